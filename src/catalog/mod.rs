@@ -1,0 +1,1 @@
+//! The built-in list of providers, models and prices.

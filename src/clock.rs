@@ -1,0 +1,30 @@
+//! Wall-clock time. A frozen instance's monotonic clock cannot be trusted, so ages and leases use this.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+/// The present, in whole milliseconds, so that a time equals itself after a trip through the store.
+pub fn now() -> Timestamp {
+    from_millis(Timestamp::now().as_millisecond())
+}
+
+/// The time `millis` after the epoch, clamped to the calendar's end.
+pub fn from_millis(millis: i64) -> Timestamp {
+    Timestamp::from_millisecond(millis).unwrap_or(Timestamp::MAX)
+}
+
+/// `span` after `time`, clamped to the calendar's end.
+pub fn after(time: Timestamp, span: Duration) -> Timestamp {
+    time.checked_add(span).unwrap_or(Timestamp::MAX)
+}
+
+/// How long from `from` until `to`; zero if `to` is earlier.
+pub fn between(from: Timestamp, to: Timestamp) -> Duration {
+    Duration::try_from(to.duration_since(from)).unwrap_or_default()
+}
+
+/// RFC 3339 with milliseconds, as JavaScript's `toISOString` writes it.
+pub fn iso(time: Timestamp) -> String {
+    format!("{time:.3}")
+}

@@ -1,0 +1,1 @@
+//! The TOML config: which providers, models and combos the router may use.

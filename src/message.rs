@@ -1,0 +1,77 @@
+//! A conversation's messages, in the one form that every dialect and provider wire maps to.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+/// Free-form JSON that belongs to a caller or a skill.
+pub type Metadata = serde_json::Map<String, Value>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    System,
+    User,
+    Assistant,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Message {
+    pub role: Role,
+    pub parts: Vec<Part>,
+    /// The sender's `messageId`, in dialects that have one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
+    #[serde(default, skip_serializing_if = "Metadata::is_empty")]
+    pub metadata: Metadata,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Part {
+    Text(String),
+    /// Structured data. A model reads it as JSON text.
+    Data(Value),
+    /// In a request, always an image. A skill may answer with any file.
+    File(File),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct File {
+    pub source: FileSource,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub media_type: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum FileSource {
+    Base64(String),
+    /// Passed on to the provider; waypost never fetches it.
+    Url(String),
+}
+
+impl Message {
+    pub fn new(role: Role, parts: Vec<Part>) -> Self {
+        Self {
+            role,
+            parts,
+            id: None,
+            metadata: Metadata::new(),
+        }
+    }
+
+    pub fn from_text(role: Role, text: impl Into<String>) -> Self {
+        Self::new(role, vec![Part::Text(text.into())])
+    }
+
+    /// The text parts, joined by line breaks.
+    pub fn text(&self) -> String {
+        let texts = self.parts.iter().filter_map(|part| match part {
+            Part::Text(text) => Some(text.as_str()),
+            Part::Data(_) | Part::File(_) => None,
+        });
+        texts.collect::<Vec<_>>().join("\n")
+    }
+}

@@ -1,0 +1,36 @@
+//! Outgoing HTTP: one TLS stack for providers, AWS, the hub and webhooks.
+
+use std::error::Error;
+use std::sync::Arc;
+use std::time::Duration;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
+
+/// Under the 60 s after which load balancers commonly drop an idle connection.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(50);
+
+/// A client that follows no redirect, since a redirect would carry a key to another host.
+///
+/// It trusts the Mozilla roots compiled into the binary: loading the system's costs 10 ms per cold start.
+pub fn client_builder() -> Result<reqwest::ClientBuilder, rustls::Error> {
+    let roots = rustls::RootCertStore {
+        roots: webpki_roots::TLS_SERVER_ROOTS.to_vec(),
+    };
+    let crypto = Arc::new(rustls::crypto::ring::default_provider());
+    let tls = rustls::ClientConfig::builder_with_provider(crypto)
+        .with_safe_default_protocol_versions()?
+        .with_root_certificates(roots)
+        .with_no_client_auth();
+    Ok(reqwest::Client::builder()
+        .tls_backend_preconfigured(tls)
+        .user_agent(concat!("waypost/", env!("CARGO_PKG_VERSION")))
+        .redirect(reqwest::redirect::Policy::none())
+        .connect_timeout(CONNECT_TIMEOUT)
+        .pool_idle_timeout(IDLE_TIMEOUT))
+}
+
+/// The innermost cause of `error`: "connection refused" rather than "error sending request".
+pub fn root_cause(error: &(dyn Error + 'static)) -> String {
+    let causes = std::iter::successors(Some(error), |&error| error.source());
+    causes.last().map(ToString::to_string).unwrap_or_default()
+}

@@ -1,0 +1,1 @@
+//! Filtering and ranking, as pure functions of a snapshot.

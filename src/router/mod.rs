@@ -1,0 +1,3 @@
+//! Chooses a model for a prompt and calls it.
+
+pub mod choice;

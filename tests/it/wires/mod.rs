@@ -1,0 +1,1 @@
+//! Each provider wire against golden fixtures.
