@@ -1,0 +1,36 @@
+# shellcheck shell=bash
+# Installs the pinned tools, each again only when its pins change. Needs processes.sh.
+
+# A venv holds absolute paths, so it is also stale when the checkout has moved.
+stamp_of() {
+  pwd
+  cat "$@"
+}
+
+# install_venv PATH/NAME.txt: makes .tools/NAME from a complete list of pins.
+install_venv() {
+  local pins=$1 venv
+  venv=.tools/$(basename "$pins" .txt)
+  if ! stamp_of "$pins" | cmp -s - "$venv/.stamp"; then
+    python3 -m venv --clear "$venv"
+    "$venv/bin/pip" install --quiet --no-compile --requirement "$pins"
+    stamp_of "$pins" >"$venv/.stamp"
+  fi
+}
+
+install_node_modules() {
+  local pins=(tests/package.json tests/package-lock.json) stamp=tests/node_modules/.stamp
+  if [[ -f tests/package.json ]] && ! stamp_of "${pins[@]}" | cmp -s - "$stamp"; then
+    npm ci --prefix tests --no-audit --no-fund
+    stamp_of "${pins[@]}" >"$stamp"
+  fi
+}
+
+install_chromium() {
+  if command -v chromium >/dev/null; then return; fi
+  if [[ $EUID -ne 0 ]] || ! command -v apt-get >/dev/null; then
+    fail "The browser tests need chromium on PATH. On Debian: sudo apt-get install chromium"
+  fi
+  apt-get update -qq
+  DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends chromium
+}
