@@ -27,6 +27,7 @@ start() {
 finish() {
   local pid running=()
   wait "$2" || fail "$1 failed."
+  rm "$scratch/$1.log"
   # Its id may be given to another process now.
   for pid in "${started[@]}"; do
     [[ $pid == "$2" ]] || running+=("$pid")
