@@ -1,1 +1,141 @@
-//! The built-in list of providers, models and prices.
+//! What is known of providers and their models without any configuration.
+//!
+//! The data is one JSON line per provider, and only the lines in use are parsed.
+
+mod curated;
+mod price;
+
+use indexmap::IndexMap;
+use jiff::civil::Date;
+use serde::{Deserialize, Serialize};
+
+pub use curated::{MAIN_PROVIDERS, canonical_id};
+pub use price::{Price, Rates};
+
+use crate::money::Usd;
+use crate::providers::Wire;
+
+const DATA: &str = include_str!("../../catalog/providers.jsonl");
+const LINE_START: &str = r#"{"id":""#;
+
+#[derive(Clone, Debug, Deserialize)]
+pub struct Entry {
+    pub id: String,
+    pub name: String,
+    pub wire: Wire,
+    /// May hold `${VARIABLE}`. Bedrock has none, as it depends on the region.
+    pub base_url: Option<String>,
+    /// The variables that may hold its key; the first that is set counts.
+    pub key_env: Vec<String>,
+    pub models: IndexMap<String, Model>,
+    /// The models to use when none is named.
+    #[serde(skip)]
+    pub pool: Vec<String>,
+    /// Whether it runs the operator's own models: any name will do, and none is billed.
+    #[serde(skip)]
+    pub self_hosted: bool,
+}
+
+/// A capability that is not known counts as missing.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Model {
+    /// The input limit, in tokens.
+    pub context: Option<u64>,
+    pub max_output: Option<u64>,
+    pub tools: bool,
+    pub vision: bool,
+    pub json_mode: bool,
+    /// `Some(false)` for a model that refuses a temperature.
+    pub temperature: Option<bool>,
+    pub retires: Option<Date>,
+    /// Unknown is not free.
+    pub price: Option<Price>,
+    pub tier: Option<Tier>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Tier {
+    Small,
+    Medium,
+    Large,
+}
+
+impl Tier {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Small => "small",
+            Self::Medium => "medium",
+            Self::Large => "large",
+        }
+    }
+}
+
+impl Model {
+    pub fn free() -> Self {
+        Self { price: Some(Price::default()), ..Self::default() }
+    }
+
+    pub fn is_free(&self) -> bool {
+        self.price.as_ref().is_some_and(Price::is_zero)
+    }
+
+    pub fn is_retired(&self, today: Date) -> bool {
+        self.retires.is_some_and(|date| date <= today)
+    }
+
+    /// The stated tier, or else a guess from the price of a million output tokens.
+    pub fn tier(&self) -> Tier {
+        let dollars = |amount: u128| Usd::from_picos(amount * 1_000_000);
+        self.tier.unwrap_or(match self.price.as_ref().filter(|price| !price.is_zero()) {
+            Some(price) if price.base.output < dollars(2) => Tier::Small,
+            Some(price) if price.base.output >= dollars(15) => Tier::Large,
+            _ => Tier::Medium,
+        })
+    }
+}
+
+pub fn ids() -> impl Iterator<Item = &'static str> {
+    DATA.lines().filter_map(id_of).chain(curated::local_ids())
+}
+
+pub fn entry(id: &str) -> Option<Entry> {
+    let id = canonical_id(id);
+    curated::local_entry(id).or_else(|| parse(DATA.lines().find(|line| id_of(line) == Some(id))?))
+}
+
+/// Every provider, parsed one at a time. A whole pass takes tens of milliseconds.
+pub fn entries() -> impl Iterator<Item = Entry> {
+    DATA.lines().filter_map(parse).chain(curated::local_ids().filter_map(curated::local_entry))
+}
+
+fn id_of(line: &str) -> Option<&str> {
+    Some(line.strip_prefix(LINE_START)?.split_once('"')?.0)
+}
+
+fn parse(line: &str) -> Option<Entry> {
+    serde_json::from_str(line).ok().map(curated::with_pool)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_line_parses() {
+        assert_eq!(entries().count(), ids().count());
+        assert_eq!(ids().count(), 176);
+    }
+
+    #[test]
+    fn default_pools_hold_priced_models_with_months_to_live() {
+        for id in MAIN_PROVIDERS.into_iter().chain(["openrouter"]) {
+            let entry = entry(id).unwrap();
+            assert_eq!(entry.pool.len(), 3, "{id}");
+            for model in entry.pool.iter().map(|name| &entry.models[name]) {
+                assert!(model.price.is_some() && !model.is_retired(jiff::civil::date(2027, 6, 1)), "{id}");
+            }
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! The part of the catalog that is chosen rather than generated.
+
+use super::{Entry, Model, Tier};
+use crate::providers::Wire;
+
+pub const MAIN_PROVIDERS: [&str; 11] = [
+    "openai",
+    "anthropic",
+    "google",
+    "amazon-bedrock",
+    "xai",
+    "groq",
+    "mistral",
+    "cerebras",
+    "togetherai",
+    "deepinfra",
+    "deepseek",
+];
+
+/// Id, name, usual URL, and a model name that the server takes whatever it has loaded.
+const LOCAL: [(&str, &str, &str, Option<&str>); 2] = [
+    ("llama.cpp", "llama.cpp", "http://127.0.0.1:8080/v1", Some("default")),
+    ("ollama", "Ollama", "http://127.0.0.1:11434/v1", None),
+];
+
+/// A provider's small, medium and large model.
+fn pool(id: &str) -> Option<[&'static str; 3]> {
+    Some(match id {
+        "openai" => ["gpt-6-luna", "gpt-6.2-sol", "gpt-6.2-astra"],
+        "anthropic" => ["claude-haiku-5-5", "claude-sonnet-5-5", "claude-opus-5-5"],
+        "google" => ["gemini-3.5-flash-lite", "gemini-3.8-flash", "gemini-pro-latest"],
+        "amazon-bedrock" => {
+            ["global.amazon.nova-2-lite-v1:0", "global.anthropic.claude-sonnet-5-5", "global.anthropic.claude-opus-5-5"]
+        }
+        "xai" => ["grok-4.20-non-reasoning", "grok-4.3", "grok-4.7"],
+        "groq" => ["openai/gpt-oss-20b", "openai/gpt-oss-120b", "qwen/qwen3.8-27b"],
+        "mistral" => ["ministral-8b-latest", "mistral-small-latest", "mistral-large-latest"],
+        "cerebras" => ["llama-3.1-8b", "gpt-oss-120b", "qwen-3.8-27b"],
+        "togetherai" => ["Qwen/Qwen3.5-9B", "deepseek-ai/DeepSeek-V4.1-Flash", "zai-org/GLM-5.3"],
+        "deepinfra" => ["openai/gpt-oss-20b", "deepseek-ai/DeepSeek-V4.1-Flash", "deepseek-ai/DeepSeek-V4-Pro"],
+        "deepseek" => ["deepseek-v4-flash", "deepseek-flash", "deepseek-v4-pro"],
+        "openrouter" => ["openai/gpt-5.6-luna", "anthropic/claude-sonnet-5", "anthropic/claude-opus-5"],
+        _ => return None,
+    })
+}
+
+pub fn canonical_id(id: &str) -> &str {
+    if id == "bedrock" { "amazon-bedrock" } else { id }
+}
+
+pub(super) fn with_pool(mut entry: Entry) -> Entry {
+    for (name, tier) in pool(&entry.id).into_iter().flatten().zip([Tier::Small, Tier::Medium, Tier::Large]) {
+        if let Some(model) = entry.models.get_mut(name) {
+            model.tier = Some(tier);
+            entry.pool.push(name.to_owned());
+        }
+    }
+    entry
+}
+
+pub(super) fn local_ids() -> impl Iterator<Item = &'static str> {
+    LOCAL.into_iter().map(|(id, ..)| id)
+}
+
+pub(super) fn local_entry(id: &str) -> Option<Entry> {
+    let (id, name, url, any_model) = LOCAL.into_iter().find(|local| local.0 == id)?;
+    let pool: Vec<_> = any_model.into_iter().map(str::to_owned).collect();
+    Some(Entry {
+        id: id.into(),
+        name: name.into(),
+        wire: Wire::OpenAi,
+        base_url: Some(url.into()),
+        key_env: Vec::new(),
+        models: pool.iter().map(|name| (name.clone(), Model::free())).collect(),
+        pool,
+        self_hosted: true,
+    })
+}
