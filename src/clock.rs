@@ -3,6 +3,8 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use jiff::civil::Date;
+use jiff::tz::Offset;
 
 /// The present, in whole milliseconds, so that a time equals itself after a trip through the store.
 pub fn now() -> Timestamp {
@@ -17,6 +19,21 @@ pub fn from_millis(millis: i64) -> Timestamp {
 /// `span` after `time`, clamped to the calendar's end.
 pub fn after(time: Timestamp, span: Duration) -> Timestamp {
     time.checked_add(span).unwrap_or(Timestamp::MAX)
+}
+
+/// `span` before `time`, clamped to the calendar's start.
+pub fn before(time: Timestamp, span: Duration) -> Timestamp {
+    time.checked_sub(span).unwrap_or(Timestamp::MIN)
+}
+
+/// The day of `time` in UTC.
+pub fn day(time: Timestamp) -> Date {
+    Offset::UTC.to_datetime(time).date()
+}
+
+/// Midnight UTC at the start of `day`.
+pub fn start_of(day: Date) -> Timestamp {
+    Offset::UTC.to_timestamp(day.into()).unwrap_or(Timestamp::MIN)
 }
 
 /// How long from `from` until `to`; zero if `to` is earlier.

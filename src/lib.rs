@@ -1,12 +1,37 @@
 //! An LLM router that agents call over A2A.
+//!
+//! The `waypost` binary is [`run`] with the built-in skills. To add your own, implement [`skills::Skill`] and
+//! pass `Registry::built_in().with(YourSkill)`; `examples/word_count.rs` is a whole program.
 
-pub mod aws;
+pub mod access;
+pub mod app;
+mod aws;
+mod cache;
 pub mod catalog;
-pub mod clock;
+mod cli;
+mod clock;
+mod conductor;
 pub mod config;
+mod hash;
+mod http;
+mod jobs;
+mod json;
+pub mod ledger;
 pub mod message;
 pub mod money;
-pub mod net;
+mod net;
+mod protocol;
 pub mod providers;
+mod push;
 pub mod router;
+mod runtime;
+pub mod scope;
+pub mod settings;
+pub mod skills;
+pub mod store;
+pub mod task;
+mod telemetry;
 pub mod vars;
+
+pub use async_trait::async_trait;
+pub use cli::run;

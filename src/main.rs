@@ -1,3 +1,3 @@
-//! The `waypost` command.
-
-fn main() {}
+fn main() -> std::process::ExitCode {
+    waypost::run(waypost::skills::Registry::built_in())
+}

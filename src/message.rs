@@ -1,5 +1,6 @@
 //! A conversation's messages, in the one form that every dialect and provider wire maps to.
 
+use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, Engine};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -54,12 +55,7 @@ pub enum FileSource {
 
 impl Message {
     pub fn new(role: Role, parts: Vec<Part>) -> Self {
-        Self {
-            role,
-            parts,
-            id: None,
-            metadata: Metadata::new(),
-        }
+        Self { role, parts, id: None, metadata: Metadata::new() }
     }
 
     pub fn from_text(role: Role, text: impl Into<String>) -> Self {
@@ -73,5 +69,57 @@ impl Message {
             Part::Data(_) | Part::File(_) => None,
         });
         texts.collect::<Vec<_>>().join("\n")
+    }
+}
+
+/// A file in a request that is not an image waypost can pass on.
+#[derive(Debug, thiserror::Error)]
+pub enum BadImage {
+    #[error("the media type `{0}` is not supported; send text, JSON data, or a PNG, JPEG, GIF or WebP image")]
+    MediaType(String),
+    #[error("{0}")]
+    Malformed(&'static str),
+}
+
+pub const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
+
+impl File {
+    /// An image at a web or `data:` URL.
+    pub fn image_at(url: String, media_type: Option<&str>) -> Result<Self, BadImage> {
+        if let Some((media_type, data)) = url.strip_prefix("data:").and_then(|rest| rest.split_once(";base64,")) {
+            return Self::image_of(data, media_type);
+        }
+        if !url::Url::parse(&url).is_ok_and(|url| matches!(url.scheme(), "http" | "https")) {
+            return Err(BadImage::Malformed("expected an http, https or base64 data URL"));
+        }
+        Ok(Self { source: FileSource::Url(url), media_type: media_type.map(image_type).transpose()?, name: None })
+    }
+
+    /// An image from its bytes in base64, in either alphabet and padded or not, as ProtoJSON allows.
+    pub fn image_of(base64: &str, media_type: &str) -> Result<Self, BadImage> {
+        let media_type = Some(image_type(media_type)?);
+        let plain = base64.trim_end_matches('=').replace('-', "+").replace('_', "/");
+        let bytes =
+            BASE64_STANDARD_NO_PAD.decode(plain).map_err(|_| BadImage::Malformed("the bytes are not base64"))?;
+        Ok(Self { source: FileSource::Base64(BASE64_STANDARD.encode(bytes)), media_type, name: None })
+    }
+
+    /// Its own URL, or a `data:` one.
+    pub fn url(&self) -> String {
+        match &self.source {
+            FileSource::Url(url) => url.clone(),
+            FileSource::Base64(data) => {
+                format!("data:{};base64,{data}", self.media_type.as_deref().unwrap_or("application/octet-stream"))
+            }
+        }
+    }
+}
+
+fn image_type(given: &str) -> Result<String, BadImage> {
+    let name = given.trim().to_lowercase().replace("image/jpg", "image/jpeg");
+    if IMAGE_TYPES.contains(&name.as_str()) {
+        Ok(name)
+    } else {
+        Err(BadImage::MediaType(crate::json::excerpt(given, 100)))
     }
 }

@@ -13,9 +13,8 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(50);
 ///
 /// It trusts the Mozilla roots compiled into the binary: loading the system's costs 10 ms per cold start.
 pub fn client_builder() -> Result<reqwest::ClientBuilder, rustls::Error> {
-    let roots = rustls::RootCertStore {
-        roots: webpki_roots::TLS_SERVER_ROOTS.to_vec(),
-    };
+    let roots = rustls::RootCertStore { roots: webpki_roots::TLS_SERVER_ROOTS.to_vec() };
+    #[expect(deprecated, reason = "the alternative, aws-lc, seeds itself slowly on a small function")]
     let crypto = Arc::new(rustls::crypto::ring::default_provider());
     let tls = rustls::ClientConfig::builder_with_provider(crypto)
         .with_safe_default_protocol_versions()?
@@ -33,4 +32,14 @@ pub fn client_builder() -> Result<reqwest::ClientBuilder, rustls::Error> {
 pub fn root_cause(error: &(dyn Error + 'static)) -> String {
     let causes = std::iter::successors(Some(error), |&error| error.source());
     causes.last().map(ToString::to_string).unwrap_or_default()
+}
+
+/// The whole body, unless it breaks off or is longer than `limit` bytes.
+pub async fn read_up_to(response: reqwest::Response, limit: usize) -> Option<bytes::Bytes> {
+    axum::body::to_bytes(axum::body::Body::from_stream(response.bytes_stream()), limit).await.ok()
+}
+
+/// Whether a URL's or a `Host` header's host is one of the usual names of this machine.
+pub fn is_loopback_name(host: &str) -> bool {
+    ["localhost", "127.0.0.1", "[::1]"].iter().any(|name| host.eq_ignore_ascii_case(name))
 }

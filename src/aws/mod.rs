@@ -1,6 +1,7 @@
-//! The function's own AWS identity. DynamoDB is called through its SDK; the one call each to Bedrock,
-//! Lambda and Secrets Manager is signed here, which keeps three large crates out of the binary.
+//! The function's own AWS identity. DynamoDB is called through its SDK; the few calls to Bedrock,
+//! Lambda and Secrets Manager are signed here, which keeps three large crates out of the binary.
 
+mod calls;
 mod connector;
 mod sign;
 
@@ -23,21 +24,13 @@ pub struct Aws {
 
 impl Aws {
     pub fn new(http: reqwest::Client, env: Vars) -> Self {
-        Self {
-            http,
-            env,
-            config: OnceCell::new(),
-        }
+        Self { http, env, config: OnceCell::new() }
     }
 
     pub async fn config(&self) -> &SdkConfig {
         let load = || {
             let loader = aws_config::defaults(BehaviorVersion::latest());
-            Box::pin(
-                loader
-                    .http_client(connector::Connector(self.http.clone()))
-                    .load(),
-            )
+            Box::pin(loader.http_client(connector::Connector(self.http.clone())).load())
         };
         self.config.get_or_init(load).await
     }
@@ -56,8 +49,6 @@ impl Aws {
         }
         let region = self.region().await?;
         let suffix = if region.starts_with("cn-") { ".cn" } else { "" };
-        Ok(format!(
-            "https://{host_prefix}.{region}.amazonaws.com{suffix}"
-        ))
+        Ok(format!("https://{host_prefix}.{region}.amazonaws.com{suffix}"))
     }
 }

@@ -12,11 +12,7 @@ use crate::net::root_cause;
 
 impl Aws {
     /// Signs `request`, whose body must be in memory, for `service` with the function's role.
-    pub async fn sign(
-        &self,
-        service: &str,
-        request: &mut reqwest::Request,
-    ) -> Result<(), AwsError> {
+    pub async fn sign(&self, service: &str, request: &mut reqwest::Request) -> Result<(), AwsError> {
         let region = self.region().await?;
         let provider = self.config().await.credentials_provider();
         let provider = provider.ok_or_else(|| AwsError("no AWS credentials are set".into()))?;

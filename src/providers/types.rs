@@ -34,7 +34,7 @@ pub struct Endpoint {
 #[derive(Clone, Copy, Debug)]
 pub struct Prompt<'a> {
     pub model: &'a str,
-    pub messages: &'a [Message],
+    pub messages: &'a [&'a Message],
     pub max_tokens: u64,
     pub temperature: Option<f64>,
     pub json_mode: bool,
@@ -81,10 +81,22 @@ pub struct Failure {
     pub message: String,
 }
 
+impl Failure {
+    pub fn new(kind: FailureKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into() }
+    }
+
+    pub(super) fn unavailable(message: impl Into<String>) -> Self {
+        Self::new(FailureKind::Unavailable, message)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FailureKind {
-    /// No connection, a timeout, 408, 5xx, an error inside a 200, or a stream that was cut or unreadable.
+    /// No connection, 408, 5xx, an error inside a 200, or a stream that was cut or unreadable.
     Unavailable,
+    /// The provider had the request and fell silent, so it may be at work on it still.
+    TimedOut,
     RateLimited {
         wait: Option<Duration>,
     },
@@ -97,4 +109,21 @@ pub enum FailureKind {
     BadRequest,
     /// The stream ended properly but held no text.
     Empty,
+}
+
+impl FailureKind {
+    /// Words that are safe to show to any caller, unlike a provider's message, which may quote a prompt.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Unavailable => "unavailable",
+            Self::TimedOut => "timed out",
+            Self::RateLimited { .. } => "rate limited",
+            Self::OutOfMoney => "out of money",
+            Self::Unauthorized => "key refused",
+            Self::ModelRefused => "model refused",
+            Self::ContextTooLong => "context too long",
+            Self::BadRequest => "request refused",
+            Self::Empty => "empty answer",
+        }
+    }
 }

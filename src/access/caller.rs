@@ -1,0 +1,86 @@
+//! A caller, and the owner under which its tasks and spend are kept.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::{IssuedKey, Limits};
+
+const OPERATOR: &str = "operator";
+/// Whoever holds `OMNIROUTE_API_KEY`.
+const DEFAULT: &str = "default";
+const ANONYMOUS: &str = "anonymous";
+
+/// One of three fixed names, or an issued key's id. Letters and digits only, so it is safe in a store key.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Owner(String);
+
+impl Owner {
+    pub fn operator() -> Self {
+        Self(OPERATOR.into())
+    }
+
+    pub(super) fn of_key(id: String) -> Self {
+        Self(id)
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub(super) fn is_issued(&self) -> bool {
+        ![OPERATOR, DEFAULT, ANONYMOUS].contains(&self.as_str())
+    }
+}
+
+impl fmt::Display for Owner {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Caller {
+    pub owner: Owner,
+    pub limits: Limits,
+    /// Anonymous callers share one owner, so off loopback only an id keeps their tasks apart.
+    pub may_list: bool,
+    /// Whether it showed a credential that was checked.
+    pub is_proven: bool,
+}
+
+impl Caller {
+    pub(super) fn of(owner: Owner) -> Self {
+        Self { owner, limits: Limits { conductor: true, ..Limits::default() }, may_list: true, is_proven: true }
+    }
+
+    pub fn operator() -> Self {
+        Self::of(Owner::operator())
+    }
+
+    pub(super) fn default_key() -> Self {
+        Self::of(Owner(DEFAULT.into()))
+    }
+
+    pub(super) fn anonymous(on_loopback: bool) -> Self {
+        let limits = Limits { conductor: on_loopback, ..Limits::default() };
+        Self { may_list: on_loopback, limits, ..Self::of(Owner(ANONYMOUS.into())) }
+    }
+
+    pub(super) fn issued(key: IssuedKey) -> Self {
+        Self { limits: key.limits, ..Self::of(key.id) }
+    }
+
+    pub(super) fn unproven(self) -> Self {
+        Self { is_proven: false, ..self }
+    }
+
+    pub fn is_operator(&self) -> bool {
+        self.owner.as_str() == OPERATOR
+    }
+
+    /// The one owner whose data this caller may see; `None` for the operator, who sees everyone's.
+    pub fn view(&self) -> Option<&Owner> {
+        (!self.is_operator()).then_some(&self.owner)
+    }
+}

@@ -1,0 +1,126 @@
+//! Who is calling: the operator, a holder of a key, or no one in particular.
+
+mod caller;
+mod keys;
+mod sessions;
+
+use std::sync::Arc;
+
+pub use caller::{Caller, Owner};
+pub use keys::{IssuedKey, Keys, Limits};
+pub use sessions::{Login, SESSION_LIFE, Sessions};
+
+use crate::hash::same_secret;
+use crate::settings::{BadSetting, Live, Settings};
+use crate::store::{Store, StoreError};
+use crate::vars::Vars;
+
+pub const ADMIN_KEY: &str = "WAYPOST_ADMIN_KEY";
+const CALLER_KEY: &str = "OMNIROUTE_API_KEY";
+const MIN_ADMIN_KEY_CHARS: usize = 32;
+
+pub struct Access {
+    pub keys: Keys,
+    pub sessions: Sessions,
+    live: Arc<Live>,
+    on_loopback: bool,
+    /// Whether a request without a credential is let in.
+    admits_anonymous: bool,
+    /// Decided at start-up, so that a key which later goes missing opens nothing.
+    started_keyless: bool,
+}
+
+impl Access {
+    pub fn new(
+        store: Store,
+        live: Arc<Live>,
+        settings: &Settings,
+        vars: &Vars,
+        on_loopback: bool,
+    ) -> Result<Self, BadSetting> {
+        let started_keyless = is_keyless(vars);
+        if started_keyless && !on_loopback && settings.require_key.is_none() {
+            return Err(BadSetting(format!(
+                "no key is set, and other machines can reach this server: set {CALLER_KEY} or {ADMIN_KEY}, or REQUIRE_API_KEY=false to let anyone in"
+            )));
+        }
+        if !on_loopback && vars.get(ADMIN_KEY).is_some_and(is_weak) {
+            return Err(BadSetting(format!(
+                "{ADMIN_KEY} needs {MIN_ADMIN_KEY_CHARS} characters or more; try `openssl rand -hex 32`"
+            )));
+        }
+        if vars.get(ADMIN_KEY).is_some_and(|admin| Some(admin) == vars.get(CALLER_KEY)) {
+            return Err(BadSetting(format!(
+                "{ADMIN_KEY} and {CALLER_KEY} are the same, which would make every caller the operator"
+            )));
+        }
+        Ok(Self {
+            keys: Keys::new(store.clone()),
+            sessions: Sessions::new(store),
+            live,
+            on_loopback,
+            admits_anonymous: settings.require_key.map_or(started_keyless, |required| !required),
+            started_keyless,
+        })
+    }
+
+    pub fn on_loopback(&self) -> bool {
+        self.on_loopback
+    }
+
+    pub fn admits_anonymous(&self) -> bool {
+        self.admits_anonymous
+    }
+
+    /// The operator's key, unless it has been changed to one that is too weak to honour.
+    pub fn admin_key<'a>(&self, vars: &'a Vars) -> Option<&'a str> {
+        vars.get(ADMIN_KEY).filter(|key| self.on_loopback || !is_weak(key))
+    }
+
+    /// The caller that `credential` stands for, or `None` if it is to be refused.
+    pub async fn identify(&self, credential: Option<&str>) -> Result<Option<Caller>, StoreError> {
+        // The settings are read beside the key: every request needs them, and this spares a round trip.
+        let issued = async {
+            match credential.and_then(Keys::id_in) {
+                Some(id) => self.keys.get(id).await.map(Some),
+                None => Ok(None),
+            }
+        };
+        let (current, issued) = tokio::try_join!(self.live.current(), issued)?;
+        let (vars, offered) = (&current.vars, credential.unwrap_or_default());
+        if let Some(issued) = issued {
+            return Ok(issued.filter(|key| key.accepts(offered)).map(Caller::issued));
+        }
+        let is_open = self.started_keyless && is_keyless(vars);
+        if credential.is_none() || is_open {
+            let unknown =
+                if is_open && self.on_loopback { Caller::operator() } else { Caller::anonymous(self.on_loopback) };
+            return Ok(self.admits_anonymous.then(|| unknown.unproven()));
+        }
+        if vars.get(CALLER_KEY).is_some_and(|key| same_secret(key, offered)) {
+            return Ok(Some(Caller::default_key()));
+        }
+        Ok(match self.admin_key(vars) {
+            Some(admin) if same_secret(admin, offered) || self.sessions.is_live(admin, offered).await? => {
+                Some(Caller::operator())
+            }
+            _ => None,
+        })
+    }
+
+    /// The caller for whom a job runs; `None` if its key has been revoked since.
+    pub async fn resume(&self, owner: &Owner) -> Result<Option<Caller>, StoreError> {
+        if !owner.is_issued() {
+            return Ok(Some(Caller::of(owner.clone())));
+        }
+        Ok(self.keys.get(owner.as_str()).await?.map(Caller::issued))
+    }
+}
+
+fn is_keyless(vars: &Vars) -> bool {
+    vars.get(ADMIN_KEY).or(vars.get(CALLER_KEY)).is_none()
+}
+
+fn is_weak(admin_key: &str) -> bool {
+    admin_key.chars().count() < MIN_ADMIN_KEY_CHARS
+}

@@ -1,0 +1,108 @@
+//! The wiring of one instance.
+
+use std::sync::Arc;
+
+use tokio::sync::mpsc::UnboundedSender;
+
+use crate::access::Access;
+use crate::aws::Aws;
+use crate::conductor::Conductor;
+use crate::jobs::{Job, Jobs};
+use crate::ledger::Ledger;
+use crate::providers::Client;
+use crate::router::Router;
+use crate::scope::Scope;
+use crate::settings::{BadSetting, Live, Secrets, Settings};
+use crate::skills::Registry;
+use crate::store::{Shared, Store, StoreError};
+use crate::task::{Engine, Remote, Tasks};
+use crate::vars::Vars;
+use crate::{net, push};
+
+pub type StartError = Box<dyn std::error::Error + Send + Sync>;
+
+/// What skills and routes work with.
+pub struct Services {
+    pub settings: Settings,
+    pub store: Store,
+    pub live: Arc<Live>,
+    pub access: Access,
+    pub ledger: Ledger,
+    pub router: Router,
+}
+
+#[derive(Clone)]
+pub struct App {
+    pub services: Arc<Services>,
+    pub engine: Engine,
+    conductor: Option<Arc<Conductor>>,
+}
+
+/// Where an instance runs.
+pub enum Host {
+    /// A process that keeps running between requests, and so can run its own jobs.
+    Process {
+        jobs: UnboundedSender<Job>,
+        on_loopback: bool,
+    },
+    Lambda,
+}
+
+impl App {
+    /// Makes no call to the store: a cold start pays only for what its request needs.
+    pub async fn start(env: Vars, skills: Registry, host: Host) -> Result<Self, StartError> {
+        let http = net::client_builder()?.build()?;
+        let aws = Arc::new(Aws::new(http.clone(), env.clone()));
+        let secrets = Secrets::load(aws.clone(), env).await?;
+        let vars = secrets.vars(None).await;
+        let settings = Settings::read(&vars)?;
+        let store = match (&settings.table, &host) {
+            (Some(table), _) => {
+                aws.region().await?;
+                Store::dynamodb(&aws, table).await
+            }
+            (None, Host::Lambda) => {
+                return Err(
+                    BadSetting("WAYPOST_TABLE is not set; on Lambda a file would lose every task".into()).into()
+                );
+            }
+            (None, Host::Process { .. }) => {
+                Store::sqlite(&settings.db).map_err(|error| BadSetting(format!("WAYPOST_DB: {error}")))?
+            }
+        };
+        let (jobs, on_loopback) = match host {
+            Host::Process { jobs, on_loopback } => (Jobs::Local(jobs), on_loopback),
+            Host::Lambda => {
+                (Jobs::Lambda { aws: aws.clone(), function: settings.function.clone().unwrap_or_default() }, false)
+            }
+        };
+        let (shared, ledger) = (Shared::new(store.clone()), Ledger::new(store.clone(), &settings));
+        let live = Arc::new(Live::new(shared.clone(), secrets, &settings)?);
+        let access = Access::new(store.clone(), live.clone(), &settings, &vars, on_loopback)?;
+        let router =
+            Router::new(Client::new(http.clone(), aws), shared, ledger.clone(), live.clone(), settings.daily_budget);
+        let tasks = Tasks::new(store.clone(), jobs, &settings);
+        let services = Arc::new(Services { settings, store, live, access, ledger, router });
+        let conductor =
+            services.settings.hub_url.clone().map(|url| Arc::new(Conductor::new(url, http, &services, tasks.clone())));
+        let remote = conductor.clone().map(|conductor| conductor as Arc<dyn Remote>);
+        Ok(Self { engine: Engine::new(services.clone(), skills, tasks, remote), services, conductor })
+    }
+
+    /// An error means that the job should be delivered again.
+    pub async fn run_job(&self, mut scope: Scope, job: Job) -> Result<(), StoreError> {
+        match job {
+            Job::Run { task, base_url } => {
+                scope.base_url = base_url;
+                self.engine.run_job(&scope, &task).await
+            }
+            Job::Notify { task, event } => push::deliver(self, &task, event).await,
+            Job::ConductorSync => {
+                if let Some(conductor) = &self.conductor {
+                    conductor.sync().await;
+                }
+                Ok(())
+            }
+        }
+    }
+}

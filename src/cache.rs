@@ -1,0 +1,65 @@
+//! A value remembered for a while, by the wall clock: an instance may be frozen for hours between requests.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use crate::clock;
+
+pub struct Cached<T> {
+    max_age: Duration,
+    slot: Mutex<Slot<T>>,
+}
+
+struct Slot<T> {
+    /// When the load that gave `value` began, or when the value was last dropped.
+    as_of: Timestamp,
+    value: Option<Arc<T>>,
+}
+
+impl<T> Cached<T> {
+    pub fn new(max_age: Duration) -> Self {
+        let slot = Slot { as_of: Timestamp::MIN, value: None };
+        Self { max_age, slot: Mutex::new(slot) }
+    }
+
+    /// The value, from `load` if the remembered one is too old. Errors are not remembered.
+    pub async fn get<E, F>(&self, load: impl FnOnce() -> F) -> Result<Arc<T>, E>
+    where
+        F: Future<Output = Result<T, E>>,
+    {
+        let now = Timestamp::now();
+        if let Some(value) = self.fresh(now) {
+            return Ok(value);
+        }
+        let value = Arc::new(load().await?);
+        let mut slot = lock(&self.slot);
+        // A load that began before `clear` may have read what the caller of `clear` replaced.
+        if slot.as_of <= now || slot.as_of > Timestamp::now() {
+            *slot = Slot { as_of: now, value: Some(value.clone()) };
+        }
+        Ok(value)
+    }
+
+    /// The last value loaded, however old.
+    pub fn last(&self) -> Option<Arc<T>> {
+        lock(&self.slot).value.clone()
+    }
+
+    /// Makes this instance see its own write at once.
+    pub fn clear(&self) {
+        *lock(&self.slot) = Slot { as_of: Timestamp::now(), value: None };
+    }
+
+    fn fresh(&self, now: Timestamp) -> Option<Arc<T>> {
+        let slot = lock(&self.slot);
+        let good = slot.as_of..clock::after(slot.as_of, self.max_age);
+        slot.value.clone().filter(|_| good.contains(&now))
+    }
+}
+
+/// Locks `mutex`. A skill's panic is caught, so a poisoned lock must not fail later requests.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

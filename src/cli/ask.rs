@@ -1,0 +1,90 @@
+//! `waypost ask`.
+
+use http::Method;
+use serde_json::{Value, json};
+
+use super::client::{Client, Failure};
+use super::print::{self, cell};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The prompt; read from standard input if left out
+    prompt: Vec<String>,
+    /// A combo, a target or a model
+    #[arg(long, short)]
+    model: Option<String>,
+    /// The most that it may cost, in USD
+    #[arg(long, value_parser = super::keys::dollars)]
+    budget: Option<f64>,
+    #[arg(long)]
+    max_tokens: Option<u64>,
+    /// Another skill, such as health-report
+    #[arg(long)]
+    skill: Option<String>,
+    /// Say which model would answer, and call none
+    #[arg(long)]
+    dry_run: bool,
+}
+
+pub async fn run(client: &Client, args: Args) -> Result<(), Failure> {
+    let prompt = if args.prompt.is_empty() {
+        std::io::read_to_string(std::io::stdin()).map_err(Failure::usage)?
+    } else {
+        args.prompt.join(" ")
+    };
+    let mut metadata = crate::json::object(
+        &json!({"model": args.model, "budget": args.budget, "max_tokens": args.max_tokens, "dry_run": args.dry_run.then_some(true)}),
+    );
+    metadata.retain(|_, value| !value.is_null());
+    let mut frames =
+        client.stream(json!({"skill": args.skill, "messages": [{"content": prompt}], "metadata": metadata})).await?;
+    let (id, mut text) = (cell(&frames.next().await?["task"]["id"]), String::new());
+    let mut last = loop {
+        let frame = tokio::select! {
+            frame = frames.next() => frame?,
+            // Leaving is not a cancel, and the answer would be paid for in full.
+            _ = tokio::signal::ctrl_c() => {
+                client.call(Method::POST, &["api", "a2a", "tasks", &id, "cancel"], json!({})).await?;
+                return Err(Failure::other("cancelled"));
+            }
+        };
+        let Some(chunk) = frame["chunk"]["content"].as_str() else {
+            break frame;
+        };
+        text += chunk;
+        if !client.wants_json {
+            print::raw(&print::plain(chunk));
+        }
+    };
+    if client.wants_json {
+        last["text"] = text.into();
+        client.show(&last, String::new)?;
+    } else {
+        print::raw(if text.is_empty() || text.ends_with('\n') { "" } else { "\n" });
+        receipt(&last["metadata"]).iter().for_each(|receipt| print::note(receipt));
+    }
+    outcome(&last)
+}
+
+/// An error unless the last frame says `completed`.
+pub fn outcome(last: &Value) -> Result<(), Failure> {
+    match (cell(&last["task"]["state"]), last["metadata"]["error"].as_str()) {
+        (state, _) if state == "completed" => Ok(()),
+        (state, cause) => Err(Failure::other(cause.map_or_else(|| format!("the task is {state}"), str::to_owned))),
+    }
+}
+
+pub fn receipt(metadata: &Value) -> Option<String> {
+    let (cost, usage) = (&metadata["cost_envelope"], &metadata["usage"]);
+    let price = match cost["basis"].as_str()? {
+        "unpriced" => "price unknown".into(),
+        "estimated" => format!("about ${}", cell(&cost["actual"])),
+        _ => format!("${}", cell(&cost["actual"])),
+    };
+    let target = format!("{}/{}", metadata["provider"].as_str()?, metadata["model"].as_str()?);
+    Some(format!(
+        "[{target}, {} tokens in, {} out, {price}]",
+        cell(&usage["prompt_tokens"]),
+        cell(&usage["completion_tokens"])
+    ))
+}

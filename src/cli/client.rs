@@ -1,0 +1,162 @@
+//! Calls to a running instance.
+
+use std::fmt::Display;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use http::Method;
+use reqwest::{RequestBuilder, Response};
+use secrecy::{ExposeSecret, SecretString};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use url::Url;
+
+use super::print;
+use crate::net::{self, root_cause};
+use crate::providers::sse;
+use crate::vars::Vars;
+
+/// Longer than the server's heartbeat.
+const SILENCE_LIMIT: Duration = Duration::from_secs(60);
+
+#[derive(Debug)]
+pub struct Failure {
+    code: u8,
+    pub message: String,
+}
+
+pub struct Client {
+    http: reqwest::Client,
+    pub url: Url,
+    key: Option<SecretString>,
+    pub wants_json: bool,
+}
+
+/// The frames of a `message/stream`.
+pub struct Frames {
+    response: Response,
+    events: sse::Decoder,
+    unread: bytes::Bytes,
+}
+
+impl Failure {
+    pub fn other(message: impl Display) -> Self {
+        Self { code: 1, message: message.to_string() }
+    }
+
+    pub fn usage(message: impl Display) -> Self {
+        Self { code: 2, ..Self::other(message) }
+    }
+
+    fn unreachable(error: reqwest::Error) -> Self {
+        let place = error.url().map(|url| url.origin().ascii_serialization()).unwrap_or_else(|| "the server".into());
+        Self {
+            code: 3,
+            ..Self::other(format!("cannot reach {place}: {}. Is OMNIROUTE_URL right?", root_cause(&error)))
+        }
+    }
+
+    pub fn report(&self) -> ExitCode {
+        print::note(&format!("waypost: {}", self.message));
+        self.code.into()
+    }
+}
+
+impl Client {
+    pub fn new(url: &str, env: &Vars, wants_json: bool) -> Result<Self, Failure> {
+        let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
+        let url = url.ok_or_else(|| Failure::usage("--url or OMNIROUTE_URL must be an http or https URL"))?;
+        let http = net::client_builder()
+            .map_err(Failure::other)?
+            .read_timeout(SILENCE_LIMIT)
+            .build()
+            .map_err(Failure::other)?;
+        Ok(Self { http, url, key: env.secret("OMNIROUTE_KEY"), wants_json })
+    }
+
+    pub fn without_key(&self) -> Self {
+        Self { http: self.http.clone(), url: self.url.clone(), key: None, ..*self }
+    }
+
+    pub fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
+        let mut url = self.url.clone();
+        if let Ok(mut segments) = url.path_segments_mut() {
+            segments.pop_if_empty().extend(path);
+        }
+        self.key.iter().fold(self.http.request(method, url), |request, key| request.bearer_auth(key.expose_secret()))
+    }
+
+    pub async fn get(&self, path: &[&str]) -> Result<Value, Failure> {
+        self.json(self.request(Method::GET, path)).await
+    }
+
+    pub async fn call(&self, method: Method, path: &[&str], body: Value) -> Result<Value, Failure> {
+        self.json(self.request(method, path).json(&body)).await
+    }
+
+    pub async fn json(&self, request: RequestBuilder) -> Result<Value, Failure> {
+        self.send(request)
+            .await?
+            .json()
+            .await
+            .map_err(|_| Failure::other("the answer is not JSON. Is OMNIROUTE_URL a waypost, with its stage?"))
+    }
+
+    /// A response whose status is a success.
+    pub async fn send(&self, request: RequestBuilder) -> Result<Response, Failure> {
+        let response = request.send().await.map_err(Failure::unreachable)?;
+        if response.status().is_success() { Ok(response) } else { Err(refusal(response).await) }
+    }
+
+    pub async fn stream(&self, params: Value) -> Result<Frames, Failure> {
+        let body = json!({"jsonrpc": "2.0", "id": 1, "method": "message/stream", "params": params});
+        let response = self.send(self.request(Method::POST, &["a2a"]).json(&body)).await?;
+        if response.headers().get("content-type").is_none_or(|kind| !kind.as_bytes().starts_with(b"text/event-stream"))
+        {
+            return Err(refusal(response).await);
+        }
+        Ok(Frames { response, events: sse::Decoder::default(), unread: bytes::Bytes::new() })
+    }
+
+    /// Prints `value` for a program, or else what `for_people` makes of it.
+    pub fn show(&self, value: &Value, for_people: impl FnOnce() -> String) -> Result<(), Failure> {
+        if self.wants_json {
+            print::raw(&format!("{value:#}\n"))
+        } else {
+            print::line(&for_people())
+        }
+        Ok(())
+    }
+}
+
+impl Frames {
+    /// The next frame's `params`.
+    pub async fn next(&mut self) -> Result<Value, Failure> {
+        loop {
+            let mut rest = self.unread.as_ref();
+            let event = self.events.next(&mut rest).map_err(Failure::other)?;
+            self.unread = self.unread.slice(self.unread.len() - rest.len()..);
+            if let Some(data) = event {
+                return Ok(serde_json::from_slice::<Value>(&data).map_err(Failure::other)?["params"].clone());
+            }
+            let chunk = self.response.chunk().await.map_err(Failure::unreachable)?;
+            self.unread =
+                chunk.ok_or_else(|| Failure::other("the stream ended before its task did; see `waypost tasks`"))?;
+        }
+    }
+}
+
+pub fn typed<T: DeserializeOwned>(value: &Value) -> Result<T, Failure> {
+    T::deserialize(value).map_err(|error| Failure::other(format!("the server's answer is not as expected: {error}")))
+}
+
+async fn refusal(response: Response) -> Failure {
+    let status = response.status();
+    let body: Value = response.json().await.unwrap_or_default();
+    let message = [&body["error"], &body["error"]["message"], &body["message"]].into_iter().find_map(Value::as_str);
+    let message = message.map_or_else(|| format!("the server answered {status}"), str::to_owned);
+    match status.as_u16() {
+        401 | 403 => Failure { code: 4, message: format!("{message} (the key is read from OMNIROUTE_KEY)") },
+        _ => Failure { code: 1, message },
+    }
+}

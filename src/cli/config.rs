@@ -1,0 +1,109 @@
+//! `waypost config`.
+
+use std::path::{Path, PathBuf};
+
+use http::Method;
+use serde_json::{Value, json};
+
+use super::client::{Client, Failure};
+use super::print::{self, cell, table};
+use crate::config::{Config, Deployed};
+use crate::vars::Vars;
+
+/// A pulled file remembers its version in its first line, so that a push cannot undo someone else's.
+const VERSION_MARK: &str = "# waypost config version ";
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Check a file here, with no server
+    Check {
+        #[arg(default_value = "waypost.toml")]
+        file: PathBuf,
+    },
+    /// Print the server's config, marked with its version
+    Pull,
+    /// Store a file as the server's config
+    Push {
+        #[arg(default_value = "waypost.toml")]
+        file: PathBuf,
+        /// Replace the stored config even if it has changed since the file was pulled
+        #[arg(long)]
+        force: bool,
+    },
+    /// Remove the stored config, so that the deployed file is in force
+    Reset,
+}
+
+pub async fn run(client: &Client, command: Command, env: &Vars) -> Result<(), Failure> {
+    match command {
+        Command::Check { file } => {
+            let deployed =
+                Deployed { text: read(&file)?, path: Some(file), named: crate::settings::named_providers(env) };
+            let config = Config::deployed(&deployed).map_err(Failure::other)?;
+            let rows = config.pool.iter().map(|target| {
+                let price = target.spec.price.as_ref().map(|price| {
+                    [price.base.input, price.base.output].map(|rate| format!("${}", rate.times(1_000_000))).join(" / ")
+                });
+                [target.name.to_string(), target.spec.tier().name().into(), price.unwrap_or_else(|| "unknown".into())]
+            });
+            let targets: Vec<_> = config.pool.iter().map(|target| &target.name).collect();
+            client.show(&json!({"targets": targets}), || {
+                format!("The config is sound.\n\n{}", table(["TARGET", "TIER", "PER MILLION IN / OUT"], rows))
+            })
+        }
+        Command::Pull => {
+            let (text, version) = pull(client).await?;
+            if client.wants_json {
+                return client.show(&json!({"version": version, "toml": text}), String::new);
+            }
+            print::raw(&format!("{VERSION_MARK}{version}\n{text}"));
+            Ok(())
+        }
+        Command::Push { file, force } => push_file(client, &file, force).await,
+        Command::Reset => client.show(&client.json(client.request(Method::DELETE, &["api", "config"])).await?, || {
+            "The deployed config is in force.".into()
+        }),
+    }
+}
+
+/// The document and its version.
+pub async fn pull(client: &Client) -> Result<(String, String), Failure> {
+    let response = client.send(client.request(Method::GET, &["api", "config"])).await?;
+    let tag = response.headers().get("etag").and_then(|tag| tag.to_str().ok()).unwrap_or_default();
+    let version = tag.trim_start_matches("W/").trim_matches('"').to_owned();
+    let text = response.text().await.map_err(Failure::other)?;
+    Ok((split_mark(&text).1.to_owned(), version))
+}
+
+pub async fn push(client: &Client, text: String, version: Option<&str>, dry_run: bool) -> Result<Value, Failure> {
+    let request = client
+        .request(Method::PUT, &["api", "config"])
+        .query(&[("dry_run", dry_run)])
+        .header("content-type", "application/toml");
+    client
+        .json(request.header("if-match", version.map_or("*".into(), |version| format!("\"{version}\""))).body(text))
+        .await
+}
+
+async fn push_file(client: &Client, file: &Path, force: bool) -> Result<(), Failure> {
+    let text = read(file)?;
+    let (version, rest) = split_mark(&text);
+    let stored = push(client, text.clone(), version.filter(|_| !force), false).await?;
+    if version.is_some() {
+        std::fs::write(file, format!("{VERSION_MARK}{}\n{rest}", cell(&stored["version"])))
+            .map_err(|error| Failure::other(format!("stored, but {}: {error}", file.display())))?;
+    }
+    client
+        .show(&stored, || format!("Stored as version {}. Every instance follows within 5 s.", cell(&stored["version"])))
+}
+
+/// The version in a document's first line, and the rest of it.
+fn split_mark(text: &str) -> (Option<&str>, &str) {
+    let text = text.trim_start_matches('\u{feff}');
+    let marked = text.strip_prefix(VERSION_MARK).map(|rest| rest.split_once('\n').unwrap_or((rest, "")));
+    marked.map_or((None, text), |(version, rest)| (Some(version.trim()), rest))
+}
+
+fn read(file: &Path) -> Result<String, Failure> {
+    std::fs::read_to_string(file).map_err(|error| Failure::other(format!("{}: {error}", file.display())))
+}

@@ -1,0 +1,170 @@
+//! The command line: the two ways to run waypost, and the operator's client for a running one.
+
+mod ask;
+mod client;
+mod config;
+mod doctor;
+mod keys;
+mod print;
+mod providers;
+mod spend;
+mod status;
+mod tasks;
+
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use self::client::{Client, Failure};
+use crate::app::StartError;
+use crate::aws::Aws;
+use crate::skills::Registry;
+use crate::store::Store;
+use crate::vars::Vars;
+use crate::{net, runtime, telemetry};
+
+/// An LLM router that agents call over A2A. With no command, on AWS Lambda, it handles events.
+#[derive(Parser)]
+#[command(
+    name = "waypost",
+    version,
+    after_help = "Exit codes: 0 done, 1 failed, 2 wrong usage, 3 unreachable, 4 key refused."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    /// The instance that the client's commands call; its key is read from OMNIROUTE_KEY
+    #[arg(long, global = true, env = "OMNIROUTE_URL", default_value = "http://127.0.0.1:20128")]
+    url: String,
+    /// Print JSON, for programs
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run on a socket
+    Serve(Serve),
+    /// Create the DynamoDB table named by WAYPOST_TABLE, for a local DynamoDB
+    InitTable,
+    #[command(flatten)]
+    Remote(Remote),
+}
+
+#[derive(clap::Args)]
+struct Serve {
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:20128")]
+    listen: String,
+    /// Turn A2A on, unless a stored setting says otherwise
+    #[arg(long)]
+    enable: bool,
+    /// The TOML config [default: waypost.toml, if present]
+    #[arg(long, value_name = "FILE")]
+    config: Option<String>,
+    /// A provider to use, as ID or ID/MODEL; may be repeated
+    #[arg(long = "provider", value_name = "ID")]
+    providers: Vec<String>,
+}
+
+#[derive(Subcommand)]
+enum Remote {
+    /// Stream an answer, then show its model and cost
+    Ask(ask::Args),
+    /// Show the switch and the task counts
+    Status,
+    /// Turn A2A on
+    Enable,
+    /// Turn A2A off
+    Disable,
+    /// List, show or cancel tasks
+    Tasks(tasks::Args),
+    /// List, issue, limit, rotate or revoke keys
+    Keys {
+        #[command(subcommand)]
+        command: Option<keys::Command>,
+    },
+    /// Show spend by key, model or day
+    Spend(spend::Args),
+    /// List, add or reset providers
+    Providers {
+        #[command(subcommand)]
+        command: Option<providers::Command>,
+    },
+    /// Check, pull or push the config
+    #[command(subcommand)]
+    Config(config::Command),
+    /// Test a deployment from outside, and say how to fix what is wrong
+    Doctor,
+}
+
+/// The whole program, with these skills.
+pub fn run(skills: Registry) -> ExitCode {
+    let (cli, env) = (Cli::parse(), Vars::from_env());
+    if cli.command.is_none() && env.get("AWS_LAMBDA_RUNTIME_API").is_none() {
+        eprint!("{}", Cli::command().render_help());
+        return ExitCode::from(2);
+    }
+    // A Lambda instance takes one request at a time, on a fraction of a core.
+    let is_server = matches!(cli.command, Some(Command::Serve(_)));
+    let mut builder = if is_server {
+        tokio::runtime::Builder::new_multi_thread()
+    } else {
+        tokio::runtime::Builder::new_current_thread()
+    };
+    let result = builder.enable_all().build().map_err(Failure::other).and_then(|runtime| {
+        let result = runtime.block_on(dispatch(cli, env, skills));
+        runtime.shutdown_background();
+        result
+    });
+    result.map_or_else(|failure| failure.report(), |()| ExitCode::SUCCESS)
+}
+
+async fn dispatch(cli: Cli, env: Vars, skills: Registry) -> Result<(), Failure> {
+    let started = match cli.command {
+        Some(Command::Remote(command)) => return call(&Client::new(&cli.url, &env, cli.json)?, command, &env).await,
+        Some(Command::InitTable) => init_table(env).await,
+        Some(Command::Serve(args)) => serve(args, env, skills).await,
+        None => match telemetry::start(&env) {
+            Ok(()) => runtime::handle_events(env, skills).await,
+            Err(error) => Err(error.into()),
+        },
+    };
+    started.map_err(Failure::other)
+}
+
+async fn call(client: &Client, command: Remote, env: &Vars) -> Result<(), Failure> {
+    match command {
+        Remote::Ask(args) => ask::run(client, args).await,
+        Remote::Status => status::show(client).await,
+        Remote::Enable => status::switch(client, true).await,
+        Remote::Disable => status::switch(client, false).await,
+        Remote::Tasks(args) => tasks::run(client, args).await,
+        Remote::Keys { command } => keys::run(client, command).await,
+        Remote::Spend(args) => spend::run(client, args).await,
+        Remote::Providers { command } => providers::run(client, command).await,
+        Remote::Config(command) => config::run(client, command, env).await,
+        Remote::Doctor => doctor::run(client).await,
+    }
+}
+
+async fn serve(args: Serve, mut env: Vars, skills: Registry) -> Result<(), StartError> {
+    let providers = format!("{},{}", env.get("WAYPOST_PROVIDERS").unwrap_or_default(), args.providers.join(","));
+    env.extend([("WAYPOST_PROVIDERS", providers)]);
+    env.extend(args.config.map(|path| ("WAYPOST_CONFIG", path)));
+    env.extend(args.enable.then_some(("WAYPOST_ENABLED", "true")));
+    telemetry::start(&env)?;
+    runtime::serve(env, skills, &args.listen).await
+}
+
+async fn init_table(env: Vars) -> Result<(), StartError> {
+    let table = env.get("WAYPOST_TABLE").ok_or("set WAYPOST_TABLE to the name of the table to create")?.to_owned();
+    let aws = Arc::new(Aws::new(net::client_builder()?.build()?, env));
+    aws.region().await?;
+    print::line(&if Store::create_table(&aws, &table).await? {
+        format!("Created {table}")
+    } else {
+        format!("{table} exists already")
+    });
+    Ok(())
+}

@@ -1,0 +1,47 @@
+//! Output. Text from callers, models and servers must not reach a terminal as control codes.
+
+use std::io::Write;
+
+use comfy_table::{Table, presets};
+use serde_json::Value;
+
+/// `text` with every control character but line breaks and tabs made harmless.
+pub fn plain(text: &str) -> String {
+    text.replace('\r', "").replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "\u{fffd}")
+}
+
+/// A reader that has left, as `head` does, is no error.
+pub fn raw(text: &str) {
+    let mut out = std::io::stdout();
+    out.write_all(text.as_bytes()).and_then(|()| out.flush()).ok();
+}
+
+pub fn line(text: &str) {
+    raw(&format!("{}\n", plain(text)));
+}
+
+/// For what is not the command's result.
+pub fn note(text: &str) {
+    writeln!(std::io::stderr(), "{}", plain(text)).ok();
+}
+
+pub fn table<const N: usize>(heads: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let mut table = Table::new();
+    table
+        .load_style(presets::NOTHING)
+        .set_header(heads)
+        .add_rows(rows.into_iter().map(|row| row.map(|cell| plain(&cell).replace(['\n', '\t'], " "))));
+    for column in table.column_iter_mut() {
+        column.set_padding((0, 2));
+    }
+    table.trim_fmt()
+}
+
+/// A JSON value as a cell: text without its quotes, and a dash for null.
+pub fn cell(value: &Value) -> String {
+    match value {
+        Value::Null => "-".into(),
+        Value::String(text) => text.clone(),
+        other => other.as_f64().map_or_else(|| other.to_string(), |number| number.to_string()),
+    }
+}

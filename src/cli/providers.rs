@@ -1,0 +1,135 @@
+//! `waypost providers`.
+
+use std::io::IsTerminal;
+use std::time::{Duration, Instant};
+
+use http::Method;
+use serde_json::{Value, json};
+
+use super::client::{Client, Failure, typed};
+use super::print::{self, table};
+use super::{ask, config};
+use crate::catalog::canonical_id;
+use crate::router::health::ProviderStatus;
+
+/// Until every instance has seen a change of settings.
+const SPREAD: Duration = Duration::from_secs(6);
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// List the configured providers with their health (the default)
+    List,
+    /// Store a provider's key from standard input, turn the provider on and try it
+    Add {
+        /// ID or ID/MODEL
+        provider: String,
+    },
+    /// Clear a provider's breaker, cooldowns and lockouts
+    Reset { id: String },
+}
+
+/// A short call to one target.
+pub struct Trial {
+    pub last_frame: Value,
+    /// From the request to the first frame, and from that to the last.
+    pub waits: (Duration, Duration),
+}
+
+pub async fn run(client: &Client, command: Option<Command>) -> Result<(), Failure> {
+    match command.unwrap_or(Command::List) {
+        Command::List => {
+            let providers = list(client).await?;
+            let rows = providers.iter().map(|status| {
+                let quota = status.quota.percent_left.map_or("-".into(), |left| format!("{left}%"));
+                let detail = status.missing.clone().or(status.state.and(status.last_failure.clone()));
+                [
+                    status.provider.clone(),
+                    status.summary().into(),
+                    quota,
+                    status.targets.len().to_string(),
+                    detail.unwrap_or_default(),
+                ]
+            });
+            client.show(&json!({"providers": providers}), || {
+                table(["PROVIDER", "STATE", "QUOTA LEFT", "MODELS", "DETAIL"], rows)
+            })
+        }
+        Command::Add { provider } => add(client, &provider).await,
+        Command::Reset { id } => client
+            .show(&client.call(Method::POST, &["api", "providers", &id, "reset"], json!({})).await?, || {
+                format!("Reset {id}")
+            }),
+    }
+}
+
+pub async fn list(client: &Client) -> Result<Vec<ProviderStatus>, Failure> {
+    typed(&client.get(&["api", "providers"]).await?["providers"])
+}
+
+pub async fn try_target(client: &Client, target: &str) -> Result<Trial, Failure> {
+    let began = Instant::now();
+    let params =
+        json!({"messages": [{"content": "Count from 1 to 20."}], "metadata": {"model": target, "max_tokens": 1024}});
+    let mut frames = client.stream(params).await?;
+    let mut last_frame = frames.next().await?;
+    let first = began.elapsed();
+    while last_frame.get("chunk").is_some() {
+        last_frame = frames.next().await?;
+    }
+    Ok(Trial { last_frame, waits: (first, began.elapsed() - first) })
+}
+
+async fn add(client: &Client, name: &str) -> Result<(), Failure> {
+    let (id, model) = name.split_once('/').map_or((name, None), |(id, model)| (id, Some(model)));
+    let find = |providers: Vec<ProviderStatus>| {
+        providers.into_iter().find(|status| canonical_id(&status.provider) == canonical_id(id))
+    };
+    let known = find(list(client).await?);
+    let id = known.as_ref().map_or(id, |status| &status.provider).to_owned();
+    let target = model.map(|model| format!("{id}/{model}"));
+    let is_on =
+        known.as_ref().is_some_and(|status| target.as_ref().is_none_or(|target| status.targets.contains(target)));
+
+    // The config is checked before the key is stored, so that a wrong name changes nothing.
+    let (text, version) = config::pull(client).await?;
+    let path: Vec<_> = [Some(id.as_str()), model].into_iter().flatten().map(|key| crate::json::text(&key)).collect();
+    let changed = (!is_on)
+        .then(|| format!("{}\n\n[providers.{}]\n", text.trim_end(), path.join(".models.")).trim_start().to_owned());
+    if let Some(text) = &changed {
+        config::push(client, text.clone(), Some(&version), true).await?;
+    }
+    if let Some(key) = read_key(&id)? {
+        client.call(Method::PUT, &["api", "providers", &id, "key"], json!({"key": key})).await?;
+    }
+    if let Some(text) = changed {
+        config::push(client, text, Some(&version), false).await?;
+    }
+
+    let target =
+        target.or(find(list(client).await?).and_then(|status| status.targets.into_iter().next())).unwrap_or(id);
+    let tried = || async {
+        try_target(client, &target).await.and_then(|trial| ask::outcome(&trial.last_frame).map(|()| trial))
+    };
+    let trial = match tried().await {
+        Ok(trial) => trial,
+        // The call may have reached an instance that had not seen the change yet.
+        Err(_) => {
+            tokio::time::sleep(SPREAD).await;
+            tried().await.map_err(|failure| {
+                Failure::other(format!("{target} is on, but a call to it failed: {}", failure.message))
+            })?
+        }
+    };
+    client.show(&trial.last_frame, || {
+        format!("{target} is on and answers. {}", ask::receipt(&trial.last_frame["metadata"]).unwrap_or_default())
+    })
+}
+
+/// Never an argument, where other users and the shell's history would see it.
+fn read_key(id: &str) -> Result<Option<String>, Failure> {
+    if std::io::stdin().is_terminal() {
+        print::note(&format!("Paste the key for {id}, or press Enter if it needs none or has it already:"));
+    }
+    let line = std::io::stdin().lines().next().transpose().map_err(Failure::usage)?.unwrap_or_default();
+    Ok(Some(line.trim_start_matches('\u{feff}').trim().to_owned()).filter(|key| !key.is_empty()))
+}

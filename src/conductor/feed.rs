@@ -1,0 +1,122 @@
+//! Copies the hub's events into the mirrors. A function cannot keep the feed open, so it reads on from a
+//! stored cursor until the feed falls quiet.
+
+use std::time::Duration;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+use serde_with::{DisplayFromStr, PickFirst, serde_as};
+use tokio::time::{Instant, timeout_at};
+
+use super::hub::unavailable;
+use super::{Conductor, SKILL};
+use crate::access::Owner;
+use crate::json;
+use crate::message::Metadata;
+use crate::providers::sse;
+use crate::store::{Condition, Key, StoreError, Write};
+use crate::task::{Dialect, Input, State, TaskError, TaskId};
+
+const CURSOR: &str = "cursor";
+const MAX_FIELD_BYTES: usize = 4096;
+
+#[derive(Clone, Copy)]
+pub struct Patience {
+    pub in_all: Duration,
+    /// The silence that counts as having caught up.
+    pub quiet: Duration,
+}
+
+#[serde_as]
+#[derive(Deserialize)]
+struct Event {
+    #[serde_as(as = "PickFirst<(DisplayFromStr, _)>")]
+    id: u64,
+    #[serde(default)]
+    r#type: String,
+    #[serde(default)]
+    payload: Value,
+}
+
+impl Conductor {
+    pub(super) async fn read_feed(&self, patience: Patience) -> Result<(), TaskError> {
+        let (deadline, key) = (Instant::now() + patience.in_all, Key::new("conductor", CURSOR));
+        let first = self.store.get(key.clone()).await?.map_or(0, |item| item.count(CURSOR));
+        let mut feed =
+            timeout_at(deadline, self.hub.feed(first)).await.map_err(|_| unavailable("is slow".into()))??;
+        let (mut cursor, mut events) = (first, sse::Decoder::default());
+        // A timeout that is already over still takes a chunk that is ready, so the deadline has its own test.
+        while Instant::now() < deadline
+            && let Ok(Ok(Some(bytes))) = timeout_at(deadline.min(Instant::now() + patience.quiet), feed.chunk()).await
+        {
+            let mut bytes = bytes.as_ref();
+            while Instant::now() < deadline
+                && let Some(data) = events.next_or_skip(&mut bytes)
+            {
+                if let Ok(event) = serde_json::from_slice::<Event>(&data)
+                    && event.id > cursor
+                {
+                    self.apply(&event).await?;
+                    cursor = event.id;
+                }
+            }
+        }
+        if cursor > first {
+            let forward = Condition::AtMost(CURSOR.into(), cursor.into());
+            self.store.write(Write::update(key).set(CURSOR, i128::from(cursor)).only_if(forward)).await?;
+        }
+        Ok(())
+    }
+
+    async fn apply(&self, event: &Event) -> Result<(), StoreError> {
+        let (Some((state, fields)), Some(id)) =
+            (event.meaning(), event.payload["task_id"].as_str().and_then(TaskId::parse))
+        else {
+            return Ok(());
+        };
+        let update = |_, metadata: &mut Metadata| {
+            let known = metadata.entry(SKILL).or_insert_with(|| json!({"task_id": id})).as_object_mut()?;
+            // Another instance may be further along the feed.
+            if known.get("event_id").and_then(Value::as_u64) >= Some(event.id) {
+                return None;
+            }
+            known.shift_remove("input_required");
+            known.extend(fields.clone());
+            known.insert("event_id".into(), event.id.into());
+            let cause =
+                || fields.get("error").and_then(Value::as_str).unwrap_or("The job failed at the hub").to_owned();
+            Some((state, (state == State::Failed).then(cause)))
+        };
+        if !self.tasks.update_mirror(&id, update).await? {
+            self.tasks
+                .mirror(id.clone(), Owner::operator(), SKILL, Dialect::OmniRoute, Input::default(), false)
+                .await?;
+            self.tasks.update_mirror(&id, update).await?;
+        }
+        Ok(())
+    }
+}
+
+impl Event {
+    /// The state that the event puts its job in, and what it adds to `metadata.conductor`.
+    fn meaning(&self) -> Option<(State, Metadata)> {
+        const MANIFEST: &[(&str, &str)] =
+            &[("summary", "/manifest/summary"), ("branch", "/manifest/branch"), ("error", "/manifest/error")];
+        let (state, copied): (_, &[_]) = match self.r#type.as_str() {
+            "task.created" => (State::Submitted, &[("mode", "/mode"), ("from", "/from")]),
+            "task.scheduled" => (State::Working, &[("runner", "/runner_id")]),
+            "task.input_required" => {
+                return Some((State::InputRequired, json::object(&json!({"input_required": true}))));
+            }
+            "task.completed" => (State::Completed, MANIFEST),
+            "task.failed" => (State::Failed, MANIFEST),
+            "task.canceled" => (State::Cancelled, &[]),
+            _ => return None,
+        };
+        let text = |pointer| Some(json::excerpt(self.payload.pointer(pointer)?.as_str()?, MAX_FIELD_BYTES));
+        Some((
+            state,
+            copied.iter().filter_map(|&(name, pointer)| Some((name.to_owned(), text(pointer)?.into()))).collect(),
+        ))
+    }
+}

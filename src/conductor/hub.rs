@@ -1,0 +1,137 @@
+//! The calls to a Conductor hub.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::Method;
+use secrecy::ExposeSecret;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use url::Url;
+
+use crate::json;
+use crate::net::{read_up_to, root_cause};
+use crate::settings::Live;
+use crate::task::{TaskError, TaskId};
+
+const HUB_TOKEN: &str = "CONDUCTOR_HUB_TOKEN";
+const ORCHESTRATOR_TOKEN: &str = "CONDUCTOR_ORCHESTRATOR_TOKEN";
+const TIMEOUT: Duration = Duration::from_secs(10);
+const MAX_BODY_BYTES: usize = 1 << 20;
+
+pub struct Hub {
+    pub url: Url,
+    pub http: reqwest::Client,
+    pub live: Arc<Live>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Runner {
+    online: Option<bool>,
+    draining: Option<bool>,
+    capabilities: Capabilities,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Capabilities {
+    clis: Vec<Cli>,
+}
+
+#[derive(Deserialize)]
+pub struct Cli {
+    pub profile: String,
+    #[serde(default)]
+    pub models: Vec<Named>,
+}
+
+#[derive(Deserialize)]
+pub struct Named {
+    pub id: String,
+}
+
+impl Hub {
+    /// Never retried: a job whose reply was lost may be running.
+    pub async fn create(&self, order: &impl Serialize) -> Result<TaskId, TaskError> {
+        let request = self.request(Method::POST, &["tasks"], &[ORCHESTRATOR_TOKEN, HUB_TOKEN]).await?;
+        let created: Named = read(self.send(request.json(order).timeout(TIMEOUT)).await?).await?;
+        TaskId::parse(&created.id).ok_or_else(unreadable)
+    }
+
+    pub async fn cancel(&self, id: &TaskId) -> Result<(), TaskError> {
+        let request = self.request(Method::POST, &["tasks", id.as_str(), "cancel"], &[HUB_TOKEN]).await?;
+        self.send(request.timeout(TIMEOUT)).await.map(drop)
+    }
+
+    /// The CLIs of the runners that take work now. A runner that cannot be read is left out.
+    pub async fn clis(&self) -> Result<Vec<Cli>, TaskError> {
+        let request = self.request(Method::GET, &["runners"], &[HUB_TOKEN]).await?;
+        let runners: Vec<Value> = read(self.send(request.timeout(TIMEOUT)).await?).await?;
+        let runners = runners.into_iter().filter_map(|runner| serde_json::from_value::<Runner>(runner).ok());
+        let ready = runners.filter(|runner| runner.online != Some(false) && runner.draining != Some(true));
+        Ok(ready.flat_map(|runner| runner.capabilities.clis).collect())
+    }
+
+    /// The events after `cursor`, as a stream that never ends.
+    pub async fn feed(&self, cursor: u64) -> Result<reqwest::Response, TaskError> {
+        let request = self.request(Method::GET, &["events"], &[HUB_TOKEN]).await?;
+        self.send(request.query(&[("last_event_id", cursor)]).header("accept", "text/event-stream")).await
+    }
+
+    async fn request(
+        &self,
+        method: Method,
+        path: &[&str],
+        token_names: &[&str],
+    ) -> Result<reqwest::RequestBuilder, TaskError> {
+        let mut url = self.url.clone();
+        if let Ok(mut segments) = url.path_segments_mut() {
+            segments.pop_if_empty().push("v1").extend(path);
+        }
+        let (request, vars) = (self.http.request(method, url), &self.live.current().await?.vars);
+        Ok(match token_names.iter().find_map(|name| vars.secret(name)) {
+            Some(token) => request.bearer_auth(token.expose_secret()),
+            None => request,
+        })
+    }
+
+    async fn send(&self, request: reqwest::RequestBuilder) -> Result<reqwest::Response, TaskError> {
+        let response = request
+            .send()
+            .await
+            .map_err(|error| unavailable(format!("cannot be reached: {}", root_cause(&error.without_url()))))?;
+        let status = response.status();
+        if status.is_success() {
+            return Ok(response);
+        }
+        if !status.is_client_error() {
+            return Err(unavailable(format!("answered {status}")));
+        }
+        let body: Value = read(response).await.unwrap_or_default();
+        let vars = &self.live.current().await?.vars;
+        let tokens = [HUB_TOKEN, ORCHESTRATOR_TOKEN].into_iter().filter_map(|name| vars.get(name));
+        let reason = tokens
+            .fold(body["error"].as_str().unwrap_or_default().to_owned(), |text, token| text.replace(token, "[token]"));
+        Err(TaskError::Remote {
+            status,
+            message: format!("The Conductor hub answered {status} {}", json::excerpt(&reason, 300)).trim_end().into(),
+        })
+    }
+}
+
+async fn read<T: DeserializeOwned>(response: reqwest::Response) -> Result<T, TaskError> {
+    read_up_to(response, MAX_BODY_BYTES)
+        .await
+        .and_then(|body| serde_json::from_slice(&body).ok())
+        .ok_or_else(unreadable)
+}
+
+fn unreadable() -> TaskError {
+    unavailable("gave an answer that could not be read".into())
+}
+
+pub fn unavailable(what: String) -> TaskError {
+    TaskError::Remote { status: http::StatusCode::SERVICE_UNAVAILABLE, message: format!("The Conductor hub {what}") }
+}

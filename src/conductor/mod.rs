@@ -1,0 +1,150 @@
+//! Conductor, a separate hub that runs coding jobs on git repositories. Its jobs show here as mirrored tasks.
+
+mod feed;
+mod hub;
+mod order;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::convert::Infallible;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use jiff::Timestamp;
+use serde_json::json;
+use url::Url;
+
+pub use order::Order;
+
+use self::feed::Patience;
+use self::hub::{Cli, Hub};
+use crate::access::Caller;
+use crate::app::Services;
+use crate::cache::{Cached, lock};
+use crate::config::hint;
+use crate::skills::SkillInfo;
+use crate::store::Store;
+use crate::task::{Remote, Submission, Task, TaskError, TaskId, Tasks};
+use crate::{clock, json};
+
+pub const SKILL: &str = "conductor";
+const CLI_PREFIX: &str = "conductor-cli-";
+
+const FLEET_MAX_AGE: Duration = Duration::from_secs(60);
+/// The most that the hub can add to a card, once a minute.
+const FLEET_TIMEOUT: Duration = Duration::from_millis(400);
+const FOR_A_READER: Patience = Patience { in_all: Duration::from_secs(1), quiet: Duration::from_millis(100) };
+const ON_SCHEDULE: Patience = Patience { in_all: Duration::from_secs(30), quiet: Duration::from_millis(500) };
+/// How long readers leave a hub alone after it has failed them.
+const REST: Duration = Duration::from_secs(5);
+
+pub struct Conductor {
+    hub: Hub,
+    store: Store,
+    tasks: Tasks,
+    fleet: Cached<Vec<SkillInfo>>,
+    rests_until: Mutex<Timestamp>,
+}
+
+impl Conductor {
+    pub fn new(url: Url, http: reqwest::Client, services: &Arc<Services>, tasks: Tasks) -> Self {
+        let hub = Hub { url, http, live: services.live.clone() };
+        Self {
+            hub,
+            store: services.store.clone(),
+            tasks,
+            fleet: Cached::new(FLEET_MAX_AGE),
+            rests_until: Mutex::new(Timestamp::MIN),
+        }
+    }
+
+    /// The scheduled catch-up. A hub that is down is tried at the next one.
+    pub async fn sync(&self) {
+        self.follow(ON_SCHEDULE).await;
+    }
+
+    async fn follow(&self, patience: Patience) {
+        if let Err(error) = self.read_feed(patience).await {
+            tracing::warn!(%error, "Conductor's events were not read");
+            *lock(&self.rests_until) = clock::after(clock::now(), REST);
+        }
+    }
+}
+
+#[async_trait]
+impl Remote for Conductor {
+    fn takes(&self, skill: &str) -> bool {
+        skill == SKILL || skill.starts_with(CLI_PREFIX)
+    }
+
+    async fn skills(&self) -> Vec<SkillInfo> {
+        let load = || async {
+            let clis = tokio::time::timeout(FLEET_TIMEOUT, self.hub.clis()).await;
+            Ok::<_, Infallible>(fleet_skills(clis.ok().and_then(Result::ok).unwrap_or_default()))
+        };
+        let Ok(skills) = self.fleet.get(load).await;
+        skills.to_vec()
+    }
+
+    async fn delegate(&self, caller: &Caller, submission: Submission) -> Result<Task, TaskError> {
+        if !caller.limits.conductor {
+            return Err(TaskError::Forbidden("Delegating needs a key that was issued with `conductor: true`".into()));
+        }
+        let order = Order::read(&submission)?;
+        if let Some(profile) = order.cli() {
+            let offered: Vec<_> = self.hub.clis().await?.into_iter().map(|cli| cli.profile).collect();
+            if !offered.iter().any(|offered| offered == profile) {
+                return Err(TaskError::Invalid(format!(
+                    "No online runner has the profile `{}`{}",
+                    json::excerpt(profile, 64),
+                    hint(profile, offered)
+                )));
+            }
+        }
+        let id = self.hub.create(&order).await?;
+        let unsaved = |error| hub::unavailable(format!("took the job as {id}, so do not send it again; but {error}"));
+        self.tasks
+            .mirror(id.clone(), caller.owner.clone(), SKILL, submission.dialect, submission.input, true)
+            .await
+            .map_err(unsaved)?;
+        let describe = |_, metadata: &mut crate::message::Metadata| {
+            metadata.entry(SKILL).or_insert_with(|| json!({"task_id": id, "mode": order.mode}));
+            None
+        };
+        self.tasks.update_mirror(&id, describe).await.map_err(unsaved)?;
+        let mirror = self.tasks.load(&id).await.map_err(unsaved)?.filter(|task| task.head.owner == caller.owner);
+        mirror.ok_or_else(|| hub::unavailable(format!("gave the job an id that is in use: {id}")))
+    }
+
+    async fn catch_up(&self) {
+        if clock::now() >= *lock(&self.rests_until) {
+            self.follow(FOR_A_READER).await;
+        }
+    }
+
+    async fn cancel(&self, id: &TaskId) -> Result<(), TaskError> {
+        self.hub.cancel(id).await
+    }
+}
+
+/// One skill for each profile, whichever runners have it.
+fn fleet_skills(clis: Vec<Cli>) -> Vec<SkillInfo> {
+    let mut profiles = BTreeMap::<String, BTreeSet<String>>::new();
+    for cli in clis {
+        profiles.entry(cli.profile).or_default().extend(cli.models.into_iter().map(|model| model.id));
+    }
+    let skills = profiles.into_iter().map(|(profile, models)| {
+        let models = if models.is_empty() { "its default".into() } else { Vec::from_iter(models).join(", ") };
+        let description = format!(
+            "Runs a coding job with {profile} on the repository in `metadata.conductor.repo.url`. Models: {models}."
+        );
+        SkillInfo::new(
+            &format!("{CLI_PREFIX}{profile}"),
+            &format!("Conductor: {profile}"),
+            &description,
+            &[SKILL, "coding"],
+            &["Fix the failing test"],
+        )
+    });
+    skills.collect()
+}

@@ -1,0 +1,77 @@
+//! A job for the hub, from a caller's message.
+
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
+
+use super::{CLI_PREFIX, SKILL};
+use crate::json;
+use crate::task::{Submission, TaskError};
+
+#[skip_serializing_none]
+#[derive(Serialize)]
+pub struct Order {
+    repo: Repo,
+    spec: Spec,
+    pub mode: String,
+    requirements: Option<Requirements>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+struct Repo {
+    url: String,
+    base_ref: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Spec {
+    prompt: String,
+}
+
+#[skip_serializing_none]
+#[derive(Serialize)]
+struct Requirements {
+    cli: Option<String>,
+    model: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Asked {
+    repo: Repo,
+    mode: Option<String>,
+    cli: Option<String>,
+    model: Option<String>,
+}
+
+impl Order {
+    pub fn read(submission: &Submission) -> Result<Self, TaskError> {
+        let invalid = |message: &str| Err(TaskError::Invalid(message.into()));
+        let profile = submission.skill.strip_prefix(CLI_PREFIX);
+        if submission.skill != SKILL && profile.is_none() {
+            return invalid(
+                "Only `conductor` and `conductor-cli-<profile>` can be delegated; send other skills to /a2a",
+            );
+        }
+        let asked = submission.input.metadata.get(SKILL).map(|asked| json::parse::<Asked>("metadata.conductor", asked));
+        let (asked, prompt) =
+            (asked.transpose().map_err(TaskError::Invalid)?.unwrap_or_default(), submission.input.last_text());
+        if asked.repo.url.trim().is_empty() {
+            return invalid("metadata.conductor.repo.url is required");
+        }
+        if prompt.trim().is_empty() {
+            return invalid("The last user message is the job's prompt, and may not be empty");
+        }
+        let (cli, model) = (profile.map(str::to_owned).or(asked.cli), asked.model);
+        Ok(Self {
+            repo: Repo { base_ref: asked.repo.base_ref.or_else(|| Some("main".into())), ..asked.repo },
+            spec: Spec { prompt },
+            mode: asked.mode.unwrap_or_else(|| "solo".into()),
+            requirements: (cli.is_some() || model.is_some()).then_some(Requirements { cli, model }),
+        })
+    }
+
+    pub fn cli(&self) -> Option<&str> {
+        self.requirements.as_ref()?.cli.as_deref()
+    }
+}

@@ -1,0 +1,129 @@
+//! The TOML document as it is written.
+
+use indexmap::IndexMap;
+use jiff::civil::Date;
+use serde::{Deserialize, Deserializer, de};
+use toml::Spanned;
+
+use super::Strategy;
+use crate::catalog::{Model, Price, Rates, Tier};
+use crate::money::Usd;
+use crate::providers::Wire;
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Document {
+    pub providers: IndexMap<Spanned<String>, ProviderTable>,
+    pub combos: IndexMap<Spanned<String>, ComboTable>,
+    pub push: PushTable,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ProviderTable {
+    pub catalog: Option<Spanned<String>>,
+    pub name: Option<String>,
+    pub wire: Option<Wire>,
+    pub base_url: Option<Spanned<String>>,
+    pub api_key_env: Option<Spanned<String>>,
+    pub first_token_timeout_ms: Option<std::num::NonZeroU32>,
+    pub models: IndexMap<Spanned<String>, ModelTable>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ModelTable {
+    pub context: Option<std::num::NonZeroU64>,
+    max_output: Option<std::num::NonZeroU64>,
+    tier: Option<Tier>,
+    tools: Option<bool>,
+    vision: Option<bool>,
+    json_mode: Option<bool>,
+    temperature: Option<bool>,
+    #[serde(deserialize_with = "date")]
+    retires: Option<Date>,
+    pub free: Option<bool>,
+    pub price: Option<PriceTable>,
+}
+
+/// Dollars per million tokens.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PriceTable {
+    input: Usd,
+    output: Usd,
+    cache_read: Option<Usd>,
+    cache_write: Option<Usd>,
+    cache_write_1h: Option<Usd>,
+    reasoning: Option<Usd>,
+    /// In a tier, the prompt size past which it applies.
+    #[serde(default)]
+    above: u64,
+    #[serde(default)]
+    tiers: Vec<PriceTable>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ComboTable {
+    #[serde(default)]
+    pub strategy: Strategy,
+    pub targets: Vec<Spanned<String>>,
+    pub weights: Option<Spanned<Vec<u32>>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct PushTable {
+    pub allow_hosts: Vec<Spanned<String>>,
+}
+
+impl ModelTable {
+    /// `known`, with what this table says laid over it.
+    pub fn over(&self, known: &Model) -> Model {
+        let price = match (&self.price, self.free) {
+            (Some(price), _) => Some(price.per_token()),
+            (None, Some(true)) => Some(Price::default()),
+            (None, Some(false)) if known.is_free() => None,
+            (None, _) => known.price.clone(),
+        };
+        Model {
+            context: self.context.map(u64::from).or(known.context),
+            max_output: self.max_output.map(u64::from).or(known.max_output),
+            tools: self.tools.unwrap_or(known.tools),
+            vision: self.vision.unwrap_or(known.vision),
+            json_mode: self.json_mode.unwrap_or(known.json_mode),
+            temperature: self.temperature.or(known.temperature),
+            retires: self.retires.or(known.retires),
+            tier: self.tier.or(known.tier),
+            price,
+        }
+    }
+}
+
+impl PriceTable {
+    fn per_token(&self) -> Price {
+        let mut tiers: Vec<_> = self.tiers.iter().map(|tier| (tier.above, tier.rates())).collect();
+        tiers.sort_by_key(|(above, _)| *above);
+        Price { base: self.rates(), tiers }
+    }
+
+    fn rates(&self) -> Rates {
+        // Rounded up, so that no price becomes free.
+        let each = |million: Usd| Usd::from_picos(million.picos().div_ceil(1_000_000));
+        Rates {
+            input: each(self.input),
+            output: each(self.output),
+            cache_read: self.cache_read.map(each),
+            cache_write: self.cache_write.map(each),
+            cache_write_1h: self.cache_write_1h.map(each),
+            reasoning: self.reasoning.map(each),
+        }
+    }
+}
+
+/// A date, quoted or in TOML's own form.
+fn date<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Date>, D::Error> {
+    let text = toml::Value::deserialize(deserializer)?.to_string();
+    text.trim_matches('"').parse().map(Some).map_err(|_| de::Error::custom("expected a date such as 2030-01-31"))
+}

@@ -1,0 +1,296 @@
+//! From a document and the catalog to a checked config.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use toml::Spanned;
+use url::Url;
+
+use super::document::{ComboTable, Document, ProviderTable};
+use super::provider::is_local;
+use super::{Combo, Config, ConfigError, Provider, Strategy, Target, hint};
+use crate::catalog::{self, Entry, Model};
+use crate::json;
+use crate::providers::Wire;
+
+const FIRST_TOKEN_TIMEOUT: Duration = Duration::from_secs(60);
+/// Variables with these beginnings hold waypost's own secrets and are never sent to a provider.
+const OWN_VARIABLES: [&str; 4] = ["AWS_", "WAYPOST_", "OMNIROUTE_", "CONDUCTOR_"];
+
+/// A provider whose pool is still being gathered.
+struct Draft {
+    provider: Provider,
+    pool: Vec<String>,
+    default_pool: Vec<String>,
+    self_hosted: bool,
+    offset: Option<usize>,
+}
+
+struct Resolver<'a> {
+    text: &'a str,
+    /// The deployed config, when the document is a stored one.
+    trusted: Option<&'a Config>,
+    drafts: IndexMap<String, Draft>,
+}
+
+pub(super) fn resolve(text: &str, named: &[String], trusted: Option<&Config>) -> Result<Config, ConfigError> {
+    let document: Document = toml::from_str(text).map_err(|error| ConfigError::of_toml(text, &error))?;
+    let mut resolver = Resolver { text, trusted, drafts: IndexMap::new() };
+    for (id, table) in &document.providers {
+        resolver.add_provider(id.as_ref(), Some(id.span().start), table)?;
+    }
+    for name in named {
+        resolver.add_named(name).map_err(|error| {
+            ConfigError::at("", None, format!("--provider or WAYPOST_PROVIDERS: {}", error.message))
+        })?;
+    }
+    for target in document.combos.values().flat_map(|combo| &combo.targets) {
+        resolver.add_target(target.as_ref(), Some(target.span().start))?;
+    }
+    let mut config = resolver.pools()?;
+    for (name, table) in &document.combos {
+        config.combos.insert(name.as_ref().clone(), resolver.combo(&config, name, table)?);
+    }
+    for host in &document.push.allow_hosts {
+        let parsed = url::Host::parse(host.as_ref().trim());
+        let parsed = parsed
+            .map_err(|_| resolver.fault(host, "`allow_hosts` takes host names or addresses, with no scheme or port"))?;
+        config.push_hosts.push(parsed.to_string());
+    }
+    Ok(config)
+}
+
+impl Resolver<'_> {
+    fn fault<T>(&self, place: &Spanned<T>, message: impl Into<String>) -> ConfigError {
+        ConfigError::at(self.text, Some(place.span().start), message)
+    }
+
+    fn add_provider(&mut self, id: &str, offset: Option<usize>, table: &ProviderTable) -> Result<(), ConfigError> {
+        let fault = |message: String| ConfigError::at(self.text, offset, message);
+        let is_id = (1..=64).contains(&id.len()) && id.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
+        if !is_id {
+            return Err(fault("a provider's id is up to 64 letters, digits, dots, dashes and underscores".into()));
+        }
+        let catalog_id = table.catalog.as_ref().map_or(id, |id| id.as_ref());
+        let unknown =
+            || format!("`{}` is not in the catalog{}", json::excerpt(catalog_id, 64), hint(catalog_id, catalog::ids()));
+        let entry = match (catalog::entry(catalog_id), &table.catalog, table.wire) {
+            (Some(entry), ..) => Some(entry),
+            (None, Some(named), _) => return Err(self.fault(named, unknown())),
+            (None, None, Some(wire)) if table.base_url.is_some() || wire == Wire::Bedrock => None,
+            (None, None, _) => {
+                return Err(fault(format!("{} A provider of your own needs `wire` and `base_url`.", unknown())));
+            }
+        };
+        let mut provider = self.connection(id, table, entry.as_ref())?;
+        if !self.may_send_credential(&provider, entry.as_ref()) {
+            let message = "a stored config may send a credential only to an origin that the catalog or the deployed config pairs it with";
+            return Err(fault(format!("provider `{id}`: {message}")));
+        }
+        let (models, default_pool, self_hosted) =
+            entry.map(|entry| (entry.models, entry.pool, entry.self_hosted)).unwrap_or_default();
+        provider.models = models.into_iter().map(|(name, model)| (name, Arc::new(model))).collect();
+        let mut draft = Draft { provider, pool: Vec::new(), default_pool, self_hosted, offset };
+        for (name, model) in &table.models {
+            // A new model of a catalog's provider is told from a misspelt one by its `context`.
+            let is_new = draft.provider.catalog_id.is_none() || model.context.is_some();
+            let known = match draft.known(name.as_ref()) {
+                Ok(known) => known,
+                Err(_) if is_new && (1..=256).contains(&name.as_ref().len()) => Arc::default(),
+                Err(message) => return Err(self.fault(name, format!("{message} To add a model, give its `context`."))),
+            };
+            if model.free == Some(true) && model.price.is_some() {
+                return Err(self.fault(name, "a model is either `free` or has a `price`"));
+            }
+            draft.provider.models.insert(name.as_ref().clone(), Arc::new(model.over(&known)));
+            draft.pool.push(name.as_ref().clone());
+        }
+        if draft.pool.is_empty() && offset.is_some() {
+            draft.pool.clone_from(&draft.default_pool);
+        }
+        self.drafts.insert(id.to_owned(), draft);
+        Ok(())
+    }
+
+    /// The provider without its models.
+    fn connection(&self, id: &str, table: &ProviderTable, entry: Option<&Entry>) -> Result<Provider, ConfigError> {
+        let wire = table.wire.or(entry.map(|entry| entry.wire)).unwrap_or(Wire::OpenAi);
+        let catalog_url = entry.and_then(|entry| entry.base_url.clone());
+        let catalog_keys = entry.map(|entry| entry.key_env.clone()).unwrap_or_default();
+        let (key_env, needs_key) = match &table.api_key_env {
+            Some(name) if name.as_ref().is_empty() => (Vec::new(), false),
+            Some(name) => (vec![self.variable(name, &catalog_keys)?], true),
+            None => {
+                let needs_key = !catalog_keys.is_empty() && wire != Wire::Bedrock && !is_local(catalog_url.as_deref());
+                (catalog_keys, needs_key)
+            }
+        };
+        Ok(Provider {
+            id: id.to_owned(),
+            name: table.name.clone().or(entry.map(|entry| entry.name.clone())).unwrap_or_else(|| id.to_owned()),
+            catalog_id: entry.map(|entry| entry.id.clone()),
+            wire,
+            base_url: table.base_url.as_ref().map(|url| self.url(url)).transpose()?.or(catalog_url),
+            key_env,
+            needs_key,
+            first_token_timeout: table
+                .first_token_timeout_ms
+                .map_or(FIRST_TOKEN_TIMEOUT, |millis| Duration::from_millis(millis.get().into())),
+            models: IndexMap::new(),
+        })
+    }
+
+    fn variable(&self, name: &Spanned<String>, catalog_keys: &[String]) -> Result<String, ConfigError> {
+        let text = name.as_ref().trim().to_owned();
+        if !text.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_') {
+            return Err(
+                self.fault(name, "`api_key_env` is the name of a variable, such as MY_API_KEY, never the key itself")
+            );
+        }
+        if OWN_VARIABLES.iter().any(|own| text.starts_with(own)) && !catalog_keys.contains(&text) {
+            return Err(self.fault(name, format!("`api_key_env` may not begin with {}", OWN_VARIABLES.join(", "))));
+        }
+        Ok(text)
+    }
+
+    fn url(&self, text: &Spanned<String>) -> Result<String, ConfigError> {
+        let is_plain = |url: &Url| {
+            matches!(url.scheme(), "http" | "https") && url.username().is_empty() && url.password().is_none()
+        };
+        match Url::parse(text.as_ref()) {
+            _ if text.as_ref().contains("${") => {
+                Err(self.fault(text, "only the catalog's URLs expand variables; write the URL out"))
+            }
+            Ok(url) if is_plain(&url) => Ok(url.into()),
+            _ => Err(self.fault(
+                text,
+                "`base_url` is an http or https URL with no credentials, such as http://127.0.0.1:8080/v1",
+            )),
+        }
+    }
+
+    /// Keeps whoever can store a config from reading keys by pointing them at a server of their own.
+    fn may_send_credential(&self, provider: &Provider, entry: Option<&Entry>) -> bool {
+        let Some(trusted) = self.trusted else {
+            return true;
+        };
+        let deployed = trusted.providers.values().map(|other| (&other.base_url, &other.key_env, other.wire));
+        let pairs = deployed.chain(entry.map(|entry| (&entry.base_url, &entry.key_env, entry.wire)));
+        let here: Vec<_> =
+            pairs.filter(|(url, ..)| same_origin(url.as_deref(), provider.base_url.as_deref())).collect();
+        let keys_may_go = provider.key_env.iter().all(|name| here.iter().any(|(_, names, _)| names.contains(name)));
+        let signs_elsewhere = provider.wire == Wire::Bedrock && provider.base_url.is_some();
+        keys_may_go && (!signs_elsewhere || here.iter().any(|(.., wire)| *wire == Wire::Bedrock))
+    }
+
+    fn add_named(&mut self, name: &str) -> Result<(), ConfigError> {
+        let id = name.split_once('/').map_or(name, |(id, _)| id);
+        if self.draft(id).is_none() {
+            self.add_provider(id, None, &ProviderTable::default())?;
+        }
+        match self.draft(id) {
+            Some(draft) if id == name && (draft.offset.is_none() || draft.pool.is_empty()) => {
+                draft.pool.extend(draft.default_pool.clone())
+            }
+            _ if id == name => {}
+            _ => self.add_target(name, None)?,
+        }
+        Ok(())
+    }
+
+    fn add_target(&mut self, name: &str, offset: Option<usize>) -> Result<(), ConfigError> {
+        let text = self.text;
+        let fault = |message: String| ConfigError::at(text, offset, message);
+        let Some((id, model)) = name.split_once('/') else {
+            let targets =
+                self.drafts.iter().flat_map(|(id, draft)| draft.pool.iter().map(move |model| format!("{id}/{model}")));
+            return Err(fault(format!("a target is written `provider/model`{}", hint(name, targets))));
+        };
+        let Some(draft) = self.draft(id) else {
+            let advice = if catalog::entry(id).is_some() {
+                format!("; add `[providers.{id}]`")
+            } else {
+                hint(id, self.drafts.keys())
+            };
+            return Err(fault(format!("provider `{}` is not configured{advice}", json::excerpt(id, 64))));
+        };
+        let known = draft.known(model).map_err(fault)?;
+        draft.provider.models.insert(model.to_owned(), known);
+        draft.pool.push(model.to_owned());
+        Ok(())
+    }
+
+    fn draft(&mut self, id: &str) -> Option<&mut Draft> {
+        let alias = || self.drafts.keys().position(|other| catalog::canonical_id(other) == catalog::canonical_id(id));
+        let index = self.drafts.get_index_of(id).or_else(alias)?;
+        Some(&mut self.drafts[index])
+    }
+
+    fn pools(&mut self) -> Result<Config, ConfigError> {
+        let (mut config, mut seen) = (Config::default(), HashSet::new());
+        for (id, draft) in std::mem::take(&mut self.drafts) {
+            if draft.pool.is_empty() {
+                let example = draft.provider.models.keys().next().map_or("MODEL", String::as_str);
+                let fix = match draft.offset {
+                    Some(_) => format!("add `[providers.\"{id}\".models.\"{example}\"]`"),
+                    None => format!("name one, as in `--provider {id}/{example}`"),
+                };
+                return Err(ConfigError::at(
+                    self.text,
+                    draft.offset,
+                    format!("provider `{id}` has no default models; {fix}"),
+                ));
+            }
+            let provider = Arc::new(draft.provider);
+            let targets = draft.pool.iter().filter_map(|model| provider.target(model));
+            config.pool.extend(targets.filter(|target| seen.insert(target.name.clone())));
+            config.providers.insert(id, provider);
+        }
+        Ok(config)
+    }
+
+    fn combo(&self, config: &Config, name: &Spanned<String>, table: &ComboTable) -> Result<Combo, ConfigError> {
+        let targets: Vec<Target> = table.targets.iter().filter_map(|target| config.target(target.as_ref())).collect();
+        if targets.is_empty() {
+            return Err(self.fault(name, "a combo needs at least one of `targets`"));
+        }
+        let mut seen = HashSet::new();
+        if let Some(repeat) = targets.iter().position(|target| !seen.insert(&target.name)) {
+            return Err(self.fault(&table.targets[repeat], "this target is in the combo already; each is tried once"));
+        }
+        let weights = match &table.weights {
+            None => vec![1; targets.len()],
+            Some(weights) if table.strategy == Strategy::Weighted && weights.as_ref().len() == targets.len() => {
+                weights.as_ref().clone()
+            }
+            Some(weights) => {
+                return Err(
+                    self.fault(weights, "`weights` needs `strategy = \"weighted\"` and one number for each target")
+                );
+            }
+        };
+        Ok(Combo { strategy: table.strategy, targets, weights })
+    }
+}
+
+impl Draft {
+    fn known(&self, model: &str) -> Result<Arc<Model>, String> {
+        let Provider { id, models, .. } = &self.provider;
+        match models.get(model) {
+            Some(known) => Ok(known.clone()),
+            None if self.self_hosted && (1..=256).contains(&model.len()) => Ok(Arc::new(Model::free())),
+            None => Err(format!(
+                "provider `{id}` has no model `{}`{}",
+                json::excerpt(model, 100),
+                hint(model, models.keys())
+            )),
+        }
+    }
+}
+
+fn same_origin(a: Option<&str>, b: Option<&str>) -> bool {
+    let origin = |url: Option<&str>| Some(Url::parse(url?).ok()?.origin());
+    a == b || origin(a).is_some_and(|a| Some(a) == origin(b))
+}

@@ -1,0 +1,22 @@
+//! Digests, as lower-case hex.
+
+use ring::{digest, hmac};
+use subtle::ConstantTimeEq;
+
+pub fn sha256(text: &str) -> String {
+    hex::encode(digest::digest(&digest::SHA256, text.as_bytes()))
+}
+
+pub fn hmac(key: &str, text: &str) -> String {
+    hex::encode(hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, key.as_bytes()), text.as_bytes()))
+}
+
+/// Compares secrets in a time that tells nothing of either, their lengths included.
+pub fn same_secret(a: &str, b: &str) -> bool {
+    sha256(a).as_bytes().ct_eq(sha256(b).as_bytes()).into()
+}
+
+/// 244 random bits.
+pub fn random_token() -> String {
+    format!("{}{}", uuid::Uuid::new_v4().simple(), uuid::Uuid::new_v4().simple())
+}

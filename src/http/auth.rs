@@ -1,0 +1,125 @@
+//! From a request's headers to its caller.
+
+use axum::extract::FromRequestParts;
+use http::header::COOKIE;
+use http::request::Parts;
+use http::{HeaderMap, StatusCode};
+use url::Url;
+
+use super::error::ApiError;
+use super::input::header;
+use crate::access::{ADMIN_KEY, Caller};
+use crate::app::App;
+use crate::net::is_loopback_name;
+use crate::protocol::Exchange;
+use crate::scope::Scope;
+use crate::skills::DEFAULT_SKILL;
+
+pub const SESSION_COOKIE: &str = "auth_token";
+
+/// A request from the operator.
+pub struct Operator;
+
+pub enum Credential<'a> {
+    Header(&'a str),
+    /// A browser sends it whichever page asks.
+    Cookie(&'a str),
+}
+
+impl<'a> Credential<'a> {
+    pub fn of(headers: &'a HeaderMap) -> Option<Self> {
+        let without_scheme = |text: &'a str| match text.split_once(' ').unwrap_or((text, "")) {
+            (scheme, key) if scheme.eq_ignore_ascii_case("bearer") => key.trim(),
+            _ => text,
+        };
+        let keys = [
+            header(headers, "authorization").map(str::trim).map(without_scheme),
+            header(headers, "x-api-key").map(str::trim),
+        ];
+        let cookies = headers
+            .get_all(COOKIE)
+            .iter()
+            .filter_map(|cookies| cookies.to_str().ok())
+            .flat_map(|cookies| cookies.split(';'));
+        let mut sessions = cookies.filter_map(|cookie| cookie.trim().strip_prefix(SESSION_COOKIE)?.strip_prefix('='));
+        keys.into_iter()
+            .flatten()
+            .find(|key| !key.is_empty())
+            .map(Self::Header)
+            .or_else(|| sessions.find(|token| !token.is_empty()).map(Self::Cookie))
+    }
+
+    pub fn text(&self) -> &'a str {
+        let (Self::Header(text) | Self::Cookie(text)) = self;
+        text
+    }
+}
+
+impl FromRequestParts<App> for Exchange {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, ApiError> {
+        let scope: Scope = parts.extensions.get().cloned().ok_or(crate::task::TaskError::Internal)?;
+        let credential = Credential::of(&parts.headers);
+        let caller = app.services.access.identify(credential.as_ref().map(Credential::text)).await?;
+        let caller = caller.ok_or_else(|| {
+            ApiError::new(StatusCode::UNAUTHORIZED, "Unauthorized: send a valid key as `Authorization: Bearer KEY`")
+        })?;
+        if !caller.is_proven || matches!(credential, Some(Credential::Cookie(_))) {
+            check_source(parts, app, &scope, &caller)?;
+        }
+        Ok(Self { app: app.clone(), scope, caller, default_skill: DEFAULT_SKILL.into() })
+    }
+}
+
+impl FromRequestParts<App> for Operator {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, ApiError> {
+        let caller = Exchange::from_request_parts(parts, app).await?.caller;
+        let status = if caller.is_proven { StatusCode::FORBIDDEN } else { StatusCode::UNAUTHORIZED };
+        if caller.is_operator() {
+            Ok(Self)
+        } else {
+            Err(ApiError::new(status, format!("This needs the operator's key, {ADMIN_KEY}")))
+        }
+    }
+}
+
+/// Keeps other sites' pages from acting through a visitor's browser, which needs no key here.
+fn check_source(parts: &Parts, app: &App, scope: &Scope, caller: &Caller) -> Result<(), ApiError> {
+    let own = Url::parse(&scope.base_url).ok();
+    let host = header(&parts.headers, "host").unwrap_or_default();
+    let name = Url::parse(&format!("http://{host}")).ok().and_then(|url| Some(url.host_str()?.to_owned()));
+    // A hostile name that resolves to this machine would make its page's requests look like our own.
+    let is_own_host =
+        name.is_some_and(|name| is_loopback_name(&name) || own.as_ref().and_then(Url::host_str) == Some(&name));
+    if !caller.is_proven && app.services.access.on_loopback() && !is_own_host {
+        return Err(ApiError::new(
+            StatusCode::FORBIDDEN,
+            "A server with no key answers only to localhost; set a key, or WAYPOST_PUBLIC_URL",
+        ));
+    }
+    let Some(origin) = header(&parts.headers, "origin").filter(|_| !parts.method.is_safe()) else {
+        return Ok(());
+    };
+    let is_own = origin.split_once("://").is_some_and(|(_, authority)| authority == host)
+        || own.is_some_and(|own| own.origin().ascii_serialization() == origin);
+    if is_own || app.services.settings.cors_origins.iter().any(|listed| listed == origin) {
+        return Ok(());
+    }
+    Err(ApiError::new(StatusCode::FORBIDDEN, "Writes from this origin are refused; list it in WAYPOST_CORS_ORIGINS"))
+}
+
+/// Refuses new work while the switch is off.
+pub async fn check_switch(app: &App) -> Result<Result<(), String>, ApiError> {
+    let current = app.services.live.current().await?;
+    let start_up =
+        if current.stored.enabled.is_none() { ", or start with `serve --enable` or WAYPOST_ENABLED=true" } else { "" };
+    let how = || {
+        format!(
+            "A2A is switched off. Run `waypost enable`, send PATCH /api/settings {{\"a2aEnabled\":true}} as the operator{start_up}."
+        )
+    };
+    Ok(if current.enabled { Ok(()) } else { Err(how()) })
+}

@@ -1,0 +1,102 @@
+//! The routes. Both runtimes hand their requests to [`Front`].
+
+mod a2a_rest;
+mod auth;
+mod card;
+mod console;
+mod cors;
+mod error;
+mod input;
+mod login;
+mod openapi;
+mod operator;
+mod output;
+mod rpc;
+mod status;
+mod tasks;
+mod usage;
+
+use std::net::IpAddr;
+use std::panic::AssertUnwindSafe;
+
+use axum::extract::Request;
+use axum::response::{IntoResponse, Response};
+use futures_util::FutureExt;
+use http::header::{CACHE_CONTROL, X_CONTENT_TYPE_OPTIONS};
+use http::{HeaderValue, Method, StatusCode, Uri};
+use tower::ServiceExt;
+use utoipa_axum::router::OpenApiRouter;
+
+pub use operator::{KeyView, SettingsView};
+pub use usage::UsageRow;
+
+use self::error::ApiError;
+use crate::app::App;
+use crate::scope::Scope;
+
+#[derive(Clone)]
+pub struct Front {
+    app: App,
+    router: axum::Router,
+}
+
+/// The caller's address, by the gateway's or the socket's word and never a header's.
+#[derive(Clone, Copy)]
+struct Peer(Option<IpAddr>);
+
+/// Every route with its description, so that the two cannot drift.
+fn routes() -> OpenApiRouter<App> {
+    let areas = [
+        rpc::routes(),
+        a2a_rest::routes(),
+        card::routes(),
+        status::routes(),
+        tasks::routes(),
+        usage::routes(),
+        login::routes(),
+        operator::routes(),
+        openapi::routes(),
+        console::routes(),
+    ];
+    areas.into_iter().fold(OpenApiRouter::new(), OpenApiRouter::merge)
+}
+
+impl Front {
+    pub fn new(app: App) -> Self {
+        Self { router: axum::Router::from(routes()).with_state(app.clone()), app }
+    }
+
+    pub async fn handle(self, mut request: Request, mut scope: Scope, peer: Option<IpAddr>) -> Response {
+        let settings = &self.app.services.settings;
+        settings.public_url.iter().for_each(|url| scope.base_url = url.as_str().into());
+        let (request_id, grant) =
+            (HeaderValue::try_from(&scope.request_id), cors::Grant::of(&request, &settings.cors_origins));
+        let mut response = if request.method() == Method::OPTIONS {
+            StatusCode::NO_CONTENT.into_response()
+        } else {
+            tidy(request.uri_mut());
+            request.extensions_mut().insert(scope);
+            request.extensions_mut().insert(Peer(peer));
+            match AssertUnwindSafe(self.router.oneshot(request)).catch_unwind().await {
+                Ok(Ok(response)) => error::as_json(response).await,
+                Err(_) => ApiError::new(StatusCode::INTERNAL_SERVER_ERROR, "Internal error").into_response(),
+            }
+        };
+        let headers = response.headers_mut();
+        grant.write(headers);
+        headers.entry(CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
+        headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
+        headers.extend(request_id.map(|id| (http::HeaderName::from_static("x-request-id"), id)));
+        response
+    }
+}
+
+/// Base URLs often end in a slash, so `//a2a` and `/a2a/` are `/a2a`.
+fn tidy(uri: &mut Uri) {
+    if uri.path().contains("//") || (uri.path().ends_with('/') && uri.path() != "/") {
+        let segments: Vec<_> = uri.path().split('/').filter(|segment| !segment.is_empty()).collect();
+        if let Ok(tidy) = format!("/{}?{}", segments.join("/"), uri.query().unwrap_or_default()).parse() {
+            *uri = tidy;
+        }
+    }
+}

@@ -1,0 +1,31 @@
+//! The routes that need the admin key.
+
+mod config;
+mod keys;
+mod providers;
+mod settings;
+
+use axum::Json;
+use serde::Serialize;
+use utoipa_axum::router::OpenApiRouter;
+
+pub use keys::KeyView;
+pub use settings::SettingsView;
+
+use crate::app::App;
+
+/// A body for answers with nothing to say: an empty one can hang a streaming function URL.
+#[derive(Serialize, utoipa::ToSchema)]
+pub struct Done {
+    success: bool,
+}
+
+impl Done {
+    pub fn json() -> Json<Self> {
+        Json(Self { success: true })
+    }
+}
+
+pub fn routes() -> OpenApiRouter<App> {
+    settings::routes().merge(config::routes()).merge(keys::routes()).merge(providers::routes())
+}

@@ -1,0 +1,72 @@
+//! The A2A switch, and what else is in force.
+
+use axum::Json;
+use axum::extract::State;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use crate::app::App;
+use crate::http::auth::Operator;
+use crate::http::error::ApiError;
+use crate::http::input::JsonBody;
+use crate::money::Usd;
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+#[schema(as = Settings)]
+pub struct SettingsView {
+    pub a2a_enabled: bool,
+    /// What the deployment says, which a stored value overrides.
+    pub deployed_enabled: bool,
+    /// Whether a stored config takes the place of the deployed file.
+    pub config_stored: bool,
+    /// Why the stored config is not in use.
+    pub config_fault: Option<String>,
+    pub combos: Vec<String>,
+    #[schema(value_type = Option<f64>)]
+    pub daily_budget_usd: Option<Usd>,
+    pub task_ttl_seconds: u64,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
+struct SettingsPatch {
+    /// Null goes back to the deployed value.
+    #[serde(default, with = "serde_with::rust::double_option")]
+    #[schema(value_type = Option<bool>)]
+    a2a_enabled: Option<Option<bool>>,
+}
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new().routes(routes!(get_settings, patch_settings))
+}
+
+/// The settings in force
+#[utoipa::path(get, path = "/api/settings", tag = "operator", responses((status = 200, body = SettingsView)))]
+async fn get_settings(_: Operator, State(app): State<App>) -> Result<Json<SettingsView>, ApiError> {
+    let (settings, current) = (&app.services.settings, app.services.live.latest().await?);
+    Ok(Json(SettingsView {
+        a2a_enabled: current.enabled,
+        deployed_enabled: settings.enabled,
+        config_stored: current.stored.config.is_some(),
+        config_fault: current.config_fault.as_ref().map(ToString::to_string),
+        combos: current.config.combo_names().map(str::to_owned).collect(),
+        daily_budget_usd: settings.daily_budget,
+        task_ttl_seconds: settings.task_ttl.as_secs(),
+    }))
+}
+
+/// Turn A2A on or off; other instances follow within 5 s
+#[utoipa::path(patch, path = "/api/settings", tag = "operator", request_body = SettingsPatch, responses((status = 200, body = SettingsView)))]
+async fn patch_settings(
+    operator: Operator,
+    State(app): State<App>,
+    JsonBody(patch): JsonBody<SettingsPatch>,
+) -> Result<Json<SettingsView>, ApiError> {
+    if let Some(enabled) = patch.a2a_enabled {
+        app.services.live.change(|stored| std::mem::replace(&mut stored.enabled, enabled) != enabled).await?;
+    }
+    get_settings(operator, State(app)).await
+}

@@ -1,0 +1,89 @@
+//! Response bodies. None can fail: an error is a frame.
+
+use std::convert::Infallible;
+use std::time::Duration;
+
+use axum::body::Body;
+use axum::response::{IntoResponse, Response};
+use bytes::Bytes;
+use futures_util::future::{self, Either};
+use futures_util::{Stream, StreamExt, stream};
+use http::StatusCode;
+use http::header::{CACHE_CONTROL, CONTENT_TYPE};
+use serde::Serialize;
+use tokio::time::timeout;
+
+use crate::{clock, json};
+
+const HEARTBEAT: Duration = Duration::from_secs(15);
+/// API Gateway hangs up after five idle minutes.
+const LONGEST_SILENCE: Duration = Duration::from_secs(4 * 60);
+const JSON: &str = "application/json";
+
+pub fn json(status: StatusCode, body: &impl Serialize) -> Response {
+    (status, [(CONTENT_TYPE, JSON)], json::text(body)).into_response()
+}
+
+/// Server-sent events, one for each JSON text.
+pub fn events(texts: impl Stream<Item = String> + Send + 'static) -> Response {
+    // Some clients split lines on these.
+    let escape = |text: String| {
+        ['\u{85}', '\u{2028}', '\u{2029}'].into_iter().fold(text, |text, c| {
+            if text.contains(c) { text.replace(c, &format!("\\u{:04x}", c as u32)) } else { text }
+        })
+    };
+    let frames = texts.map(move |text| format!("data: {}\n\n", escape(text)).into());
+    let body = filled(frames, || format!(": heartbeat {}\n\n", clock::iso(clock::now())).into());
+    ([(CONTENT_TYPE, "text/event-stream"), (CACHE_CONTROL, "no-cache, no-transform")], body).into_response()
+}
+
+/// The response when it comes. If that takes minutes, a 200 goes out first, and white space until the JSON follows.
+pub async fn patiently(response: impl Future<Output = Response> + Send + 'static) -> Response {
+    match future::select(Box::pin(response), Box::pin(tokio::time::sleep(LONGEST_SILENCE))).await {
+        Either::Left((response, _)) => response,
+        Either::Right(((), response)) => {
+            let json = stream::once(response)
+                .flat_map(|response| response.into_body().into_data_stream())
+                .filter_map(|bytes| future::ready(bytes.ok()));
+            let space = || Bytes::from_static(b" ");
+            ([(CONTENT_TYPE, JSON)], filled(stream::iter([space()]).chain(json), space)).into_response()
+        }
+    }
+}
+
+/// `frames`, with `filler` after each stretch of silence.
+fn filled(frames: impl Stream<Item = Bytes> + Send + 'static, filler: fn() -> Bytes) -> Body {
+    Body::from_stream(stream::unfold(frames.boxed(), move |mut frames| async move {
+        let frame = timeout(HEARTBEAT, frames.next()).await.unwrap_or_else(|_| Some(filler()))?;
+        Some((Ok::<_, Infallible>(frame), frames))
+    }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    async fn text(response: Response) -> String {
+        String::from_utf8(axum::body::to_bytes(response.into_body(), usize::MAX).await.unwrap().into()).unwrap()
+    }
+
+    async fn after<T>(seconds: u64, value: T) -> T {
+        tokio::time::sleep(Duration::from_secs(seconds)).await;
+        value
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_silent_stream_sends_heartbeats() {
+        let body = text(events(stream::once(after(40, "\"a\u{2028}b\"".to_owned())))).await;
+        assert_eq!(body.matches(": heartbeat 2").count(), 2);
+        assert!(body.ends_with("Z\n\ndata: \"a\\u2028b\"\n\n"), "{body}");
+    }
+
+    #[tokio::test(start_paused = true)]
+    async fn a_long_wait_commits_to_200_and_writes_white_space() {
+        let late = |seconds| patiently(after(seconds, json(StatusCode::BAD_GATEWAY, &[1])));
+        assert_eq!(late(239).await.status(), StatusCode::BAD_GATEWAY);
+        let response = late(280).await;
+        assert_eq!((response.status(), text(response).await.as_str()), (StatusCode::OK, "   [1]"));
+    }
+}

@@ -1,0 +1,127 @@
+//! The JSON-RPC endpoint of all three dialects.
+
+use std::collections::HashMap;
+
+use axum::extract::{Path, Query, Request};
+use axum::response::Response;
+use futures_util::{StreamExt, stream};
+use http::StatusCode;
+use http::request::Parts;
+use serde_json::Value;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::error::{ApiError, refusal};
+use super::openapi::{RpcRequest, RpcResponse};
+use super::{auth, input, output};
+use crate::app::App;
+use crate::json;
+use crate::protocol::jsonrpc::{self, METHOD_NOT_FOUND, PARSE_ERROR, RpcError, SWITCHED_OFF};
+use crate::protocol::standard::{self, A2aError, Kind, Version};
+use crate::protocol::{Exchange, Method, Reply, check_version, omniroute};
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new().routes(routes!(call)).routes(routes!(call_skill))
+}
+
+/// Call a method of OmniRoute's dialect, A2A 1.0 or A2A 0.3
+#[utoipa::path(post, path = "/a2a", tag = "a2a", request_body = RpcRequest, responses(
+    (status = "default", description = "A result or an error; for a streaming method, events", content((RpcResponse = "application/json"), ("text/event-stream"))),
+))]
+async fn call(exchange: Result<Exchange, ApiError>, request: Request) -> Response {
+    // The body is read even for a refusal: a client that is still sending would see a reset instead.
+    let (parts, body) = request.into_parts();
+    let opened = match (exchange, input::bytes(body).await) {
+        (Err(error), _) | (_, Err(error)) => Err(error.into()),
+        (Ok(exchange), Ok(bytes)) => input::value(&bytes)
+            .map(|value| (exchange, value))
+            .map_err(|error| RpcError::new(StatusCode::OK, PARSE_ERROR, error)),
+    };
+    match opened {
+        Err(error) => refuse(&Value::Null, &error),
+        Ok((exchange, envelope)) => {
+            let (id, request) = jsonrpc::open(envelope);
+            output::patiently(async move {
+                answer(&exchange, &parts, &id, request).await.unwrap_or_else(|error| refuse(&id, &error))
+            })
+            .await
+        }
+    }
+}
+
+/// The same, with one skill as the default
+#[utoipa::path(post, path = "/a2a/skills/{skill}", tag = "a2a", params(("skill" = String, Path, example = "health-report")), request_body = RpcRequest, responses(
+    (status = "default", description = "As for /a2a", content((RpcResponse = "application/json"), ("text/event-stream"))),
+))]
+async fn call_skill(
+    skill: Result<Path<String>, axum::extract::rejection::PathRejection>,
+    exchange: Result<Exchange, ApiError>,
+    request: Request,
+) -> Response {
+    let default_skill = skill.map(|Path(skill)| skill).unwrap_or_default();
+    call(exchange.map(|exchange| Exchange { default_skill, ..exchange }), request).await
+}
+
+async fn answer(
+    exchange: &Exchange,
+    parts: &Parts,
+    id: &Value,
+    request: Result<jsonrpc::Request, RpcError>,
+) -> Result<Response, RpcError> {
+    let jsonrpc::Request { method, params } = request?;
+    auth::check_switch(&exchange.app)
+        .await?
+        .map_err(|how| RpcError::new(StatusCode::SERVICE_UNAVAILABLE, SWITCHED_OFF, how))?;
+    check_version(asked_version(parts).as_deref()).map_err(|error| error.rpc(Version::V1_0))?;
+    let unknown = || {
+        RpcError::new(StatusCode::OK, METHOD_NOT_FOUND, format!("Method not found: {}", json::excerpt(&method, 100)))
+    };
+    let (version, operation) = match Method::of(&method, &params).ok_or_else(unknown)? {
+        Method::Standard(version, operation) => (version, operation),
+        Method::OmniRoute(method) => {
+            return Ok(match omniroute::call(exchange, method, params).await? {
+                Reply::One(result) => succeed(id, &result),
+                Reply::Many(frames) => output::events(
+                    frames.filter_map(|frame| std::future::ready(frame.ok().map(|frame| json::text(&frame)))),
+                ),
+            });
+        }
+    };
+    check_content_type(parts).map_err(|error| error.rpc(version))?;
+    let results = match standard::call(exchange, version, operation, params).await {
+        Ok(Reply::One(result)) => return Ok(succeed(id, &result)),
+        Ok(Reply::Many(results)) => results,
+        // 0.3's clients read a refused stream only as an event, and 1.0's only as plain JSON.
+        Err(error) if version == Version::V0_3 && operation.streams() && !error.needs_status() => {
+            stream::iter([Err(error)]).boxed()
+        }
+        Err(error) => return Err(error.rpc(version)),
+    };
+    let id = id.clone();
+    Ok(output::events(results.map(move |result| {
+        json::text(&jsonrpc::Response::new(&id, result.map_err(|error| error.rpc(version)).as_ref()))
+    })))
+}
+
+fn succeed(id: &Value, result: &Value) -> Response {
+    output::json(StatusCode::OK, &jsonrpc::Response::new(id, Ok(result)))
+}
+
+fn refuse(id: &Value, error: &RpcError) -> Response {
+    refusal(error.status, error.retry_after, &jsonrpc::Response::new(id, Err(error)))
+}
+
+pub fn asked_version(parts: &Parts) -> Option<String> {
+    let in_query = || Query::<HashMap<String, String>>::try_from_uri(&parts.uri).ok()?.0.remove("A2A-Version");
+    input::header(&parts.headers, "a2a-version").map(str::to_owned).or_else(in_query)
+}
+
+/// Only the standard minds: OmniRoute's callers get `text/plain` from a bare `fetch`.
+pub fn check_content_type(parts: &Parts) -> Result<(), A2aError> {
+    match input::header(&parts.headers, "content-type") {
+        Some(kind) if kind.starts_with("text/") => {
+            Err(A2aError::new(Kind::ContentTypeNotSupported, "Send the request as application/json"))
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,75 @@
+//! Spend by day, key and model.
+
+use std::collections::BTreeMap;
+
+use axum::Json;
+use axum::extract::Query;
+use jiff::ToSpan;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::error::ApiError;
+use crate::app::App;
+use crate::clock;
+use crate::ledger::Totals;
+use crate::money::Usd;
+use crate::protocol::Exchange;
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct UsageQuery {
+    /// Days of UTC up to and including today; 30 unless given, and at most 400.
+    days: Option<u16>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct Usage {
+    since: String,
+    rows: Vec<UsageRow>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct UsageRow {
+    pub day: String,
+    /// An issued key's id, `default`, `operator` or `anonymous`.
+    pub key: String,
+    /// `provider/model`.
+    pub target: String,
+    pub requests: u64,
+    pub errors: u64,
+    /// Requests whose price is unknown and not in `cost_usd`.
+    pub unpriced: u64,
+    pub tokens: u64,
+    #[schema(value_type = f64)]
+    pub cost_usd: Usd,
+}
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new().routes(routes!(usage))
+}
+
+/// The caller's spend, or everyone's for the operator
+#[utoipa::path(get, path = "/api/usage", tag = "money", params(UsageQuery), responses((status = 200, body = Usage)))]
+async fn usage(exchange: Exchange, Query(query): Query<UsageQuery>) -> Result<Json<Usage>, ApiError> {
+    let since = clock::day(clock::now()).saturating_sub(i32::from(query.days.unwrap_or(30).clamp(1, 400) - 1).days());
+    let mut merged = BTreeMap::<_, Totals>::new();
+    for row in exchange.app.services.ledger.usage(exchange.caller.view(), since).await? {
+        merged.entry((row.day, row.owner, row.target)).or_default().add(&row.totals);
+    }
+    let rows = merged.into_iter().map(|((day, key, target), totals)| {
+        let Totals { requests, errors, unpriced, cost, .. } = totals;
+        UsageRow {
+            day: day.to_string(),
+            key,
+            target,
+            requests,
+            errors,
+            unpriced,
+            tokens: totals.tokens(),
+            cost_usd: cost,
+        }
+    });
+    Ok(Json(Usage { since: since.to_string(), rows: rows.collect() }))
+}

@@ -1,0 +1,52 @@
+//! Work that outlives a request. Lambda freezes an instance when its response ends, so there a job is an
+//! asynchronous invocation of the function itself; on a socket it is a spawned task.
+//!
+//! A job carries no prompt or key, and may arrive twice.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use tokio::sync::mpsc::UnboundedSender;
+
+use crate::aws::{Aws, AwsError};
+use crate::json;
+use crate::task::TaskId;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "camelCase")]
+pub enum Job {
+    /// Runs a task whose caller does not wait.
+    Run { task: TaskId, base_url: Arc<str> },
+    /// Sends a task's webhooks for the event at this index.
+    Notify { task: TaskId, event: usize },
+    /// Catches up with the Conductor hub; sent by a schedule.
+    ConductorSync,
+}
+
+/// A job as a Lambda event. No HTTP request can take this shape.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct JobEvent {
+    pub waypost_job: Option<Job>,
+}
+
+#[derive(Clone)]
+pub enum Jobs {
+    Local(UnboundedSender<Job>),
+    Lambda { aws: Arc<Aws>, function: String },
+}
+
+impl Jobs {
+    pub async fn queue(&self, job: Job) -> Result<(), AwsError> {
+        match self {
+            Self::Local(sender) => {
+                // The receiver lives as long as the process.
+                sender.send(job).ok();
+                Ok(())
+            }
+            Self::Lambda { aws, function } => {
+                aws.invoke_later(function, json::text(&JobEvent { waypost_job: Some(job) })).await
+            }
+        }
+    }
+}

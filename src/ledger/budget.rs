@@ -1,0 +1,201 @@
+//! A key's budget. A call's worst case is held before it is made, and replaced by its real cost afterwards.
+//!
+//! One item per key and period has `used`, which is spend plus holds, and an attribute for each open hold.
+//! A hold is added only if absent and settled only if present, so a write may be repeated freely.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use jiff::Timestamp;
+use jiff::civil::Date;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::{Ledger, Totals, from_picos, picos};
+use crate::access::Owner;
+use crate::clock;
+use crate::money::Usd;
+use crate::store::{Condition, Item, Key, StoreError, Write, Written, unique_id};
+
+const USED: &str = "used";
+const HOLD_PREFIX: &str = "h_";
+/// Where usage shows the worst case of a call whose instance died.
+const UNSETTLED: &str = "unsettled/hold";
+/// Time to settle after a task's deadline.
+const SETTLE_GRACE: Duration = Duration::from_secs(15);
+/// What two instances' clocks may differ by.
+const SKEW: Duration = Duration::from_secs(5);
+const PERIOD_KEPT: Duration = Duration::from_secs(62 * 86_400);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Budget {
+    #[schema(value_type = f64, minimum = 0, maximum = 1e15)]
+    pub usd: Usd,
+    pub period: Period,
+}
+
+/// Days and months are those of UTC.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Period {
+    Day,
+    Month,
+    Total,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Balance {
+    pub spent: Usd,
+    /// The worst case of the calls in flight.
+    pub held: Usd,
+}
+
+#[derive(Debug)]
+pub struct Hold {
+    key: Key,
+    name: String,
+    pub amount: Usd,
+    /// After this, anyone may settle it at its worst case.
+    due: Timestamp,
+}
+
+pub enum Held {
+    Yes(Hold),
+    No { left: Usd },
+}
+
+impl Period {
+    pub fn start(self, today: Date) -> Date {
+        match self {
+            Self::Day => today,
+            Self::Month => today.first_of_month(),
+            Self::Total => Date::ZERO,
+        }
+    }
+
+    pub fn phrase(self) -> &'static str {
+        match self {
+            Self::Day => "a day",
+            Self::Month => "a month",
+            Self::Total => "in total",
+        }
+    }
+
+    fn key(self, owner: &Owner) -> Key {
+        Key::new(format!("budget#{owner}"), format!("{self:?}#{}", self.start(clock::day(clock::now()))))
+    }
+
+    fn update(self, key: Key) -> Write {
+        match self {
+            Self::Total => Write::update(key),
+            Self::Day | Self::Month => Write::update(key).expires(clock::after(clock::now(), PERIOD_KEPT)),
+        }
+    }
+}
+
+impl Balance {
+    pub fn left_of(self, budget: Budget) -> Usd {
+        budget.usd.saturating_sub(self.spent + self.held)
+    }
+}
+
+impl Ledger {
+    /// Holds `amount` for a task that stops by `stop_at`, if the budget has room for it.
+    pub async fn hold(
+        &self,
+        owner: &Owner,
+        budget: Budget,
+        amount: Usd,
+        stop_at: Timestamp,
+    ) -> Result<Held, StoreError> {
+        let (key, name) = (budget.period.key(owner), format!("{HOLD_PREFIX}{}", unique_id()));
+        let hold = Hold { key, name, amount, due: clock::after(stop_at, SETTLE_GRACE) };
+        let write = budget
+            .period
+            .update(hold.key.clone())
+            .add(USED, picos(amount))
+            .set_json(&hold.name, &(amount.picos(), hold.due.as_millisecond()))
+            .only_if(Condition::Absent(hold.name.clone()))
+            .only_if(Condition::AtMost(USED.into(), picos(budget.usd) - picos(amount)));
+        let (is_applied, item) = match self.store.write(write).await {
+            Ok(Written::Applied(item)) => (true, item),
+            Ok(Written::Refused(item)) => (false, item),
+            Err(error) => {
+                // It may have been applied all the same.
+                self.settle(owner, hold, &[]).await.ok();
+                return Err(error);
+            }
+        };
+        if let Some(item) = &item
+            && let Err(error) = self.settle_overdue(owner, item).await
+        {
+            tracing::warn!(%error, "overdue holds were not settled");
+        }
+        if is_applied || item.as_ref().is_some_and(|item| item.attrs.contains_key(&hold.name)) {
+            return Ok(Held::Yes(hold));
+        }
+        Ok(Held::No { left: budget.usd.saturating_sub(from_picos(item.map_or(0, |item| item.number(USED)))) })
+    }
+
+    /// Replaces a hold with what its attempts cost, and records them.
+    pub async fn settle(&self, owner: &Owner, hold: Hold, attempts: &[(Arc<str>, Totals)]) -> Result<(), StoreError> {
+        let cost: Usd = attempts.iter().map(|(_, totals)| totals.cost).sum();
+        let write = hold.release().add(USED, picos(cost) - picos(hold.amount));
+        let written = match self.store.write(write.clone()).await {
+            Ok(written) => written,
+            Err(_) => self.store.write(write).await?,
+        };
+        // Before it is due, a hold that is gone was taken by this very write. After, it has been charged in full.
+        if matches!(written, Written::Applied(_)) || clock::after(clock::now(), SKEW) < hold.due {
+            self.record(owner, attempts).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn balance(&self, owner: &Owner, period: Period) -> Result<Balance, StoreError> {
+        let Some(item) = self.store.get(period.key(owner)).await? else {
+            return Ok(Balance { spent: Usd::ZERO, held: Usd::ZERO });
+        };
+        let held = self.settle_overdue(owner, &item).await?;
+        Ok(Balance { spent: from_picos(item.number(USED)).saturating_sub(held), held })
+    }
+
+    /// Makes a budget that is set in the middle of its period count what the key has spent in it already.
+    pub async fn open_budget(&self, owner: &Owner, period: Period) -> Result<(), StoreError> {
+        let rows = self.usage(Some(owner), period.start(clock::day(clock::now()))).await?;
+        let spent: Usd = rows.iter().map(|row| row.totals.cost).sum();
+        let missing = spent.saturating_sub(self.balance(owner, period).await?.spent);
+        if missing > Usd::ZERO {
+            self.store.transact(vec![period.update(period.key(owner)).add(USED, picos(missing))]).await?;
+        }
+        Ok(())
+    }
+
+    /// Charges overdue holds in full: nobody knows what their calls cost. Returns the sum of the others.
+    async fn settle_overdue(&self, owner: &Owner, item: &Item) -> Result<Usd, StoreError> {
+        let mut held = Usd::ZERO;
+        for name in item.attrs.keys().filter(|name| name.starts_with(HOLD_PREFIX)) {
+            let (amount, due) = item.json(name)?;
+            let hold = Hold {
+                key: item.key.clone(),
+                name: name.clone(),
+                amount: Usd::from_picos(amount),
+                due: clock::from_millis(due),
+            };
+            if hold.due > clock::now() {
+                held += hold.amount;
+            } else {
+                let charge = Totals { requests: 1, cost: hold.amount, ..Totals::default() };
+                self.store.transact(vec![hold.release(), self.addition(owner, UNSETTLED, charge)]).await?;
+            }
+        }
+        Ok(held)
+    }
+}
+
+impl Hold {
+    fn release(&self) -> Write {
+        Write::update(self.key.clone()).remove(&self.name).only_if(Condition::Present(self.name.clone()))
+    }
+}

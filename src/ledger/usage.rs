@@ -1,0 +1,194 @@
+//! Daily usage by key and target. It outlives tasks, and carries the measured latency too.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use futures_util::future::try_join_all;
+use jiff::civil::Date;
+
+use super::{Latencies, Ledger, from_picos, picos};
+use crate::access::Owner;
+use crate::cache::lock;
+use crate::clock;
+use crate::money::Usd;
+use crate::store::{Item, Key, Query, StoreError, Write};
+
+const KEPT: Duration = Duration::from_secs(400 * 86_400);
+/// DynamoDB takes 100 items in a transaction.
+const ROWS_PER_WRITE: usize = 100;
+
+/// What some attempts came to.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Totals {
+    /// Calls sent to a provider.
+    pub attempts: u64,
+    pub errors: u64,
+    /// Attempts that were answered, in whole or in part.
+    pub requests: u64,
+    /// Requests to a model with no known price, which `cost` leaves out.
+    pub unpriced: u64,
+    pub cost: Usd,
+    pub prompt_tokens: u64,
+    pub completion_tokens: u64,
+    /// Attempts that gave text, and the sum of their waits for it.
+    pub starts: u64,
+    pub start_ms: u64,
+    /// The times of whole answers.
+    pub latencies: Latencies,
+}
+
+#[derive(Clone, Debug)]
+pub struct Row {
+    pub day: Date,
+    pub owner: String,
+    pub target: String,
+    pub totals: Totals,
+}
+
+/// Everyone's usage on one day by target, as last read, plus what this instance has added since.
+pub struct Today {
+    day: Date,
+    by_target: Mutex<HashMap<String, Totals>>,
+}
+
+impl Totals {
+    pub fn add(&mut self, other: &Self) {
+        for ((_, mine), (_, theirs)) in self.counters().into_iter().zip(other.clone().counters()) {
+            *mine = mine.saturating_add(*theirs);
+        }
+        self.cost += other.cost;
+        self.latencies.add(&other.latencies);
+    }
+
+    pub fn tokens(&self) -> u64 {
+        self.prompt_tokens.saturating_add(self.completion_tokens)
+    }
+
+    /// The mean wait for the first text.
+    pub fn mean_start_ms(&self) -> Option<u64> {
+        self.start_ms.checked_div(self.starts)
+    }
+
+    pub fn error_rate(&self) -> f64 {
+        self.errors as f64 / self.attempts.max(1) as f64
+    }
+
+    /// Each counter under its stored name.
+    fn counters(&mut self) -> [(&'static str, &mut u64); 8] {
+        [
+            ("attempts", &mut self.attempts),
+            ("errors", &mut self.errors),
+            ("requests", &mut self.requests),
+            ("unpriced", &mut self.unpriced),
+            ("in", &mut self.prompt_tokens),
+            ("out", &mut self.completion_tokens),
+            ("starts", &mut self.starts),
+            ("start_ms", &mut self.start_ms),
+        ]
+    }
+
+    fn of_item(item: &Item) -> Self {
+        let buckets =
+            item.attrs.keys().filter_map(|name| Some((name.strip_prefix('l')?.parse().ok()?, item.count(name))));
+        let mut totals =
+            Self { cost: from_picos(item.number("cost")), latencies: Latencies(buckets.collect()), ..Self::default() };
+        totals.counters().into_iter().for_each(|(name, counter)| *counter = item.count(name));
+        totals
+    }
+}
+
+impl<'a> std::iter::Sum<&'a Self> for Totals {
+    fn sum<I: Iterator<Item = &'a Self>>(all: I) -> Self {
+        let mut sum = Self::default();
+        all.for_each(|totals| sum.add(totals));
+        sum
+    }
+}
+
+impl Today {
+    pub fn with<T>(&self, read: impl FnOnce(&HashMap<String, Totals>) -> T) -> T {
+        read(&lock(&self.by_target))
+    }
+
+    pub fn cost(&self) -> Usd {
+        self.with(|by_target| by_target.values().map(|totals| totals.cost).sum())
+    }
+
+    fn add(&self, target: &str, totals: &Totals) {
+        lock(&self.by_target).entry(target.to_owned()).or_default().add(totals);
+    }
+}
+
+impl Ledger {
+    /// Adds a task's attempts, each under its target, exactly once.
+    pub async fn record(&self, owner: &Owner, attempts: &[(Arc<str>, Totals)]) -> Result<(), StoreError> {
+        let cached = self.today.last();
+        for rows in attempts.chunks(ROWS_PER_WRITE) {
+            self.store
+                .transact(rows.iter().map(|(target, totals)| self.addition(owner, target, totals.clone())).collect())
+                .await?;
+        }
+        // A reading taken since may hold these already, so only the one from before the write is added to.
+        if let Some(today) = cached {
+            attempts.iter().for_each(|(target, totals)| today.add(target, totals));
+        }
+        Ok(())
+    }
+
+    pub(super) fn addition(&self, owner: &Owner, target: &str, mut totals: Totals) -> Write {
+        let now = clock::now();
+        let key = Key::new(partition(fastrand::u16(..self.shards)), format!("{}#{owner}#{target}", clock::day(now)));
+        let write = Write::update(key)
+            .add("cost", picos(totals.cost))
+            .expires(clock::after(clock::start_of(clock::day(now)), KEPT));
+        let write =
+            totals.latencies.0.iter().fold(write, |write, (bucket, count)| write.add(format!("l{bucket}"), *count));
+        totals
+            .counters()
+            .into_iter()
+            .filter(|(_, count)| **count > 0)
+            .fold(write, |write, (name, count)| write.add(name, *count))
+    }
+
+    /// The usage of `owner`, or of everyone, from the day `since` on. A day, owner and target may have a row per shard.
+    pub async fn usage(&self, owner: Option<&Owner>, since: Date) -> Result<Vec<Row>, StoreError> {
+        let first = since.max(clock::day(clock::before(clock::now(), KEPT))).to_string();
+        let shards = (0..self.shards).map(|shard| self.store.all(Query::between(partition(shard), &first, "")));
+        let rows = try_join_all(shards).await?.into_iter().flatten().filter_map(|item| {
+            let (day, rest) = item.key.sort.split_once('#')?;
+            let (row_owner, target) =
+                rest.split_once('#').filter(|(id, _)| owner.is_none_or(|owner| owner.as_str() == *id))?;
+            Some(Row {
+                day: day.parse().ok()?,
+                owner: row_owner.into(),
+                target: target.into(),
+                totals: Totals::of_item(&item),
+            })
+        });
+        Ok(rows.collect())
+    }
+
+    /// Today's usage as last read, without a call to the store.
+    pub fn last_known_today(&self) -> Option<Arc<Today>> {
+        self.today.last().filter(|today| today.day == clock::day(clock::now()))
+    }
+
+    /// Everyone's usage since midnight UTC; other instances' share may be 5 s old.
+    pub async fn today(&self) -> Result<Arc<Today>, StoreError> {
+        let day = clock::day(clock::now());
+        if self.today.last().is_some_and(|last| last.day != day) {
+            self.today.clear();
+        }
+        let load = || async {
+            let today = Today { day, by_target: Mutex::default() };
+            self.usage(None, day).await?.iter().for_each(|row| today.add(&row.target, &row.totals));
+            Ok(today)
+        };
+        self.today.get(load).await
+    }
+}
+
+fn partition(shard: u16) -> String {
+    format!("usage#{shard}")
+}

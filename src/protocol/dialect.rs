@@ -1,0 +1,42 @@
+//! Tells the dialects apart: they share an endpoint and some method names.
+
+use serde_json::Value;
+
+use super::omniroute;
+use super::standard::{A2aError, Kind, Operation, Version};
+use crate::json;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Method {
+    OmniRoute(omniroute::Method),
+    Standard(Version, Operation),
+}
+
+impl Method {
+    pub fn of(name: &str, params: &Value) -> Option<Self> {
+        use omniroute::Method::{Cancel, Get, Send, Stream, TaskSend};
+        let has = |pointer| params.pointer(pointer).is_some_and(|value| !value.is_null());
+        let is_omniroute_send = has("/skill") || has("/messages") || has("/message/content") || !has("/message");
+        let is_omniroute_lookup = has("/taskId") || !has("/id");
+        Some(Self::OmniRoute(match name {
+            "tasks/send" => TaskSend,
+            "message/send" if is_omniroute_send => Send,
+            "message/stream" if is_omniroute_send => Stream,
+            "tasks/get" if is_omniroute_lookup => Get,
+            "tasks/cancel" if is_omniroute_lookup => Cancel,
+            _ => return Operation::named(name).map(|(version, operation)| Self::Standard(version, operation)),
+        }))
+    }
+}
+
+/// Checks an `A2A-Version`. Its patch number plays no part.
+pub fn check_version(asked: Option<&str>) -> Result<(), A2aError> {
+    let asked = asked.unwrap_or_default().trim();
+    match asked.split('.').take(2).collect::<Vec<_>>().as_slice() {
+        [""] | ["1"] | ["1", "0"] | ["0", "3"] => Ok(()),
+        _ => Err(A2aError::new(
+            Kind::VersionNotSupported,
+            format!("A2A version `{}` is not supported; use 1.0 or 0.3", json::excerpt(asked, 20)),
+        )),
+    }
+}

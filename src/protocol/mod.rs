@@ -1,0 +1,38 @@
+//! The three dialects. Each only decodes requests and encodes tasks, events and errors; the engine does the rest.
+
+pub mod card;
+mod dialect;
+pub mod jsonrpc;
+pub mod omniroute;
+pub mod standard;
+
+use futures_util::stream::BoxStream;
+use serde_json::Value;
+
+pub use dialect::{Method, check_version};
+
+use crate::access::Caller;
+use crate::app::App;
+use crate::scope::Scope;
+use crate::task::{TaskError, TaskId};
+
+/// One authenticated request.
+#[derive(Clone)]
+pub struct Exchange {
+    pub app: App,
+    pub scope: Scope,
+    pub caller: Caller,
+    /// The skill of a message that names none.
+    pub default_skill: String,
+}
+
+pub enum Reply<E> {
+    One(Value),
+    /// An error is the last item.
+    Many(BoxStream<'static, Result<Value, E>>),
+}
+
+/// Text that no task can have as its id names no task.
+pub fn task_id(text: &str) -> Result<TaskId, TaskError> {
+    TaskId::parse(text).ok_or(TaskError::NotFound)
+}

@@ -1,0 +1,120 @@
+//! OmniRoute's dialect.
+
+mod request;
+mod view;
+
+use futures_util::{StreamExt, stream};
+use http::StatusCode;
+use serde_json::{Value, json};
+
+pub use request::SendParams;
+pub use view::{StateName, TaskRef, TaskView};
+
+use self::request::{Lookup, TaskSendParams};
+use super::jsonrpc::{self, INTERNAL_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, RpcError};
+use super::{Exchange, Reply, task_id};
+use crate::task::{State, Submission, Task, TaskError, TaskId, Update, Watch};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Method {
+    Send,
+    Stream,
+    Get,
+    Cancel,
+    TaskSend,
+}
+
+/// A stream's items are whole frames, not results.
+pub async fn call(exchange: &Exchange, method: Method, params: Value) -> Result<Reply<RpcError>, RpcError> {
+    let (engine, caller) = (&exchange.app.engine, &exchange.caller);
+    let result = match method {
+        Method::Send => {
+            let task = finish(exchange, submission(exchange, params)?).await?;
+            json!({"task": TaskRef::of(&task), "artifacts": view::artifacts(&task), "metadata": task.result})
+        }
+        Method::Stream => {
+            let submission = Submission { streamed: true, ..submission(exchange, params)? };
+            return Ok(frames(engine.send(&exchange.scope, caller, submission).await?));
+        }
+        Method::TaskSend => {
+            let params: TaskSendParams = jsonrpc::params(params).map_err(RpcError::invalid_params)?;
+            let mut task =
+                finish(exchange, params.submission().map_err(RpcError::invalid_params)?).await.map_err(|error| {
+                    match error.code {
+                        METHOD_NOT_FOUND => RpcError::invalid_params(error.message),
+                        _ => error,
+                    }
+                })?;
+            task.result.extend(task.head.message().map(|cause| ("error".into(), cause.into())));
+            json!({"taskId": task.id(), "status": StateName::of(task.state()), "output": task.result})
+        }
+        Method::Get => json!({"task": TaskView::of(engine.get(caller, &lookup(params)?).await?)}),
+        Method::Cancel => {
+            let cancelled = engine.cancel(caller, &lookup(params)?).await;
+            json!({"task": TaskRef::of(&cancelled.map_err(|error| RpcError { code: INTERNAL_ERROR, ..error.into() })?)})
+        }
+    };
+    Ok(Reply::One(result))
+}
+
+fn submission(exchange: &Exchange, params: Value) -> Result<Submission, RpcError> {
+    jsonrpc::params(params)
+        .and_then(|params: SendParams| params.submission(&exchange.default_skill))
+        .map_err(RpcError::invalid_params)
+}
+
+fn lookup(params: Value) -> Result<TaskId, RpcError> {
+    let lookup: Lookup = jsonrpc::params(params).map_err(RpcError::invalid_params)?;
+    Ok(task_id(&lookup.task_id)?)
+}
+
+/// A task that failed is an error here; one that policy refused is a result.
+async fn finish(exchange: &Exchange, submission: Submission) -> Result<Task, RpcError> {
+    let task = exchange.app.engine.send(&exchange.scope, &exchange.caller, submission).await?.last().await?;
+    if task.state() != State::Failed {
+        return Ok(task);
+    }
+    let error = RpcError::new(StatusCode::BAD_GATEWAY, INTERNAL_ERROR, task.head.message().unwrap_or_default());
+    let data = [("taskId".into(), task.id().as_str().into())].into_iter().chain(task.result);
+    Err(RpcError { data: Some(Box::new(Value::Object(data.collect()))), ..error })
+}
+
+fn frames(watch: Watch) -> Reply<RpcError> {
+    let id = watch.task.id().clone();
+    let frame = move |state: State, field: &str, value: Value| {
+        let mut frame = json!({"jsonrpc": "2.0", "method": "message/stream", "params": {"task": {"id": id, "state": StateName::of(state)}}});
+        frame["params"][field] = value;
+        Ok(frame)
+    };
+    // The first frame tells the caller the id in time to cancel.
+    let updates = stream::iter([Update::Text(String::new())]).chain(watch.updates);
+    let frames = updates.flat_map(move |update| {
+        let chunk = |artifact| frame(State::Working, "chunk", json!(artifact));
+        stream::iter(match update {
+            Update::Text(text) => vec![chunk(view::Artifact::text(text))],
+            Update::Artifact(artifact) => artifact.parts.iter().map(view::Artifact::of_part).map(chunk).collect(),
+            Update::Status(_) => Vec::new(),
+            Update::Last(Ok(mut task)) => {
+                let note = if task.state().is_terminal() { "error" } else { "question" };
+                task.result.extend(task.head.message().map(|text| (note.into(), text.into())));
+                let reply = task.reply.take().map(view::Artifact::text).map(chunk);
+                reply.into_iter().chain([frame(task.state(), "metadata", task.result.into())]).collect()
+            }
+            Update::Last(Err(error)) => vec![frame(State::Failed, "metadata", json!({"error": error.to_string()}))],
+        })
+    });
+    Reply::Many(frames.boxed())
+}
+
+impl From<TaskError> for RpcError {
+    fn from(error: TaskError) -> Self {
+        let (status, code) = match &error {
+            TaskError::NotFound | TaskError::UnknownSkill(_) => (StatusCode::NOT_FOUND, METHOD_NOT_FOUND),
+            TaskError::Invalid(_) | TaskError::NotWaiting(_) => (StatusCode::OK, jsonrpc::INVALID_PARAMS),
+            TaskError::Forbidden(_) => (StatusCode::FORBIDDEN, INVALID_REQUEST),
+            TaskError::NotCancellable(_) => (StatusCode::CONFLICT, INTERNAL_ERROR),
+            _ => (error.status(), INTERNAL_ERROR),
+        };
+        Self { retry_after: error.retry_after(), ..Self::new(status, code, error.to_string()) }
+    }
+}

@@ -1,0 +1,193 @@
+//! Standard A2A. Versions 1.0 and 0.3 have the same operations and differ in spelling, so they share this code.
+
+mod encode;
+mod error;
+mod hooks;
+mod list;
+mod request;
+mod wire;
+
+use futures_util::{StreamExt, stream};
+use serde_json::{Value, json};
+
+pub use error::{A2aError, Kind};
+
+use self::request::{SendRequest, TaskRequest};
+use super::card::{Card, Flavour};
+use super::omniroute::TaskView;
+use super::{Exchange, Reply, jsonrpc, task_id};
+use crate::task::{Dialect, Submission, Task, Update, Watch};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Version {
+    V0_3,
+    V1_0,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operation {
+    Send,
+    Stream,
+    Get,
+    List,
+    Cancel,
+    Subscribe,
+    SetHook,
+    GetHook,
+    ListHooks,
+    DeleteHook,
+    ExtendedCard,
+}
+
+/// Each operation's JSON-RPC method in 1.0 and in 0.3.
+const METHODS: [(Operation, &str, Option<&str>); 11] = [
+    (Operation::Send, "SendMessage", Some("message/send")),
+    (Operation::Stream, "SendStreamingMessage", Some("message/stream")),
+    (Operation::Get, "GetTask", Some("tasks/get")),
+    (Operation::List, "ListTasks", None),
+    (Operation::Cancel, "CancelTask", Some("tasks/cancel")),
+    (Operation::Subscribe, "SubscribeToTask", Some("tasks/resubscribe")),
+    (Operation::SetHook, "CreateTaskPushNotificationConfig", Some("tasks/pushNotificationConfig/set")),
+    (Operation::GetHook, "GetTaskPushNotificationConfig", Some("tasks/pushNotificationConfig/get")),
+    (Operation::ListHooks, "ListTaskPushNotificationConfigs", Some("tasks/pushNotificationConfig/list")),
+    (Operation::DeleteHook, "DeleteTaskPushNotificationConfig", Some("tasks/pushNotificationConfig/delete")),
+    (Operation::ExtendedCard, "GetExtendedAgentCard", Some("agent/getAuthenticatedExtendedCard")),
+];
+
+impl Operation {
+    pub fn named(name: &str) -> Option<(Version, Self)> {
+        METHODS.into_iter().find_map(|(operation, v1, v0)| match () {
+            () if v1 == name => Some((Version::V1_0, operation)),
+            () => (v0 == Some(name)).then_some((Version::V0_3, operation)),
+        })
+    }
+
+    /// As 1.0 calls it.
+    pub fn name(self) -> &'static str {
+        METHODS.iter().find(|(operation, ..)| *operation == self).map_or("", |(_, name, _)| name)
+    }
+
+    pub fn streams(self) -> bool {
+        matches!(self, Self::Stream | Self::Subscribe)
+    }
+}
+
+impl Version {
+    fn dialect(self) -> Dialect {
+        self.either(Dialect::V0_3, Dialect::V1_0)
+    }
+
+    fn either<T>(self, v0_3: T, v1_0: T) -> T {
+        if self == Self::V0_3 { v0_3 } else { v1_0 }
+    }
+
+    /// The body of a webhook.
+    pub fn notification(self, task: &Task) -> Value {
+        self.payload("task", self.task(task, Some(0)))
+    }
+}
+
+pub async fn call(
+    exchange: &Exchange,
+    version: Version,
+    operation: Operation,
+    params: Value,
+) -> Result<Reply<A2aError>, A2aError> {
+    let (engine, caller) = (&exchange.app.engine, &exchange.caller);
+    let result = match operation {
+        Operation::Send | Operation::Stream => {
+            return send(exchange, version, operation.streams(), read(params)?).await;
+        }
+        Operation::Get => {
+            let request: TaskRequest = read(params)?;
+            let history = request::count("historyLength", request.history_length)?;
+            bare_task(version, engine.get(caller, &task_id(&request.id)?).await?, history)
+        }
+        Operation::Cancel => {
+            bare_task(version, engine.cancel(caller, &task_id(&read::<TaskRequest>(params)?.id)?).await?, None)
+        }
+        Operation::Subscribe => {
+            let watch = engine.subscribe(&exchange.scope, caller, &task_id(&read::<TaskRequest>(params)?.id)?).await?;
+            if watch.task.state().is_terminal() {
+                return Err(A2aError::new(
+                    Kind::UnsupportedOperation,
+                    format!("The task is already {}; get it instead", watch.task.state()),
+                ));
+            }
+            return Ok(events(version, watch, None));
+        }
+        Operation::List => list::list(exchange, read(params)?).await?,
+        Operation::SetHook => hooks::set(exchange, version, read(params)?).await?,
+        Operation::GetHook => hooks::get(exchange, version, read(params)?).await?,
+        Operation::ListHooks => hooks::list(exchange, version, read(params)?).await?,
+        Operation::DeleteHook => hooks::delete(exchange, version, read(params)?).await?,
+        Operation::ExtendedCard => {
+            json!(Card::extended(exchange, version.either(Flavour::Joint, Flavour::V1_0)).await?)
+        }
+    };
+    Ok(Reply::One(result))
+}
+
+fn read<T: serde::de::DeserializeOwned>(params: Value) -> Result<T, A2aError> {
+    jsonrpc::params(params).map_err(A2aError::invalid)
+}
+
+async fn send(
+    exchange: &Exchange,
+    version: Version,
+    streamed: bool,
+    mut request: SendRequest,
+) -> Result<Reply<A2aError>, A2aError> {
+    let (engine, scope, caller) = (&exchange.app.engine, &exchange.scope, &exchange.caller);
+    let configuration = request.configuration.take().unwrap_or_default();
+    let (history, waits) = (request::count("historyLength", configuration.history_length)?, configuration.waits());
+    let mut submission = Submission { streamed, ..request.submission(version, &exchange.default_skill)? };
+    if let Some(config) = configuration.push {
+        submission.hook = Some(hooks::checked(exchange, version, config, "default").await?);
+    }
+    let task = match (streamed, waits) {
+        (true, _) => return Ok(events(version, engine.send(scope, caller, submission).await?, history)),
+        (false, true) => engine.send(scope, caller, submission).await?.last().await?,
+        (false, false) => engine.submit(scope, caller, submission).await?,
+    };
+    Ok(Reply::One(match version.reply(&task) {
+        Some(message) => version.payload("message", message),
+        None => version.payload("task", version.task(&task, history)),
+    }))
+}
+
+/// OmniRoute also takes `id`, so its callers may arrive here, and they read `task`.
+fn bare_task(version: Version, task: Task, history: Option<usize>) -> Value {
+    let mut result = json!(version.task(&task, history));
+    if version == Version::V0_3 && task.head.dialect == Dialect::OmniRoute {
+        result["task"] = json!(TaskView::of(task));
+    }
+    result
+}
+
+/// The task, its updates, and last of all its status.
+fn events(version: Version, watch: Watch, history: Option<usize>) -> Reply<A2aError> {
+    let Watch { task, updates } = watch;
+    let first = version.payload("task", version.task(&task, history));
+    let (head, mut has_text, mut artifacts) = (task.head, !task.text.is_empty(), task.artifacts.len());
+    let events = updates.flat_map(move |update| {
+        stream::iter(match update {
+            Update::Text(text) => {
+                vec![Ok(version.text_update(&head, text, std::mem::replace(&mut has_text, true), false))]
+            }
+            Update::Artifact(artifact) => {
+                artifacts += 1;
+                vec![Ok(version.artifact_update(&head, artifacts, &artifact))]
+            }
+            Update::Status(event) => vec![Ok(version.status_update(&head, &event))],
+            Update::Last(Ok(task)) => {
+                // Which chunk is last is known only now, and some clients show nothing until one says so.
+                let closing = (has_text && task.state().is_terminal())
+                    .then(|| version.text_update(&head, String::new(), true, true));
+                closing.into_iter().chain([version.last_update(&task)]).map(Ok).collect()
+            }
+            Update::Last(Err(error)) => vec![Err(error.into())],
+        })
+    });
+    Reply::Many(stream::iter([Ok(first)]).chain(events).boxed())
+}

@@ -1,0 +1,108 @@
+//! From the standard's requests to the engine's.
+
+use serde::Deserialize;
+use serde_with::{DisplayFromStr, PickFirst, serde_as};
+
+use super::{A2aError, Version, wire};
+use crate::message::{File, Message, Metadata, Part, Role};
+use crate::protocol::task_id;
+use crate::task::{Input, Submission};
+
+/// ProtoJSON, and a query string, may give a number or a flag as text.
+pub type OrText = Option<PickFirst<(serde_with::Same, DisplayFromStr)>>;
+
+#[derive(Deserialize)]
+pub struct SendRequest {
+    message: wire::Message,
+    pub configuration: Option<Configuration>,
+    metadata: Option<Metadata>,
+}
+
+#[serde_as]
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Configuration {
+    #[serde_as(as = "OrText")]
+    #[serde(alias = "history_length")]
+    pub history_length: Option<i32>,
+    #[serde(alias = "return_immediately")]
+    return_immediately: Option<bool>,
+    blocking: Option<bool>,
+    #[serde(
+        rename = "taskPushNotificationConfig",
+        alias = "task_push_notification_config",
+        alias = "pushNotificationConfig"
+    )]
+    pub push: Option<wire::PushConfig>,
+}
+
+#[serde_as]
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct TaskRequest {
+    pub id: String,
+    #[serde_as(as = "OrText")]
+    #[serde(default, alias = "history_length")]
+    pub history_length: Option<i32>,
+}
+
+impl Configuration {
+    pub fn waits(&self) -> bool {
+        self.return_immediately != Some(true) && self.blocking != Some(false)
+    }
+}
+
+impl SendRequest {
+    pub fn submission(self, version: Version, default_skill: &str) -> Result<Submission, A2aError> {
+        let wire::Message { message_id, context_id, task_id: task, role, parts, metadata, .. } = self.message;
+        if message_id.is_empty() || parts.is_empty() {
+            return Err(A2aError::invalid("params.message: `messageId` and `parts` may not be empty"));
+        }
+        let role = match (role.as_str(), role.as_u64()) {
+            (Some("user" | "ROLE_USER"), _) | (_, Some(1)) => Role::User,
+            (Some("agent" | "ROLE_AGENT"), _) | (_, Some(2)) => Role::Assistant,
+            _ => {
+                return Err(A2aError::invalid(format!(
+                    "params.message.role: expected {}",
+                    version.either("user", "ROLE_USER")
+                )));
+            }
+        };
+        let parts = parts.into_iter().map(part).collect::<Result<_, _>>()?;
+        let message = Message { role, parts, id: Some(message_id), metadata: metadata.unwrap_or_default() };
+        let mut metadata = self.metadata.unwrap_or_default();
+        metadata.extend(message.metadata.clone());
+        let skill = metadata.get("skill").map_or(Some(default_skill), |skill| skill.as_str());
+        let skill = skill.ok_or_else(|| A2aError::invalid("metadata.skill: expected a skill's id"))?.to_owned();
+        Ok(Submission {
+            context: given(context_id),
+            task: given(task).as_deref().map(task_id).transpose()?,
+            ..Submission::new(version.dialect(), skill, Input { messages: vec![message], metadata })
+        })
+    }
+}
+
+/// In ProtoJSON, empty text is the same as none.
+pub fn given(text: Option<String>) -> Option<String> {
+    text.filter(|text| !text.is_empty())
+}
+
+pub fn count(name: &str, number: Option<i32>) -> Result<Option<usize>, A2aError> {
+    number.map(usize::try_from).transpose().map_err(|_| A2aError::invalid(format!("{name} may not be negative")))
+}
+
+fn part(part: wire::Part) -> Result<Part, A2aError> {
+    let wire::Part { text, data, raw, url, filename, media_type, file, .. } = part;
+    let file = file.unwrap_or(wire::File { bytes: raw, uri: url, name: filename, mime_type: media_type });
+    let media_type = given(file.mime_type);
+    let image = match (text, data, file.bytes, file.uri) {
+        (Some(text), None, None, None) => return Ok(Part::Text(text)),
+        (None, Some(data), None, None) => return Ok(Part::Data(data)),
+        (None, None, Some(bytes), None) => {
+            File::image_of(&bytes, media_type.as_deref().unwrap_or("application/octet-stream"))?
+        }
+        (None, None, None, Some(url)) => File::image_at(url, media_type.as_deref())?,
+        _ => return Err(A2aError::invalid("params.message.parts: a part holds exactly one of text, data and a file")),
+    };
+    Ok(Part::File(File { name: given(file.name), ..image }))
+}

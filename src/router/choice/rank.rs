@@ -1,0 +1,177 @@
+//! The order in which eligible targets are tried.
+
+use std::cmp::Reverse;
+
+use super::{Candidate, Demand, Snapshot};
+use crate::catalog::Tier;
+use crate::config::Strategy;
+use crate::money::Usd;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Ranking {
+    /// One target, named by the caller.
+    Named,
+    Priority,
+    Weighted,
+    RoundRobin,
+    Cheapest,
+    Fastest,
+    Scored(Profile),
+}
+
+/// What a score values. The weights add up to 1.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Profile {
+    health: f64,
+    quota: f64,
+    cost: f64,
+    latency: f64,
+    stability: f64,
+    fit: f64,
+    /// No prompt counts as calling for less, or for more.
+    tiers: (Tier, Tier),
+}
+
+// Fit outweighs cost, or the cheapest model would win every prompt and `auto` would be `auto/cheap`.
+const AUTO: Profile = Profile {
+    health: 0.25,
+    quota: 0.10,
+    cost: 0.15,
+    latency: 0.10,
+    stability: 0.05,
+    fit: 0.35,
+    tiers: (Tier::Small, Tier::Large),
+};
+
+impl Ranking {
+    pub(super) fn of(strategy: Strategy) -> Self {
+        match strategy {
+            Strategy::Priority => Self::Priority,
+            Strategy::Weighted => Self::Weighted,
+            Strategy::RoundRobin => Self::RoundRobin,
+            Strategy::Cheapest => Self::Cheapest,
+            Strategy::Fastest => Self::Fastest,
+            Strategy::Auto => Self::Scored(AUTO),
+        }
+    }
+
+    pub(super) fn built_in(name: &str) -> Option<Self> {
+        Some(match name {
+            "auto" => Self::Scored(AUTO),
+            "auto/cheap" => Self::Cheapest,
+            "auto/fast" => Self::Fastest,
+            "auto/smart" => Self::Scored(Profile { cost: 0.0, fit: 0.50, tiers: (Tier::Large, Tier::Large), ..AUTO }),
+            "auto/coding" => Self::Scored(Profile { tiers: (Tier::Medium, Tier::Large), ..AUTO }),
+            "fast-coding" => Self::Scored(Profile {
+                cost: 0.05,
+                latency: 0.30,
+                fit: 0.25,
+                tiers: (Tier::Medium, Tier::Medium),
+                ..AUTO
+            }),
+            _ => return None,
+        })
+    }
+
+    /// Why the first target is first.
+    pub fn why(self, first: &Candidate, demand: &Demand) -> String {
+        match self {
+            Self::Named => "the request named it".into(),
+            Self::Priority => "it is the first eligible target".into(),
+            Self::Weighted => "the weighted draw fell on it".into(),
+            Self::RoundRobin => "it is its turn".into(),
+            Self::Cheapest => "it has the lowest expected cost".into(),
+            Self::Fastest => "it has the shortest expected wait for text".into(),
+            Self::Scored(profile) => {
+                let wanted = profile.wanted(demand);
+                let cause = if wanted == demand.difficulty.0 { demand.difficulty.1 } else { "the combo" };
+                let tier = first.target.spec.tier().name();
+                format!("it scored highest ({:.2}); it is {tier}, and {cause} calls for {}", first.score, wanted.name())
+            }
+        }
+    }
+}
+
+/// Every sort is stable, so ties keep the config's order.
+pub(super) fn rank(
+    mut weighted: Vec<(Candidate, u32)>,
+    ranking: Ranking,
+    demand: &Demand,
+    snapshot: &Snapshot,
+) -> Vec<Candidate> {
+    let profile = if let Ranking::Scored(profile) = ranking { profile } else { AUTO };
+    let cheapest = weighted.iter().filter_map(|(candidate, _)| candidate.expected_cost).min().unwrap_or_default();
+    for (candidate, _) in &mut weighted {
+        candidate.score = profile.score(candidate, cheapest, demand, snapshot);
+    }
+    match ranking {
+        Ranking::Named | Ranking::Priority => {}
+        Ranking::Weighted => draw(&mut weighted, snapshot.turn),
+        Ranking::RoundRobin => {
+            let first = snapshot.turn.checked_rem(weighted.len() as u64).unwrap_or(0);
+            weighted.rotate_left(first as usize);
+        }
+        Ranking::Cheapest => {
+            weighted.sort_by_key(|(candidate, _)| (candidate.expected_cost.is_none(), candidate.expected_cost))
+        }
+        Ranking::Fastest => weighted.sort_by_cached_key(|(candidate, _)| start_ms(candidate, snapshot)),
+        Ranking::Scored(_) => weighted.sort_by(|(a, _), (b, _)| b.score.total_cmp(&a.score)),
+    }
+    weighted.into_iter().map(|(candidate, _)| candidate).collect()
+}
+
+/// Puts the drawn target first and the others behind it by weight. Multiples of the golden ratio spread
+/// consecutive turns evenly, where random draws would clump.
+fn draw(weighted: &mut [(Candidate, u32)], turn: u64) {
+    weighted.sort_by_key(|(_, weight)| Reverse(*weight));
+    let total: u128 = weighted.iter().map(|(_, weight)| u128::from(*weight)).sum();
+    let (point, mut reached) = ((u128::from(turn.wrapping_mul(0x9E37_79B9_7F4A_7C15)) * total) >> 64, 0);
+    let drawn = weighted.iter().position(|(_, weight)| {
+        reached += u128::from(*weight);
+        point < reached
+    });
+    if let Some(drawn) = drawn {
+        weighted[..=drawn].rotate_right(1);
+    }
+}
+
+/// Today's mean wait for text, or else a guess from the tier.
+fn start_ms(candidate: &Candidate, snapshot: &Snapshot) -> u64 {
+    let measured = snapshot.measured.get(&*candidate.target.name).and_then(|totals| totals.mean_start_ms());
+    measured.unwrap_or_else(|| 500 << candidate.target.spec.tier() as u8)
+}
+
+impl Profile {
+    fn wanted(&self, demand: &Demand) -> Tier {
+        demand.difficulty.0.clamp(self.tiers.0, self.tiers.1)
+    }
+
+    fn score(&self, candidate: &Candidate, cheapest: Usd, demand: &Demand, snapshot: &Snapshot) -> f64 {
+        let target = &candidate.target;
+        let state = snapshot.health.get(&target.provider.id);
+        // A half-open breaker is not marked down: it could never get its probe.
+        let health = 1.0
+            - state.filter(|_| !candidate.needs_probe).map_or(0.0, |health| f64::from(health.failures.min(5)) / 10.0);
+        let reading = state.and_then(|health| health.models.get(target.model())?.quota);
+        let quota = reading.map_or(1.0, |reading| reading.share_left(snapshot.now));
+        // Zero at a hundred times the cheapest. The added millionth of a dollar keeps a free model finite.
+        let times_cheapest = |cost: Usd| (cost.picos() as f64 + 1e6) / (cheapest.picos() as f64 + 1e6);
+        let cost = candidate.expected_cost.map_or(0.0, |cost| (1.0 - times_cheapest(cost).log10() / 2.0).max(0.0));
+        let latency = 1000.0 / (1000.0 + start_ms(candidate, snapshot) as f64);
+        let stability = 1.0 - snapshot.measured.get(&*target.name).map_or(0.0, |totals| totals.error_rate());
+        // Too weak a model is worse than too strong a one.
+        let fit = match target.spec.tier() as i8 - self.wanted(demand) as i8 {
+            0 => 1.0,
+            1 => 0.7,
+            2 => 0.5,
+            -1 => 0.4,
+            _ => 0.0,
+        };
+        self.health * health
+            + self.quota * quota
+            + self.cost * cost
+            + self.latency * latency
+            + self.stability * stability
+            + self.fit * fit
+    }
+}

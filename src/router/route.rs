@@ -1,0 +1,113 @@
+//! Tries a plan's targets in order, each once and with no wait between them, until one gives text.
+
+use std::time::{Duration, Instant};
+
+use super::attempt::{Attempt, Ended};
+use super::choice::Candidate;
+use super::planning::Planner;
+use super::report::{Account, End, Report, describe_excluded};
+use super::{Ask, Router, Sink};
+use crate::clock;
+use crate::ledger::Hold;
+use crate::providers::{Endpoint, FailureKind};
+use crate::store::{StoreError, unique_id};
+
+/// Added to a probe's timeout for its report to be stored.
+const PROBE_GRACE: Duration = Duration::from_secs(5);
+
+impl Router {
+    /// Every way out of here settles what was spent. An error means that no provider was called.
+    pub async fn route(&self, ask: Ask<'_>, sink: Sink<'_>) -> Result<(End, Report), StoreError> {
+        let began = Instant::now();
+        let mut planner = match self.planner(ask, true).await? {
+            Ok(planner) => planner,
+            Err(refusal) => return Ok(Report::refusal(refusal)),
+        };
+        let (plan, hold) = self.funded_plan(&mut planner, ask, sink.scope.stop_at).await?;
+        if plan.candidates.is_empty() {
+            return Ok(Report::refusal(format!(
+                "No model can take this request. {}",
+                describe_excluded(&plan.excluded, 10)
+            )));
+        }
+        let mut account = Account::new(&planner, &plan);
+        for candidate in &plan.candidates {
+            if sink.stop.is_cancelled() {
+                break;
+            }
+            let (candidate, endpoint, probe) = match self.clear(&planner, candidate, &account.attempts).await {
+                Ok(cleared) => cleared,
+                Err(reason) => {
+                    account.skip(&candidate.target, reason);
+                    continue;
+                }
+            };
+            account.begin(&candidate.target);
+            let attempt = self.attempt(&planner, candidate, endpoint, probe, ask, sink).await;
+            let moves_on = attempt.first_text.is_none() && matches!(attempt.ended, Ended::Failed(_));
+            account.end(attempt);
+            if !moves_on {
+                break;
+            }
+        }
+        self.charge(&account.attempts, hold, ask, sink);
+        Ok(account.close(began.elapsed()))
+    }
+
+    /// Checks a candidate against what the attempts before it have shown and spent. Gives its probe's id if it is one.
+    async fn clear(
+        &self,
+        planner: &Planner,
+        candidate: &Candidate,
+        earlier: &[Attempt],
+    ) -> Result<(Candidate, Endpoint, Option<String>), String> {
+        let (mut candidate, provider) = (candidate.clone(), &candidate.target.provider);
+        for attempt in earlier {
+            let (Ended::Failed(failure), tried) = (&attempt.ended, &attempt.candidate.target) else {
+                continue;
+            };
+            let is_no_larger =
+                candidate.target.spec.context.zip(tried.spec.context).is_some_and(|(this, that)| this <= that);
+            match failure.kind {
+                FailureKind::ContextTooLong if is_no_larger => {
+                    return Err(format!("its context is no larger than that of {}", tried.name));
+                }
+                FailureKind::OutOfMoney | FailureKind::Unauthorized if tried.provider.id == provider.id => {
+                    return Err("its provider is locked out".into());
+                }
+                _ => {}
+            }
+        }
+        if let Some(ceiling) = &planner.ceiling {
+            let left = ceiling.usd.saturating_sub(earlier.iter().map(|attempt| attempt.totals().cost).sum());
+            candidate.max_tokens = candidate
+                .cap_within(left)
+                .ok_or_else(|| format!("earlier attempts left too little of {}", ceiling.source))?;
+        }
+        let endpoint = provider.endpoint(&planner.current.vars)?;
+        if !candidate.needs_probe {
+            return Ok((candidate, endpoint, None));
+        }
+        let (id, until) = (unique_id(), clock::after(clock::now(), provider.first_token_timeout + PROBE_GRACE));
+        let has_probed = earlier.iter().any(|attempt| attempt.candidate.target.provider.id == provider.id);
+        if has_probed || !self.health.claim_probe(&provider.id, &id, until).await.map_err(|error| error.to_string())? {
+            return Err("its breaker is half open, and another call is the probe".into());
+        }
+        Ok((candidate, endpoint, Some(id)))
+    }
+
+    fn charge(&self, attempts: &[Attempt], hold: Option<Hold>, ask: Ask<'_>, sink: Sink<'_>) {
+        let rows: Vec<_> =
+            attempts.iter().map(|attempt| (attempt.candidate.target.name.clone(), attempt.totals())).collect();
+        let (ledger, owner) = (self.ledger.clone(), ask.caller.owner.clone());
+        sink.scope.spawn(async move {
+            let charged = match hold {
+                Some(hold) => ledger.settle(&owner, hold, &rows).await,
+                None => ledger.record(&owner, &rows).await,
+            };
+            if let Err(error) = charged {
+                tracing::error!(key_id = %owner, %error, "a task's cost was not recorded");
+            }
+        });
+    }
+}

@@ -1,0 +1,8 @@
+//! The two ways in: Lambda's events, and a socket.
+
+mod lambda;
+mod local;
+mod server;
+
+pub use lambda::handle_events;
+pub use server::serve;

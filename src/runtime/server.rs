@@ -1,0 +1,84 @@
+//! The app on a socket.
+
+use std::convert::Infallible;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::ServiceExt;
+use axum::extract::{ConnectInfo, Request};
+use axum::serve::ListenerExt;
+use http::header::HOST;
+use http::uri::Authority;
+use tokio::net::TcpListener;
+use tokio_util::task::TaskTracker;
+
+use super::local;
+use crate::app::{App, StartError};
+use crate::http::Front;
+use crate::router::NO_PROVIDER;
+use crate::skills::Registry;
+use crate::vars::Vars;
+
+/// How long running tasks get to finish after a signal to stop.
+const GRACE: Duration = Duration::from_secs(10);
+
+pub async fn serve(env: Vars, skills: Registry, listen: &str) -> Result<(), StartError> {
+    let listener = TcpListener::bind(listen).await.map_err(|error| format!("cannot listen on {listen}: {error}"))?;
+    let (address, work) = (listener.local_addr()?, TaskTracker::new());
+    let app = local::start(env, skills, address.ip().is_loopback(), work.clone()).await?;
+    let (front, tracker, own_url) =
+        (Front::new(app.clone()), work.clone(), Arc::<str>::from(format!("http://{address}")));
+    eprintln!("waypost is listening on {own_url}");
+    print_hints(&app, app.services.live.secrets.vars(None).await.as_ref());
+    let service = tower::service_fn(move |request: Request| {
+        let mut scope = local::scope(&app, tracker.clone());
+        // A server that listens everywhere has no one address of its own.
+        let host = request
+            .headers()
+            .get(HOST)
+            .filter(|_| address.ip().is_unspecified())
+            .and_then(|host| Authority::try_from(host.as_bytes()).ok());
+        scope.base_url = host.map_or_else(|| own_url.clone(), |host| format!("http://{host}").into());
+        let peer = request.extensions().get::<ConnectInfo<SocketAddr>>().map(|peer| peer.ip());
+        let front = front.clone();
+        async move { Ok::<_, Infallible>(front.handle(request, scope, peer).await) }
+    });
+    // Without this, a token can wait 40 ms for the acknowledgement of the one before.
+    let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));
+    let stopping = tokio_util::sync::CancellationToken::new();
+    let server = axum::serve(listener, service.into_make_service_with_connect_info::<SocketAddr>());
+    let server = tokio::spawn(server.with_graceful_shutdown(stopping.clone().cancelled_owned()).into_future());
+    stop_signal().await?;
+    stopping.cancel();
+    work.close();
+    let finished = async { tokio::join!(server, work.wait()) };
+    tokio::select! {
+        _ = tokio::time::timeout(GRACE, finished) => Ok(()),
+        again = stop_signal() => Ok(again?),
+    }
+}
+
+fn print_hints(app: &App, vars: &Vars) {
+    let providers = &app.services.live.deployed_config().providers;
+    if providers.is_empty() {
+        eprintln!("{NO_PROVIDER}");
+    }
+    for provider in providers.values() {
+        if let Err(missing) = provider.endpoint(vars) {
+            eprintln!("Provider {} is skipped, as {missing}", provider.id);
+        }
+    }
+}
+
+#[cfg(unix)]
+async fn stop_signal() -> std::io::Result<()> {
+    let mut terminate = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate())?;
+    tokio::select! {
+        interrupted = tokio::signal::ctrl_c() => interrupted,
+        _ = terminate.recv() => Ok(()),
+    }
+}
+
+#[cfg(not(unix))]
+use tokio::signal::ctrl_c as stop_signal;

@@ -1,0 +1,126 @@
+//! Settings: those fixed at start-up by variables, and those that may change while an instance lives.
+
+mod live;
+mod secrets;
+
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use url::Url;
+
+pub use live::{Current, Live, Stored};
+pub use secrets::Secrets;
+
+use crate::config::Deployed;
+use crate::money::Usd;
+use crate::vars::Vars;
+
+const DEFAULT_CONFIG: &str = "waypost.toml";
+const DEFAULT_DB: &str = ".waypost/waypost.db";
+const YEAR_SECONDS: u64 = 366 * 86_400;
+
+/// A setting that stops start-up. The message names it.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct BadSetting(pub String);
+
+#[derive(Clone, Debug)]
+pub struct Settings {
+    /// The A2A switch, until a value is stored.
+    pub enabled: bool,
+    pub require_key: Option<bool>,
+    pub deployed: Deployed,
+    pub table: Option<String>,
+    pub db: PathBuf,
+    pub daily_budget: Option<Usd>,
+    pub cors_origins: Vec<String>,
+    /// With no slash at its end.
+    pub public_url: Option<String>,
+    pub task_ttl: Duration,
+    pub context_ttl: Duration,
+    /// How long a task may run when no Lambda deadline says so.
+    pub task_timeout: Duration,
+    pub shards: u16,
+    pub hub_url: Option<Url>,
+    /// The Lambda function's name, which is the dimension of its metrics.
+    pub function: Option<String>,
+}
+
+impl Settings {
+    pub fn read(vars: &Vars) -> Result<Self, BadSetting> {
+        let seconds = |name, default, most| number(vars, name, default, 1..=most).map(Duration::from_secs);
+        let daily_budget = parsed(vars, "WAYPOST_DAILY_BUDGET_USD", "a number of dollars", |text| {
+            Usd::from_dollars(text.parse().ok()?).ok()
+        });
+        let origins = list(vars, "WAYPOST_CORS_ORIGINS").into_iter().map(|text| match web_url(&text) {
+            Some(url) if url.path() == "/" => Ok(url.origin().ascii_serialization()),
+            _ => Err(BadSetting(format!(
+                "WAYPOST_CORS_ORIGINS: `{text}` is not an origin such as https://app.example.com"
+            ))),
+        });
+        let url = |name| parsed(vars, name, "an http or https URL", web_url);
+        Ok(Self {
+            enabled: switch(vars, "WAYPOST_ENABLED")?.unwrap_or(false),
+            require_key: switch(vars, "REQUIRE_API_KEY")?,
+            deployed: deployed(vars)?,
+            table: vars.get("WAYPOST_TABLE").map(str::to_owned),
+            db: vars.get("WAYPOST_DB").unwrap_or(DEFAULT_DB).into(),
+            daily_budget: daily_budget?,
+            cors_origins: origins.collect::<Result<_, _>>()?,
+            public_url: url("WAYPOST_PUBLIC_URL")?.map(|url| url.as_str().trim_end_matches('/').to_owned()),
+            task_ttl: seconds("WAYPOST_TASK_TTL_SECONDS", 300, YEAR_SECONDS)?,
+            context_ttl: seconds("WAYPOST_CONTEXT_TTL_SECONDS", 86_400, YEAR_SECONDS)?,
+            task_timeout: seconds("WAYPOST_TASK_TIMEOUT_SECONDS", 900, 900)?,
+            shards: number(vars, "WAYPOST_SHARDS", 4, 1..=256)? as u16,
+            hub_url: url("CONDUCTOR_HUB_URL")?,
+            function: vars.get("AWS_LAMBDA_FUNCTION_NAME").map(str::to_owned),
+        })
+    }
+}
+
+/// The config file, if there is one, and the named providers.
+fn deployed(vars: &Vars) -> Result<Deployed, BadSetting> {
+    let default = Some(DEFAULT_CONFIG).filter(|path| Path::new(path).exists());
+    let path = vars.get("WAYPOST_CONFIG").or(default);
+    let text = path.map(|path| {
+        std::fs::read_to_string(path).map_err(|error| BadSetting(format!("the config file {path}: {error}")))
+    });
+    Ok(Deployed {
+        path: path.map(PathBuf::from),
+        text: text.transpose()?.unwrap_or_default(),
+        named: named_providers(vars),
+    })
+}
+
+pub fn named_providers(vars: &Vars) -> Vec<String> {
+    list(vars, "WAYPOST_PROVIDERS")
+}
+
+fn list(vars: &Vars, name: &str) -> Vec<String> {
+    let items = vars.get(name).unwrap_or_default().split(',').map(str::trim);
+    items.filter(|item| !item.is_empty()).map(str::to_owned).collect()
+}
+
+fn parsed<T>(
+    vars: &Vars,
+    name: &str,
+    expected: &str,
+    parse: impl Fn(&str) -> Option<T>,
+) -> Result<Option<T>, BadSetting> {
+    vars.get(name).map(|text| parse(text).ok_or_else(|| BadSetting(format!("{name} must be {expected}")))).transpose()
+}
+
+fn switch(vars: &Vars, name: &str) -> Result<Option<bool>, BadSetting> {
+    parsed(vars, name, "true or false", |text| text.to_lowercase().parse().ok())
+}
+
+fn number(vars: &Vars, name: &str, default: u64, range: RangeInclusive<u64>) -> Result<u64, BadSetting> {
+    let expected = format!("a whole number from {} to {}", range.start(), range.end());
+    Ok(parsed(vars, name, &expected, |text| text.parse().ok().filter(|number| range.contains(number)))?
+        .unwrap_or(default))
+}
+
+fn web_url(text: &str) -> Option<Url> {
+    Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"))
+}

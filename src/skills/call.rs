@@ -1,0 +1,105 @@
+//! What a skill is given, and what it gives back.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use serde::Serialize;
+use tokio_util::sync::CancellationToken;
+
+use super::SkillError;
+use crate::access::Caller;
+use crate::app::Services;
+use crate::json;
+use crate::message::{Message, Metadata};
+use crate::scope::Scope;
+use crate::task::{Head, Input, Output, State};
+
+pub struct Call {
+    pub services: Arc<Services>,
+    /// What is spawned here ends before the caller is told that the task has.
+    pub scope: Scope,
+    pub caller: Caller,
+    pub head: Head,
+    pub input: Input,
+    /// The earlier turns of the caller's conversation, oldest first.
+    pub earlier_turns: Vec<Vec<Message>>,
+    pub output: Output,
+    stop: CancellationToken,
+    minds_stop: AtomicBool,
+}
+
+pub struct Outcome {
+    pub ending: Ending,
+    /// Laid over the caller's metadata on the task.
+    pub metadata: Metadata,
+}
+
+pub enum Ending {
+    Completed,
+    /// Completed, with a plain message in place of artifacts.
+    Replied(String),
+    /// Pauses the task with a question. The skill runs again with the answer added to its input.
+    InputRequired(String),
+    Rejected(String),
+    Failed(String),
+}
+
+impl Call {
+    pub(crate) fn new(
+        services: Arc<Services>,
+        scope: &Scope,
+        caller: Caller,
+        head: Head,
+        input: Input,
+        output: Output,
+    ) -> Self {
+        let (stop, minds_stop) = (CancellationToken::new(), AtomicBool::new(false));
+        Self {
+            services,
+            scope: scope.nested(),
+            caller,
+            head,
+            input,
+            earlier_turns: Vec::new(),
+            output,
+            stop,
+            minds_stop,
+        }
+    }
+
+    /// Fires when the task is cancelled or out of time. A skill that asks for it must then return promptly,
+    /// and may tidy up first; any other skill is dropped where it stands.
+    pub fn stop_signal(&self) -> &CancellationToken {
+        self.minds_stop.store(true, Ordering::Relaxed);
+        &self.stop
+    }
+
+    /// Completes the task with `text` as its answer and the fields of `metadata` as its result.
+    pub fn answer(&self, text: impl Into<String>, metadata: &impl Serialize) -> Result<Outcome, SkillError> {
+        self.output.text(text)?;
+        Ok(Outcome { ending: Ending::Completed, metadata: json::object(metadata) })
+    }
+
+    /// Returns whether the skill should be waited for.
+    pub(crate) fn stop(&self) -> bool {
+        self.stop.cancel();
+        self.minds_stop.load(Ordering::Relaxed)
+    }
+}
+
+impl Outcome {
+    pub fn new(ending: Ending) -> Self {
+        Self { ending, metadata: Metadata::new() }
+    }
+}
+
+impl Ending {
+    pub(crate) fn state(&self) -> (State, Option<&str>) {
+        match self {
+            Self::Completed | Self::Replied(_) => (State::Completed, None),
+            Self::InputRequired(question) => (State::InputRequired, Some(question)),
+            Self::Rejected(cause) => (State::Rejected, Some(cause)),
+            Self::Failed(cause) => (State::Failed, Some(cause)),
+        }
+    }
+}

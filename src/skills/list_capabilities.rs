@@ -1,0 +1,51 @@
+//! The areas of waypost's own API, CLI and config, each with a link to its guide.
+
+use std::collections::BTreeMap;
+
+use async_trait::async_trait;
+use serde_json::json;
+
+use super::guides::{GUIDES, Guide};
+use super::text::table;
+use super::{Call, Outcome, Skill, SkillError, SkillInfo};
+use crate::clock;
+
+pub struct ListCapabilities;
+
+#[async_trait]
+impl Skill for ListCapabilities {
+    fn info(&self) -> SkillInfo {
+        SkillInfo::new(
+            "list-capabilities",
+            "List Capabilities",
+            "Lists the areas of this router's API, CLI and config, each with a link to a SKILL.md that teaches an agent to use it.",
+            &["discovery", "documentation"],
+            &["What can you do?"],
+        )
+    }
+
+    async fn run(&self, call: &Call) -> Result<Outcome, SkillError> {
+        let url = |guide: &Guide| format!("{}/api/agent-skills/{}/SKILL.md", call.scope.base_url, guide.id);
+        let rows = GUIDES.iter().map(|guide| {
+            [
+                guide.id.into(),
+                guide.name.into(),
+                guide.category.into(),
+                guide.area().into(),
+                guide.entry_points.into(),
+                url(guide),
+            ]
+        });
+        let count = |category| GUIDES.iter().filter(|guide| guide.category == category).count();
+        let coverage = GUIDES
+            .iter()
+            .map(|guide| (guide.category, json!({"have": count(guide.category), "total": count(guide.category)})));
+        let metadata = json!({
+            "totalSkills": GUIDES.len(),
+            "skills": GUIDES.iter().map(|guide| json!({"id": guide.id, "rawUrl": url(guide)})).collect::<Vec<_>>(),
+            "coverage": coverage.collect::<BTreeMap<_, _>>(),
+            "generatedAt": clock::iso(clock::now()),
+        });
+        call.answer(table(["ID", "Name", "Category", "Area", "Endpoints/Commands", "Raw URL"], rows), &metadata)
+    }
+}

@@ -1,0 +1,124 @@
+//! The storage port: items under a partition and sort key, conditional writes, and range queries.
+//! Task, health and money logic is written once, above it.
+
+mod dynamo;
+mod item;
+mod query;
+mod shared;
+mod sqlite;
+mod write;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use async_trait::async_trait;
+
+pub use item::{Item, Key, Value};
+pub use query::{Page, Query};
+pub use shared::Shared;
+pub use write::{Change, Condition, Write, Written};
+
+use crate::aws::Aws;
+
+/// The format of the items that this release writes, and the newest that it reads.
+const FORMAT: i128 = 1;
+const FORMAT_ATTR: &str = "v";
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("the store is unreachable: {0}")]
+    Unreachable(String),
+    #[error("the store holds an item that this release cannot read: {0}")]
+    Unreadable(String),
+}
+
+#[async_trait]
+trait Backend: Send + Sync {
+    async fn get(&self, key: Key) -> Result<Option<Item>, StoreError>;
+    async fn write(&self, write: Write) -> Result<Written, StoreError>;
+    async fn transact(&self, writes: Vec<Write>) -> Result<bool, StoreError>;
+    async fn delete(&self, key: Key) -> Result<(), StoreError>;
+    async fn query(&self, query: Query) -> Result<Page, StoreError>;
+}
+
+/// A handle on the store. Reads of the table are consistent; the list index may lag.
+///
+/// An item past its TTL may stay for days, so readers check expiry themselves.
+#[derive(Clone)]
+pub struct Store(Arc<dyn Backend>);
+
+impl Store {
+    pub async fn dynamodb(aws: &Aws, table: &str) -> Self {
+        Self(Arc::new(dynamo::Dynamo::new(aws.config().await, table)))
+    }
+
+    pub fn sqlite(path: &Path) -> Result<Self, StoreError> {
+        Ok(Self(Arc::new(sqlite::Sqlite::open(path)?)))
+    }
+
+    /// Creates the DynamoDB table with its index and TTL. Returns whether it was missing.
+    pub async fn create_table(aws: &Aws, table: &str) -> Result<bool, StoreError> {
+        dynamo::Dynamo::new(aws.config().await, table).create_table().await
+    }
+
+    pub async fn get(&self, key: Key) -> Result<Option<Item>, StoreError> {
+        let item = self.0.get(key).await?;
+        item.iter().try_for_each(check_format)?;
+        Ok(item)
+    }
+
+    /// Applies `write` if its conditions hold.
+    ///
+    /// A write whose reply is lost is sent again, so it may be applied twice, or refused because of
+    /// itself. What must happen once needs a condition that can tell, or [`Store::transact`].
+    pub async fn write(&self, write: Write) -> Result<Written, StoreError> {
+        let written = self.0.write(write.set(FORMAT_ATTR, FORMAT)).await?;
+        if let Written::Refused(Some(item)) = &written {
+            check_format(item)?;
+        }
+        Ok(written)
+    }
+
+    /// Applies all of `writes` exactly once, or none. Returns whether all their conditions held.
+    pub async fn transact(&self, writes: Vec<Write>) -> Result<bool, StoreError> {
+        let stamped = writes.into_iter().map(|write| write.set(FORMAT_ATTR, FORMAT));
+        self.0.transact(stamped.collect()).await
+    }
+
+    pub async fn delete(&self, key: Key) -> Result<(), StoreError> {
+        self.0.delete(key).await
+    }
+
+    /// One page of `query`: about 1 MB at most.
+    pub async fn page(&self, query: &Query) -> Result<Page, StoreError> {
+        let page = self.0.query(query.clone()).await?;
+        page.items.iter().try_for_each(check_format)?;
+        Ok(page)
+    }
+
+    /// Every page of `query`.
+    pub async fn all(&self, mut query: Query) -> Result<Vec<Item>, StoreError> {
+        let mut items = Vec::new();
+        loop {
+            let page = self.page(&query).await?;
+            let next = page.next(query);
+            items.extend(page.items);
+            match next {
+                Some(rest) => query = rest,
+                None => return Ok(items),
+            }
+        }
+    }
+}
+
+fn check_format(item: &Item) -> Result<(), StoreError> {
+    match item.number(FORMAT_ATTR) {
+        format if format > FORMAT => Err(StoreError::Unreadable(format!("its format is {format}; upgrade waypost"))),
+        _ => Ok(()),
+    }
+}
+
+/// A short random id that tells one write, hold or runner from every other.
+pub fn unique_id() -> String {
+    hex::encode(&uuid::Uuid::new_v4().as_bytes()[8..])
+}

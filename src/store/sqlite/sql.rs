@@ -1,0 +1,137 @@
+//! The statements behind each operation of the port.
+
+use std::path::Path;
+use std::time::{Duration, Instant};
+
+use rusqlite::types::Type;
+use rusqlite::{Connection, Error, ErrorCode, OptionalExtension, Result, Row, params};
+
+use crate::store::item::{LIST_INFO, LIST_PARTITION, LIST_SORT, TTL};
+use crate::store::{Item, Key, Page, Query, Write, Written};
+use crate::{clock, json};
+
+const BUSY_LIMIT: Duration = Duration::from_secs(10);
+/// As in DynamoDB.
+const PAGE_BYTES: usize = 1 << 20;
+
+// With `synchronous = NORMAL` a commit survives the death of the process, though not always a power cut.
+const SCHEMA: &str = "
+    PRAGMA journal_mode = WAL;
+    PRAGMA synchronous = NORMAL;
+    CREATE TABLE IF NOT EXISTS items (
+        pk TEXT NOT NULL, sk TEXT NOT NULL, ttl INTEGER, lp TEXT, ls TEXT, li TEXT, attrs TEXT NOT NULL,
+        PRIMARY KEY (pk, sk)
+    );
+    CREATE INDEX IF NOT EXISTS list ON items (lp, ls) WHERE lp IS NOT NULL;
+    CREATE INDEX IF NOT EXISTS expiry ON items (ttl) WHERE ttl IS NOT NULL;
+";
+
+pub fn open(path: &Path) -> Result<Connection> {
+    let connection = Connection::open(path)?;
+    connection.busy_timeout(BUSY_LIMIT)?;
+    let began = Instant::now();
+    // Switching to WAL ignores the busy timeout, and processes that start together all try it.
+    while let Err(error) = connection.execute_batch(SCHEMA) {
+        if error.sqlite_error_code() != Some(ErrorCode::DatabaseBusy) || began.elapsed() > BUSY_LIMIT {
+            return Err(error);
+        }
+        std::thread::sleep(Duration::from_millis(fastrand::u64(1..10)));
+    }
+    Ok(connection)
+}
+
+pub fn run(connection: &Connection, statement: &str) -> Result<()> {
+    connection.prepare_cached(statement)?.execute([]).map(drop)
+}
+
+pub fn get(connection: &Connection, key: &Key) -> Result<Option<Item>> {
+    let mut select = connection.prepare_cached("SELECT pk, sk, attrs FROM items WHERE pk = ?1 AND sk = ?2")?;
+    select.query_row([&key.partition, &key.sort], whole_item).optional()
+}
+
+pub fn write(connection: &Connection, write: Write) -> Result<Written> {
+    let current = get(connection, &write.key)?;
+    if !write.admits(current.as_ref()) {
+        return Ok(Written::Refused(current));
+    }
+    let is_update = !write.replaces;
+    let item = write.apply(current);
+    let mut upsert = connection.prepare_cached(
+        "INSERT INTO items VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
+         ON CONFLICT DO UPDATE SET ttl = ?3, lp = ?4, ls = ?5, li = ?6, attrs = ?7",
+    )?;
+    upsert.execute(params![
+        item.key.partition,
+        item.key.sort,
+        i64::try_from(item.number(TTL)).ok().filter(|&ttl| ttl > 0),
+        item.text(LIST_PARTITION),
+        item.text(LIST_SORT),
+        item.text(LIST_INFO),
+        json::text(&item.attrs),
+    ])?;
+    Ok(Written::Applied(is_update.then_some(item)))
+}
+
+pub fn write_all(connection: &Connection, writes: Vec<Write>) -> Result<bool> {
+    run(connection, "SAVEPOINT together")?;
+    let mut results = writes.into_iter().map(|one| write(connection, one));
+    let stopped = results.find(|result| !matches!(result, Ok(Written::Applied(_))));
+    if stopped.is_some() {
+        run(connection, "ROLLBACK TO together")?;
+    }
+    run(connection, "RELEASE together")?;
+    Ok(stopped.transpose()?.is_none())
+}
+
+pub fn delete(connection: &Connection, key: &Key) -> Result<()> {
+    let mut delete = connection.prepare_cached("DELETE FROM items WHERE pk = ?1 AND sk = ?2")?;
+    delete.execute([&key.partition, &key.sort]).map(drop)
+}
+
+pub fn purge(connection: &Connection, limit: usize) -> Result<()> {
+    let mut delete = connection
+        .prepare_cached("DELETE FROM items WHERE rowid IN (SELECT rowid FROM items WHERE ttl < ?1 LIMIT ?2)")?;
+    delete.execute([clock::now().as_second(), limit as i64]).map(drop)
+}
+
+pub fn query(connection: &Connection, query: &Query) -> Result<Page> {
+    let (columns, partition, sort) = if query.in_list { ("li, ls", "lp", "ls") } else { ("attrs", "pk", "sk") };
+    let (mut first, mut last) = (query.range.start(), query.range.end());
+    let after = query.after.as_ref().map(|after| &after.sort);
+    match after {
+        Some(after) if query.descending => last = after,
+        Some(after) => first = after,
+        None => {}
+    }
+    let order = if query.descending { "DESC" } else { "ASC" };
+    let mut select = connection.prepare_cached(&format!(
+        "SELECT pk, sk, {columns} FROM items
+         WHERE {partition} = ?1 AND {sort} BETWEEN ?2 AND ?3 AND {sort} IS NOT ?4 ORDER BY {sort} {order}"
+    ))?;
+    let mut rows = select.query(params![query.partition, first, last, after])?;
+    let (mut items, mut bytes) = (Vec::new(), 0);
+    while let Some(row) = rows.next()? {
+        if items.len() == usize::from(query.limit) || bytes >= PAGE_BYTES {
+            return Ok(Page { items, more: true });
+        }
+        bytes += row.get_ref(2)?.as_bytes()?.len();
+        items.push(if query.in_list { listed_item(row) } else { whole_item(row) }?);
+    }
+    Ok(Page { items, more: false })
+}
+
+fn key(row: &Row) -> Result<Key> {
+    Ok(Key { partition: row.get(0)?, sort: row.get(1)? })
+}
+
+fn whole_item(row: &Row) -> Result<Item> {
+    let attrs = serde_json::from_slice(row.get_ref(2)?.as_bytes()?)
+        .map_err(|error| Error::FromSqlConversionFailure(2, Type::Text, error.into()))?;
+    Ok(Item { key: key(row)?, attrs })
+}
+
+fn listed_item(row: &Row) -> Result<Item> {
+    let (info, sort): (String, String) = (row.get(2)?, row.get(3)?);
+    let attrs = [(LIST_INFO.into(), info.into()), (LIST_SORT.into(), sort.into())];
+    Ok(Item { key: key(row)?, attrs: attrs.into() })
+}

@@ -1,0 +1,127 @@
+//! A conditional write to one item.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::item::{LIST_INFO, LIST_PARTITION, LIST_SORT, TTL};
+use super::{Item, Key, Value};
+
+#[derive(Clone, Debug)]
+pub struct Write {
+    pub(super) key: Key,
+    /// Whether the item's other attributes are dropped.
+    pub(super) replaces: bool,
+    pub(super) changes: BTreeMap<String, Change>,
+    pub(super) conditions: Vec<Condition>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Change {
+    Set(Value),
+    Add(i128),
+    Remove,
+}
+
+/// A test of one attribute. A missing item has no attributes.
+#[derive(Clone, Debug)]
+pub enum Condition {
+    Absent(String),
+    Present(String),
+    Equals(String, Value),
+    /// An absent attribute counts as zero.
+    AtMost(String, i128),
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Written {
+    /// With the item that an update made; a put gives none back.
+    Applied(Option<Item>),
+    /// A condition failed, on this item.
+    Refused(Option<Item>),
+}
+
+impl Write {
+    /// Replaces the whole item.
+    pub fn put(key: Key) -> Self {
+        Self { replaces: true, ..Self::update(key) }
+    }
+
+    /// Changes some attributes, creating the item if it is missing.
+    pub fn update(key: Key) -> Self {
+        Self { key, replaces: false, changes: BTreeMap::new(), conditions: Vec::new() }
+    }
+
+    pub fn set(self, name: impl Into<String>, value: impl Into<Value>) -> Self {
+        self.change(name, Change::Set(value.into()))
+    }
+
+    pub fn set_json(self, name: impl Into<String>, value: &impl Serialize) -> Self {
+        self.set(name, crate::json::text(value))
+    }
+
+    pub fn add(self, name: impl Into<String>, amount: impl Into<i128>) -> Self {
+        self.change(name, Change::Add(amount.into()))
+    }
+
+    pub fn remove(self, name: impl Into<String>) -> Self {
+        self.change(name, Change::Remove)
+    }
+
+    /// Lets the store delete the item some time after `time`.
+    pub fn expires(self, time: Timestamp) -> Self {
+        self.set(TTL, i128::from(time.as_second()) + 1)
+    }
+
+    /// Enters the item in the list index.
+    pub fn listed(self, partition: String, sort: String, info: &impl Serialize) -> Self {
+        self.set(LIST_PARTITION, partition).set(LIST_SORT, sort).set_json(LIST_INFO, info)
+    }
+
+    pub fn only_if(mut self, condition: Condition) -> Self {
+        self.conditions.push(condition);
+        self
+    }
+
+    /// Applies only if the text attribute `name` is still `seen`, or still absent.
+    pub fn only_if_unchanged(self, name: &str, seen: Option<&str>) -> Self {
+        self.only_if(match seen {
+            Some(value) => Condition::Equals(name.into(), value.into()),
+            None => Condition::Absent(name.into()),
+        })
+    }
+
+    fn change(mut self, name: impl Into<String>, change: Change) -> Self {
+        self.changes.insert(name.into(), change);
+        self
+    }
+
+    /// Whether the conditions hold on `current`.
+    pub(super) fn admits(&self, current: Option<&Item>) -> bool {
+        let attr = |name: &String| current.and_then(|item| item.attrs.get(name));
+        self.conditions.iter().all(|condition| match condition {
+            Condition::Absent(name) => attr(name).is_none(),
+            Condition::Present(name) => attr(name).is_some(),
+            Condition::Equals(name, value) => attr(name) == Some(value),
+            Condition::AtMost(name, most) => current.map_or(0, |item| item.number(name)) <= *most,
+        })
+    }
+
+    /// The item that this write makes of `current`.
+    pub(super) fn apply(self, current: Option<Item>) -> Item {
+        let kept = current.filter(|_| !self.replaces).map(|item| item.attrs);
+        let mut item = Item { key: self.key, attrs: kept.unwrap_or_default() };
+        for (name, change) in self.changes {
+            match change {
+                Change::Set(value) => item.attrs.insert(name, value),
+                Change::Add(amount) => {
+                    let sum = item.number(&name).saturating_add(amount);
+                    item.attrs.insert(name, sum.into())
+                }
+                Change::Remove => item.attrs.remove(&name),
+            };
+        }
+        item
+    }
+}

@@ -1,0 +1,100 @@
+//! The finished turns of a conversation. They outlive their tasks, and are read consistently: an index
+//! would miss the turn that has only just ended.
+
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use jiff::Timestamp;
+
+use super::log::{self, PIECE_TEXT, Piece};
+use super::{Dialect, Head, Input};
+use crate::message::{Message, Role};
+use crate::store::{Key, Query, Store, StoreError};
+use crate::{clock, json};
+
+const MAX_RECALLED_BYTES: usize = 4 << 20;
+
+#[derive(Clone)]
+pub(super) struct Conversations {
+    pub store: Store,
+    pub ttl: Duration,
+}
+
+/// A turn, ready to store.
+pub(super) struct Turn {
+    partition: String,
+    name: String,
+    pieces: Vec<Piece>,
+    expires: Timestamp,
+}
+
+impl Turn {
+    fn key(&self, piece: u32) -> Key {
+        Key::new(&self.partition, format!("{}#{piece:03}", self.name))
+    }
+}
+
+impl Conversations {
+    /// `None` in OmniRoute's dialect, whose callers send the whole conversation each time.
+    pub fn turn(&self, head: &Head, input: &Input, answer: &str) -> Option<Turn> {
+        if head.dialect == Dialect::OmniRoute {
+            return None;
+        }
+        let (now, answer) = (clock::now(), Message::from_text(Role::Assistant, answer));
+        let messages: Vec<_> = input.messages.iter().chain([&answer]).collect();
+        Some(Turn {
+            partition: partition(head),
+            name: format!("{:014}#{}", now.as_millisecond(), head.id),
+            pieces: log::cut(&json::text(&messages), 0),
+            expires: clock::after(now, self.ttl),
+        })
+    }
+
+    /// An answer that was paid for is not failed for want of this write; `context_turns` shows the gap.
+    pub async fn remember(&self, turn: Option<&Turn>) {
+        if let Some(turn) = turn
+            && let Err(error) = log::save_under(&self.store, &turn.pieces, turn.expires, |piece| turn.key(piece)).await
+        {
+            tracing::error!(%error, "a conversation's turn was not stored");
+        }
+    }
+
+    /// Takes back the turn of a task that did not complete after all.
+    pub async fn forget(&self, turn: Option<&Turn>) {
+        let keys = turn.into_iter().flat_map(|turn| turn.pieces.iter().map(|piece| turn.key(piece.number)));
+        let deletions: Vec<_> = keys.map(|key| self.store.delete(key)).collect();
+        if let Some(Err(error)) = join_all(deletions).await.into_iter().find(Result::is_err) {
+            tracing::error!(%error, "a cancelled turn stays in its conversation");
+        }
+    }
+
+    /// The newest turns, up to 4 MiB, of the conversation that `head` named; oldest first.
+    pub async fn recall(&self, head: &Head) -> Result<Vec<Vec<Message>>, StoreError> {
+        if head.context.is_none() {
+            return Ok(Vec::new());
+        }
+        let oldest = clock::now().as_millisecond().saturating_sub(self.ttl.as_millis() as i64).max(0);
+        let mut next = Some(Query::between(partition(head), &format!("{oldest:014}"), "").descending());
+        let (mut items, mut bytes) = (Vec::new(), 0);
+        while let Some(query) = next.filter(|_| bytes <= MAX_RECALLED_BYTES) {
+            let page = self.store.page(&query).await?;
+            next = page.next(query);
+            items.extend(page.items.into_iter().take_while(|item| {
+                bytes += item.text(PIECE_TEXT).map_or(0, str::len);
+                bytes <= MAX_RECALLED_BYTES
+            }));
+        }
+        items.reverse();
+        let name = |key: &Key| key.sort.rsplit_once('#').map(|(name, _)| name.to_owned());
+        let turns = items.chunk_by(|a, b| name(&a.key) == name(&b.key)).filter_map(|pieces| {
+            let text: String = pieces.iter().filter_map(|piece| piece.text(PIECE_TEXT)).collect();
+            // A turn that the limit cut, or that is still being stored, does not parse.
+            serde_json::from_str(&text).ok()
+        });
+        Ok(turns.collect())
+    }
+}
+
+fn partition(head: &Head) -> String {
+    format!("context#{}#{}", head.owner, head.context_id())
+}

@@ -1,0 +1,118 @@
+//! The calls that every dialect makes on tasks. Each lookup is scoped to its caller.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::conversation::Conversations;
+use super::repository::Stored;
+use super::{Counts, Filter, Head, Remote, State, Summary, Task, TaskError, TaskId, Tasks, Watch};
+use crate::access::Caller;
+use crate::app::Services;
+use crate::cache::Cached;
+use crate::clock;
+use crate::scope::Scope;
+use crate::skills::{Registry, SkillInfo};
+use crate::store::StoreError;
+
+const COUNTS_MAX_AGE: Duration = Duration::from_secs(5);
+/// A subscription keeps a function running, so it is not left open for ever.
+const LONGEST_SUBSCRIPTION: Duration = Duration::from_secs(5 * 60);
+
+#[derive(Clone)]
+pub struct Engine(Arc<Parts>);
+
+pub struct Parts {
+    pub services: Arc<Services>,
+    pub skills: Registry,
+    pub tasks: Tasks,
+    pub remote: Option<Arc<dyn Remote>>,
+    pub(super) conversations: Conversations,
+    counts: Cached<Counts>,
+}
+
+impl std::ops::Deref for Engine {
+    type Target = Parts;
+
+    fn deref(&self) -> &Parts {
+        &self.0
+    }
+}
+
+impl Engine {
+    pub fn new(services: Arc<Services>, skills: Registry, tasks: Tasks, remote: Option<Arc<dyn Remote>>) -> Self {
+        let conversations = Conversations { store: services.store.clone(), ttl: services.settings.context_ttl };
+        Self(Arc::new(Parts { services, skills, tasks, remote, conversations, counts: Cached::new(COUNTS_MAX_AGE) }))
+    }
+
+    /// The registered skills, then those that the remote service offers now.
+    pub async fn offered_skills(&self) -> Vec<SkillInfo> {
+        let mut skills = self.skills.infos();
+        if let Some(remote) = &self.remote {
+            skills.extend(remote.skills().await);
+        }
+        skills
+    }
+
+    pub async fn get(&self, caller: &Caller, id: &TaskId) -> Result<Task, TaskError> {
+        self.read(self.visible_head(caller, id).await?.head).await
+    }
+
+    /// Writes the terminal state; the runner, wherever it is, then stops. Cancelling twice is no error.
+    pub async fn cancel(&self, caller: &Caller, id: &TaskId) -> Result<Task, TaskError> {
+        let mut stored = self.visible_head(caller, id).await?;
+        if !stored.head.state().is_terminal() {
+            if let Some(remote) = self.remote.as_ref().filter(|_| stored.head.mirrored) {
+                remote.cancel(id).await?;
+            }
+            stored =
+                self.tasks.interrupt(stored, State::Cancelled, None, |_| true).await?.ok_or(TaskError::NotFound)?;
+        }
+        match stored.head.state() {
+            State::Cancelled => self.read(stored.head).await,
+            ended => Err(TaskError::NotCancellable(ended)),
+        }
+    }
+
+    /// All output so far, then the rest with no gap or repeat. The snapshot may show that the task has ended.
+    pub async fn subscribe(&self, scope: &Scope, caller: &Caller, id: &TaskId) -> Result<Watch, TaskError> {
+        let until = scope.stop_at.min(clock::after(clock::now(), LONGEST_SUBSCRIPTION));
+        self.follow(self.visible_head(caller, id).await?.head, until).await
+    }
+
+    /// The caller's tasks, or everyone's for the operator; newest first. [`Tasks::load_page`] reads a slice of them.
+    pub async fn list(&self, caller: &Caller, filter: &Filter) -> Result<Vec<Summary>, TaskError> {
+        if !caller.may_list {
+            return Err(TaskError::Forbidden("Listing tasks needs a key".into()));
+        }
+        if let Some(remote) = &self.remote
+            && filter.skill.as_ref().is_none_or(|skill| remote.takes(skill))
+        {
+            remote.catch_up().await;
+        }
+        Ok(self.tasks.list(caller.view(), filter).await?)
+    }
+
+    pub async fn counts(&self) -> Result<Arc<Counts>, StoreError> {
+        self.0.counts.get(|| self.tasks.counter.read()).await
+    }
+
+    pub(super) async fn read(&self, head: Head) -> Result<Task, TaskError> {
+        Ok(self.tasks.read(head).await?.ok_or(TaskError::NotFound)?.0)
+    }
+
+    pub(super) async fn visible_head(&self, caller: &Caller, id: &TaskId) -> Result<Stored, TaskError> {
+        self.fresh_head(id, |head| caller.is_operator() || head.owner == caller.owner).await
+    }
+
+    /// The head of a live task that is `visible`, after catching up with the service that runs it.
+    pub(super) async fn fresh_head(&self, id: &TaskId, visible: impl Fn(&Head) -> bool) -> Result<Stored, TaskError> {
+        let stored = self.tasks.head(id).await?.filter(|stored| visible(&stored.head)).ok_or(TaskError::NotFound)?;
+        match &self.remote {
+            Some(remote) if stored.head.mirrored && !stored.head.state().is_terminal() => {
+                remote.catch_up().await;
+                self.tasks.head(id).await?.ok_or(TaskError::NotFound)
+            }
+            _ => Ok(stored),
+        }
+    }
+}

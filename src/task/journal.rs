@@ -1,0 +1,57 @@
+//! The output that a runner has not stored yet.
+
+use super::log::{self, CLOSING_BYTES, Entry, Piece};
+
+pub(super) struct Journal {
+    /// Tokens are gathered into one entry.
+    text: String,
+    lines: String,
+    /// A piece never changes once cut, so a write that was cut short can simply be made again.
+    unsaved: Vec<Piece>,
+    pieces: u32,
+}
+
+impl Journal {
+    /// Continues a log that has `pieces` pieces.
+    pub fn new(pieces: u32) -> Self {
+        Self { text: String::new(), lines: String::new(), unsaved: Vec::new(), pieces }
+    }
+
+    pub fn push(&mut self, entry: &Entry) {
+        if let Entry::Text(text) = entry {
+            self.text.push_str(text);
+        } else {
+            self.end_text();
+            self.lines.push_str(&entry.line());
+        }
+    }
+
+    /// Cuts what has come since the last call, and returns every piece not yet saved.
+    pub fn unsaved(&mut self) -> Vec<Piece> {
+        self.end_text();
+        let pieces = log::cut(&std::mem::take(&mut self.lines), self.pieces);
+        self.pieces += pieces.len() as u32;
+        self.unsaved.extend(pieces);
+        self.unsaved.clone()
+    }
+
+    pub fn mark_saved(&mut self) {
+        self.unsaved.clear();
+    }
+
+    /// The last lines, if they are few enough to go into the head.
+    pub fn take_closing(&mut self) -> String {
+        self.end_text();
+        if self.lines.len() > CLOSING_BYTES { String::new() } else { std::mem::take(&mut self.lines) }
+    }
+
+    pub fn pieces(&self) -> u32 {
+        self.pieces
+    }
+
+    fn end_text(&mut self) {
+        if !self.text.is_empty() {
+            self.lines.push_str(&Entry::Text(std::mem::take(&mut self.text)).line());
+        }
+    }
+}

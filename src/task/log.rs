@@ -1,0 +1,165 @@
+//! A task's log: JSON lines, cut into pieces that each fit an item.
+//!
+//! A short first line and the last lines live in the head, so a short task is one item.
+
+use futures_util::{StreamExt, TryStreamExt, stream};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::repository::{item_ttl, partition};
+use super::{Artifact, Head, Input, State};
+use crate::json;
+use crate::message::Metadata;
+use crate::store::{Key, Query, Store, StoreError, Write, unique_id};
+
+/// Under DynamoDB's 400 KB, with room for keys.
+const PIECE_BYTES: usize = 350_000;
+/// Each lease renewal writes the opening again, so it is kept small.
+const OPENING_BYTES: usize = 2_000;
+/// The closing is written once, at the same price per byte as a piece.
+pub(super) const CLOSING_BYTES: usize = 32_000;
+const PARALLEL_WRITES: usize = 8;
+pub(super) const PIECE_TEXT: &str = "text";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(super) enum Entry {
+    Input(Input),
+    Text(String),
+    Artifact(Artifact),
+    Reply(String),
+    Result(Metadata),
+}
+
+impl Entry {
+    /// JSON escapes line breaks, so the one added here ends the entry.
+    pub fn line(&self) -> String {
+        json::text(self) + "\n"
+    }
+}
+
+/// The head's part of the log.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Extent {
+    /// Keeps these pieces apart from those of an expired task with the same id.
+    #[serde(rename = "i")]
+    pub id: String,
+    /// Pieces known to be stored. A working task may have more; any other has exactly these.
+    #[serde(rename = "p")]
+    pub pieces: u32,
+    // Attributes of their own, which spares a second round of escaping.
+    #[serde(skip)]
+    pub opening: String,
+    #[serde(skip)]
+    pub closing: String,
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Piece {
+    pub number: u32,
+    pub text: String,
+}
+
+impl Extent {
+    pub fn new() -> Self {
+        Self { id: unique_id(), pieces: 0, opening: String::new(), closing: String::new() }
+    }
+
+    /// Starts the log with `line`, and returns the pieces to store for it.
+    pub fn open(&mut self, line: &str) -> Vec<Piece> {
+        if line.len() > OPENING_BYTES {
+            return self.append(line);
+        }
+        line.clone_into(&mut self.opening);
+        Vec::new()
+    }
+
+    /// Adds `lines` to the log, and returns the pieces to store for them.
+    pub fn append(&mut self, lines: &str) -> Vec<Piece> {
+        let pieces = cut(lines, self.pieces);
+        self.pieces += pieces.len() as u32;
+        pieces
+    }
+}
+
+/// Cuts `text` into pieces numbered from `first`.
+pub(super) fn cut(mut text: &str, first: u32) -> Vec<Piece> {
+    let mut pieces = Vec::new();
+    while !text.is_empty() {
+        let (piece, rest) = text.split_at(text.floor_char_boundary(PIECE_BYTES));
+        pieces.push(Piece { number: first + pieces.len() as u32, text: piece.to_owned() });
+        text = rest;
+    }
+    pieces
+}
+
+/// Stores `pieces`, each under the key that `key` gives for its number. A repeat changes nothing.
+pub(super) async fn save_under(
+    store: &Store,
+    pieces: &[Piece],
+    expires: Timestamp,
+    key: impl Fn(u32) -> Key,
+) -> Result<(), StoreError> {
+    let put = |piece: &Piece| Write::put(key(piece.number)).set(PIECE_TEXT, piece.text.as_str()).expires(expires);
+    let writes = stream::iter(0..pieces.len()).map(|n| store.write(put(&pieces[n])));
+    writes.buffer_unordered(PARALLEL_WRITES).map_ok(drop).try_collect().await
+}
+
+/// Stores pieces of an active task, whose expiry is the latest that it can reach.
+pub(super) async fn save(store: &Store, head: &Head, pieces: &[Piece]) -> Result<(), StoreError> {
+    save_under(store, pieces, item_ttl(head.expires), |number| piece_key(head, number)).await
+}
+
+/// Keeps the pieces of a paused task until `horizon`.
+pub(super) async fn prolong(store: &Store, head: &Head, horizon: Timestamp) -> Result<(), StoreError> {
+    let touch = |number| store.write(Write::update(piece_key(head, number)).expires(item_ttl(horizon)));
+    let writes = stream::iter(0..head.log.pieces).map(touch);
+    writes.buffer_unordered(PARALLEL_WRITES).map_ok(drop).try_collect().await
+}
+
+fn piece_key(head: &Head, number: u32) -> Key {
+    Key::new(partition(&head.id), format!("log#{}#{number:08}", head.log.id))
+}
+
+/// A reader's place in a log.
+#[derive(Debug, Default)]
+pub(super) struct Reader {
+    opened: bool,
+    /// How many pieces have been read.
+    pub pieces: u32,
+    /// The start of a line whose end is in a later piece.
+    unfinished: String,
+}
+
+impl Reader {
+    /// The entries after those already read, up to the first missing piece, without the closing.
+    pub async fn read(&mut self, store: &Store, head: &Head) -> Result<Vec<Entry>, StoreError> {
+        let mut entries = Vec::new();
+        if !std::mem::replace(&mut self.opened, true) {
+            entries = parse(&head.log.opening)?;
+        }
+        let end = if head.state() == State::Working && !head.mirrored { 99_999_999 } else { head.log.pieces };
+        if self.pieces >= end {
+            return Ok(entries);
+        }
+        let (first, last) = (piece_key(head, self.pieces), piece_key(head, end - 1));
+        for item in store.all(Query::between(first.partition, &first.sort, &last.sort)).await? {
+            if item.key != piece_key(head, self.pieces) {
+                break;
+            }
+            self.pieces += 1;
+            let text = item.text(PIECE_TEXT).unwrap_or_default();
+            let (finished, rest) = text.split_at(text.rfind('\n').map_or(0, |at| at + 1));
+            if !finished.is_empty() {
+                entries.extend(parse(&(std::mem::take(&mut self.unfinished) + finished))?);
+            }
+            self.unfinished.push_str(rest);
+        }
+        Ok(entries)
+    }
+}
+
+pub(super) fn parse(lines: &str) -> Result<Vec<Entry>, StoreError> {
+    let entries = lines.lines().map(serde_json::from_str).collect::<Result<_, _>>();
+    entries.map_err(|error| StoreError::Unreadable(format!("{:?} error in a task's log", error.classify())))
+}

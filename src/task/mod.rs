@@ -1,0 +1,87 @@
+//! Tasks: one model for every dialect, and the engine that runs, stores and reads them on any instance.
+//!
+//! A task is a small head, changed only by conditional writes, and an append-only log of its input and
+//! output. `docs/architecture.md` has the rules that they keep.
+
+mod conversation;
+mod counts;
+mod engine;
+mod follow;
+mod head;
+mod hooks;
+mod journal;
+mod list;
+mod log;
+mod mirror;
+mod model;
+mod output;
+mod repository;
+mod runner;
+mod send;
+mod watch;
+
+use std::time::Duration;
+
+use http::StatusCode;
+
+pub use counts::Counts;
+pub use engine::Engine;
+pub use head::Head;
+pub use hooks::{Hook, HookAuth};
+pub use list::{Filter, Summary};
+pub use mirror::Remote;
+pub use model::{Artifact, Dialect, Event, Input, State, Task, TaskId};
+pub use output::{AnswerTooLong, Output};
+pub use repository::Tasks;
+pub use send::Submission;
+pub use watch::{Update, Watch};
+
+use crate::store::StoreError;
+
+/// Why a call on a task was refused. Each dialect gives these its own codes.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum TaskError {
+    /// Also for a task that has expired or belongs to another caller.
+    #[error("Task not found")]
+    NotFound,
+    #[error("Unknown skill: {0}")]
+    UnknownSkill(String),
+    #[error("{0}")]
+    Invalid(String),
+    #[error("{0}")]
+    Forbidden(String),
+    #[error("The task is already {0} and cannot be cancelled")]
+    NotCancellable(State),
+    #[error("The task is {0}, not waiting for input")]
+    NotWaiting(State),
+    #[error("This key has used up its {limit} requests a minute; retry in {} s", retry_after.as_secs())]
+    RateLimited { limit: u32, retry_after: Duration },
+    /// Another service refused or could not be reached; `status` is the HTTP status to pass on.
+    #[error("{message}")]
+    Remote { status: StatusCode, message: String },
+    #[error("Internal error")]
+    Internal,
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+impl TaskError {
+    /// The HTTP status that fits, where a dialect has no rule of its own.
+    pub fn status(&self) -> StatusCode {
+        match self {
+            Self::NotFound => StatusCode::NOT_FOUND,
+            Self::UnknownSkill(_) | Self::Invalid(_) | Self::NotCancellable(_) | Self::NotWaiting(_) => {
+                StatusCode::BAD_REQUEST
+            }
+            Self::Forbidden(_) => StatusCode::FORBIDDEN,
+            Self::RateLimited { .. } => StatusCode::TOO_MANY_REQUESTS,
+            Self::Remote { status, .. } => *status,
+            Self::Internal => StatusCode::INTERNAL_SERVER_ERROR,
+            Self::Store(_) => StatusCode::SERVICE_UNAVAILABLE,
+        }
+    }
+
+    pub fn retry_after(&self) -> Option<Duration> {
+        if let Self::RateLimited { retry_after, .. } = self { Some(*retry_after) } else { None }
+    }
+}

@@ -1,0 +1,204 @@
+//! A task as its readers see it.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::Head;
+use super::log::Entry;
+use crate::message::{Message, Metadata, Part, Role};
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct TaskId(String);
+
+impl TaskId {
+    const MAX_BYTES: usize = 256;
+
+    pub(super) fn from_uuid(uuid: uuid::Uuid) -> Self {
+        Self(uuid.to_string())
+    }
+
+    /// `None` for text that no task can have as its id.
+    pub fn parse(text: &str) -> Option<Self> {
+        (1..=Self::MAX_BYTES).contains(&text.len()).then(|| Self(text.to_owned()))
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for TaskId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum State {
+    Submitted,
+    Working,
+    InputRequired,
+    Completed,
+    Failed,
+    Cancelled,
+    /// Refused before any work, such as by a budget.
+    Rejected,
+}
+
+impl State {
+    pub const ALL: [Self; 7] = [
+        Self::Submitted,
+        Self::Working,
+        Self::InputRequired,
+        Self::Completed,
+        Self::Failed,
+        Self::Cancelled,
+        Self::Rejected,
+    ];
+
+    pub fn is_terminal(self) -> bool {
+        matches!(self, Self::Completed | Self::Failed | Self::Cancelled | Self::Rejected)
+    }
+
+    /// Whether the task will change without its caller doing anything.
+    pub fn is_active(self) -> bool {
+        matches!(self, Self::Submitted | Self::Working)
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Submitted => "submitted",
+            Self::Working => "working",
+            Self::InputRequired => "input-required",
+            Self::Completed => "completed",
+            Self::Failed => "failed",
+            Self::Cancelled => "cancelled",
+            Self::Rejected => "rejected",
+        }
+    }
+}
+
+impl fmt::Display for State {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Dialect {
+    #[serde(rename = "omni")]
+    OmniRoute,
+    #[serde(rename = "0.3")]
+    V0_3,
+    #[serde(rename = "1.0")]
+    V1_0,
+}
+
+/// One change of state.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Event {
+    #[serde(rename = "t", with = "jiff::fmt::serde::timestamp::millisecond::required")]
+    pub at: Timestamp,
+    #[serde(rename = "s")]
+    pub state: State,
+    /// The cause of a failure, or the question of a task that waits for input.
+    #[serde(rename = "m", default, skip_serializing_if = "Option::is_none")]
+    pub message: Option<String>,
+}
+
+/// What a caller sent.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Input {
+    pub messages: Vec<Message>,
+    #[serde(default, skip_serializing_if = "Metadata::is_empty")]
+    pub metadata: Metadata,
+}
+
+impl Input {
+    /// The text of the last message from the user.
+    pub fn last_text(&self) -> String {
+        self.last_from_user().map(Message::text).unwrap_or_default()
+    }
+
+    /// A skill's structured input: the data parts of the last message from the user, under the metadata.
+    pub fn fields(&self) -> Metadata {
+        let parts = self.last_from_user().into_iter().flat_map(|message| &message.parts);
+        let data = parts.filter_map(|part| match part {
+            Part::Data(data) => data.as_object(),
+            Part::Text(_) | Part::File(_) => None,
+        });
+        let fields = data.chain([&self.metadata]).flatten();
+        fields.map(|(name, value)| (name.clone(), value.clone())).collect()
+    }
+
+    fn last_from_user(&self) -> Option<&Message> {
+        self.messages.iter().rfind(|message| message.role == Role::User)
+    }
+}
+
+/// A result beside the streamed text.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Artifact {
+    pub name: Option<String>,
+    pub parts: Vec<Part>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Task {
+    pub head: Head,
+    /// The caller's messages, with the agent's question before each answer to one.
+    pub input: Input,
+    /// The streamed answer so far.
+    pub text: String,
+    pub artifacts: Vec<Artifact>,
+    /// A skill's whole answer, when it is a message rather than a result.
+    pub reply: Option<String>,
+    /// What the skill reported.
+    pub result: Metadata,
+}
+
+impl Task {
+    pub(super) fn new(head: Head, entries: impl IntoIterator<Item = Entry>) -> Self {
+        let mut task = Self {
+            head,
+            input: Input::default(),
+            text: String::new(),
+            artifacts: Vec::new(),
+            reply: None,
+            result: Metadata::new(),
+        };
+        entries.into_iter().for_each(|entry| task.absorb(entry));
+        task
+    }
+
+    pub(super) fn absorb(&mut self, entry: Entry) {
+        match entry {
+            Entry::Input(input) => {
+                self.input.messages.extend(input.messages);
+                self.input.metadata.extend(input.metadata);
+            }
+            Entry::Text(text) => self.text.push_str(&text),
+            Entry::Artifact(artifact) => self.artifacts.push(artifact),
+            Entry::Reply(text) => self.reply = Some(text),
+            Entry::Result(fields) => self.result.extend(fields),
+        }
+    }
+
+    pub fn id(&self) -> &TaskId {
+        &self.head.id
+    }
+
+    pub fn state(&self) -> State {
+        self.head.state()
+    }
+
+    /// The caller's metadata with the skill's laid over it.
+    pub fn metadata(&self) -> Metadata {
+        let mut metadata = self.input.metadata.clone();
+        metadata.extend(self.result.clone());
+        metadata
+    }
+}

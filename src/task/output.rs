@@ -1,0 +1,76 @@
+//! Where a skill puts its answer: to the waiting caller at once, and to the store in batches.
+
+use std::sync::{Mutex, MutexGuard};
+
+use tokio::sync::mpsc::UnboundedSender;
+
+use super::journal::Journal;
+use super::log::Entry;
+use super::{Artifact, Task, Update};
+use crate::cache::lock;
+use crate::json;
+
+const MAX_ANSWER_BYTES: usize = 8 << 20;
+
+#[derive(Debug, thiserror::Error)]
+#[error("The answer is longer than the limit of 8 MiB")]
+pub struct AnswerTooLong;
+
+pub struct Output {
+    draft: Mutex<Draft>,
+    /// Unbounded so that a slow reader never holds up the runner; the answer's limit bounds it.
+    updates: UnboundedSender<Update>,
+}
+
+pub(super) struct Draft {
+    pub task: Task,
+    pub journal: Journal,
+    bytes: usize,
+}
+
+impl Draft {
+    pub fn push(&mut self, entry: Entry) {
+        self.journal.push(&entry);
+        self.task.absorb(entry);
+    }
+}
+
+impl Output {
+    pub(super) fn new(task: Task, updates: UnboundedSender<Update>) -> Self {
+        let draft = Draft { journal: Journal::new(task.head.log.pieces), bytes: task.text.len(), task };
+        Self { draft: Mutex::new(draft), updates }
+    }
+
+    /// Adds to the answer's text.
+    pub fn text(&self, text: impl Into<String>) -> Result<(), AnswerTooLong> {
+        let text = text.into();
+        self.add(text.len(), Entry::Text(text.clone()), Update::Text(text))
+    }
+
+    /// Adds a file, data or other result beside the text.
+    pub fn artifact(&self, artifact: Artifact) -> Result<(), AnswerTooLong> {
+        self.add(json::text(&artifact).len(), Entry::Artifact(artifact.clone()), Update::Artifact(artifact))
+    }
+
+    fn add(&self, bytes: usize, entry: Entry, update: Update) -> Result<(), AnswerTooLong> {
+        let mut draft = self.draft();
+        if draft.bytes + bytes > MAX_ANSWER_BYTES {
+            return Err(AnswerTooLong);
+        }
+        if bytes > 0 {
+            draft.bytes += bytes;
+            draft.push(entry);
+            // A caller that has left is no reason to stop.
+            self.updates.send(update).ok();
+        }
+        Ok(())
+    }
+
+    pub(super) fn draft(&self) -> MutexGuard<'_, Draft> {
+        lock(&self.draft)
+    }
+
+    pub(super) fn into_task(self) -> Task {
+        self.draft.into_inner().unwrap_or_else(std::sync::PoisonError::into_inner).task
+    }
+}

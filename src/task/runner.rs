@@ -1,0 +1,193 @@
+//! Runs one task's skill to its end: saves its output, keeps its lease, and notices a cancel.
+
+use std::convert::Infallible;
+use std::panic::AssertUnwindSafe;
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::FutureExt;
+use tokio::sync::mpsc::UnboundedSender;
+use tokio::time::sleep;
+use tokio::{join, select};
+
+use super::head::LEASE;
+use super::log::{self, Entry};
+use super::repository::Stored;
+use super::{Engine, Head, Output, State, Task, TaskError, Update};
+use crate::access::Caller;
+use crate::message::Metadata;
+use crate::scope::Scope;
+use crate::skills::{Call, Ending, Outcome, Skill};
+use crate::store::StoreError;
+use crate::{clock, telemetry};
+
+/// With a store's round trip, this keeps a cancel under a second.
+const CANCEL_POLL: Duration = Duration::from_millis(400);
+const SAVE_EVERY: Duration = Duration::from_secs(1);
+/// A task this old is renewed for the first time, which also enters it in the status counts.
+const FIRST_RENEWAL: Duration = Duration::from_secs(1);
+const RENEW_EVERY: Duration = Duration::from_secs(4);
+
+pub(super) struct Runner {
+    pub engine: Engine,
+    pub scope: Scope,
+    pub skill: Arc<dyn Skill>,
+    /// The head's `runner`.
+    pub id: String,
+    pub stored: Stored,
+}
+
+/// Why a skill is told to stop.
+enum Stop {
+    /// Someone else has ended the task.
+    Overtaken,
+    Deadline,
+    StoreLost(StoreError),
+}
+
+impl Runner {
+    pub async fn run(mut self, caller: Caller, mut task: Task, updates: UnboundedSender<Update>) {
+        let input = std::mem::take(&mut task.input);
+        let output = Output::new(task, updates.clone());
+        let mut call =
+            Call::new(self.engine.services.clone(), &self.scope, caller, self.stored.head.clone(), input, output);
+        let outcome = match self.engine.conversations.recall(&self.stored.head).await {
+            Ok(turns) => {
+                call.earlier_turns = turns;
+                self.supervise(&call).await
+            }
+            Err(error) => Outcome::new(Ending::Failed(format!("The conversation could not be read: {error}"))),
+        };
+        let report = outcome.metadata.clone();
+        let (saved, ()) = join!(self.save_end(&call, outcome), call.scope.finished());
+        let ended = match saved {
+            Ok(Some(stored)) if stored.head.is_run_by(&self.id) => {
+                Ok(Task { head: stored.head, input: call.input, ..call.output.into_task() })
+            }
+            Ok(Some(stored)) => self.concede(stored, Entry::Result(report.clone())).await,
+            Ok(None) => Err(TaskError::NotFound),
+            Err(error) => Err(error.into()),
+        };
+        telemetry::task_ended(&self.engine.services, &self.scope, &self.stored.head, ended.as_ref(), &report);
+        updates.send(Update::Last(ended.map(Box::new))).ok();
+    }
+
+    /// Runs the skill beside the upkeep of its task. None of that upkeep ever holds up the skill.
+    async fn supervise(&mut self, call: &Call) -> Outcome {
+        let (skill, time_left) = (self.skill.clone(), self.scope.time_left());
+        let work = AssertUnwindSafe(skill.run(call)).catch_unwind().map(|result| match result {
+            Ok(Ok(outcome)) => outcome,
+            Ok(Err(error)) => Outcome::new(Ending::Failed(error.to_string())),
+            Err(_) => Outcome::new(Ending::Failed("The skill failed on an internal error".into())),
+        });
+        let mut work = pin!(work);
+        let stop = select! {
+            outcome = &mut work => return outcome,
+            never = save_in_batches(call) => match never {},
+            stop = self.hold_lease() => stop,
+            () = sleep(time_left) => Stop::Deadline,
+        };
+        let metadata = if call.stop() { work.await.metadata } else { Metadata::new() };
+        let cause = match stop {
+            Stop::Overtaken => "The task was ended from elsewhere".into(),
+            Stop::Deadline => "The task reached the function's time limit. Any text so far is kept.".into(),
+            Stop::StoreLost(error) => format!("The task could not be kept alive, as {error}"),
+        };
+        Outcome { ending: Ending::Failed(cause), metadata }
+    }
+
+    /// Returns when the task is no longer this runner's to work on.
+    async fn hold_lease(&mut self) -> Stop {
+        let (tasks, id) = (&self.engine.tasks, &self.id);
+        let is_mine = |head: &Head| head.is_run_by(id) && head.state() == State::Working;
+        let mut renew_at = clock::after(clock::now(), FIRST_RENEWAL);
+        loop {
+            sleep(CANCEL_POLL).await;
+            let now = clock::now();
+            let renewing = now >= renew_at;
+            let seen = if renewing {
+                let renew = |head: &mut Head| {
+                    head.lease = Some(clock::after(now, LEASE));
+                    is_mine(head)
+                };
+                tasks.modify(self.stored.clone(), renew).await
+            } else {
+                tasks.peek(&self.stored.head.id).await
+            };
+            match seen {
+                Ok(Some(stored)) if is_mine(&stored.head) => self.stored = stored,
+                Ok(_) => return Stop::Overtaken,
+                Err(error) if self.stored.head.has_lapsed(clock::now()) => return Stop::StoreLost(error),
+                Err(_) => continue,
+            }
+            if renewing {
+                renew_at = clock::after(now, RENEW_EVERY);
+            }
+        }
+    }
+
+    /// Stores the rest of the output, then the state that names it. Returns the head that won.
+    async fn save_end(&self, call: &Call, outcome: Outcome) -> Result<Option<Stored>, StoreError> {
+        let (tasks, head) = (&self.engine.tasks, &self.stored.head);
+        let (state, message) = outcome.ending.state();
+        let (closing, unsaved, pieces, turn) = {
+            let mut draft = call.output.draft();
+            if let Ending::Replied(text) = &outcome.ending {
+                draft.push(Entry::Reply(text.clone()));
+            }
+            draft.push(Entry::Result(outcome.metadata.clone()));
+            // A paused task's log goes on, so nothing of it may sit in the head's closing.
+            let closing = if state.is_terminal() { draft.journal.take_closing() } else { String::new() };
+            let answer = draft.task.reply.as_deref().unwrap_or(&draft.task.text);
+            let turn = (state == State::Completed).then(|| self.engine.conversations.turn(head, &call.input, answer));
+            (closing, draft.journal.unsaved(), draft.journal.pieces(), turn.flatten())
+        };
+        let end = |head: &mut Head| {
+            let is_mine = head.is_run_by(&self.id) && head.state() == State::Working;
+            head.rest(state, message, clock::now(), tasks.ttl);
+            (head.log.pieces, head.log.closing) = (pieces, closing.clone());
+            is_mine
+        };
+        let save = || async {
+            log::save(&tasks.store, head, &unsaved).await?;
+            tasks.modify(self.stored.clone(), end).await
+        };
+        // The first try may have been applied with its reply lost; the second then finds it.
+        let save_twice = async {
+            match save().await {
+                Err(_) => save().await,
+                saved => saved,
+            }
+        };
+        let (saved, ()) = join!(save_twice, self.engine.conversations.remember(turn.as_ref()));
+        if !matches!(&saved, Ok(Some(stored)) if stored.head.is_run_by(&self.id)) {
+            self.engine.conversations.forget(turn.as_ref()).await;
+        }
+        saved
+    }
+
+    /// Another writer ended the task first. Its state and text stand, but what the run cost is added to them.
+    async fn concede(&self, stored: Stored, report: Entry) -> Result<Task, TaskError> {
+        let (tasks, line) = (&self.engine.tasks, report.line());
+        let attach = |head: &mut Head| {
+            let is_free = head.state().is_terminal() && head.log.closing.is_empty();
+            head.log.closing.clone_from(&line);
+            is_free && line.len() <= log::CLOSING_BYTES
+        };
+        let stored = tasks.modify(stored, attach).await?.ok_or(TaskError::NotFound)?;
+        Ok(tasks.read(stored.head).await?.ok_or(TaskError::NotFound)?.0)
+    }
+}
+
+async fn save_in_batches(call: &Call) -> Infallible {
+    let head = &call.head;
+    loop {
+        sleep(SAVE_EVERY).await;
+        let pieces = call.output.draft().journal.unsaved();
+        match log::save(&call.services.store, head, &pieces).await {
+            Ok(()) => call.output.draft().journal.mark_saved(),
+            Err(error) => tracing::warn!(task_id = %head.id, %error, "output is not saved yet"),
+        }
+    }
+}

@@ -1,1 +1,0 @@
-//! A proxy in front of DynamoDB.

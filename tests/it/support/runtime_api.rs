@@ -1,1 +1,0 @@
-//! A strict stand-in for the Lambda Runtime API.

@@ -1,1 +1,0 @@
-//! Each provider wire against golden fixtures.

@@ -1,0 +1,141 @@
+"""The servers of the Python tests. All listen on loopback."""
+
+import http.client
+import json
+import os
+import subprocess
+import threading
+import time
+import urllib.request
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+ADMIN_KEY = "admin-key-of-at-least-32-characters"
+CALLER_KEY = "caller-key"
+CONFIG = """
+[providers.scripted]
+wire = "openai"
+base_url = "{url}/v1"
+
+[providers.scripted.models.echo]
+context = 100000
+price = {{ input = 2, output = 8 }}
+"""
+
+
+class Server(ThreadingHTTPServer):
+    def __init__(self, handler):
+        super().__init__(("127.0.0.1", 0), handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+
+class Handler(BaseHTTPRequestHandler):
+    def body(self):
+        return self.rfile.read(int(self.headers.get("content-length", 0)))
+
+    def handle(self):
+        try:
+            super().handle()
+        except ConnectionError:
+            self.close_connection = True
+
+    def log_message(self, *_):
+        pass
+
+
+class Provider(Server):
+    """Answers "You said: " and the prompt, a word at a time; with "slowly" in the prompt, one each 0.2 s."""
+
+    def __init__(self):
+        super().__init__(Echo)
+
+
+class Echo(Handler):
+    def do_POST(self):
+        prompt = json.loads(self.body())["messages"][-1]["content"]
+        words = f"You said: {prompt}".split(" ")
+        self.send_response(200)
+        self.send_header("content-type", "text/event-stream")
+        self.send_header("x-ratelimit-limit-requests", "500")
+        self.send_header("x-ratelimit-remaining-requests", "410")
+        self.end_headers()
+        for n, word in enumerate(words):
+            self.event({"choices": [{"delta": {"content": f" {word}" if n else word}}]})
+            time.sleep(0.2 if "slowly" in prompt else 0)
+        self.event({"choices": [{"delta": {}, "finish_reason": "stop"}]})
+        self.event({"choices": [], "usage": {"prompt_tokens": len(words), "completion_tokens": len(words)}})
+        self.wfile.write(b"data: [DONE]\n\n")
+
+    def event(self, data):
+        self.wfile.write(f"data: {json.dumps(data)}\n\n".encode())
+
+
+class Stage(Server):
+    """Serves a waypost under /live and nowhere else, as API Gateway does."""
+
+    prefix = "/live"
+    upstream = None
+
+    def __init__(self):
+        super().__init__(Relay)
+
+
+class Relay(Handler):
+    def relay(self):
+        if not self.path.startswith(Stage.prefix):
+            return self.send_error(403)
+        upstream = http.client.HTTPConnection(self.server.upstream)
+        upstream.request(self.command, self.path.removeprefix(Stage.prefix) or "/", self.body(), dict(self.headers))
+        with upstream.getresponse() as response:
+            self.send_response_only(response.status)
+            for name, value in response.getheaders():
+                if name.lower() not in ("transfer-encoding", "connection"):
+                    self.send_header(name, value)
+            self.end_headers()
+            while chunk := response.read1():
+                self.wfile.write(chunk)
+        return upstream.close()
+
+    do_GET = do_POST = do_PUT = do_PATCH = do_DELETE = do_OPTIONS = relay
+
+
+class Waypost:
+    """The binary, on SQLite in `folder`. `env` adds or replaces variables."""
+
+    def __init__(self, folder, provider, stage=None, env=None, config=CONFIG):
+        (folder / "waypost.toml").write_text(config.format(url=provider.url))
+        variables = {
+            "AWS_EC2_METADATA_DISABLED": "true",
+            "WAYPOST_ENABLED": "true",
+            "WAYPOST_ADMIN_KEY": ADMIN_KEY,
+            "OMNIROUTE_API_KEY": CALLER_KEY,
+            "WAYPOST_PUBLIC_URL": stage.url + stage.prefix if stage else "",
+            **(env or {}),
+        }
+        command = [os.environ["WAYPOST_BIN"], "serve", "--listen", "127.0.0.1:0"]
+        self.process = subprocess.Popen(
+            command, cwd=folder, env=variables, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
+        )
+        greeting = self.process.stderr.readline()
+        assert "listening on" in greeting, greeting
+        self.url = greeting.split()[-1]
+        if stage:
+            stage.upstream = self.url.removeprefix("http://")
+            self.url = stage.url + stage.prefix
+
+    def call(self, method, path, body=None, key=ADMIN_KEY):
+        data = None if body is None else json.dumps(body).encode()
+        headers = {"authorization": f"Bearer {key}", "content-type": "application/json"}
+        with urllib.request.urlopen(urllib.request.Request(self.url + path, data, headers, method=method)) as response:
+            return json.load(response)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.process.kill()
+        self.process.communicate()
