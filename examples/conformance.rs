@@ -45,6 +45,8 @@ impl Skill for Canned {
                 ["chunk-1 ", "chunk-2"].into_iter().try_for_each(|chunk| call.output.text(chunk))?
             }
             () if is("test-resubscribe-message-id") => tokio::time::sleep(LONG_TASK).await,
+            // The 0.3 kit continues and cancels the tasks that it makes, so they must stay open.
+            () if !is("tck-") => return Ok(Outcome::new(Ending::InputRequired("Say more".into()))),
             () => call.output.text("Hello from TCK")?,
         }
         Ok(Outcome::new(Ending::Completed))

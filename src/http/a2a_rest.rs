@@ -58,7 +58,7 @@ async fn answer(path: &str, exchange: Result<Exchange, ApiError>, request: Reque
     let (parts, body) = request.into_parts();
     let (body, exchange) = (input::object(body).await, exchange?);
     check_version(rpc::asked_version(&parts).as_deref())?;
-    rpc::check_content_type(&parts)?;
+    rpc::check_content_type(&parts, Kind::Other(StatusCode::UNSUPPORTED_MEDIA_TYPE))?;
     let (operation, in_path) = route(&parts, path)?;
     auth::check_switch(&exchange.app)
         .await?

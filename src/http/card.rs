@@ -31,7 +31,7 @@ pub fn routes() -> OpenApiRouter<App> {
 /// The agent card, for every dialect
 #[utoipa::path(get, path = "/.well-known/agent-card.json", tag = "discovery", security(()), responses((status = 200, body = Card), (status = 304)))]
 async fn card(State(app): State<App>, Extension(scope): Extension<Scope>, headers: HeaderMap) -> Response {
-    cached(&headers, &Card::new(&scope.base_url, app.engine.offered_skills().await, Flavour::Joint))
+    cached(&app, &headers, Card::new(&scope.base_url, app.engine.offered_skills().await, Flavour::Joint))
 }
 
 /// The same card under its older name
@@ -43,7 +43,7 @@ async fn older_card(app: State<App>, scope: Extension<Scope>, headers: HeaderMap
 /// The card with only the fields of A2A 1.0
 #[utoipa::path(get, path = "/a2a/v1/.well-known/agent-card.json", tag = "discovery", security(()), responses((status = 200, body = Card), (status = 304)))]
 async fn pure_card(State(app): State<App>, Extension(scope): Extension<Scope>, headers: HeaderMap) -> Response {
-    cached(&headers, &Card::new(&scope.base_url, app.engine.offered_skills().await, Flavour::V1_0))
+    cached(&app, &headers, Card::new(&scope.base_url, app.engine.offered_skills().await, Flavour::V1_0))
 }
 
 /// The card of one skill's endpoint; also at agent.json
@@ -60,8 +60,9 @@ async fn skill_card(
         None => app.engine.offered_skills().await.into_iter().find(|skill| skill.id == id),
     };
     Ok(cached(
+        &app,
         &headers,
-        &Card::of_skill(&scope.base_url, skill.ok_or_else(|| ApiError::not_found("No such skill"))?, Flavour::Joint),
+        Card::of_skill(&scope.base_url, skill.ok_or_else(|| ApiError::not_found("No such skill"))?, Flavour::Joint),
     ))
 }
 
@@ -77,8 +78,8 @@ async fn guide(Extension(scope): Extension<Scope>, Path(id): Path<String>) -> Re
 const AN_HOUR: &str = "public, max-age=3600";
 
 /// A card is made for each request, so only its ETag can tell that it has not changed.
-fn cached(request: &HeaderMap, card: &Card) -> Response {
-    let body = json::text(card);
+fn cached(app: &App, request: &HeaderMap, card: Card) -> Response {
+    let body = json::text(&card.under(&app.services.access));
     let tag = format!("\"{}\"", &hash::sha256(&body)[..32]);
     let is_known = header(request, "if-none-match").is_some_and(|known| known.contains(&tag));
     let modified = DateTimePrinter::new().timestamp_to_rfc9110_string(&clock::now()).unwrap_or_default();

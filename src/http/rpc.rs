@@ -33,9 +33,9 @@ async fn call(exchange: Result<Exchange, ApiError>, request: Request) -> Respons
     let (parts, body) = request.into_parts();
     let opened = match (exchange, input::bytes(body).await) {
         (Err(error), _) | (_, Err(error)) => Err(error.into()),
-        (Ok(exchange), Ok(bytes)) => input::value(&bytes)
-            .map(|value| (exchange, value))
-            .map_err(|error| RpcError::new(StatusCode::OK, PARSE_ERROR, error)),
+        (Ok(exchange), Ok(bytes)) => {
+            input::value(&bytes).map(|value| (exchange, value)).map_err(|error| unreadable(&parts, error))
+        }
     };
     match opened {
         Err(error) => refuse(&Value::Null, &error),
@@ -87,7 +87,7 @@ async fn answer(
             });
         }
     };
-    check_content_type(parts).map_err(|error| error.rpc(version))?;
+    check_content_type(parts, Kind::ContentTypeNotSupported).map_err(|error| error.rpc(version))?;
     let results = match standard::call(exchange, version, operation, params).await {
         Ok(Reply::One(result)) => return Ok(succeed(id, &result)),
         Ok(Reply::Many(results)) => results,
@@ -101,6 +101,14 @@ async fn answer(
     Ok(output::events(results.map(move |result| {
         json::text(&jsonrpc::Response::new(&id, result.map_err(|error| error.rpc(version)).as_ref()))
     })))
+}
+
+/// A body that is not JSON shows no dialect, so only `A2A-Version` can say that its content type counts.
+fn unreadable(parts: &Parts, why: String) -> RpcError {
+    match check_content_type(parts, Kind::ContentTypeNotSupported) {
+        Err(error) if asked_version(parts).is_some() => error.rpc(Version::V1_0),
+        _ => RpcError::new(StatusCode::OK, PARSE_ERROR, why),
+    }
 }
 
 fn succeed(id: &Value, result: &Value) -> Response {
@@ -117,11 +125,9 @@ pub fn asked_version(parts: &Parts) -> Option<String> {
 }
 
 /// Only the standard minds: OmniRoute's callers get `text/plain` from a bare `fetch`.
-pub fn check_content_type(parts: &Parts) -> Result<(), A2aError> {
+pub fn check_content_type(parts: &Parts, refusal: Kind) -> Result<(), A2aError> {
     match input::header(&parts.headers, "content-type") {
-        Some(kind) if kind.starts_with("text/") => {
-            Err(A2aError::new(Kind::ContentTypeNotSupported, "Send the request as application/json"))
-        }
+        Some(kind) if kind.starts_with("text/") => Err(A2aError::new(refusal, "Send the request as application/json")),
         _ => Ok(()),
     }
 }

@@ -5,6 +5,7 @@ use serde_json::{Value, json};
 use utoipa::ToSchema;
 
 use super::Exchange;
+use crate::access::Access;
 use crate::catalog;
 use crate::message::IMAGE_TYPES;
 use crate::router::choice::{is_allowed, select};
@@ -83,6 +84,14 @@ impl Card {
     pub fn of_skill(base_url: &str, skill: SkillInfo, flavour: Flavour) -> Self {
         let (url, name) = (format!("{base_url}/a2a/skills/{}", skill.id), format!("waypost {}", skill.name));
         Self::at(url, name, skill.description.clone(), vec![skill], flavour)
+    }
+
+    /// The standard gives the extended card only to authenticated callers, so an open server offers none.
+    pub fn under(mut self, access: &Access) -> Self {
+        let needs_key = !access.admits_anonymous();
+        self.capabilities.extended_agent_card = needs_key;
+        self.older.iter_mut().for_each(|older| older.supports_authenticated_extended_card = needs_key);
+        self
     }
 
     /// Adds the combos and models that the caller may name, as tags of the routing skill.

@@ -6,6 +6,9 @@ use super::omniroute;
 use super::standard::{A2aError, Kind, Operation, Version};
 use crate::json;
 
+/// The params that only OmniRoute's sends have.
+const SEND_FIELDS: [&str; 3] = ["/skill", "/messages", "/message/content"];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Method {
     OmniRoute(omniroute::Method),
@@ -15,9 +18,8 @@ pub enum Method {
 impl Method {
     pub fn of(name: &str, params: &Value) -> Option<Self> {
         use omniroute::Method::{Cancel, Get, Send, Stream, TaskSend};
-        let has = |pointer| params.pointer(pointer).is_some_and(|value| !value.is_null());
-        let is_omniroute_send = has("/skill") || has("/messages") || has("/message/content") || !has("/message");
-        let is_omniroute_lookup = has("/taskId") || !has("/id");
+        let is_omniroute_send = has_any(params, &SEND_FIELDS) || !has_any(params, &["/message"]);
+        let is_omniroute_lookup = has_any(params, &["/taskId"]) || !has_any(params, &["/id"]);
         Some(Self::OmniRoute(match name {
             "tasks/send" => TaskSend,
             "message/send" if is_omniroute_send => Send,
@@ -27,6 +29,16 @@ impl Method {
             _ => return Operation::named(name).map(|(version, operation)| Self::Standard(version, operation)),
         }))
     }
+}
+
+/// Whether a bad envelope gets OmniRoute's 400. Standard clients read an error's code only under a 200.
+pub fn expects_bad_request(envelope: &Value) -> bool {
+    let params = &envelope["params"];
+    !envelope.is_object() || has_any(params, &SEND_FIELDS) || has_any(params, &["/taskId", "/skillId"])
+}
+
+fn has_any(params: &Value, pointers: &[&str]) -> bool {
+    pointers.iter().any(|pointer| params.pointer(pointer).is_some_and(|value| !value.is_null()))
 }
 
 /// Checks an `A2A-Version`. Its patch number plays no part.

@@ -6,6 +6,8 @@ use http::StatusCode;
 use serde::Serialize;
 use serde_json::Value;
 
+use super::dialect::expects_bad_request;
+
 pub const PARSE_ERROR: i32 = -32700;
 pub const INVALID_REQUEST: i32 = -32600;
 pub const METHOD_NOT_FOUND: i32 = -32601;
@@ -63,8 +65,8 @@ impl<'a> Response<'a> {
 
 /// The id to answer with, and the request if it is one.
 pub fn open(envelope: Value) -> (Value, Result<Request, RpcError>) {
-    let invalid =
-        |why: &str| Err(RpcError::new(StatusCode::BAD_REQUEST, INVALID_REQUEST, format!("Invalid request: {why}")));
+    let status = if expects_bad_request(&envelope) { StatusCode::BAD_REQUEST } else { StatusCode::OK };
+    let invalid = |why: &str| Err(RpcError::new(status, INVALID_REQUEST, format!("Invalid request: {why}")));
     let Value::Object(mut fields) = envelope else {
         return (Value::Null, invalid("send one JSON object; batches are not supported"));
     };

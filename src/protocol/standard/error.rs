@@ -24,6 +24,7 @@ pub enum Kind {
     TaskNotCancelable,
     UnsupportedOperation,
     ContentTypeNotSupported,
+    ExtendedCardNotConfigured,
     VersionNotSupported,
     InvalidParams,
     /// Not one of A2A's own.
@@ -65,9 +66,13 @@ impl A2aError {
     /// A `google.rpc.Status`, for HTTP+JSON.
     pub fn rest(&self) -> Value {
         let name = match (self.kind, self.status().as_u16()) {
-            (Kind::TaskNotCancelable | Kind::UnsupportedOperation | Kind::VersionNotSupported, _) => {
-                "FAILED_PRECONDITION"
-            }
+            (
+                Kind::TaskNotCancelable
+                | Kind::UnsupportedOperation
+                | Kind::ExtendedCardNotConfigured
+                | Kind::VersionNotSupported,
+                _,
+            ) => "FAILED_PRECONDITION",
             (_, 401) => "UNAUTHENTICATED",
             (_, 403) => "PERMISSION_DENIED",
             (_, 404) => "NOT_FOUND",
@@ -85,6 +90,7 @@ impl A2aError {
             Kind::TaskNotCancelable => (-32002, Some("TASK_NOT_CANCELABLE")),
             Kind::UnsupportedOperation => (-32004, Some("UNSUPPORTED_OPERATION")),
             Kind::ContentTypeNotSupported => (-32005, Some("CONTENT_TYPE_NOT_SUPPORTED")),
+            Kind::ExtendedCardNotConfigured => (-32007, Some("EXTENDED_AGENT_CARD_NOT_CONFIGURED")),
             Kind::VersionNotSupported => (-32009, Some("VERSION_NOT_SUPPORTED")),
             Kind::InvalidParams => (INVALID_PARAMS, Some("INVALID_PARAMS")),
             Kind::Other(StatusCode::FORBIDDEN) => (INVALID_REQUEST, None),

@@ -121,6 +121,10 @@ pub async fn call(
         Operation::GetHook => hooks::get(exchange, version, read(params)?).await?,
         Operation::ListHooks => hooks::list(exchange, version, read(params)?).await?,
         Operation::DeleteHook => hooks::delete(exchange, version, read(params)?).await?,
+        Operation::ExtendedCard if exchange.app.services.access.admits_anonymous() => {
+            let kind = version.either(Kind::ExtendedCardNotConfigured, Kind::UnsupportedOperation);
+            return Err(A2aError::new(kind, "A server that needs no key has no extended card"));
+        }
         Operation::ExtendedCard => {
             json!(Card::extended(exchange, version.either(Flavour::Joint, Flavour::V1_0)).await?)
         }
@@ -181,9 +185,9 @@ fn events(version: Version, watch: Watch, history: Option<usize>) -> Reply<A2aEr
             }
             Update::Status(event) => vec![Ok(version.status_update(&head, &event))],
             Update::Last(Ok(task)) => {
-                // Which chunk is last is known only now, and some clients show nothing until one says so.
+                // The last chunk replaces the others with the whole text, as Google's ADK keeps only that one.
                 let closing = (has_text && task.state().is_terminal())
-                    .then(|| version.text_update(&head, String::new(), true, true));
+                    .then(|| version.text_update(&head, task.text.clone(), false, true));
                 closing.into_iter().chain([version.last_update(&task)]).map(Ok).collect()
             }
             Update::Last(Err(error)) => vec![Err(error.into())],
