@@ -19,11 +19,14 @@ install_venv() {
 }
 
 install_node_modules() {
-  local pins=(tests/package.json tests/package-lock.json) stamp=tests/node_modules/.stamp
-  if [[ -f tests/package.json ]] && ! stamp_of "${pins[@]}" | cmp -s - "$stamp"; then
-    npm ci --prefix tests --no-audit --no-fund
-    stamp_of "${pins[@]}" >"$stamp"
-  fi
+  local folder pins
+  for folder in tests tests/interop/js; do
+    pins=("$folder/package.json" "$folder/package-lock.json")
+    if ! stamp_of "${pins[@]}" | cmp -s - "$folder/node_modules/.stamp"; then
+      npm ci --prefix "$folder" --no-audit --no-fund
+      stamp_of "${pins[@]}" >"$folder/node_modules/.stamp"
+    fi
+  done
 }
 
 install_chromium() {

@@ -1,0 +1,63 @@
+// Takes @a2a-js/sdk 1.x through every operation and prints what it saw.
+
+import { randomUUID } from "node:crypto";
+import { ListTasksRequest, SendMessageRequest, TaskPushNotificationConfig, TaskState } from "a2a-1";
+import { ClientFactory, JsonRpcTransportFactory, RestTransportFactory } from "a2a-1/client";
+import { binding, collect, discover, failure, growth, url, withKey } from "./common.js";
+
+const request = (text, configuration) =>
+  SendMessageRequest.fromJSON({
+    message: { messageId: randomUUID(), role: "ROLE_USER", parts: [{ text }] },
+    configuration,
+  });
+const textOf = (artifacts) => artifacts.flatMap(({ parts }) => parts.map((part) => part.content.value)).join("");
+const summary = (task) => ({ state: TaskState[task.status.state], text: textOf(task.artifacts) });
+
+async function follow(stream) {
+  const [task, ...updates] = (await collect(stream)).map((event) => event.payload.value);
+  return { state: TaskState[updates.at(-1).status.state], texts: growth(task, updates, textOf) };
+}
+
+async function pageTwice(client) {
+  const page = (pageToken) => client.listTasks(ListTasksRequest.fromJSON({ pageSize: 1, pageToken }), withKey);
+  const first = await page();
+  const second = await page(first.nextPageToken);
+  return [...first.tasks, ...second.tasks].map((task) => TaskState[task.status.state]);
+}
+
+async function keepHook(client, taskId) {
+  const urls = async () =>
+    (await client.listTaskPushNotificationConfig({ taskId }, withKey)).configs.map((config) => config.url);
+  const config = TaskPushNotificationConfig.fromJSON({ taskId, url: `${url}/hook`, token: "token" });
+  const { id } = await client.createTaskPushNotificationConfig(config, withKey);
+  const { token } = await client.getTaskPushNotificationConfig({ taskId, id }, withKey);
+  const before = await urls();
+  await client.deleteTaskPushNotificationConfig({ taskId, id }, withKey);
+  return { token, before, after: await urls() };
+}
+
+const Transport = { JSONRPC: JsonRpcTransportFactory, "HTTP+JSON": RestTransportFactory }[binding];
+const client = await discover(new ClientFactory({ transports: [new Transport()] }));
+const sent = await client.sendMessage(request("hello"), withKey);
+const running = await client.sendMessage(
+  request("one two three four five six, slowly", { returnImmediately: true }),
+  withKey,
+);
+const subscribed = await follow(client.resubscribeTask({ id: running.id }, withKey));
+const streamed = await follow(client.sendMessageStream(request("a\u2028b, slowly"), withKey));
+const doomed = await client.sendMessage(request("slowly ".repeat(100), { returnImmediately: true }), withKey);
+const seen = {
+  refused: await failure(client.sendMessage(request("hello"))),
+  tags: (await client.getAgentCard(withKey)).skills[0].tags,
+  sent: summary(sent),
+  got: summary(await client.getTask({ id: sent.id }, withKey)),
+  missing: await failure(client.getTask({ id: "missing" }, withKey)),
+  streamed,
+  subscribed,
+  late: await failure(follow(client.resubscribeTask({ id: sent.id }, withKey))),
+  cancelled: summary(await client.cancelTask({ id: doomed.id }, withKey)),
+  uncancellable: await failure(client.cancelTask({ id: sent.id }, withKey)),
+  pages: await pageTwice(client),
+  hook: await keepHook(client, sent.id),
+};
+console.log(JSON.stringify(seen));
