@@ -1,7 +1,8 @@
 //! The OpenAPI document, made from the routes themselves.
 
 use axum::{Extension, Json};
-use serde_json::Value;
+use http::StatusCode;
+use serde_json::{Value, json};
 use utoipa::openapi::path::{HttpMethod, OperationBuilder, ParameterBuilder, ParameterIn};
 use utoipa::openapi::request_body::RequestBodyBuilder;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
@@ -15,6 +16,7 @@ use utoipa_axum::routes;
 use super::a2a_rest;
 use super::error::ApiError;
 use crate::app::App;
+use crate::protocol::standard::Operation;
 use crate::scope::Scope;
 
 #[derive(utoipa::OpenApi)]
@@ -74,6 +76,7 @@ pub fn document() -> OpenApi {
         .values_mut()
         .flat_map(|path| [&mut path.get, &mut path.post, &mut path.put, &mut path.patch, &mut path.delete]);
     for operation in operations.flatten() {
+        operation.responses.responses.iter_mut().for_each(|(status, response)| describe(status, response));
         operation
             .responses
             .responses
@@ -82,6 +85,16 @@ pub fn document() -> OpenApi {
     }
     add_standard_binding(&mut document);
     document
+}
+
+/// OpenAPI 3.1 requires a description, and for most responses the status's name says all there is.
+fn describe(status: &str, response: &mut RefOr<Response>) {
+    if let RefOr::T(response) = response
+        && response.description.is_empty()
+    {
+        let name = status.parse::<StatusCode>().ok().and_then(|status| status.canonical_reason());
+        response.description = name.unwrap_or(status).into();
+    }
 }
 
 /// The A2A specification defines these bodies, so they are not described again.
@@ -95,14 +108,23 @@ fn add_standard_binding(document: &mut OpenApi) {
                 .required(Required::True)
                 .schema(Some(Object::with_type(Type::String)))
         });
+        let query = query_of(operation).iter().map(|(name, kind)| {
+            ParameterBuilder::new()
+                .name(*name)
+                .parameter_in(ParameterIn::Query)
+                .required(Required::False)
+                .schema(Some(Object::with_type(kind.clone())))
+        });
         let mut answer = response("As the A2A 1.0 specification has it", Object::new());
         answer.content.extend(operation.streams().then(|| ("text/event-stream".into(), Content::default().into())));
-        let body = (method == "POST")
-            .then(|| RequestBodyBuilder::new().content("application/json", Content::new(Some(Object::new()))).build());
+        let mut content = Content::new(Some(Object::new()));
+        content.example = matches!(operation, Operation::Send | Operation::Stream)
+            .then(|| json!({"message": {"messageId": "1", "role": "ROLE_USER", "parts": [{"text": "Hello"}]}}));
+        let body = (method == "POST").then(|| RequestBodyBuilder::new().content("application/json", content).build());
         let described = OperationBuilder::new()
             .tag("a2a")
             .summary(Some(format!("A2A 1.0: {}", operation.name())))
-            .parameters(Some(parameters.map(ParameterBuilder::build)))
+            .parameters(Some(parameters.chain(query).map(ParameterBuilder::build)))
             .request_body(body)
             .response("200", answer)
             .response("default", response("A google.rpc.Status", Object::new()));
@@ -112,6 +134,23 @@ fn add_standard_binding(document: &mut OpenApi) {
             _ => HttpMethod::Post,
         };
         document.paths.add_path_operation(format!("{}/{pattern}", a2a_rest::PREFIX), vec![method], described);
+    }
+}
+
+fn query_of(operation: Operation) -> &'static [(&'static str, Type)] {
+    match operation {
+        Operation::Get => &[("historyLength", Type::Integer)],
+        Operation::List => &[
+            ("contextId", Type::String),
+            ("status", Type::String),
+            ("statusTimestampAfter", Type::String),
+            ("pageSize", Type::Integer),
+            ("pageToken", Type::String),
+            ("historyLength", Type::Integer),
+            ("includeArtifacts", Type::Boolean),
+        ],
+        Operation::ListHooks => &[("pageSize", Type::Integer), ("pageToken", Type::String)],
+        _ => &[],
     }
 }
 
