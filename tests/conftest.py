@@ -1,5 +1,7 @@
 """Fixtures that start the real binary beside a scripted provider."""
 
+from contextlib import ExitStack
+
 import pytest
 from support.servers import Provider, Stage, Waypost
 
@@ -15,3 +17,16 @@ def waypost(provider, tmp_path_factory):
     """Switched on, with keys, and reached under the stage /live."""
     with Stage() as stage, Waypost(tmp_path_factory.mktemp("waypost"), provider, stage=stage) as server:
         yield server
+
+
+@pytest.fixture
+def start(provider, tmp_path_factory):
+    """Starts servers for one test alone, each under its own stage. Takes the options of `Waypost` and `Stage`."""
+    provider.forget_pauses()
+    with ExitStack() as running:
+
+        def start(buffers=False, **options):
+            stage = running.enter_context(Stage(buffers))
+            return running.enter_context(Waypost(tmp_path_factory.mktemp("waypost"), provider, stage, **options))
+
+        yield start

@@ -11,6 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 ADMIN_KEY = "admin-key-of-at-least-32-characters"
 CALLER_KEY = "caller-key"
+PROVIDER_KEY = "provider-key"
 CONFIG = """
 [providers.scripted]
 wire = "openai"
@@ -20,13 +21,30 @@ base_url = "{url}/v1"
 context = 100000
 price = {{ input = 2, output = 8 }}
 """
+# The combo `resilient` tries a provider that is down before the one that works.
+FALLBACK_CONFIG = (
+    CONFIG
+    + """
+[providers.flaky]
+wire = "openai"
+base_url = "{url}/down/v1"
+
+[providers.flaky.models.large]
+context = 100000
+price = {{ input = 5, output = 20 }}
+
+[combos.resilient]
+strategy = "priority"
+targets = ["flaky/large", "scripted/echo"]
+"""
+)
 
 
 class Server(ThreadingHTTPServer):
     def __init__(self, handler):
         super().__init__(("127.0.0.1", 0), handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
-        threading.Thread(target=self.serve_forever, daemon=True).start()
+        threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
 
     def __exit__(self, *_):
         self.shutdown()
@@ -48,39 +66,55 @@ class Handler(BaseHTTPRequestHandler):
 
 
 class Provider(Server):
-    """Answers "You said: " and the prompt, a word at a time; with "slowly" in the prompt, one each 0.2 s."""
+    """Answers "You said: " and the prompt, a word at a time; with "slowly" in the prompt, one each 0.2 s.
+
+    It stops before the word "PAUSE" until `resume` is released. The first part of the base URL's path may be /slow
+    (always slowly), /down (HTTP 503) or /keyed (HTTP 401 without PROVIDER_KEY).
+    """
 
     def __init__(self):
+        self.resume = threading.Semaphore(0)
         super().__init__(Echo)
+
+    def forget_pauses(self):
+        """Leaves the answers that are paused now as they are, so that they cannot take a later release."""
+        self.resume = threading.Semaphore(0)
 
 
 class Echo(Handler):
     def do_POST(self):
         prompt = json.loads(self.body())["messages"][-1]["content"]
-        words = f"You said: {prompt}".split(" ")
+        if self.path.startswith("/down"):
+            return self.send_error(503)
+        if self.path.startswith("/keyed") and self.headers["authorization"] != f"Bearer {PROVIDER_KEY}":
+            return self.send_error(401)
+        words, resume = f"You said: {prompt}".split(" "), self.server.resume
         self.send_response(200)
         self.send_header("content-type", "text/event-stream")
         self.send_header("x-ratelimit-limit-requests", "500")
         self.send_header("x-ratelimit-remaining-requests", "410")
         self.end_headers()
         for n, word in enumerate(words):
+            if word == "PAUSE":
+                resume.acquire()
             self.event({"choices": [{"delta": {"content": f" {word}" if n else word}}]})
-            time.sleep(0.2 if "slowly" in prompt else 0)
+            time.sleep(0.2 if "slowly" in prompt or self.path.startswith("/slow") else 0)
         self.event({"choices": [{"delta": {}, "finish_reason": "stop"}]})
         self.event({"choices": [], "usage": {"prompt_tokens": len(words), "completion_tokens": len(words)}})
-        self.wfile.write(b"data: [DONE]\n\n")
+        return self.wfile.write(b"data: [DONE]\n\n")
 
     def event(self, data):
         self.wfile.write(f"data: {json.dumps(data)}\n\n".encode())
 
 
 class Stage(Server):
-    """Serves a waypost under /live and nowhere else, as API Gateway does."""
+    """Serves a waypost under /live and nowhere else, as API Gateway does. With `buffers`, it holds answers back."""
 
     prefix = "/live"
     upstream = None
 
-    def __init__(self):
+    def __init__(self, buffers=False):
+        self.buffers = buffers
         super().__init__(Relay)
 
 
@@ -96,7 +130,7 @@ class Relay(Handler):
                 if name.lower() not in ("transfer-encoding", "connection"):
                     self.send_header(name, value)
             self.end_headers()
-            while chunk := response.read1():
+            while chunk := response.read() if self.server.buffers else response.read1():
                 self.wfile.write(chunk)
         return upstream.close()
 
@@ -132,6 +166,12 @@ class Waypost:
         headers = {"authorization": f"Bearer {key}", "content-type": "application/json"}
         with urllib.request.urlopen(urllib.request.Request(self.url + path, data, headers, method=method)) as response:
             return json.load(response)
+
+    def ask(self, prompt, key=CALLER_KEY, **metadata):
+        """Runs a task to its end and returns its id."""
+        params = {"messages": [{"role": "user", "content": prompt}], "metadata": metadata}
+        body = {"jsonrpc": "2.0", "id": 1, "method": "message/send", "params": params}
+        return self.call("POST", "/a2a", body, key)["result"]["task"]["id"]
 
     def __enter__(self):
         return self

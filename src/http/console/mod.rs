@@ -19,7 +19,23 @@ macro_rules! assets {
     ($($name:literal),* $(,)?) => { &[$(($name, include_str!($name))),*] };
 }
 
-const ASSETS: &[(&str, &str)] = assets!["icon.svg", "style.css", "main.js"];
+const ASSETS: &[(&str, &str)] = assets![
+    "icon.svg",
+    "style.css",
+    "api.js",
+    "chart.js",
+    "dom.js",
+    "format.js",
+    "keys.js",
+    "login.js",
+    "main.js",
+    "playground.js",
+    "providers.js",
+    "routing.js",
+    "spend.js",
+    "task.js",
+    "tasks.js",
+];
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new().routes(routes!(console)).routes(routes!(console_asset))
