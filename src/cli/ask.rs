@@ -1,5 +1,8 @@
 //! `waypost ask`.
 
+use std::io::IsTerminal;
+use std::pin::pin;
+
 use http::Method;
 use serde_json::{Value, json};
 
@@ -28,10 +31,16 @@ pub struct Args {
 
 pub async fn run(client: &Client, args: Args) -> Result<(), Failure> {
     let prompt = if args.prompt.is_empty() {
+        if std::io::stdin().is_terminal() {
+            print::note("Type the prompt, then press Ctrl-D:");
+        }
         std::io::read_to_string(std::io::stdin()).map_err(Failure::usage)?
     } else {
         args.prompt.join(" ")
     };
+    if prompt.trim().is_empty() && args.skill.is_none() && !args.dry_run {
+        return Err(Failure::usage("give a prompt, as arguments or on standard input"));
+    }
     let mut metadata = crate::json::object(
         &json!({"model": args.model, "budget": args.budget, "max_tokens": args.max_tokens, "dry_run": args.dry_run.then_some(true)}),
     );
@@ -39,14 +48,14 @@ pub async fn run(client: &Client, args: Args) -> Result<(), Failure> {
     let mut frames =
         client.stream(json!({"skill": args.skill, "messages": [{"content": prompt}], "metadata": metadata})).await?;
     let (id, mut text) = (cell(&frames.next().await?["task"]["id"]), String::new());
+    // One listener, polled first, so that no interrupt falls between two frames.
+    let mut interrupt = pin!(tokio::signal::ctrl_c());
     let mut last = loop {
         let frame = tokio::select! {
-            frame = frames.next() => frame?,
+            biased;
             // Leaving is not a cancel, and the answer would be paid for in full.
-            _ = tokio::signal::ctrl_c() => {
-                client.call(Method::POST, &["api", "a2a", "tasks", &id, "cancel"], json!({})).await?;
-                return Err(Failure::other("cancelled"));
-            }
+            _ = &mut interrupt => break cancel(client, &id).await?,
+            frame = frames.next() => frame?,
         };
         let Some(chunk) = frame["chunk"]["content"].as_str() else {
             break frame;
@@ -64,6 +73,15 @@ pub async fn run(client: &Client, args: Args) -> Result<(), Failure> {
         receipt(&last["metadata"]).iter().for_each(|receipt| print::note(receipt));
     }
     outcome(&last)
+}
+
+/// Its answer has the task's id and state, as a last frame does. A second Ctrl-C stops waiting for it.
+async fn cancel(client: &Client, id: &str) -> Result<Value, Failure> {
+    let path = ["api", "a2a", "tasks", id, "cancel"];
+    tokio::select! {
+        answer = client.call(Method::POST, &path, json!({})) => answer,
+        Ok(()) = tokio::signal::ctrl_c() => Err(Failure::other(format!("the task {id} may still be running"))),
+    }
 }
 
 /// An error unless the last frame says `completed`.

@@ -18,6 +18,7 @@ use crate::vars::Vars;
 
 /// Longer than the server's heartbeat.
 const SILENCE_LIMIT: Duration = Duration::from_secs(60);
+const CHECK_URL: &str = "Is OMNIROUTE_URL a waypost, with its stage?";
 
 #[derive(Debug)]
 pub struct Failure {
@@ -54,6 +55,11 @@ impl Failure {
             code: 3,
             ..Self::other(format!("cannot reach {place}: {}. Is OMNIROUTE_URL right?", root_cause(&error)))
         }
+    }
+
+    /// Adds a sentence that says what to do.
+    pub fn advise(self, advice: impl Display) -> Self {
+        Self { message: format!("{}. {advice}", self.message.trim_end_matches('.')), ..self }
     }
 
     pub fn report(&self) -> ExitCode {
@@ -95,11 +101,7 @@ impl Client {
     }
 
     pub async fn json(&self, request: RequestBuilder) -> Result<Value, Failure> {
-        self.send(request)
-            .await?
-            .json()
-            .await
-            .map_err(|_| Failure::other("the answer is not JSON. Is OMNIROUTE_URL a waypost, with its stage?"))
+        self.send(request).await?.json().await.map_err(|_| Failure::other("the answer is not JSON").advise(CHECK_URL))
     }
 
     /// A response whose status is a success.
@@ -121,7 +123,7 @@ impl Client {
     /// Prints `value` for a program, or else what `for_people` makes of it.
     pub fn show(&self, value: &Value, for_people: impl FnOnce() -> String) -> Result<(), Failure> {
         if self.wants_json {
-            print::raw(&format!("{value:#}\n"))
+            print::json(value)
         } else {
             print::line(&for_people())
         }
@@ -156,6 +158,9 @@ async fn refusal(response: Response) -> Failure {
     let message = [&body["error"], &body["error"]["message"], &body["message"]].into_iter().find_map(Value::as_str);
     let message = message.map_or_else(|| format!("the server answered {status}"), str::to_owned);
     match status.as_u16() {
+        // Our own refusals have `error`. API Gateway answers a wrong stage with a 403 of its own.
+        403 | 404 if body["error"].is_null() => Failure::other(message).advise(CHECK_URL),
+        412 => Failure::other(message).advise("`waypost config push --force` replaces it anyway."),
         401 | 403 => Failure { code: 4, message: format!("{message} (the key is read from OMNIROUTE_KEY)") },
         _ => Failure { code: 1, message },
     }

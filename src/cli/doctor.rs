@@ -145,11 +145,8 @@ impl Findings {
                     trials.push(trial);
                 }
                 Err(failure) if failure.message.contains("key") && id != "auto" => {
-                    self.add(
-                        &check,
-                        Level::Fail,
-                        format!("{} Store a good key with `waypost providers add {id}`.", failure.message),
-                    );
+                    let fix = format!("Store a good key with `waypost providers add {id}`.");
+                    self.add(&check, Level::Fail, failure.advise(fix).message);
                 }
                 Err(failure) => self.add(&check, Level::Fail, failure.message),
             }

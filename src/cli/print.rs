@@ -10,6 +10,18 @@ pub fn plain(text: &str) -> String {
     text.replace('\r', "").replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "\u{fffd}")
 }
 
+/// JSON escapes the lower control characters, but not DEL or the upper ones, such as CSI.
+pub fn json(value: &Value) {
+    let mut text = String::new();
+    for c in format!("{value:#}\n").chars() {
+        match c {
+            '\u{7f}'..='\u{9f}' => text += &format!("\\u{:04x}", u32::from(c)),
+            _ => text.push(c),
+        }
+    }
+    raw(&text);
+}
+
 /// A reader that has left, as `head` does, is no error.
 pub fn raw(text: &str) {
     let mut out = std::io::stdout();

@@ -96,7 +96,13 @@ async fn add(client: &Client, name: &str) -> Result<(), Failure> {
     let changed = (!is_on)
         .then(|| format!("{}\n\n[providers.{}]\n", text.trim_end(), path.join(".models.")).trim_start().to_owned());
     if let Some(text) = &changed {
-        config::push(client, text.clone(), Some(&version), true).await?;
+        config::push(client, text.clone(), Some(&version), true).await.map_err(|failure| {
+            if failure.message.contains("no default models") {
+                failure.advise(format!("Or run `waypost providers add {id}/MODEL`."))
+            } else {
+                failure
+            }
+        })?;
     }
     if let Some(key) = read_key(&id)? {
         client.call(Method::PUT, &["api", "providers", &id, "key"], json!({"key": key})).await?;

@@ -7,7 +7,6 @@ use super::client::{Client, Failure};
 use super::print::{cell, table};
 
 #[derive(clap::Args)]
-#[command(args_conflicts_with_subcommands = true)]
 pub struct Args {
     #[command(subcommand)]
     command: Option<Command>,
