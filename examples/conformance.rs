@@ -19,6 +19,11 @@ impl Skill for Canned {
         SkillInfo::new(DEFAULT_SKILL, "Conformance", "Behaves as the conformance kit asks.", &["test"], &["Hello"])
     }
 
+    /// The kit sends the very same message in many tests, and expects a new task each time.
+    fn is_idempotent(&self) -> bool {
+        false
+    }
+
     async fn run(&self, call: &Call) -> Result<Outcome, SkillError> {
         let id = call.input.messages.last().and_then(|message| message.id.as_deref()).unwrap_or_default();
         let is = |start: &str| id.starts_with(start);

@@ -59,7 +59,7 @@ impl App {
         let store = match (&settings.table, &host) {
             (Some(table), _) => {
                 aws.region().await?;
-                Store::dynamodb(&aws, table).await
+                Store::dynamodb(aws.config().await, table)
             }
             (None, Host::Lambda) => {
                 return Err(

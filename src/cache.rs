@@ -29,8 +29,16 @@ impl<T> Cached<T> {
     where
         F: Future<Output = Result<T, E>>,
     {
+        self.get_ahead(Duration::ZERO, load).await
+    }
+
+    /// As [`Cached::get`], but a value that would be too old in `lead` is loaded now.
+    pub async fn get_ahead<E, F>(&self, lead: Duration, load: impl FnOnce() -> F) -> Result<Arc<T>, E>
+    where
+        F: Future<Output = Result<T, E>>,
+    {
         let now = Timestamp::now();
-        if let Some(value) = self.fresh(now) {
+        if let Some(value) = self.fresh(clock::after(now, lead)) {
             return Ok(value);
         }
         let value = Arc::new(load().await?);

@@ -5,7 +5,7 @@
 
 pub mod access;
 pub mod app;
-mod aws;
+pub mod aws;
 mod cache;
 pub mod catalog;
 mod cli;

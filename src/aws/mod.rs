@@ -8,6 +8,8 @@ mod sign;
 use aws_config::{BehaviorVersion, SdkConfig};
 use tokio::sync::OnceCell;
 
+pub use connector::Connector;
+
 use crate::vars::Vars;
 
 /// Why a call to AWS could not be made, or what AWS answered.
@@ -30,7 +32,7 @@ impl Aws {
     pub async fn config(&self) -> &SdkConfig {
         let load = || {
             let loader = aws_config::defaults(BehaviorVersion::latest());
-            Box::pin(loader.http_client(connector::Connector(self.http.clone())).load())
+            Box::pin(loader.http_client(Connector(self.http.clone())).load())
         };
         self.config.get_or_init(load).await
     }

@@ -12,7 +12,6 @@ mod status;
 mod tasks;
 
 use std::process::ExitCode;
-use std::sync::Arc;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
@@ -159,9 +158,9 @@ async fn serve(args: Serve, mut env: Vars, skills: Registry) -> Result<(), Start
 
 async fn init_table(env: Vars) -> Result<(), StartError> {
     let table = env.get("WAYPOST_TABLE").ok_or("set WAYPOST_TABLE to the name of the table to create")?.to_owned();
-    let aws = Arc::new(Aws::new(net::client_builder()?.build()?, env));
+    let aws = Aws::new(net::client_builder()?.build()?, env);
     aws.region().await?;
-    print::line(&if Store::create_table(&aws, &table).await? {
+    print::line(&if Store::create_table(aws.config().await, &table).await? {
         format!("Created {table}")
     } else {
         format!("{table} exists already")

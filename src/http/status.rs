@@ -77,7 +77,7 @@ async fn status(State(app): State<App>, Extension(scope): Extension<Scope>) -> R
         return Ok(Json(off));
     }
     let Card { name, description, version, capabilities, skills, .. } =
-        Card::new(&scope.base_url, app.engine.offered_skills().await, Flavour::Joint);
+        Card::new(&scope.base_url, app.engine.offered_skills().await, Flavour::Joint).under(&app.services.access);
     let agent = Some(Agent { name, description, version, url: format!("{}/a2a", scope.base_url) });
     Ok(Json(Status {
         status: "ok",

@@ -174,8 +174,8 @@ impl Ledger {
         self.today.last().filter(|today| today.day == clock::day(clock::now()))
     }
 
-    /// Everyone's usage since midnight UTC; other instances' share may be 5 s old.
-    pub async fn today(&self) -> Result<Arc<Today>, StoreError> {
+    /// Everyone's usage since midnight UTC; other instances' share may be 5 s old by the end of `lead`.
+    pub async fn today(&self, lead: Duration) -> Result<Arc<Today>, StoreError> {
         let day = clock::day(clock::now());
         if self.today.last().is_some_and(|last| last.day != day) {
             self.today.clear();
@@ -185,7 +185,7 @@ impl Ledger {
             self.usage(None, day).await?.iter().for_each(|row| today.add(&row.target, &row.totals));
             Ok(today)
         };
-        self.today.get(load).await
+        self.today.get_ahead(lead, load).await
     }
 }
 

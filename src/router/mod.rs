@@ -9,6 +9,7 @@ mod route;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
@@ -25,6 +26,9 @@ use crate::providers::Client;
 use crate::scope::Scope;
 use crate::settings::Live;
 use crate::store::{Shared, StoreError};
+
+/// From the start of a task's first write to its choice, with room to spare.
+const LEAD: Duration = Duration::from_millis(500);
 
 pub struct Router {
     pub health: HealthBoard,
@@ -61,12 +65,12 @@ impl Router {
     }
 
     pub async fn statuses(&self) -> Result<Vec<ProviderStatus>, StoreError> {
-        let (current, healths) = tokio::try_join!(self.live.current(), self.health.read())?;
+        let (current, healths) = tokio::try_join!(self.live.current(), self.health.read(Duration::ZERO))?;
         Ok(ProviderStatus::all(&current, &healths))
     }
 
     /// Fills the caches that a choice reads. A failure shows when the choice is made.
     pub async fn warm(&self) {
-        tokio::try_join!(self.health.read(), self.ledger.today()).ok();
+        tokio::try_join!(self.health.read(LEAD), self.ledger.today(LEAD)).ok();
     }
 }

@@ -1,6 +1,7 @@
 //! Gathers what a choice depends on, and holds the money for it.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 
@@ -58,7 +59,8 @@ impl Router {
     }
 
     pub(super) async fn planner(&self, ask: Ask<'_>, is_real: bool) -> Result<Result<Planner, String>, StoreError> {
-        let (current, health, today) = tokio::try_join!(self.live.current(), self.health.read(), self.ledger.today())?;
+        let (current, health, today) =
+            tokio::try_join!(self.live.current(), self.health.read(Duration::ZERO), self.ledger.today(Duration::ZERO))?;
         let is_supposed = current.config.pool.is_empty();
         let selection = match is_supposed {
             true if is_real => Err(NO_PROVIDER.into()),

@@ -29,7 +29,9 @@ pub async fn serve(env: Vars, skills: Registry, listen: &str) -> Result<(), Star
     let app = local::start(env, skills, address.ip().is_loopback(), work.clone()).await?;
     let (front, tracker, own_url) =
         (Front::new(app.clone()), work.clone(), Arc::<str>::from(format!("http://{address}")));
-    eprintln!("waypost is listening on {own_url}");
+    // In one write, so that no log line can land inside it.
+    let greeting = format!("waypost is listening on {own_url}\n");
+    eprint!("{greeting}");
     print_hints(&app, app.services.live.secrets.vars(None).await.as_ref());
     let service = tower::service_fn(move |request: Request| {
         let mut scope = local::scope(&app, tracker.clone());

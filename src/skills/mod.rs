@@ -31,6 +31,11 @@ pub type SkillError = Box<dyn std::error::Error + Send + Sync>;
 pub trait Skill: Send + Sync {
     fn info(&self) -> SkillInfo;
 
+    /// Whether a send that repeats an earlier one is given that one's task, so that a retry does not pay twice.
+    fn is_idempotent(&self) -> bool {
+        true
+    }
+
     /// Refuses bad input before a task exists.
     async fn check(&self, _services: &Services, _caller: &Caller, _input: &Input) -> Result<(), TaskError> {
         Ok(())

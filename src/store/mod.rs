@@ -12,13 +12,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use aws_config::SdkConfig;
 
 pub use item::{Item, Key, Value};
 pub use query::{Page, Query};
 pub use shared::Shared;
 pub use write::{Change, Condition, Write, Written};
-
-use crate::aws::Aws;
 
 /// The format of the items that this release writes, and the newest that it reads.
 const FORMAT: i128 = 1;
@@ -48,8 +47,8 @@ trait Backend: Send + Sync {
 pub struct Store(Arc<dyn Backend>);
 
 impl Store {
-    pub async fn dynamodb(aws: &Aws, table: &str) -> Self {
-        Self(Arc::new(dynamo::Dynamo::new(aws.config().await, table)))
+    pub fn dynamodb(aws: &SdkConfig, table: &str) -> Self {
+        Self(Arc::new(dynamo::Dynamo::new(aws, table)))
     }
 
     pub fn sqlite(path: &Path) -> Result<Self, StoreError> {
@@ -57,8 +56,8 @@ impl Store {
     }
 
     /// Creates the DynamoDB table with its index and TTL. Returns whether it was missing.
-    pub async fn create_table(aws: &Aws, table: &str) -> Result<bool, StoreError> {
-        dynamo::Dynamo::new(aws.config().await, table).create_table().await
+    pub async fn create_table(aws: &SdkConfig, table: &str) -> Result<bool, StoreError> {
+        dynamo::Dynamo::new(aws, table).create_table().await
     }
 
     pub async fn get(&self, key: Key) -> Result<Option<Item>, StoreError> {

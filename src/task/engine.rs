@@ -76,7 +76,9 @@ impl Engine {
     /// All output so far, then the rest with no gap or repeat. The snapshot may show that the task has ended.
     pub async fn subscribe(&self, scope: &Scope, caller: &Caller, id: &TaskId) -> Result<Watch, TaskError> {
         let until = scope.stop_at.min(clock::after(clock::now(), LONGEST_SUBSCRIPTION));
-        self.follow(self.visible_head(caller, id).await?.head, until).await
+        let head = self.visible_head(caller, id).await?.head;
+        let pause = (head.state() == State::InputRequired).then_some(head.events.len());
+        self.follow(head, until, pause).await
     }
 
     /// The caller's tasks, or everyone's for the operator; newest first. [`Tasks::load_page`] reads a slice of them.

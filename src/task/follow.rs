@@ -20,18 +20,20 @@ struct Follower {
 
 impl Engine {
     /// A snapshot of the task, then what follows it, until the task rests or `until`.
-    pub(super) async fn follow(&self, head: Head, until: Timestamp) -> Result<Watch, TaskError> {
+    /// `pause` is a rest to wait out, named by the number of events up to it.
+    pub(super) async fn follow(&self, head: Head, until: Timestamp, pause: Option<usize>) -> Result<Watch, TaskError> {
         let (task, reader) = self.tasks.read(head).await?.ok_or(TaskError::NotFound)?;
-        if !task.state().is_active() {
+        let goes_on = move |task: &Task| task.state().is_active() || pause == Some(task.head.events.len());
+        if !goes_on(&task) {
             return Ok(Watch::over(task));
         }
         let follower = Follower { engine: self.clone(), task: task.clone(), reader, until };
-        let batches = stream::unfold(Some(follower), |follower| async {
+        let batches = stream::unfold(Some(follower), move |follower| async move {
             let mut follower = follower?;
             tokio::time::sleep(POLL).await;
             let (mut updates, polled) = (Vec::new(), follower.poll().await);
             let last = match polled {
-                Ok(news) if follower.task.state().is_active() && clock::now() < follower.until => {
+                Ok(news) if goes_on(&follower.task) && clock::now() < follower.until => {
                     return Some((news, Some(follower)));
                 }
                 Ok(news) => {

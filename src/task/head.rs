@@ -25,6 +25,8 @@ const MAX_MESSAGE_BYTES: usize = 4096;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Head {
+    /// Stored in the item's key.
+    #[serde(skip)]
     pub id: TaskId,
     #[serde(rename = "o")]
     pub owner: Owner,

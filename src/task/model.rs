@@ -9,8 +9,8 @@ use super::Head;
 use super::log::Entry;
 use crate::message::{Message, Metadata, Part, Role};
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct TaskId(String);
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct TaskId(pub(super) String);
 
 impl TaskId {
     const MAX_BYTES: usize = 256;

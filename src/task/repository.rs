@@ -13,6 +13,7 @@ use crate::jobs::{Job, Jobs};
 use crate::settings::Settings;
 use crate::store::{Item, Key, Store, StoreError, Write, Written, unique_id};
 
+const PARTITION_PREFIX: &str = "task#";
 const BODY: &str = "head";
 const OPENING: &str = "open";
 const CLOSING: &str = "close";
@@ -211,7 +212,7 @@ impl Tasks {
 }
 
 pub(super) fn partition(id: &TaskId) -> String {
-    format!("task#{id}")
+    format!("{PARTITION_PREFIX}{id}")
 }
 
 /// When the store may delete an item of a task that expires at `expires`.
@@ -226,6 +227,7 @@ fn head_key(id: &TaskId) -> Key {
 fn decode(item: &Item) -> Result<Stored, StoreError> {
     let text = |name| item.text(name).unwrap_or_default().to_owned();
     let mut head: Head = item.json(BODY)?;
+    head.id = TaskId(item.key.partition[PARTITION_PREFIX.len()..].to_owned());
     head.log.opening = text(OPENING);
     head.log.closing = text(CLOSING);
     Ok(Stored { head, write_id: text(WRITE_ID) })

@@ -76,7 +76,7 @@ impl Engine {
                 }
                 // A delegated job may take hours, so its caller is told where it stands.
                 Admitted::Elsewhere(head) if head.mirrored => Ok(Watch::over(engine.read(head).await?)),
-                Admitted::Elsewhere(head) => engine.follow(head, own_scope.stop_at).await,
+                Admitted::Elsewhere(head) => engine.follow(head, own_scope.stop_at, None).await,
             }
         })
         .await
@@ -175,7 +175,7 @@ impl Engine {
         let has_message_id = input.messages.iter().any(|message| message.id.is_some());
         let entry = Entry::Input(input);
         let line = entry.line();
-        let id = if has_message_id {
+        let id = if has_message_id && skill.is_idempotent() {
             derived_id(&json::text(&(&caller.owner, &skill_id, &context)), &line)
         } else {
             TaskId::from_uuid(uuid::Uuid::new_v4())

@@ -1,1 +1,22 @@
-//! Tests through the real binary and real HTTP.
+//! Tests through the real binary and real HTTP. Those marked "needs DynamoDB" run under `tests/run`.
+
+#![cfg(test)]
+
+mod access;
+mod conductor;
+mod config;
+mod costs;
+mod failover;
+mod faults;
+mod fuzz;
+mod lambda;
+mod money;
+mod omniroute;
+mod reports;
+mod standard;
+mod start_up;
+mod store;
+mod support;
+mod tasks;
+mod webhooks;
+mod wires;

@@ -77,10 +77,16 @@ impl Version {
         self.payload("statusUpdate", update)
     }
 
-    /// The end of a stream, which carries the skill's metadata.
+    /// The end of a stream. It carries the skill's metadata, and the whole answer: Google's ADK does not join chunks.
     pub(super) fn last_update(self, task: &Task) -> Value {
+        let mut status = self.last_status(task);
+        if task.state() == State::Completed && !task.text.is_empty() {
+            status.message.get_or_insert_with(|| {
+                self.message(&task.head, ANSWER, &Message::from_text(Role::Assistant, &task.text))
+            });
+        }
         let update = wire::Update {
-            status: Some(self.last_status(task)),
+            status: Some(status),
             r#final: self.either(Some(true), None),
             metadata: Some(task.result.clone()).filter(|result| !result.is_empty()),
             ..self.update("status-update", &task.head)

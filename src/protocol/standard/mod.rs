@@ -185,9 +185,9 @@ fn events(version: Version, watch: Watch, history: Option<usize>) -> Reply<A2aEr
             }
             Update::Status(event) => vec![Ok(version.status_update(&head, &event))],
             Update::Last(Ok(task)) => {
-                // The last chunk replaces the others with the whole text, as Google's ADK keeps only that one.
+                // Which chunk is last is known only now.
                 let closing = (has_text && task.state().is_terminal())
-                    .then(|| version.text_update(&head, task.text.clone(), false, true));
+                    .then(|| version.text_update(&head, String::new(), true, true));
                 closing.into_iter().chain([version.last_update(&task)]).map(Ok).collect()
             }
             Update::Last(Err(error)) => vec![Err(error.into())],

@@ -33,8 +33,9 @@ impl HealthBoard {
         Self { shared, cache: Arc::new(Cached::new(MAX_AGE)) }
     }
 
-    pub async fn read(&self) -> Result<Arc<Healths>, StoreError> {
-        self.cache.get(|| async { Ok(self.shared.read_all(PREFIX).await?.into_iter().collect()) }).await
+    /// Good for `lead` more.
+    pub async fn read(&self, lead: Duration) -> Result<Arc<Healths>, StoreError> {
+        self.cache.get_ahead(lead, || async { Ok(self.shared.read_all(PREFIX).await?.into_iter().collect()) }).await
     }
 
     /// An answer is not failed for want of this write.

@@ -1,0 +1,173 @@
+//! What a task costs on AWS: round trips and write units, counted at a proxy in front of DynamoDB.
+
+use std::collections::HashMap;
+
+use futures_util::{StreamExt, stream};
+use waypost::store::{Key, Value as Attr, Write};
+
+use crate::on_both_stores;
+use crate::support::aws::{Fault, StoreCall};
+use crate::support::client::message;
+use crate::support::*;
+
+on_both_stores!(ten_thousand_tasks_page_in_order);
+
+/// Long enough that calls made together overlap, however busy the machine.
+const LATENCY_MS: u64 = 150;
+
+fn is_about(call: &StoreCall, keys: &[&str]) -> bool {
+    keys.iter().any(|key| call.request.to_string().contains(key))
+}
+
+/// The longest chain of calls in which each began after the one before had ended.
+fn round_trips<'a>(calls: impl Iterator<Item = &'a StoreCall>) -> usize {
+    let mut calls: Vec<_> = calls.collect();
+    calls.sort_by_key(|call| call.ended);
+    let mut free_at = None;
+    calls
+        .into_iter()
+        .filter(|call| free_at.is_none_or(|at| call.began >= at) && free_at.replace(call.ended) != Some(call.ended))
+        .count()
+}
+
+/// The round trips before the provider is called, and after it has answered.
+async fn waits(world: &World, is_warm: bool, work: impl Future) -> (usize, usize) {
+    let mut calls = world.aws.watch(work).await;
+    let called = world.provider.last_call().at;
+    // A poll for a cancel runs beside the answer and holds nothing up.
+    calls.retain(|call| call.action != "GetItem" || !is_about(call, &["task#"]));
+    // A slow run lets a warm cache go stale.
+    calls.retain(|call| !is_warm || !is_about(call, &["\"settings\"", "\"key#"]));
+    (
+        round_trips(calls.iter().filter(|call| call.began < called)),
+        round_trips(calls.iter().filter(|call| call.began >= called)),
+    )
+}
+
+#[tokio::test]
+#[ignore = "needs DynamoDB"]
+async fn a_call_waits_for_few_round_trips() {
+    let world = World::on(Backend::Dynamo).await.env("WAYPOST_DAILY_BUDGET_USD", 10);
+    let (setup, budget) = (world.start().await, json!({"usd": 1, "period": "day"}));
+    let mut keys = Vec::new();
+    for limits in [json!({}), json!({"budget": budget}), json!({"rpm": 99}), json!({"budget": budget, "rpm": 99})] {
+        keys.push(setup.issue(limits).await.0.key.unwrap());
+    }
+    let server = world.start().await;
+    world.aws.inject(|_, _| Some(Fault::Delay(LATENCY_MS)));
+
+    assert_eq!(waits(&world, false, server.with_key(&keys[0]).send(json!({}))).await, (2, 1), "cold");
+    for (key, expected) in keys.iter().zip([(1, 1), (2, 2), (2, 1), (3, 2)]) {
+        assert_eq!(waits(&world, true, server.with_key(key).send(json!({}))).await, expected);
+    }
+    let mut params = message("Hi");
+    params["message"]["contextId"] = "talk".into();
+    assert_eq!(waits(&world, true, server.result("SendMessage", params)).await, (2, 1), "a conversation");
+}
+
+/// Kilobytes of the named attributes, or of all.
+fn units(item: &Value, names: &[&str]) -> usize {
+    let attrs = item.as_object().unwrap().iter().filter(|(name, _)| names.is_empty() || names.contains(&name.as_str()));
+    let bytes = attrs.map(|(name, value)| {
+        name.len() + value["S"].as_str().map_or_else(|| text(&value["N"]).len().div_ceil(2) + 1, str::len)
+    });
+    bytes.sum::<usize>().div_ceil(1024)
+}
+
+/// As DynamoDB bills them: the larger of the old and new item, each index entry removed or added, and a transaction twice.
+fn write_units(calls: &[StoreCall]) -> usize {
+    const INDEXED: &[&str] = &["pk", "sk", "lp", "ls", "li"];
+    let mut stored = HashMap::new();
+    let cost = |call: &'_ StoreCall| match call.action.as_str() {
+        "UpdateItem" => units(&call.reply["Attributes"], &[]),
+        // The only one is on a day's usage, which is a few hundred bytes.
+        "TransactWriteItems" => 2 * items(&call.request["TransactItems"]).len(),
+        "PutItem" => {
+            let new = &call.request["Item"];
+            let old = stored.insert(format!("{}{}", new["pk"], new["sk"]), new.clone());
+            let index = match &old {
+                _ if new.get("ls").is_none() => 0,
+                Some(old) if old["ls"] != new["ls"] => units(old, INDEXED) + units(new, INDEXED),
+                Some(old) if old["li"] == new["li"] => 0,
+                _ => units(new, INDEXED),
+            };
+            index + units(new, &[]).max(old.map_or(0, |old| units(&old, &[])))
+        }
+        _ => 0,
+    };
+    calls.iter().map(cost).sum()
+}
+
+#[tokio::test]
+#[ignore = "needs DynamoDB"]
+async fn a_short_task_uses_few_write_units() {
+    let world = World::on(Backend::Dynamo).await.config("[providers.bedrock]");
+    let words = "word ".repeat(100);
+    world.provider.script("global.amazon.nova-2-lite-v1:0", Script::says(&words).counting(125, 0, 125));
+    let server = world.start().await;
+    let (plain, _) = server.issue(json!({})).await;
+    let (limited, _) = server.issue(json!({"budget": {"usd": 1, "period": "month"}, "rpm": 99})).await;
+    for (client, most) in [(plain, 10), (limited, 14)] {
+        let params = json!({"messages": [{"content": words}]});
+        let calls = world
+            .aws
+            .watch(async { assert_eq!(client.result("message/send", params).await["artifacts"][0]["content"], words) })
+            .await;
+        println!("{} write units", write_units(&calls));
+        assert!(write_units(&calls) <= most, "{} units", write_units(&calls));
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs DynamoDB"]
+async fn a_ten_second_answer_is_saved_about_once_a_second() {
+    let world = World::on(Backend::Dynamo).await;
+    let steps = (0..100).flat_map(|_| [Step::text("twenty bytes of text"), Step::Pause(100)]);
+    world.provider.script("one", Script::of(steps.chain([Step::Finish]).collect::<Vec<_>>()));
+    let server = world.start().await;
+    let calls = world.aws.watch(server.result("message/send", chat(&"word ".repeat(100), json!({})))).await;
+    let (writes, reads) =
+        (write_units(&calls), calls.iter().filter(|call| call.action == "GetItem" || call.action == "Query").count());
+    println!("{writes} write units and {reads} reads");
+    assert!(writes <= 32 && reads <= 36, "{writes} write units and {reads} reads");
+}
+
+async fn ten_thousand_tasks_page_in_order(backend: Backend) {
+    let world = World::on(backend).await.env("WAYPOST_TASK_TTL_SECONDS", 3600);
+    let (server, store) = (world.start().await, world.store().await);
+    let real = text(&server.send(json!({})).await["task"]["id"]).to_owned();
+    let item = store.get(Key::new(format!("task#{real}"), "head")).await.unwrap().unwrap();
+    // Copies of one real task tie on time, and so are ordered by id, ahead of it.
+    let id = |n: usize| format!("task-{n:05}");
+    let copy = |n| {
+        let attrs = item.attrs.iter().map(|(name, value)| match value {
+            Attr::Text(_) if name == "lp" => (name, Attr::Text(format!("t#{}", n % 4))),
+            Attr::Text(text) => (name, Attr::Text(text.replace(&real, &id(n)))),
+            number => (name, number.clone()),
+        });
+        attrs.fold(Write::put(Key::new(format!("task#{}", id(n)), "head")), |write, (name, value)| {
+            write.set(name, value)
+        })
+    };
+    stream::iter(1..10_000)
+        .map(copy)
+        .chunks(100)
+        .for_each(async |writes| assert!(store.transact(writes).await.unwrap()))
+        .await;
+
+    let calls = world.aws.watch(async {
+        for offset in [0, 4990, 9980] {
+            let page = server.get(&format!("/api/a2a/tasks?limit=20&offset={offset}")).await;
+            let expected: Vec<_> = (offset..offset + 20)
+                .map(|place| if place == 9999 { real.clone() } else { id(9999 - place) })
+                .collect();
+            assert_eq!((&page["total"], column(&page["tasks"], "id")), (&json!(10_000), json!(expected)));
+        }
+    });
+    assert!(calls.await.iter().all(|call| matches!(call.action.as_str(), "Query" | "GetItem")));
+    let calls = world.aws.watch(async { tokio::join!(server.get("/api/a2a/status"), server.send(json!({}))) }).await;
+    assert!(
+        calls.iter().all(|call| call.reply["Count"].as_u64().unwrap_or(0) <= 2),
+        "stored tasks cost a single call nothing"
+    );
+}

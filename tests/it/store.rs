@@ -1,0 +1,121 @@
+//! The storage port's contract, on both back ends.
+
+use futures_util::future::join_all;
+use waypost::store::{Condition, Key, Query, Shared, StoreError, Write, Written};
+
+use crate::on_both_stores;
+use crate::support::*;
+
+on_both_stores!(
+    conditions_guard_writes,
+    adds_are_exact_and_atomic,
+    a_transaction_is_all_or_nothing,
+    ranges_come_in_order_and_in_pages,
+    the_list_index_follows_its_items,
+    shared_documents_lose_no_change,
+);
+
+fn key(sort: &str) -> Key {
+    Key::new("p", sort)
+}
+
+async fn conditions_guard_writes(backend: Backend) {
+    let world = World::on(backend).await;
+    let store = world.store().await;
+    let text = "'\"; #n0 = :v0 \u{0} é";
+    let create = || Write::put(key("k")).set("text", text).set("gone", 1).only_if(Condition::Absent("text".into()));
+    let needs_text = || Write::update(key("k")).remove("gone").only_if(Condition::Present("text".into()));
+    assert_eq!(store.write(needs_text()).await.unwrap(), Written::Refused(None));
+    assert_eq!(store.write(create()).await.unwrap(), Written::Applied(None));
+    assert_eq!(store.write(create()).await.unwrap(), Written::Refused(store.get(key("k")).await.unwrap()));
+
+    let Written::Applied(Some(item)) = store.write(needs_text().only_if_unchanged("text", Some(text))).await.unwrap()
+    else {
+        panic!()
+    };
+    assert_eq!((item.text("text"), item.attrs.get("gone")), (Some(text), None));
+    store.write(Write::put(key("k")).set("other", "")).await.unwrap();
+    assert_eq!(store.get(key("k")).await.unwrap().unwrap().text("text"), None);
+    store.delete(key("k")).await.unwrap();
+    assert_eq!(store.get(key("k")).await.unwrap(), None);
+}
+
+async fn adds_are_exact_and_atomic(backend: Backend) {
+    const STEP: i128 = 10_i128.pow(24) + 1;
+    let world = World::on(backend).await;
+    let stores = [world.store().await, world.store().await];
+    let add = |most| Write::update(key("k")).add("n", STEP).only_if(Condition::AtMost("n".into(), most));
+    assert_eq!(stores[0].write(add(-1)).await.unwrap(), Written::Refused(None));
+    let written = join_all((0..40).map(|n| stores[n % 2].write(add(24 * STEP)))).await;
+    assert_eq!(written.iter().filter(|written| matches!(written, Ok(Written::Applied(_)))).count(), 25);
+    assert_eq!(stores[0].get(key("k")).await.unwrap().unwrap().number("n"), 25 * STEP);
+}
+
+async fn a_transaction_is_all_or_nothing(backend: Backend) {
+    let world = World::on(backend).await;
+    let store = world.store().await;
+    let both = || {
+        vec![
+            Write::update(key("sum")).add("n", 5),
+            Write::put(key("mark")).set("m", 1).only_if(Condition::Absent("m".into())),
+        ]
+    };
+    assert!(store.transact(both()).await.unwrap());
+    assert!(!store.transact(both()).await.unwrap());
+    assert_eq!(store.get(key("sum")).await.unwrap().unwrap().number("n"), 5);
+}
+
+async fn ranges_come_in_order_and_in_pages(backend: Backend) {
+    let world = World::on(backend).await;
+    let store = world.store().await;
+    for sort in ["b#2", "a", "b#1", "b#é", "b#3", "c"] {
+        store.write(Write::put(key(sort)).set("big", "x".repeat(350_000))).await.unwrap();
+    }
+    store.write(Write::put(Key::new("other", "b#0"))).await.unwrap();
+    let sorts = async |query| store.all(query).await.unwrap().into_iter().map(|item| item.key.sort).collect::<Vec<_>>();
+    assert_eq!(sorts(Query::prefix("p", "b#")).await, ["b#1", "b#2", "b#3", "b#é"]);
+    assert_eq!(sorts(Query::between("p", "b#3", "").descending().page_size(1)).await, ["c", "b#é", "b#3"]);
+    assert_eq!(store.page(&Query::prefix("p", "b#").page_size(2)).await.unwrap().items.len(), 2);
+}
+
+async fn the_list_index_follows_its_items(backend: Backend) {
+    let world = World::on(backend).await;
+    let store = world.store().await;
+    for (sort, place) in [("x", "1"), ("y", "2"), ("z", "3"), ("x", "4")] {
+        store
+            .write(Write::put(key(sort)).set("text", "unlisted").listed("l".into(), place.into(), &sort))
+            .await
+            .unwrap();
+    }
+    store.write(Write::put(key("z"))).await.unwrap();
+    let listed = store.all(Query::between("l", "0", "").in_list().page_size(1)).await.unwrap();
+    let seen: Vec<(&str, String, _)> =
+        listed.iter().map(|item| (item.list_sort(), item.list_info().unwrap(), item.text("text"))).collect();
+    assert_eq!(seen, [("2", "y".into(), None), ("4", "x".into(), None)]);
+}
+
+async fn shared_documents_lose_no_change(backend: Backend) {
+    let world = World::on(backend).await;
+    let shared = Shared::new(world.store().await);
+    for changed in join_all((0..10).map(|_| shared.modify("doc#n", |n: Option<u32>| Some(n.unwrap_or(0) + 1)))).await {
+        changed.unwrap();
+    }
+    for _ in 0..10 {
+        assert_eq!(shared.read_all::<u32>("doc#").await.unwrap(), [("n".to_owned(), 10)]);
+    }
+}
+
+#[tokio::test]
+async fn sqlite_drops_expired_rows_and_refuses_a_newer_format() {
+    let world = World::new().await;
+    let store = world.store().await;
+    store.write(Write::put(key("old")).expires(jiff::Timestamp::from_second(9).unwrap())).await.unwrap();
+    for n in 0..70 {
+        store.write(Write::put(key("kept")).set("n", n)).await.unwrap();
+    }
+    assert_eq!(store.get(key("old")).await.unwrap(), None);
+
+    let file = rusqlite::Connection::open(world.launcher.folder.join(".waypost/waypost.db")).unwrap();
+    file.execute(r#"UPDATE items SET attrs = '{"v":{"N":2}}'"#, []).unwrap();
+    assert!(matches!(store.get(key("kept")).await, Err(StoreError::Unreadable(cause)) if cause.contains("upgrade")));
+}

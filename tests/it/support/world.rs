@@ -1,0 +1,224 @@
+//! One deployment: its store, its provider, and any number of processes.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use waypost::store::Store;
+
+use super::aws::{Aws, dynamodb_url};
+use super::provider::Provider;
+use super::{Client, DEAD_URL, until};
+
+pub const ADMIN_KEY: &str = "an-admin-key-of-at-least-32-characters";
+pub const CALLER_KEY: &str = "the-callers-key";
+pub const PROVIDER_KEY: &str = "sk-provider-secret-0123456789";
+
+const CONFIG: &str = r#"
+[providers.a]
+wire = "openai"
+base_url = "{url}/v1"
+api_key_env = "A_KEY"
+models.one = { context = 2000000, vision = true, json_mode = true, price = { input = 2, cache_read = 0.5, output = 8 } }
+
+[providers.b]
+wire = "anthropic"
+base_url = "{url}/v1"
+models.two = { context = 2000000, price = { input = 3, output = 15 } }
+
+[combos.both]
+targets = ["a/one", "b/two"]
+"#;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Backend {
+    Sqlite,
+    Dynamo,
+}
+
+pub struct World {
+    pub provider: Provider,
+    pub aws: Aws,
+    pub launcher: Launcher,
+    folder: tempfile::TempDir,
+}
+
+/// What a process is started with, and nothing else.
+#[derive(Clone)]
+pub struct Launcher {
+    pub program: PathBuf,
+    pub folder: PathBuf,
+    pub env: BTreeMap<String, String>,
+}
+
+/// Killed when dropped.
+pub struct Process {
+    child: Child,
+    log: PathBuf,
+}
+
+/// `waypost serve`. It derefs to a client with the caller's key.
+pub struct Instance {
+    pub process: Process,
+    client: Client,
+}
+
+impl World {
+    pub async fn new() -> Self {
+        Self::on(Backend::Sqlite).await
+    }
+
+    pub async fn on(backend: Backend) -> Self {
+        let (provider, aws, folder) = (Provider::start().await, Aws::start().await, tempfile::tempdir().unwrap());
+        let env = [
+            ("AWS_EC2_METADATA_DISABLED", "true"),
+            ("AWS_ACCESS_KEY_ID", "test"),
+            ("AWS_SECRET_ACCESS_KEY", "test"),
+            ("AWS_REGION", "us-east-1"),
+            ("AWS_ENDPOINT_URL", &aws.url),
+            ("AWS_ENDPOINT_URL_BEDROCK_RUNTIME", &provider.url),
+            ("WAYPOST_ENABLED", "true"),
+            ("WAYPOST_ADMIN_KEY", ADMIN_KEY),
+            ("OMNIROUTE_API_KEY", CALLER_KEY),
+            ("A_KEY", PROVIDER_KEY),
+        ];
+        let env = env.map(|(name, value)| (name.into(), value.into())).into();
+        let launcher = Launcher { program: env!("CARGO_BIN_EXE_waypost").into(), folder: folder.path().into(), env };
+        let world = Self { provider, aws, launcher, folder }.config(CONFIG);
+        if backend == Backend::Sqlite {
+            return world;
+        }
+        let world = world.env("WAYPOST_TABLE", format!("test-{}", uuid::Uuid::new_v4()));
+        let created = world.launcher.command(&["init-table"]).env("AWS_ENDPOINT_URL", dynamodb_url()).output().unwrap();
+        assert!(created.status.success(), "{created:?}");
+        world
+    }
+
+    /// An empty value unsets it.
+    pub fn env(mut self, name: &str, value: impl ToString) -> Self {
+        self.launcher.env.insert(name.into(), value.to_string());
+        self
+    }
+
+    pub fn keyless(self) -> Self {
+        self.env("WAYPOST_ADMIN_KEY", "").env("OMNIROUTE_API_KEY", "")
+    }
+
+    /// Replaces the config file. `{url}` stands for the scripted provider, and `{dead}` for none.
+    pub fn config(self, text: &str) -> Self {
+        std::fs::write(self.folder.path().join("waypost.toml"), self.fill(text)).unwrap();
+        self
+    }
+
+    pub fn more_config(self, text: &str) -> Self {
+        self.config(&format!("{CONFIG}\n{text}"))
+    }
+
+    pub fn fill(&self, text: &str) -> String {
+        text.replace("{url}", &self.provider.url).replace("{dead}", DEAD_URL)
+    }
+
+    /// Runs one of `examples/` in place of the binary. `cargo test` builds them.
+    pub fn example(mut self, name: &str) -> Self {
+        self.launcher.program = self.launcher.program.with_file_name("examples").join(name);
+        self
+    }
+
+    pub async fn start(&self) -> Instance {
+        self.launcher.serve(&[]).await
+    }
+
+    /// What a process that refuses to start says.
+    pub async fn refusal(&self, args: &[&str]) -> String {
+        let output = tokio::process::Command::from(self.launcher.command(args)).kill_on_drop(true).output();
+        let output = tokio::time::timeout(super::PATIENCE, output).await.unwrap().unwrap();
+        assert_eq!(output.status.code(), Some(1), "{output:?}");
+        String::from_utf8(output.stderr).unwrap()
+    }
+
+    /// The store itself, past any injected fault.
+    pub async fn store(&self) -> Store {
+        let Some(table) = self.launcher.env.get("WAYPOST_TABLE") else {
+            return Store::sqlite(&self.folder.path().join(".waypost/waypost.db")).unwrap();
+        };
+        let credentials = aws_credential_types::Credentials::new("test", "test", None, None, "test");
+        let config = aws_config::SdkConfig::builder()
+            .behavior_version(aws_config::BehaviorVersion::latest())
+            .credentials_provider(aws_credential_types::provider::SharedCredentialsProvider::new(credentials))
+            .region(aws_config::Region::new("us-east-1"))
+            .endpoint_url(dynamodb_url())
+            .http_client(waypost::aws::Connector(super::http()));
+        Store::dynamodb(&config.build(), table)
+    }
+
+    /// All that every process has written.
+    pub fn logs(&self) -> String {
+        let files = std::fs::read_dir(self.folder.path()).unwrap().map(|entry| entry.unwrap().path());
+        files
+            .filter(|path| path.extension().is_some_and(|extension| extension == "log"))
+            .map(|path| read(&path))
+            .collect()
+    }
+}
+
+impl Launcher {
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = Command::new(&self.program);
+        command.args(args).env_clear().envs(&self.env).current_dir(&self.folder).stdin(Stdio::null());
+        command
+    }
+
+    pub fn spawn(&self, mut command: Command) -> Process {
+        static STARTED: AtomicUsize = AtomicUsize::new(0);
+        let log = self.folder.join(format!("{}.log", STARTED.fetch_add(1, SeqCst)));
+        let file = File::options().create(true).append(true).open(&log).unwrap();
+        Process { child: command.stdout(file.try_clone().unwrap()).stderr(file).spawn().unwrap(), log }
+    }
+
+    pub async fn serve(&self, args: &[&str]) -> Instance {
+        let process = self.spawn(self.command(&[&["serve", "--listen", "127.0.0.1:0"], args].concat()));
+        let has_spoken = async || {
+            process.log().split_inclusive('\n').any(|line| line.starts_with("waypost") && line.ends_with('\n'))
+        };
+        until("the server starts", has_spoken).await;
+        let log = process.log();
+        let url = log
+            .lines()
+            .find_map(|line| line.strip_prefix("waypost is listening on "))
+            .unwrap_or_else(|| panic!("{log}"));
+        Instance { client: Client::new(url), process }
+    }
+}
+
+impl Process {
+    pub fn signal(&self, signal: Signal) {
+        kill(Pid::from_raw(self.child.id() as i32), signal).unwrap();
+    }
+
+    pub fn log(&self) -> String {
+        read(&self.log)
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        self.child.kill().ok();
+        self.child.wait().ok();
+    }
+}
+
+impl std::ops::Deref for Instance {
+    type Target = Client;
+
+    fn deref(&self) -> &Client {
+        &self.client
+    }
+}
+
+fn read(path: &Path) -> String {
+    String::from_utf8_lossy(&std::fs::read(path).unwrap()).into_owned()
+}
