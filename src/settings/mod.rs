@@ -79,8 +79,13 @@ impl Settings {
     }
 }
 
-/// The config file, if there is one, and the named providers.
+/// The config, if there is one, and the named providers. A function's package has no room for a file of the
+/// operator's, so the text may also come from a variable, and thus from a secret.
 fn deployed(vars: &Vars) -> Result<Deployed, BadSetting> {
+    const INLINE: &str = "WAYPOST_CONFIG_TOML";
+    if let (Some(text), None) = (vars.get(INLINE), vars.get("WAYPOST_CONFIG")) {
+        return Ok(Deployed { path: Some(INLINE.into()), text: text.into(), named: named_providers(vars) });
+    }
     let default = Some(DEFAULT_CONFIG).filter(|path| Path::new(path).exists());
     let path = vars.get("WAYPOST_CONFIG").or(default);
     let text = path.map(|path| {

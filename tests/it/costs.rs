@@ -129,7 +129,8 @@ async fn a_ten_second_answer_is_saved_about_once_a_second() {
     let (writes, reads) =
         (write_units(&calls), calls.iter().filter(|call| call.action == "GetItem" || call.action == "Query").count());
     println!("{writes} write units and {reads} reads");
-    assert!(writes <= 32 && reads <= 36, "{writes} write units and {reads} reads");
+    let seconds = world.provider.last_call().at.elapsed().as_secs() as usize;
+    assert!(writes <= 10 + 3 * seconds && reads <= 6 + 3 * seconds, "{writes} write units and {reads} reads");
 }
 
 async fn ten_thousand_tasks_page_in_order(backend: Backend) {

@@ -46,6 +46,7 @@ async fn a_bad_setting_is_named() {
         ("WAYPOST_DAILY_BUDGET_USD", "$10", "WAYPOST_DAILY_BUDGET_USD must be"),
         ("WAYPOST_CORS_ORIGINS", "*", "is not an origin"),
         ("WAYPOST_CONFIG", "missing.toml", "missing.toml"),
+        ("WAYPOST_CONFIG_TOML", "[providers.openai]\nwire = 1", "WAYPOST_CONFIG_TOML, line 2"),
         ("WAYPOST_PROVIDERS", "opnai", "did you mean `openai`?"),
         ("WAYPOST_SECRET_ID", "unreadable", "the secret unreadable"),
         ("OMNIROUTE_API_KEY", ADMIN_KEY, "are the same"),
