@@ -49,10 +49,10 @@ def cold_waypost(bench: Bench) -> float:
         return first_answer(bench.waypost(folder))
 
 
-def cold_function(bench: Bench, table_name: str) -> float:
+def cold_function(bench: Bench, table_name: str, acks_at_once: bool) -> float:
     with bench.folder() as folder:
         began = time.perf_counter()
-        with bench.function(folder, table_name) as (_, post):
+        with bench.function(folder, table_name, acks_at_once) as (_, post):
             assert ANSWERED in post(rpc("message/send", {"messages": MESSAGES}))
             return (time.perf_counter() - began) * 1000
 
@@ -88,9 +88,14 @@ def under_load(bench: Bench, endpoint: Endpoint) -> list[float]:
 def speed(bench: Bench) -> None:
     table_name = bench.new_table()
     starts = [
-        (first_answer(bench.portkey()), cold_waypost(bench), cold_function(bench, table_name)) for _ in range(STARTS)
+        (
+            first_answer(bench.portkey()),
+            cold_waypost(bench),
+            *(cold_function(bench, table_name, acks) for acks in (False, True)),
+        )
+        for _ in range(STARTS)
     ]
-    peer_start, on_socket, as_function = (median(column) for column in zip(*starts, strict=True))
+    peer_start, on_socket, as_function, acknowledged = (median(column) for column in zip(*starts, strict=True))
     with bench.portkey() as endpoint:
         peer = under_load(bench, endpoint)
     with bench.folder() as folder, bench.waypost(folder) as endpoint:
@@ -100,6 +105,7 @@ def speed(bench: Bench) -> None:
     rows = [("Start to first answer on SQLite, ms", on_socket, peer_start)]
     rows += [
         ("Start to first answer through the Lambda handler, ms", as_function, peer_start),
+        ("The same, if the Runtime API acknowledges at once, ms", acknowledged, peer_start),
         *zip(names, own, peer, strict=True),
     ]
     table(

@@ -115,9 +115,11 @@ class Bench:
             yield Endpoint(port, "/a2a", {"authorization": f"Bearer {KEY}"}, body, pid)
 
     @contextmanager
-    def function(self, folder: str, table: str) -> Iterator[tuple[int, Callable[[bytes], bytes]]]:
+    def function(
+        self, folder: str, table: str, acks_at_once: bool = False
+    ) -> Iterator[tuple[int, Callable[[bytes], bytes]]]:
         """The Lambda handler, held to a function's memory: its process, and a way to post to /a2a."""
-        with RuntimeApi() as api:
+        with RuntimeApi(acks_at_once) as api:
             env = {
                 **self.env(table),
                 "AWS_LAMBDA_RUNTIME_API": f"127.0.0.1:{api.server_port}",
@@ -131,8 +133,9 @@ class Bench:
 
 
 class RuntimeApi(ThreadingHTTPServer):
-    def __init__(self) -> None:
+    def __init__(self, acks_at_once: bool) -> None:
         super().__init__(("127.0.0.1", 0), Invocations)
+        self.acks_at_once = acks_at_once
         self.events: queue.Queue[bytes] = queue.Queue()
         self.answers: queue.Queue[bytes] = queue.Queue()
         threading.Thread(target=self.serve_forever, daemon=True).start()
@@ -165,6 +168,8 @@ class Invocations(BaseHTTPRequestHandler):
         )
 
     def do_POST(self) -> None:
+        if self.server.acks_at_once:
+            self.connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
         chunks = []
         while size := int(self.rfile.readline(), 16):
             chunks.append(self.rfile.read(size + 2)[:-2])

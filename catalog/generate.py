@@ -92,6 +92,7 @@ def litellm_models(prices: Record, provider: str) -> Record:
                 "tools": model.get("supports_function_calling"),
                 "vision": model.get("supports_vision"),
                 "json_mode": model.get("supports_response_schema"),
+                "reasoning": model.get("supports_reasoning"),
                 "temperature": model.get("supports_sampling_params"),
                 "retires": model.get("deprecation_date"),
                 **litellm_price(model),
@@ -135,6 +136,7 @@ def models_dev_models(db: sqlite3.Connection, provider: str) -> Record:
                     "tools": flag(model["tool_call"]),
                     "vision": "image" in inputs,
                     "json_mode": flag(model["structured_output"]),
+                    "reasoning": flag(model["reasoning"]),
                     "temperature": flag(model["temperature"]),
                     **models_dev_price(db, model),
                 }

@@ -7,9 +7,13 @@ use jiff::Timestamp;
 
 use crate::clock;
 
+/// How long a reader waits for another's load, rather than making the same call beside it.
+const SHARED_LOAD: Duration = Duration::from_secs(1);
+
 pub struct Cached<T> {
     max_age: Duration,
     slot: Mutex<Slot<T>>,
+    loading: tokio::sync::Mutex<()>,
 }
 
 struct Slot<T> {
@@ -21,7 +25,7 @@ struct Slot<T> {
 impl<T> Cached<T> {
     pub fn new(max_age: Duration) -> Self {
         let slot = Slot { as_of: Timestamp::MIN, value: None };
-        Self { max_age, slot: Mutex::new(slot) }
+        Self { max_age, slot: Mutex::new(slot), loading: ().into() }
     }
 
     /// The value, from `load` if the remembered one is too old. Errors are not remembered.
@@ -37,10 +41,15 @@ impl<T> Cached<T> {
     where
         F: Future<Output = Result<T, E>>,
     {
-        let now = Timestamp::now();
-        if let Some(value) = self.fresh(clock::after(now, lead)) {
+        let asked = Timestamp::now();
+        if let Some(value) = self.fresh(asked, lead) {
             return Ok(value);
         }
+        let _turn = tokio::time::timeout(SHARED_LOAD, self.loading.lock()).await;
+        if let Some(value) = self.fresh(asked, lead) {
+            return Ok(value);
+        }
+        let now = Timestamp::now();
         let value = Arc::new(load().await?);
         let mut slot = lock(&self.slot);
         // A load that began before `clear` may have read what the caller of `clear` replaced.
@@ -60,10 +69,11 @@ impl<T> Cached<T> {
         *lock(&self.slot) = Slot { as_of: Timestamp::now(), value: None };
     }
 
-    fn fresh(&self, now: Timestamp) -> Option<Arc<T>> {
+    /// A value whose load began after it was `asked` for is as fresh as any can be.
+    fn fresh(&self, asked: Timestamp, lead: Duration) -> Option<Arc<T>> {
         let slot = lock(&self.slot);
-        let good = slot.as_of..clock::after(slot.as_of, self.max_age);
-        slot.value.clone().filter(|_| good.contains(&now))
+        let is_young = slot.as_of >= asked || clock::after(asked, lead) < clock::after(slot.as_of, self.max_age);
+        slot.value.clone().filter(|_| is_young && slot.as_of <= Timestamp::now())
     }
 }
 

@@ -1,7 +1,7 @@
 //! JSON from waypost's own types, whose serialisation cannot fail, and into them from callers' values.
 
 use serde::Serialize;
-use serde::de::{Deserialize, Deserializer};
+use serde::de::{self, Deserialize, Deserializer};
 use serde_json::Value;
 
 use crate::message::Metadata;
@@ -32,4 +32,47 @@ pub fn excerpt(text: &str, limit: usize) -> String {
         end if end < text.len() => format!("{}…", &text[..end]),
         _ => text.to_owned(),
     }
+}
+
+/// A count, which a client built on protobuf writes as `100.0`.
+pub fn whole<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u32>, D::Error> {
+    match Option::<f64>::deserialize(deserializer)? {
+        Some(number) if number.fract() != 0.0 || !(0.0..=u32::MAX.into()).contains(&number) => {
+            Err(de::Error::custom("expected a whole number from 0 to 4294967295"))
+        }
+        number => Ok(number.map(|number| number as u32)),
+    }
+}
+
+/// How deep a JSON text goes and about how many values it holds, found without parsing it.
+pub struct Shape {
+    pub depth: usize,
+    pub values: usize,
+}
+
+impl Shape {
+    pub fn of(bytes: &[u8]) -> Self {
+        let (mut shape, mut depth, mut in_string, mut escaped) = (Self { depth: 0, values: 0 }, 0_usize, false, false);
+        for byte in bytes {
+            match byte {
+                _ if escaped => escaped = false,
+                b'"' => in_string = !in_string,
+                _ if in_string => escaped = *byte == b'\\',
+                b'[' | b'{' => {
+                    depth += 1;
+                    shape = Self { depth: shape.depth.max(depth), values: shape.values + 1 };
+                }
+                b']' | b'}' => depth = depth.saturating_sub(1),
+                b',' => shape.values += 1,
+                _ => {}
+            }
+        }
+        shape
+    }
+}
+
+/// About the bytes that `value` takes in memory once parsed, where even a `0` takes a hundred.
+pub fn weight(value: &impl Serialize) -> usize {
+    let text = text(value);
+    text.len() + 100 * Shape::of(text.as_bytes()).values
 }

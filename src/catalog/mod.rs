@@ -46,6 +46,8 @@ pub struct Model {
     pub tools: bool,
     pub vision: bool,
     pub json_mode: bool,
+    /// Whether it may think, at the price of output, before it shows anything.
+    pub reasoning: bool,
     /// `Some(false)` for a model that refuses a temperature.
     pub temperature: Option<bool>,
     pub retires: Option<Date>,

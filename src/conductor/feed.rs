@@ -68,6 +68,23 @@ impl Conductor {
         Ok(())
     }
 
+    /// Asks for one job outright, in case its last event was lost or the hub has started its numbers anew.
+    pub(super) async fn check_end(&self, id: &TaskId) -> Result<(), TaskError> {
+        let Some(mut job) = self.hub.job(id).await? else {
+            return Ok(());
+        };
+        let r#type = format!("task.{}", job["status"].as_str().unwrap_or_default());
+        let event = Event {
+            id: u64::MAX,
+            r#type,
+            payload: json!({"task_id": id, "manifest": job.get_mut("manifest").map(Value::take)}),
+        };
+        if event.meaning().is_some_and(|(state, _)| state.is_terminal()) {
+            self.apply(&event).await?;
+        }
+        Ok(())
+    }
+
     async fn apply(&self, event: &Event) -> Result<(), StoreError> {
         let (Some((state, fields)), Some(id)) =
             (event.meaning(), event.payload["task_id"].as_str().and_then(TaskId::parse))
@@ -82,15 +99,15 @@ impl Conductor {
             }
             known.shift_remove("input_required");
             known.extend(fields.clone());
-            known.insert("event_id".into(), event.id.into());
+            if !state.is_terminal() {
+                known.insert("event_id".into(), event.id.into());
+            }
             let cause =
                 || fields.get("error").and_then(Value::as_str).unwrap_or("The job failed at the hub").to_owned();
             Some((state, (state == State::Failed).then(cause)))
         };
         if !self.tasks.update_mirror(&id, update).await? {
-            self.tasks
-                .mirror(id.clone(), Owner::operator(), SKILL, Dialect::OmniRoute, Input::default(), false)
-                .await?;
+            self.tasks.mirror(id.clone(), Owner::operator(), SKILL, Dialect::OmniRoute, Input::default()).await?;
             self.tasks.update_mirror(&id, update).await?;
         }
         Ok(())

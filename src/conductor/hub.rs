@@ -18,6 +18,7 @@ use crate::task::{TaskError, TaskId};
 const HUB_TOKEN: &str = "CONDUCTOR_HUB_TOKEN";
 const ORCHESTRATOR_TOKEN: &str = "CONDUCTOR_ORCHESTRATOR_TOKEN";
 const TIMEOUT: Duration = Duration::from_secs(10);
+const LOOKUP_TIMEOUT: Duration = Duration::from_secs(1);
 const MAX_BODY_BYTES: usize = 1 << 20;
 
 pub struct Hub {
@@ -63,6 +64,15 @@ impl Hub {
     pub async fn cancel(&self, id: &TaskId) -> Result<(), TaskError> {
         let request = self.request(Method::POST, &["tasks", id.as_str(), "cancel"], &[HUB_TOKEN]).await?;
         self.send(request.timeout(TIMEOUT)).await.map(drop)
+    }
+
+    /// `None` if the hub does not know it.
+    pub async fn job(&self, id: &TaskId) -> Result<Option<Value>, TaskError> {
+        let request = self.request(Method::GET, &["tasks", id.as_str()], &[HUB_TOKEN]).await?;
+        match self.send(request.timeout(LOOKUP_TIMEOUT)).await {
+            Err(TaskError::Remote { status, .. }) if status.is_client_error() => Ok(None),
+            response => read(response?).await,
+        }
     }
 
     /// The CLIs of the runners that take work now. A runner that cannot be read is left out.

@@ -60,11 +60,15 @@ impl Conductor {
 
     /// The scheduled catch-up. A hub that is down is tried at the next one.
     pub async fn sync(&self) {
-        self.follow(ON_SCHEDULE).await;
+        self.follow(ON_SCHEDULE, None).await;
     }
 
-    async fn follow(&self, patience: Patience) {
-        if let Err(error) = self.read_feed(patience).await {
+    async fn follow(&self, patience: Patience, wanted: Option<&TaskId>) {
+        let read = match (self.read_feed(patience).await, wanted) {
+            (Ok(()), Some(id)) => self.check_end(id).await,
+            (read, _) => read,
+        };
+        if let Err(error) = read {
             tracing::warn!(%error, "Conductor's events were not read");
             *lock(&self.rests_until) = clock::after(clock::now(), REST);
         }
@@ -104,7 +108,7 @@ impl Remote for Conductor {
         let id = self.hub.create(&order).await?;
         let unsaved = |error| hub::unavailable(format!("took the job as {id}, so do not send it again; but {error}"));
         self.tasks
-            .mirror(id.clone(), caller.owner.clone(), SKILL, submission.dialect, submission.input, true)
+            .mirror(id.clone(), caller.owner.clone(), SKILL, submission.dialect, submission.input)
             .await
             .map_err(unsaved)?;
         let describe = |_, metadata: &mut crate::message::Metadata| {
@@ -116,9 +120,9 @@ impl Remote for Conductor {
         mirror.ok_or_else(|| hub::unavailable(format!("gave the job an id that is in use: {id}")))
     }
 
-    async fn catch_up(&self) {
+    async fn catch_up(&self, wanted: Option<&TaskId>) {
         if clock::now() >= *lock(&self.rests_until) {
-            self.follow(FOR_A_READER).await;
+            self.follow(FOR_A_READER, wanted).await;
         }
     }
 

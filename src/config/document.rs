@@ -39,6 +39,7 @@ pub struct ModelTable {
     tools: Option<bool>,
     vision: Option<bool>,
     json_mode: Option<bool>,
+    reasoning: Option<bool>,
     temperature: Option<bool>,
     #[serde(deserialize_with = "date")]
     retires: Option<Date>,
@@ -93,6 +94,7 @@ impl ModelTable {
             tools: self.tools.unwrap_or(known.tools),
             vision: self.vision.unwrap_or(known.vision),
             json_mode: self.json_mode.unwrap_or(known.json_mode),
+            reasoning: self.reasoning.unwrap_or(known.reasoning),
             temperature: self.temperature.or(known.temperature),
             retires: self.retires.or(known.retires),
             tier: self.tier.or(known.tier),

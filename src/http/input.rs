@@ -51,25 +51,14 @@ pub fn value(bytes: &[u8]) -> Result<Value, String> {
 }
 
 fn check_shape(bytes: &[u8]) -> Result<(), String> {
-    let (mut depth, mut values, mut in_string, mut escaped) = (0_usize, 0, false, false);
-    for byte in bytes {
-        match byte {
-            _ if escaped => escaped = false,
-            b'"' => in_string = !in_string,
-            _ if in_string => escaped = *byte == b'\\',
-            b'[' | b'{' => (depth, values) = (depth + 1, values + 1),
-            b']' | b'}' => depth = depth.saturating_sub(1),
-            b',' => values += 1,
-            _ => {}
+    match json::Shape::of(bytes) {
+        shape if shape.depth > MAX_DEPTH => {
+            Err(format!("The JSON is nested deeper than the limit of {MAX_DEPTH} levels"))
         }
-        if depth > MAX_DEPTH {
-            return Err(format!("The JSON is nested deeper than the limit of {MAX_DEPTH} levels"));
+        shape if shape.values > MAX_VALUES => {
+            Err(format!("The JSON has more than the limit of {MAX_VALUES} values; send bulk data as text"))
         }
-    }
-    if values > MAX_VALUES {
-        Err(format!("The JSON has more than the limit of {MAX_VALUES} values; send bulk data as text"))
-    } else {
-        Ok(())
+        _ => Ok(()),
     }
 }
 

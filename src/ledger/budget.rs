@@ -3,9 +3,11 @@
 //! One item per key and period has `used`, which is spend plus holds, and an attribute for each open hold.
 //! A hold is added only if absent and settled only if present, so a write may be repeated freely.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::OptionFuture;
 use jiff::Timestamp;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
@@ -58,11 +60,13 @@ pub struct Hold {
     pub amount: Usd,
     /// After this, anyone may settle it at its worst case.
     due: Timestamp,
+    /// The period of which it is the first hold. No later one will look at the period before.
+    opens: Option<Period>,
 }
 
 pub enum Held {
     Yes(Hold),
-    No { left: Usd },
+    No(Balance),
 }
 
 impl Period {
@@ -83,7 +87,11 @@ impl Period {
     }
 
     fn key(self, owner: &Owner) -> Key {
-        Key::new(format!("budget#{owner}"), format!("{self:?}#{}", self.start(clock::day(clock::now()))))
+        self.key_on(owner, clock::day(clock::now()))
+    }
+
+    fn key_on(self, owner: &Owner, day: Date) -> Key {
+        Key::new(format!("budget#{owner}"), format!("{self:?}#{}", self.start(day)))
     }
 
     fn update(self, key: Key) -> Write {
@@ -110,7 +118,7 @@ impl Ledger {
         stop_at: Timestamp,
     ) -> Result<Held, StoreError> {
         let (key, name) = (budget.period.key(owner), format!("{HOLD_PREFIX}{}", unique_id()));
-        let hold = Hold { key, name, amount, due: clock::after(stop_at, SETTLE_GRACE) };
+        let mut hold = Hold { key, name, amount, due: clock::after(stop_at, SETTLE_GRACE), opens: None };
         let write = budget
             .period
             .update(hold.key.clone())
@@ -127,22 +135,20 @@ impl Ledger {
                 return Err(error);
             }
         };
-        if let Some(item) = &item
-            && let Err(error) = self.settle_overdue(owner, item).await
-        {
-            tracing::warn!(%error, "overdue holds were not settled");
-        }
-        if is_applied || item.as_ref().is_some_and(|item| item.attrs.contains_key(&hold.name)) {
-            return Ok(Held::Yes(hold));
-        }
-        Ok(Held::No { left: budget.usd.saturating_sub(from_picos(item.map_or(0, |item| item.number(USED)))) })
+        let item = item.unwrap_or(Item { key: hold.key.clone(), attrs: BTreeMap::new() });
+        let used = from_picos(item.number(USED));
+        hold.opens = (used == amount).then_some(budget.period);
+        let held = self.settle_overdue(owner, &item).await.unwrap_or_default();
+        let is_mine = is_applied || item.attrs.contains_key(&hold.name);
+        Ok(if is_mine { Held::Yes(hold) } else { Held::No(Balance { spent: used.saturating_sub(held), held }) })
     }
 
     /// Replaces a hold with what its attempts cost, and records them.
     pub async fn settle(&self, owner: &Owner, hold: Hold, attempts: &[(Arc<str>, Totals)]) -> Result<(), StoreError> {
         let cost: Usd = attempts.iter().map(|(_, totals)| totals.cost).sum();
         let write = hold.release().add(USED, picos(cost) - picos(hold.amount));
-        let written = match self.store.write(write.clone()).await {
+        let last_period = OptionFuture::from(hold.opens.map(|period| self.settle_last_period(owner, period)));
+        let written = match tokio::join!(self.store.write(write.clone()), last_period).0 {
             Ok(written) => written,
             Err(_) => self.store.write(write).await?,
         };
@@ -154,7 +160,8 @@ impl Ledger {
     }
 
     pub async fn balance(&self, owner: &Owner, period: Period) -> Result<Balance, StoreError> {
-        let Some(item) = self.store.get(period.key(owner)).await? else {
+        let (item, ()) = tokio::join!(self.store.get(period.key(owner)), self.settle_last_period(owner, period));
+        let Some(item) = item? else {
             return Ok(Balance { spent: Usd::ZERO, held: Usd::ZERO });
         };
         let held = self.settle_overdue(owner, &item).await?;
@@ -172,6 +179,16 @@ impl Ledger {
         Ok(())
     }
 
+    /// The budget itself does not depend on this, only the record of usage; a failure leaves it to the next read.
+    async fn settle_last_period(&self, owner: &Owner, period: Period) {
+        let last_day = period.start(clock::day(clock::now())).yesterday().ok().filter(|_| period != Period::Total);
+        if let Some(day) = last_day
+            && let Ok(Some(item)) = self.store.get(period.key_on(owner, day)).await
+        {
+            self.settle_overdue(owner, &item).await.ok();
+        }
+    }
+
     /// Charges overdue holds in full: nobody knows what their calls cost. Returns the sum of the others.
     async fn settle_overdue(&self, owner: &Owner, item: &Item) -> Result<Usd, StoreError> {
         let mut held = Usd::ZERO;
@@ -182,6 +199,7 @@ impl Ledger {
                 name: name.clone(),
                 amount: Usd::from_picos(amount),
                 due: clock::from_millis(due),
+                opens: None,
             };
             if hold.due > clock::now() {
                 held += hold.amount;

@@ -50,6 +50,7 @@ pub struct Row {
 pub struct Today {
     day: Date,
     by_target: Mutex<HashMap<String, Totals>>,
+    cost_as_read: Usd,
 }
 
 impl Totals {
@@ -115,6 +116,10 @@ impl Today {
         self.with(|by_target| by_target.values().map(|totals| totals.cost).sum())
     }
 
+    pub fn added_here(&self) -> Usd {
+        self.cost().saturating_sub(self.cost_as_read)
+    }
+
     fn add(&self, target: &str, totals: &Totals) {
         lock(&self.by_target).entry(target.to_owned()).or_default().add(totals);
     }
@@ -154,8 +159,7 @@ impl Ledger {
     /// The usage of `owner`, or of everyone, from the day `since` on. A day, owner and target may have a row per shard.
     pub async fn usage(&self, owner: Option<&Owner>, since: Date) -> Result<Vec<Row>, StoreError> {
         let first = since.max(clock::day(clock::before(clock::now(), KEPT))).to_string();
-        let shards = (0..self.shards).map(|shard| self.store.all(Query::between(partition(shard), &first, "")));
-        let rows = try_join_all(shards).await?.into_iter().flatten().filter_map(|item| {
+        let row = |item: Item| {
             let (day, rest) = item.key.sort.split_once('#')?;
             let (row_owner, target) =
                 rest.split_once('#').filter(|(id, _)| owner.is_none_or(|owner| owner.as_str() == *id))?;
@@ -165,8 +169,9 @@ impl Ledger {
                 target: target.into(),
                 totals: Totals::of_item(&item),
             })
-        });
-        Ok(rows.collect())
+        };
+        let shards = (0..self.shards).map(|shard| self.store.gather(Query::between(partition(shard), &first, ""), row));
+        Ok(try_join_all(shards).await?.into_iter().flatten().collect())
     }
 
     /// Today's usage as last read, without a call to the store.
@@ -181,9 +186,9 @@ impl Ledger {
             self.today.clear();
         }
         let load = || async {
-            let today = Today { day, by_target: Mutex::default() };
+            let today = Today { day, by_target: Mutex::default(), cost_as_read: Usd::ZERO };
             self.usage(None, day).await?.iter().for_each(|row| today.add(&row.target, &row.totals));
-            Ok(today)
+            Ok(Today { cost_as_read: today.cost(), ..today })
         };
         self.today.get_ahead(lead, load).await
     }

@@ -16,7 +16,7 @@ pub(super) fn quota(headers: &HeaderMap, now: Timestamp) -> Option<Quota> {
         Some(Quota {
             limit: text(headers, &name("limit")).and_then(|limit| limit.parse().ok()),
             remaining: text(headers, &name("remaining"))?.parse().ok()?,
-            reset_at: reset.and_then(|reset| reset.parse().ok().or_else(|| Some(clock::after(now, duration(reset)?)))),
+            reset_at: reset.and_then(|reset| reset_time(reset, now)),
         })
     };
     let limits = ["requests", "tokens", "input-tokens", "output-tokens"].into_iter().flat_map(|kind| {
@@ -26,6 +26,15 @@ pub(super) fn quota(headers: &HeaderMap, now: Timestamp) -> Option<Quota> {
         ]
     });
     limits.flatten().min_by(|a, b| a.share_left().unwrap_or(1.0).total_cmp(&b.share_left().unwrap_or(1.0)))
+}
+
+/// A date, a span, or seconds or milliseconds since the epoch.
+fn reset_time(text: &str, now: Timestamp) -> Option<Timestamp> {
+    match text.parse::<f64>() {
+        Ok(millis @ 1e12..) => Some(clock::from_millis(millis as i64)),
+        Ok(seconds @ 1e9..) => Some(clock::from_millis((seconds * 1000.0) as i64)),
+        _ => text.parse().ok().or_else(|| Some(clock::after(now, duration(text)?))),
+    }
 }
 
 pub(super) fn retry_after(headers: &HeaderMap, now: Timestamp) -> Option<Duration> {
@@ -80,6 +89,14 @@ mod tests {
             ("retry-after", "soon", None),
         ] {
             assert_eq!(retry_after(&headers(&[(name, value)]), now), millis.map(Duration::from_millis), "{value}");
+        }
+    }
+
+    #[test]
+    fn a_reset_is_read_in_every_form() {
+        let now = "2026-01-01T00:00:00Z".parse().unwrap();
+        for text in ["30", "30s", "2026-01-01T00:00:30Z", "1767225630", "1767225630000"] {
+            assert_eq!(reset_time(text, now), "2026-01-01T00:00:30Z".parse().ok(), "{text}");
         }
     }
 

@@ -8,8 +8,14 @@ use serde_json::Value;
 
 use super::{Failure, FailureKind, headers};
 
-const NO_MONEY: &[&str] =
-    &["insufficient_quota", "credit balance", "insufficient balance", "insufficient credits", "billing_hard_limit"];
+// These two shut a provider out for every caller, so they are never sought where a caller's words may be echoed.
+const NO_MONEY: &[&str] = &[
+    "insufficient_quota",
+    "billing_hard_limit",
+    "your credit balance",
+    "insufficient balance",
+    "insufficient credits",
+];
 const BAD_KEY: &[&str] = &[
     "api_key_invalid",
     "api key not valid",
@@ -18,6 +24,8 @@ const BAD_KEY: &[&str] = &[
     "invalidsignature",
     "expiredtoken",
 ];
+/// A 403 or 404 that is about this prompt, not about the model.
+const OF_THE_PROMPT: &[&str] = &["flagged", "moderation", "content policy", "guardrail", "the file", "image"];
 const TOO_LONG: &[&str] = &[
     "context_length",
     "context length",
@@ -36,14 +44,14 @@ pub(super) fn of_status(status: StatusCode, headers: &HeaderMap, body: &[u8], no
     let outer = parsed.get(0).unwrap_or(&parsed);
     let error = outer.get("error").unwrap_or(outer);
     let aws_type = headers.get("x-amzn-errortype").and_then(|kind| kind.to_str().ok());
-    let words = format!("{} {outer}", aws_type.unwrap_or_default()).to_lowercase();
+    let words = outer.to_string().to_lowercase();
     let kind = match status.as_u16() {
         401 => FailureKind::Unauthorized,
-        400 | 403 if mentions(&words, BAD_KEY) => FailureKind::Unauthorized,
+        400 | 403 if declares(error, aws_type, BAD_KEY) => FailureKind::Unauthorized,
         402 => FailureKind::OutOfMoney,
-        400 | 403 | 429 if mentions(&words, NO_MONEY) => FailureKind::OutOfMoney,
+        400 | 403 | 429 if declares(error, aws_type, NO_MONEY) => FailureKind::OutOfMoney,
         429 => FailureKind::RateLimited { wait: headers::retry_after(headers, now).or_else(|| gemini_wait(error)) },
-        403 | 404 => FailureKind::ModelRefused,
+        403 | 404 if !mentions(&words, OF_THE_PROMPT) => FailureKind::ModelRefused,
         413 => FailureKind::ContextTooLong,
         400 | 422 if mentions(&words, TOO_LONG) => FailureKind::ContextTooLong,
         // 424 is Bedrock's word for a failure of the model behind it.
@@ -63,9 +71,9 @@ pub(super) fn of_status(status: StatusCode, headers: &HeaderMap, body: &[u8], no
 /// An error inside a 200.
 pub(super) fn in_stream(error: &Value) -> Failure {
     let words = error.to_string().to_lowercase();
-    let kind = if mentions(&words, NO_MONEY) {
+    let kind = if declares(error, None, NO_MONEY) {
         FailureKind::OutOfMoney
-    } else if mentions(&words, RATE_LIMITED) || error["code"] == 429 {
+    } else if declares(error, None, RATE_LIMITED) || error["code"] == 429 {
         FailureKind::RateLimited { wait: gemini_wait(error) }
     } else if mentions(&words, TOO_LONG) {
         FailureKind::ContextTooLong
@@ -87,6 +95,18 @@ fn gemini_wait(error: &Value) -> Option<Duration> {
         return Some(Duration::from_secs(15 * 60));
     }
     details.iter().find_map(|detail| headers::duration(detail["retryDelay"].as_str()?))
+}
+
+/// Whether one of the error's codes, or its message, begins with one of `phrases`.
+fn declares(error: &Value, aws_type: Option<&str>, phrases: &[&str]) -> bool {
+    let reasons = error["details"].as_array().into_iter().flatten().map(|detail| &detail["reason"]);
+    let codes =
+        ["code", "type", "status"].map(|field| &error[field]).into_iter().chain(reasons).filter_map(Value::as_str);
+    codes
+        .chain(aws_type)
+        .chain(message(error))
+        .map(str::to_lowercase)
+        .any(|text| phrases.iter().any(|phrase| text.starts_with(phrase)))
 }
 
 fn mentions(words: &str, phrases: &[&str]) -> bool {

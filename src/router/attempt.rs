@@ -10,6 +10,9 @@ use crate::clock;
 use crate::ledger::{Latencies, Totals};
 use crate::providers::{Endpoint, Failure, FailureKind, Prompt, Reading, Usage};
 
+/// The tokens that a reasoning model is taken to spend in each second before its text.
+const THOUGHT_PER_SECOND: u64 = 50;
+
 #[derive(Debug)]
 pub(super) enum Ended {
     Whole,
@@ -84,7 +87,7 @@ impl Router {
             Ended::Failed(failure) => Signal::Failed(failure.kind),
             Ended::Stopped(_) => Signal::Abandoned,
         });
-        let usage = billed(&reading, &ended, &candidate);
+        let usage = billed(&reading, &ended, &candidate, first_text.unwrap_or(began.elapsed()));
         let is_estimate = usage.is_some() && !reading.usage_is_final;
         Attempt {
             candidate,
@@ -111,7 +114,7 @@ impl Router {
 
 /// The provider's own count, or else an estimate for a call that produced something or that waypost hung up on.
 /// An estimate stays within the bounds that the budget was checked with.
-fn billed(reading: &Reading, ended: &Ended, candidate: &Candidate) -> Option<Usage> {
+fn billed(reading: &Reading, ended: &Ended, candidate: &Candidate, silence: Duration) -> Option<Usage> {
     if reading.usage_is_final {
         return reading.usage;
     }
@@ -124,7 +127,8 @@ fn billed(reading: &Reading, ended: &Ended, candidate: &Candidate) -> Option<Usa
         .usage
         .filter(|usage| usage.prompt_tokens() > 0)
         .unwrap_or(Usage { input: candidate.size.tokens, ..Usage::default() });
-    let guess = reading.produced.div_ceil(BYTES_PER_TOKEN).min(candidate.max_tokens);
+    let thought = if candidate.target.spec.reasoning { silence.as_secs() * THOUGHT_PER_SECOND } else { 0 };
+    let guess = reading.produced.div_ceil(BYTES_PER_TOKEN).max(thought).min(candidate.max_tokens);
     usage.output = usage.output.max(guess.saturating_sub(usage.reasoning));
     Some(usage)
 }

@@ -4,6 +4,7 @@ mod attempt;
 pub mod choice;
 pub mod health;
 mod planning;
+mod purse;
 mod report;
 mod route;
 
@@ -71,6 +72,11 @@ impl Router {
 
     /// Fills the caches that a choice reads. A failure shows when the choice is made.
     pub async fn warm(&self) {
-        tokio::try_join!(self.health.read(LEAD), self.ledger.today(LEAD)).ok();
+        // Near the daily cap, or after a costly call here, others' spend is read afresh for each task.
+        let is_close = self
+            .daily_budget
+            .zip(self.ledger.last_known_today())
+            .is_some_and(|(cap, today)| today.cost().times(5) >= cap.times(4) || today.added_here().times(100) >= cap);
+        tokio::try_join!(self.health.read(LEAD), self.ledger.today(if is_close { Duration::MAX } else { LEAD })).ok();
     }
 }

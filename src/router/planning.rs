@@ -1,9 +1,7 @@
-//! Gathers what a choice depends on, and holds the money for it.
+//! Gathers what a choice depends on.
 
 use std::sync::Arc;
 use std::time::Duration;
-
-use jiff::Timestamp;
 
 use super::choice::{self, Ceiling, Demand, Plan, Ranking, Selection, Snapshot};
 use super::health::Healths;
@@ -11,16 +9,13 @@ use super::{Ask, Router};
 use crate::cache::lock;
 use crate::clock;
 use crate::config::Config;
-use crate::ledger::{Budget, Held, Hold, Today};
+use crate::ledger::{Balance, Budget, Today};
 use crate::money::Usd;
 use crate::settings::Current;
 use crate::store::StoreError;
 
 pub const NO_PROVIDER: &str = "No provider is configured. Name one and set its key: start waypost with `--provider openai` or \
     WAYPOST_PROVIDERS=openai, and OPENAI_API_KEY. `bedrock`, `llama.cpp` and `ollama/MODEL` need no key.";
-
-/// Each round after the first is for a smaller amount than the budget had left a moment ago.
-const HOLD_ROUNDS: usize = 4;
 
 /// The state on which one request is decided.
 pub(super) struct Planner {
@@ -52,7 +47,7 @@ impl Router {
         };
         if let Some(budget) = ask.caller.limits.budget {
             let balance = self.ledger.balance(&ask.caller.owner, budget.period).await?;
-            planner.lower(balance.left_of(budget), key_budget(budget));
+            planner.limit_to(budget, balance);
         }
         let plan = planner.plan();
         Ok(Ok(Advice { selection: planner.selection, demand: planner.demand, plan, is_supposed: planner.is_supposed }))
@@ -74,42 +69,18 @@ impl Router {
                 if is_real { Demand::of } else { Demand::supposed }(ask.messages, ask.earlier_turns, ask.options);
             let (turn, spent) = (self.turn(&selection, is_real), today.cost());
             let mut planner = Planner { current, health, selection, demand, ceiling: None, today, turn, is_supposed };
-            ask.options.budget.into_iter().for_each(|usd| planner.lower(usd, "the task's budget".into()));
+            ask.options.budget.into_iter().for_each(|usd| planner.lower(Ceiling::new(usd, "the task's budget".into())));
             self.daily_budget.into_iter().for_each(|usd| {
-                planner.lower(usd.saturating_sub(spent), format!("the deployment's daily budget of ${usd}"))
+                let daily = Ceiling::new(usd.saturating_sub(spent), "the deployment's daily budget".into());
+                planner.lower(Ceiling { is_private: !ask.caller.is_operator(), ..daily });
             });
-            ask.caller.limits.budget.into_iter().for_each(|budget| planner.lower(budget.usd, key_budget(budget)));
+            ask.caller
+                .limits
+                .budget
+                .into_iter()
+                .for_each(|budget| planner.lower(Ceiling::new(budget.usd, key_budget(budget))));
             planner
         }))
-    }
-
-    /// A plan whose dearest target is held against the key's budget. With no room, it has only free targets or none.
-    pub(super) async fn funded_plan(
-        &self,
-        planner: &mut Planner,
-        ask: Ask<'_>,
-        stop_at: Timestamp,
-    ) -> Result<(Plan, Option<Hold>), StoreError> {
-        let Some(budget) = ask.caller.limits.budget else {
-            return Ok((planner.plan(), None));
-        };
-        for _ in 0..HOLD_ROUNDS {
-            let plan = planner.plan();
-            let dearest =
-                plan.candidates.iter().filter_map(|candidate| candidate.worst_case()).max().unwrap_or_default();
-            if dearest == Usd::ZERO {
-                return Ok((plan, None));
-            }
-            match self.ledger.hold(&ask.caller.owner, budget, dearest, stop_at).await? {
-                Held::Yes(hold) => {
-                    planner.lower(dearest, key_budget(budget));
-                    return Ok((plan, Some(hold)));
-                }
-                Held::No { left } => planner.lower(left, key_budget(budget)),
-            }
-        }
-        planner.lower(Usd::ZERO, key_budget(budget));
-        Ok((planner.plan(), None))
     }
 
     /// Starts at random, or every cold instance would begin with the same target.
@@ -124,7 +95,7 @@ impl Router {
 }
 
 impl Planner {
-    fn plan(&self) -> Plan {
+    pub fn plan(&self) -> Plan {
         self.today.with(|measured| {
             let vars = (!self.is_supposed).then_some(&*self.current.vars);
             let snapshot = Snapshot { now: clock::now(), health: &self.health, measured, vars, turn: self.turn };
@@ -132,9 +103,19 @@ impl Planner {
         })
     }
 
-    fn lower(&mut self, usd: Usd, source: String) {
-        if self.ceiling.as_ref().is_none_or(|ceiling| usd < ceiling.usd) {
-            self.ceiling = Some(Ceiling { usd, source });
+    /// To what is left of the key's budget.
+    pub fn limit_to(&mut self, budget: Budget, balance: Balance) {
+        let in_flight = if balance.held > Usd::ZERO {
+            format!(", of which calls in flight hold ${} for now,", balance.held)
+        } else {
+            String::new()
+        };
+        self.lower(Ceiling::new(balance.left_of(budget), key_budget(budget) + &in_flight));
+    }
+
+    fn lower(&mut self, to: Ceiling) {
+        if self.ceiling.as_ref().is_none_or(|ceiling| to.usd < ceiling.usd) {
+            self.ceiling = Some(to);
         }
     }
 }

@@ -1,14 +1,16 @@
-//! Tries a plan's targets in order, each once and with no wait between them, until one gives text.
+//! Tries a plan's targets in order, with no wait between them, until one gives text.
 
+use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use super::attempt::{Attempt, Ended};
 use super::choice::Candidate;
 use super::planning::Planner;
+use super::purse::Purse;
 use super::report::{Account, End, Report, describe_excluded};
 use super::{Ask, Router, Sink};
 use crate::clock;
-use crate::ledger::Hold;
+use crate::money::Usd;
 use crate::providers::{Endpoint, FailureKind};
 use crate::store::{StoreError, unique_id};
 
@@ -23,7 +25,8 @@ impl Router {
             Ok(planner) => planner,
             Err(refusal) => return Ok(Report::refusal(refusal)),
         };
-        let (plan, hold) = self.funded_plan(&mut planner, ask, sink.scope.stop_at).await?;
+        let mut purse = Purse::new(self.ledger.clone(), ask.caller, sink.scope.stop_at);
+        let plan = purse.fund(&mut planner).await?;
         if plan.candidates.is_empty() {
             return Ok(Report::refusal(format!(
                 "No model can take this request. {}",
@@ -31,26 +34,31 @@ impl Router {
             )));
         }
         let mut account = Account::new(&planner, &plan);
-        for candidate in &plan.candidates {
-            if sink.stop.is_cancelled() {
-                break;
-            }
-            let (candidate, endpoint, probe) = match self.clear(&planner, candidate, &account.attempts).await {
-                Ok(cleared) => cleared,
-                Err(reason) => {
-                    account.skip(&candidate.target, reason);
-                    continue;
-                }
-            };
+        let mut queue = VecDeque::from(plan.candidates.clone());
+        while let Some(candidate) = queue.pop_front().filter(|_| !sink.stop.is_cancelled()) {
+            let (candidate, endpoint, probe) =
+                match self.clear(&planner, &candidate, &account.attempts, &mut purse).await {
+                    Ok(cleared) => cleared,
+                    Err(reason) => {
+                        account.skip(&candidate.target, reason);
+                        continue;
+                    }
+                };
             account.begin(&candidate.target);
             let attempt = self.attempt(&planner, candidate, endpoint, probe, ask, sink).await;
             let moves_on = attempt.first_text.is_none() && matches!(attempt.ended, Ended::Failed(_));
+            // Otherwise a conversation that has outgrown a model would fail until its turns expire.
+            if matches!(&attempt.ended, Ended::Failed(failure) if failure.kind == FailureKind::ContextTooLong)
+                && let Some(shorter) = attempt.candidate.with_fewer_turns(&planner.demand)
+            {
+                queue.push_front(shorter);
+            }
             account.end(attempt);
             if !moves_on {
                 break;
             }
         }
-        self.charge(&account.attempts, hold, ask, sink);
+        sink.scope.spawn(purse.settle(&account.attempts));
         Ok(account.close(began.elapsed()))
     }
 
@@ -60,6 +68,7 @@ impl Router {
         planner: &Planner,
         candidate: &Candidate,
         earlier: &[Attempt],
+        purse: &mut Purse,
     ) -> Result<(Candidate, Endpoint, Option<String>), String> {
         let (mut candidate, provider) = (candidate.clone(), &candidate.target.provider);
         for attempt in earlier {
@@ -69,7 +78,7 @@ impl Router {
             let is_no_larger =
                 candidate.target.spec.context.zip(tried.spec.context).is_some_and(|(this, that)| this <= that);
             match failure.kind {
-                FailureKind::ContextTooLong if is_no_larger => {
+                FailureKind::ContextTooLong if is_no_larger && attempt.candidate.turns == 0 => {
                     return Err(format!("its context is no larger than that of {}", tried.name));
                 }
                 FailureKind::OutOfMoney | FailureKind::Unauthorized if tried.provider.id == provider.id => {
@@ -79,7 +88,9 @@ impl Router {
             }
         }
         if let Some(ceiling) = &planner.ceiling {
-            let left = ceiling.usd.saturating_sub(earlier.iter().map(|attempt| attempt.totals().cost).sum());
+            let spent: Usd = earlier.iter().map(|attempt| attempt.totals().cost).sum();
+            let wanted = (spent + candidate.worst_case().unwrap_or_default()).min(ceiling.usd);
+            let left = purse.cover(wanted).await.saturating_sub(spent);
             candidate.max_tokens = candidate
                 .cap_within(left)
                 .ok_or_else(|| format!("earlier attempts left too little of {}", ceiling.source))?;
@@ -94,20 +105,5 @@ impl Router {
             return Err("its breaker is half open, and another call is the probe".into());
         }
         Ok((candidate, endpoint, Some(id)))
-    }
-
-    fn charge(&self, attempts: &[Attempt], hold: Option<Hold>, ask: Ask<'_>, sink: Sink<'_>) {
-        let rows: Vec<_> =
-            attempts.iter().map(|attempt| (attempt.candidate.target.name.clone(), attempt.totals())).collect();
-        let (ledger, owner) = (self.ledger.clone(), ask.caller.owner.clone());
-        sink.scope.spawn(async move {
-            let charged = match hold {
-                Some(hold) => ledger.settle(&owner, hold, &rows).await,
-                None => ledger.record(&owner, &rows).await,
-            };
-            if let Err(error) = charged {
-                tracing::error!(key_id = %owner, %error, "a task's cost was not recorded");
-            }
-        });
     }
 }

@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::net::SocketAddr;
+use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -20,8 +21,9 @@ use crate::router::NO_PROVIDER;
 use crate::skills::Registry;
 use crate::vars::Vars;
 
-/// How long running tasks get to finish after a signal to stop.
-const GRACE: Duration = Duration::from_secs(10);
+/// How long running tasks get to finish after a signal to stop. They are then failed, as they are at a second signal.
+const GRACE: Duration = Duration::from_secs(7);
+const LAST_WRITES: Duration = Duration::from_secs(2);
 
 pub async fn serve(env: Vars, skills: Registry, listen: &str) -> Result<(), StartError> {
     let listener = TcpListener::bind(listen).await.map_err(|error| format!("cannot listen on {listen}: {error}"))?;
@@ -33,6 +35,7 @@ pub async fn serve(env: Vars, skills: Registry, listen: &str) -> Result<(), Star
     let greeting = format!("waypost is listening on {own_url}\n");
     eprint!("{greeting}");
     print_hints(&app, app.services.live.secrets.vars(None).await.as_ref());
+    let halt = app.engine.halt.clone();
     let service = tower::service_fn(move |request: Request| {
         let mut scope = local::scope(&app, tracker.clone());
         // A server that listens everywhere has no one address of its own.
@@ -54,11 +57,15 @@ pub async fn serve(env: Vars, skills: Registry, listen: &str) -> Result<(), Star
     stop_signal().await?;
     stopping.cancel();
     work.close();
-    let finished = async { tokio::join!(server, work.wait()) };
+    let mut finished = pin!(async { tokio::join!(server, work.wait()) });
     tokio::select! {
-        _ = tokio::time::timeout(GRACE, finished) => Ok(()),
-        again = stop_signal() => Ok(again?),
+        _ = &mut finished => return Ok(()),
+        () = tokio::time::sleep(GRACE) => {}
+        again = stop_signal() => again?,
     }
+    halt.cancel();
+    tokio::time::timeout(LAST_WRITES, finished).await.ok();
+    Ok(())
 }
 
 fn print_hints(app: &App, vars: &Vars) {

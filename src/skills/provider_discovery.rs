@@ -27,7 +27,8 @@ struct Query {
     vision: Option<bool>,
     tools: Option<bool>,
     json_mode: Option<bool>,
-    min_context: Option<u64>,
+    #[serde(default, deserialize_with = "crate::json::whole")]
+    min_context: Option<u32>,
     free: Option<bool>,
     configured: Option<bool>,
     provider: Option<String>,
@@ -200,7 +201,7 @@ impl Query {
         let today = clock::day(clock::now());
         models.retain(|(_, model)| {
             self.needs().all(|capability| capability.is_in(model))
-                && model.context >= self.min_context
+                && model.context >= self.min_context.map(u64::from)
                 && (self.free != Some(true) || model.is_free())
                 && !model.is_retired(today)
         });

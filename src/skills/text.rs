@@ -27,11 +27,11 @@ impl Phrase {
     }
 
     /// The first count such as `200k` or `1m`.
-    pub fn token_count(&self) -> Option<u64> {
+    pub fn token_count(&self) -> Option<u32> {
         self.0.split(|c: char| !c.is_ascii_alphanumeric()).find_map(|word| {
             let (digits, unit) =
                 word.strip_suffix('k').zip(Some(1_000)).or(word.strip_suffix('m').zip(Some(1_000_000)))?;
-            digits.parse::<u64>().ok()?.checked_mul(unit)
+            digits.parse::<u32>().ok()?.checked_mul(unit)
         })
     }
 }

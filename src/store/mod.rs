@@ -1,6 +1,7 @@
 //! The storage port: items under a partition and sort key, conditional writes, and range queries.
 //! Task, health and money logic is written once, above it.
 
+mod claim;
 mod dynamo;
 mod item;
 mod query;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use aws_config::SdkConfig;
 
+pub use claim::Claim;
 pub use item::{Item, Key, Value};
 pub use query::{Page, Query};
 pub use shared::Shared;
@@ -96,12 +98,17 @@ impl Store {
     }
 
     /// Every page of `query`.
-    pub async fn all(&self, mut query: Query) -> Result<Vec<Item>, StoreError> {
+    pub async fn all(&self, query: Query) -> Result<Vec<Item>, StoreError> {
+        self.gather(query, Some).await
+    }
+
+    /// What `keep` makes of the items, with only one page in memory at a time.
+    pub async fn gather<T>(&self, mut query: Query, keep: impl Fn(Item) -> Option<T>) -> Result<Vec<T>, StoreError> {
         let mut items = Vec::new();
         loop {
             let page = self.page(&query).await?;
             let next = page.next(query);
-            items.extend(page.items);
+            items.extend(page.items.into_iter().filter_map(&keep));
             match next {
                 Some(rest) => query = rest,
                 None => return Ok(items),

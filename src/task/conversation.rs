@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::log::{self, PIECE_TEXT, Piece};
 use super::{Dialect, Head, Input};
-use crate::message::{Message, Role};
+use crate::message::{Message, Part, Role};
 use crate::store::{Key, Query, Store, StoreError};
 use crate::{clock, json};
 
@@ -41,7 +41,7 @@ impl Conversations {
             return None;
         }
         let (now, answer) = (clock::now(), Message::from_text(Role::Assistant, answer));
-        let messages: Vec<_> = input.messages.iter().chain([&answer]).collect();
+        let messages: Vec<_> = input.messages.iter().map(as_a_model_reads).chain([answer]).collect();
         Some(Turn {
             partition: partition(head),
             name: format!("{:014}#{}", now.as_millisecond(), head.id),
@@ -93,6 +93,15 @@ impl Conversations {
         });
         Ok(turns.collect())
     }
+}
+
+/// With data as text and no metadata, which once parsed would take many times their bytes.
+fn as_a_model_reads(message: &Message) -> Message {
+    let parts = message
+        .parts
+        .iter()
+        .map(|part| if let Part::Data(data) = part { Part::Text(data.to_string()) } else { part.clone() });
+    Message::new(message.role, parts.collect())
 }
 
 fn partition(head: &Head) -> String {

@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio_util::sync::CancellationToken;
+
 use super::conversation::Conversations;
 use super::repository::Stored;
 use super::{Counts, Filter, Head, Remote, State, Summary, Task, TaskError, TaskId, Tasks, Watch};
@@ -26,6 +28,8 @@ pub struct Parts {
     pub skills: Registry,
     pub tasks: Tasks,
     pub remote: Option<Arc<dyn Remote>>,
+    /// Cancelled when the process is about to exit, so that runners end their tasks and settle their costs.
+    pub halt: CancellationToken,
     pub(super) conversations: Conversations,
     counts: Cached<Counts>,
 }
@@ -41,7 +45,15 @@ impl std::ops::Deref for Engine {
 impl Engine {
     pub fn new(services: Arc<Services>, skills: Registry, tasks: Tasks, remote: Option<Arc<dyn Remote>>) -> Self {
         let conversations = Conversations { store: services.store.clone(), ttl: services.settings.context_ttl };
-        Self(Arc::new(Parts { services, skills, tasks, remote, conversations, counts: Cached::new(COUNTS_MAX_AGE) }))
+        Self(Arc::new(Parts {
+            services,
+            skills,
+            tasks,
+            remote,
+            halt: CancellationToken::new(),
+            conversations,
+            counts: Cached::new(COUNTS_MAX_AGE),
+        }))
     }
 
     /// The registered skills, then those that the remote service offers now.
@@ -89,7 +101,7 @@ impl Engine {
         if let Some(remote) = &self.remote
             && filter.skill.as_ref().is_none_or(|skill| remote.takes(skill))
         {
-            remote.catch_up().await;
+            remote.catch_up(None).await;
         }
         Ok(self.tasks.list(caller.view(), filter).await?)
     }
@@ -111,7 +123,7 @@ impl Engine {
         let stored = self.tasks.head(id).await?.filter(|stored| visible(&stored.head)).ok_or(TaskError::NotFound)?;
         match &self.remote {
             Some(remote) if stored.head.mirrored && !stored.head.state().is_terminal() => {
-                remote.catch_up().await;
+                remote.catch_up(Some(id)).await;
                 self.tasks.head(id).await?.ok_or(TaskError::NotFound)
             }
             _ => Ok(stored),

@@ -2,19 +2,16 @@
 
 use std::time::Duration;
 
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::head::horizon;
 use super::repository::{Stored, item_ttl, partition};
 use super::{Dialect, Engine, Head, TaskError, TaskId, Tasks};
 use crate::access::Caller;
-use crate::store::{Condition, Key, Query, StoreError, Write, Written, unique_id};
+use crate::store::{Claim, Key, Query, StoreError, Write};
 use crate::{clock, json};
 
 const BODY: &str = "hook";
-const CLAIMANT: &str = "w";
-const CLAIMED_UNTIL: &str = "until";
 const MAX_HOOKS: usize = 16;
 const MAX_ID_BYTES: usize = 256;
 const MAX_HOOK_BYTES: usize = 16 << 10;
@@ -57,22 +54,11 @@ impl Tasks {
 
     /// Whether this delivery of a job is to send the notice of the head's last event. Another may after `lease`.
     pub async fn claim_notice(&self, head: &Head, lease: Duration) -> Result<bool, StoreError> {
-        let (now, id) = (clock::now(), unique_id());
-        let claim = notice(head, clock::after(now, lease)).set(CLAIMANT, id.as_str());
-        Ok(
-            match self
-                .store
-                .write(claim.only_if(Condition::AtMost(CLAIMED_UNTIL.into(), now.as_second().into())))
-                .await?
-            {
-                Written::Applied(_) => true,
-                Written::Refused(item) => item.is_some_and(|item| item.text(CLAIMANT) == Some(&id)),
-            },
-        )
+        Ok(self.store.claim(notice(head), lease).await? == Claim::Won)
     }
 
     pub async fn close_notice(&self, head: &Head) -> Result<(), StoreError> {
-        self.store.write(notice(head, Timestamp::MAX)).await.map(drop)
+        self.store.keep_claim(notice(head), clock::between(clock::now(), head.expires), "sent").await
     }
 
     pub(super) async fn save_hook(&self, head: &Head, hook: &Hook) -> Result<(), StoreError> {
@@ -120,9 +106,8 @@ impl Engine {
     }
 }
 
-fn notice(head: &Head, claimed_until: Timestamp) -> Write {
-    let key = Key::new(partition(&head.id), format!("notice#{}#{}", head.log.id, head.events.len()));
-    Write::put(key).set(CLAIMED_UNTIL, i128::from(claimed_until.as_second())).expires(item_ttl(head.expires))
+fn notice(head: &Head) -> Key {
+    Key::new(partition(&head.id), format!("notice#{}#{}", head.log.id, head.events.len()))
 }
 
 fn key(head: &Head, hook_id: &str) -> Key {

@@ -16,7 +16,7 @@ const MAX_MATCHES: usize = 10_000;
 const PAGE_BYTES: usize = 8 << 20;
 const PARALLEL_HEADS: usize = 16;
 /// Few, since each task may be 12 MiB.
-const PARALLEL_TASKS: usize = 4;
+const PARALLEL_TASKS: usize = 3;
 
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
@@ -150,7 +150,7 @@ impl Tasks {
         let (mut tasks, mut covered, mut bytes) = (Vec::new(), 0, 0);
         while let Some(loaded) = loads.try_next().await? {
             if let Some(task) = loaded {
-                bytes += task.text.len() + json::text(&(&task.input, &task.artifacts, &task.result)).len();
+                bytes += task.text.len() + json::weight(&(&task.input, &task.artifacts, &task.result));
                 if bytes > PAGE_BYTES && !tasks.is_empty() {
                     break;
                 }

@@ -28,14 +28,15 @@ pub trait Remote: Send + Sync {
     /// Starts a job and mirrors it with [`Tasks::mirror`].
     async fn delegate(&self, caller: &Caller, submission: Submission) -> Result<Task, TaskError>;
 
-    /// Brings the mirrors up to date, briefly. A service that cannot be reached leaves them as they are.
-    async fn catch_up(&self);
+    /// Brings the mirrors up to date, briefly, and above all the `wanted` one. A service that cannot be reached
+    /// leaves them as they are.
+    async fn catch_up(&self, wanted: Option<&TaskId>);
 
     async fn cancel(&self, id: &TaskId) -> Result<(), TaskError>;
 }
 
 impl Tasks {
-    /// Starts the mirror of a job. If the job was first seen under another owner, `adopt` hands it to this one.
+    /// Starts the mirror of a job. If the service's feed showed the job first, with no input, `owner` takes it over.
     pub async fn mirror(
         &self,
         id: TaskId,
@@ -43,16 +44,16 @@ impl Tasks {
         skill: &str,
         dialect: Dialect,
         input: Input,
-        adopt: bool,
     ) -> Result<(), StoreError> {
         let now = clock::now();
         let mut head = Head::new(id, owner, skill.to_owned(), dialect, now, clock::after(now, LONGEST_JOB + self.ttl));
         head.mirrored = true;
-        let line = Entry::Input(input).line();
+        let (has_input, line) = (!input.messages.is_empty(), Entry::Input(input).line());
         let Created::Existing(existing) = self.create(head.clone(), &line).await? else {
             return Ok(());
         };
-        if adopt && existing.head.mirrored {
+        let is_unowned = |task: Task| task.head.mirrored && task.input.messages.is_empty();
+        if has_input && self.read(existing.head.clone()).await?.is_some_and(|(task, _)| is_unowned(task)) {
             let pieces = existing.head.log.clone().append(&line);
             super::log::save(&self.store, &existing.head, &pieces).await?;
             let end = existing.head.log.pieces + pieces.len() as u32;

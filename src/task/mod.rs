@@ -16,6 +16,7 @@ mod mirror;
 mod model;
 mod output;
 mod repository;
+mod retry;
 mod runner;
 mod send;
 mod watch;

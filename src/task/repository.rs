@@ -162,7 +162,7 @@ impl Tasks {
             return Ok(Some(seen));
         }
         let cause = match seen.head.state() {
-            State::Submitted => "The job that was to run this task never arrived. Send it again.",
+            State::Submitted => "The job that was to run this task never arrived. Send it again as a new message.",
             _ => "The instance that ran this task stopped before it finished. Any text so far is kept.",
         };
         self.interrupt(seen, State::Failed, Some(cause), |head| head.has_lapsed(now)).await

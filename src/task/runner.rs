@@ -43,6 +43,7 @@ enum Stop {
     /// Someone else has ended the task.
     Overtaken,
     Deadline,
+    Halt,
     StoreLost(StoreError),
 }
 
@@ -76,6 +77,7 @@ impl Runner {
     /// Runs the skill beside the upkeep of its task. None of that upkeep ever holds up the skill.
     async fn supervise(&mut self, call: &Call) -> Outcome {
         let (skill, time_left) = (self.skill.clone(), self.scope.time_left());
+        let halt = self.engine.halt.clone();
         let work = AssertUnwindSafe(skill.run(call)).catch_unwind().map(|result| match result {
             Ok(Ok(outcome)) => outcome,
             Ok(Err(error)) => Outcome::new(Ending::Failed(error.to_string())),
@@ -87,11 +89,13 @@ impl Runner {
             never = save_in_batches(call) => match never {},
             stop = self.hold_lease() => stop,
             () = sleep(time_left) => Stop::Deadline,
+            () = halt.cancelled() => Stop::Halt,
         };
         let metadata = if call.stop() { work.await.metadata } else { Metadata::new() };
         let cause = match stop {
             Stop::Overtaken => "The task was ended from elsewhere".into(),
             Stop::Deadline => "The task reached the function's time limit. Any text so far is kept.".into(),
+            Stop::Halt => "The server was stopped. Any text so far is kept.".into(),
             Stop::StoreLost(error) => format!("The task could not be kept alive, as {error}"),
         };
         Outcome { ending: Ending::Failed(cause), metadata }

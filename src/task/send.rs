@@ -121,6 +121,7 @@ impl Engine {
         let Some((task, _)) = self.tasks.read(seen.head.clone()).await? else {
             return Ok(());
         };
+        skill.prepare(&self.services).await;
         let claim = |head: &mut Head| {
             let is_unclaimed = head.state() == State::Submitted && head.events.len() == task.head.events.len();
             head.assign(Some(&id), clock::now());
@@ -147,7 +148,7 @@ impl Engine {
         if let Some(remote) = self.remote.as_ref().filter(|remote| remote.takes(&submission.skill)) {
             self.services.ledger.admit(caller).await?;
             let hook = submission.hook.clone();
-            let head = remote.delegate(caller, submission).await?.head;
+            let head = self.delegate_once(&**remote, caller, submission).await?;
             if let Some(hook) = &hook {
                 self.set_hook(caller, &head.id, hook).await?;
             }
@@ -168,18 +169,17 @@ impl Engine {
         &self,
         caller: &Caller,
         skill: Arc<dyn Skill>,
-        submission: Submission,
+        mut submission: Submission,
         runner: Option<&str>,
     ) -> Result<Admitted, TaskError> {
+        // A retry maps to the task of its first try, so the conditional create keeps it from running again.
+        let id = submission
+            .fingerprint(caller)
+            .filter(|_| skill.is_idempotent())
+            .unwrap_or_else(|| TaskId::from_uuid(uuid::Uuid::new_v4()));
         let Submission { dialect, skill: skill_id, input, context, hook, streamed, .. } = submission;
-        let has_message_id = input.messages.iter().any(|message| message.id.is_some());
         let entry = Entry::Input(input);
         let line = entry.line();
-        let id = if has_message_id && skill.is_idempotent() {
-            derived_id(&json::text(&(&caller.owner, &skill_id, &context)), &line)
-        } else {
-            TaskId::from_uuid(uuid::Uuid::new_v4())
-        };
         let now = clock::now();
         let mut head = Head::new(id, caller.owner.clone(), skill_id, dialect, now, horizon(now, self.tasks.ttl));
         (head.context, head.streamed, head.hooked) = (context, streamed, hook.is_some());
@@ -265,17 +265,6 @@ impl Engine {
         log::save(&tasks.store, &stored.head, &pieces).await?;
         Ok(stored)
     }
-}
-
-/// A retried send maps to the task of its first try, so the conditional create keeps it from paying twice.
-/// The content is part of the id because clients reuse message ids.
-fn derived_id(origin: &str, input: &str) -> TaskId {
-    let mut hash = ring::digest::Context::new(&ring::digest::SHA256);
-    hash.update(origin.as_bytes());
-    hash.update(input.as_bytes());
-    let mut bytes = [0; 16];
-    bytes.copy_from_slice(&hash.finish().as_ref()[..16]);
-    TaskId::from_uuid(uuid::Builder::from_custom_bytes(bytes).into_uuid())
 }
 
 /// A client that leaves drops its request's future, which must not strand a task between its write and its runner.

@@ -133,3 +133,20 @@ async fn the_schedule_catches_up_with_no_reader() {
     hub.script().refusal = Some(500);
     assert_eq!(lambda.task("job-1").await["state"], "cancelled");
 }
+
+#[tokio::test]
+async fn a_retried_send_starts_one_job_and_a_reused_id_gives_nothing_away() {
+    let (world, hub) = with_hub(Backend::Sqlite).await;
+    let server = world.start().await;
+    let mut params = client::message("Fix the build");
+    params["metadata"] = json!({"skill": "conductor", "conductor": {"repo": {"url": "https://git.example/r"}}});
+    for _ in 0..2 {
+        assert_eq!(server.result("SendMessage", params.clone()).await["task"]["id"], "job-1");
+    }
+    hub.script().calls.clear();
+    assert_says(&server.admin().post("/api/a2a/tasks", order("conductor")).await["error"], "an id that is in use");
+
+    // The hub has lost the job's last event.
+    hub.script().job = json!({"id": "job-1", "status": "completed", "manifest": {"branch": "fix"}});
+    assert_eq!(server.await_state("job-1", "completed").await["metadata"]["conductor"]["branch"], "fix");
+}

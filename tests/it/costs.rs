@@ -47,7 +47,7 @@ async fn waits(world: &World, is_warm: bool, work: impl Future) -> (usize, usize
 #[tokio::test]
 #[ignore = "needs DynamoDB"]
 async fn a_call_waits_for_few_round_trips() {
-    let world = World::on(Backend::Dynamo).await.env("WAYPOST_DAILY_BUDGET_USD", 10);
+    let world = World::alone_on(Backend::Dynamo).await.env("WAYPOST_DAILY_BUDGET_USD", 10);
     let (setup, budget) = (world.start().await, json!({"usd": 1, "period": "day"}));
     let mut keys = Vec::new();
     for limits in [json!({}), json!({"budget": budget}), json!({"rpm": 99}), json!({"budget": budget, "rpm": 99})] {
@@ -101,7 +101,7 @@ fn write_units(calls: &[StoreCall]) -> usize {
 #[tokio::test]
 #[ignore = "needs DynamoDB"]
 async fn a_short_task_uses_few_write_units() {
-    let world = World::on(Backend::Dynamo).await.config("[providers.bedrock]");
+    let world = World::alone_on(Backend::Dynamo).await.config("[providers.bedrock]");
     let words = "word ".repeat(100);
     world.provider.script("global.amazon.nova-2-lite-v1:0", Script::says(&words).counting(125, 0, 125));
     let server = world.start().await;
@@ -134,7 +134,7 @@ async fn a_ten_second_answer_is_saved_about_once_a_second() {
 }
 
 async fn ten_thousand_tasks_page_in_order(backend: Backend) {
-    let world = World::on(backend).await.env("WAYPOST_TASK_TTL_SECONDS", 3600);
+    let world = World::alone_on(backend).await.env("WAYPOST_TASK_TTL_SECONDS", 3600);
     let (server, store) = (world.start().await, world.store().await);
     let real = text(&server.send(json!({})).await["task"]["id"]).to_owned();
     let item = store.get(Key::new(format!("task#{real}"), "head")).await.unwrap().unwrap();

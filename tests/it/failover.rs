@@ -26,6 +26,13 @@ async fn any_failure_before_content_moves_on_unseen() {
         (Script::refuses(302, "moved").header("location", "/v1/messages"), "HTTP 302", 1, None),
         (Script::of([Step::Finish]), "no text", 0, None),
         (Script::refuses(400, "bad field"), "bad field", 0, None),
+        (
+            Script::refuses(400, "Cannot get https://x.example/insufficient_quota/api_key_invalid"),
+            "Cannot get",
+            0,
+            None,
+        ),
+        (Script::refuses(403, "Your input was flagged"), "flagged", 0, None),
         (Script::refuses(402, "pay up"), "pay up", 0, Some("LOCKED")),
         (Script::refuses(401, "who?"), "refused its key", 0, Some("LOCKED")),
         (Script::refuses(404, "no such model"), "no such model", 0, Some("LOCKED")),

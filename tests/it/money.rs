@@ -1,6 +1,7 @@
 //! Budgets, rates and the ledger.
 
 use futures_util::future::join_all;
+use waypost::store::{Key, Write};
 
 use crate::on_both_stores;
 use crate::support::aws::Fault;
@@ -55,13 +56,13 @@ async fn crowd(world: &World) {
 }
 
 async fn a_crowd_on_four_instances_stays_within_one_budget(backend: Backend) {
-    crowd(&World::on(backend).await).await;
+    crowd(&World::alone_on(backend).await).await;
 }
 
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs DynamoDB"]
 async fn the_ledger_is_exact_when_replies_are_lost() {
-    let (world, mut seen) = (World::on(Backend::Dynamo).await, std::collections::HashSet::new());
+    let (world, mut seen) = (World::alone_on(Backend::Dynamo).await, std::collections::HashSet::new());
     // Every write of money is applied and then sent again.
     world.aws.inject(move |action, request| {
         let request = request.to_string();
@@ -85,7 +86,10 @@ async fn a_new_key_with_room_for_three_lets_three_through() {
     let frames = join_all((0..20).map(first_text)).await;
     assert_eq!((world.provider.calls().len(), &key_of(&servers[0]).await["held_usd"]), (3, &json!(0.0078)));
     let refusal = frames.iter().find(|frame| frame["task"]["state"] == "failed").unwrap();
-    assert_says(&refusal["metadata"]["error"], "the key's budget of $0.0078 a month leaves $0");
+    assert_says(
+        &refusal["metadata"]["error"],
+        "the key's budget of $0.0078 a month, of which calls in flight hold $0.0078 for now, leaves $0",
+    );
 }
 
 async fn a_killed_runners_hold_is_charged_in_full(backend: Backend) {
@@ -110,7 +114,7 @@ async fn a_tasks_budget_lowers_the_cap_or_refuses_before_spending() {
         World::new().await.more_config("[providers.c]\nwire = \"openai\"\nbase_url = \"{url}\"\nmodels.unpriced = {}");
     let server = world.start().await;
     for (metadata, cap) in
-        [(json!({}), 4096), (json!({"budget": 0.008552}), 1000), (json!({"budget": 0.001, "max_tokens": 10}), 10)]
+        [(json!({}), 4096), (json!({"budget": 0.008552}), 1000), (json!({"budget": 0.001, "max_tokens": 10.0}), 10)]
     {
         server.send(metadata).await;
         assert_eq!(world.provider.last_call().body["max_tokens"], cap);
@@ -168,12 +172,14 @@ async fn the_daily_cap_counts_every_caller_and_instance() {
     let world = World::new().await.env("WAYPOST_DAILY_BUDGET_USD", 0.006);
     world.provider.script("one", Script::says("Hi").counting(100, 0, 250));
     let server = world.start().await;
+    let other = world.start().await;
     server.send(capped()).await;
-    server.admin().send(capped()).await;
-    for server in [server, world.start().await] {
+    other.admin().send(capped()).await;
+    assert_says(&server.admin().send(capped()).await["artifacts"][0]["content"], "daily budget leaves $0.0016");
+    for server in [other, world.start().await] {
         assert_says(
             &server.send(capped()).await["artifacts"][0]["content"],
-            "the deployment's daily budget of $0.006 leaves $0.0016",
+            "the deployment's daily budget leaves too little",
         );
     }
 }
@@ -204,4 +210,43 @@ async fn a_rate_is_counted_across_instances(backend: Backend) {
     let refused: Vec<_> = answers.iter().filter(|answer| answer.status != 200).collect();
     assert_eq!((world.provider.calls().len(), refused.len()), (3, 5));
     assert!(refused.iter().all(|answer| answer.error() == (429, -32603) && answer.headers.contains_key("retry-after")));
+}
+
+#[tokio::test]
+async fn a_budgeted_key_keeps_its_fallback_after_a_billed_failure() {
+    let world = World::new().await;
+    world.provider.script("one", Script::of([Step::Finish]).counting(100, 0, 200));
+    let server = world.start().await;
+    let (client, _) = server.issue(budget(1000.0)).await;
+    assert_eq!(client.send(json!({"max_tokens": 200})).await["artifacts"][0]["content"], "Hello from two");
+    assert_eq!(world.provider.last_call().body["max_tokens"], 200);
+    assert_has(&key_of(&server).await, json!({"spent_usd": 0.001905, "held_usd": 0}));
+}
+
+#[tokio::test]
+async fn a_hold_left_open_in_the_last_period_reaches_usage() {
+    let world = World::new().await;
+    let server = world.start().await;
+    let (client, id) = server.issue(json!({"budget": {"usd": 1, "period": "day"}})).await;
+    let yesterday = jiff::tz::Offset::UTC.to_datetime(jiff::Timestamp::now()).date().yesterday().unwrap();
+    let left_open = Write::put(Key::new(format!("budget#{id}"), format!("Day#{yesterday}")))
+        .set("used", 500)
+        .set_json("h_1", &(500, 0));
+    world.store().await.write(left_open).await.unwrap();
+    client.send(capped()).await;
+    assert_eq!((ledger(&server).await, &key_of(&server).await["spent_usd"]), (60_000_500, &json!(0.00006)));
+}
+
+#[tokio::test]
+async fn unseen_reasoning_is_charged_when_its_caller_cancels() {
+    let world = World::new().await.more_config(
+        "[providers.c]\nwire = \"openai\"\nbase_url = \"{url}\"\nmodels.thinker = { reasoning = true, free = true }",
+    );
+    world.provider.script("thinker", Script::of([Step::Gate]));
+    let server = world.start().await;
+    let (id, frames) = server.stream(chat("Hi", json!({"model": "thinker", "max_tokens": 40}))).await;
+    until("it is called", async || world.provider.calls().len() == 1).await;
+    pause(1000).await;
+    server.result("tasks/cancel", json!({"taskId": id})).await;
+    assert_eq!(frames.rest().await.1["metadata"]["usage"]["completion_tokens"], 40);
 }

@@ -134,7 +134,7 @@ async fn a_cursor_is_not_shifted_by_new_tasks() {
 }
 
 async fn a_subscriber_anywhere_gets_the_same_text(backend: Backend) {
-    let world = World::on(backend).await;
+    let world = World::alone_on(backend).await;
     let words = |prompt: &str| (0..25).map(|n| format!("{prompt}.{n} ")).collect::<Vec<_>>();
     world.provider.author("one", move |call| {
         let steps = words(text(&call.body["messages"][0]["content"]))
@@ -171,6 +171,7 @@ async fn a_retried_send_pays_once(backend: Backend) {
         .provider
         .script("one", Script::of([Step::text("Half"), Step::Pause(300), Step::text(" and half"), Step::Finish]));
     let (servers, mut params) = ([world.start().await, world.start().await], message(&"Hi ".repeat(1000)));
+    params["metadata"]["mine"] = json!({"a": 2, "b": 1});
     let results: Vec<_> = stream::iter(0..8)
         .map(|n: usize| servers[n % 2].result("SendMessage", params.clone()))
         .buffered(4)
@@ -182,6 +183,8 @@ async fn a_retried_send_pays_once(backend: Backend) {
             json!({"id": results[0]["task"]["id"], "artifacts": [{"parts": [{"text": "Half and half"}]}]}),
         );
     }
+    params["metadata"] = json!({"mine": {"b": 1, "a": 2}, "combo": "both"});
+    servers[0].result("SendMessage", params.clone()).await;
     assert_eq!(world.provider.calls().len(), 1);
     servers[0].admin().result("SendMessage", params.clone()).await;
     params["message"]["parts"][0]["text"] = "The same id, but new words".into();
@@ -235,4 +238,23 @@ async fn an_embedded_skill_is_on_the_card_and_can_pause_for_input() {
         &done,
         json!({"artifacts": [{"content": "3 words"}], "input": {"messages": [{}, {"role": "assistant"}, {}]}}),
     );
+}
+
+#[tokio::test]
+async fn a_conversation_that_outgrows_its_model_goes_on_with_fewer_turns() {
+    let world = World::new().await;
+    let fits = |call: &provider::Call| items(&call.body["messages"]).len() <= 5;
+    world.provider.author("one", move |call| {
+        if fits(call) { Script::says("Yes") } else { Script::refuses(400, "exceeds the context size") }
+    });
+    let server = world.start().await;
+    for turns in [0, 1, 2, 1, 2, 2, 1] {
+        let mut params = message("Hi");
+        params["message"]["contextId"] = "long".into();
+        assert_has(
+            &server.result("SendMessage", params).await["task"]["metadata"],
+            json!({"model": "one", "context_turns": turns}),
+        );
+        pause(2).await;
+    }
 }

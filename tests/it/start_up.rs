@@ -75,15 +75,19 @@ async fn on_lambda_it_needs_a_table_and_strong_keys() {
 }
 
 #[tokio::test]
-async fn a_signal_to_stop_lets_running_tasks_finish() {
+async fn a_signal_to_stop_lets_tasks_finish_or_else_fails_and_charges_them() {
     let world = World::new().await;
     world.provider.script("one", Script::halves());
     let server = world.start().await;
     let (_, frames) = server.stream(chat("Hi", json!({}))).await;
+    world.provider.script("two", Script::of([Step::text("Half"), Step::Pause(60_000)]));
+    let (_, endless) = server.stream(chat("Hi", json!({"model": "two"}))).await;
     server.process.signal(Signal::SIGTERM);
     until("it stops listening", async || server.request("GET", "/").send().await.is_err()).await;
     world.provider.release(1);
     assert_has(&frames.rest().await.1, json!({"task": {"state": "completed"}}));
+    assert_says(&endless.rest().await.1["metadata"]["error"], "The server was stopped");
+    assert_eq!(column(&world.start().await.get("/api/usage").await["rows"], "target"), json!(["a/one", "b/two"]));
 }
 
 #[tokio::test]
@@ -109,6 +113,12 @@ async fn provider_keys_come_from_secrets_manager_and_can_be_stored_there() {
     assert_eq!(a.admin().call("PUT", "/api/providers/a/key", json!({"key": "new"})).await.status, 200);
     assert_eq!(world.aws.cloud().secrets["providers"], r#"{"A_KEY":"new","OTHER":"kept"}"#);
     until("the other instance uses it", async || key_used().await == "Bearer new").await;
+
+    let store = async |server: &Client, id| {
+        server.admin().call("PUT", &format!("/api/providers/{id}/key"), json!({"key": id})).await
+    };
+    tokio::join!(store(&a, "groq"), store(&b, "xai"), store(&a, "openai"));
+    assert_eq!(world.aws.cloud().secrets["providers"].matches("_API_KEY").count(), 3);
 
     world.aws.cloud().secrets.remove("keys");
     a.admin().call("PUT", "/api/providers/a/key", json!({"key": "newer"})).await;

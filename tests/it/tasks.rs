@@ -204,3 +204,13 @@ async fn text_flows_without_the_store_but_completed_needs_the_last_save() {
     assert_eq!((rest.as_str(), &last["task"]["state"]), (" and half", &json!("failed")));
     assert_says(&last["metadata"]["error"], "the store is unreachable");
 }
+
+#[tokio::test]
+async fn a_page_of_heavy_tasks_ends_early() {
+    let world = World::new().await;
+    let server = world.start().await;
+    for _ in 0..3 {
+        server.send(json!({"many": vec![0; 45_000]})).await;
+    }
+    assert_has(&server.get("/api/a2a/tasks").await.body, json!({"tasks": [{}], "total": 3, "nextOffset": 1}));
+}

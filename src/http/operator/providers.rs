@@ -1,5 +1,7 @@
 //! Providers' health, and their keys.
 
+use std::time::Duration;
+
 use axum::Json;
 use axum::extract::{Path, State};
 use http::StatusCode;
@@ -15,9 +17,11 @@ use crate::http::auth::Operator;
 use crate::http::error::ApiError;
 use crate::http::input::JsonBody;
 use crate::router::health::ProviderStatus;
+use crate::store::{Claim, Key};
 use crate::{catalog, clock};
 
 const MAX_KEY_BYTES: usize = 4096;
+const WRITE_LEASE: Duration = Duration::from_secs(20);
 
 #[derive(Serialize, ToSchema)]
 struct Providers {
@@ -81,7 +85,14 @@ async fn put_provider_key(
             format!("This server has no secret to keep keys in; start it with {name} set"),
         )
     };
-    let stored = live.secrets.store(live.secrets.provider_secret().ok_or_else(no_secret)?, name, &key.into()).await;
+    let secret = live.secrets.provider_secret().ok_or_else(no_secret)?;
+    // Secrets Manager has no conditional write, so two keys stored at once would lose one.
+    let (store, turn) = (&app.services.store, Key::new("secret", "claim"));
+    while store.claim(turn.clone(), WRITE_LEASE).await? != Claim::Won {
+        tokio::time::sleep(Duration::from_millis(200)).await;
+    }
+    let stored = live.secrets.store(secret, name, &key.into()).await;
+    store.delete(turn).await?;
     stored.map_err(|error| ApiError::new(StatusCode::SERVICE_UNAVAILABLE, error.to_string()))?;
     let changed = Some(clock::now());
     live.change(|stored| std::mem::replace(&mut stored.secrets_changed, changed) != changed).await?;

@@ -1,6 +1,5 @@
 //! What a request asks of a model. Sizes come from bytes: a tokenizer would cost more than the rest of a cold start.
 
-use std::num::NonZeroU64;
 use std::ops::Add;
 
 use serde::Deserialize;
@@ -50,13 +49,15 @@ pub struct Options {
     pub combo: Option<String>,
     pub model: Option<String>,
     pub budget: Option<Usd>,
-    pub max_tokens: Option<NonZeroU64>,
+    #[serde(deserialize_with = "json::whole")]
+    pub max_tokens: Option<u32>,
     pub temperature: Option<f64>,
     pub tools: Option<bool>,
     pub vision: Option<bool>,
     pub json_mode: Option<bool>,
     pub dry_run: Option<bool>,
     /// Tokens, in place of a prompt, when no model is called.
+    #[serde(deserialize_with = "json::whole")]
     pub prompt_length: Option<u32>,
 }
 
@@ -92,6 +93,9 @@ impl Options {
         let options: Self = json::parse("metadata", metadata)?;
         if options.temperature.is_some_and(|temperature| !(0.0..=2.0).contains(&temperature)) {
             return Err("metadata.temperature: expected a number from 0 to 2".into());
+        }
+        if options.max_tokens == Some(0) {
+            return Err("metadata.max_tokens: expected 1 or more".into());
         }
         Ok(options)
     }

@@ -28,14 +28,15 @@ pub(super) fn admit(
     let max_tokens = demand.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS).min(limit.unwrap_or(u32::MAX.into()));
     let mut candidate =
         Candidate { target: target.clone(), turns, size, max_tokens, expected_cost: None, score: 0.0, needs_probe };
-    if let Some(Ceiling { usd, source }) = ceiling {
+    if let Some(Ceiling { usd, source, is_private }) = ceiling {
         let price = spec
             .price
             .as_ref()
             .ok_or_else(|| format!("its price is unknown and {source} applies: give it a `price`, or `free = true`"))?;
         candidate.max_tokens = candidate.cap_within(*usd).ok_or_else(|| {
-            let least = price.worst_case(size.bound, max_tokens.min(MIN_ANSWER_TOKENS));
-            format!("it could cost ${least} and {source} leaves ${usd}: raise that budget, or shorten the prompt or max_tokens")
+            let left = if *is_private { "too little".into() } else { format!("${usd}") };
+ let least = price.worst_case(size.bound, max_tokens.min(MIN_ANSWER_TOKENS));
+            format!("it could cost ${least} and {source} leaves {left}: raise that budget, or shorten the prompt or max_tokens")
         })?;
     }
     candidate.expected_cost = spec.price.as_ref().map(|price| demand.expected_cost(price, size, candidate.max_tokens));

@@ -40,6 +40,14 @@ pub struct Snapshot<'a> {
 pub struct Ceiling {
     pub usd: Usd,
     pub source: String,
+    /// Whether its amount would tell the caller of others' spend.
+    pub is_private: bool,
+}
+
+impl Ceiling {
+    pub fn new(usd: Usd, source: String) -> Self {
+        Self { usd, source, is_private: false }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -85,6 +93,13 @@ pub fn plan(selection: &Selection, demand: &Demand, ceiling: Option<&Ceiling>, s
 impl Candidate {
     pub fn worst_case(&self) -> Option<Usd> {
         Some(self.target.spec.price.as_ref()?.worst_case(self.size.bound, self.max_tokens))
+    }
+
+    /// The same call with the older half of its earlier turns left out, if it has any.
+    pub fn with_fewer_turns(&self, demand: &Demand) -> Option<Self> {
+        let turns = self.turns / 2;
+        let size = demand.turns.iter().rev().take(turns).fold(demand.size, |size, turn| size + *turn);
+        (self.turns > 0).then(|| Self { turns, size, ..self.clone() })
     }
 
     /// The cap under which the call cannot cost more than `budget`, if that leaves a useful answer.

@@ -33,7 +33,7 @@ impl Case {
         let options = Options::read(metadata.as_object().unwrap()).unwrap();
         let selection = select(&config(), options.named().unwrap_or("auto")).unwrap();
         let demand = Demand::of(&[Message::from_text(Role::User, prompt)], &self.earlier, &options);
-        let ceiling = options.budget.map(|usd| Ceiling { usd, source: "the budget".into() });
+        let ceiling = options.budget.map(|usd| Ceiling::new(usd, "the budget".into()));
         let snapshot = Snapshot {
             now: crate::clock::now(),
             health: &Healths::new(),

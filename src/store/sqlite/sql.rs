@@ -15,15 +15,18 @@ const BUSY_LIMIT: Duration = Duration::from_secs(10);
 const PAGE_BYTES: usize = 1 << 20;
 
 // With `synchronous = NORMAL` a commit survives the death of the process, though not always a power cut.
+// An empty database has nothing to lose, so making one waits for no disk.
 const SCHEMA: &str = "
+    PRAGMA synchronous = OFF;
     PRAGMA journal_mode = WAL;
-    PRAGMA synchronous = NORMAL;
+    PRAGMA wal_autocheckpoint = 8000;
     CREATE TABLE IF NOT EXISTS items (
         pk TEXT NOT NULL, sk TEXT NOT NULL, ttl INTEGER, lp TEXT, ls TEXT, li TEXT, attrs TEXT NOT NULL,
         PRIMARY KEY (pk, sk)
     );
     CREATE INDEX IF NOT EXISTS list ON items (lp, ls) WHERE lp IS NOT NULL;
     CREATE INDEX IF NOT EXISTS expiry ON items (ttl) WHERE ttl IS NOT NULL;
+    PRAGMA synchronous = NORMAL;
 ";
 
 pub fn open(path: &Path) -> Result<Connection> {
@@ -54,8 +57,15 @@ pub fn write(connection: &Connection, write: Write) -> Result<Written> {
     if !write.admits(current.as_ref()) {
         return Ok(Written::Refused(current));
     }
-    let is_update = !write.replaces;
+    let indexed = |item: &Item| [TTL, LIST_PARTITION, LIST_SORT, LIST_INFO].map(|name| item.attrs.get(name).cloned());
+    let (is_update, before) = (!write.replaces, current.as_ref().map(indexed));
     let item = write.apply(current);
+    // SQLite rewrites the index of every column that a statement sets, changed or not.
+    if before == Some(indexed(&item)) {
+        let mut update = connection.prepare_cached("UPDATE items SET attrs = ?3 WHERE pk = ?1 AND sk = ?2")?;
+        update.execute([&item.key.partition, &item.key.sort, &json::text(&item.attrs)])?;
+        return Ok(Written::Applied(is_update.then_some(item)));
+    }
     let mut upsert = connection.prepare_cached(
         "INSERT INTO items VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
          ON CONFLICT DO UPDATE SET ttl = ?3, lp = ?4, ls = ?5, li = ?6, attrs = ?7",

@@ -66,7 +66,7 @@ fn script(call: &provider::Call) -> Script {
 
 impl Run {
     async fn new(tasks: u64) -> Self {
-        let world = World::on(Backend::Dynamo)
+        let world = World::alone_on(Backend::Dynamo)
             .await
             .config(CONFIG)
             .env("WAYPOST_TASK_TTL_SECONDS", 86_400)

@@ -12,6 +12,7 @@ use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use http::{HeaderMap, StatusCode};
 use serde_json::{Value, json};
+use tokio::sync::Semaphore;
 
 use super::text;
 
@@ -112,10 +113,7 @@ async fn answer(
             StatusCode::ACCEPTED.into_response()
         }
         Some(("secretsmanager", action)) => secrets_manager(&mut cloud.lock().unwrap(), action, &request),
-        // Spawned, since a real store goes on with a call whose client has died.
-        Some((_, action)) => {
-            tokio::spawn(dynamodb(cloud, http, action.to_owned(), headers.clone(), request)).await.unwrap()
-        }
+        Some((_, action)) => dynamodb(cloud, http, action.to_owned(), headers.clone(), request).await,
     }
 }
 
@@ -163,7 +161,12 @@ async fn dynamodb(
     }
     headers.remove("content-length");
     headers.remove("host");
-    let upstream = http.post(dynamodb_url()).headers(headers).body(request.to_string()).send().await.unwrap();
+    // ministack resets connections when too many arrive at once.
+    static CONNECTIONS: Semaphore = Semaphore::const_new(16);
+    let _connection = CONNECTIONS.acquire().await;
+    let Ok(upstream) = http.post(dynamodb_url()).headers(headers).body(request.to_string()).send().await else {
+        return refuse(500, "InternalServerError", json!({}));
+    };
     let (status, mut reply): (_, Value) = (upstream.status(), upstream.json().await.unwrap());
     match fault {
         Some(Fault::LoseReply) => {

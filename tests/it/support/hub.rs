@@ -16,6 +16,8 @@ pub struct Script {
     pub calls: Vec<(String, String, Value)>,
     pub refusal: Option<u16>,
     pub hangs: bool,
+    /// The answer to a call about one job.
+    pub job: Value,
     events: Vec<Value>,
 }
 
@@ -71,7 +73,7 @@ async fn answer(State(script): State<Arc<Mutex<Script>>>, request: Request) -> R
             let frames: Vec<_> = script.events.iter().chain(&script.events).map(|event| Ok::<_, Infallible>(format!("{junk}data: {event}\n\n"))).collect();
             return Body::from_stream(stream::iter(frames).chain(stream::pending())).into_response();
         }
-        _ => json!({}),
+        _ => script.job.clone(),
     })
     .into_response()
 }

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
+use tokio::sync::{Semaphore, SemaphorePermit};
 use waypost::store::Store;
 
 use super::aws::{Aws, dynamodb_url};
@@ -17,6 +18,8 @@ use super::{Client, DEAD_URL, until};
 pub const ADMIN_KEY: &str = "an-admin-key-of-at-least-32-characters";
 pub const CALLER_KEY: &str = "the-callers-key";
 pub const PROVIDER_KEY: &str = "sk-provider-secret-0123456789";
+
+const SHARES: u32 = 64;
 
 const CONFIG: &str = r#"
 [providers.a]
@@ -45,6 +48,7 @@ pub struct World {
     pub aws: Aws,
     pub launcher: Launcher,
     folder: tempfile::TempDir,
+    _share: Option<SemaphorePermit<'static>>,
 }
 
 /// What a process is started with, and nothing else.
@@ -73,6 +77,17 @@ impl World {
     }
 
     pub async fn on(backend: Backend) -> Self {
+        Self::sharing(backend, 1).await
+    }
+
+    /// For a test with so many calls that it needs the DynamoDB server, a single thread of Python, to itself.
+    pub async fn alone_on(backend: Backend) -> Self {
+        Self::sharing(backend, SHARES).await
+    }
+
+    async fn sharing(backend: Backend, shares: u32) -> Self {
+        static DYNAMODB: Semaphore = Semaphore::const_new(SHARES as usize);
+        let _share = if backend == Backend::Dynamo { DYNAMODB.acquire_many(shares).await.ok() } else { None };
         let (provider, aws, folder) = (Provider::start().await, Aws::start().await, tempfile::tempdir().unwrap());
         let env = [
             ("AWS_EC2_METADATA_DISABLED", "true"),
@@ -88,7 +103,7 @@ impl World {
         ];
         let env = env.map(|(name, value)| (name.into(), value.into())).into();
         let launcher = Launcher { program: env!("CARGO_BIN_EXE_waypost").into(), folder: folder.path().into(), env };
-        let world = Self { provider, aws, launcher, folder }.config(CONFIG);
+        let world = Self { provider, aws, launcher, folder, _share }.config(CONFIG);
         if backend == Backend::Sqlite {
             return world;
         }
