@@ -223,9 +223,10 @@ impl<'a> Account<'a> {
             time.as_millis()
         );
         text += &match selection.ranking.why(first, demand) {
-            why if first.target.name != target.name => {
-                format!(" as the fallback in `{}` after {}, where {why}.", selection.name, first.target.name)
-            }
+            _ if first.target.name != target.name => format!(
+                " as the fallback in `{}`, since its first choice, {}, could not answer.",
+                selection.name, first.target.name
+            ),
             why if *target.name == selection.name => format!(": {why}."),
             why => format!(" from `{}`: {why}.", selection.name),
         };

@@ -34,7 +34,7 @@ pub async fn serve(env: Vars, skills: Registry, listen: &str) -> Result<(), Star
     // In one write, so that no log line can land inside it.
     let greeting = format!("waypost is listening on {own_url}\n");
     eprint!("{greeting}");
-    print_hints(&app, app.services.live.secrets.vars(None).await.as_ref());
+    tokio::spawn(print_hints(app.clone()));
     let halt = app.engine.halt.clone();
     let service = tower::service_fn(move |request: Request| {
         let mut scope = local::scope(&app, tracker.clone());
@@ -68,16 +68,21 @@ pub async fn serve(env: Vars, skills: Registry, listen: &str) -> Result<(), Star
     Ok(())
 }
 
-fn print_hints(app: &App, vars: &Vars) {
-    let providers = &app.services.live.deployed_config().providers;
-    if providers.is_empty() {
-        eprintln!("{NO_PROVIDER}");
-    }
-    for provider in providers.values() {
-        if let Err(missing) = provider.endpoint(vars) {
-            eprintln!("Provider {} is skipped, as {missing}", provider.id);
-        }
-    }
+/// What keeps this server from answering a prompt, if anything does.
+async fn print_hints(app: App) {
+    let Ok(current) = app.services.live.current().await else {
+        return;
+    };
+    let off = match current.stored.enabled {
+        Some(_) => "A2A is switched off by a stored setting; run `waypost enable`.",
+        None => "A2A is switched off; start with --enable.",
+    };
+    let general = [(!current.enabled, off), (current.config.providers.is_empty(), NO_PROVIDER)];
+    let general = general.into_iter().filter(|(applies, _)| *applies).map(|(_, hint)| format!("{hint}\n"));
+    let skipped = current.config.providers.values().filter_map(|provider| {
+        Some(format!("Provider {} is skipped, as {}\n", provider.id, provider.endpoint(&current.vars).err()?))
+    });
+    eprint!("{}", general.chain(skipped).collect::<String>());
 }
 
 #[cfg(unix)]
