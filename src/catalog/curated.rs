@@ -45,7 +45,11 @@ fn pool(id: &str) -> Option<[&'static str; 3]> {
 }
 
 pub fn canonical_id(id: &str) -> &str {
-    if id == "bedrock" { "amazon-bedrock" } else { id }
+    match id {
+        "bedrock" => "amazon-bedrock",
+        "gemini" => "google",
+        _ => id,
+    }
 }
 
 pub(super) fn with_pool(mut entry: Entry) -> Entry {

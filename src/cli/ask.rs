@@ -88,12 +88,15 @@ async fn cancel(client: &Client, id: &str) -> Result<Value, Failure> {
 pub fn outcome(last: &Value) -> Result<(), Failure> {
     match (cell(&last["task"]["state"]), last["metadata"]["error"].as_str()) {
         (state, _) if state == "completed" => Ok(()),
+        _ if last["metadata"]["question"].is_string() => {
+            Err(Failure::other(format!("the task waits for input: {}", cell(&last["metadata"]["question"]))))
+        }
         (state, cause) => Err(Failure::other(cause.map_or_else(|| format!("the task is {state}"), str::to_owned))),
     }
 }
 
 pub fn receipt(metadata: &Value) -> Option<String> {
-    let (cost, usage) = (&metadata["cost_envelope"], &metadata["usage"]);
+    let (cost, usage) = (&metadata["cost_envelope"], metadata.get("usage")?);
     let price = match cost["basis"].as_str()? {
         "unpriced" => "price unknown".into(),
         "estimated" => format!("about ${}", cell(&cost["actual"])),

@@ -53,7 +53,10 @@ impl Failure {
         let place = error.url().map(|url| url.origin().ascii_serialization()).unwrap_or_else(|| "the server".into());
         Self {
             code: 3,
-            ..Self::other(format!("cannot reach {place}: {}. Is OMNIROUTE_URL right?", root_cause(&error)))
+            ..Self::other(format!(
+                "cannot reach {place}: {}. Is OMNIROUTE_URL right, or `waypost serve` running?",
+                root_cause(&error)
+            ))
         }
     }
 

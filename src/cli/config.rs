@@ -40,6 +40,9 @@ pub async fn run(client: &Client, command: Command, env: &Vars) -> Result<(), Fa
             let deployed =
                 Deployed { text: read(&file)?, path: Some(file), named: crate::settings::named_providers(env) };
             let config = Config::deployed(&deployed).map_err(Failure::other)?;
+            if config.pool.is_empty() {
+                print::note(crate::router::NO_PROVIDER);
+            }
             let rows = config.pool.iter().map(|target| {
                 let price = target.spec.price.as_ref().map(|price| {
                     [price.base.input, price.base.output].map(|rate| format!("${}", rate.times(1_000_000))).join(" / ")

@@ -29,11 +29,14 @@ struct Finding {
     detail: String,
 }
 
-#[derive(Default)]
-struct Findings(Vec<Finding>);
+struct Findings {
+    all: Vec<Finding>,
+    /// Whether each is printed as it is found.
+    prints: bool,
+}
 
 pub async fn run(client: &Client) -> Result<(), Failure> {
-    let mut found = Findings::default();
+    let mut found = Findings { all: Vec::new(), prints: !client.wants_json };
     found.card(client, &client.get(&[".well-known", "agent-card.json"]).await?);
     let (is_known, is_operator) = found.access(client).await?;
     let is_on = client.get(&["api", "a2a", "status"]).await?["enabled"] == true;
@@ -46,19 +49,22 @@ pub async fn run(client: &Client) -> Result<(), Failure> {
         let trials = found.providers(client, is_operator).await?;
         found.streaming(&trials);
     }
-    let lines = found.0.iter().map(|finding| {
-        format!("{:<5} {}: {}", ["ok", "warn", "FAIL"][finding.level as usize], finding.check, finding.detail)
-    });
-    client.show(&json!({"findings": found.0}), || lines.collect::<Vec<_>>().join("\n"))?;
-    match found.0.iter().filter(|finding| finding.level == Level::Fail).count() {
+    if client.wants_json {
+        client.show(&json!({"findings": found.all}), String::new)?;
+    }
+    match found.all.iter().filter(|finding| finding.level == Level::Fail).count() {
         0 => Ok(()),
-        failed => Err(Failure::other(format!("{failed} of {} checks failed", found.0.len()))),
+        failed => Err(Failure::other(format!("{failed} of {} checks failed", found.all.len()))),
     }
 }
 
 impl Findings {
     fn add(&mut self, check: &str, level: Level, detail: impl Into<String>) {
-        self.0.push(Finding { check: check.into(), level, detail: detail.into() });
+        let detail = detail.into();
+        if self.prints {
+            super::print::line(&format!("{:<5} {check}: {detail}", ["ok", "warn", "FAIL"][level as usize]));
+        }
+        self.all.push(Finding { check: check.into(), level, detail });
     }
 
     /// The card's URL is compared and never called: the key must not go wherever a card points.

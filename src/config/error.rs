@@ -22,9 +22,18 @@ impl ConfigError {
         let message = error.message();
         // Serde writes "unknown field `x`, expected one of `a`, `b`".
         let mut names = message.split('`').skip(1).step_by(2);
+        let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
+        let is_cut_at_a_dot = message.starts_with("unknown field")
+            && before.ends_with('.')
+            && before.lines().last().is_some_and(|line| line.trim_start().starts_with('['));
         let advice = match names.next() {
             Some("api_key" | "key") => "; keys never go in the config: name a variable with `api_key_env`".into(),
-            Some(wrong) if message.starts_with("unknown") => hint(wrong, names),
+            Some(_) if is_cut_at_a_dot => {
+                "; if it is part of a name with a dot, quote that name, as in [providers.\"llama.cpp\"]".into()
+            }
+            Some(wrong) if message.starts_with("unknown") => {
+                Some(hint(wrong, names)).filter(|hint| hint.ends_with('?')).unwrap_or_default()
+            }
             _ => String::new(),
         };
         Self::at(text, error.span().map(|span| span.start), format!("{message}{advice}"))
@@ -43,12 +52,17 @@ impl fmt::Display for ConfigError {
     }
 }
 
-/// "; did you mean `x`?" with the name nearest to `wrong`, or nothing if there are no names.
+/// Ends a sentence about the unknown name `wrong`: with the nearest of `names`, or else with all of a few.
 pub fn hint(wrong: &str, names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
-    let wrong = json::excerpt(&wrong.to_lowercase(), 100);
-    let scored = names
-        .into_iter()
-        .map(|name| (strsim::normalized_damerau_levenshtein(&wrong, &name.as_ref().to_lowercase()), name));
-    let nearest = scored.reduce(|best, next| if next.0 > best.0 { next } else { best });
-    nearest.map(|(_, name)| format!("; did you mean `{}`?", name.as_ref())).unwrap_or_default()
+    let (wrong, names): (_, Vec<_>) = (json::excerpt(&wrong.to_lowercase(), 100), names.into_iter().collect());
+    let scored = names.iter().map(|name| (name.as_ref().to_lowercase(), name.as_ref()));
+    let scored = scored.map(|(lower, name)| (strsim::normalized_damerau_levenshtein(&wrong, &lower), lower, name));
+    let near = scored.filter(|(score, lower, _)| *score > 0.6 || (wrong.len() > 2 && lower.contains(&wrong)));
+    match near.reduce(|best, next| if next.0 > best.0 { next } else { best }) {
+        Some((.., name)) => format!("; did you mean `{name}`?"),
+        None if (1..=8).contains(&names.len()) => {
+            format!("; the choices are {}.", names.iter().map(AsRef::as_ref).collect::<Vec<_>>().join(", "))
+        }
+        None => ".".into(),
+    }
 }

@@ -163,6 +163,13 @@ impl Resolver<'_> {
             _ if text.as_ref().contains("${") => {
                 Err(self.fault(text, "only the catalog's URLs expand variables; write the URL out"))
             }
+            Ok(url)
+                if ["/chat/completions", "/messages"]
+                    .iter()
+                    .any(|end| url.path().trim_end_matches('/').ends_with(end)) =>
+            {
+                Err(self.fault(text, "`base_url` ends at the version, such as /v1; waypost adds the rest"))
+            }
             Ok(url) if is_plain(&url) => Ok(url.into()),
             _ => Err(self.fault(
                 text,

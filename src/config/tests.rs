@@ -24,7 +24,7 @@ fn a_pool_is_the_named_models_or_else_the_default_one() {
     );
     assert_eq!(pool("[providers.anthropic.models.claude-haiku-4-5]", &["anthropic"]), ["anthropic/claude-haiku-4-5"]);
     assert_eq!(pool("[providers.second]\ncatalog = \"openai\"", &["openai"]).len(), 6);
-    assert_eq!(pool("", &["bedrock", "amazon-bedrock"]).len(), 3);
+    assert_eq!(pool("", &["bedrock", "amazon-bedrock", "gemini"]).len(), 6);
 }
 
 #[test]
@@ -49,6 +49,10 @@ fn a_fault_names_its_line_and_the_likely_fix() {
         ("price = { input = -1, output = 1 }", 6, "not an amount"),
         ("[providers.antropic]", 6, "did you mean `anthropic`?"),
         ("[providers.anthropic.models.claude-haiku-45]", 6, "did you mean `claude-haiku-4-5`?"),
+        ("[providers.llama.cpp]", 6, "quote that name"),
+        ("[providers.openai.models.gpt-6.2-sol]", 6, "quote that name"),
+        ("[providers.local]", 6, "is not in the catalog. A provider of your own needs"),
+        ("[providers.openai]\nbase_url = \"http://x.test/v1/chat/completions\"", 7, "ends at the version"),
         ("[providers.ollama]", 6, "has no default models"),
         ("[providers.openai]\napi_key = \"sk-secret\"", 7, "keys never go in the config"),
         ("[providers.openai]\napi_key_env = \"sk-secret\"", 7, "never the key itself"),

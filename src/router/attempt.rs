@@ -138,7 +138,8 @@ impl Attempt {
         let (usage, price) = (self.usage.unwrap_or_default(), self.candidate.target.spec.price.as_ref());
         Totals {
             attempts: 1,
-            errors: matches!(self.ended, Ended::Failed(_)).into(),
+            // One caller's prompt must not mark a model down for all.
+ errors: matches!(&self.ended, Ended::Failed(failure) if !matches!(failure.kind, FailureKind::ContextTooLong | FailureKind::BadRequest)).into(),
             requests: self.usage.is_some().into(),
             unpriced: (self.usage.is_some() && price.is_none()).into(),
             cost: price.map(|price| price.cost(&usage)).unwrap_or_default(),

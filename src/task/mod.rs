@@ -55,7 +55,7 @@ pub enum TaskError {
     NotCancellable(State),
     #[error("The task is {0}, not waiting for input")]
     NotWaiting(State),
-    #[error("This key has used up its {limit} requests a minute; retry in {} s", retry_after.as_secs())]
+    #[error("This key has reached its rate of {limit} a minute; retry in {} s", retry_after.as_secs())]
     RateLimited { limit: u32, retry_after: Duration },
     /// Another service refused or could not be reached; `status` is the HTTP status to pass on.
     #[error("{message}")]

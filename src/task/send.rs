@@ -12,6 +12,7 @@ use super::repository::{Created, Stored};
 use super::runner::Runner;
 use super::{Dialect, Engine, Head, Hook, Input, State, Task, TaskError, TaskId, Watch};
 use crate::access::Caller;
+use crate::config::hint;
 use crate::jobs::Job;
 use crate::message::{Message, Role};
 use crate::scope::Scope;
@@ -159,7 +160,11 @@ impl Engine {
     }
 
     async fn checked_skill(&self, caller: &Caller, id: &str, input: &Input) -> Result<Arc<dyn Skill>, TaskError> {
-        let skill = self.skills.get(id).ok_or_else(|| TaskError::UnknownSkill(json::excerpt(id, 100)))?;
+        let skill = self.skills.get(id).ok_or_else(|| {
+            TaskError::UnknownSkill(
+                json::excerpt(id, 100) + &hint(id, self.skills.infos().iter().map(|skill| &skill.id)),
+            )
+        })?;
         skill.check(&self.services, caller, input).await?;
         self.services.ledger.admit(caller).await?;
         Ok(skill)

@@ -127,7 +127,10 @@ async fn a_context_error_moves_on_only_to_a_larger_model() {
     let server = world.start().await;
     server.send(json!({"combo": "sizes"})).await;
     assert_eq!(world.provider.called(), ["small", "one"]);
-    assert_eq!(server.skill("health-report", json!({})).await["status"], "healthy");
+    assert_has(
+        &server.skill("health-report", json!({})).await,
+        json!({"status": "healthy", "telemetry": {"errorRate": 0}}),
+    );
 }
 
 #[tokio::test]

@@ -216,5 +216,5 @@ fn secret((key, secret): (IssuedKey, SecretString)) -> Json<Secret> {
 }
 
 fn no_such_key() -> ApiError {
-    ApiError::not_found("No such key")
+    ApiError::not_found("No such key; give its id, not its name")
 }

@@ -72,9 +72,14 @@ fn check_health(target: &Target, snapshot: &Snapshot) -> Result<bool, String> {
     match [provider, model].into_iter().flatten().find(|block| block.until > now) {
         Some(block) => {
             let cause = health.last_failure.as_ref().filter(|_| block.trouble != Trouble::Cooldown);
+            let fix = if block.trouble == Trouble::Locked {
+                format!(", or until `waypost providers reset {}`", target.provider.id)
+            } else {
+                String::new()
+            };
             let seconds = clock::between(now, block.until).as_millis().div_ceil(1000);
             Err(format!(
-                "{} for {seconds} s more{}",
+                "{} for {seconds} s more{}{fix}",
                 block.trouble.phrase(),
                 cause.map(|cause| format!(" ({cause})")).unwrap_or_default()
             ))
