@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use super::{Key, Query, Store, StoreError, Write, unique_id};
 
 /// Fixed, not the shard setting: a new copy would start empty.
-const COPIES: u8 = 4;
+const COPIES: u8 = 8;
 const BODY: &str = "doc";
 const WRITE_ID: &str = "w";
 const MAX_ROUNDS: usize = 32;
