@@ -59,7 +59,7 @@ impl App {
         let store = match (&settings.table, &host) {
             (Some(table), _) => {
                 aws.region().await?;
-                Store::dynamodb(aws.config().await, table)
+                Store::dynamodb(aws.config().await, table, settings.store_timeout)
             }
             (None, Host::Lambda) => {
                 return Err(

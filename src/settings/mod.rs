@@ -41,6 +41,8 @@ pub struct Settings {
     pub context_ttl: Duration,
     /// How long a task may run when no Lambda deadline says so.
     pub task_timeout: Duration,
+    /// For one attempt at DynamoDB. By default, all five stay inside a task's lease.
+    pub store_timeout: Duration,
     pub shards: u16,
     pub hub_url: Option<Url>,
     /// The Lambda function's name, which is the dimension of its metrics.
@@ -72,6 +74,7 @@ impl Settings {
             task_ttl: seconds("WAYPOST_TASK_TTL_SECONDS", 300, YEAR_SECONDS)?,
             context_ttl: seconds("WAYPOST_CONTEXT_TTL_SECONDS", 86_400, YEAR_SECONDS)?,
             task_timeout: seconds("WAYPOST_TASK_TIMEOUT_SECONDS", 900, 900)?,
+            store_timeout: seconds("WAYPOST_STORE_TIMEOUT_SECONDS", 2, 60)?,
             shards: number(vars, "WAYPOST_SHARDS", 4, 1..=256)? as u16,
             hub_url: url("CONDUCTOR_HUB_URL")?,
             function: vars.get("AWS_LAMBDA_FUNCTION_NAME").map(str::to_owned),

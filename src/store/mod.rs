@@ -11,6 +11,7 @@ mod write;
 
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use aws_config::SdkConfig;
@@ -24,6 +25,7 @@ pub use write::{Change, Condition, Write, Written};
 /// The format of the items that this release writes, and the newest that it reads.
 const FORMAT: i128 = 1;
 const FORMAT_ATTR: &str = "v";
+const CREATE_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum StoreError {
@@ -49,8 +51,8 @@ trait Backend: Send + Sync {
 pub struct Store(Arc<dyn Backend>);
 
 impl Store {
-    pub fn dynamodb(aws: &SdkConfig, table: &str) -> Self {
-        Self(Arc::new(dynamo::Dynamo::new(aws, table)))
+    pub fn dynamodb(aws: &SdkConfig, table: &str, attempt_timeout: Duration) -> Self {
+        Self(Arc::new(dynamo::Dynamo::new(aws, table, attempt_timeout)))
     }
 
     pub fn sqlite(path: &Path) -> Result<Self, StoreError> {
@@ -59,7 +61,7 @@ impl Store {
 
     /// Creates the DynamoDB table with its index and TTL. Returns whether it was missing.
     pub async fn create_table(aws: &SdkConfig, table: &str) -> Result<bool, StoreError> {
-        dynamo::Dynamo::new(aws, table).create_table().await
+        dynamo::Dynamo::new(aws, table, CREATE_TIMEOUT).create_table().await
     }
 
     pub async fn get(&self, key: Key) -> Result<Option<Item>, StoreError> {

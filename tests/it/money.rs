@@ -51,7 +51,9 @@ async fn crowd(world: &World) {
     assert!((15..30).contains(&world.provider.calls().len()) && bill <= picos(&json!(0.05)), "{bill}");
     assert_eq!(
         [reported, picos(&key["spent_usd"]), ledger(&servers[2]).await, picos(&key["held_usd"])],
-        [bill, bill, bill, 0]
+        [bill, bill, bill, 0],
+        "{:#?}",
+        world.logs().lines().filter(|line| !line.contains("task ended")).collect::<Vec<_>>()
     );
 }
 

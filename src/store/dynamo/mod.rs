@@ -26,8 +26,6 @@ const PARTITION: &str = "pk";
 const SORT: &str = "sk";
 const LIST_INDEX: &str = "list";
 
-/// All attempts together stay well inside a task's lease.
-const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(2);
 const ATTEMPTS: u32 = 5;
 const BACKOFF: Duration = Duration::from_millis(20);
 const CONFLICT_ROUNDS: u32 = 8;
@@ -38,9 +36,9 @@ pub struct Dynamo {
 }
 
 impl Dynamo {
-    pub fn new(aws: &SdkConfig, table: &str) -> Self {
+    pub fn new(aws: &SdkConfig, table: &str, attempt_timeout: Duration) -> Self {
         let config = aws_sdk_dynamodb::config::Builder::from(aws)
-            .timeout_config(TimeoutConfig::builder().operation_attempt_timeout(ATTEMPT_TIMEOUT).build())
+            .timeout_config(TimeoutConfig::builder().operation_attempt_timeout(attempt_timeout).build())
             .retry_config(RetryConfig::standard().with_max_attempts(ATTEMPTS).with_initial_backoff(BACKOFF))
             // After a burst of faults the SDK's own quota would leave a task's last write with no retry.
             .retry_partition(RetryPartition::custom("store").token_bucket(TokenBucket::unlimited()).build())

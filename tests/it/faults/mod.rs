@@ -69,6 +69,7 @@ impl Run {
         let world = World::alone_on(Backend::Dynamo)
             .await
             .config(CONFIG)
+            .env("WAYPOST_STORE_TIMEOUT_SECONDS", "")
             .env("WAYPOST_TASK_TTL_SECONDS", 86_400)
             .env("WAYPOST_TASK_TIMEOUT_SECONDS", 15);
         world.provider.author("one", script);

@@ -82,7 +82,8 @@ impl World {
 
     /// For a test with so many calls that it needs the DynamoDB server, a single thread of Python, to itself.
     pub async fn alone_on(backend: Backend) -> Self {
-        Self::sharing(backend, SHARES).await
+        // Its queue would otherwise outlast an attempt, and the retries would swamp it.
+        Self::sharing(backend, SHARES).await.env("WAYPOST_STORE_TIMEOUT_SECONDS", 30)
     }
 
     async fn sharing(backend: Backend, shares: u32) -> Self {
@@ -167,7 +168,7 @@ impl World {
             .region(aws_config::Region::new("us-east-1"))
             .endpoint_url(dynamodb_url())
             .http_client(waypost::aws::Connector(super::http()));
-        Store::dynamodb(&config.build(), table)
+        Store::dynamodb(&config.build(), table, super::PATIENCE)
     }
 
     /// All that every process has written.
