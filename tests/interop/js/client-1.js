@@ -3,7 +3,7 @@
 import { randomUUID } from "node:crypto";
 import { ListTasksRequest, SendMessageRequest, TaskPushNotificationConfig, TaskState } from "a2a-1";
 import { ClientFactory, JsonRpcTransportFactory, RestTransportFactory } from "a2a-1/client";
-import { binding, collect, discover, failure, growth, url, withKey } from "./common.js";
+import { binding, collect, discover, growth, takeThroughTasks, url, withKey } from "./common.js";
 
 const request = (text, configuration) =>
   SendMessageRequest.fromJSON({
@@ -38,26 +38,6 @@ async function keepHook(client, taskId) {
 
 const Transport = { JSONRPC: JsonRpcTransportFactory, "HTTP+JSON": RestTransportFactory }[binding];
 const client = await discover(new ClientFactory({ transports: [new Transport()] }));
-const sent = await client.sendMessage(request("hello"), withKey);
-const running = await client.sendMessage(
-  request("one two three four five six, slowly", { returnImmediately: true }),
-  withKey,
-);
-const subscribed = await follow(client.resubscribeTask({ id: running.id }, withKey));
-const streamed = await follow(client.sendMessageStream(request("a\u2028b, slowly"), withKey));
-const doomed = await client.sendMessage(request("slowly ".repeat(100), { returnImmediately: true }), withKey);
-const seen = {
-  refused: await failure(client.sendMessage(request("hello"))),
-  tags: (await client.getAgentCard(withKey)).skills[0].tags,
-  sent: summary(sent),
-  got: summary(await client.getTask({ id: sent.id }, withKey)),
-  missing: await failure(client.getTask({ id: "missing" }, withKey)),
-  streamed,
-  subscribed,
-  late: await failure(follow(client.resubscribeTask({ id: sent.id }, withKey))),
-  cancelled: summary(await client.cancelTask({ id: doomed.id }, withKey)),
-  uncancellable: await failure(client.cancelTask({ id: sent.id }, withKey)),
-  pages: await pageTwice(client),
-  hook: await keepHook(client, sent.id),
-};
-console.log(JSON.stringify(seen));
+const withoutWaiting = { returnImmediately: true };
+const { seen, completedId } = await takeThroughTasks(client, { request, withoutWaiting, summary, follow });
+console.log(JSON.stringify({ ...seen, pages: await pageTwice(client), hook: await keepHook(client, completedId) }));

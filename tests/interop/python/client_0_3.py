@@ -2,17 +2,10 @@
 
 import asyncio
 import json
-import sys
 
-from a2a.client import AuthInterceptor, ClientConfig, ClientFactory, CredentialService, create_text_message_object
+from a2a.client import AuthInterceptor, ClientConfig, ClientFactory, create_text_message_object
 from a2a.types import TaskIdParams, TaskQueryParams, TaskStatusUpdateEvent
-
-URL, KEY = sys.argv[1:]
-
-
-class Key(CredentialService):
-    async def get_credentials(self, security_scheme_name, context):
-        return KEY
+from common import URL, Key, failure
 
 
 async def connect(*interceptors, streaming=False, polling=False):
@@ -35,13 +28,6 @@ async def follow(stream):
     steps = [(summary(task), update) async for task, update in stream]
     texts = [task["text"] for task, update in steps if not isinstance(update, TaskStatusUpdateEvent)]
     return {"state": steps[-1][0]["state"], "texts": texts}
-
-
-async def failure(call):
-    try:
-        await call
-    except Exception as error:
-        return f"{type(error).__name__}: {error}"
 
 
 async def main():

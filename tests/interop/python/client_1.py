@@ -6,14 +6,10 @@ import sys
 from uuid import uuid4
 
 from a2a import types
-from a2a.client import AuthInterceptor, ClientConfig, CredentialService, create_client
+from a2a.client import AuthInterceptor, ClientConfig, create_client
+from common import URL, Key, failure
 
-URL, KEY, BINDING = sys.argv[1:]
-
-
-class Key(CredentialService):
-    async def get_credentials(self, security_scheme_name, context):
-        return KEY
+BINDING = sys.argv[3]
 
 
 async def connect(*interceptors, streaming=False):
@@ -50,13 +46,6 @@ async def follow(stream):
     for chunk in chunks:
         texts.append((texts[-1] if chunk.append else "") + text_of([chunk.artifact]))
     return {"state": state_of(updates[-1].status_update.status), "texts": texts}
-
-
-async def failure(call):
-    try:
-        await call
-    except Exception as error:
-        return f"{type(error).__name__}: {error}"
 
 
 async def page_twice(client):
