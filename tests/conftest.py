@@ -3,7 +3,7 @@
 from contextlib import ExitStack
 
 import pytest
-from support.servers import Provider, Stage, Waypost
+from support.servers import FALLBACK_CONFIG, Provider, Stage, Waypost
 
 
 @pytest.fixture(scope="module")
@@ -30,3 +30,9 @@ def start(provider, tmp_path_factory):
             return running.enter_context(Waypost(tmp_path_factory.mktemp("waypost"), provider, stage, **options))
 
         yield start
+
+
+@pytest.fixture
+def server(start):
+    """For one test alone, with a provider that is down beside the one that works."""
+    return start(config=FALLBACK_CONFIG)

@@ -5,9 +5,9 @@ import os
 import subprocess
 import uuid
 
-import boto3
 import pytest
-from support.servers import ADMIN_KEY, FALLBACK_CONFIG
+from support import aws
+from support.servers import ADMIN_KEY
 
 
 class Cli:
@@ -40,11 +40,6 @@ def cli_for(tmp_path):
 
 
 @pytest.fixture
-def server(start):
-    return start(config=FALLBACK_CONFIG)
-
-
-@pytest.fixture
 def cli(cli_for, server):
     return cli_for(server.url)
 
@@ -53,17 +48,10 @@ class Secret:
     """A new secret in ministack. `env` makes a waypost keep its providers' keys there."""
 
     def __init__(self):
-        endpoint = os.environ["WAYPOST_TEST_DYNAMODB"]
-        keys = {"aws_access_key_id": "test", "aws_secret_access_key": "test"}
-        self.client = boto3.client("secretsmanager", endpoint_url=endpoint, region_name="us-east-1", **keys)
+        self.client = aws.client("secretsmanager")
         self.id = f"providers-{uuid.uuid4()}"
         self.client.create_secret(Name=self.id, SecretString='{"OTHER_API_KEY": "kept"}')
-        self.env = {name.upper(): value for name, value in keys.items()} | {
-            "AWS_ENDPOINT_URL": endpoint,
-            "AWS_REGION": "us-east-1",
-            "WAYPOST_SECRET_ID": self.id,
-            "WAYPOST_PROVIDER_SECRET_ID": self.id,
-        }
+        self.env = aws.variables() | {"WAYPOST_SECRET_ID": self.id, "WAYPOST_PROVIDER_SECRET_ID": self.id}
 
     def entries(self):
         return json.loads(self.client.get_secret_value(SecretId=self.id)["SecretString"])

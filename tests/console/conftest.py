@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from support.servers import ADMIN_KEY, FALLBACK_CONFIG
+from support.servers import ADMIN_KEY
 
 expect.set_options(timeout=30_000)
 
@@ -44,11 +44,6 @@ def page(browser, start, faults):
         page.on("pageerror", lambda error: faults.append(str(error)))
         page.on("request", lambda request: request.url.startswith("http://127.0.0.1:") or faults.append(request.url))
         yield page
-
-
-@pytest.fixture
-def server(start):
-    return start(config=FALLBACK_CONFIG)
 
 
 @pytest.fixture

@@ -52,10 +52,7 @@ def test_another_skill_takes_no_model(console):
 
 class BlankPage(Handler):
     def do_GET(self):
-        self.send_response(200)
-        self.send_header("content-type", "text/html")
-        self.end_headers()
-        self.wfile.write(b"<!doctype html><body>")
+        self.answer(b"<!doctype html><body>", "text/html")
 
 
 STREAM_INTO_PAGE = """([url, key]) => {

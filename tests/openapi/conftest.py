@@ -6,16 +6,14 @@ class IdleHub(Handler):
     """A Conductor hub with no runners and no events, which takes every job."""
 
     def do_GET(self):
-        self.answer(b"[]" if self.path.endswith("/runners") else b"")
+        if self.path.endswith("/runners"):
+            self.answer(b"[]", "application/json")
+        else:
+            self.answer(b"", "text/event-stream")
 
     def do_POST(self):
         self.body()
-        self.answer(b'{"id": "job"}')
-
-    def answer(self, body):
-        self.send_response(200)
-        self.end_headers()
-        self.wfile.write(body)
+        self.answer(b'{"id": "job"}', "application/json")
 
 
 @pytest.fixture

@@ -44,9 +44,8 @@ def read_bedrock(url):
     import botocore.session
 
     client = botocore.session.get_session().create_client("bedrock-runtime", endpoint_url=url)
-    for event in client.converse_stream(modelId="m", messages=[{"role": "user", "content": [{"text": "Hi"}]}])[
-        "stream"
-    ]:
+    response = client.converse_stream(modelId="m", messages=[{"role": "user", "content": [{"text": "Hi"}]}])
+    for event in response["stream"]:
         found["text"] += event.get("contentBlockDelta", {}).get("delta", {}).get("text", "")
         if usage := event.get("metadata", {}).get("usage"):
             found["tokens"] = [usage["inputTokens"], usage["cacheReadInputTokens"], usage["outputTokens"]]

@@ -12,13 +12,12 @@ pytestmark = pytest.mark.parametrize("wire", ["openai", "anthropic", "gemini", "
 
 
 def read(wire, name):
+    golden = HERE.parent / f"it/snapshots/it__wires__{wire}_{name}.snap.bin"
+
     class Golden(Handler):
         def do_POST(self):
             self.body()
-            self.send_response(200)
-            self.send_header("content-type", "text/event-stream")
-            self.end_headers()
-            self.wfile.write((HERE.parent / f"it/snapshots/it__wires__{wire}_{name}.snap.bin").read_bytes())
+            self.answer(golden.read_bytes(), "text/event-stream")
 
     with Server(Golden) as server:
         command = [HERE.parents[1] / ".tools/sdks/bin/python", HERE / "read_stream.py", wire, server.url]

@@ -4,28 +4,18 @@ import os
 import subprocess
 import uuid
 
-import boto3
 import pytest
+from support import aws
 
 
 @pytest.fixture(scope="module")
 def created(tmp_path_factory):
     """The description and TTL setting of a table made by `waypost init-table`."""
     name = f"schema-{uuid.uuid4()}"
-    endpoint = os.environ["WAYPOST_TEST_DYNAMODB"]
-    environment = {
-        "WAYPOST_TABLE": name,
-        "AWS_ENDPOINT_URL": endpoint,
-        "AWS_REGION": "us-east-1",
-        "AWS_ACCESS_KEY_ID": "test",
-        "AWS_SECRET_ACCESS_KEY": "test",
-        "AWS_EC2_METADATA_DISABLED": "true",
-    }
+    environment = aws.variables() | {"WAYPOST_TABLE": name}
     command = [os.environ["WAYPOST_BIN"], "init-table"]
     subprocess.run(command, env=environment, cwd=tmp_path_factory.mktemp("init-table"), check=True, timeout=60)
-    dynamodb = boto3.client(
-        "dynamodb", "us-east-1", endpoint_url=endpoint, aws_access_key_id="test", aws_secret_access_key="test"
-    )
+    dynamodb = aws.client("dynamodb")
     return dynamodb.describe_table(TableName=name)["Table"] | dynamodb.describe_time_to_live(TableName=name)
 
 
