@@ -1,6 +1,6 @@
 // Numbers and times for people.
 
-/** Cents from a dollar up, and three significant digits below. @param {number} usd */
+/** Cents from $0.10 up, and three significant digits below. @param {number} usd */
 export function dollars(usd) {
   const digits = usd > 0 && usd < 0.1 ? { maximumSignificantDigits: 3 } : {};
   return new Intl.NumberFormat("en-US", { style: "currency", currency: "USD", ...digits }).format(usd);
