@@ -104,14 +104,9 @@ pub fn run(skills: Registry) -> ExitCode {
         eprint!("{}", Cli::command().render_help());
         return ExitCode::from(2);
     }
-    // A Lambda instance takes one request at a time, on a fraction of a core.
-    let is_server = matches!(cli.command, Some(Command::Serve(_)));
-    let mut builder = if is_server {
-        tokio::runtime::Builder::new_multi_thread()
-    } else {
-        tokio::runtime::Builder::new_current_thread()
-    };
-    let result = builder.enable_all().build().map_err(Failure::other).and_then(|runtime| {
+    // A function has a fraction of a core, and on a socket, waking a second thread costs more than it takes over.
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let result = runtime.map_err(Failure::other).and_then(|runtime| {
         let result = runtime.block_on(dispatch(cli, env, skills));
         runtime.shutdown_background();
         result

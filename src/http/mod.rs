@@ -18,6 +18,7 @@ mod usage;
 
 use std::net::IpAddr;
 use std::panic::AssertUnwindSafe;
+use std::sync::{Arc, OnceLock};
 
 use axum::extract::Request;
 use axum::response::{IntoResponse, Response};
@@ -37,7 +38,9 @@ use crate::scope::Scope;
 #[derive(Clone)]
 pub struct Front {
     app: App,
-    router: axum::Router,
+    /// Only `/a2a`. Building all routes takes a tenth of a cold start, and most instances never need the others.
+    calls: axum::Router,
+    all: Arc<OnceLock<axum::Router>>,
 }
 
 /// The caller's address, by the gateway's or the socket's word and never a header's.
@@ -63,7 +66,12 @@ fn routes() -> OpenApiRouter<App> {
 
 impl Front {
     pub fn new(app: App) -> Self {
-        Self { router: axum::Router::from(routes()).with_state(app.clone()), app }
+        Self { calls: axum::Router::from(rpc::routes()).with_state(app.clone()), all: Arc::default(), app }
+    }
+
+    fn router(&self, path: &str) -> axum::Router {
+        let all = || axum::Router::from(routes()).with_state(self.app.clone());
+        if path == "/a2a" { &self.calls } else { self.all.get_or_init(all) }.clone()
     }
 
     pub async fn handle(self, mut request: Request, mut scope: Scope, peer: Option<IpAddr>) -> Response {
@@ -77,7 +85,7 @@ impl Front {
             tidy(request.uri_mut());
             request.extensions_mut().insert(scope);
             request.extensions_mut().insert(Peer(peer));
-            match AssertUnwindSafe(self.router.oneshot(request)).catch_unwind().await {
+            match AssertUnwindSafe(self.router(request.uri().path()).oneshot(request)).catch_unwind().await {
                 Ok(Ok(response)) => error::as_json(response).await,
                 Err(_) => ApiError::new(StatusCode::INTERNAL_SERVER_ERROR, "Internal error").into_response(),
             }

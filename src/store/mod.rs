@@ -44,7 +44,7 @@ trait Backend: Send + Sync {
     async fn query(&self, query: Query) -> Result<Page, StoreError>;
 }
 
-/// A handle on the store. Reads of the table are consistent; the list index may lag.
+/// A handle on the store. Reads of the table are consistent unless asked otherwise; the list index may lag.
 ///
 /// An item past its TTL may stay for days, so readers check expiry themselves.
 #[derive(Clone)]
@@ -55,6 +55,7 @@ impl Store {
         Self(Arc::new(dynamo::Dynamo::new(aws, table, attempt_timeout)))
     }
 
+    /// Must be called on a Tokio runtime, which then runs its statements.
     pub fn sqlite(path: &Path) -> Result<Self, StoreError> {
         Ok(Self(Arc::new(sqlite::Sqlite::open(path)?)))
     }

@@ -106,16 +106,60 @@ async fn shared_documents_lose_no_change(backend: Backend) {
 }
 
 #[tokio::test]
-async fn sqlite_drops_expired_rows_and_refuses_a_newer_format() {
+async fn sqlite_drops_expired_rows_wherever_they_lie() {
+    let world = World::new().await;
+    let (store, past) = (world.store().await, jiff::Timestamp::from_second(9).unwrap());
+    let rows = (0..900).map(|n| match Write::put(key(&format!("row{n}"))) {
+        write if n % 3 == 0 => write.expires(past),
+        write if n % 3 == 1 => write.expires(jiff::Timestamp::MAX),
+        write => write,
+    });
+    assert!(store.transact(rows.collect()).await.unwrap());
+    let restarted = world.store().await;
+    for n in 0..600 {
+        restarted.write(Write::put(key("busy")).set("n", n)).await.unwrap();
+    }
+    let left = store.all(Query::prefix("p", "row")).await.unwrap();
+    assert!(left.len() == 600 && left.iter().all(|item| !item.is_expired(jiff::Timestamp::now())), "{}", left.len());
+}
+
+#[tokio::test]
+async fn sqlites_log_does_not_grow_for_ever() {
     let world = World::new().await;
     let store = world.store().await;
-    store.write(Write::put(key("old")).expires(jiff::Timestamp::from_second(9).unwrap())).await.unwrap();
-    for n in 0..70 {
-        store.write(Write::put(key("kept")).set("n", n)).await.unwrap();
+    for n in 0..600 {
+        store.write(Write::put(key("big")).set("text", format!("{n:04}").repeat(75_000))).await.unwrap();
     }
-    assert_eq!(store.get(key("old")).await.unwrap(), None);
+    assert!(world.launcher.folder.join(".waypost/waypost.db-wal").metadata().unwrap().len() < 60 << 20);
+}
 
-    let file = rusqlite::Connection::open(world.launcher.folder.join(".waypost/waypost.db")).unwrap();
-    file.execute(r#"UPDATE items SET attrs = '{"v":{"N":2}}'"#, []).unwrap();
-    assert!(matches!(store.get(key("kept")).await, Err(StoreError::Unreadable(cause)) if cause.contains("upgrade")));
+#[tokio::test]
+async fn sqlite_refuses_a_newer_format() {
+    let world = World::new().await;
+    let store = world.store().await;
+    store.write(Write::put(key("k"))).await.unwrap();
+    database(&world).execute(r#"UPDATE items SET attrs = '{"v":{"N":2}}'"#, []).unwrap();
+    assert!(matches!(store.get(key("k")).await, Err(StoreError::Unreadable(cause)) if cause.contains("upgrade")));
+}
+
+#[tokio::test]
+async fn tokens_flow_while_another_process_has_sqlite_locked() {
+    let world = World::new().await;
+    world.provider.script("one", Script::halves());
+    let server = world.start().await;
+    let (id, mut frames) = server.stream(chat("Hi", json!({}))).await;
+    let other = database(&world);
+    other.execute_batch("BEGIN IMMEDIATE").unwrap();
+    // Long enough for the runner to be waiting with its first save.
+    pause(1500).await;
+    world.provider.release(1);
+    assert_eq!(frames.chunk().await + &frames.chunk().await, "Half and half");
+    other.execute_batch("COMMIT").unwrap();
+    assert_eq!(frames.rest().await.1["task"]["state"], "completed");
+    assert_eq!(server.task(&id).await["artifacts"][0]["content"], "Half and half");
+    assert!(!world.logs().contains("WARN"), "{}", world.logs());
+}
+
+fn database(world: &World) -> rusqlite::Connection {
+    rusqlite::Connection::open(world.launcher.folder.join(".waypost/waypost.db")).unwrap()
 }

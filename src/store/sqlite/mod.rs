@@ -1,31 +1,18 @@
-//! The SQLite back end. One thread owns the connection and commits whatever has queued up together,
-//! so that many calls share the cost of one transaction.
+//! The SQLite back end.
 
 mod sql;
+mod worker;
 
 use std::path::Path;
-use std::sync::mpsc;
 
 use async_trait::async_trait;
 use rusqlite::Connection;
-use tokio::sync::oneshot;
+use tokio::sync::{mpsc, oneshot};
 
+use self::worker::{Operation, Reply};
 use super::{Backend, Item, Key, Page, Query, StoreError, Write, Written};
 
-const MAX_BATCH: usize = 256;
-const WRITES_PER_PURGE: usize = 64;
-
-/// Tells an operation's caller how its batch ended.
-type Reply = Box<dyn FnOnce(Result<(), StoreError>)>;
-
-type Work = Box<dyn FnOnce(Result<&Connection, StoreError>) -> Reply + Send>;
-
-struct Operation {
-    writes: bool,
-    run: Work,
-}
-
-pub struct Sqlite(mpsc::Sender<Operation>);
+pub struct Sqlite(mpsc::UnboundedSender<Operation>);
 
 impl Sqlite {
     pub fn open(path: &Path) -> Result<Self, StoreError> {
@@ -34,8 +21,8 @@ impl Sqlite {
             std::fs::create_dir_all(folder).map_err(|error| failed(&error))?;
         }
         let connection = sql::open(path).map_err(|error| failed(&error))?;
-        let (sender, operations) = mpsc::channel();
-        std::thread::spawn(move || serve(&connection, &operations));
+        let (sender, operations) = mpsc::unbounded_channel();
+        tokio::spawn(worker::serve(connection, operations));
         Ok(Self(sender))
     }
 
@@ -49,47 +36,9 @@ impl Sqlite {
             let result = connection.and_then(|connection| work(connection).map_err(unreachable));
             Box::new(move |committed| drop(sender.send(committed.and(result))))
         });
-        // If the thread is gone, the dropped sender reports it below.
+        // If the worker is gone, the dropped sender reports it below.
         self.0.send(Operation { writes, run }).ok();
         answer.await.map_err(unreachable)?
-    }
-}
-
-fn serve(connection: &Connection, operations: &mpsc::Receiver<Operation>) {
-    let mut unpurged = 0;
-    while let Ok(first) = operations.recv() {
-        let batch = std::iter::once(first).chain(operations.try_iter().take(MAX_BATCH));
-        let (writes, reads): (Vec<_>, Vec<_>) = batch.partition(|operation| operation.writes);
-        for read in reads {
-            (read.run)(Ok(connection))(Ok(()));
-        }
-        unpurged += writes.len();
-        if !writes.is_empty() {
-            commit(connection, writes);
-        }
-        if unpurged >= WRITES_PER_PURGE {
-            // Twice the rows that those writes can have added, so that purging keeps ahead.
-            if let Err(error) = sql::purge(connection, 2 * std::mem::take(&mut unpurged)) {
-                tracing::warn!(%error, "expired rows were not dropped");
-            }
-        }
-    }
-}
-
-fn commit(connection: &Connection, writes: Vec<Operation>) {
-    let began = sql::run(connection, "BEGIN IMMEDIATE").map_err(unreachable);
-    // Some errors, such as a full disk, roll the transaction back; later writes must not then run outside it.
-    let open = || match &began {
-        Ok(()) if connection.is_autocommit() => Err(unreachable("the transaction was rolled back")),
-        began => began.clone().map(|()| connection),
-    };
-    let replies: Vec<_> = writes.into_iter().map(|write| (write.run)(open())).collect();
-    let committed = open().and_then(|connection| sql::run(connection, "COMMIT").map_err(unreachable));
-    if !connection.is_autocommit() {
-        sql::run(connection, "ROLLBACK").ok();
-    }
-    for reply in replies {
-        reply(committed.clone());
     }
 }
 

@@ -10,7 +10,7 @@ use crate::store::item::{LIST_INFO, LIST_PARTITION, LIST_SORT, TTL};
 use crate::store::{Item, Key, Page, Query, Write, Written};
 use crate::{clock, json};
 
-const BUSY_LIMIT: Duration = Duration::from_secs(10);
+pub const BUSY_LIMIT: Duration = Duration::from_secs(10);
 /// As in DynamoDB.
 const PAGE_BYTES: usize = 1 << 20;
 
@@ -19,13 +19,12 @@ const PAGE_BYTES: usize = 1 << 20;
 const SCHEMA: &str = "
     PRAGMA synchronous = OFF;
     PRAGMA journal_mode = WAL;
-    PRAGMA wal_autocheckpoint = 8000;
+    PRAGMA wal_autocheckpoint = 0;
     CREATE TABLE IF NOT EXISTS items (
         pk TEXT NOT NULL, sk TEXT NOT NULL, ttl INTEGER, lp TEXT, ls TEXT, li TEXT, attrs TEXT NOT NULL,
         PRIMARY KEY (pk, sk)
     );
     CREATE INDEX IF NOT EXISTS list ON items (lp, ls) WHERE lp IS NOT NULL;
-    CREATE INDEX IF NOT EXISTS expiry ON items (ttl) WHERE ttl IS NOT NULL;
     PRAGMA synchronous = NORMAL;
 ";
 
@@ -35,12 +34,27 @@ pub fn open(path: &Path) -> Result<Connection> {
     let began = Instant::now();
     // Switching to WAL ignores the busy timeout, and processes that start together all try it.
     while let Err(error) = connection.execute_batch(SCHEMA) {
-        if error.sqlite_error_code() != Some(ErrorCode::DatabaseBusy) || began.elapsed() > BUSY_LIMIT {
+        if !is_busy(&error) || began.elapsed() > BUSY_LIMIT {
             return Err(error);
         }
         std::thread::sleep(Duration::from_millis(fastrand::u64(1..10)));
     }
     Ok(connection)
+}
+
+/// Takes the write lock, or returns false at once if another process has it.
+pub fn try_begin(connection: &Connection) -> Result<bool> {
+    connection.busy_timeout(Duration::ZERO)?;
+    let began = run(connection, "BEGIN IMMEDIATE");
+    connection.busy_timeout(BUSY_LIMIT)?;
+    match began {
+        Err(error) if is_busy(&error) => Ok(false),
+        began => began.map(|()| true),
+    }
+}
+
+fn is_busy(error: &Error) -> bool {
+    error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy)
 }
 
 pub fn run(connection: &Connection, statement: &str) -> Result<()> {
@@ -83,13 +97,16 @@ pub fn write(connection: &Connection, write: Write) -> Result<Written> {
 }
 
 pub fn write_all(connection: &Connection, writes: Vec<Write>) -> Result<bool> {
-    run(connection, "SAVEPOINT together")?;
+    // A savepoint copies every page that is then changed, and one write is whole or not without it.
+    let is_single = writes.len() == 1;
+    let savepoint = |statement| if is_single { Ok(()) } else { run(connection, statement) };
+    savepoint("SAVEPOINT together")?;
     let mut results = writes.into_iter().map(|one| write(connection, one));
     let stopped = results.find(|result| !matches!(result, Ok(Written::Applied(_))));
     if stopped.is_some() {
-        run(connection, "ROLLBACK TO together")?;
+        savepoint("ROLLBACK TO together")?;
     }
-    run(connection, "RELEASE together")?;
+    savepoint("RELEASE together")?;
     Ok(stopped.transpose()?.is_none())
 }
 
@@ -98,10 +115,30 @@ pub fn delete(connection: &Connection, key: &Key) -> Result<()> {
     delete.execute([&key.partition, &key.sort]).map(drop)
 }
 
-pub fn purge(connection: &Connection, limit: usize) -> Result<()> {
-    let mut delete = connection
-        .prepare_cached("DELETE FROM items WHERE rowid IN (SELECT rowid FROM items WHERE ttl < ?1 LIMIT ?2)")?;
-    delete.execute([clock::now().as_second(), limit as i64]).map(drop)
+/// A rowid at random among those in use.
+pub fn any_row(connection: &Connection) -> Result<i64> {
+    let ends = "SELECT ifnull((SELECT min(rowid) FROM items), 0), ifnull((SELECT max(rowid) FROM items), 0)";
+    connection.query_row(ends, [], |row| Ok(fastrand::i64(row.get::<_, i64>(0)?..=row.get(1)?)))
+}
+
+/// Drops the expired among the `rows` rows after the rowid `after`. Returns where to go on from.
+///
+/// An index on the expiry would cost every commit two more pages.
+pub fn sweep(connection: &Connection, after: i64, rows: usize) -> Result<i64> {
+    let mut select = connection.prepare_cached("SELECT rowid FROM items WHERE rowid > ?1 LIMIT 1 OFFSET ?2")?;
+    let last = select.query_row([after, rows as i64], |row| row.get(0)).optional()?;
+    let mut delete = connection.prepare_cached("DELETE FROM items WHERE rowid > ?1 AND rowid <= ?2 AND ttl < ?3")?;
+    delete.execute([after, last.unwrap_or(i64::MAX), clock::now().as_second()])?;
+    Ok(last.unwrap_or(0))
+}
+
+pub fn log_pages(connection: &Connection) -> Result<i64> {
+    connection.prepare_cached("PRAGMA wal_checkpoint(NOOP)")?.query_row([], |row| row.get(1))
+}
+
+/// Copies the log into the database, as far as that needs no waiting for others.
+pub fn checkpoint(connection: &Connection) -> Result<()> {
+    connection.query_row("PRAGMA wal_checkpoint(PASSIVE)", [], |_| Ok(()))
 }
 
 pub fn query(connection: &Connection, query: &Query) -> Result<Page> {
