@@ -1,43 +1,32 @@
 //! The Lambda handler. An instance freezes when its response ends, so nothing ends before all work has.
 
-use std::convert::Infallible;
 use std::net::IpAddr;
 
 use axum::body::Body;
-use axum::response::Response;
-use bytes::Bytes;
-use futures_util::stream::{self, BoxStream};
-use futures_util::{StreamExt, future};
-use http::header::{CONTENT_LENGTH, HOST, SET_COOKIE};
-use http::{HeaderMap, HeaderValue};
+use axum::response::IntoResponse;
+use http::StatusCode;
+use http::header::HOST;
 use lambda_http::RequestExt;
 use lambda_http::request::{LambdaRequest, RequestContext};
-use lambda_runtime::{Context, FunctionResponse, LambdaEvent, MetadataPrelude, Runtime, StreamResponse};
-use serde::{Deserialize, Deserializer, de};
-use serde_json::value::RawValue;
+use lambda_runtime::{Context, LambdaEvent, LambdaInvocation, Runtime};
 use tokio_util::task::TaskTracker;
-use tower::util::ThenLayer;
+use tower::layer::layer_fn;
+use tower::{Service, ServiceExt, service_fn};
 
 use super::local;
+use super::responder::Responder;
 use crate::app::{App, Host, StartError};
 use crate::clock;
 use crate::http::Front;
-use crate::jobs::{Job, JobEvent};
+use crate::jobs::JobEvent;
 use crate::scope::Scope;
 use crate::skills::Registry;
 use crate::vars::Vars;
 
-type Frames = BoxStream<'static, Result<Bytes, Infallible>>;
-
-enum Event {
-    Job(Job),
-    Http(Box<LambdaRequest>),
-}
-
-#[derive(Clone)]
 struct Handler {
     app: App,
     front: Front,
+    responder: Responder,
     /// The current invocation's work: an instance takes one at a time.
     work: TaskTracker,
     /// `cargo lambda watch` never freezes, says https of plain HTTP, and sets deadlines in 1970.
@@ -45,7 +34,8 @@ struct Handler {
 }
 
 pub async fn handle_events(env: Vars, skills: Registry) -> Result<(), StartError> {
-    let is_emulated = env.get("AWS_LAMBDA_RUNTIME_API").is_some_and(|api| api.contains("/.rt"));
+    let api = env.get("AWS_LAMBDA_RUNTIME_API").unwrap_or_default();
+    let (responder, is_emulated) = (Responder::new(api)?, api.contains("/.rt"));
     let app = if is_emulated {
         local::start(env, skills, true, TaskTracker::new()).await?
     } else {
@@ -53,29 +43,44 @@ pub async fn handle_events(env: Vars, skills: Registry) -> Result<(), StartError
     };
     let work = TaskTracker::new();
     work.close();
-    let handler = Handler { front: Front::new(app.clone()), app, work: work.clone(), is_emulated };
-    // When the client has left, the runtime drops the body and asks for the next event, which also freezes.
-    let after_work = ThenLayer::new(move |result| {
-        let work = work.clone();
-        async move {
-            work.wait().await;
-            result
-        }
-    });
-    Runtime::new(tower::service_fn(move |event| handler.clone().handle(event))).layer(after_work).run().await
+    let handler = &Handler { front: Front::new(app.clone()), app, responder, work, is_emulated };
+    let requests = layer_fn(|jobs| service_fn(move |invocation| handler.invoke(invocation, Clone::clone(&jobs))));
+    Runtime::new(service_fn(|event| handler.run_job(event))).layer(requests).run().await
 }
 
 impl Handler {
-    async fn handle(self, event: LambdaEvent<Event>) -> Result<FunctionResponse<(), Frames>, StartError> {
-        let mut scope = self.scope(&event.context);
-        let request = match event.payload {
-            Event::Job(job) => return Ok(FunctionResponse::BufferedResponse(self.app.run_job(scope, job).await?)),
-            Event::Http(request) => lambda_http::Request::from(*request),
-        };
-        let (base_url, peer) = self.origin(&request);
+    /// Answers an HTTP request itself, and leaves any other event to `jobs`.
+    async fn invoke(
+        &self,
+        invocation: LambdaInvocation,
+        jobs: impl Service<LambdaInvocation, Response = (), Error = StartError>,
+    ) -> Result<(), StartError> {
+        match serde_json::from_slice::<LambdaRequest>(&invocation.body) {
+            Ok(request) => {
+                drop(invocation.body);
+                let (response, work) = (self.answer(request.into(), &invocation.context).await, self.work.clone());
+                let (request_id, headers) = (&invocation.context.request_id, &invocation.parts.headers);
+                self.responder.send(request_id, headers, response, async move { work.wait().await }).await;
+            }
+            Err(_) => jobs.oneshot(invocation).await?,
+        }
+        // When the client has left, Lambda takes no more of the body, and asking for the next event also freezes.
+        self.work.wait().await;
+        Ok(())
+    }
+
+    async fn run_job(&self, event: LambdaEvent<JobEvent>) -> Result<(), StartError> {
+        let job = event.payload.waypost_job.ok_or("the event is not from API Gateway or a function URL, nor a job")?;
+        Ok(self.app.run_job(self.scope(&event.context), job).await?)
+    }
+
+    async fn answer(&self, request: lambda_http::Request, context: &Context) -> axum::response::Response {
+        let (mut scope, (base_url, peer)) = (self.scope(context), self.origin(&request));
         scope.base_url = base_url.into();
-        let response = self.front.handle(without_stage(request)?, scope, peer).await;
-        Ok(FunctionResponse::StreamingResponse(streamed(response, self.work)))
+        match without_stage(request) {
+            Ok(request) => self.front.clone().handle(request, scope, peer).await,
+            Err(error) => (StatusCode::BAD_REQUEST, format!("The URL cannot be read: {error}")).into_response(),
+        }
     }
 
     fn scope(&self, context: &Context) -> Scope {
@@ -131,33 +136,4 @@ fn without_stage(request: lambda_http::Request) -> Result<axum::extract::Request
     let (mut parts, body) = request.into_parts();
     parts.uri = url[url::Position::BeforePath..].parse()?;
     Ok(http::Request::from_parts(parts, Body::new(body)))
-}
-
-fn streamed(response: Response, work: TaskTracker) -> StreamResponse<Frames> {
-    let (parts, body) = response.into_parts();
-    let cookies =
-        parts.headers.get_all(SET_COOKIE).iter().filter_map(|cookie| Some(cookie.to_str().ok()?.to_owned())).collect();
-    // The prelude takes one value for each header.
-    let joined = parts.headers.keys().filter(|name| ![SET_COOKIE, CONTENT_LENGTH].contains(name)).filter_map(|name| {
-        let values: Vec<_> = parts.headers.get_all(name).iter().map(HeaderValue::as_bytes).collect();
-        Some((name.clone(), HeaderValue::from_bytes(&values.join(&b", "[..])).ok()?))
-    });
-    let metadata_prelude =
-        MetadataPrelude { status_code: parts.status, headers: joined.collect::<HeaderMap>(), cookies };
-    // The runtime would write a body's error into the body. Ours cannot fail.
-    let frames = body.into_data_stream().filter_map(|frame| future::ready(frame.ok().map(Ok)));
-    let after_work = stream::once(async move { work.wait().await }).filter_map(|()| future::ready(None));
-    StreamResponse { metadata_prelude, stream: frames.chain(after_work).boxed() }
-}
-
-impl<'de> Deserialize<'de> for Event {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let text = <&RawValue>::deserialize(deserializer)?.get();
-        match serde_json::from_str(text) {
-            Ok(JobEvent { waypost_job: Some(job) }) => Ok(Self::Job(job)),
-            _ => serde_json::from_str(text)
-                .map(Self::Http)
-                .map_err(|_| de::Error::custom("the event is not from API Gateway or a function URL, nor a job")),
-        }
-    }
 }

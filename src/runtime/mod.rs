@@ -2,6 +2,7 @@
 
 mod lambda;
 mod local;
+mod responder;
 mod server;
 
 pub use lambda::handle_events;

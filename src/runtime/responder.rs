@@ -1,0 +1,67 @@
+//! Streams a response to Lambda's Runtime API.
+//!
+//! `lambda_runtime` can do this too, but leaves Nagle's algorithm on, so that a token or a response's end waits up
+//! to 40 ms for the acknowledgement of the bytes before it.
+
+use std::sync::Arc;
+
+use axum::response::Response;
+use bytes::Bytes;
+use futures_util::{StreamExt, stream};
+use http::header::{CONTENT_LENGTH, CONTENT_TYPE, SET_COOKIE};
+use http::response::Parts;
+use http::{HeaderMap, HeaderValue};
+use lambda_runtime::MetadataPrelude;
+
+use crate::app::StartError;
+use crate::{json, net};
+
+/// Sent back as it came, so that Lambda can refuse the answer to an invocation that has timed out.
+const INVOCATION_ID: &str = "lambda-runtime-invocation-id";
+
+#[derive(Clone)]
+pub struct Responder {
+    http: reqwest::Client,
+    api: Arc<str>,
+}
+
+impl Responder {
+    pub fn new(api: &str) -> Result<Self, StartError> {
+        let api = if api.contains("://") { api.to_owned() } else { format!("http://{api}") };
+        Ok(Self { http: net::client_builder()?.no_proxy().build()?, api: api.trim_end_matches('/').into() })
+    }
+
+    /// Answers the invocation that came with `headers`. The body ends only once `before_end` has.
+    pub async fn send(
+        &self,
+        request_id: &str,
+        headers: &HeaderMap,
+        response: Response,
+        before_end: impl Future<Output = ()> + Send + 'static,
+    ) {
+        let (parts, body) = response.into_parts();
+        let start = stream::iter([Ok(Bytes::from(json::text(&prelude(&parts)) + "\0\0\0\0\0\0\0\0"))]);
+        let end = stream::once(before_end).flat_map(|()| stream::empty());
+        let request = self
+            .http
+            .post(format!("{}/2018-06-01/runtime/invocation/{request_id}/response", self.api))
+            .header("lambda-runtime-function-response-mode", "streaming")
+            .header(CONTENT_TYPE, "application/vnd.awslambda.http-integration-response")
+            .body(reqwest::Body::wrap_stream(start.chain(body.into_data_stream()).chain(end)));
+        let request =
+            headers.get(INVOCATION_ID).into_iter().fold(request, |request, id| request.header(INVOCATION_ID, id));
+        if let Err(error) = request.send().await.and_then(reqwest::Response::error_for_status) {
+            tracing::warn!(request_id, error = net::root_cause(&error), "Lambda did not take the whole response");
+        }
+    }
+}
+
+/// It takes one value for each header, and cookies apart.
+fn prelude(Parts { status, headers, .. }: &Parts) -> MetadataPrelude {
+    let cookies = headers.get_all(SET_COOKIE).iter().filter_map(|cookie| Some(cookie.to_str().ok()?.to_owned()));
+    let joined = headers.keys().filter(|name| ![SET_COOKIE, CONTENT_LENGTH].contains(name)).filter_map(|name| {
+        let values: Vec<_> = headers.get_all(name).iter().map(HeaderValue::as_bytes).collect();
+        Some((name.clone(), HeaderValue::from_bytes(&values.join(&b", "[..])).ok()?))
+    });
+    MetadataPrelude { status_code: *status, headers: joined.collect(), cookies: cookies.collect() }
+}
