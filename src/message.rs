@@ -89,7 +89,7 @@ impl File {
         if let Some((media_type, data)) = url.strip_prefix("data:").and_then(|rest| rest.split_once(";base64,")) {
             return Self::image_of(data, media_type);
         }
-        if !url::Url::parse(&url).is_ok_and(|url| matches!(url.scheme(), "http" | "https")) {
+        if crate::net::web_url(&url).is_none() {
             return Err(BadImage::Malformed("expected an http, https or base64 data URL"));
         }
         Ok(Self { source: FileSource::Url(url), media_type: media_type.map(image_type).transpose()?, name: None })

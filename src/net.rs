@@ -4,6 +4,8 @@ use std::error::Error;
 use std::sync::Arc;
 use std::time::Duration;
 
+use url::Url;
+
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Under the 60 s after which load balancers commonly drop an idle connection.
@@ -37,6 +39,24 @@ pub fn root_cause(error: &(dyn Error + 'static)) -> String {
 /// The whole body, unless it breaks off or is longer than `limit` bytes.
 pub async fn read_up_to(response: reqwest::Response, limit: usize) -> Option<bytes::Bytes> {
     axum::body::to_bytes(axum::body::Body::from_stream(response.bytes_stream()), limit).await.ok()
+}
+
+/// `text` as a URL, if it is an http or https one.
+pub fn web_url(text: &str) -> Option<Url> {
+    Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"))
+}
+
+/// `url` with `segments` after its path, each escaped.
+pub fn joined(mut url: Url, segments: impl IntoIterator<Item = impl AsRef<str>>) -> Url {
+    if let Ok(mut path) = url.path_segments_mut() {
+        path.pop_if_empty().extend(segments);
+    }
+    url
+}
+
+/// An ETag without its quotes, and without the mark of a weak one that a proxy may have added.
+pub fn unquoted(tag: &str) -> &str {
+    tag.trim_start_matches("W/").trim_matches('"')
 }
 
 /// Whether a URL's or a `Host` header's host is one of the usual names of this machine.

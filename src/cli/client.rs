@@ -73,8 +73,8 @@ impl Failure {
 
 impl Client {
     pub fn new(url: &str, env: &Vars, wants_json: bool) -> Result<Self, Failure> {
-        let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let url = url.ok_or_else(|| Failure::usage("--url or OMNIROUTE_URL must be an http or https URL"))?;
+        let url =
+            net::web_url(url).ok_or_else(|| Failure::usage("--url or OMNIROUTE_URL must be an http or https URL"))?;
         let http = net::client_builder()
             .map_err(Failure::other)?
             .read_timeout(SILENCE_LIMIT)
@@ -88,10 +88,7 @@ impl Client {
     }
 
     pub fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
-        let mut url = self.url.clone();
-        if let Ok(mut segments) = url.path_segments_mut() {
-            segments.pop_if_empty().extend(path);
-        }
+        let url = net::joined(self.url.clone(), path);
         self.key.iter().fold(self.http.request(method, url), |request, key| request.bearer_auth(key.expose_secret()))
     }
 

@@ -7,18 +7,19 @@ use serde_json::{Value, json};
 
 use super::client::{Client, Failure};
 use super::print::{self, cell, table};
-use crate::config::{Config, Deployed};
+use crate::config::Config;
 use crate::vars::Vars;
+use crate::{net, settings};
 
 /// A pulled file remembers its version in its first line, so that a push cannot undo someone else's.
 const VERSION_MARK: &str = "# waypost config version ";
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Check a file here, with no server
+    /// Check a config here, with no server
     Check {
-        #[arg(default_value = "waypost.toml")]
-        file: PathBuf,
+        /// [default: what `serve` would read]
+        file: Option<String>,
     },
     /// Print the server's config, marked with its version
     Pull,
@@ -37,8 +38,12 @@ pub enum Command {
 pub async fn run(client: &Client, command: Command, env: &Vars) -> Result<(), Failure> {
     match command {
         Command::Check { file } => {
-            let deployed =
-                Deployed { text: read(&file)?, path: Some(file), named: crate::settings::named_providers(env) };
+            let mut env = env.clone();
+            env.extend(file.map(|path| ("WAYPOST_CONFIG", path)));
+            let deployed = settings::deployed(&env).map_err(Failure::other)?;
+            if deployed.path.is_none() && deployed.named.is_empty() {
+                return Err(Failure::other("there is no waypost.toml here, and WAYPOST_PROVIDERS names no provider"));
+            }
             let config = Config::deployed(&deployed).map_err(Failure::other)?;
             if config.pool.is_empty() {
                 print::note(crate::router::NO_PROVIDER);
@@ -73,7 +78,7 @@ pub async fn run(client: &Client, command: Command, env: &Vars) -> Result<(), Fa
 pub async fn pull(client: &Client) -> Result<(String, String), Failure> {
     let response = client.send(client.request(Method::GET, &["api", "config"])).await?;
     let tag = response.headers().get("etag").and_then(|tag| tag.to_str().ok()).unwrap_or_default();
-    let version = tag.trim_start_matches("W/").trim_matches('"').to_owned();
+    let version = net::unquoted(tag).to_owned();
     let text = response.text().await.map_err(Failure::other)?;
     Ok((split_mark(&text).1.to_owned(), version))
 }

@@ -133,9 +133,14 @@ async fn add(client: &Client, name: &str) -> Result<(), Failure> {
 
 /// Never an argument, where other users and the shell's history would see it.
 fn read_key(id: &str) -> Result<Option<String>, Failure> {
-    if std::io::stdin().is_terminal() {
-        print::note(&format!("Paste the key for {id}, or press Enter if it needs none or has it already:"));
-    }
-    let line = std::io::stdin().lines().next().transpose().map_err(Failure::usage)?.unwrap_or_default();
+    let line = if std::io::stdin().is_terminal() {
+        print::note(&format!(
+            "Paste the key for {id}, which is not shown, or press Enter if it needs none or has it already:"
+        ));
+        rpassword::read_password()
+    } else {
+        std::io::stdin().lines().next().transpose().map(Option::unwrap_or_default)
+    };
+    let line = line.map_err(Failure::usage)?;
     Ok(Some(line.trim_start_matches('\u{feff}').trim().to_owned()).filter(|key| !key.is_empty()))
 }

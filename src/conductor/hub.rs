@@ -11,7 +11,7 @@ use serde_json::Value;
 use url::Url;
 
 use crate::json;
-use crate::net::{read_up_to, root_cause};
+use crate::net::{joined, read_up_to, root_cause};
 use crate::settings::Live;
 use crate::task::{TaskError, TaskId};
 
@@ -96,10 +96,7 @@ impl Hub {
         path: &[&str],
         token_names: &[&str],
     ) -> Result<reqwest::RequestBuilder, TaskError> {
-        let mut url = self.url.clone();
-        if let Ok(mut segments) = url.path_segments_mut() {
-            segments.pop_if_empty().push("v1").extend(path);
-        }
+        let url = joined(self.url.clone(), ["v1"].iter().chain(path));
         let (request, vars) = (self.http.request(method, url), &self.live.current().await?.vars);
         Ok(match token_names.iter().find_map(|name| vars.secret(name)) {
             Some(token) => request.bearer_auth(token.expose_secret()),

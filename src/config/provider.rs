@@ -45,16 +45,21 @@ impl Provider {
         crate::hash::sha256(key.expose_secret())[..8].to_owned()
     }
 
-    /// The error says what to set.
-    pub fn endpoint(&self, vars: &Vars) -> Result<Endpoint, String> {
-        let key = self.key(vars);
-        if self.needs_key && key.is_none() {
+    /// Whether it can be called. The error says what to set.
+    pub fn check(&self, vars: &Vars) -> Result<(), String> {
+        if self.needs_key && self.key_env.iter().all(|name| vars.get(name).is_none()) {
             return Err(format!("its key is missing: set {}", self.key_env.join(" or ")));
         }
+        let template = self.base_url.as_deref().filter(|url| url.contains('$'));
+        template.map_or(Ok(()), |template| expand(template, vars).map(drop))
+    }
+
+    pub fn endpoint(&self, vars: &Vars) -> Result<Endpoint, String> {
+        self.check(vars)?;
         Ok(Endpoint {
             wire: self.wire,
             base_url: self.base_url.as_deref().map(|template| expand(template, vars)).transpose()?,
-            key,
+            key: self.key(vars),
             catalog_id: self.catalog_id.clone(),
             first_token_timeout: self.first_token_timeout,
         })

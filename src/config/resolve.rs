@@ -12,8 +12,8 @@ use super::document::{ComboTable, Document, ProviderTable};
 use super::provider::is_local;
 use super::{Combo, Config, ConfigError, Provider, Strategy, Target, hint};
 use crate::catalog::{self, Entry, Model};
-use crate::json;
 use crate::providers::Wire;
+use crate::{json, net};
 
 const FIRST_TOKEN_TIMEOUT: Duration = Duration::from_secs(60);
 /// Variables with these beginnings hold waypost's own secrets and are never sent to a provider.
@@ -156,26 +156,18 @@ impl Resolver<'_> {
     }
 
     fn url(&self, text: &Spanned<String>) -> Result<String, ConfigError> {
-        let is_plain = |url: &Url| {
-            matches!(url.scheme(), "http" | "https") && url.username().is_empty() && url.password().is_none()
-        };
-        match Url::parse(text.as_ref()) {
-            _ if text.as_ref().contains("${") => {
-                Err(self.fault(text, "only the catalog's URLs expand variables; write the URL out"))
-            }
-            Ok(url)
-                if ["/chat/completions", "/messages"]
-                    .iter()
-                    .any(|end| url.path().trim_end_matches('/').ends_with(end)) =>
-            {
-                Err(self.fault(text, "`base_url` ends at the version, such as /v1; waypost adds the rest"))
-            }
-            Ok(url) if is_plain(&url) => Ok(url.into()),
-            _ => Err(self.fault(
-                text,
-                "`base_url` is an http or https URL with no credentials, such as http://127.0.0.1:8080/v1",
-            )),
+        if text.as_ref().contains("${") {
+            return Err(self.fault(text, "only the catalog's URLs expand variables; write the URL out"));
         }
+        let Some(url) = net::web_url(text.as_ref()).filter(|url| url.username().is_empty() && url.password().is_none())
+        else {
+            let expected = "`base_url` is an http or https URL with no credentials, such as http://127.0.0.1:8080/v1";
+            return Err(self.fault(text, expected));
+        };
+        if ["/chat/completions", "/messages"].iter().any(|end| url.path().trim_end_matches('/').ends_with(end)) {
+            return Err(self.fault(text, "`base_url` ends at the version, such as /v1; waypost adds the rest"));
+        }
+        Ok(url.into())
     }
 
     /// Keeps whoever can store a config from reading keys by pointing them at a server of their own.

@@ -47,7 +47,7 @@ async fn call(Path(path): Path<String>, exchange: Result<Exchange, ApiError>, re
             .await
             .unwrap_or_else(|error| refusal(error.status(), error.retry_after, &error.rest()))
     };
-    let mut response = output::patiently(answered).await;
+    let mut response = output::patiently(Box::pin(answered)).await;
     if wants_own_type && input::header(response.headers(), "content-type") == Some("application/json") {
         response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(MEDIA_TYPE));
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use axum::body::Body;
 use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
-use futures_util::future::{self, Either};
+use futures_util::future::{self, BoxFuture};
 use futures_util::{Stream, StreamExt, stream};
 use http::StatusCode;
 use http::header::{CACHE_CONTROL, CONTENT_TYPE};
@@ -38,10 +38,10 @@ pub fn events(texts: impl Stream<Item = String> + Send + 'static) -> Response {
 }
 
 /// The response when it comes. If that takes minutes, a 200 goes out first, and white space until the JSON follows.
-pub async fn patiently(response: impl Future<Output = Response> + Send + 'static) -> Response {
-    match future::select(Box::pin(response), Box::pin(tokio::time::sleep(LONGEST_SILENCE))).await {
-        Either::Left((response, _)) => response,
-        Either::Right(((), response)) => {
+pub async fn patiently(mut response: BoxFuture<'static, Response>) -> Response {
+    match timeout(LONGEST_SILENCE, &mut response).await {
+        Ok(response) => response,
+        Err(_) => {
             let json = stream::once(response)
                 .flat_map(|response| response.into_body().into_data_stream())
                 .filter_map(|bytes| future::ready(bytes.ok()));
@@ -81,7 +81,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_long_wait_commits_to_200_and_writes_white_space() {
-        let late = |seconds| patiently(after(seconds, json(StatusCode::BAD_GATEWAY, &[1])));
+        let late = |seconds| patiently(Box::pin(after(seconds, json(StatusCode::BAD_GATEWAY, &[1]))));
         assert_eq!(late(239).await.status(), StatusCode::BAD_GATEWAY);
         let response = late(280).await;
         assert_eq!((response.status(), text(response).await.as_str()), (StatusCode::OK, "   [1]"));

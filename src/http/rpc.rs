@@ -41,9 +41,9 @@ async fn call(exchange: Result<Exchange, ApiError>, request: Request) -> Respons
         Err(error) => refuse(&Value::Null, &error),
         Ok((exchange, envelope)) => {
             let (id, request) = jsonrpc::open(envelope);
-            output::patiently(async move {
+            output::patiently(Box::pin(async move {
                 answer(&exchange, &parts, &id, request).await.unwrap_or_else(|error| refuse(&id, &error))
-            })
+            }))
             .await
         }
     }
@@ -81,9 +81,7 @@ async fn answer(
         Method::OmniRoute(method) => {
             return Ok(match omniroute::call(exchange, method, params).await? {
                 Reply::One(result) => succeed(id, &result),
-                Reply::Many(frames) => output::events(
-                    frames.filter_map(|frame| std::future::ready(frame.ok().map(|frame| json::text(&frame)))),
-                ),
+                Reply::Many(frames) => output::events(frames.map(|frame| json::text(&frame))),
             });
         }
     };

@@ -131,7 +131,7 @@ impl Ledger {
             Ok(Written::Refused(item)) => (false, item),
             Err(error) => {
                 // It may have been applied all the same.
-                self.settle(owner, hold, &[]).await.ok();
+                self.give_back(owner, [hold]).await;
                 return Err(error);
             }
         };
@@ -157,6 +157,16 @@ impl Ledger {
             self.record(owner, attempts).await?;
         }
         Ok(())
+    }
+
+    /// Releases holds from which nothing was spent.
+    pub async fn give_back(&self, owner: &Owner, holds: impl IntoIterator<Item = Hold>) {
+        for hold in holds {
+            // Boxed, since every task has a place for this call and few make it.
+            if let Err(error) = Box::pin(self.settle(owner, hold, &[])).await {
+                tracing::error!(key_id = %owner, %error, "an unused hold was not given back");
+            }
+        }
     }
 
     pub async fn balance(&self, owner: &Owner, period: Period) -> Result<Balance, StoreError> {

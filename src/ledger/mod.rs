@@ -2,6 +2,7 @@
 
 mod budget;
 mod latency;
+mod today;
 mod usage;
 
 use std::sync::Arc;
@@ -9,7 +10,8 @@ use std::time::Duration;
 
 pub use budget::{Balance, Budget, Held, Hold, Period};
 pub use latency::Latencies;
-pub use usage::{Row, Today, Totals};
+pub use today::Today;
+pub use usage::{Row, Totals};
 
 use crate::access::Caller;
 use crate::cache::Cached;
@@ -17,8 +19,6 @@ use crate::clock;
 use crate::settings::Settings;
 use crate::store::{Condition, Key, Store, Write, Written};
 use crate::task::TaskError;
-
-const TODAY_MAX_AGE: Duration = Duration::from_secs(5);
 
 #[derive(Clone)]
 pub struct Ledger {
@@ -29,7 +29,7 @@ pub struct Ledger {
 
 impl Ledger {
     pub fn new(store: Store, settings: &Settings) -> Self {
-        Self { store, shards: settings.shards, today: Arc::new(Cached::new(TODAY_MAX_AGE)) }
+        Self { store, shards: settings.shards, today: Arc::new(Today::cache(settings.shards)) }
     }
 
     /// Counts a task against its key's rate for this calendar minute. A retried write may count twice, never too little.

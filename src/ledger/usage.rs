@@ -1,7 +1,6 @@
 //! Daily usage by key and target. It outlives tasks, and carries the measured latency too.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
@@ -9,7 +8,6 @@ use jiff::civil::Date;
 
 use super::{Latencies, Ledger, from_picos, picos};
 use crate::access::Owner;
-use crate::cache::lock;
 use crate::clock;
 use crate::money::Usd;
 use crate::store::{Item, Key, Query, StoreError, Write};
@@ -46,16 +44,10 @@ pub struct Row {
     pub totals: Totals,
 }
 
-/// Everyone's usage on one day by target, as last read, plus what this instance has added since.
-pub struct Today {
-    day: Date,
-    by_target: Mutex<HashMap<String, Totals>>,
-    cost_as_read: Usd,
-}
-
 impl Totals {
     pub fn add(&mut self, other: &Self) {
-        for ((_, mine), (_, theirs)) in self.counters().into_iter().zip(other.clone().counters()) {
+        let mut other_counts = Self { latencies: Latencies::default(), ..*other };
+        for ((_, mine), (_, theirs)) in self.counters().into_iter().zip(other_counts.counters()) {
             *mine = mine.saturating_add(*theirs);
         }
         self.cost += other.cost;
@@ -107,24 +99,6 @@ impl<'a> std::iter::Sum<&'a Self> for Totals {
     }
 }
 
-impl Today {
-    pub fn with<T>(&self, read: impl FnOnce(&HashMap<String, Totals>) -> T) -> T {
-        read(&lock(&self.by_target))
-    }
-
-    pub fn cost(&self) -> Usd {
-        self.with(|by_target| by_target.values().map(|totals| totals.cost).sum())
-    }
-
-    pub fn added_here(&self) -> Usd {
-        self.cost().saturating_sub(self.cost_as_read)
-    }
-
-    fn add(&self, target: &str, totals: &Totals) {
-        lock(&self.by_target).entry(target.to_owned()).or_default().add(totals);
-    }
-}
-
 impl Ledger {
     /// Adds a task's attempts, each under its target, exactly once.
     pub async fn record(&self, owner: &Owner, attempts: &[(Arc<str>, Totals)]) -> Result<(), StoreError> {
@@ -158,6 +132,10 @@ impl Ledger {
 
     /// The usage of `owner`, or of everyone, from the day `since` on. A day, owner and target may have a row per shard.
     pub async fn usage(&self, owner: Option<&Owner>, since: Date) -> Result<Vec<Row>, StoreError> {
+        self.rows(owner, since, false).await
+    }
+
+    pub(super) async fn rows(&self, owner: Option<&Owner>, since: Date, may_lag: bool) -> Result<Vec<Row>, StoreError> {
         let first = since.max(clock::day(clock::before(clock::now(), KEPT))).to_string();
         let row = |item: Item| {
             let (day, rest) = item.key.sort.split_once('#')?;
@@ -170,27 +148,9 @@ impl Ledger {
                 totals: Totals::of_item(&item),
             })
         };
-        let shards = (0..self.shards).map(|shard| self.store.gather(Query::between(partition(shard), &first, ""), row));
+        let query = |shard| Query::between(partition(shard), &first, "").lagging(may_lag);
+        let shards = (0..self.shards).map(|shard| self.store.gather(query(shard), row));
         Ok(try_join_all(shards).await?.into_iter().flatten().collect())
-    }
-
-    /// Today's usage as last read, without a call to the store.
-    pub fn last_known_today(&self) -> Option<Arc<Today>> {
-        self.today.last().filter(|today| today.day == clock::day(clock::now()))
-    }
-
-    /// Everyone's usage since midnight UTC; other instances' share may be 5 s old by the end of `lead`.
-    pub async fn today(&self, lead: Duration) -> Result<Arc<Today>, StoreError> {
-        let day = clock::day(clock::now());
-        if self.today.last().is_some_and(|last| last.day != day) {
-            self.today.clear();
-        }
-        let load = || async {
-            let today = Today { day, by_target: Mutex::default(), cost_as_read: Usd::ZERO };
-            self.usage(None, day).await?.iter().for_each(|row| today.add(&row.target, &row.totals));
-            Ok(Today { cost_as_read: today.cost(), ..today })
-        };
-        self.today.get_ahead(lead, load).await
     }
 }
 

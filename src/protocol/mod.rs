@@ -26,10 +26,9 @@ pub struct Exchange {
     pub default_skill: String,
 }
 
-pub enum Reply<E> {
+pub enum Reply<T> {
     One(Value),
-    /// An error is the last item.
-    Many(BoxStream<'static, Result<Value, E>>),
+    Many(BoxStream<'static, T>),
 }
 
 /// Text that no task can have as its id names no task.

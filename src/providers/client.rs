@@ -13,7 +13,7 @@ use super::{
     refusal,
 };
 use crate::aws::Aws;
-use crate::net::{read_up_to, root_cause};
+use crate::net::{joined, read_up_to, root_cause};
 use crate::{clock, json};
 
 /// The silence that an answer may keep once it has begun.
@@ -81,15 +81,12 @@ impl Client {
     }
 
     async fn request(&self, endpoint: &Endpoint, prompt: Prompt<'_>) -> Result<reqwest::Request, Failure> {
-        let mut url = match &endpoint.base_url {
+        let base_url = match &endpoint.base_url {
             Some(url) => url.clone(),
-            None => self
-                .aws
-                .endpoint("bedrock-runtime", "BEDROCK_RUNTIME")
-                .await
-                .map_err(unreachable)?
-                .parse()
-                .map_err(unreachable)?,
+            None => {
+                let regional = self.aws.endpoint("bedrock-runtime", "BEDROCK_RUNTIME").await;
+                regional.map_err(unreachable)?.parse().map_err(unreachable)?
+            }
         };
         let wire = match endpoint.wire {
             Wire::OpenAi => openai::request(&prompt, endpoint.catalog_id.as_deref()),
@@ -97,10 +94,8 @@ impl Client {
             Wire::Gemini => gemini::request(&prompt),
             Wire::Bedrock => bedrock::request(&prompt)?,
         };
-        if let Ok(mut path) = url.path_segments_mut() {
-            path.pop_if_empty().extend(&wire.path);
-        }
-        let request = self.http.post(url).header(CONTENT_TYPE, "application/json").body(wire.body.to_string());
+        let url = joined(base_url, &wire.path);
+        let request = self.http.post(url).header(CONTENT_TYPE, "application/json").body(json::text(&wire.body));
         let (mut request, key_header, scheme) = match endpoint.wire {
             Wire::Anthropic => (request.header("anthropic-version", anthropic::VERSION), "x-api-key", ""),
             Wire::Gemini => (request.query(&[("alt", "sse")]), "x-goog-api-key", ""),

@@ -11,6 +11,7 @@ use crate::clock;
 
 /// The limit with the smallest share left.
 pub(super) fn quota(headers: &HeaderMap, now: Timestamp) -> Option<Quota> {
+    headers.keys().find(|name| name.as_str().contains("-ratelimit-"))?;
     let read = |name: &dyn Fn(&str) -> String| {
         let reset = text(headers, &name("reset"));
         Some(Quota {

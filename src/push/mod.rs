@@ -46,11 +46,8 @@ pub async fn deliver(app: &App, id: &TaskId, event: usize) -> Result<(), StoreEr
     if !tasks.claim_notice(&task.head, CLAIM).await? {
         return Ok(());
     }
-    for error in join_all(hooks.iter().map(|hook| send(&task, hook, &current.config.push_hosts)))
-        .await
-        .into_iter()
-        .filter_map(Result::err)
-    {
+    let sent = join_all(hooks.iter().map(|hook| send(&task, hook, &current.config.push_hosts))).await;
+    for error in sent.into_iter().filter_map(Result::err) {
         tracing::warn!(task_id = %id, error, "a webhook was not delivered");
     }
     tasks.close_notice(&task.head).await
@@ -86,8 +83,7 @@ async fn send(task: &Task, hook: &Hook, allowed_hosts: &[String]) -> Result<(), 
 
 /// The hook's URL, and whether the config admits its host whatever its address.
 fn address(hook: &Hook, allowed_hosts: &[String]) -> Result<(Url, bool), String> {
-    let url = Url::parse(&hook.url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    let url = url.ok_or("A webhook's url must be an http or https URL")?;
+    let url = net::web_url(&hook.url).ok_or("A webhook's url must be an http or https URL")?;
     let is_allowed = allowed_hosts.iter().any(|host| Some(host.as_str()) == url.host_str());
     let may_be_public = match url.host() {
         Some(Host::Ipv4(address)) => guard::is_public(address.into()),

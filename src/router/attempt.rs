@@ -30,7 +30,7 @@ pub(super) struct Attempt {
     pub finish_reason: Option<String>,
     /// The wait for text, if any came. From then on the task is committed to this target.
     pub first_text: Option<Duration>,
-    pub time: Duration,
+    pub totals: Totals,
 }
 
 impl Router {
@@ -89,23 +89,18 @@ impl Router {
         });
         let usage = billed(&reading, &ended, &candidate, first_text.unwrap_or(began.elapsed()));
         let is_estimate = usage.is_some() && !reading.usage_is_final;
-        Attempt {
-            candidate,
-            ended,
-            usage,
-            is_estimate,
-            finish_reason: reading.finish_reason,
-            first_text,
-            time: began.elapsed(),
-        }
+        let (finish_reason, totals) = (reading.finish_reason, Totals::default());
+        let attempt = Attempt { candidate, ended, usage, is_estimate, finish_reason, first_text, totals };
+        Attempt { totals: attempt.count(began.elapsed()), ..attempt }
     }
 
     /// Reports `signal` unless it would change nothing in the health that this request saw.
     fn signal(&self, planner: &Planner, provider: &str, signal: Signal, source: &Source, sink: Sink<'_>) {
-        let seen: Health = planner.health.get(provider).cloned().unwrap_or_default();
+        let well = Health::default();
+        let seen = planner.health.get(provider).unwrap_or(&well);
         let mut changed = seen.clone();
         changed.apply(signal, source, clock::now());
-        if changed != seen || source.probe.is_some() {
+        if changed != *seen || source.probe.is_some() {
             let (board, provider, source) = (self.health.clone(), provider.to_owned(), source.clone());
             sink.scope.spawn(async move { board.report(&provider, signal, &source).await });
         }
@@ -134,12 +129,21 @@ fn billed(reading: &Reading, ended: &Ended, candidate: &Candidate, silence: Dura
 }
 
 impl Attempt {
-    pub fn totals(&self) -> Totals {
+    /// Whether another target may be tried: this one failed before the caller saw any text.
+    pub fn moves_on(&self) -> bool {
+        self.first_text.is_none() && matches!(self.ended, Ended::Failed(_))
+    }
+
+    fn count(&self, time: Duration) -> Totals {
         let (usage, price) = (self.usage.unwrap_or_default(), self.candidate.target.spec.price.as_ref());
+        // One caller's prompt must not mark a model down for all.
+        let is_error = match &self.ended {
+            Ended::Failed(failure) => !matches!(failure.kind, FailureKind::ContextTooLong | FailureKind::BadRequest),
+            Ended::Whole | Ended::Stopped(_) => false,
+        };
         Totals {
             attempts: 1,
-            // One caller's prompt must not mark a model down for all.
- errors: matches!(&self.ended, Ended::Failed(failure) if !matches!(failure.kind, FailureKind::ContextTooLong | FailureKind::BadRequest)).into(),
+            errors: is_error.into(),
             requests: self.usage.is_some().into(),
             unpriced: (self.usage.is_some() && price.is_none()).into(),
             cost: price.map(|price| price.cost(&usage)).unwrap_or_default(),
@@ -147,7 +151,7 @@ impl Attempt {
             completion_tokens: usage.completion_tokens(),
             starts: self.first_text.is_some().into(),
             start_ms: self.first_text.unwrap_or_default().as_millis() as u64,
-            latencies: if matches!(self.ended, Ended::Whole) { Latencies::of(self.time) } else { Latencies::default() },
+            latencies: if matches!(self.ended, Ended::Whole) { Latencies::of(time) } else { Latencies::default() },
         }
     }
 }

@@ -25,7 +25,7 @@ pub(super) struct Planner {
     pub demand: Demand,
     pub ceiling: Option<Ceiling>,
     today: Arc<Today>,
-    turn: u64,
+    pub turn: u64,
     is_supposed: bool,
 }
 
@@ -49,6 +49,7 @@ impl Router {
             let balance = self.ledger.balance(&ask.caller.owner, budget.period).await?;
             planner.limit_to(budget, balance);
         }
+        planner.turn = self.turn(&planner.selection, false);
         let plan = planner.plan();
         Ok(Ok(Advice { selection: planner.selection, demand: planner.demand, plan, is_supposed: planner.is_supposed }))
     }
@@ -67,24 +68,25 @@ impl Router {
         Ok(selection.map(|selection| {
             let demand =
                 if is_real { Demand::of } else { Demand::supposed }(ask.messages, ask.earlier_turns, ask.options);
-            let (turn, spent) = (self.turn(&selection, is_real), today.cost());
-            let mut planner = Planner { current, health, selection, demand, ceiling: None, today, turn, is_supposed };
-            ask.options.budget.into_iter().for_each(|usd| planner.lower(Ceiling::new(usd, "the task's budget".into())));
-            self.daily_budget.into_iter().for_each(|usd| {
+            let spent = today.cost();
+            let mut planner =
+                Planner { current, health, selection, demand, ceiling: None, today, turn: 0, is_supposed };
+            if let Some(usd) = ask.options.budget {
+                planner.lower(Ceiling::new(usd, "the task's budget".into()));
+            }
+            if let Some(usd) = self.daily_budget {
                 let daily = Ceiling::new(usd.saturating_sub(spent), "the deployment's daily budget".into());
                 planner.lower(Ceiling { is_private: !ask.caller.is_operator(), ..daily });
-            });
-            ask.caller
-                .limits
-                .budget
-                .into_iter()
-                .for_each(|budget| planner.lower(Ceiling::new(budget.usd, key_budget(budget))));
+            }
+            if let Some(budget) = ask.caller.limits.budget {
+                planner.lower(Ceiling::new(budget.usd, key_budget(budget)));
+            }
             planner
         }))
     }
 
     /// Starts at random, or every cold instance would begin with the same target.
-    fn turn(&self, selection: &Selection, take: bool) -> u64 {
+    pub(super) fn turn(&self, selection: &Selection, take: bool) -> u64 {
         if !matches!(selection.ranking, Ranking::RoundRobin | Ranking::Weighted) {
             return 0;
         }
@@ -111,6 +113,11 @@ impl Planner {
             String::new()
         };
         self.lower(Ceiling::new(balance.left_of(budget), key_budget(budget) + &in_flight));
+    }
+
+    /// To free targets, for a task whose holds keep losing to those of others.
+    pub fn limit_to_nothing(&mut self) {
+        self.ceiling.iter_mut().for_each(|ceiling| ceiling.usd = Usd::ZERO);
     }
 
     fn lower(&mut self, to: Ceiling) {

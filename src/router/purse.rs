@@ -6,8 +6,9 @@ use indexmap::IndexMap;
 use jiff::Timestamp;
 
 use super::attempt::Attempt;
-use super::choice::Plan;
+use super::choice::{Candidate, Plan};
 use super::planning::Planner;
+use super::{Ask, Router};
 use crate::access::{Caller, Owner};
 use crate::ledger::{Budget, Held, Hold, Ledger, Totals};
 use crate::money::Usd;
@@ -22,35 +23,56 @@ pub(super) struct Purse {
     budget: Option<Budget>,
     stop_at: Timestamp,
     holds: Vec<Hold>,
+    /// The attempts so far, by target.
+    charges: IndexMap<Arc<str>, Totals>,
+}
+
+impl Router {
+    /// Holds the worst case of `ask` ahead of [`Router::route`], if its key has a budget with room for that.
+    pub async fn reserve(&self, ask: Ask<'_>, stop_at: Timestamp) -> Option<Hold> {
+        let budget = ask.caller.limits.budget?;
+        let dearest = dearest(&self.planner(ask, true).await.ok()?.ok()?.plan())?;
+        match self.ledger.hold(&ask.caller.owner, budget, dearest, stop_at).await {
+            Ok(Held::Yes(hold)) => Some(hold),
+            Ok(Held::No(_)) | Err(_) => None,
+        }
+    }
 }
 
 impl Purse {
-    pub fn new(ledger: Ledger, caller: &Caller, stop_at: Timestamp) -> Self {
-        Self { ledger, owner: caller.owner.clone(), budget: caller.limits.budget, stop_at, holds: Vec::new() }
+    pub fn new(ledger: Ledger, caller: &Caller, reserved: Option<Hold>, stop_at: Timestamp) -> Self {
+        let (owner, budget) = (caller.owner.clone(), caller.limits.budget);
+        Self { ledger, owner, budget, stop_at, holds: Vec::from_iter(reserved), charges: IndexMap::new() }
     }
 
     /// A plan whose dearest target is held. With no room in the budget, it has only free targets or none.
     pub async fn fund(&mut self, planner: &mut Planner) -> Result<Plan, StoreError> {
-        let Some(budget) = self.budget else {
+        let Some(budget) = self.budget.filter(|_| self.holds.is_empty()) else {
             return Ok(planner.plan());
         };
-        for round in 1..=HOLD_ROUNDS {
+        for _ in 0..HOLD_ROUNDS {
             let plan = planner.plan();
-            let dearest =
-                plan.candidates.iter().filter_map(|candidate| candidate.worst_case()).max().unwrap_or_default();
-            if dearest == Usd::ZERO {
+            let Some(dearest) = dearest(&plan) else {
                 return Ok(plan);
-            }
+            };
             match self.ledger.hold(&self.owner, budget, dearest, self.stop_at).await? {
                 Held::Yes(hold) => {
                     self.holds.push(hold);
                     return Ok(plan);
                 }
-                Held::No(balance) if round < HOLD_ROUNDS => planner.limit_to(budget, balance),
-                Held::No(balance) => planner.limit_to(budget, crate::ledger::Balance { spent: budget.usd, ..balance }),
+                Held::No(balance) => planner.limit_to(budget, balance),
             }
         }
+        planner.limit_to_nothing();
         Ok(planner.plan())
+    }
+
+    pub fn charge(&mut self, attempt: &Attempt) {
+        self.charges.entry(attempt.candidate.target.name.clone()).or_default().add(&attempt.totals);
+    }
+
+    pub fn spent(&self) -> Usd {
+        self.charges.values().map(|totals| totals.cost).sum()
     }
 
     /// How much of `total` the task may spend. A failed attempt that was billed can call for a further hold.
@@ -69,26 +91,21 @@ impl Purse {
     }
 
     /// Records the attempts, and gives back what they did not cost.
-    pub fn settle(self, attempts: &[Attempt]) -> impl Future<Output = ()> + use<> {
-        let mut rows = IndexMap::<Arc<str>, Totals>::new();
-        attempts
-            .iter()
-            .for_each(|attempt| rows.entry(attempt.candidate.target.name.clone()).or_default().add(&attempt.totals()));
-        async move {
-            let (Self { ledger, owner, holds, .. }, rows) = (self, Vec::from_iter(rows));
-            let mut holds = holds.into_iter();
-            let mut charged = match holds.next() {
-                Some(first) => ledger.settle(&owner, first, &rows).await,
-                None => ledger.record(&owner, &rows).await,
-            };
-            for further in holds {
-                if charged.is_ok() {
-                    charged = ledger.settle(&owner, further, &[]).await;
-                }
-            }
-            if let Err(error) = charged {
-                tracing::error!(key_id = %owner, %error, "a task's cost was not recorded");
-            }
+    pub async fn settle(self) {
+        let (ledger, owner, charges) = (&self.ledger, &self.owner, Vec::from_iter(self.charges));
+        let mut holds = self.holds.into_iter();
+        let charged = match holds.next() {
+            Some(first) => ledger.settle(owner, first, &charges).await,
+            None => ledger.record(owner, &charges).await,
+        };
+        if let Err(error) = charged {
+            return tracing::error!(key_id = %owner, %error, "a task's cost was not recorded");
         }
+        ledger.give_back(owner, holds).await;
     }
+}
+
+/// The worst case of the plan's dearest target, unless all are free.
+fn dearest(plan: &Plan) -> Option<Usd> {
+    plan.candidates.iter().filter_map(Candidate::worst_case).max().filter(|dearest| *dearest > Usd::ZERO)
 }

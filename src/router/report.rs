@@ -147,12 +147,8 @@ impl<'a> Account<'a> {
 
     pub fn end(&mut self, attempt: Attempt) {
         if let Some(cause) = cause(&attempt) {
-            let moves_on = attempt.first_text.is_none() && matches!(attempt.ended, Ended::Failed(_));
-            self.step(
-                if moves_on { Event::FallbackNeeded } else { Event::Interrupted },
-                &attempt.candidate.target,
-                Some(cause.into()),
-            );
+            let event = if attempt.moves_on() { Event::FallbackNeeded } else { Event::Interrupted };
+            self.step(event, &attempt.candidate.target, Some(cause.into()));
         }
         self.attempts.push(attempt);
     }
@@ -165,7 +161,7 @@ impl<'a> Account<'a> {
                 describe_excluded(&self.skipped, 10)
             ));
         };
-        let totals: Totals = self.attempts.iter().map(Attempt::totals).collect::<Vec<_>>().iter().sum();
+        let totals: Totals = self.attempts.iter().map(|attempt| &attempt.totals).sum();
         let basis = match self.attempts.iter().any(|attempt| attempt.is_estimate) {
             _ if totals.unpriced > 0 => Basis::Unpriced,
             true => Basis::Estimated,

@@ -7,10 +7,10 @@ use super::attempt::{Attempt, Ended};
 use super::choice::Candidate;
 use super::planning::Planner;
 use super::purse::Purse;
-use super::report::{Account, End, Report, describe_excluded};
+use super::report::{Account, End, Report};
 use super::{Ask, Router, Sink};
 use crate::clock;
-use crate::money::Usd;
+use crate::ledger::Hold;
 use crate::providers::{Endpoint, FailureKind};
 use crate::store::{StoreError, unique_id};
 
@@ -18,47 +18,52 @@ use crate::store::{StoreError, unique_id};
 const PROBE_GRACE: Duration = Duration::from_secs(5);
 
 impl Router {
-    /// Every way out of here settles what was spent. An error means that no provider was called.
-    pub async fn route(&self, ask: Ask<'_>, sink: Sink<'_>) -> Result<(End, Report), StoreError> {
+    /// Settles what was spent, and `reserved` with it. An error means that no provider was called.
+    pub async fn route(
+        &self,
+        ask: Ask<'_>,
+        reserved: Option<Hold>,
+        sink: Sink<'_>,
+    ) -> Result<(End, Report), StoreError> {
+        let mut purse = Purse::new(self.ledger.clone(), ask.caller, reserved, sink.scope.stop_at);
+        let routed = self.try_in_order(ask, &mut purse, sink).await;
+        sink.scope.spawn(purse.settle());
+        routed
+    }
+
+    async fn try_in_order(&self, ask: Ask<'_>, purse: &mut Purse, sink: Sink<'_>) -> Result<(End, Report), StoreError> {
         let began = Instant::now();
         let mut planner = match self.planner(ask, true).await? {
             Ok(planner) => planner,
             Err(refusal) => return Ok(Report::refusal(refusal)),
         };
-        let mut purse = Purse::new(self.ledger.clone(), ask.caller, sink.scope.stop_at);
+        planner.turn = self.turn(&planner.selection, true);
         let plan = purse.fund(&mut planner).await?;
-        if plan.candidates.is_empty() {
-            return Ok(Report::refusal(format!(
-                "No model can take this request. {}",
-                describe_excluded(&plan.excluded, 10)
-            )));
-        }
         let mut account = Account::new(&planner, &plan);
         let mut queue = VecDeque::from(plan.candidates.clone());
         while let Some(candidate) = queue.pop_front().filter(|_| !sink.stop.is_cancelled()) {
-            let (candidate, endpoint, probe) =
-                match self.clear(&planner, &candidate, &account.attempts, &mut purse).await {
-                    Ok(cleared) => cleared,
-                    Err(reason) => {
-                        account.skip(&candidate.target, reason);
-                        continue;
-                    }
-                };
+            let (candidate, endpoint, probe) = match self.clear(&planner, &candidate, &account.attempts, purse).await {
+                Ok(cleared) => cleared,
+                Err(reason) => {
+                    account.skip(&candidate.target, reason);
+                    continue;
+                }
+            };
             account.begin(&candidate.target);
             let attempt = self.attempt(&planner, candidate, endpoint, probe, ask, sink).await;
-            let moves_on = attempt.first_text.is_none() && matches!(attempt.ended, Ended::Failed(_));
+            let moves_on = attempt.moves_on();
             // Otherwise a conversation that has outgrown a model would fail until its turns expire.
             if matches!(&attempt.ended, Ended::Failed(failure) if failure.kind == FailureKind::ContextTooLong)
                 && let Some(shorter) = attempt.candidate.with_fewer_turns(&planner.demand)
             {
                 queue.push_front(shorter);
             }
+            purse.charge(&attempt);
             account.end(attempt);
             if !moves_on {
                 break;
             }
         }
-        sink.scope.spawn(purse.settle(&account.attempts));
         Ok(account.close(began.elapsed()))
     }
 
@@ -88,7 +93,7 @@ impl Router {
             }
         }
         if let Some(ceiling) = &planner.ceiling {
-            let spent: Usd = earlier.iter().map(|attempt| attempt.totals().cost).sum();
+            let spent = purse.spent();
             let wanted = (spent + candidate.worst_case().unwrap_or_default()).min(ceiling.usd);
             let left = purse.cover(wanted).await.saturating_sub(spent);
             candidate.max_tokens = candidate

@@ -80,7 +80,7 @@ async fn print_hints(app: App) {
     let general = [(!current.enabled, off), (current.config.providers.is_empty(), NO_PROVIDER)];
     let general = general.into_iter().filter(|(applies, _)| *applies).map(|(_, hint)| format!("{hint}\n"));
     let skipped = current.config.providers.values().filter_map(|provider| {
-        Some(format!("Provider {} is skipped, as {}\n", provider.id, provider.endpoint(&current.vars).err()?))
+        Some(format!("Provider {} is skipped, as {}\n", provider.id, provider.check(&current.vars).err()?))
     });
     eprint!("{}", general.chain(skipped).collect::<String>());
 }

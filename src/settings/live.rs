@@ -67,10 +67,6 @@ impl Live {
         self.current().await
     }
 
-    pub fn deployed_config(&self) -> &Config {
-        &self.deployed_config
-    }
-
     /// What `text` would give as the stored config.
     pub fn check(&self, text: &str) -> Result<Config, ConfigError> {
         Config::stored(text, &self.deployed, &self.deployed_config)

@@ -14,6 +14,7 @@ pub use secrets::Secrets;
 
 use crate::config::Deployed;
 use crate::money::Usd;
+use crate::net::web_url;
 use crate::vars::Vars;
 
 const DEFAULT_CONFIG: &str = "waypost.toml";
@@ -84,7 +85,7 @@ impl Settings {
 
 /// The config, if there is one, and the named providers. A function's package has no room for a file of the
 /// operator's, so the text may also come from a variable, and thus from a secret.
-fn deployed(vars: &Vars) -> Result<Deployed, BadSetting> {
+pub fn deployed(vars: &Vars) -> Result<Deployed, BadSetting> {
     const INLINE: &str = "WAYPOST_CONFIG_TOML";
     if let (Some(text), None) = (vars.get(INLINE), vars.get("WAYPOST_CONFIG")) {
         return Ok(Deployed { path: Some(INLINE.into()), text: text.into(), named: named_providers(vars) });
@@ -101,7 +102,7 @@ fn deployed(vars: &Vars) -> Result<Deployed, BadSetting> {
     })
 }
 
-pub fn named_providers(vars: &Vars) -> Vec<String> {
+fn named_providers(vars: &Vars) -> Vec<String> {
     list(vars, "WAYPOST_PROVIDERS")
 }
 
@@ -127,8 +128,4 @@ fn number(vars: &Vars, name: &str, default: u64, range: RangeInclusive<u64>) -> 
     let expected = format!("a whole number from {} to {}", range.start(), range.end());
     Ok(parsed(vars, name, &expected, |text| text.parse().ok().filter(|number| range.contains(number)))?
         .unwrap_or(default))
-}
-
-fn web_url(text: &str) -> Option<Url> {
-    Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"))
 }

@@ -1,7 +1,7 @@
 //! What a skill is given, and what it gives back.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
@@ -9,7 +9,9 @@ use tokio_util::sync::CancellationToken;
 use super::SkillError;
 use crate::access::Caller;
 use crate::app::Services;
+use crate::cache::lock;
 use crate::json;
+use crate::ledger::Hold;
 use crate::message::{Message, Metadata};
 use crate::scope::Scope;
 use crate::task::{Head, Input, Output, State};
@@ -24,6 +26,7 @@ pub struct Call {
     /// The earlier turns of the caller's conversation, oldest first.
     pub earlier_turns: Vec<Vec<Message>>,
     pub output: Output,
+    hold: Mutex<Option<Hold>>,
     stop: CancellationToken,
     minds_stop: AtomicBool,
 }
@@ -52,6 +55,7 @@ impl Call {
         head: Head,
         input: Input,
         output: Output,
+        hold: Option<Hold>,
     ) -> Self {
         let (stop, minds_stop) = (CancellationToken::new(), AtomicBool::new(false));
         Self {
@@ -62,6 +66,7 @@ impl Call {
             input,
             earlier_turns: Vec::new(),
             output,
+            hold: Mutex::new(hold),
             stop,
             minds_stop,
         }
@@ -72,6 +77,11 @@ impl Call {
     pub fn stop_signal(&self) -> &CancellationToken {
         self.minds_stop.store(true, Ordering::Relaxed);
         &self.stop
+    }
+
+    /// What [`Skill::reserve`](super::Skill::reserve) held. Whoever takes it must settle it.
+    pub fn take_hold(&self) -> Option<Hold> {
+        lock(&self.hold).take()
     }
 
     /// Completes the task with `text` as its answer and the fields of `metadata` as its result.

@@ -71,6 +71,7 @@ pub const GUIDES: [Guide; 7] = [
 ];
 
 impl Guide {
+    /// Also the name of its page.
     pub fn area(&self) -> &str {
         self.id.trim_start_matches("waypost-")
     }
@@ -82,6 +83,13 @@ impl Guide {
         let setup = format!(
             "In this guide `$OMNIROUTE_URL` is {base_url} and `$OMNIROUTE_KEY` is your key, sent as `Authorization: Bearer`."
         );
-        format!("{front}\n{setup}\n\n{}", self.page)
+        let linked = GUIDES.iter().fold(self.page.to_owned(), |page, guide| {
+            page.replace(&format!("]({}.md", guide.area()), &format!("]({}", guide.url(base_url)))
+        });
+        format!("{front}\n{setup} A relative link leads into the `docs` folder of waypost's source.\n\n{linked}")
+    }
+
+    pub fn url(&self, base_url: &str) -> String {
+        format!("{base_url}/api/agent-skills/{}/SKILL.md", self.id)
     }
 }

@@ -25,7 +25,7 @@ impl Skill for ListCapabilities {
     }
 
     async fn run(&self, call: &Call) -> Result<Outcome, SkillError> {
-        let url = |guide: &Guide| format!("{}/api/agent-skills/{}/SKILL.md", call.scope.base_url, guide.id);
+        let url = |guide: &Guide| guide.url(&call.scope.base_url);
         let rows = GUIDES.iter().map(|guide| {
             [
                 guide.id.into(),

@@ -20,6 +20,8 @@ pub use call::{Call, Ending, Outcome};
 
 use crate::access::Caller;
 use crate::app::Services;
+use crate::ledger::Hold;
+use crate::scope::Scope;
 use crate::task::{Input, TaskError};
 
 pub const DEFAULT_SKILL: &str = "smart-routing";
@@ -43,6 +45,12 @@ pub trait Skill: Send + Sync {
 
     /// Runs while the task is being stored, to fetch what `run` will need.
     async fn prepare(&self, _services: &Services) {}
+
+    /// Runs after `prepare` if the task is to run at once, to hold what `run` may spend from the caller's budget.
+    /// The hold is given back unless `run` takes it with [`Call::take_hold`].
+    async fn reserve(&self, _services: &Services, _scope: &Scope, _caller: &Caller, _input: &Input) -> Option<Hold> {
+        None
+    }
 
     async fn run(&self, call: &Call) -> Result<Outcome, SkillError>;
 }

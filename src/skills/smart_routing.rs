@@ -8,9 +8,11 @@ use super::{Call, DEFAULT_SKILL, Ending, Outcome, Skill, SkillError, SkillInfo};
 use crate::access::Caller;
 use crate::app::Services;
 use crate::json;
+use crate::ledger::Hold;
 use crate::message::{Part, Role};
 use crate::router::choice::{Options, select};
 use crate::router::{Advice, Ask, End, Report, Sink, describe_excluded};
+use crate::scope::Scope;
 use crate::task::{Dialect, Input, TaskError};
 
 pub struct SmartRouting;
@@ -43,6 +45,12 @@ impl Skill for SmartRouting {
         services.router.warm().await;
     }
 
+    async fn reserve(&self, services: &Services, scope: &Scope, caller: &Caller, input: &Input) -> Option<Hold> {
+        let options = Options::read(&input.metadata).ok().filter(|options| options.dry_run != Some(true))?;
+        let ask = Ask { caller, messages: &input.messages, earlier_turns: &[], options: &options };
+        services.router.reserve(ask, scope.stop_at).await
+    }
+
     async fn run(&self, call: &Call) -> Result<Outcome, SkillError> {
         let options = Options::read(&call.input.metadata)?;
         let ask = Ask {
@@ -58,8 +66,8 @@ impl Skill for SmartRouting {
             };
         }
         let text = |text| call.output.text(text).map_err(|error| error.to_string());
-        let (end, mut report) =
-            call.services.router.route(ask, Sink { text: &text, stop: call.stop_signal(), scope: &call.scope }).await?;
+        let sink = Sink { text: &text, stop: call.stop_signal(), scope: &call.scope };
+        let (end, mut report) = call.services.router.route(ask, call.take_hold(), sink).await?;
         report.context_turns.take_if(|_| call.head.dialect == Dialect::OmniRoute);
         Ok(outcome((end, report)))
     }

@@ -33,6 +33,11 @@ impl Store {
     pub async fn keep_claim(&self, key: Key, life: Duration, note: &str) -> Result<(), StoreError> {
         self.write(held_for(key, life).set(NOTE, note)).await.map(drop)
     }
+
+    /// Frees a kept claim early, unless it has been taken anew since it had `note`.
+    pub async fn end_claim(&self, key: Key, note: &str) -> Result<(), StoreError> {
+        self.write(held_for(key, Duration::ZERO).only_if_unchanged(NOTE, Some(note))).await.map(drop)
+    }
 }
 
 fn held_for(key: Key, span: Duration) -> Write {

@@ -10,6 +10,7 @@ pub struct Query {
     pub(super) partition: String,
     pub(super) range: RangeInclusive<String>,
     pub(super) descending: bool,
+    pub(super) may_lag: bool,
     pub(super) limit: u16,
     pub(super) after: Option<Position>,
 }
@@ -43,6 +44,7 @@ impl Query {
             partition: partition.into(),
             range: first.to_owned()..=format!("{last}{}", char::MAX),
             descending: false,
+            may_lag: false,
             limit: 1000,
             after: None,
         }
@@ -50,7 +52,12 @@ impl Query {
 
     /// Reads the list index, whose items have only their keys and their list info.
     pub fn in_list(self) -> Self {
-        Self { in_list: true, ..self }
+        Self { in_list: true, may_lag: true, ..self }
+    }
+
+    /// Whether the read may miss the last moment's writes, which halves its price on DynamoDB.
+    pub fn lagging(self, may_lag: bool) -> Self {
+        Self { may_lag: may_lag || self.in_list, ..self }
     }
 
     pub fn descending(self) -> Self {

@@ -3,6 +3,7 @@
 //! A task is a small head, changed only by conditional writes, and an append-only log of its input and
 //! output. `docs/architecture.md` has the rules that they keep.
 
+mod admit;
 mod conversation;
 mod counts;
 mod engine;
@@ -16,6 +17,7 @@ mod mirror;
 mod model;
 mod output;
 mod repository;
+mod resume;
 mod retry;
 mod runner;
 mod send;
@@ -25,6 +27,7 @@ use std::time::Duration;
 
 use http::StatusCode;
 
+pub use admit::Submission;
 pub use counts::Counts;
 pub use engine::Engine;
 pub use head::Head;
@@ -34,7 +37,6 @@ pub use mirror::Remote;
 pub use model::{Artifact, Dialect, Event, Input, State, Task, TaskId};
 pub use output::{AnswerTooLong, Output};
 pub use repository::Tasks;
-pub use send::Submission;
 pub use watch::{Update, Watch};
 
 use crate::store::StoreError;

@@ -121,13 +121,11 @@ impl Tasks {
             head.tally = after;
             // Counting beside the write saves a round trip, and is undone in the rare case that the write loses.
             let (found, ()) = join!(self.put(&head, Some(&seen)), self.counter.shift(before, after, head.created_at()));
-            if let Ok(Some(found)) = &found
-                && found.head == head
-            {
+            if matches!(&found, Ok(Some(found)) if found.head == head) {
                 if head.events.len() > seen.head.events.len() {
                     self.announce(&head).await;
                 }
-                return Ok(Some(found.clone()));
+                return found;
             }
             self.counter.shift(after, before, head.created_at()).await;
             match found? {

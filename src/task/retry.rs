@@ -51,12 +51,15 @@ impl Engine {
             return Ok(remote.delegate(caller, submission).await?.head);
         };
         let (store, key) = (&self.tasks.store, Key::new(format!("delegation#{fingerprint}"), "claim"));
-        match store.claim(key.clone(), DELEGATING).await? {
-            Claim::Won => {}
-            Claim::Taken(Some(id)) => return Ok(self.visible_head(caller, &TaskId(id)).await?.head),
-            Claim::Taken(None) => {
+        while let Claim::Taken(note) = store.claim(key.clone(), DELEGATING).await? {
+            let Some(id) = note else {
                 let message = "The same message is being delegated now; retry in a moment".into();
                 return Err(TaskError::Remote { status: StatusCode::CONFLICT, message });
+            };
+            match self.visible_head(caller, &TaskId(id.clone())).await {
+                // As for any skill, a send is a retry only while its task is kept.
+                Err(TaskError::NotFound) => store.end_claim(key.clone(), &id).await?,
+                found => return Ok(found?.head),
             }
         }
         let delegated = remote.delegate(caller, submission).await;

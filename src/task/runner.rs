@@ -16,6 +16,7 @@ use super::log::{self, Entry};
 use super::repository::Stored;
 use super::{Engine, Head, Output, State, Task, TaskError, Update};
 use crate::access::Caller;
+use crate::ledger::Hold;
 use crate::message::Metadata;
 use crate::scope::Scope;
 use crate::skills::{Call, Ending, Outcome, Skill};
@@ -48,11 +49,11 @@ enum Stop {
 }
 
 impl Runner {
-    pub async fn run(mut self, caller: Caller, mut task: Task, updates: UnboundedSender<Update>) {
+    pub async fn run(mut self, caller: Caller, mut task: Task, hold: Option<Hold>, updates: UnboundedSender<Update>) {
         let input = std::mem::take(&mut task.input);
         let output = Output::new(task, updates.clone());
-        let mut call =
-            Call::new(self.engine.services.clone(), &self.scope, caller, self.stored.head.clone(), input, output);
+        let (services, head) = (self.engine.services.clone(), self.stored.head.clone());
+        let mut call = Call::new(services, &self.scope, caller, head, input, output, hold);
         let outcome = match self.engine.conversations.recall(&self.stored.head).await {
             Ok(turns) => {
                 call.earlier_turns = turns;
@@ -60,17 +61,17 @@ impl Runner {
             }
             Err(error) => Outcome::new(Ending::Failed(format!("The conversation could not be read: {error}"))),
         };
-        let report = outcome.metadata.clone();
-        let (saved, ()) = join!(self.save_end(&call, outcome), call.scope.finished());
+        let unused = call.services.ledger.give_back(&call.caller.owner, call.take_hold());
+        let (saved, (), ()) = join!(self.save_end(&call, &outcome), unused, call.scope.finished());
         let ended = match saved {
             Ok(Some(stored)) if stored.head.is_run_by(&self.id) => {
                 Ok(Task { head: stored.head, input: call.input, ..call.output.into_task() })
             }
-            Ok(Some(stored)) => self.concede(stored, Entry::Result(report.clone())).await,
+            Ok(Some(stored)) => self.concede(stored, Entry::Result(outcome.metadata.clone())).await,
             Ok(None) => Err(TaskError::NotFound),
             Err(error) => Err(error.into()),
         };
-        telemetry::task_ended(&self.engine.services, &self.scope, &self.stored.head, ended.as_ref(), &report);
+        telemetry::task_ended(&self.engine.services, &self.scope, &self.stored.head, ended.as_ref(), &outcome.metadata);
         updates.send(Update::Last(ended.map(Box::new))).ok();
     }
 
@@ -132,7 +133,7 @@ impl Runner {
     }
 
     /// Stores the rest of the output, then the state that names it. Returns the head that won.
-    async fn save_end(&self, call: &Call, outcome: Outcome) -> Result<Option<Stored>, StoreError> {
+    async fn save_end(&self, call: &Call, outcome: &Outcome) -> Result<Option<Stored>, StoreError> {
         let (tasks, head) = (&self.engine.tasks, &self.stored.head);
         let (state, message) = outcome.ending.state();
         let (closing, unsaved, pieces, turn) = {

@@ -14,11 +14,12 @@ class Cli:
     def __init__(self, url, folder):
         self.url = url
         self.folder = folder
+        self.env = {}
 
-    def spawn(self, *args, key=ADMIN_KEY):
-        env = {"AWS_EC2_METADATA_DISABLED": "true", "OMNIROUTE_URL": self.url, "OMNIROUTE_KEY": key}
+    def spawn(self, *args, key=ADMIN_KEY, **options):
+        env = {"AWS_EC2_METADATA_DISABLED": "true", "OMNIROUTE_URL": self.url, "OMNIROUTE_KEY": key} | self.env
         pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-        return subprocess.Popen([os.environ["WAYPOST_BIN"], *args], cwd=self.folder, env=env, **pipes)
+        return subprocess.Popen([os.environ["WAYPOST_BIN"], *args], cwd=self.folder, env=env, **pipes | options)
 
     def __call__(self, *args, stdin="", code=0, key=ADMIN_KEY):
         """Runs to the end and checks the exit code. Line endings are kept as they came."""

@@ -1,5 +1,10 @@
 """`providers` and `config`."""
 
+import fcntl
+import os
+import termios
+import time
+
 import pytest
 from support.servers import CONFIG, PROVIDER_KEY
 
@@ -26,6 +31,20 @@ def test_add_stores_the_key_and_tries_it(start, cli_for, secret):
     assert "openai/echo is on and answers" in added.stdout
     assert PROVIDER_KEY not in added.stdout + added.stderr
     assert secret.entries() == {"OTHER_API_KEY": "kept", "OPENAI_API_KEY": PROVIDER_KEY}
+
+
+def test_add_does_not_show_a_key_typed_at_a_terminal(start, cli_for, secret):
+    cli = cli_for(start(config=KEYED, env=secret.env).url)
+    keyboard, terminal = os.openpty()
+    own_terminal = {"start_new_session": True, "preexec_fn": lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0)}
+    process = cli.spawn("providers", "add", "openai", stdin=terminal, **own_terminal)
+    deadline = time.monotonic() + 60
+    while termios.tcgetattr(terminal)[3] & termios.ECHO:
+        assert time.monotonic() < deadline, "the terminal still shows what is typed"
+        time.sleep(0.02)
+    os.write(keyboard, f"{PROVIDER_KEY}\n".encode())
+    assert b"is on and answers" in process.communicate()[0]
+    assert termios.tcgetattr(terminal)[3] & termios.ECHO
 
 
 def test_add_turns_on_a_provider_that_the_config_lacks(start, cli_for, secret, provider):
@@ -63,6 +82,13 @@ def test_check_needs_no_server_and_names_the_line_at_fault(cli_for, provider):
     (cli.folder / "bad.toml").write_text("\n\n[providers.opnai]\n")
     fault = cli("config", "check", "bad.toml", code=1).stderr
     assert all(text in fault for text in ["bad.toml", "3", "openai"])
+
+
+def test_check_needs_no_file_when_a_variable_names_the_providers(cli_for, provider):
+    cli = cli_for(provider.url)
+    cli.env["WAYPOST_PROVIDERS"] = "ollama/smol"
+    assert cli.json("config", "check") == {"targets": ["ollama/smol"]}
+    assert "missing.toml" in cli("config", "check", "missing.toml", code=1).stderr
 
 
 @pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n")])

@@ -179,3 +179,16 @@ async fn a_key_is_rotated_with_an_overlap_and_revoked_everywhere() {
     assert_eq!(a.admin().call("DELETE", &format!("/api/keys/{id}"), json!({})).await.status, 200);
     until("the other instance refuses it", async || status(&b.with_key(&secret)).await == 401).await;
 }
+
+#[tokio::test]
+async fn the_switch_is_off_by_default_and_stored_for_every_instance() {
+    let world = World::new().await.env("WAYPOST_ENABLED", "");
+    let (a, b) = (world.start().await, world.start().await);
+    let refused = b.rpc("no/such/method", json!({})).await;
+    assert_eq!(refused.error(), (503, -32000));
+    assert_says(&refused["error"]["message"], "PATCH /api/settings");
+    assert_eq!((b.post("/api/a2a/tasks", json!({})).await.status, b.get("/api/a2a/tasks").await.status), (503, 200));
+    assert_eq!(a.admin().call("PATCH", "/api/settings", json!({"a2aEnabled": true})).await["a2aEnabled"], true);
+    until("the other instance is on", async || b.try_send(json!({})).await.status == 200).await;
+    assert_eq!(a.admin().call("PATCH", "/api/settings", json!({"a2aEnabled": null})).await["a2aEnabled"], false);
+}

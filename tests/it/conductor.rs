@@ -150,3 +150,18 @@ async fn a_retried_send_starts_one_job_and_a_reused_id_gives_nothing_away() {
     hub.script().job = json!({"id": "job-1", "status": "completed", "manifest": {"branch": "fix"}});
     assert_eq!(server.await_state("job-1", "completed").await["metadata"]["conductor"]["branch"], "fix");
 }
+
+#[tokio::test]
+async fn a_send_is_no_retry_once_its_jobs_task_has_expired() {
+    let (world, hub) = with_hub(Backend::Sqlite).await;
+    let world = world.env("WAYPOST_TASK_TTL_SECONDS", 1);
+    let server = world.start().await;
+    let mut params = client::message("Fix the build");
+    params["metadata"] = json!({"skill": "conductor", "conductor": {"repo": {"url": "https://git.example/r"}}});
+    server.result("SendMessage", params.clone()).await;
+    hub.emit("task.completed", json!({"task_id": "job-1"}));
+    until("it expires", async || server.get("/api/a2a/tasks/job-1").await.status == 404).await;
+    for _ in 0..2 {
+        assert_eq!(server.result("SendMessage", params.clone()).await["task"]["id"], "job-2");
+    }
+}

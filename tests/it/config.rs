@@ -1,4 +1,4 @@
-//! The config at run time.
+//! The config and provider keys at run time.
 
 use crate::support::client::Answer;
 use crate::support::*;
@@ -43,4 +43,40 @@ async fn a_wrong_config_names_its_line_and_changes_nothing() {
         assert_says(&refused["error"], words);
     }
     assert_eq!(server.send(json!({})).await["metadata"]["model"], "one");
+}
+
+#[tokio::test]
+async fn provider_keys_come_from_secrets_manager_and_can_be_stored_there() {
+    let world = World::new()
+        .await
+        .keyless()
+        .env("A_KEY", "")
+        .env("WAYPOST_SECRET_ID", "providers, keys")
+        .env("WAYPOST_PROVIDER_SECRET_ID", "providers");
+    let keys = json!({"WAYPOST_ADMIN_KEY": ADMIN_KEY, "OMNIROUTE_API_KEY": CALLER_KEY}).to_string();
+    world
+        .aws
+        .cloud()
+        .secrets
+        .extend([("providers".into(), r#"{"A_KEY": " old\n", "OTHER": "kept"}"#.into()), ("keys".into(), keys)]);
+    let (a, b) = (world.start().await, world.start().await);
+    let key_used = async || {
+        b.send(json!({})).await;
+        world.provider.last_call().headers["authorization"].clone()
+    };
+    assert_eq!(key_used().await, "Bearer old");
+    assert_eq!(a.admin().call("PUT", "/api/providers/a/key", json!({"key": "new"})).await.status, 200);
+    assert_eq!(world.aws.cloud().secrets["providers"], r#"{"A_KEY":"new","OTHER":"kept"}"#);
+    until("the other instance uses it", async || key_used().await == "Bearer new").await;
+
+    let store = async |server: &Client, id| {
+        server.admin().call("PUT", &format!("/api/providers/{id}/key"), json!({"key": id})).await
+    };
+    tokio::join!(store(&a, "groq"), store(&b, "xai"), store(&a, "openai"));
+    assert_eq!(world.aws.cloud().secrets["providers"].matches("_API_KEY").count(), 3);
+
+    world.aws.cloud().secrets.remove("keys");
+    a.admin().call("PUT", "/api/providers/a/key", json!({"key": "newer"})).await;
+    assert_eq!(Answer::to(a.nobody().request("GET", "/api/keys")).await.status, 401);
+    assert!(world.logs().contains("secrets were not read again"));
 }

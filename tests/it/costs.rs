@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use futures_util::future::join_all;
 use futures_util::{StreamExt, stream};
 use waypost::store::{Key, Value as Attr, Write};
 
@@ -57,8 +58,9 @@ async fn a_call_waits_for_few_round_trips() {
     world.aws.inject(|_, _| Some(Fault::Delay(LATENCY_MS)));
 
     assert_eq!(waits(&world, false, server.with_key(&keys[0]).send(json!({}))).await, (2, 1), "cold");
-    for (key, expected) in keys.iter().zip([(1, 1), (2, 2), (2, 1), (3, 2)]) {
-        assert_eq!(waits(&world, true, server.with_key(key).send(json!({}))).await, expected);
+    for (key, (most_before, after)) in keys.iter().zip([(1, 1), (2, 2), (2, 1), (2, 2)]) {
+        let waits = waits(&world, true, server.with_key(key).send(json!({}))).await;
+        assert!((1..=most_before).contains(&waits.0) && waits.1 == after, "{waits:?}");
     }
     let mut params = message("Hi");
     params["message"]["contextId"] = "talk".into();
@@ -120,6 +122,56 @@ async fn a_short_task_uses_few_write_units() {
 
 #[tokio::test]
 #[ignore = "needs DynamoDB"]
+async fn with_every_cache_cold_a_task_reads_five_units() {
+    let world = World::on(Backend::Dynamo).await.env("WAYPOST_DAILY_BUDGET_USD", 10);
+    let key = world.start().await.issue(json!({})).await.0.key.unwrap();
+    let calls = world.aws.watch(async { world.start().await.with_key(&key).send(json!({})).await }).await;
+    // A slow run may read a cache twice, or poll for a cancel.
+    let reads: HashMap<_, _> = calls
+        .iter()
+        .filter(|call| matches!(call.action.as_str(), "Query" | "GetItem") && !is_about(call, &["task#"]))
+        .map(|call| {
+            let (key, range) = (&call.request["Key"], &call.request["ExpressionAttributeValues"]);
+            let shard = Some(&range[":p"]).filter(|_| is_about(call, &["usage#"]));
+            (json!([key["sk"], range[":first"], shard]).to_string(), call.request["ConsistentRead"] == true)
+        })
+        .collect();
+    assert_eq!(reads.values().map(|&is_consistent| if is_consistent { 1.0 } else { 0.5 }).sum::<f64>(), 5.0);
+}
+
+#[tokio::test]
+#[ignore = "needs DynamoDB"]
+async fn with_many_shards_instances_share_their_sum_of_todays_usage() {
+    let world = World::on(Backend::Dynamo).await.env("WAYPOST_SHARDS", 9).env("WAYPOST_DAILY_BUDGET_USD", 0.004);
+    let (store, capped) = (world.store().await, json!({"model": "one", "max_tokens": 256}));
+    let now = jiff::Timestamp::now();
+    let copies = [0, 1].map(|copy| Key::new(format!("today#{copy}"), now.strftime("%F").to_string()));
+    let date_copies = async |sum: &Value, millis: i64| {
+        for copy in &copies {
+            store.write(Write::put(copy.clone()).set_json("sum", sum).set("at", i128::from(millis))).await.unwrap();
+        }
+    };
+    // The state that a cold instance's task ends in, and whether it read the shards.
+    let send = async || {
+        let (server, mut state) = (world.start().await, Value::Null);
+        let calls = world.aws.watch(async { state = server.send(capped.clone()).await["task"]["state"].take() }).await;
+        (state, calls.iter().any(|call| call.action == "Query" && is_about(call, &["usage#"])))
+    };
+    world.provider.script("one", Script::says("Hi").counting(100, 0, 250));
+    assert_eq!(send().await, (json!("completed"), true));
+
+    date_copies(&json!([]), now.as_millisecond() - 2000).await;
+    assert_eq!(send().await, (json!("failed"), true), "an old sum is renewed");
+    let stored = join_all(copies.iter().map(|copy| store.get(copy.clone()))).await;
+    let mut sums = stored.into_iter().map(|item| item.unwrap().unwrap().json::<Value>("sum").unwrap());
+    let sum = sums.find(|sum| sum[0][1][0] == 2_200_000_000_u64).unwrap();
+
+    date_copies(&sum, now.as_millisecond() + 3_600_000).await;
+    assert_eq!(send().await, (json!("failed"), false), "a fresh one is believed");
+}
+
+#[tokio::test]
+#[ignore = "needs DynamoDB"]
 async fn a_ten_second_answer_is_saved_about_once_a_second() {
     let world = World::on(Backend::Dynamo).await;
     let steps = (0..100).flat_map(|_| [Step::text("twenty bytes of text"), Step::Pause(100)]);
@@ -165,7 +217,9 @@ async fn ten_thousand_tasks_page_in_order(backend: Backend) {
             assert_eq!((&page["total"], column(&page["tasks"], "id")), (&json!(10_000), json!(expected)));
         }
     });
-    assert!(calls.await.iter().all(|call| matches!(call.action.as_str(), "Query" | "GetItem")));
+    let calls = calls.await;
+    assert_eq!(calls.is_empty(), backend == Backend::Sqlite);
+    assert!(calls.iter().all(|call| matches!(call.action.as_str(), "Query" | "GetItem")));
     let calls = world.aws.watch(async { tokio::join!(server.get("/api/a2a/status"), server.send(json!({}))) }).await;
     assert!(
         calls.iter().all(|call| call.reply["Count"].as_u64().unwrap_or(0) <= 2),

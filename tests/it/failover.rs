@@ -59,7 +59,7 @@ async fn a_dead_and_a_silent_provider_give_one_clean_failure() {
     let world = World::new().await.more_config(more);
     world.provider.script("m", Script::of([Step::Gate]));
     let server = world.start().await;
-    let failed = server.rpc("message/send", chat("Hi", json!({"combo": "hopeless"}))).await;
+    let failed = server.try_send(json!({"combo": "hopeless"})).await;
     assert_eq!(failed.error(), (502, -32603));
     assert_says(&failed["error"]["message"], "dead/m: cannot be reached: Connection refused");
     assert_says(&failed["error"]["message"], "mute/m: no content within 200 ms");
@@ -120,9 +120,9 @@ async fn a_rate_limit_keeps_every_instance_away_for_its_hint() {
 
 #[tokio::test]
 async fn a_context_error_moves_on_only_to_a_larger_model() {
-    let more = "[providers.c]\nwire = \"openai\"\nbase_url = \"{url}\"\nmodels.small.context = 1000\nmodels.same.context = 1000\n\
+    let more = "models.small.context = 1000\nmodels.same.context = 1000\n\
         [combos.sizes]\ntargets = [\"c/small\", \"c/same\", \"a/one\"]";
-    let world = World::new().await.more_config(more);
+    let world = World::new().await.with_provider("c", more);
     world.provider.script("small", Script::refuses(400, "This model's maximum context length is 1000 tokens"));
     let server = world.start().await;
     server.send(json!({"combo": "sizes"})).await;
@@ -141,7 +141,7 @@ async fn a_key_that_a_provider_quotes_goes_nowhere() {
         world
             .provider
             .script("one", Script::refuses(status, &format!("{}Bad key {PROVIDER_KEY}", "x".repeat(padding))));
-        let failed = server.rpc("message/send", chat("Hi", json!({"model": "one"}))).await;
+        let failed = server.try_send(json!({"model": "one"})).await;
         let task = server.task(text(&failed["error"]["data"]["taskId"])).await;
         assert!(
             !format!("{failed:?}{task}{}{}", health_of_a(&server).await, world.logs()).contains("sk-"),

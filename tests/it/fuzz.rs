@@ -1,7 +1,10 @@
 //! Requests with random damage get an answer, never a panic.
 
+use crate::on_both_stores;
 use crate::support::client::{envelope, message};
 use crate::support::*;
+
+on_both_stores!(damaged_requests_are_answered);
 
 fn odd_value(random: &mut fastrand::Rng) -> Value {
     let odd = json!([null, true, 0, -1, 1e308, 0.5, u64::MAX, i64::MIN, "", " ", "#", "\u{0}", "../😀\u{2028}", "auto", "data:;base64,=", [], {}, [[]], [null], {"": {}}]);
@@ -78,5 +81,3 @@ async fn damaged_requests_are_answered(backend: Backend) {
     }
     assert!(!world.logs().contains("panicked"));
 }
-
-crate::on_both_stores!(damaged_requests_are_answered);

@@ -4,20 +4,14 @@ use std::sync::atomic::Ordering::SeqCst;
 
 use crate::support::client::{Answer, message};
 use crate::support::lambda::{DOMAIN, Lambda};
+use crate::support::receiver::{Receiver, admitting};
 use crate::support::world::PROVIDER_KEY;
 use crate::support::*;
-use crate::webhooks::Receiver;
-
-async fn world() -> World {
-    let world = World::on(Backend::Dynamo).await.more_config("[push]\nallow_hosts = [\"127.0.0.1\"]");
-    world.provider.script("one", Script::halves());
-    world
-}
 
 #[tokio::test]
 #[ignore = "needs DynamoDB"]
 async fn frames_arrive_as_sent_and_all_is_written_at_the_freeze() {
-    let world = world().await.env("WAYPOST_DAILY_BUDGET_USD", 1);
+    let world = admitting(Backend::Dynamo).await.env("WAYPOST_DAILY_BUDGET_USD", 1);
     world.provider.script("one", Script::halves().header("x-ratelimit-remaining-requests", 7));
     let lambda = Lambda::deploy(&world).await;
     let (client, key_id) = lambda.issue(json!({"budget": {"usd": 1, "period": "day"}})).await;
@@ -46,7 +40,7 @@ async fn frames_arrive_as_sent_and_all_is_written_at_the_freeze() {
 #[tokio::test]
 #[ignore = "needs DynamoDB"]
 async fn a_task_whose_client_left_is_finished_before_the_freeze() {
-    let world = world().await;
+    let world = admitting(Backend::Dynamo).await;
     world.provider.script(
         "one",
         Script::of([Step::text("a"), Step::Gate, Step::text("b"), Step::Pause(300), Step::text("c"), Step::Finish]),
@@ -63,7 +57,7 @@ async fn a_task_whose_client_left_is_finished_before_the_freeze() {
 #[tokio::test]
 #[ignore = "needs DynamoDB"]
 async fn an_answer_that_outlasts_the_deadline_fails_cleanly() {
-    let world = world().await;
+    let world = admitting(Backend::Dynamo).await;
     let lambda = Lambda::deploy(&world).await;
     lambda.get("/api/a2a/tasks").await;
     lambda.function.timeout_ms.store(6000, SeqCst);
@@ -81,7 +75,7 @@ async fn an_answer_that_outlasts_the_deadline_fails_cleanly() {
 #[tokio::test]
 #[ignore = "needs DynamoDB"]
 async fn a_send_that_does_not_wait_is_run_once_by_its_job() {
-    let (world, receiver) = (world().await, Receiver::start(0).await);
+    let (world, receiver) = (admitting(Backend::Dynamo).await, Receiver::start(0).await);
     let lambda = Lambda::deploy(&world).await;
     let mut params = message("Hi");
     params["configuration"] = json!({"returnImmediately": true, "taskPushNotificationConfig": {"url": receiver.url}});
@@ -104,7 +98,7 @@ async fn a_send_that_does_not_wait_is_run_once_by_its_job() {
 #[tokio::test]
 #[ignore = "needs DynamoDB"]
 async fn a_task_whose_job_never_arrives_fails() {
-    let world = world().await;
+    let world = admitting(Backend::Dynamo).await;
     let lambda = Lambda::deploy(&world).await;
     let mut params = message("Hi");
     params["configuration"] = json!({"returnImmediately": true});
@@ -124,7 +118,7 @@ async fn a_task_whose_job_never_arrives_fails() {
 #[tokio::test]
 #[ignore = "needs DynamoDB"]
 async fn urls_and_cookies_fit_the_stage_or_the_function_url() {
-    let world = world().await;
+    let world = admitting(Backend::Dynamo).await;
     let lambda = Lambda::deploy(&world).await;
     let base = format!("https://{DOMAIN}/live");
     let card = lambda.nobody().get("/.well-known/agent-card.json").await;
@@ -150,7 +144,7 @@ async fn urls_and_cookies_fit_the_stage_or_the_function_url() {
 #[tokio::test]
 #[ignore = "needs DynamoDB"]
 async fn anonymous_callers_off_loopback_can_neither_list_nor_operate() {
-    let world = world().await.keyless().env("REQUIRE_API_KEY", "false");
+    let world = admitting(Backend::Dynamo).await.keyless().env("REQUIRE_API_KEY", "false");
     let lambda = Lambda::deploy(&world).await;
     assert_eq!(lambda.send(json!({"model": "two"})).await["task"]["state"], "completed");
     assert_eq!([lambda.get("/api/a2a/tasks").await.status, lambda.get("/api/keys").await.status], [403, 401]);

@@ -39,7 +39,7 @@ async fn crowd(world: &World) {
     let servers = join_all([(); 4].map(|()| world.start())).await;
     let key = servers[0].issue(budget(0.05)).await.0.key.unwrap();
     let clients: Vec<_> = servers.iter().map(|server| server.with_key(&key)).collect();
-    let answers = join_all((0..200).map(|n| clients[n % 4].rpc("message/send", chat("Hi", capped())))).await;
+    let answers = join_all((0..200).map(|n| clients[n % 4].try_send(capped()))).await;
     world.aws.heal();
 
     let reported: u128 = answers
@@ -112,8 +112,7 @@ async fn a_killed_runners_hold_is_charged_in_full(backend: Backend) {
 
 #[tokio::test]
 async fn a_tasks_budget_lowers_the_cap_or_refuses_before_spending() {
-    let world =
-        World::new().await.more_config("[providers.c]\nwire = \"openai\"\nbase_url = \"{url}\"\nmodels.unpriced = {}");
+    let world = World::new().await.with_provider("c", "models.unpriced = {}");
     let server = world.start().await;
     for (metadata, cap) in
         [(json!({}), 4096), (json!({"budget": 0.008552}), 1000), (json!({"budget": 0.001, "max_tokens": 10.0}), 10)]
@@ -152,13 +151,13 @@ async fn a_billed_failure_counts_and_leaves_less_for_the_fallback() {
 
 #[tokio::test]
 async fn a_request_never_leaves_its_combo_nor_a_key_its_list() {
-    let more = "[providers.c]\nwire = \"openai\"\nbase_url = \"{url}\"\nmodels.gratis.free = true\n[combos.free]\ntargets = [\"c/gratis\"]";
-    let world = World::new().await.more_config(more);
+    let more = "models.gratis.free = true\n[combos.free]\ntargets = [\"c/gratis\"]";
+    let world = World::new().await.with_provider("c", more);
     world.provider.script("gratis", Script::refuses(500, "down"));
     let server = world.start().await;
     let (limited, _) = server.issue(json!({"combos": ["free"]})).await;
-    assert_eq!(server.rpc("message/send", chat("Hi", json!({"model": "auto", "combo": "free"}))).await.status, 502);
-    assert_eq!(limited.rpc("message/send", chat("Hi", json!({"model": "auto"}))).await.status, 502);
+    assert_eq!(server.try_send(json!({"model": "auto", "combo": "free"})).await.status, 502);
+    assert_eq!(limited.try_send(json!({"model": "auto"})).await.status, 502);
     for name in ["both", "a/one", "auto/smart"] {
         assert_says(&limited.send(json!({"model": name})).await["artifacts"][0]["content"], "It may use: free");
     }
@@ -205,10 +204,7 @@ async fn a_rate_is_counted_across_instances(backend: Backend) {
     let servers = [world.start().await, world.start().await];
     let key = servers[0].issue(json!({"rpm": 3})).await.0.key.unwrap();
     until("a minute has room left", async || jiff::Timestamp::now().as_second() % 60 < 48).await;
-    let answers = join_all(
-        (0..8).map(async |n: usize| servers[n % 2].with_key(&key).rpc("message/send", chat("Hi", json!({}))).await),
-    )
-    .await;
+    let answers = join_all((0..8).map(async |n: usize| servers[n % 2].with_key(&key).try_send(json!({})).await)).await;
     let refused: Vec<_> = answers.iter().filter(|answer| answer.status != 200).collect();
     assert_eq!((world.provider.calls().len(), refused.len()), (3, 5));
     assert!(refused.iter().all(|answer| answer.error() == (429, -32603) && answer.headers.contains_key("retry-after")));
@@ -241,9 +237,7 @@ async fn a_hold_left_open_in_the_last_period_reaches_usage() {
 
 #[tokio::test]
 async fn unseen_reasoning_is_charged_when_its_caller_cancels() {
-    let world = World::new().await.more_config(
-        "[providers.c]\nwire = \"openai\"\nbase_url = \"{url}\"\nmodels.thinker = { reasoning = true, free = true }",
-    );
+    let world = World::new().await.with_provider("c", "models.thinker = { reasoning = true, free = true }");
     world.provider.script("thinker", Script::of([Step::Gate]));
     let server = world.start().await;
     let (id, frames) = server.stream(chat("Hi", json!({"model": "thinker", "max_tokens": 40}))).await;
@@ -251,4 +245,34 @@ async fn unseen_reasoning_is_charged_when_its_caller_cancels() {
     pause(1000).await;
     server.result("tasks/cancel", json!({"taskId": id})).await;
     assert_eq!(frames.rest().await.1["metadata"]["usage"]["completion_tokens"], 40);
+}
+
+#[tokio::test]
+#[ignore = "needs DynamoDB"]
+async fn a_send_that_calls_no_provider_leaves_no_hold() {
+    let world = World::on(Backend::Dynamo).await;
+    let server = world.start().await;
+    let (client, id) = server.issue(budget(1.0)).await;
+    let assert_one_call = async || {
+        assert_has(&key_of(&server).await, json!({"spent_usd": 0.00006, "held_usd": 0}));
+        assert_eq!(world.provider.calls().len(), 1);
+    };
+    let repeated = client::message("Hi");
+    for _ in 0..2 {
+        client.result("SendMessage", repeated.clone()).await;
+        assert_one_call().await;
+    }
+    client.send(json!({"dry_run": true})).await;
+    assert_one_call().await;
+
+    world.aws.inject(|action, _| (action == "PutItem").then_some(Fault::Down));
+    assert_eq!(client.try_send(capped()).await.status, 503);
+    world.aws.heal();
+    assert_one_call().await;
+
+    server.admin().call("PATCH", &format!("/api/keys/{id}"), json!({"rpm": 1})).await;
+    until("a minute has room left", async || jiff::Timestamp::now().as_second() % 60 < 48).await;
+    client.send(json!({"dry_run": true})).await;
+    assert_eq!(client.try_send(capped()).await.status, 429);
+    assert_one_call().await;
 }

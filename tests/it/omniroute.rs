@@ -109,7 +109,8 @@ async fn every_recorded_exchange_has_its_shape() {
         if let Some(shapes) = recorded["frames"].as_array() {
             let frames = Frames::of(request.send().await.unwrap()).await.unwrap().all().await;
             assert!(
-                frames.iter().rev().zip(shapes.iter().rev()).all(|(frame, shape)| fits(frame, shape)),
+                frames.len() >= 2
+                    && frames.iter().rev().zip(shapes.iter().rev()).all(|(frame, shape)| fits(frame, shape)),
                 "{recorded}\n{frames:?}"
             );
             continue;
@@ -202,17 +203,4 @@ async fn bad_requests_get_their_errors_and_the_next_one_works() {
     );
     assert_says(&server.get("/api/a2a/tasks?state=done").await["error"], "unknown variant");
     assert_says(&server.get("/nowhere").await["error"], "Not Found");
-}
-
-#[tokio::test]
-async fn the_switch_is_off_by_default_and_stored_for_every_instance() {
-    let world = World::new().await.env("WAYPOST_ENABLED", "");
-    let (a, b) = (world.start().await, world.start().await);
-    let refused = b.rpc("no/such/method", json!({})).await;
-    assert_eq!(refused.error(), (503, -32000));
-    assert_says(&refused["error"]["message"], "PATCH /api/settings");
-    assert_eq!((b.post("/api/a2a/tasks", json!({})).await.status, b.get("/api/a2a/tasks").await.status), (503, 200));
-    assert_eq!(a.admin().call("PATCH", "/api/settings", json!({"a2aEnabled": true})).await["a2aEnabled"], true);
-    until("the other instance is on", async || b.rpc("message/send", chat("Hi", json!({}))).await.status == 200).await;
-    assert_eq!(a.admin().call("PATCH", "/api/settings", json!({"a2aEnabled": null})).await["a2aEnabled"], false);
 }

@@ -10,8 +10,8 @@ async fn said(client: &Client, skill: &str, phrase: &str) -> Value {
 }
 
 async fn another_instance_reports_exactly_what_happened(backend: Backend) {
-    let more = "[providers.zed]\nwire = \"openai\"\nbase_url = \"{url}\"\nmodels.gratis.free = true\n[combos.free]\ntargets = [\"zed/gratis\"]";
-    let world = World::on(backend).await.more_config(more);
+    let more = "models.gratis.free = true\n[combos.free]\ntargets = [\"zed/gratis\"]";
+    let world = World::on(backend).await.with_provider("zed", more);
     let limits = |script: Script, left| {
         script
             .header("x-ratelimit-limit-tokens", 1000)
@@ -24,7 +24,7 @@ async fn another_instance_reports_exactly_what_happened(backend: Backend) {
     let first = world.start().await;
     let (mine, _) = first.issue(json!({"budget": {"usd": 1, "period": "total"}})).await;
     for model in ["one", "one", "two", "gratis"] {
-        mine.rpc("message/send", chat("Hi", json!({"model": model}))).await;
+        mine.try_send(json!({"model": model})).await;
     }
     first.send(json!({"model": "two"})).await;
 
@@ -147,4 +147,6 @@ async fn every_listed_guide_is_served_as_a_skill_file() {
                 && text(&file).contains(&server.url)
         );
     }
+    let link = format!("]({}/api/agent-skills/waypost-operation/SKILL.md#access)", server.url);
+    assert_says(&server.get("/api/agent-skills/waypost-api/SKILL.md").await.body, &link);
 }

@@ -2,7 +2,6 @@
 
 use nix::sys::signal::Signal;
 
-use crate::support::client::Answer;
 use crate::support::*;
 
 const SERVE: [&str; 3] = ["serve", "--listen", "127.0.0.1:0"];
@@ -88,40 +87,4 @@ async fn a_signal_to_stop_lets_tasks_finish_or_else_fails_and_charges_them() {
     assert_has(&frames.rest().await.1, json!({"task": {"state": "completed"}}));
     assert_says(&endless.rest().await.1["metadata"]["error"], "The server was stopped");
     assert_eq!(column(&world.start().await.get("/api/usage").await["rows"], "target"), json!(["a/one", "b/two"]));
-}
-
-#[tokio::test]
-async fn provider_keys_come_from_secrets_manager_and_can_be_stored_there() {
-    let world = World::new()
-        .await
-        .keyless()
-        .env("A_KEY", "")
-        .env("WAYPOST_SECRET_ID", "providers, keys")
-        .env("WAYPOST_PROVIDER_SECRET_ID", "providers");
-    let keys = json!({"WAYPOST_ADMIN_KEY": ADMIN_KEY, "OMNIROUTE_API_KEY": CALLER_KEY}).to_string();
-    world
-        .aws
-        .cloud()
-        .secrets
-        .extend([("providers".into(), r#"{"A_KEY": " old\n", "OTHER": "kept"}"#.into()), ("keys".into(), keys)]);
-    let (a, b) = (world.start().await, world.start().await);
-    let key_used = async || {
-        b.send(json!({})).await;
-        world.provider.last_call().headers["authorization"].clone()
-    };
-    assert_eq!(key_used().await, "Bearer old");
-    assert_eq!(a.admin().call("PUT", "/api/providers/a/key", json!({"key": "new"})).await.status, 200);
-    assert_eq!(world.aws.cloud().secrets["providers"], r#"{"A_KEY":"new","OTHER":"kept"}"#);
-    until("the other instance uses it", async || key_used().await == "Bearer new").await;
-
-    let store = async |server: &Client, id| {
-        server.admin().call("PUT", &format!("/api/providers/{id}/key"), json!({"key": id})).await
-    };
-    tokio::join!(store(&a, "groq"), store(&b, "xai"), store(&a, "openai"));
-    assert_eq!(world.aws.cloud().secrets["providers"].matches("_API_KEY").count(), 3);
-
-    world.aws.cloud().secrets.remove("keys");
-    a.admin().call("PUT", "/api/providers/a/key", json!({"key": "newer"})).await;
-    assert_eq!(Answer::to(a.nobody().request("GET", "/api/keys")).await.status, 401);
-    assert!(world.logs().contains("secrets were not read again"));
 }

@@ -165,15 +165,12 @@ async fn an_answer_past_its_limit_fails_and_keeps_its_start() {
     world.provider.script("one", Script::of(vec![Step::Text("x".repeat(900_000)); 10]));
     world.provider.script("two", Script::says(&"x".repeat(1_100_000)));
     let server = world.start().await;
-    let failed = server.rpc("message/send", chat("Hi", json!({}))).await;
+    let failed = server.try_send(json!({})).await;
     assert_says(&failed["error"]["message"], "limit of 8 MiB");
     assert!(
         text(&server.task(text(&failed["error"]["data"]["taskId"])).await["artifacts"][0]["content"]).len() > 7_000_000
     );
-    assert_says(
-        &server.rpc("message/send", chat("Hi", json!({"model": "two"}))).await["error"]["message"],
-        "limit of 1 MiB",
-    );
+    assert_says(&server.try_send(json!({"model": "two"})).await["error"]["message"], "limit of 1 MiB");
 }
 
 #[tokio::test]
@@ -182,7 +179,7 @@ async fn a_dead_store_is_503_and_the_next_request_works() {
     let world = World::on(Backend::Dynamo).await;
     let server = world.start().await;
     world.aws.inject(|_, _| Some(Fault::Down));
-    let refused = server.rpc("message/send", chat("Hi", json!({}))).await;
+    let refused = server.try_send(json!({})).await;
     assert_eq!((refused.error(), server.get("/api/a2a/status").await.status), ((503, -32603), 503));
     assert_says(&refused["error"]["message"], "the store is unreachable");
     assert_eq!((world.provider.calls().len(), server.get("/.well-known/agent.json").await.status), (0, 200));

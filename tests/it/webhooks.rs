@@ -1,46 +1,8 @@
 //! Push notifications, to a receiver on loopback.
 
-use std::sync::{Arc, Mutex};
-
-use http::{HeaderMap, StatusCode};
-
 use crate::support::client::message;
+use crate::support::receiver::{Receiver, admitting};
 use crate::support::*;
-
-pub struct Receiver {
-    pub url: String,
-    seen: Arc<Mutex<Vec<(HeaderMap, Value)>>>,
-}
-
-impl Receiver {
-    /// Answers 503 to its first `failures` calls. Its path `/moved` redirects to the root.
-    pub async fn start(failures: usize) -> Self {
-        let seen = Arc::<Mutex<Vec<_>>>::default();
-        let log = seen.clone();
-        let receive = move |uri: http::Uri, headers: HeaderMap, body: String| async move {
-            let mut log = log.lock().unwrap();
-            log.push((headers, serde_json::from_str(&body).unwrap()));
-            let status = if log.len() <= failures { StatusCode::SERVICE_UNAVAILABLE } else { StatusCode::OK };
-            (if uri.path() == "/moved" { StatusCode::TEMPORARY_REDIRECT } else { status }, [("location", "/")])
-        };
-        Self { url: listen(axum::Router::new().fallback(receive)).await, seen }
-    }
-
-    pub fn bodies(&self) -> Value {
-        self.seen.lock().unwrap().iter().map(|(_, body)| body.clone()).collect()
-    }
-
-    async fn await_calls(&self, count: usize) -> (HeaderMap, Value) {
-        until("the webhook arrives", async || self.seen.lock().unwrap().len() == count).await;
-        self.seen.lock().unwrap()[count - 1].clone()
-    }
-}
-
-async fn admitting() -> World {
-    let world = World::new().await.more_config("[push]\nallow_hosts = [\"127.0.0.1\"]");
-    world.provider.script("one", Script::halves());
-    world
-}
 
 #[tokio::test]
 async fn a_receiver_that_the_config_does_not_admit_is_refused() {
@@ -59,7 +21,7 @@ async fn a_receiver_that_the_config_does_not_admit_is_refused() {
 
 #[tokio::test]
 async fn each_webhook_gets_its_own_dialect_with_retries() {
-    let (world, new, old) = (admitting().await, Receiver::start(1).await, Receiver::start(0).await);
+    let (world, new, old) = (admitting(Backend::Sqlite).await, Receiver::start(1).await, Receiver::start(0).await);
     let (a, b) = (world.start().await, world.start().await);
     let (id, _frames) = a.stream(chat("Hi", json!({}))).await;
     let config = json!({"taskId": id, "id": "new", "url": new.url, "authentication": {"scheme": "Bearer", "credentials": "hook-secret"}});
@@ -86,7 +48,7 @@ async fn each_webhook_gets_its_own_dialect_with_retries() {
 
 #[tokio::test]
 async fn a_cancel_notifies_and_neither_a_redirect_nor_a_deleted_hook_is_called() {
-    let (world, receiver) = (admitting().await, Receiver::start(0).await);
+    let (world, receiver) = (admitting(Backend::Sqlite).await, Receiver::start(0).await);
     let server = world.start().await;
     let (id, _frames) = server.stream(chat("Hi", json!({}))).await;
     for (name, path) in [("kept", "/moved"), ("deleted", "/")] {

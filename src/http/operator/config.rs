@@ -79,9 +79,7 @@ async fn delete_config(_: Operator, State(app): State<App>, headers: HeaderMap) 
 }
 
 async fn replace(app: &App, headers: &HeaderMap, text: Option<&str>) -> Result<u64, ApiError> {
-    let expected = input::header(headers, "if-match")
-        .filter(|tag| *tag != "*")
-        .map(|tag| tag.trim_start_matches("W/").trim_matches('"'));
+    let expected = input::header(headers, "if-match").filter(|tag| *tag != "*").map(crate::net::unquoted);
     let changed = app.services.live.change(|stored| {
         let is_current = expected.is_none_or(|version| version == stored.config_version.to_string());
         (stored.config, stored.config_version) = (text.map(str::to_owned), stored.config_version + 1);

@@ -25,7 +25,7 @@ pub enum Method {
 }
 
 /// A stream's items are whole frames, not results.
-pub async fn call(exchange: &Exchange, method: Method, params: Value) -> Result<Reply<RpcError>, RpcError> {
+pub async fn call(exchange: &Exchange, method: Method, params: Value) -> Result<Reply<Value>, RpcError> {
     let (engine, caller) = (&exchange.app.engine, &exchange.caller);
     let result = match method {
         Method::Send => {
@@ -79,12 +79,12 @@ async fn finish(exchange: &Exchange, submission: Submission) -> Result<Task, Rpc
     Err(RpcError { data: Some(Box::new(Value::Object(data.collect()))), ..error })
 }
 
-fn frames(watch: Watch) -> Reply<RpcError> {
+fn frames(watch: Watch) -> Reply<Value> {
     let id = watch.task.id().clone();
     let frame = move |state: State, field: &str, value: Value| {
         let mut frame = json!({"jsonrpc": "2.0", "method": "message/stream", "params": {"task": {"id": id, "state": StateName::of(state)}}});
         frame["params"][field] = value;
-        Ok(frame)
+        frame
     };
     // The first frame tells the caller the id in time to cancel.
     let updates = stream::iter([Update::Text(String::new())]).chain(watch.updates);

@@ -39,6 +39,9 @@ pub enum Operation {
     ExtendedCard,
 }
 
+/// One of a stream. An error is the last.
+pub type Event = Result<Value, A2aError>;
+
 /// Each operation's JSON-RPC method in 1.0 and in 0.3.
 const METHODS: [(Operation, &str, Option<&str>); 11] = [
     (Operation::Send, "SendMessage", Some("message/send")),
@@ -92,7 +95,7 @@ pub async fn call(
     version: Version,
     operation: Operation,
     params: Value,
-) -> Result<Reply<A2aError>, A2aError> {
+) -> Result<Reply<Event>, A2aError> {
     let (engine, caller) = (&exchange.app.engine, &exchange.caller);
     let result = match operation {
         Operation::Send | Operation::Stream => {
@@ -141,7 +144,7 @@ async fn send(
     version: Version,
     streamed: bool,
     mut request: SendRequest,
-) -> Result<Reply<A2aError>, A2aError> {
+) -> Result<Reply<Event>, A2aError> {
     let (engine, scope, caller) = (&exchange.app.engine, &exchange.scope, &exchange.caller);
     let configuration = request.configuration.take().unwrap_or_default();
     let (history, waits) = (request::count("historyLength", configuration.history_length)?, configuration.waits());
@@ -170,7 +173,7 @@ fn bare_task(version: Version, task: Task, history: Option<usize>) -> Value {
 }
 
 /// The task, its updates, and last of all its status.
-fn events(version: Version, watch: Watch, history: Option<usize>) -> Reply<A2aError> {
+fn events(version: Version, watch: Watch, history: Option<usize>) -> Reply<Event> {
     let Watch { task, updates } = watch;
     let first = version.payload("task", version.task(&task, history));
     let (head, mut has_text, mut artifacts) = (task.head, !task.text.is_empty(), task.artifacts.len());

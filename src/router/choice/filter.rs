@@ -18,7 +18,7 @@ pub(super) fn admit(
     let spec = &target.spec;
     check_model(spec, demand, snapshot)?;
     if let Some(vars) = snapshot.vars {
-        target.provider.endpoint(vars)?;
+        target.provider.check(vars)?;
     }
     let needs_probe = check_health(target, snapshot)?;
     let (turns, size) = fit_turns(spec, demand);
@@ -35,8 +35,9 @@ pub(super) fn admit(
             .ok_or_else(|| format!("its price is unknown and {source} applies: give it a `price`, or `free = true`"))?;
         candidate.max_tokens = candidate.cap_within(*usd).ok_or_else(|| {
             let left = if *is_private { "too little".into() } else { format!("${usd}") };
- let least = price.worst_case(size.bound, max_tokens.min(MIN_ANSWER_TOKENS));
-            format!("it could cost ${least} and {source} leaves {left}: raise that budget, or shorten the prompt or max_tokens")
+            let least = price.worst_case(size.bound, max_tokens.min(MIN_ANSWER_TOKENS));
+            let fix = "raise that budget, or shorten the prompt or max_tokens";
+            format!("it could cost ${least} and {source} leaves {left}: {fix}")
         })?;
     }
     candidate.expected_cost = spec.price.as_ref().map(|price| demand.expected_cost(price, size, candidate.max_tokens));

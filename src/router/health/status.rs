@@ -95,7 +95,7 @@ impl ProviderStatus {
             provider: provider.id.clone(),
             name: provider.name.clone(),
             state: block.map(|block| block.trouble),
-            missing: provider.endpoint(&current.vars).err(),
+            missing: provider.check(&current.vars).err(),
             failures: health.failures,
             retry_after_ms: block.map_or(0, wait),
             last_failure: health.last_failure.clone(),

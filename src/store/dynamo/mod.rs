@@ -182,7 +182,7 @@ impl Backend for Dynamo {
             .query()
             .table_name(&self.table)
             .set_index_name(query.in_list.then(|| LIST_INDEX.into()))
-            .consistent_read(!query.in_list)
+            .consistent_read(!query.may_lag)
             .key_condition_expression(format!("{partition} = :p AND {sort} BETWEEN :first AND :last"))
             .expression_attribute_values(":p", AttributeValue::S(query.partition))
             .expression_attribute_values(":first", AttributeValue::S(first))

@@ -13,7 +13,7 @@ use futures_util::{StreamExt, stream};
 use nix::sys::signal::Signal;
 
 use crate::support::aws::Fault;
-use crate::support::world::Instance;
+use crate::support::process::Instance;
 use crate::support::*;
 
 const CALLS_AT_ONCE: usize = 16;

@@ -97,6 +97,11 @@ impl Client {
         answer.body["result"].take()
     }
 
+    /// The answer to "Hi" through `message/send`.
+    pub async fn try_send(&self, metadata: Value) -> Answer {
+        self.rpc("message/send", chat("Hi", metadata)).await
+    }
+
     /// The result of "Hi" through `message/send`.
     pub async fn send(&self, metadata: Value) -> Value {
         self.result("message/send", chat("Hi", metadata)).await

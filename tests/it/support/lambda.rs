@@ -17,10 +17,11 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 
-use super::world::{Launcher, Process};
+use super::process::{Launcher, Process};
 use super::{Client, World, listen};
 
 pub const DOMAIN: &str = "abc123.execute-api.us-east-1.amazonaws.com";
+const INVOCATION_ID: &str = "an-invocation";
 const STAGE: &str = "/live";
 
 /// It derefs to a client at the stage's URL.
@@ -184,6 +185,7 @@ async fn next(State((function, sandbox)): Api) -> Response {
     let deadline = jiff::Timestamp::now().as_millisecond() as u64 + function.timeout_ms.load(SeqCst);
     let headers = [
         ("lambda-runtime-aws-request-id", uuid::Uuid::new_v4().to_string()),
+        ("lambda-runtime-invocation-id", INVOCATION_ID.into()),
         ("lambda-runtime-deadline-ms", deadline.to_string()),
         ("lambda-runtime-invoked-function-arn", "arn:aws:lambda:us-east-1:000000000000:function:waypost".into()),
         ("lambda-runtime-trace-id", "Root=1-abc-def;Sampled=0".into()),
@@ -193,12 +195,20 @@ async fn next(State((function, sandbox)): Api) -> Response {
 
 async fn respond(State((function, sandbox)): Api, request: Request) -> StatusCode {
     let caller = sandbox.caller.lock().unwrap().take().unwrap();
+    assert_eq!(request.headers()["lambda-runtime-invocation-id"], INVOCATION_ID);
     if request.headers().get("lambda-runtime-function-response-mode").is_none() {
         let status = if request.uri().path().ends_with("/error") { StatusCode::BAD_GATEWAY } else { StatusCode::OK };
         let body = axum::body::to_bytes(request.into_body(), usize::MAX).await.unwrap();
         function.freeze(&sandbox);
         caller.send((status, body).into_response()).ok();
         return StatusCode::ACCEPTED;
+    }
+    for (name, value) in [
+        ("lambda-runtime-function-response-mode", "streaming"),
+        ("content-type", "application/vnd.awslambda.http-integration-response"),
+        ("transfer-encoding", "chunked"),
+    ] {
+        assert_eq!(request.headers()[name], value);
     }
     let (mut body, mut start) = (request.into_body().into_data_stream(), Vec::new());
     let end = loop {

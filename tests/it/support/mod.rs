@@ -4,7 +4,9 @@ pub mod aws;
 pub mod client;
 pub mod hub;
 pub mod lambda;
+pub mod process;
 pub mod provider;
+pub mod receiver;
 pub mod wires;
 pub mod world;
 

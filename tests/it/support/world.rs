@@ -1,19 +1,12 @@
 //! One deployment: its store, its provider, and any number of processes.
 
-use std::collections::BTreeMap;
-use std::fs::File;
-use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use waypost::store::Store;
 
+use super::DEAD_URL;
 use super::aws::{Aws, dynamodb_url};
+use super::process::{Instance, Launcher, read};
 use super::provider::Provider;
-use super::{Client, DEAD_URL, until};
 
 pub const ADMIN_KEY: &str = "an-admin-key-of-at-least-32-characters";
 pub const CALLER_KEY: &str = "the-callers-key";
@@ -49,26 +42,6 @@ pub struct World {
     pub launcher: Launcher,
     folder: tempfile::TempDir,
     _share: Option<SemaphorePermit<'static>>,
-}
-
-/// What a process is started with, and nothing else.
-#[derive(Clone)]
-pub struct Launcher {
-    pub program: PathBuf,
-    pub folder: PathBuf,
-    pub env: BTreeMap<String, String>,
-}
-
-/// Killed when dropped.
-pub struct Process {
-    child: Child,
-    log: PathBuf,
-}
-
-/// `waypost serve`. It derefs to a client with the caller's key.
-pub struct Instance {
-    pub process: Process,
-    client: Client,
 }
 
 impl World {
@@ -134,6 +107,11 @@ impl World {
         self.config(&format!("{CONFIG}\n{text}"))
     }
 
+    /// Adds the provider `id` on OpenAI's wire. `rest` goes on from its address, with its models.
+    pub fn with_provider(self, id: &str, rest: &str) -> Self {
+        self.more_config(&format!("[providers.{id}]\nwire = \"openai\"\nbase_url = \"{{url}}\"\n{rest}"))
+    }
+
     pub fn fill(&self, text: &str) -> String {
         text.replace("{url}", &self.provider.url).replace("{dead}", DEAD_URL)
     }
@@ -179,62 +157,4 @@ impl World {
             .map(|path| read(&path))
             .collect()
     }
-}
-
-impl Launcher {
-    pub fn command(&self, args: &[&str]) -> Command {
-        let mut command = Command::new(&self.program);
-        command.args(args).env_clear().envs(&self.env).current_dir(&self.folder).stdin(Stdio::null());
-        command
-    }
-
-    pub fn spawn(&self, mut command: Command) -> Process {
-        static STARTED: AtomicUsize = AtomicUsize::new(0);
-        let log = self.folder.join(format!("{}.log", STARTED.fetch_add(1, SeqCst)));
-        let file = File::options().create(true).append(true).open(&log).unwrap();
-        Process { child: command.stdout(file.try_clone().unwrap()).stderr(file).spawn().unwrap(), log }
-    }
-
-    pub async fn serve(&self, args: &[&str]) -> Instance {
-        let process = self.spawn(self.command(&[&["serve", "--listen", "127.0.0.1:0"], args].concat()));
-        let has_spoken = async || {
-            process.log().split_inclusive('\n').any(|line| line.starts_with("waypost") && line.ends_with('\n'))
-        };
-        until("the server starts", has_spoken).await;
-        let log = process.log();
-        let url = log
-            .lines()
-            .find_map(|line| line.strip_prefix("waypost is listening on "))
-            .unwrap_or_else(|| panic!("{log}"));
-        Instance { client: Client::new(url), process }
-    }
-}
-
-impl Process {
-    pub fn signal(&self, signal: Signal) {
-        kill(Pid::from_raw(self.child.id() as i32), signal).unwrap();
-    }
-
-    pub fn log(&self) -> String {
-        read(&self.log)
-    }
-}
-
-impl Drop for Process {
-    fn drop(&mut self) {
-        self.child.kill().ok();
-        self.child.wait().ok();
-    }
-}
-
-impl std::ops::Deref for Instance {
-    type Target = Client;
-
-    fn deref(&self) -> &Client {
-        &self.client
-    }
-}
-
-fn read(path: &Path) -> String {
-    String::from_utf8_lossy(&std::fs::read(path).unwrap()).into_owned()
 }

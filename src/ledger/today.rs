@@ -1,0 +1,148 @@
+//! Everyone's usage since midnight UTC, which the daily cap and the ranking of targets go by.
+//!
+//! Every instance reads it every few seconds. With few shards it sums them itself. With many, that would make each
+//! shard as hot as the whole deployment, so instances read a stored sum, and now and then one of them renews it.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use jiff::civil::Date;
+
+use super::{Ledger, Totals};
+use crate::cache::{Cached, lock};
+use crate::clock;
+use crate::money::Usd;
+use crate::store::{Key, StoreError, Write};
+
+const MAX_AGE: Duration = Duration::from_secs(5);
+const MOST_SHARDS_TO_SUM: u16 = 8;
+const SHARDS_PER_COPY: u16 = 4;
+const SUM_MAX_AGE: Duration = Duration::from_secs(2);
+const SUM_KEPT: Duration = Duration::from_secs(86_400);
+const SUM: &str = "sum";
+const SUMMED_AT: &str = "at";
+
+type ByTarget = HashMap<String, Totals>;
+
+/// One day's usage by target, as last read, plus what this instance has added since.
+pub struct Today {
+    day: Date,
+    by_target: Mutex<ByTarget>,
+    cost_as_read: Usd,
+}
+
+/// What a stored sum keeps of a target: picodollars, attempts, errors, starts and their milliseconds.
+type Brief = (u128, u64, u64, u64, u64);
+
+impl Today {
+    pub(super) fn cache(shards: u16) -> Cached<Self> {
+        Cached::new(if shards > MOST_SHARDS_TO_SUM { MAX_AGE - SUM_MAX_AGE } else { MAX_AGE })
+    }
+
+    pub fn with<T>(&self, read: impl FnOnce(&HashMap<String, Totals>) -> T) -> T {
+        read(&lock(&self.by_target))
+    }
+
+    pub fn cost(&self) -> Usd {
+        self.with(cost_of)
+    }
+
+    pub fn added_here(&self) -> Usd {
+        self.cost().saturating_sub(self.cost_as_read)
+    }
+
+    pub(super) fn add(&self, target: &str, totals: &Totals) {
+        lock(&self.by_target).entry(target.to_owned()).or_default().add(totals);
+    }
+}
+
+impl Ledger {
+    /// Today's usage as last read, without a call to the store.
+    pub fn last_known_today(&self) -> Option<Arc<Today>> {
+        self.today.last().filter(|today| today.day == clock::day(clock::now()))
+    }
+
+    /// Other instances' share may be 5 s old by the end of `lead`. With the longest `lead`, it is read afresh.
+    pub async fn today(&self, lead: Duration) -> Result<Arc<Today>, StoreError> {
+        let day = clock::day(clock::now());
+        if self.today.last().is_some_and(|last| last.day != day) {
+            self.today.clear();
+        }
+        self.today.get_ahead(lead, || self.read_today(day, lead < MAX_AGE)).await
+    }
+
+    async fn read_today(&self, day: Date, may_lag: bool) -> Result<Today, StoreError> {
+        let read =
+            if self.shards > MOST_SHARDS_TO_SUM { self.stored_sum(day).await? } else { self.sum(day, may_lag).await? };
+        // Usage only grows, so a reading below what is known here is the older one.
+        let known = self.today.last().filter(|last| last.day == day && last.cost() > cost_of(&read));
+        let by_target = known.map_or(read, |known| known.with(ByTarget::clone));
+        Ok(Today { day, cost_as_read: cost_of(&by_target), by_target: Mutex::new(by_target) })
+    }
+
+    async fn sum(&self, day: Date, may_lag: bool) -> Result<ByTarget, StoreError> {
+        let mut by_target = ByTarget::new();
+        for row in self.rows(None, day, may_lag).await? {
+            by_target.entry(row.target).or_default().add(&row.totals);
+        }
+        Ok(by_target)
+    }
+
+    async fn stored_sum(&self, day: Date) -> Result<ByTarget, StoreError> {
+        let key = Key::new(format!("today#{}", fastrand::u16(..self.shards / SHARDS_PER_COPY)), day.to_string());
+        let (item, now) = (self.store.get(key.clone()).await?, clock::now());
+        let age = |millis: i128| clock::between(clock::from_millis(millis as i64), now);
+        if let Some(item) = item.filter(|item| fastrand::f64() >= chance_to_renew(age(item.number(SUMMED_AT)))) {
+            let briefs: Vec<(String, Brief)> = item.json(SUM)?;
+            return Ok(briefs.into_iter().map(|(target, brief)| (target, from_brief(brief))).collect());
+        }
+        let sum = self.sum(day, true).await?;
+        let write = Write::put(key)
+            .set_json(SUM, &Vec::from_iter(sum.iter().map(|(target, totals)| (target, brief(totals)))))
+            .set(SUMMED_AT, i128::from(now.as_millisecond()))
+            .expires(clock::after(now, SUM_KEPT));
+        if let Err(error) = self.store.write(write).await {
+            tracing::warn!(%error, "the sum of today's usage was not stored");
+        }
+        Ok(sum)
+    }
+}
+
+/// Rises steeply with a sum's age, so that of many readers one renews it early, rather than all at its end.
+fn chance_to_renew(age: Duration) -> f64 {
+    age.div_duration_f64(SUM_MAX_AGE).powi(8)
+}
+
+fn cost_of(by_target: &ByTarget) -> Usd {
+    by_target.values().map(|totals| totals.cost).sum()
+}
+
+fn brief(totals: &Totals) -> Brief {
+    (totals.cost.picos(), totals.attempts, totals.errors, totals.starts, totals.start_ms)
+}
+
+fn from_brief((picos, attempts, errors, starts, start_ms): Brief) -> Totals {
+    Totals { cost: Usd::from_picos(picos), attempts, errors, starts, start_ms, ..Totals::default() }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_thousand_readers_a_second_renew_a_sum_less_than_twice_a_second() {
+        const RENEWAL_MS: u64 = 100;
+        let (mut random, mut summed_at, mut renewals) = (fastrand::Rng::with_seed(1), 0, Vec::new());
+        for now in 0..100_000 {
+            summed_at = renewals.iter().copied().rfind(|began| began + RENEWAL_MS <= now).unwrap_or(summed_at);
+            let age = Duration::from_millis(now - summed_at);
+            assert!(age < SUM_MAX_AGE);
+            if random.f64() < chance_to_renew(age) {
+                renewals.push(now);
+            }
+        }
+        assert!(renewals.len() < 200, "{}", renewals.len());
+        assert_eq!(chance_to_renew(SUM_MAX_AGE), 1.0);
+    }
+}

@@ -1,0 +1,169 @@
+//! From a caller's message to a stored task that is this request's to run.
+
+use std::sync::Arc;
+
+use futures_util::FutureExt;
+use tokio::join;
+
+use super::head::horizon;
+use super::log::Entry;
+use super::repository::{Created, Stored};
+use super::{Dialect, Engine, Head, Hook, Input, Task, TaskError, TaskId};
+use crate::access::Caller;
+use crate::config::hint;
+use crate::ledger::Hold;
+use crate::scope::Scope;
+use crate::skills::Skill;
+use crate::{clock, json};
+
+const MAX_MESSAGES: usize = 2_000;
+const MAX_CONTEXT_ID_BYTES: usize = 256;
+
+/// A message for a new task, or for one that waits for input.
+pub struct Submission {
+    pub dialect: Dialect,
+    /// Ignored when `task` is given.
+    pub skill: String,
+    pub input: Input,
+    pub context: Option<String>,
+    /// The task to continue.
+    pub task: Option<TaskId>,
+    pub hook: Option<Hook>,
+    /// Whether the caller reads the answer as a stream.
+    pub streamed: bool,
+}
+
+impl Submission {
+    pub fn new(dialect: Dialect, skill: impl Into<String>, input: Input) -> Self {
+        Self { dialect, skill: skill.into(), input, context: None, task: None, hook: None, streamed: false }
+    }
+
+    fn check(&self) -> Result<(), TaskError> {
+        if self.input.messages.len() > MAX_MESSAGES {
+            return Err(TaskError::Invalid("A conversation may have 2,000 messages".into()));
+        }
+        if self.context.as_ref().is_some_and(|context| context.len() > MAX_CONTEXT_ID_BYTES) {
+            return Err(TaskError::Invalid(format!("A contextId may be {MAX_CONTEXT_ID_BYTES} bytes long")));
+        }
+        self.hook.as_ref().map_or(Ok(()), Hook::check)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Runs<'a> {
+    Here { runner: &'a str, scope: &'a Scope },
+    InJob,
+}
+
+pub(super) enum Admitted {
+    /// The task is this request's to run or to queue.
+    Fresh(Box<Fresh>),
+    /// The same send has been seen before, or another service runs the task.
+    Elsewhere(Box<Head>),
+}
+
+pub(super) struct Fresh {
+    pub skill: Arc<dyn Skill>,
+    pub stored: Stored,
+    pub task: Task,
+    pub hold: Option<Hold>,
+}
+
+impl<'a> Runs<'a> {
+    pub fn runner(self) -> Option<&'a str> {
+        if let Self::Here { runner, .. } = self { Some(runner) } else { None }
+    }
+}
+
+impl Engine {
+    pub(super) async fn admit(
+        &self,
+        caller: &Caller,
+        submission: Submission,
+        runs: Runs<'_>,
+    ) -> Result<Admitted, TaskError> {
+        submission.check()?;
+        // The rare ways are boxed, or every task would carry room for them.
+        if let Some(id) = submission.task.clone() {
+            return Box::pin(self.resume(caller, &id, submission, runs.runner())).await;
+        }
+        if let Some(remote) = self.remote.as_ref().filter(|remote| remote.takes(&submission.skill)) {
+            self.services.ledger.admit(caller).await?;
+            let hook = submission.hook.clone();
+            let head = Box::pin(self.delegate_once(&**remote, caller, submission)).await?;
+            if let Some(hook) = &hook {
+                Box::pin(self.set_hook(caller, &head.id, hook)).await?;
+            }
+            return Ok(Admitted::Elsewhere(head.into()));
+        }
+        let skill = self.checked_skill(caller, &submission.skill, &submission.input).await?;
+        self.create(caller, skill, submission, runs).await
+    }
+
+    pub(super) async fn checked_skill(
+        &self,
+        caller: &Caller,
+        id: &str,
+        input: &Input,
+    ) -> Result<Arc<dyn Skill>, TaskError> {
+        let Some(skill) = self.skills.get(id) else {
+            let advice = hint(id, self.skills.infos().iter().map(|skill| &skill.id));
+            return Err(TaskError::UnknownSkill(json::excerpt(id, 100) + &advice));
+        };
+        skill.check(&self.services, caller, input).await?;
+        Ok(skill)
+    }
+
+    /// Takes two round trips at most: the rate beside what the skill will need, then the task beside its hold.
+    async fn create(
+        &self,
+        caller: &Caller,
+        skill: Arc<dyn Skill>,
+        mut submission: Submission,
+        runs: Runs<'_>,
+    ) -> Result<Admitted, TaskError> {
+        // A retry maps to the task of its first try, so the conditional create keeps it from running again.
+        let id = submission
+            .fingerprint(caller)
+            .filter(|_| skill.is_idempotent())
+            .unwrap_or_else(|| TaskId::from_uuid(uuid::Uuid::new_v4()));
+        let Submission { dialect, skill: skill_id, input, context, hook, streamed, .. } = submission;
+        let (services, now) = (&self.services, clock::now());
+        let mut head = Head::new(id, caller.owner.clone(), skill_id, dialect, now, horizon(now, self.tasks.ttl));
+        (head.context, head.streamed, head.hooked) = (context, streamed, hook.is_some());
+        head.assign(runs.runner(), now);
+        let entry = Entry::Input(input);
+        let (line, mut task) = (entry.line(), Task::new(head, [entry]));
+
+        let within_rate = services.ledger.admit(caller).shared();
+        let store = async {
+            within_rate.clone().await?;
+            if let Some(hook) = &hook {
+                self.tasks.save_hook(&task.head, hook).await?;
+            }
+            Ok::<_, TaskError>(self.tasks.create(task.head.clone(), &line).await?)
+        };
+        let reserve = async {
+            skill.prepare(services).await;
+            match runs {
+                // What a conversation's turn may cost is not known until the earlier ones are read.
+                Runs::Here { scope, .. } if caller.limits.budget.is_some() && task.head.context.is_none() => {
+                    within_rate.clone().await.ok()?;
+                    skill.reserve(services, scope, caller, &task.input).await
+                }
+                _ => None,
+            }
+        };
+        let (created, hold) = join!(store, reserve);
+        let elsewhere = match created {
+            Ok(Created::New(stored)) => {
+                task.head = stored.head.clone();
+                return Ok(Admitted::Fresh(Box::new(Fresh { skill, stored, task, hold })));
+            }
+            Ok(Created::Existing(stored)) => Ok(Admitted::Elsewhere(stored.head.into())),
+            Err(error) => Err(error),
+        };
+        services.ledger.give_back(&caller.owner, hold).await;
+        elsewhere
+    }
+}
