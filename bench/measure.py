@@ -8,15 +8,16 @@ import subprocess
 import sys
 import time
 import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
+from functools import partial
 from pathlib import Path
 from statistics import median
 from tempfile import NamedTemporaryFile
 
-from subjects import MESSAGES, Bench, Endpoint, memory_mib, rpc
+from subjects import MESSAGES, Bench, Endpoint, RuntimeApi, memory_mib, rpc
 
-STARTS = 11
+STARTS = 21
 ANSWERED = b"instant provider"
 
 
@@ -49,11 +50,11 @@ def cold_waypost(bench: Bench) -> float:
         return first_answer(bench.waypost(folder))
 
 
-def cold_function(bench: Bench, table_name: str, acks_at_once: bool) -> float:
-    with bench.folder() as folder:
+def cold_function(bench: Bench, table_name: str) -> float:
+    with bench.folder() as folder, RuntimeApi() as api:
         began = time.perf_counter()
-        with bench.function(folder, table_name, acks_at_once) as (_, post):
-            assert ANSWERED in post(rpc("message/send", {"messages": MESSAGES}))
+        with bench.function(folder, table_name, api):
+            assert ANSWERED in api.post(rpc("message/send", {"messages": MESSAGES}))
             return (time.perf_counter() - began) * 1000
 
 
@@ -65,49 +66,49 @@ def calls_a_second(endpoint: Endpoint) -> float:
             f"-H{name}: {value}" for name, value in {"content-type": "application/json", **endpoint.headers}.items()
         ]
         url = f"http://127.0.0.1:{endpoint.port}{endpoint.path}"
-        report = subprocess.check_output(["wrk", "-t1", "-c64", "-d10s", "-s", script.name, *headers, url], text=True)
+        report = subprocess.check_output(["wrk", "-t1", "-c64", "-d5s", "-s", script.name, *headers, url], text=True)
     assert "Non-2xx" not in report, report
     return float(re.findall(r"Requests/sec:\s+([\d.]+)", report)[0])
 
 
-def under_load(bench: Bench, endpoint: Endpoint) -> list[float]:
-    """Added latency, memory after 10,000 and 30,000 calls, calls a second, and memory after those."""
-    latency(endpoint, 5000)
-    added = latency(endpoint, 5000) - latency(bench.direct(), 5000)
-    early = memory_mib(endpoint.pid, "VmRSS")
-    latency(endpoint, 20_000)
-    return [
-        added,
-        early,
-        memory_mib(endpoint.pid, "VmRSS"),
-        calls_a_second(endpoint),
-        memory_mib(endpoint.pid, "VmRSS"),
-    ]
+def in_turns(rounds: int, *measures: Callable[[], float]) -> list[float]:
+    """The median of each measure. They take turns, so that a slow spell of the machine falls on all alike."""
+    results = [[measure() for measure in measures] for _ in range(rounds)]
+    return [median(column) for column in zip(*results, strict=True)]
+
+
+def under_load(bench: Bench, own: Endpoint, peer: Endpoint) -> Iterator[tuple[str, float, float]]:
+    def added(rounds: int, calls: int) -> tuple[float, float]:
+        ours, theirs, direct = in_turns(rounds, *(partial(latency, to, calls) for to in (own, peer, bench.direct())))
+        return ours - direct, theirs - direct
+
+    def resident() -> tuple[float, float]:
+        return memory_mib(own.pid, "VmRSS"), memory_mib(peer.pid, "VmRSS")
+
+    yield "Added median latency of the first 200 calls, ms", *added(1, 200)
+    added(1, 4800)
+    yield "Added median latency, ms", *added(10, 500)
+    yield "Resident after 10,000 calls, MiB", *resident()
+    added(1, 20_000)
+    yield "Resident after 30,000 calls, MiB", *resident()
+    ours, theirs = in_turns(5, partial(calls_a_second, own), partial(calls_a_second, peer))
+    yield "Calls a second at 64 connections", ours, theirs
+    yield "Resident after that load, MiB", *resident()
 
 
 def speed(bench: Bench) -> None:
-    table_name = bench.new_table()
-    starts = [
-        (
-            first_answer(bench.portkey()),
-            cold_waypost(bench),
-            *(cold_function(bench, table_name, acks) for acks in (False, True)),
-        )
-        for _ in range(STARTS)
-    ]
-    peer_start, on_socket, as_function, acknowledged = (median(column) for column in zip(*starts, strict=True))
-    with bench.portkey() as endpoint:
-        peer = under_load(bench, endpoint)
-    with bench.folder() as folder, bench.waypost(folder) as endpoint:
-        own = under_load(bench, endpoint)
-    names = ["Added median latency, ms", "Resident after 10,000 calls, MiB", "Resident after 30,000 calls, MiB"]
-    names += ["Calls a second at 64 connections", "Resident after that load, MiB"]
-    rows = [("Start to first answer on SQLite, ms", on_socket, peer_start)]
-    rows += [
-        ("Start to first answer through the Lambda handler, ms", as_function, peer_start),
-        ("The same, if the Runtime API acknowledges at once, ms", acknowledged, peer_start),
-        *zip(names, own, peer, strict=True),
-    ]
+    peer_start, on_socket, as_function = in_turns(
+        STARTS,
+        lambda: first_answer(bench.portkey()),
+        partial(cold_waypost, bench),
+        partial(cold_function, bench, bench.new_table()),
+    )
+    with bench.folder() as folder, bench.waypost(folder) as own, bench.portkey() as peer:
+        rows = [
+            ("Start to first answer on SQLite, ms", on_socket, peer_start),
+            ("Start to first answer through the Lambda handler, ms", as_function, peer_start),
+            *under_load(bench, own, peer),
+        ]
     table(
         ["", "waypost", "Portkey", "Times better"], ((n, a, b, a / b if "a second" in n else b / a) for n, a, b in rows)
     )
@@ -140,9 +141,13 @@ def limits(bench: Bench) -> None:
     ]
     rows = []
     for name, answer_kb, bodies in cases:
-        with bench.folder(answer_kb) as folder, bench.function(folder, bench.new_table()) as (pid, post):
+        with (
+            bench.folder(answer_kb) as folder,
+            RuntimeApi() as api,
+            bench.function(folder, bench.new_table(), api) as pid,
+        ):
             for body in bodies:
-                answer = post(body)
+                answer = api.post(body)
                 assert b"completed" in answer[:300].lower(), answer[:500]
             rows.append((name, memory_mib(pid, "VmHWM")))
     table(["At a limit, in the Lambda handler", "Peak resident, MiB"], rows)

@@ -10,7 +10,7 @@ import socket
 import subprocess
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from http.client import HTTPConnection
@@ -115,27 +115,23 @@ class Bench:
             yield Endpoint(port, "/a2a", {"authorization": f"Bearer {KEY}"}, body, pid)
 
     @contextmanager
-    def function(
-        self, folder: str, table: str, acks_at_once: bool = False
-    ) -> Iterator[tuple[int, Callable[[bytes], bytes]]]:
-        """The Lambda handler, held to a function's memory: its process, and a way to post to /a2a."""
-        with RuntimeApi(acks_at_once) as api:
-            env = {
-                **self.env(table),
-                "AWS_LAMBDA_RUNTIME_API": f"127.0.0.1:{api.server_port}",
-                "AWS_LAMBDA_FUNCTION_NAME": "waypost",
-                "AWS_LAMBDA_FUNCTION_MEMORY_SIZE": "128",
-                "AWS_LAMBDA_FUNCTION_VERSION": "1",
-            }
-            with running([self.binary], env, folder) as pid:
-                resource.prlimit(pid, resource.RLIMIT_DATA, (FUNCTION_BYTES, FUNCTION_BYTES))
-                yield pid, api.post
+    def function(self, folder: str, table: str, api: "RuntimeApi") -> Iterator[int]:
+        """The process of the Lambda handler, held to a function's memory."""
+        env = {
+            **self.env(table),
+            "AWS_LAMBDA_RUNTIME_API": f"127.0.0.1:{api.server_port}",
+            "AWS_LAMBDA_FUNCTION_NAME": "waypost",
+            "AWS_LAMBDA_FUNCTION_MEMORY_SIZE": "128",
+            "AWS_LAMBDA_FUNCTION_VERSION": "1",
+        }
+        with running([self.binary], env, folder) as pid:
+            resource.prlimit(pid, resource.RLIMIT_DATA, (FUNCTION_BYTES, FUNCTION_BYTES))
+            yield pid
 
 
 class RuntimeApi(ThreadingHTTPServer):
-    def __init__(self, acks_at_once: bool) -> None:
+    def __init__(self) -> None:
         super().__init__(("127.0.0.1", 0), Invocations)
-        self.acks_at_once = acks_at_once
         self.events: queue.Queue[bytes] = queue.Queue()
         self.answers: queue.Queue[bytes] = queue.Queue()
         threading.Thread(target=self.serve_forever, daemon=True).start()
@@ -168,8 +164,6 @@ class Invocations(BaseHTTPRequestHandler):
         )
 
     def do_POST(self) -> None:
-        if self.server.acks_at_once:
-            self.connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
         chunks = []
         while size := int(self.rfile.readline(), 16):
             chunks.append(self.rfile.read(size + 2)[:-2])
