@@ -25,13 +25,15 @@ Parameters:
     Default: "10"
   TaskTtlSeconds:
     Type: Number
-    Description: How long a task stays readable after its last change.
+    Description: How long a task stays readable after it ends or pauses.
     MinValue: 1
+    MaxValue: 31622400
     Default: 300
   ContextTtlSeconds:
     Type: Number
     Description: How long the turns of a conversation are remembered.
     MinValue: 1
+    MaxValue: 31622400
     Default: 86400
   CorsOrigins:
     Type: String
@@ -41,6 +43,7 @@ Parameters:
     Type: Number
     Description: Partitions for what every task writes. Never lower it for a table in use.
     MinValue: 1
+    MaxValue: 256
     Default: 4
   ExistingTableName:
     Type: String
