@@ -41,6 +41,9 @@ pub async fn handle_events(env: Vars, skills: Registry) -> Result<(), StartError
     } else {
         App::start(env, skills, Host::Lambda).await?
     };
+    // An instance starts for an event, which most likely needs these. As they only fill caches, a freeze does no harm.
+    let services = app.services.clone();
+    tokio::spawn(async move { tokio::join!(services.live.current(), services.router.warm()) });
     let work = TaskTracker::new();
     work.close();
     let handler = &Handler { front: Front::new(app.clone()), app, responder, work, is_emulated };

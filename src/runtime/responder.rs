@@ -40,7 +40,8 @@ impl Responder {
         before_end: impl Future<Output = ()> + Send + 'static,
     ) {
         let (parts, body) = response.into_parts();
-        let start = stream::iter([Ok(Bytes::from(json::text(&prelude(&parts)) + "\0\0\0\0\0\0\0\0"))]);
+        // `cargo lambda watch` needs each of these in a chunk of its own.
+        let start = stream::iter([json::text(&prelude(&parts)).into(), Bytes::from_static(&[0; 8])].map(Ok));
         let end = stream::once(before_end).flat_map(|()| stream::empty());
         let request = self
             .http
@@ -63,5 +64,7 @@ fn prelude(Parts { status, headers, .. }: &Parts) -> MetadataPrelude {
         let values: Vec<_> = headers.get_all(name).iter().map(HeaderValue::as_bytes).collect();
         Some((name.clone(), HeaderValue::from_bytes(&values.join(&b", "[..])).ok()?))
     });
-    MetadataPrelude { status_code: *status, headers: joined.collect(), cookies: cookies.collect() }
+    let mut headers: HeaderMap = joined.collect();
+    headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/octet-stream"));
+    MetadataPrelude { status_code: *status, headers, cookies: cookies.collect() }
 }

@@ -210,14 +210,10 @@ async fn respond(State((function, sandbox)): Api, request: Request) -> StatusCod
     ] {
         assert_eq!(request.headers()[name], value);
     }
-    let (mut body, mut start) = (request.into_body().into_data_stream(), Vec::new());
-    let end = loop {
-        start.extend(body.next().await.unwrap().unwrap());
-        if let Some(end) = start.windows(8).position(|bytes| bytes == [0; 8]) {
-            break end;
-        }
-    };
-    let prelude: Prelude = serde_json::from_slice(&start[..end]).unwrap();
+    // `cargo lambda watch` takes the prelude and its end from a chunk each.
+    let mut body = request.into_body().into_data_stream();
+    let prelude: Prelude = serde_json::from_slice(&body.next().await.unwrap().unwrap()).unwrap();
+    assert_eq!(body.next().await.unwrap().unwrap(), [0; 8].as_slice());
     let cookies = prelude.cookies.into_iter().map(|cookie| ("set-cookie".into(), cookie));
     let response = prelude
         .headers
@@ -225,7 +221,6 @@ async fn respond(State((function, sandbox)): Api, request: Request) -> StatusCod
         .chain(cookies)
         .fold(Response::builder().status(prelude.status_code), |response, (name, value)| response.header(name, value));
     let (frames, mut received) = mpsc::unbounded_channel::<Result<bytes::Bytes, String>>();
-    frames.send(Ok(start.split_off(end + 8).into())).ok();
     caller.send(response.body(Body::from_stream(stream::poll_fn(move |cx| received.poll_recv(cx)))).unwrap()).ok();
     loop {
         tokio::select! {
