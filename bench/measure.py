@@ -61,13 +61,18 @@ def cold_function(bench: Bench, table_name: str) -> float:
 def calls_a_second(endpoint: Endpoint) -> float:
     with NamedTemporaryFile("w") as script:
         script.write(f'wrk.method = "POST"\nwrk.body = [==[{endpoint.body.decode()}]==]\n')
+        script.write(
+            f'function response(_, _, body) if not body:find("{ANSWERED.decode()}") then print("Refused") end end'
+        )
         script.flush()
         headers = [
             f"-H{name}: {value}" for name, value in {"content-type": "application/json", **endpoint.headers}.items()
         ]
         url = f"http://127.0.0.1:{endpoint.port}{endpoint.path}"
-        report = subprocess.check_output(["wrk", "-t1", "-c64", "-d5s", "-s", script.name, *headers, url], text=True)
-    assert "Non-2xx" not in report, report
+        report = subprocess.check_output(
+            ["wrk", "-t1", "-c64", "-d5s", "--timeout=5s", "-s", script.name, *headers, url], text=True
+        )
+    assert not re.search("Refused|Socket errors", report), report[-1000:]
     return float(re.findall(r"Requests/sec:\s+([\d.]+)", report)[0])
 
 

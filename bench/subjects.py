@@ -51,6 +51,8 @@ class Endpoint:
         response = connection.getresponse()
         answer = response.read()
         assert response.status == 200, answer[:500]
+        # A task that waypost refuses also comes under a 200.
+        assert b'"failed"' not in answer[:200], answer[:500]
         return answer
 
 

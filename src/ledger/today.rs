@@ -13,7 +13,7 @@ use super::{Ledger, Totals};
 use crate::cache::{Cached, lock};
 use crate::clock;
 use crate::money::Usd;
-use crate::store::{Key, StoreError, Write};
+use crate::store::{Item, Key, StoreError, Write};
 
 const MAX_AGE: Duration = Duration::from_secs(5);
 const MOST_SHARDS_TO_SUM: u16 = 8;
@@ -92,12 +92,15 @@ impl Ledger {
     async fn stored_sum(&self, day: Date) -> Result<ByTarget, StoreError> {
         let key = Key::new(format!("today#{}", fastrand::u16(..self.shards / SHARDS_PER_COPY)), day.to_string());
         let (item, now) = (self.store.get(key.clone()).await?, clock::now());
-        let age = |millis: i128| clock::between(clock::from_millis(millis as i64), now);
-        if let Some(item) = item.filter(|item| fastrand::f64() >= chance_to_renew(age(item.number(SUMMED_AT)))) {
-            let briefs: Vec<(String, Brief)> = item.json(SUM)?;
-            return Ok(briefs.into_iter().map(|(target, brief)| (target, from_brief(brief))).collect());
+        let age = |item: &Item| clock::between(clock::from_millis(item.number(SUMMED_AT) as i64), now);
+        let usable = item.filter(|item| age(item) < SUM_MAX_AGE);
+        if let Some(item) = usable.as_ref().filter(|item| fastrand::f64() >= chance_to_renew(age(item))) {
+            return read_sum(item);
         }
-        let sum = self.sum(day, true).await?;
+        let sum = match self.sum(day, true).await {
+            Ok(sum) => sum,
+            Err(error) => return read_sum(&usable.ok_or(error)?),
+        };
         let write = Write::put(key)
             .set_json(SUM, &Vec::from_iter(sum.iter().map(|(target, totals)| (target, brief(totals)))))
             .set(SUMMED_AT, i128::from(now.as_millisecond()))
@@ -122,8 +125,12 @@ fn brief(totals: &Totals) -> Brief {
     (totals.cost.picos(), totals.attempts, totals.errors, totals.starts, totals.start_ms)
 }
 
-fn from_brief((picos, attempts, errors, starts, start_ms): Brief) -> Totals {
-    Totals { cost: Usd::from_picos(picos), attempts, errors, starts, start_ms, ..Totals::default() }
+fn read_sum(item: &Item) -> Result<ByTarget, StoreError> {
+    let briefs = item.json::<Vec<(String, Brief)>>(SUM)?.into_iter();
+    let totals = briefs.map(|(target, (picos, attempts, errors, starts, start_ms))| {
+        (target, Totals { cost: Usd::from_picos(picos), attempts, errors, starts, start_ms, ..Totals::default() })
+    });
+    Ok(totals.collect())
 }
 
 #[cfg(test)]

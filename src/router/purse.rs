@@ -47,14 +47,16 @@ impl Purse {
 
     /// A plan whose dearest target is held. With no room in the budget, it has only free targets or none.
     pub async fn fund(&mut self, planner: &mut Planner) -> Result<Plan, StoreError> {
-        let Some(budget) = self.budget.filter(|_| self.holds.is_empty()) else {
+        let Some(budget) = self.budget else {
             return Ok(planner.plan());
         };
         for _ in 0..HOLD_ROUNDS {
             let plan = planner.plan();
-            let Some(dearest) = dearest(&plan) else {
+            let Some(dearest) = dearest(&plan).filter(|dearest| *dearest > self.held()) else {
                 return Ok(plan);
             };
+            // What was reserved falls short if a dearer target has become eligible since.
+            self.ledger.give_back(&self.owner, std::mem::take(&mut self.holds)).await;
             match self.ledger.hold(&self.owner, budget, dearest, self.stop_at).await? {
                 Held::Yes(hold) => {
                     self.holds.push(hold);
@@ -67,6 +69,10 @@ impl Purse {
         Ok(planner.plan())
     }
 
+    fn held(&self) -> Usd {
+        self.holds.iter().map(|hold| hold.amount).sum()
+    }
+
     pub fn charge(&mut self, attempt: &Attempt) {
         self.charges.entry(attempt.candidate.target.name.clone()).or_default().add(&attempt.totals);
     }
@@ -77,7 +83,7 @@ impl Purse {
 
     /// How much of `total` the task may spend. A failed attempt that was billed can call for a further hold.
     pub async fn cover(&mut self, total: Usd) -> Usd {
-        let held: Usd = self.holds.iter().map(|hold| hold.amount).sum();
+        let held = self.held();
         let Some(budget) = self.budget.filter(|_| total > held) else {
             return total;
         };

@@ -1,14 +1,18 @@
 //! The Lambda handler. An instance freezes when its response ends, so nothing ends before all work has.
 
 use std::net::IpAddr;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 
+use axum::Json;
 use axum::body::Body;
-use axum::response::IntoResponse;
+use axum::response::{IntoResponse, Response};
 use http::StatusCode;
 use http::header::HOST;
 use lambda_http::RequestExt;
 use lambda_http::request::{LambdaRequest, RequestContext};
 use lambda_runtime::{Context, LambdaEvent, LambdaInvocation, Runtime};
+use serde::Deserialize;
+use serde_json::{Value, json};
 use tokio_util::task::TaskTracker;
 use tower::layer::layer_fn;
 use tower::{Service, ServiceExt, service_fn};
@@ -58,32 +62,40 @@ impl Handler {
         invocation: LambdaInvocation,
         jobs: impl Service<LambdaInvocation, Response = (), Error = StartError>,
     ) -> Result<(), StartError> {
-        match serde_json::from_slice::<LambdaRequest>(&invocation.body) {
+        let answered = match serde_json::from_slice::<LambdaRequest>(&invocation.body) {
             Ok(request) => {
                 drop(invocation.body);
-                let (response, work) = (self.answer(request.into(), &invocation.context).await, self.work.clone());
+                let (response, work) = (self.answer(request, &invocation.context).await, self.work.clone());
                 let (request_id, headers) = (&invocation.context.request_id, &invocation.parts.headers);
-                self.responder.send(request_id, headers, response, async move { work.wait().await }).await;
+                let sent = self.responder.send(request_id, headers, response, async move { work.wait().await });
+                // An error ends the process, so that Lambda cannot hand it the same event again.
+                sent.await.map_err(StartError::from)
             }
-            Err(_) => jobs.oneshot(invocation).await?,
-        }
+            Err(_) => jobs.oneshot(invocation).await,
+        };
         // When the client has left, Lambda takes no more of the body, and asking for the next event also freezes.
         self.work.wait().await;
-        Ok(())
+        answered
     }
 
-    async fn run_job(&self, event: LambdaEvent<JobEvent>) -> Result<(), StartError> {
-        let job = event.payload.waypost_job.ok_or("the event is not from API Gateway or a function URL, nor a job")?;
+    async fn run_job(&self, event: LambdaEvent<Value>) -> Result<(), StartError> {
+        // The parser's own message may quote the event.
+        let job = JobEvent::deserialize(event.payload).ok().and_then(|event| event.waypost_job);
+        let job = job.ok_or("the event is not from API Gateway or a function URL, nor a job")?;
         Ok(self.app.run_job(self.scope(&event.context), job).await?)
     }
 
-    async fn answer(&self, request: lambda_http::Request, context: &Context) -> axum::response::Response {
-        let (mut scope, (base_url, peer)) = (self.scope(context), self.origin(&request));
+    async fn answer(&self, request: LambdaRequest, context: &Context) -> Response {
+        // `lambda_http` panics if the path, the query and the forwarding headers do not make a URI.
+        let read = catch_unwind(AssertUnwindSafe(|| lambda_http::Request::from(request))).ok();
+        let Some(((base_url, peer), request)) = read.and_then(|read| Some((self.origin(&read), without_stage(read)?)))
+        else {
+            let refusal = json!({"error": "The request's path, query or forwarding headers do not make a URL"});
+            return (StatusCode::BAD_REQUEST, Json(refusal)).into_response();
+        };
+        let mut scope = self.scope(context);
         scope.base_url = base_url.into();
-        match without_stage(request) {
-            Ok(request) => self.front.clone().handle(request, scope, peer).await,
-            Err(error) => (StatusCode::BAD_REQUEST, format!("The URL cannot be read: {error}")).into_response(),
-        }
+        self.front.clone().handle(request, scope, peer).await
     }
 
     fn scope(&self, context: &Context) -> Scope {
@@ -132,11 +144,11 @@ impl Handler {
 }
 
 /// `lambda_http` puts the stage into the URI.
-fn without_stage(request: lambda_http::Request) -> Result<axum::extract::Request, StartError> {
-    let mut url = url::Url::parse("http://gateway")?;
+fn without_stage(request: lambda_http::Request) -> Option<axum::extract::Request> {
+    let mut url = url::Url::parse("http://gateway").ok()?;
     url.set_path(request.raw_http_path());
     url.set_query(request.uri().query());
     let (mut parts, body) = request.into_parts();
-    parts.uri = url[url::Position::BeforePath..].parse()?;
-    Ok(http::Request::from_parts(parts, Body::new(body)))
+    parts.uri = url[url::Position::BeforePath..].parse().ok()?;
+    Some(http::Request::from_parts(parts, Body::new(body)))
 }

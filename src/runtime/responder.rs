@@ -28,7 +28,12 @@ pub struct Responder {
 impl Responder {
     pub fn new(api: &str) -> Result<Self, StartError> {
         let api = if api.contains("://") { api.to_owned() } else { format!("http://{api}") };
-        Ok(Self { http: net::client_builder()?.no_proxy().build()?, api: api.trim_end_matches('/').into() })
+        // A connection that is kept would lie idle through a freeze.
+        let client = net::client_builder()?.no_proxy().pool_max_idle_per_host(0);
+        // A slow reader may hold the response up for as long as the invocation lasts.
+        #[cfg(target_os = "linux")]
+        let client = client.tcp_user_timeout(None);
+        Ok(Self { http: client.build()?, api: api.trim_end_matches('/').into() })
     }
 
     /// Answers the invocation that came with `headers`. The body ends only once `before_end` has.
@@ -38,7 +43,7 @@ impl Responder {
         headers: &HeaderMap,
         response: Response,
         before_end: impl Future<Output = ()> + Send + 'static,
-    ) {
+    ) -> reqwest::Result<()> {
         let (parts, body) = response.into_parts();
         // `cargo lambda watch` needs each of these in a chunk of its own.
         let start = stream::iter([json::text(&prelude(&parts)).into(), Bytes::from_static(&[0; 8])].map(Ok));
@@ -51,9 +56,11 @@ impl Responder {
             .body(reqwest::Body::wrap_stream(start.chain(body.into_data_stream()).chain(end)));
         let request =
             headers.get(INVOCATION_ID).into_iter().fold(request, |request, id| request.header(INVOCATION_ID, id));
-        if let Err(error) = request.send().await.and_then(reqwest::Response::error_for_status) {
-            tracing::warn!(request_id, error = net::root_cause(&error), "Lambda did not take the whole response");
+        let status = request.send().await?.status();
+        if !status.is_success() {
+            tracing::warn!(request_id, %status, "Lambda did not take the response");
         }
+        Ok(())
     }
 }
 

@@ -1,7 +1,7 @@
 //! What a skill is given, and what it gives back.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
 
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
@@ -9,12 +9,11 @@ use tokio_util::sync::CancellationToken;
 use super::SkillError;
 use crate::access::Caller;
 use crate::app::Services;
-use crate::cache::lock;
 use crate::json;
 use crate::ledger::Hold;
 use crate::message::{Message, Metadata};
 use crate::scope::Scope;
-use crate::task::{Head, Input, Output, State};
+use crate::task::{Head, Input, Output, Reservation, State};
 
 pub struct Call {
     pub services: Arc<Services>,
@@ -26,7 +25,7 @@ pub struct Call {
     /// The earlier turns of the caller's conversation, oldest first.
     pub earlier_turns: Vec<Vec<Message>>,
     pub output: Output,
-    hold: Mutex<Option<Hold>>,
+    reservation: Reservation,
     stop: CancellationToken,
     minds_stop: AtomicBool,
 }
@@ -55,7 +54,7 @@ impl Call {
         head: Head,
         input: Input,
         output: Output,
-        hold: Option<Hold>,
+        reservation: Reservation,
     ) -> Self {
         let (stop, minds_stop) = (CancellationToken::new(), AtomicBool::new(false));
         Self {
@@ -66,7 +65,7 @@ impl Call {
             input,
             earlier_turns: Vec::new(),
             output,
-            hold: Mutex::new(hold),
+            reservation,
             stop,
             minds_stop,
         }
@@ -80,8 +79,8 @@ impl Call {
     }
 
     /// What [`Skill::reserve`](super::Skill::reserve) held. Whoever takes it must settle it.
-    pub fn take_hold(&self) -> Option<Hold> {
-        lock(&self.hold).take()
+    pub async fn take_hold(&self) -> Option<Hold> {
+        self.reservation.take().await
     }
 
     /// Completes the task with `text` as its answer and the fields of `metadata` as its result.

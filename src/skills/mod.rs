@@ -46,7 +46,7 @@ pub trait Skill: Send + Sync {
     /// Runs while the task is being stored, to fetch what `run` will need.
     async fn prepare(&self, _services: &Services) {}
 
-    /// Runs after `prepare` if the task is to run at once, to hold what `run` may spend from the caller's budget.
+    /// May run while the task is being stored, after `prepare`, to hold what `run` may spend from the caller's budget.
     /// The hold is given back unless `run` takes it with [`Call::take_hold`].
     async fn reserve(&self, _services: &Services, _scope: &Scope, _caller: &Caller, _input: &Input) -> Option<Hold> {
         None

@@ -67,7 +67,7 @@ impl Skill for SmartRouting {
         }
         let text = |text| call.output.text(text).map_err(|error| error.to_string());
         let sink = Sink { text: &text, stop: call.stop_signal(), scope: &call.scope };
-        let (end, mut report) = call.services.router.route(ask, call.take_hold(), sink).await?;
+        let (end, mut report) = call.services.router.route(ask, call.take_hold().await, sink).await?;
         report.context_turns.take_if(|_| call.head.dialect == Dialect::OmniRoute);
         Ok(outcome((end, report)))
     }

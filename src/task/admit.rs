@@ -3,15 +3,15 @@
 use std::sync::Arc;
 
 use futures_util::FutureExt;
-use tokio::join;
+use futures_util::future::maybe_done;
+use tokio::{join, try_join};
 
 use super::head::horizon;
 use super::log::Entry;
 use super::repository::{Created, Stored};
-use super::{Dialect, Engine, Head, Hook, Input, Task, TaskError, TaskId};
+use super::{Dialect, Engine, Head, Hook, Input, Reservation, Task, TaskError, TaskId};
 use crate::access::Caller;
 use crate::config::hint;
-use crate::ledger::Hold;
 use crate::scope::Scope;
 use crate::skills::Skill;
 use crate::{clock, json};
@@ -66,7 +66,7 @@ pub(super) struct Fresh {
     pub skill: Arc<dyn Skill>,
     pub stored: Stored,
     pub task: Task,
-    pub hold: Option<Hold>,
+    pub reservation: Reservation,
 }
 
 impl<'a> Runs<'a> {
@@ -114,7 +114,6 @@ impl Engine {
         Ok(skill)
     }
 
-    /// Takes two round trips at most: the rate beside what the skill will need, then the task beside its hold.
     async fn create(
         &self,
         caller: &Caller,
@@ -123,47 +122,69 @@ impl Engine {
         runs: Runs<'_>,
     ) -> Result<Admitted, TaskError> {
         // A retry maps to the task of its first try, so the conditional create keeps it from running again.
-        let id = submission
-            .fingerprint(caller)
-            .filter(|_| skill.is_idempotent())
-            .unwrap_or_else(|| TaskId::from_uuid(uuid::Uuid::new_v4()));
+        let fingerprint = submission.fingerprint(caller).filter(|_| skill.is_idempotent());
+        let mut prepared = maybe_done(skill.prepare(&self.services));
+        let reservation = match caller.limits.rpm {
+            Some(_) => {
+                let counted =
+                    self.count_and_reserve(caller, &skill, &submission, fingerprint.as_ref(), runs, &mut prepared);
+                Box::pin(counted).await?
+            }
+            None => Reservation::default(),
+        };
         let Submission { dialect, skill: skill_id, input, context, hook, streamed, .. } = submission;
-        let (services, now) = (&self.services, clock::now());
+        let (id, now) = (fingerprint.unwrap_or_else(|| TaskId::from_uuid(uuid::Uuid::new_v4())), clock::now());
         let mut head = Head::new(id, caller.owner.clone(), skill_id, dialect, now, horizon(now, self.tasks.ttl));
         (head.context, head.streamed, head.hooked) = (context, streamed, hook.is_some());
         head.assign(runs.runner(), now);
         let entry = Entry::Input(input);
-        let (line, mut task) = (entry.line(), Task::new(head, [entry]));
-
-        let within_rate = services.ledger.admit(caller).shared();
         let store = async {
-            within_rate.clone().await?;
             if let Some(hook) = &hook {
-                self.tasks.save_hook(&task.head, hook).await?;
+                self.tasks.save_hook(&head, hook).await?;
             }
-            Ok::<_, TaskError>(self.tasks.create(task.head.clone(), &line).await?)
+            self.tasks.create(head, &entry.line()).await
         };
-        let reserve = async {
-            skill.prepare(services).await;
-            match runs {
-                // What a conversation's turn may cost is not known until the earlier ones are read.
-                Runs::Here { scope, .. } if caller.limits.budget.is_some() && task.head.context.is_none() => {
-                    within_rate.clone().await.ok()?;
-                    skill.reserve(services, scope, caller, &task.input).await
-                }
-                _ => None,
-            }
-        };
-        let (created, hold) = join!(store, reserve);
-        let elsewhere = match created {
+        let elsewhere = match join!(store, prepared).0 {
             Ok(Created::New(stored)) => {
-                task.head = stored.head.clone();
-                return Ok(Admitted::Fresh(Box::new(Fresh { skill, stored, task, hold })));
+                let task = Task::new(stored.head.clone(), [entry]);
+                return Ok(Admitted::Fresh(Box::new(Fresh { skill, stored, task, reservation })));
             }
             Ok(Created::Existing(stored)) => Ok(Admitted::Elsewhere(stored.head.into())),
-            Err(error) => Err(error),
+            Err(error) => Err(error.into()),
         };
-        services.ledger.give_back(&caller.owner, hold).await;
+        self.services.ledger.give_back(&caller.owner, reservation.take().await).await;
         elsewhere
+    }
+
+    /// Counts the send against its key's rate. That takes a round trip, in which the skill gets `prepared`, so that
+    /// a budget's hold needs none of its own and can go beside the task's first write.
+    async fn count_and_reserve(
+        &self,
+        caller: &Caller,
+        skill: &Arc<dyn Skill>,
+        submission: &Submission,
+        fingerprint: Option<&TaskId>,
+        runs: Runs<'_>,
+        prepared: impl Future<Output = ()>,
+    ) -> Result<Reservation, TaskError> {
+        let scope = match runs {
+            // What a conversation's turn may cost is not known until the earlier ones are read.
+            Runs::Here { scope, .. } if caller.limits.budget.is_some() && submission.context.is_none() => Some(scope),
+            _ => None,
+        };
+        // A retry's hold would never be spent, yet could get another call refused.
+        let is_retry = async {
+            match scope.and(fingerprint) {
+                Some(id) => Ok(self.tasks.peek(id).await?.is_some()),
+                None => Ok(false),
+            }
+        };
+        let ((), (), is_retry) = try_join!(self.services.ledger.admit(caller), prepared.map(Ok), is_retry)?;
+        let Some(scope) = scope.filter(|_| !is_retry) else {
+            return Ok(Reservation::default());
+        };
+        let (services, skill, own_scope) = (self.services.clone(), skill.clone(), scope.clone());
+        let (caller, input) = (caller.clone(), submission.input.clone());
+        Ok(Reservation::new(scope.spawn(async move { skill.reserve(&services, &own_scope, &caller, &input).await })))
     }
 }

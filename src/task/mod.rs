@@ -17,6 +17,7 @@ mod mirror;
 mod model;
 mod output;
 mod repository;
+mod reservation;
 mod resume;
 mod retry;
 mod runner;
@@ -37,6 +38,7 @@ pub use mirror::Remote;
 pub use model::{Artifact, Dialect, Event, Input, State, Task, TaskId};
 pub use output::{AnswerTooLong, Output};
 pub use repository::Tasks;
+pub(crate) use reservation::Reservation;
 pub use watch::{Update, Watch};
 
 use crate::store::StoreError;

@@ -4,7 +4,7 @@ use super::admit::{Admitted, Fresh};
 use super::head::horizon;
 use super::log::{self, Entry};
 use super::repository::Stored;
-use super::{Engine, Head, State, Submission, TaskError, TaskId};
+use super::{Engine, Head, Reservation, State, Submission, TaskError, TaskId};
 use crate::access::Caller;
 use crate::clock;
 use crate::message::{Message, Role};
@@ -47,7 +47,7 @@ impl Engine {
         let stored = self.reopen(seen, &entry, runner, submission.streamed).await?;
         task.absorb(entry);
         task.head = stored.head.clone();
-        Ok(Admitted::Fresh(Box::new(Fresh { skill, stored, task, hold: None })))
+        Ok(Admitted::Fresh(Box::new(Fresh { skill, stored, task, reservation: Reservation::default() })))
     }
 
     /// Claims a paused task, then appends `entry` to its log as the only writer.

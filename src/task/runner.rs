@@ -14,9 +14,8 @@ use tokio::{join, select};
 use super::head::LEASE;
 use super::log::{self, Entry};
 use super::repository::Stored;
-use super::{Engine, Head, Output, State, Task, TaskError, Update};
+use super::{Engine, Head, Output, Reservation, State, Task, TaskError, Update};
 use crate::access::Caller;
-use crate::ledger::Hold;
 use crate::message::Metadata;
 use crate::scope::Scope;
 use crate::skills::{Call, Ending, Outcome, Skill};
@@ -49,11 +48,17 @@ enum Stop {
 }
 
 impl Runner {
-    pub async fn run(mut self, caller: Caller, mut task: Task, hold: Option<Hold>, updates: UnboundedSender<Update>) {
+    pub async fn run(
+        mut self,
+        caller: Caller,
+        mut task: Task,
+        reservation: Reservation,
+        updates: UnboundedSender<Update>,
+    ) {
         let input = std::mem::take(&mut task.input);
         let output = Output::new(task, updates.clone());
         let (services, head) = (self.engine.services.clone(), self.stored.head.clone());
-        let mut call = Call::new(services, &self.scope, caller, head, input, output, hold);
+        let mut call = Call::new(services, &self.scope, caller, head, input, output, reservation);
         let outcome = match self.engine.conversations.recall(&self.stored.head).await {
             Ok(turns) => {
                 call.earlier_turns = turns;
@@ -61,7 +66,7 @@ impl Runner {
             }
             Err(error) => Outcome::new(Ending::Failed(format!("The conversation could not be read: {error}"))),
         };
-        let unused = call.services.ledger.give_back(&call.caller.owner, call.take_hold());
+        let unused = async { call.services.ledger.give_back(&call.caller.owner, call.take_hold().await).await };
         let (saved, (), ()) = join!(self.save_end(&call, &outcome), unused, call.scope.finished());
         let ended = match saved {
             Ok(Some(stored)) if stored.head.is_run_by(&self.id) => {

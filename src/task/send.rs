@@ -5,7 +5,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::admit::{Admitted, Fresh, Runs};
 use super::runner::Runner;
-use super::{Engine, Head, State, Submission, Task, TaskError, TaskId, Watch};
+use super::{Engine, Head, Reservation, State, Submission, Task, TaskError, TaskId, Watch};
 use crate::access::Caller;
 use crate::clock;
 use crate::jobs::Job;
@@ -32,11 +32,11 @@ impl Engine {
         let id = unique_id();
         let watch = match self.admit(&caller, submission, Runs::Here { runner: &id, scope: &scope }).await {
             Ok(Admitted::Fresh(fresh)) => {
-                let Fresh { skill, stored, task, hold } = *fresh;
+                let Fresh { skill, stored, task, reservation } = *fresh;
                 let (sender, mut receiver) = mpsc::unbounded_channel();
                 let updates = stream::poll_fn(move |cx| receiver.poll_recv(cx)).boxed();
                 reply.send(Ok(Watch { task: task.clone(), updates })).ok();
-                return Runner { engine: self, scope, skill, id, stored }.run(caller, task, hold, sender).await;
+                return Runner { engine: self, scope, skill, id, stored }.run(caller, task, reservation, sender).await;
             }
             // A delegated job may take hours, so its caller is told where it stands.
             Ok(Admitted::Elsewhere(head)) if head.mirrored => self.read(*head).await.map(Watch::over),
@@ -94,7 +94,7 @@ impl Engine {
         if let Some(stored) = self.tasks.modify(seen, claim).await?.filter(|stored| stored.head.is_run_by(&id)) {
             let task = Task { head: stored.head.clone(), ..task };
             let runner = Runner { engine: self.clone(), scope: scope.clone(), skill, id, stored };
-            runner.run(caller, task, None, mpsc::unbounded_channel().0).await;
+            runner.run(caller, task, Reservation::default(), mpsc::unbounded_channel().0).await;
         }
         Ok(())
     }

@@ -36,7 +36,8 @@ async fn waits(world: &World, is_warm: bool, work: impl Future) -> (usize, usize
     let mut calls = world.aws.watch(work).await;
     let called = world.provider.last_call().at;
     // A poll for a cancel runs beside the answer and holds nothing up.
-    calls.retain(|call| call.action != "GetItem" || !is_about(call, &["task#"]));
+    let stored = calls.iter().filter(|call| call.action == "PutItem").map(|call| call.ended).min().unwrap();
+    calls.retain(|call| call.action != "GetItem" || !is_about(call, &["task#"]) || call.began < stored);
     // A slow run lets a warm cache go stale.
     calls.retain(|call| !is_warm || !is_about(call, &["\"settings\"", "\"key#"]));
     (
@@ -58,10 +59,11 @@ async fn a_call_waits_for_few_round_trips() {
     world.aws.inject(|_, _| Some(Fault::Delay(LATENCY_MS)));
 
     assert_eq!(waits(&world, false, server.with_key(&keys[0]).send(json!({}))).await, (2, 1), "cold");
-    for (key, (most_before, after)) in keys.iter().zip([(1, 1), (2, 2), (2, 1), (2, 2)]) {
-        let waits = waits(&world, true, server.with_key(key).send(json!({}))).await;
-        assert!((1..=most_before).contains(&waits.0) && waits.1 == after, "{waits:?}");
+    for (key, expected) in keys.iter().zip([(1, 1), (2, 2), (2, 1), (2, 2)]) {
+        assert_eq!(waits(&world, true, server.with_key(key).send(json!({}))).await, expected);
     }
+    let standard = waits(&world, true, server.with_key(&keys[3]).result("SendMessage", message("Hi"))).await;
+    assert_eq!(standard, (2, 2), "a budget and a rate, and a send that could be a retry");
     let mut params = message("Hi");
     params["message"]["contextId"] = "talk".into();
     assert_eq!(waits(&world, true, server.result("SendMessage", params)).await, (2, 1), "a conversation");

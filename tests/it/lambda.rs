@@ -136,9 +136,15 @@ async fn urls_and_cookies_fit_the_stage_or_the_function_url() {
 
     let context = json!({"domainName": "id.lambda-url.us-east-1.on.aws", "stage": "$default", "timeEpoch": 1, "http": {"method": "GET", "sourceIp": "192.0.2.7"}});
     let event = json!({"version": "2.0", "rawPath": "/.well-known/agent.json", "rawQueryString": "", "headers": {}, "requestContext": context, "isBase64Encoded": false});
+    let mut unreadable = event.clone();
+    unreadable["rawQueryString"] = "a=\"b\"".into();
+    assert_eq!(lambda.function.invoke(unreadable).await.status(), 400);
     let body = axum::body::to_bytes(lambda.function.invoke(event).await.into_body(), usize::MAX).await.unwrap();
     assert_eq!(serde_json::from_slice::<Value>(&body).unwrap()["url"], "https://id.lambda-url.us-east-1.on.aws/a2a");
-    assert_eq!(lambda.function.invoke(json!({"Records": []})).await.status(), 502);
+    for event in [json!({"Records": []}), json!("a private text"), json!({"waypostJob": {"kind": "a private text"}})] {
+        assert_eq!(lambda.function.invoke(event).await.status(), 502);
+    }
+    assert!(!world.logs().contains("private"));
 }
 
 #[tokio::test]

@@ -24,6 +24,10 @@ fn budget(usd: f64) -> Value {
     json!({"budget": {"usd": usd, "period": "month"}})
 }
 
+fn budget_and_rate() -> Value {
+    json!({"budget": {"usd": 1, "period": "month"}, "rpm": 99})
+}
+
 async fn key_of(server: &Client) -> Value {
     server.admin().get("/api/keys").await["keys"][0].clone()
 }
@@ -252,16 +256,19 @@ async fn unseen_reasoning_is_charged_when_its_caller_cancels() {
 async fn a_send_that_calls_no_provider_leaves_no_hold() {
     let world = World::on(Backend::Dynamo).await;
     let server = world.start().await;
-    let (client, id) = server.issue(budget(1.0)).await;
+    let (client, id) = server.issue(budget_and_rate()).await;
     let assert_one_call = async || {
         assert_has(&key_of(&server).await, json!({"spent_usd": 0.00006, "held_usd": 0}));
         assert_eq!(world.provider.calls().len(), 1);
     };
     let repeated = client::message("Hi");
-    for _ in 0..2 {
-        client.result("SendMessage", repeated.clone()).await;
-        assert_one_call().await;
-    }
+    // Both find no task, and only one makes it.
+    world.aws.inject(|action, _| (action == "PutItem").then_some(Fault::Delay(300)));
+    join_all([(); 2].map(|()| client.result("SendMessage", repeated.clone()))).await;
+    world.aws.heal();
+    assert_one_call().await;
+    let retry = world.aws.watch(client.result("SendMessage", repeated)).await;
+    assert!(!retry.is_empty() && retry.iter().all(|call| !call.request.to_string().contains("budget#")));
     client.send(json!({"dry_run": true})).await;
     assert_one_call().await;
 
@@ -272,7 +279,22 @@ async fn a_send_that_calls_no_provider_leaves_no_hold() {
 
     server.admin().call("PATCH", &format!("/api/keys/{id}"), json!({"rpm": 1})).await;
     until("a minute has room left", async || jiff::Timestamp::now().as_second() % 60 < 48).await;
-    client.send(json!({"dry_run": true})).await;
+    client.try_send(json!({"dry_run": true})).await;
     assert_eq!(client.try_send(capped()).await.status, 429);
     assert_one_call().await;
+}
+
+#[tokio::test]
+#[ignore = "needs DynamoDB"]
+async fn a_slow_hold_does_not_cost_a_task_its_lease() {
+    let world = World::on(Backend::Dynamo).await.env("WAYPOST_STORE_TIMEOUT_SECONDS", 30);
+    let server = world.start().await;
+    let (client, _) = server.issue(budget_and_rate()).await;
+    let mut delay = Some(Fault::Delay(18_000));
+    world.aws.inject(move |_, request| delay.take_if(|_| request.to_string().contains("budget#")));
+    let (id, frames) = client.stream(chat("Hi", capped())).await;
+    pause(16_000).await;
+    assert_ne!(client.task(&id).await["state"], "failed");
+    assert_eq!(frames.rest().await.1["task"]["state"], "completed");
+    assert_has(&key_of(&server).await, json!({"spent_usd": 0.00006, "held_usd": 0}));
 }

@@ -132,8 +132,11 @@ pub fn sweep(connection: &Connection, after: i64, rows: usize) -> Result<i64> {
     Ok(last.unwrap_or(0))
 }
 
+/// The pages of the log that no checkpoint has copied yet.
 pub fn log_pages(connection: &Connection) -> Result<i64> {
-    connection.prepare_cached("PRAGMA wal_checkpoint(NOOP)")?.query_row([], |row| row.get(1))
+    connection
+        .prepare_cached("PRAGMA wal_checkpoint(NOOP)")?
+        .query_row([], |row| Ok(row.get::<_, i64>(1)? - row.get::<_, i64>(2)?))
 }
 
 /// Copies the log into the database, as far as that needs no waiting for others.
