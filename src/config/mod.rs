@@ -1,5 +1,6 @@
 //! The routing config: which providers and models may be used, and the combos that rank them.
 
+mod connection;
 mod document;
 mod error;
 mod provider;

@@ -1,5 +1,6 @@
 //! Routes a prompt: chooses targets, tries them in order, and accounts for every attempt.
 
+mod account;
 mod attempt;
 pub mod choice;
 pub mod health;
@@ -14,8 +15,9 @@ use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
+pub use account::describe_excluded;
 pub use planning::{Advice, NO_PROVIDER};
-pub use report::{End, Event, Report, describe_excluded};
+pub use report::{End, Event, Report};
 
 use self::choice::Options;
 use self::health::{HealthBoard, ProviderStatus};

@@ -3,11 +3,12 @@
 use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
+use super::account::Account;
 use super::attempt::{Attempt, Ended};
 use super::choice::Candidate;
 use super::planning::Planner;
 use super::purse::Purse;
-use super::report::{Account, End, Report};
+use super::report::{End, Report};
 use super::{Ask, Router, Sink};
 use crate::clock;
 use crate::ledger::Hold;

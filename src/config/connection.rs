@@ -1,0 +1,101 @@
+//! A provider's address and key from its table, and where a stored config may send that key.
+
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use toml::Spanned;
+use url::Url;
+
+use super::document::ProviderTable;
+use super::provider::is_local;
+use super::resolve::Resolver;
+use super::{ConfigError, Provider};
+use crate::catalog::Entry;
+use crate::net;
+use crate::providers::Wire;
+
+const FIRST_TOKEN_TIMEOUT: Duration = Duration::from_secs(60);
+/// Variables with these beginnings hold waypost's own secrets and are never sent to a provider.
+const OWN_VARIABLES: [&str; 4] = ["AWS_", "WAYPOST_", "OMNIROUTE_", "CONDUCTOR_"];
+
+impl Resolver<'_> {
+    /// The provider without its models.
+    pub(super) fn connection(
+        &self,
+        id: &str,
+        table: &ProviderTable,
+        entry: Option<&Entry>,
+    ) -> Result<Provider, ConfigError> {
+        let wire = table.wire.or(entry.map(|entry| entry.wire)).unwrap_or(Wire::OpenAi);
+        let catalog_url = entry.and_then(|entry| entry.base_url.clone());
+        let catalog_keys = entry.map(|entry| entry.key_env.clone()).unwrap_or_default();
+        let (key_env, needs_key) = match &table.api_key_env {
+            Some(name) if name.as_ref().is_empty() => (Vec::new(), false),
+            Some(name) => (vec![self.variable(name, &catalog_keys)?], true),
+            None => {
+                let needs_key = !catalog_keys.is_empty() && wire != Wire::Bedrock && !is_local(catalog_url.as_deref());
+                (catalog_keys, needs_key)
+            }
+        };
+        Ok(Provider {
+            id: id.to_owned(),
+            name: table.name.clone().or(entry.map(|entry| entry.name.clone())).unwrap_or_else(|| id.to_owned()),
+            catalog_id: entry.map(|entry| entry.id.clone()),
+            wire,
+            base_url: table.base_url.as_ref().map(|url| self.url(url)).transpose()?.or(catalog_url),
+            key_env,
+            needs_key,
+            first_token_timeout: table
+                .first_token_timeout_ms
+                .map_or(FIRST_TOKEN_TIMEOUT, |millis| Duration::from_millis(millis.get().into())),
+            models: IndexMap::new(),
+        })
+    }
+
+    fn variable(&self, name: &Spanned<String>, catalog_keys: &[String]) -> Result<String, ConfigError> {
+        let text = name.as_ref().trim().to_owned();
+        if !text.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_') {
+            return Err(
+                self.fault(name, "`api_key_env` is the name of a variable, such as MY_API_KEY, never the key itself")
+            );
+        }
+        if OWN_VARIABLES.iter().any(|own| text.starts_with(own)) && !catalog_keys.contains(&text) {
+            return Err(self.fault(name, format!("`api_key_env` may not begin with {}", OWN_VARIABLES.join(", "))));
+        }
+        Ok(text)
+    }
+
+    fn url(&self, text: &Spanned<String>) -> Result<String, ConfigError> {
+        if text.as_ref().contains("${") {
+            return Err(self.fault(text, "only the catalog's URLs expand variables; write the URL out"));
+        }
+        let Some(url) = net::web_url(text.as_ref()).filter(|url| url.username().is_empty() && url.password().is_none())
+        else {
+            let expected = "`base_url` is an http or https URL with no credentials, such as http://127.0.0.1:8080/v1";
+            return Err(self.fault(text, expected));
+        };
+        if ["/chat/completions", "/messages"].iter().any(|end| url.path().trim_end_matches('/').ends_with(end)) {
+            return Err(self.fault(text, "`base_url` ends at the version, such as /v1; waypost adds the rest"));
+        }
+        Ok(url.into())
+    }
+
+    /// Keeps whoever can store a config from reading keys by pointing them at a server of their own.
+    pub(super) fn may_send_credential(&self, provider: &Provider, entry: Option<&Entry>) -> bool {
+        let Some(trusted) = self.trusted else {
+            return true;
+        };
+        let deployed = trusted.providers.values().map(|other| (&other.base_url, &other.key_env, other.wire));
+        let pairs = deployed.chain(entry.map(|entry| (&entry.base_url, &entry.key_env, entry.wire)));
+        let here: Vec<_> =
+            pairs.filter(|(url, ..)| same_origin(url.as_deref(), provider.base_url.as_deref())).collect();
+        let keys_may_go = provider.key_env.iter().all(|name| here.iter().any(|(_, names, _)| names.contains(name)));
+        let signs_elsewhere = provider.wire == Wire::Bedrock && provider.base_url.is_some();
+        keys_may_go && (!signs_elsewhere || here.iter().any(|(.., wire)| *wire == Wire::Bedrock))
+    }
+}
+
+fn same_origin(a: Option<&str>, b: Option<&str>) -> bool {
+    let origin = |url: Option<&str>| Some(Url::parse(url?).ok()?.origin());
+    a == b || origin(a).is_some_and(|a| Some(a) == origin(b))
+}
