@@ -77,8 +77,10 @@ impl Run {
         let (servers, mut keys) = (join_all([(); 4].map(|()| world.start())).await, Vec::new());
         // A key gets a quarter of the tasks at $0.002 each, so the first runs dry and the second nearly.
         for usd in [Some(0.0002), Some(0.0005), Some(0.01), None].map(|each| each.map(|each| each * tasks as f64)) {
-            let (client, id) =
-                servers[0].issue(json!({"budget": usd.map(|usd| json!({"usd": usd, "period": "total"}))})).await;
+            // A key with a rate takes its holds another way.
+            let rpm = (keys.len() % 2 == 0).then_some(1_000_000);
+            let limits = json!({"budget": usd.map(|usd| json!({"usd": usd, "period": "total"})), "rpm": rpm});
+            let (client, id) = servers[0].issue(limits).await;
             keys.push((client.key.unwrap(), id, usd.map(|usd| picos(&json!(usd)))));
         }
         Self { world, servers: servers.into(), keys }
