@@ -235,6 +235,8 @@ Resources:
                   - !Sub arn:${AWS::Partition}:bedrock:*::foundation-model/*
                   - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:inference-profile/*
                   - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:application-inference-profile/*
+                  # A call that names no project is also checked against the account's default one.
+                  - !Sub arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:project/default
         - PolicyName: logs
           PolicyDocument:
             Version: "2012-10-17"

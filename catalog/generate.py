@@ -48,6 +48,10 @@ RATES: dict[str, tuple[str, str | None]] = {
 }
 NOT_A_KEY = re.compile("AWS_(ACCESS|SECRET|REGION)|.*_ENDPOINT$")
 CHAT_ENDPOINT = "/v1/chat/completions"
+# These name no model: `ft:` prices fine-tuning's results, and `bedrock/REGION/ID` prices a model in one region.
+PRICE_KEYS = ("ft:", "bedrock/")
+# LiteLLM lists this second spelling without the date on which Cerebras retired the model.
+RETIRED = {"cerebras/llama-3.1-8b": "2026-05-27"}
 
 
 def known(record: Record) -> Record:
@@ -94,7 +98,7 @@ def litellm_models(prices: Record, provider: str) -> Record:
                 "json_mode": model.get("supports_response_schema"),
                 "reasoning": model.get("supports_reasoning"),
                 "temperature": model.get("supports_sampling_params"),
-                "retires": model.get("deprecation_date"),
+                "retires": model.get("deprecation_date", RETIRED.get(name)),
                 **litellm_price(model),
             }
         )
@@ -102,7 +106,7 @@ def litellm_models(prices: Record, provider: str) -> Record:
         if model.get("litellm_provider") == provider
         and model.get("mode") == "chat"
         and model.get("max_input_tokens")
-        and not name.startswith("ft:")
+        and not name.startswith(PRICE_KEYS)
         and CHAT_ENDPOINT in model.get("supported_endpoints", [CHAT_ENDPOINT])
         and set(model.get("supported_output_modalities", ["text"])) == {"text"}
     }

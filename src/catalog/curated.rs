@@ -23,25 +23,29 @@ const LOCAL: [(&str, &str, &str, Option<&str>); 2] = [
     ("ollama", "Ollama", "http://127.0.0.1:11434/v1", None),
 ];
 
-/// A provider's small, medium and large model.
-fn pool(id: &str) -> Option<[&'static str; 3]> {
-    Some(match id {
-        "openai" => ["gpt-6-luna", "gpt-6.2-sol", "gpt-6.2-astra"],
-        "anthropic" => ["claude-haiku-5-5", "claude-sonnet-5-5", "claude-opus-5-5"],
-        "google" => ["gemini-3.5-flash-lite", "gemini-3.8-flash", "gemini-pro-latest"],
-        "amazon-bedrock" => {
-            ["global.amazon.nova-2-lite-v1:0", "global.anthropic.claude-sonnet-5-5", "global.anthropic.claude-opus-5-5"]
-        }
-        "xai" => ["grok-4.20-non-reasoning", "grok-4.3", "grok-4.7"],
-        "groq" => ["openai/gpt-oss-20b", "openai/gpt-oss-120b", "qwen/qwen3.8-27b"],
-        "mistral" => ["ministral-8b-latest", "mistral-small-latest", "mistral-large-latest"],
-        "cerebras" => ["llama-3.1-8b", "gpt-oss-120b", "qwen-3.8-27b"],
-        "togetherai" => ["Qwen/Qwen3.5-9B", "deepseek-ai/DeepSeek-V4.1-Flash", "zai-org/GLM-5.3"],
-        "deepinfra" => ["openai/gpt-oss-20b", "deepseek-ai/DeepSeek-V4.1-Flash", "deepseek-ai/DeepSeek-V4-Pro"],
-        "deepseek" => ["deepseek-v4-flash", "deepseek-flash", "deepseek-v4-pro"],
-        "openrouter" => ["openai/gpt-5.6-luna", "anthropic/claude-sonnet-5", "anthropic/claude-opus-5"],
-        _ => return None,
-    })
+const TIERS: [Tier; 3] = [Tier::Small, Tier::Medium, Tier::Large];
+
+/// A provider's small, medium and large model. One that serves only two has no small one.
+fn pool(id: &str) -> &'static [&'static str] {
+    match id {
+        "openai" => &["gpt-6-luna", "gpt-6.2-sol", "gpt-6.2-astra"],
+        "anthropic" => &["claude-haiku-5-5", "claude-sonnet-5-5", "claude-opus-5-5"],
+        "google" => &["gemini-3.5-flash-lite", "gemini-3.8-flash", "gemini-pro-latest"],
+        "amazon-bedrock" => &[
+            "global.amazon.nova-2-lite-v1:0",
+            "global.anthropic.claude-sonnet-5-5",
+            "global.anthropic.claude-opus-5-5",
+        ],
+        "xai" => &["grok-4.20-non-reasoning", "grok-4.3", "grok-4.7"],
+        "groq" => &["openai/gpt-oss-20b", "openai/gpt-oss-120b", "qwen/qwen3.8-27b"],
+        "mistral" => &["ministral-8b-latest", "mistral-small-latest", "mistral-large-latest"],
+        "cerebras" => &["gpt-oss-120b", "qwen-3.8-27b"],
+        "togetherai" => &["Qwen/Qwen3.5-9B", "deepseek-ai/DeepSeek-V4.1-Flash", "zai-org/GLM-5.3"],
+        "deepinfra" => &["openai/gpt-oss-20b", "deepseek-ai/DeepSeek-V4.1-Flash", "deepseek-ai/DeepSeek-V4-Pro"],
+        "deepseek" => &["deepseek-v4-flash", "deepseek-flash", "deepseek-v4-pro"],
+        "openrouter" => &["openai/gpt-5.6-luna", "anthropic/claude-sonnet-5", "anthropic/claude-opus-5"],
+        _ => &[],
+    }
 }
 
 pub fn canonical_id(id: &str) -> &str {
@@ -52,8 +56,16 @@ pub fn canonical_id(id: &str) -> &str {
     }
 }
 
+/// The model inside a name such as `bedrock/eu-west-1/MODEL`, which an earlier catalog listed and a config may still hold.
+pub(crate) fn model_of_price_key(name: &str) -> Option<&str> {
+    let (_region, model) = name.strip_prefix("bedrock/")?.split_once('/')?;
+    Some(model)
+}
+
 pub(super) fn with_pool(mut entry: Entry) -> Entry {
-    for (name, tier) in pool(&entry.id).into_iter().flatten().zip([Tier::Small, Tier::Medium, Tier::Large]) {
+    let names = pool(&entry.id);
+    let tiers = &TIERS[TIERS.len() - names.len()..];
+    for (&name, &tier) in names.iter().zip(tiers) {
         if let Some(model) = entry.models.get_mut(name) {
             model.tier = Some(tier);
             entry.pool.push(name.to_owned());

@@ -9,6 +9,7 @@ use indexmap::IndexMap;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use curated::model_of_price_key;
 pub use curated::{MAIN_PROVIDERS, canonical_id};
 pub use price::{Price, Rates};
 
@@ -131,10 +132,16 @@ mod tests {
     }
 
     #[test]
+    fn bedrock_lists_model_ids_and_no_price_keys() {
+        let bedrock = entry("bedrock").unwrap();
+        assert_eq!(bedrock.models.keys().find(|name| name.contains('/')), None);
+    }
+
+    #[test]
     fn default_pools_hold_priced_models_with_months_to_live() {
         for id in MAIN_PROVIDERS.into_iter().chain(["openrouter"]) {
             let entry = entry(id).unwrap();
-            assert_eq!(entry.pool.len(), 3, "{id}");
+            assert_eq!(entry.pool.len(), if id == "cerebras" { 2 } else { 3 }, "{id}");
             for model in entry.pool.iter().map(|name| &entry.models[name]) {
                 assert!(model.price.is_some() && !model.is_retired(jiff::civil::date(2027, 6, 1)), "{id}");
             }

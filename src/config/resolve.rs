@@ -200,7 +200,8 @@ impl Resolver<'_> {
 impl Draft {
     fn known(&self, model: &str) -> Result<Arc<Model>, String> {
         let Provider { id, models, .. } = &self.provider;
-        match models.get(model) {
+        let listed = models.get(model).or_else(|| models.get(catalog::model_of_price_key(model)?));
+        match listed {
             Some(known) => Ok(known.clone()),
             None if self.self_hosted && (1..=256).contains(&model.len()) => Ok(Arc::new(Model::free())),
             None => Err(format!(

@@ -28,6 +28,13 @@ fn a_pool_is_the_named_models_or_else_the_default_one() {
 }
 
 #[test]
+fn a_config_that_names_a_price_key_or_a_retired_model_still_loads() {
+    for target in ["bedrock/bedrock/ap-northeast-1/deepseek.v3.2", "cerebras/llama-3.1-8b"] {
+        assert_eq!(pool("", &[target]), [target]);
+    }
+}
+
+#[test]
 fn a_file_saved_on_windows_reads_like_a_clean_one() {
     assert_eq!(pool(&format!("\u{feff}{}", OWN.replace('\n', "  \r\n")), &[]), ["own/smol"]);
 }

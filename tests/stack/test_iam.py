@@ -59,6 +59,11 @@ def test_only_bedrock_is_granted_by_wildcard(grants):
     assert wildcards == {"bedrock:InvokeModelWithResponseStream"}
 
 
+def test_bedrock_is_granted_on_the_default_project(grants):
+    project = {"Fn::Sub": "arn:${AWS::Partition}:bedrock:*:${AWS::AccountId}:project/default"}
+    assert ("bedrock:InvokeModelWithResponseStream", project) in grants
+
+
 def test_only_the_provider_secret_is_writable(grants):
     writable = [resource for action, resource in grants if action == "secretsmanager:PutSecretValue"]
     assert writable == [{"Ref": "ProviderSecret"}]
