@@ -59,7 +59,7 @@ stop_started() {
   for log in "$scratch"/*.log; do
     if [[ $status -ne 0 && -s $log ]]; then
       step "the end of ${log##*/}" >&2
-      tail -n 20 "$log" >&2
+      tail -n 60 "$log" >&2
     fi
   done
   rm -rf "$scratch"
