@@ -144,9 +144,9 @@ class Relay(Handler):
 
 
 class Waypost:
-    """The binary, on SQLite in `folder`. `env` adds or replaces variables."""
+    """The binary, on SQLite in `folder`. `env` adds or replaces variables, and `program` replaces the binary."""
 
-    def __init__(self, folder, provider, stage=None, env=None, config=CONFIG):
+    def __init__(self, folder, provider, stage=None, env=None, config=CONFIG, program=None):
         (folder / "waypost.toml").write_text(config.format(url=provider.url))
         variables = {
             "AWS_EC2_METADATA_DISABLED": "true",
@@ -156,7 +156,7 @@ class Waypost:
             "WAYPOST_PUBLIC_URL": stage.url + stage.prefix if stage else "",
             **(env or {}),
         }
-        command = [os.environ["WAYPOST_BIN"], "serve", "--listen", "127.0.0.1:0"]
+        command = [program or os.environ["WAYPOST_BIN"], "serve", "--listen", "127.0.0.1:0"]
         self.process = subprocess.Popen(
             command, cwd=folder, env=variables, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True
         )

@@ -1,0 +1,125 @@
+"""Data that the release stored opens whole, and work that it began goes on."""
+
+import pytest
+from fixtures.released_store.deployment import comparable, request, rpc, text_of
+from fixtures.released_store.load import FACTS, read_lines, recorded
+from support.servers import ADMIN_KEY, CALLER_KEY
+
+KEYS = FACTS["keys"]
+TASKS = {name: task["id"] for name, task in FACTS["tasks"].items()}
+READS = [answer["name"] for answer in read_lines(recorded("answers.jsonl"))]
+
+
+def only_fields_of(expected, actual):
+    """`actual` without the fields that have been added since `expected` was recorded."""
+    if isinstance(expected, dict) and isinstance(actual, dict):
+        return {name: only_fields_of(expected[name], actual[name]) for name in expected if name in actual}
+    if isinstance(expected, list) and isinstance(actual, list) and len(expected) == len(actual):
+        return [only_fields_of(*pair) for pair in zip(expected, actual, strict=True)]
+    return actual
+
+
+def send(server, text, key=CALLER_KEY, model="main/echo", **fields):
+    message = {"messageId": "new", "role": "ROLE_USER", "parts": [{"text": text}], **fields}
+    return rpc(server, "SendMessage", {"message": message, "metadata": {"model": model}}, key)["result"]["task"]
+
+
+def get(server, name):
+    return rpc(server, "GetTask", {"id": TASKS[name]}, ADMIN_KEY)["result"]
+
+
+def answer_of(task):
+    return task["status"]["state"], task["artifacts"][0]["parts"][0]["text"]
+
+
+def key_named(server, name):
+    return next(key for key in server.call("GET", "/api/keys")["keys"] if key["name"] == name)
+
+
+@pytest.mark.parametrize("name", READS)
+def test_a_read_gives_all_that_the_release_gave(unchanged, name):
+    released = next(answer for answer in unchanged.recording.lines("answers.jsonl") if answer["name"] == name)
+    status, answer = request(unchanged, *released["request"])
+    assert status == 200
+    assert only_fields_of(released["answer"], comparable(answer)) == released["answer"]
+
+
+@pytest.mark.parametrize(
+    ("key", "task", "status"),
+    [
+        ("day", "paid from the day", 200),
+        ("day", "paid from the month", 404),
+        ("before rotation", "before a rotation", 200),
+        ("after rotation", "before a rotation", 200),
+        ("revoked", "before a rotation", 401),
+        ("session", "paid from the day", 200),
+    ],
+)
+def test_a_key_opens_what_it_opened_before(unchanged, key, task, status):
+    assert request(unchanged, "GET", f"/api/a2a/tasks/{TASKS[task]}", key=KEYS[key])[0] == status
+
+
+def test_a_conversation_goes_on_with_its_text_image_and_data(upgraded):
+    task = send(upgraded, "What did I say?", contextId="conversation")
+    assert answer_of(task) == ("TASK_STATE_COMPLETED", "You said: What did I say?")
+    messages = upgraded.outside.prompts[0]["messages"]
+    assert [(message["role"], text_of(message)) for message in messages] == [
+        ("user", 'Remember this {"colour":"green"}'),
+        ("assistant", 'You said: Remember this {"colour":"green"}'),
+        ("user", "And this"),
+        ("assistant", "You said: And this"),
+        ("user", "What did I say?"),
+    ]
+    pixel = FACTS["sends"]["first turn"]["message"]["parts"][1]["raw"]
+    assert messages[0]["content"][1]["image_url"]["url"] == f"data:image/png;base64,{pixel}"
+
+
+def test_a_send_that_is_retried_across_the_upgrade_is_not_paid_twice(upgraded):
+    task = rpc(upgraded, "SendMessage", FACTS["sends"]["first turn"], CALLER_KEY)["result"]["task"]
+    assert task["id"] == TASKS["first turn"]
+    assert upgraded.outside.prompts == []
+
+
+def test_a_paused_task_goes_on(word_count):
+    task = send(word_count, "one two three", taskId=TASKS["paused in 0.3"])
+    assert answer_of(task) == ("TASK_STATE_COMPLETED", "3 words")
+    history = [message["parts"][0]["text"] for message in task["history"]]
+    assert history == [" ", "Which text shall I count?", "one two three"]
+
+
+def test_a_stored_webhook_is_called_with_its_credentials(upgraded):
+    rpc(upgraded, "CancelTask", {"id": TASKS["paused in 1.0"]}, CALLER_KEY)
+    headers, body = upgraded.outside.webhooks.get(timeout=60)
+    assert body["task"]["status"]["state"] == "TASK_STATE_CANCELED"
+    assert headers["authorization"] == "Bearer hook-secret"
+    assert headers["x-a2a-notification-token"] == "hook-token"
+
+
+def test_new_spend_is_added_to_the_old_in_every_period(upgraded):
+    for period in ["day", "month", "total"]:
+        before = key_named(upgraded, period)
+        cost = send(upgraded, "Charge this", KEYS[period])["metadata"]["cost_envelope"]["actual"]
+        after = key_named(upgraded, period)
+        assert min(before["spent_usd"], cost) > 0
+        assert after["spent_usd"] == pytest.approx(before["spent_usd"] + cost)
+        assert after["held_usd"] == before["held_usd"]
+
+
+def test_a_target_that_was_resting_is_still_left_alone(upgraded):
+    for target in ["down/down", "locked/unauthorized", "mixed/unknown", "mixed/limited"]:
+        task = send(upgraded, "Hi", model=target)
+        assert task["status"]["state"] in ("TASK_STATE_REJECTED", "TASK_STATE_FAILED")
+    assert upgraded.outside.prompts == []
+
+
+def test_a_task_whose_runner_is_gone_fails_and_keeps_its_text(upgraded_late):
+    assert answer_of(get(upgraded_late, "working")) == ("TASK_STATE_FAILED", "You said: Half")
+
+
+def test_an_open_hold_is_charged_once_it_is_overdue(upgraded_late):
+    keys = next(answer for answer in upgraded_late.recording.lines("answers.jsonl") if answer["name"] == "keys")
+    before = next(key for key in keys["answer"]["keys"] if key["name"] == "total")
+    after = key_named(upgraded_late, "total")
+    assert before["held_usd"] > 0
+    assert after["held_usd"] == 0
+    assert after["spent_usd"] == pytest.approx(before["spent_usd"] + before["held_usd"])
