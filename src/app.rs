@@ -7,29 +7,21 @@ use tokio::sync::mpsc::UnboundedSender;
 use crate::access::Access;
 use crate::aws::Aws;
 use crate::conductor::Conductor;
-use crate::jobs::{Job, Jobs};
 use crate::ledger::Ledger;
+use crate::net;
+use crate::protocol::push;
 use crate::providers::Client;
 use crate::router::Router;
 use crate::scope::Scope;
+pub use crate::services::Services;
 use crate::settings::{BadSetting, Live, Secrets, Settings};
 use crate::skills::Registry;
 use crate::store::{Shared, Store, StoreError};
+use crate::task::jobs::{Job, Jobs};
 use crate::task::{Engine, Remote, Tasks};
 use crate::vars::Vars;
-use crate::{net, push};
 
 pub type StartError = Box<dyn std::error::Error + Send + Sync>;
-
-/// What skills and routes work with.
-pub struct Services {
-    pub settings: Settings,
-    pub store: Store,
-    pub live: Arc<Live>,
-    pub access: Access,
-    pub ledger: Ledger,
-    pub router: Router,
-}
 
 #[derive(Clone)]
 pub struct App {
@@ -76,7 +68,8 @@ impl App {
                 (Jobs::Lambda { aws: aws.clone(), function: settings.function.clone().unwrap_or_default() }, false)
             }
         };
-        let (shared, ledger) = (Shared::new(store.clone()), Ledger::new(store.clone(), &settings));
+        let shared = Shared::new(store.clone());
+        let ledger = Ledger::new(store.clone(), &settings);
         let live = Arc::new(Live::new(shared.clone(), secrets, &settings)?);
         let access = Access::new(store.clone(), live.clone(), &settings, &vars, on_loopback)?;
         let router =
@@ -96,7 +89,7 @@ impl App {
                 scope.base_url = base_url;
                 self.engine.run_job(&scope, &task).await
             }
-            Job::Notify { task, event } => push::deliver(self, &task, event).await,
+            Job::Notify { task, event } => push::deliver(&self.engine, &task, event).await,
             Job::ConductorSync => {
                 if let Some(conductor) = &self.conductor {
                     conductor.sync().await;

@@ -2,19 +2,17 @@
 
 use serde::Serialize;
 use serde::de::{self, Deserialize, Deserializer};
-use serde_json::Value;
-
-use crate::message::Metadata;
+use serde_json::{Map, Value};
 
 pub fn text(value: &impl Serialize) -> String {
     serde_json::to_string(value).unwrap_or_default()
 }
 
 /// The fields of a struct.
-pub fn object(value: &impl Serialize) -> Metadata {
+pub fn object(value: &impl Serialize) -> Map<String, Value> {
     match serde_json::to_value(value) {
         Ok(Value::Object(fields)) => fields,
-        _ => Metadata::new(),
+        _ => Map::new(),
     }
 }
 

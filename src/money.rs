@@ -1,10 +1,12 @@
-//! Amounts of money, as whole picodollars.
+//! Amounts of money, as whole picodollars, and the budgets that limit them.
 
 use std::fmt;
 use std::iter::Sum;
 use std::ops::{Add, AddAssign};
 
+use jiff::civil::Date;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use utoipa::ToSchema;
 
 const PICO_DIGITS: usize = 12;
 const PICOS_PER_DOLLAR: u128 = 1_000_000_000_000;
@@ -97,6 +99,41 @@ impl Serialize for Usd {
 impl<'de> Deserialize<'de> for Usd {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Self::from_dollars(f64::deserialize(deserializer)?).map_err(de::Error::custom)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Budget {
+    #[schema(value_type = f64, minimum = 0, maximum = 1e15)]
+    pub usd: Usd,
+    pub period: Period,
+}
+
+/// Days and months are those of UTC.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Period {
+    Day,
+    Month,
+    Total,
+}
+
+impl Period {
+    pub fn start(self, today: Date) -> Date {
+        match self {
+            Self::Day => today,
+            Self::Month => today.first_of_month(),
+            Self::Total => Date::ZERO,
+        }
+    }
+
+    pub fn phrase(self) -> &'static str {
+        match self {
+            Self::Day => "a day",
+            Self::Month => "a month",
+            Self::Total => "in total",
+        }
     }
 }
 

@@ -1,20 +1,10 @@
-//! One log line for each task and, on Lambda, its metrics. Prompts, answers and keys never come here.
+//! The process's log.
 
-use std::io::Write;
-
-use serde::Deserialize;
-use serde_json::json;
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use crate::app::Services;
-use crate::clock;
-use crate::message::Metadata;
-use crate::router::{Event, Report};
-use crate::scope::Scope;
 use crate::settings::BadSetting;
-use crate::task::{Head, State, Task, TaskError};
 use crate::vars::Vars;
 
 /// JSON lines on standard output. Only waypost's own level can be raised: its libraries log payloads at theirs.
@@ -34,56 +24,4 @@ pub fn start(vars: &Vars) -> Result<(), BadSetting> {
         .try_init()
         .ok();
     Ok(())
-}
-
-pub fn task_ended(
-    services: &Services,
-    scope: &Scope,
-    head: &Head,
-    ended: Result<&Task, &TaskError>,
-    result: &Metadata,
-) {
-    let report = Report::deserialize(result).unwrap_or_default();
-    let state = ended.map_or(State::Failed, Task::state);
-    let latency_ms = clock::between(head.updated_at(), clock::now()).as_millis() as u64;
-    let fallbacks = report.resilience_trace.iter().filter(|step| step.event == Event::FallbackNeeded).count();
-    let cost_usd = report.cost_envelope.actual.dollars();
-    tracing::info!(
-        request_id = scope.request_id,
-        trace_id = scope.trace_id,
-        task_id = head.id.as_str(),
-        key_id = head.owner.as_str(),
-        skill = head.skill,
-        state = state.name(),
-        provider = report.provider,
-        model = report.model,
-        prompt_tokens = report.usage.as_ref().map(|usage| usage.prompt_tokens),
-        completion_tokens = report.usage.as_ref().map(|usage| usage.completion_tokens),
-        cost_usd,
-        latency_ms,
-        fallbacks,
-        error = ended.err().map(ToString::to_string),
-        "task ended"
-    );
-    if let Some(function) = &services.settings.function {
-        let cap = services.settings.daily_budget.map(|cap| cap.dollars()).filter(|cap| *cap > 0.0);
-        let used = cap.zip(services.ledger.last_known_today()).map(|(cap, today)| today.cost().dollars() / cap * 100.0);
-        let metrics = [
-            ("LatencyMs", "Milliseconds", Some(latency_ms as f64)),
-            ("CostUsd", "None", Some(cost_usd)),
-            ("Fallbacks", "Count", Some(fallbacks as f64)),
-            ("Errors", "Count", Some((state == State::Failed).into())),
-            ("DailyBudgetUsedPercent", "Percent", used),
-        ];
-        emit(function, metrics.into_iter().filter_map(|(name, unit, value)| Some((name, unit, value?))).collect());
-    }
-}
-
-/// CloudWatch's embedded metric format needs a nested object, which a `tracing` event cannot hold.
-fn emit(function: &str, metrics: Vec<(&str, &str, f64)>) {
-    let declared: Vec<_> = metrics.iter().map(|(name, unit, _)| json!({"Name": name, "Unit": unit})).collect();
-    let directive = json!({"Namespace": "waypost", "Dimensions": [["Function"]], "Metrics": declared});
-    let mut line = json!({"_aws": {"Timestamp": clock::now().as_millisecond(), "CloudWatchMetrics": [directive]}, "Function": function});
-    metrics.into_iter().for_each(|(name, _, value)| line[name] = value.into());
-    std::io::stdout().write_all(format!("{line}\n").as_bytes()).ok();
 }

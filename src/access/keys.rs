@@ -12,7 +12,7 @@ use super::Owner;
 use crate::cache::{Cached, lock};
 use crate::clock;
 use crate::hash::{random_token, same_secret, sha256};
-use crate::ledger::Budget;
+use crate::money::Budget;
 use crate::store::{Shared, Store, StoreError, unique_id};
 
 const PREFIX: &str = "key#";

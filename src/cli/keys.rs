@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::client::{Client, Failure, typed};
 use super::print::{self, cell, table};
 use crate::http::KeyView;
-use crate::ledger::Period;
+use crate::money::Period;
 use crate::money::Usd;
 
 #[derive(clap::Subcommand)]

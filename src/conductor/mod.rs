@@ -19,12 +19,11 @@ pub use order::Order;
 use self::feed::Patience;
 use self::hub::{Cli, Hub};
 use crate::access::Caller;
-use crate::app::Services;
 use crate::cache::{Cached, lock};
 use crate::config::hint;
-use crate::skills::SkillInfo;
+use crate::services::Services;
 use crate::store::Store;
-use crate::task::{Remote, Submission, Task, TaskError, TaskId, Tasks};
+use crate::task::{Remote, SkillInfo, Submission, Task, TaskError, TaskId, Tasks};
 use crate::{clock, json};
 
 pub const SKILL: &str = "conductor";

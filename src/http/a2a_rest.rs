@@ -15,7 +15,7 @@ use crate::app::App;
 use crate::json;
 use crate::message::Metadata;
 use crate::protocol::standard::{self, A2aError, Kind, Operation, Version};
-use crate::protocol::{Exchange, Reply, check_version};
+use crate::protocol::{Reply, RequestContext, check_version};
 
 pub const PREFIX: &str = "/a2a/rest";
 const MEDIA_TYPE: &str = "application/a2a+json";
@@ -40,27 +40,27 @@ pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new().route(&format!("{PREFIX}/{{*path}}"), axum::routing::any(call))
 }
 
-async fn call(Path(path): Path<String>, exchange: Result<Exchange, ApiError>, request: Request) -> Response {
+async fn call(Path(path): Path<String>, context: Result<RequestContext, ApiError>, request: Request) -> Response {
     let wants_own_type = input::header(request.headers(), "accept").is_some_and(|accept| accept.contains(MEDIA_TYPE));
     let answered = async move {
-        answer(&path, exchange, request)
+        answer(&path, context, request)
             .await
             .unwrap_or_else(|error| refusal(error.status(), error.retry_after, &error.rest()))
     };
-    let mut response = output::patiently(Box::pin(answered)).await;
+    let mut response = output::with_keepalive(Box::pin(answered)).await;
     if wants_own_type && input::header(response.headers(), "content-type") == Some("application/json") {
         response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(MEDIA_TYPE));
     }
     response
 }
 
-async fn answer(path: &str, exchange: Result<Exchange, ApiError>, request: Request) -> Result<Response, A2aError> {
+async fn answer(path: &str, context: Result<RequestContext, ApiError>, request: Request) -> Result<Response, A2aError> {
     let (parts, body) = request.into_parts();
-    let (body, exchange) = (input::object(body).await, exchange?);
+    let (body, context) = (input::object(body).await, context?);
     check_version(rpc::asked_version(&parts).as_deref())?;
     rpc::check_content_type(&parts, Kind::Other(StatusCode::UNSUPPORTED_MEDIA_TYPE))?;
     let (operation, in_path) = route(&parts, path)?;
-    auth::check_switch(&exchange.app)
+    auth::check_switch(&context.engine.services)
         .await?
         .map_err(|how| A2aError::new(Kind::Other(StatusCode::SERVICE_UNAVAILABLE), how))?;
     let Query(query) = Query::<Vec<(String, String)>>::try_from_uri(&parts.uri)
@@ -68,7 +68,7 @@ async fn answer(path: &str, exchange: Result<Exchange, ApiError>, request: Reque
     let mut params = body?;
     params.shift_remove("task_id");
     params.extend(query.into_iter().map(|(name, value)| (name, value.into())).chain(in_path));
-    Ok(match standard::call(&exchange, Version::V1_0, operation, Value::Object(params)).await? {
+    Ok(match standard::call(&context, Version::V1_0, operation, Value::Object(params)).await? {
         Reply::One(result) => output::json(StatusCode::OK, &result),
         Reply::Many(results) => {
             output::events(results.map(|result| json::text(&result.unwrap_or_else(|error| error.rest()))))

@@ -11,8 +11,9 @@ use super::input::header;
 use crate::access::{ADMIN_KEY, Caller};
 use crate::app::App;
 use crate::net::is_loopback_name;
-use crate::protocol::Exchange;
+use crate::protocol::RequestContext;
 use crate::scope::Scope;
+use crate::services::Services;
 use crate::skills::DEFAULT_SKILL;
 
 pub const SESSION_COOKIE: &str = "auth_token";
@@ -55,7 +56,7 @@ impl<'a> Credential<'a> {
     }
 }
 
-impl FromRequestParts<App> for Exchange {
+impl FromRequestParts<App> for RequestContext {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, ApiError> {
@@ -68,7 +69,7 @@ impl FromRequestParts<App> for Exchange {
         if !caller.is_proven || matches!(credential, Some(Credential::Cookie(_))) {
             check_source(parts, app, &scope, &caller)?;
         }
-        Ok(Self { app: app.clone(), scope, caller, default_skill: DEFAULT_SKILL.into() })
+        Ok(Self { engine: app.engine.clone(), scope, caller, default_skill: DEFAULT_SKILL.into() })
     }
 }
 
@@ -76,7 +77,7 @@ impl FromRequestParts<App> for Operator {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, ApiError> {
-        let caller = Exchange::from_request_parts(parts, app).await?.caller;
+        let caller = RequestContext::from_request_parts(parts, app).await?.caller;
         let status = if caller.is_proven { StatusCode::FORBIDDEN } else { StatusCode::UNAUTHORIZED };
         if caller.is_operator() {
             Ok(Self)
@@ -112,8 +113,8 @@ fn check_source(parts: &Parts, app: &App, scope: &Scope, caller: &Caller) -> Res
 }
 
 /// Refuses new work while the switch is off.
-pub async fn check_switch(app: &App) -> Result<Result<(), String>, ApiError> {
-    let current = app.services.live.current().await?;
+pub async fn check_switch(services: &Services) -> Result<Result<(), String>, ApiError> {
+    let current = services.live.current().await?;
     let start_up =
         if current.stored.enabled.is_none() { ", or start with `serve --enable` or WAYPOST_ENABLED=true" } else { "" };
     let how = || {

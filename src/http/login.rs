@@ -20,7 +20,7 @@ use super::input::JsonBody;
 use super::operator::Done;
 use crate::access::{ADMIN_KEY, Login, SESSION_LIFE};
 use crate::app::App;
-use crate::protocol::Exchange;
+use crate::protocol::RequestContext;
 use crate::scope::Scope;
 
 #[derive(Deserialize, ToSchema)]
@@ -80,10 +80,10 @@ async fn log_in(
 async fn log_out(
     State(app): State<App>,
     Extension(scope): Extension<Scope>,
-    exchange: Result<Exchange, ApiError>,
+    context: Result<RequestContext, ApiError>,
     headers: HeaderMap,
 ) -> Result<Response, ApiError> {
-    if let Err(error) = exchange
+    if let Err(error) = context
         && error.status != StatusCode::UNAUTHORIZED
     {
         return Err(error);
@@ -97,10 +97,10 @@ async fn log_out(
 
 /// Whether the request's credential is good
 #[utoipa::path(get, path = "/api/auth/status", tag = "access", security(()), responses((status = 200, body = AuthStatus)))]
-async fn auth_status(exchange: Result<Exchange, ApiError>) -> Result<Json<AuthStatus>, ApiError> {
-    let caller = match exchange {
+async fn auth_status(context: Result<RequestContext, ApiError>) -> Result<Json<AuthStatus>, ApiError> {
+    let caller = match context {
         Err(error) if error.status.is_server_error() => return Err(error),
-        exchange => exchange.ok().map(|exchange| exchange.caller),
+        context => context.ok().map(|context| context.caller),
     };
     let is = |test: fn(&crate::access::Caller) -> bool| caller.as_ref().is_some_and(test);
     Ok(Json(AuthStatus {

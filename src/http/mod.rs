@@ -1,4 +1,4 @@
-//! The routes. Both runtimes hand their requests to [`Front`].
+//! The routes. Both runtimes hand their requests to [`HttpService`].
 
 mod a2a_rest;
 mod auth;
@@ -36,7 +36,7 @@ use crate::app::App;
 use crate::scope::Scope;
 
 #[derive(Clone)]
-pub struct Front {
+pub struct HttpService {
     app: App,
     /// Only `/a2a`. Building all routes takes a tenth of a cold start, and most instances never need the others.
     calls: axum::Router,
@@ -64,7 +64,7 @@ fn routes() -> OpenApiRouter<App> {
     areas.into_iter().fold(OpenApiRouter::new(), OpenApiRouter::merge)
 }
 
-impl Front {
+impl HttpService {
     pub fn new(app: App) -> Self {
         Self { calls: axum::Router::from(rpc::routes()).with_state(app.clone()), all: Arc::default(), app }
     }

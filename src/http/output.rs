@@ -38,7 +38,7 @@ pub fn events(texts: impl Stream<Item = String> + Send + 'static) -> Response {
 }
 
 /// The response when it comes. If that takes minutes, a 200 goes out first, and white space until the JSON follows.
-pub async fn patiently(mut response: BoxFuture<'static, Response>) -> Response {
+pub async fn with_keepalive(mut response: BoxFuture<'static, Response>) -> Response {
     match timeout(LONGEST_SILENCE, &mut response).await {
         Ok(response) => response,
         Err(_) => {
@@ -81,7 +81,7 @@ mod tests {
 
     #[tokio::test(start_paused = true)]
     async fn a_long_wait_commits_to_200_and_writes_white_space() {
-        let late = |seconds| patiently(Box::pin(after(seconds, json(StatusCode::BAD_GATEWAY, &[1]))));
+        let late = |seconds| with_keepalive(Box::pin(after(seconds, json(StatusCode::BAD_GATEWAY, &[1]))));
         assert_eq!(late(239).await.status(), StatusCode::BAD_GATEWAY);
         let response = late(280).await;
         assert_eq!((response.status(), text(response).await.as_str()), (StatusCode::OK, "   [1]"));

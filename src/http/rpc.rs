@@ -18,7 +18,7 @@ use crate::app::App;
 use crate::json;
 use crate::protocol::jsonrpc::{self, METHOD_NOT_FOUND, PARSE_ERROR, RpcError, SWITCHED_OFF};
 use crate::protocol::standard::{self, A2aError, Kind, Version};
-use crate::protocol::{Exchange, Method, Reply, check_version, omniroute};
+use crate::protocol::{Method, Reply, RequestContext, check_version, omniroute};
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new().routes(routes!(call)).routes(routes!(call_skill))
@@ -28,21 +28,21 @@ pub fn routes() -> OpenApiRouter<App> {
 #[utoipa::path(post, path = "/a2a", tag = "a2a", request_body = RpcRequest, responses(
     (status = "default", description = "A result or an error; for a streaming method, events", content((RpcResponse = "application/json"), ("text/event-stream"))),
 ))]
-async fn call(exchange: Result<Exchange, ApiError>, request: Request) -> Response {
+async fn call(context: Result<RequestContext, ApiError>, request: Request) -> Response {
     // The body is read even for a refusal: a client that is still sending would see a reset instead.
     let (parts, body) = request.into_parts();
-    let opened = match (exchange, input::bytes(body).await) {
+    let opened = match (context, input::bytes(body).await) {
         (Err(error), _) | (_, Err(error)) => Err(error.into()),
-        (Ok(exchange), Ok(bytes)) => {
-            input::value(&bytes).map(|value| (exchange, value)).map_err(|error| unreadable(&parts, error))
+        (Ok(context), Ok(bytes)) => {
+            input::value(&bytes).map(|value| (context, value)).map_err(|error| unreadable(&parts, error))
         }
     };
     match opened {
         Err(error) => refuse(&Value::Null, &error),
-        Ok((exchange, envelope)) => {
+        Ok((context, envelope)) => {
             let (id, request) = jsonrpc::open(envelope);
-            output::patiently(Box::pin(async move {
-                answer(&exchange, &parts, &id, request).await.unwrap_or_else(|error| refuse(&id, &error))
+            output::with_keepalive(Box::pin(async move {
+                answer(&context, &parts, &id, request).await.unwrap_or_else(|error| refuse(&id, &error))
             }))
             .await
         }
@@ -55,21 +55,21 @@ async fn call(exchange: Result<Exchange, ApiError>, request: Request) -> Respons
 ))]
 async fn call_skill(
     skill: Result<Path<String>, axum::extract::rejection::PathRejection>,
-    exchange: Result<Exchange, ApiError>,
+    context: Result<RequestContext, ApiError>,
     request: Request,
 ) -> Response {
     let default_skill = skill.map(|Path(skill)| skill).unwrap_or_default();
-    call(exchange.map(|exchange| Exchange { default_skill, ..exchange }), request).await
+    call(context.map(|context| RequestContext { default_skill, ..context }), request).await
 }
 
 async fn answer(
-    exchange: &Exchange,
+    context: &RequestContext,
     parts: &Parts,
     id: &Value,
     request: Result<jsonrpc::Request, RpcError>,
 ) -> Result<Response, RpcError> {
     let jsonrpc::Request { method, params } = request?;
-    auth::check_switch(&exchange.app)
+    auth::check_switch(&context.engine.services)
         .await?
         .map_err(|how| RpcError::new(StatusCode::SERVICE_UNAVAILABLE, SWITCHED_OFF, how))?;
     check_version(asked_version(parts).as_deref()).map_err(|error| error.rpc(Version::V1_0))?;
@@ -79,14 +79,14 @@ async fn answer(
     let (version, operation) = match Method::of(&method, &params).ok_or_else(unknown)? {
         Method::Standard(version, operation) => (version, operation),
         Method::OmniRoute(method) => {
-            return Ok(match omniroute::call(exchange, method, params).await? {
+            return Ok(match omniroute::call(context, method, params).await? {
                 Reply::One(result) => succeed(id, &result),
                 Reply::Many(frames) => output::events(frames.map(|frame| json::text(&frame))),
             });
         }
     };
     check_content_type(parts, Kind::ContentTypeNotSupported).map_err(|error| error.rpc(version))?;
-    let results = match standard::call(exchange, version, operation, params).await {
+    let results = match standard::call(context, version, operation, params).await {
         Ok(Reply::One(result)) => return Ok(succeed(id, &result)),
         Ok(Reply::Many(results)) => results,
         // 0.3's clients read a refused stream only as an event, and 1.0's only as plain JSON.

@@ -14,7 +14,7 @@ use super::error::ApiError;
 use super::input::JsonBody;
 use crate::app::App;
 use crate::protocol::omniroute::{SendParams, StateName, TaskRef, TaskView};
-use crate::protocol::{Exchange, task_id};
+use crate::protocol::{RequestContext, task_id};
 use crate::task::Filter;
 use crate::{conductor, json};
 
@@ -69,7 +69,7 @@ pub fn routes() -> OpenApiRouter<App> {
 
 /// The caller's tasks, or everyone's for the operator; newest first
 #[utoipa::path(get, path = "/api/a2a/tasks", tag = "tasks", params(ListQuery), responses((status = 200, body = TaskPage)))]
-async fn list_tasks(exchange: Exchange, Query(query): Query<ListQuery>) -> Result<Json<TaskPage>, ApiError> {
+async fn list_tasks(context: RequestContext, Query(query): Query<ListQuery>) -> Result<Json<TaskPage>, ApiError> {
     let state = query
         .state
         .map(|name| json::parse::<StateName>("state", serde_json::Value::from(name)))
@@ -78,9 +78,9 @@ async fn list_tasks(exchange: Exchange, Query(query): Query<ListQuery>) -> Resul
     let filter =
         Filter { states: state.map(StateName::states).unwrap_or_default(), skill: query.skill, ..Filter::default() };
     let (limit, offset) = (query.limit.unwrap_or(50).clamp(1, 200) as usize, query.offset.unwrap_or(0).max(0) as usize);
-    let found = exchange.app.engine.list(&exchange.caller, &filter).await?;
+    let found = context.engine.list(&context.caller, &filter).await?;
     let rest = found.get(offset..).unwrap_or_default();
-    let (tasks, covered) = exchange.app.engine.tasks.load_page(&rest[..limit.min(rest.len())]).await?;
+    let (tasks, covered) = context.engine.tasks.load_page(&rest[..limit.min(rest.len())]).await?;
     let next_offset = (covered < rest.len()).then(|| offset + covered);
     Ok(Json(TaskPage {
         tasks: tasks.into_iter().map(TaskView::of).collect(),
@@ -93,29 +93,29 @@ async fn list_tasks(exchange: Exchange, Query(query): Query<ListQuery>) -> Resul
 
 /// One task
 #[utoipa::path(get, path = "/api/a2a/tasks/{id}", tag = "tasks", params(("id" = String, Path)), responses((status = 200, body = OneTask)))]
-async fn get_task(exchange: Exchange, Path(id): Path<String>) -> Result<Json<OneTask>, ApiError> {
-    Ok(Json(OneTask { task: TaskView::of(exchange.app.engine.get(&exchange.caller, &task_id(&id)?).await?) }))
+async fn get_task(context: RequestContext, Path(id): Path<String>) -> Result<Json<OneTask>, ApiError> {
+    Ok(Json(OneTask { task: TaskView::of(context.engine.get(&context.caller, &task_id(&id)?).await?) }))
 }
 
 /// Cancel a task; 400 if it has completed or failed
 #[utoipa::path(post, path = "/api/a2a/tasks/{id}/cancel", tag = "tasks", params(("id" = String, Path)), responses((status = 200, body = Cancelled)))]
-async fn cancel_task(exchange: Exchange, Path(id): Path<String>) -> Result<Json<Cancelled>, ApiError> {
-    Ok(Json(Cancelled { task: TaskRef::of(&exchange.app.engine.cancel(&exchange.caller, &task_id(&id)?).await?) }))
+async fn cancel_task(context: RequestContext, Path(id): Path<String>) -> Result<Json<Cancelled>, ApiError> {
+    Ok(Json(Cancelled { task: TaskRef::of(&context.engine.cancel(&context.caller, &task_id(&id)?).await?) }))
 }
 
 /// Hand a coding job to the Conductor hub
 #[utoipa::path(post, path = "/api/a2a/tasks", tag = "tasks", request_body = SendParams, responses((status = 201, body = Delegated)))]
 async fn delegate(
-    exchange: Exchange,
+    context: RequestContext,
     JsonBody(params): JsonBody<SendParams>,
 ) -> Result<(StatusCode, Json<Delegated>), ApiError> {
     let unavailable = |why: &str| ApiError::new(StatusCode::SERVICE_UNAVAILABLE, why);
-    check_switch(&exchange.app).await?.map_err(|how| unavailable(&how))?;
+    check_switch(&context.engine.services).await?.map_err(|how| unavailable(&how))?;
     let submission = params.submission(conductor::SKILL).map_err(ApiError::bad_request)?;
     conductor::Order::read(&submission)?;
-    if exchange.app.engine.remote.is_none() {
+    if context.engine.remote.is_none() {
         return Err(unavailable("No Conductor hub is set; set CONDUCTOR_HUB_URL"));
     }
-    let task = exchange.app.engine.submit(&exchange.scope, &exchange.caller, submission).await?;
+    let task = context.engine.submit(&context.scope, &context.caller, submission).await?;
     Ok((StatusCode::CREATED, Json(Delegated { conductor_task_id: task.id().to_string(), state: StateName::Submitted })))
 }

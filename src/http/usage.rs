@@ -15,7 +15,7 @@ use crate::app::App;
 use crate::clock;
 use crate::ledger::Totals;
 use crate::money::Usd;
-use crate::protocol::Exchange;
+use crate::protocol::RequestContext;
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
@@ -52,10 +52,10 @@ pub fn routes() -> OpenApiRouter<App> {
 
 /// The caller's spend, or everyone's for the operator
 #[utoipa::path(get, path = "/api/usage", tag = "money", params(UsageQuery), responses((status = 200, body = Usage)))]
-async fn usage(exchange: Exchange, Query(query): Query<UsageQuery>) -> Result<Json<Usage>, ApiError> {
+async fn usage(context: RequestContext, Query(query): Query<UsageQuery>) -> Result<Json<Usage>, ApiError> {
     let since = clock::day(clock::now()).saturating_sub(i32::from(query.days.unwrap_or(30).clamp(1, 400) - 1).days());
     let mut merged = BTreeMap::<_, Totals>::new();
-    for row in exchange.app.services.ledger.usage(exchange.caller.view(), since).await? {
+    for row in context.engine.services.ledger.usage(context.caller.view(), since).await? {
         merged.entry((row.day, row.owner, row.target)).or_default().add(&row.totals);
     }
     let rows = merged.into_iter().map(|((day, key, target), totals)| {

@@ -10,13 +10,11 @@ use std::time::Duration;
 use futures_util::future::OptionFuture;
 use jiff::Timestamp;
 use jiff::civil::Date;
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
 
 use super::{Ledger, Totals, from_picos, picos};
 use crate::access::Owner;
 use crate::clock;
-use crate::money::Usd;
+use crate::money::{Budget, Period, Usd};
 use crate::store::{Condition, Item, Key, StoreError, Write, Written, unique_id};
 
 const USED: &str = "used";
@@ -28,23 +26,6 @@ const SETTLE_GRACE: Duration = Duration::from_secs(15);
 /// What two instances' clocks may differ by.
 const SKEW: Duration = Duration::from_secs(5);
 const PERIOD_KEPT: Duration = Duration::from_secs(62 * 86_400);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Budget {
-    #[schema(value_type = f64, minimum = 0, maximum = 1e15)]
-    pub usd: Usd,
-    pub period: Period,
-}
-
-/// Days and months are those of UTC.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, clap::ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum Period {
-    Day,
-    Month,
-    Total,
-}
 
 #[derive(Clone, Copy, Debug)]
 pub struct Balance {
@@ -70,22 +51,6 @@ pub enum Held {
 }
 
 impl Period {
-    pub fn start(self, today: Date) -> Date {
-        match self {
-            Self::Day => today,
-            Self::Month => today.first_of_month(),
-            Self::Total => Date::ZERO,
-        }
-    }
-
-    pub fn phrase(self) -> &'static str {
-        match self {
-            Self::Day => "a day",
-            Self::Month => "a month",
-            Self::Total => "in total",
-        }
-    }
-
     fn key(self, owner: &Owner) -> Key {
         self.key_on(owner, clock::day(clock::now()))
     }

@@ -4,7 +4,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use utoipa::ToSchema;
 
-use super::Exchange;
+use super::RequestContext;
 use crate::access::Access;
 use crate::catalog;
 use crate::message::IMAGE_TYPES;
@@ -95,21 +95,21 @@ impl Card {
     }
 
     /// Adds the combos and models that the caller may name, as tags of the routing skill.
-    pub async fn extended(exchange: &Exchange, flavour: Flavour) -> Result<Self, StoreError> {
-        let config = &exchange.app.services.live.current().await?.config;
+    pub async fn extended(context: &RequestContext, flavour: Flavour) -> Result<Self, StoreError> {
+        let config = &context.engine.services.live.current().await?.config;
         let may_use = |name: &&str| {
-            let allowed = exchange.caller.limits.combos.as_ref();
+            let allowed = context.caller.limits.combos.as_ref();
             allowed.is_none_or(|allowed| {
                 select(config, name).is_ok_and(|selection| is_allowed(config, &selection, allowed))
             })
         };
         let combos = config.combo_names().filter(may_use).map(|name| format!("combo:{name}"));
         let models = config.pool.iter().map(|target| &*target.name).filter(may_use).map(|name| format!("model:{name}"));
-        let mut skills = exchange.app.engine.offered_skills().await;
+        let mut skills = context.engine.offered_skills().await;
         if let Some(routing) = skills.iter_mut().find(|skill| skill.id == DEFAULT_SKILL) {
             routing.tags.extend(combos.chain(models));
         }
-        Ok(Self::new(&exchange.scope.base_url, skills, flavour))
+        Ok(Self::new(&context.scope.base_url, skills, flavour))
     }
 
     fn at(url: String, name: String, description: String, skills: Vec<SkillInfo>, flavour: Flavour) -> Self {

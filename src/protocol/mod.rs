@@ -4,6 +4,7 @@ pub mod card;
 mod dialect;
 pub mod jsonrpc;
 pub mod omniroute;
+pub mod push;
 pub mod standard;
 
 use futures_util::stream::BoxStream;
@@ -12,14 +13,13 @@ use serde_json::Value;
 pub use dialect::{Method, check_version};
 
 use crate::access::Caller;
-use crate::app::App;
 use crate::scope::Scope;
-use crate::task::{TaskError, TaskId};
+use crate::task::{Engine, TaskError, TaskId};
 
-/// One authenticated request.
+/// What a dialect is given with each authenticated request.
 #[derive(Clone)]
-pub struct Exchange {
-    pub app: App,
+pub struct RequestContext {
+    pub engine: Engine,
     pub scope: Scope,
     pub caller: Caller,
     /// The skill of a message that names none.

@@ -21,15 +21,15 @@ use super::local;
 use super::responder::Responder;
 use crate::app::{App, Host, StartError};
 use crate::clock;
-use crate::http::Front;
-use crate::jobs::JobEvent;
+use crate::http::HttpService;
 use crate::scope::Scope;
 use crate::skills::Registry;
+use crate::task::jobs::JobEvent;
 use crate::vars::Vars;
 
 struct Handler {
     app: App,
-    front: Front,
+    service: HttpService,
     responder: Responder,
     /// The current invocation's work: an instance takes one at a time.
     work: TaskTracker,
@@ -50,7 +50,7 @@ pub async fn handle_events(env: Vars, skills: Registry) -> Result<(), StartError
     tokio::spawn(async move { tokio::join!(services.live.current(), services.router.warm()) });
     let work = TaskTracker::new();
     work.close();
-    let handler = &Handler { front: Front::new(app.clone()), app, responder, work, is_emulated };
+    let handler = &Handler { service: HttpService::new(app.clone()), app, responder, work, is_emulated };
     let requests = layer_fn(|jobs| service_fn(move |invocation| handler.invoke(invocation, Clone::clone(&jobs))));
     Runtime::new(service_fn(|event| handler.run_job(event))).layer(requests).run().await
 }
@@ -95,7 +95,7 @@ impl Handler {
         };
         let mut scope = self.scope(context);
         scope.base_url = base_url.into();
-        self.front.clone().handle(request, scope, peer).await
+        self.service.clone().handle(request, scope, peer).await
     }
 
     fn scope(&self, context: &Context) -> Scope {

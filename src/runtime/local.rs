@@ -7,10 +7,10 @@ use tokio_util::task::TaskTracker;
 
 use crate::app::{App, Host, StartError};
 use crate::clock;
-use crate::jobs::Job;
 use crate::scope::Scope;
 use crate::skills::Registry;
 use crate::store::unique_id;
+use crate::task::jobs::Job;
 use crate::vars::Vars;
 
 const SYNC_EVERY: Duration = Duration::from_secs(60);

@@ -16,7 +16,7 @@ use tokio_util::task::TaskTracker;
 
 use super::local;
 use crate::app::{App, StartError};
-use crate::http::Front;
+use crate::http::HttpService;
 use crate::router::NO_PROVIDER;
 use crate::skills::Registry;
 use crate::vars::Vars;
@@ -27,10 +27,12 @@ const LAST_WRITES: Duration = Duration::from_secs(2);
 
 pub async fn serve(env: Vars, skills: Registry, listen: &str) -> Result<(), StartError> {
     let listener = TcpListener::bind(listen).await.map_err(|error| format!("cannot listen on {listen}: {error}"))?;
-    let (address, work) = (listener.local_addr()?, TaskTracker::new());
+    let address = listener.local_addr()?;
+    let work = TaskTracker::new();
     let app = local::start(env, skills, address.ip().is_loopback(), work.clone()).await?;
-    let (front, tracker, own_url) =
-        (Front::new(app.clone()), work.clone(), Arc::<str>::from(format!("http://{address}")));
+    let routes = HttpService::new(app.clone());
+    let tracker = work.clone();
+    let own_url = Arc::<str>::from(format!("http://{address}"));
     // In one write, so that no log line can land inside it.
     let greeting = format!("waypost is listening on {own_url}\n");
     eprint!("{greeting}");
@@ -46,8 +48,8 @@ pub async fn serve(env: Vars, skills: Registry, listen: &str) -> Result<(), Star
             .and_then(|host| Authority::try_from(host.as_bytes()).ok());
         scope.base_url = host.map_or_else(|| own_url.clone(), |host| format!("http://{host}").into());
         let peer = request.extensions().get::<ConnectInfo<SocketAddr>>().map(|peer| peer.ip());
-        let front = front.clone();
-        async move { Ok::<_, Infallible>(front.handle(request, scope, peer).await) }
+        let routes = routes.clone();
+        async move { Ok::<_, Infallible>(routes.handle(request, scope, peer).await) }
     });
     // Without this, a token can wait 40 ms for the acknowledgement of the one before.
     let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));

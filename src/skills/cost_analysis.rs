@@ -13,13 +13,13 @@ use super::smart_routing::check_name;
 use super::text::{Phrase, SUPPOSED, or_unknown, table};
 use super::{Call, Outcome, Skill, SkillError, SkillInfo, fields};
 use crate::access::Caller;
-use crate::app::Services;
 use crate::clock;
 use crate::config::Config;
 use crate::ledger::{Row, Totals};
 use crate::money::Usd;
 use crate::providers::Usage;
 use crate::router::choice::{Demand, Options, select};
+use crate::services::Services;
 use crate::task::{Input, TaskError};
 
 pub struct CostAnalysis;

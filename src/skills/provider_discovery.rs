@@ -9,10 +9,10 @@ use serde_json::json;
 use super::text::{Phrase, table};
 use super::{Call, Outcome, Skill, SkillError, SkillInfo, fields};
 use crate::access::Caller;
-use crate::app::Services;
 use crate::catalog::{self, MAIN_PROVIDERS, Model};
 use crate::clock;
 use crate::providers::Wire;
+use crate::services::Services;
 use crate::task::{Input, TaskError};
 
 /// Keeps the result small; `totalCandidates` and `modelCount` count all.

@@ -7,10 +7,10 @@ use serde_json::{Value, json};
 use super::text::{Phrase, or_unknown, table};
 use super::{Call, Outcome, Skill, SkillError, SkillInfo, fields};
 use crate::access::Caller;
-use crate::app::Services;
 use crate::config::{Config, Provider, hint};
 use crate::json;
 use crate::router::health::ProviderStatus;
+use crate::services::Services;
 use crate::task::{Input, TaskError};
 
 const WARNING_PERCENT: f64 = 10.0;

@@ -6,13 +6,13 @@ use serde_json::json;
 use super::text::{SUPPOSED, or_unknown, table};
 use super::{Call, DEFAULT_SKILL, Ending, Outcome, Skill, SkillError, SkillInfo};
 use crate::access::Caller;
-use crate::app::Services;
 use crate::json;
 use crate::ledger::Hold;
 use crate::message::{Part, Role};
 use crate::router::choice::{Options, select};
 use crate::router::{Advice, Ask, End, Report, Sink, describe_excluded};
 use crate::scope::Scope;
+use crate::services::Services;
 use crate::task::{Dialect, Input, TaskError};
 
 pub struct SmartRouting;

@@ -2,18 +2,17 @@
 
 use std::sync::Arc;
 
-use futures_util::FutureExt;
 use futures_util::future::maybe_done;
+use futures_util::{FutureExt, TryFutureExt};
 use tokio::{join, try_join};
 
 use super::head::horizon;
 use super::log::Entry;
 use super::repository::{Created, Stored};
-use super::{Dialect, Engine, Head, Hook, Input, Reservation, Task, TaskError, TaskId};
+use super::{Dialect, Engine, Head, Hook, Input, Reservation, Skill, Task, TaskError, TaskId};
 use crate::access::Caller;
 use crate::config::hint;
 use crate::scope::Scope;
-use crate::skills::Skill;
 use crate::{clock, json};
 
 const MAX_MESSAGES: usize = 2_000;
@@ -88,7 +87,7 @@ impl Engine {
             return Box::pin(self.resume(caller, &id, submission, runs.runner())).await;
         }
         if let Some(remote) = self.remote.as_ref().filter(|remote| remote.takes(&submission.skill)) {
-            self.services.ledger.admit(caller).await?;
+            self.services.ledger.count_request(caller).await?;
             let hook = submission.hook.clone();
             let head = Box::pin(self.delegate_once(&**remote, caller, submission)).await?;
             if let Some(hook) = &hook {
@@ -179,7 +178,8 @@ impl Engine {
                 None => Ok(false),
             }
         };
-        let ((), (), is_retry) = try_join!(self.services.ledger.admit(caller), prepared.map(Ok), is_retry)?;
+        let counted = self.services.ledger.count_request(caller).map_err(TaskError::from);
+        let ((), (), is_retry) = try_join!(counted, prepared.map(Ok), is_retry)?;
         let Some(scope) = scope.filter(|_| !is_retry) else {
             return Ok(Reservation::default());
         };

@@ -7,13 +7,12 @@ use tokio_util::sync::CancellationToken;
 
 use super::conversation::Conversations;
 use super::repository::Stored;
-use super::{Counts, Filter, Head, Remote, State, Summary, Task, TaskError, TaskId, Tasks, Watch};
+use super::{Counts, Filter, Head, Registry, Remote, SkillInfo, State, Summary, Task, TaskError, TaskId, Tasks, Watch};
 use crate::access::Caller;
-use crate::app::Services;
 use crate::cache::Cached;
 use crate::clock;
 use crate::scope::Scope;
-use crate::skills::{Registry, SkillInfo};
+use crate::services::Services;
 use crate::store::StoreError;
 
 const COUNTS_MAX_AGE: Duration = Duration::from_secs(5);

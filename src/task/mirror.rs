@@ -6,11 +6,10 @@ use async_trait::async_trait;
 
 use super::log::{CLOSING_BYTES, Entry};
 use super::repository::Created;
-use super::{Dialect, Head, Input, State, Submission, Task, TaskError, TaskId, Tasks};
+use super::{Dialect, Head, Input, SkillInfo, State, Submission, Task, TaskError, TaskId, Tasks};
 use crate::access::{Caller, Owner};
 use crate::clock;
 use crate::message::Metadata;
-use crate::skills::SkillInfo;
 use crate::store::StoreError;
 
 /// How long a mirrored task may go unfinished before it is forgotten.

@@ -4,15 +4,18 @@
 //! output. `docs/architecture.md` has the rules that they keep.
 
 mod admit;
+mod call;
 mod conversation;
 mod counts;
 mod engine;
 mod follow;
 mod head;
 mod hooks;
+pub(crate) mod jobs;
 mod journal;
 mod list;
 mod log;
+mod metrics;
 mod mirror;
 mod model;
 mod output;
@@ -22,6 +25,7 @@ mod resume;
 mod retry;
 mod runner;
 mod send;
+mod skill;
 mod watch;
 
 use std::time::Duration;
@@ -29,6 +33,7 @@ use std::time::Duration;
 use http::StatusCode;
 
 pub use admit::Submission;
+pub use call::{Call, Ending, Outcome};
 pub use counts::Counts;
 pub use engine::Engine;
 pub use head::Head;
@@ -39,8 +44,10 @@ pub use model::{Artifact, Dialect, Event, Input, State, Task, TaskId};
 pub use output::{AnswerTooLong, Output};
 pub use repository::Tasks;
 pub(crate) use reservation::Reservation;
+pub use skill::{Registry, Skill, SkillError, SkillInfo};
 pub use watch::{Update, Watch};
 
+use crate::ledger::RateError;
 use crate::store::StoreError;
 
 /// Why a call on a task was refused. Each dialect gives these its own codes.
@@ -68,6 +75,15 @@ pub enum TaskError {
     Internal,
     #[error(transparent)]
     Store(#[from] StoreError),
+}
+
+impl From<RateError> for TaskError {
+    fn from(error: RateError) -> Self {
+        match error {
+            RateError::Exceeded { limit, retry_after } => Self::RateLimited { limit, retry_after },
+            RateError::Store(error) => Self::Store(error),
+        }
+    }
 }
 
 impl TaskError {

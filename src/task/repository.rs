@@ -6,10 +6,10 @@ use jiff::Timestamp;
 use tokio::join;
 
 use super::counts::Counter;
+use super::jobs::{Job, Jobs};
 use super::log::{self, Piece, Reader};
 use super::{Head, State, Summary, Task, TaskId};
 use crate::clock;
-use crate::jobs::{Job, Jobs};
 use crate::settings::Settings;
 use crate::store::{Item, Key, Store, StoreError, Write, Written, unique_id};
 

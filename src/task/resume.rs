@@ -38,7 +38,7 @@ impl Engine {
             return Err(TaskError::Invalid(format!("A task may change state {MAX_EVENTS} times; start a new one")));
         }
         let skill = self.checked_skill(caller, &seen.head.skill, &input).await?;
-        self.services.ledger.admit(caller).await?;
+        self.services.ledger.count_request(caller).await?;
         if let Some(hook) = &submission.hook {
             seen = self.attach_hook(seen, hook).await?;
         }

@@ -14,13 +14,12 @@ use tokio::{join, select};
 use super::head::LEASE;
 use super::log::{self, Entry};
 use super::repository::Stored;
-use super::{Engine, Head, Output, Reservation, State, Task, TaskError, Update};
+use super::{Call, Ending, Engine, Head, Outcome, Output, Reservation, Skill, State, Task, TaskError, Update, metrics};
 use crate::access::Caller;
+use crate::clock;
 use crate::message::Metadata;
 use crate::scope::Scope;
-use crate::skills::{Call, Ending, Outcome, Skill};
 use crate::store::StoreError;
-use crate::{clock, telemetry};
 
 /// With a store's round trip, this keeps a cancel under a second.
 const CANCEL_POLL: Duration = Duration::from_millis(400);
@@ -76,7 +75,7 @@ impl Runner {
             Ok(None) => Err(TaskError::NotFound),
             Err(error) => Err(error.into()),
         };
-        telemetry::task_ended(&self.engine.services, &self.scope, &self.stored.head, ended.as_ref(), &outcome.metadata);
+        metrics::task_ended(&self.engine.services, &self.scope, &self.stored.head, ended.as_ref(), &outcome.metadata);
         updates.send(Update::Last(ended.map(Box::new))).ok();
     }
 

@@ -4,11 +4,11 @@ use futures_util::{StreamExt, stream};
 use tokio::sync::{mpsc, oneshot};
 
 use super::admit::{Admitted, Fresh, Runs};
+use super::jobs::Job;
 use super::runner::Runner;
 use super::{Engine, Head, Reservation, State, Submission, Task, TaskError, TaskId, Watch};
 use crate::access::Caller;
 use crate::clock;
-use crate::jobs::Job;
 use crate::scope::Scope;
 use crate::store::{StoreError, unique_id};
 

@@ -22,8 +22,8 @@ use crate::clock;
 use crate::http::auth::Operator;
 use crate::http::error::ApiError;
 use crate::http::input::JsonBody;
-use crate::ledger::{Budget, Row};
-use crate::money::Usd;
+use crate::ledger::Row;
+use crate::money::{Budget, Usd};
 use crate::router::choice::select;
 
 const MAX_NAME_CHARS: usize = 100;

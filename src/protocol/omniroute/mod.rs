@@ -12,7 +12,7 @@ pub use view::{StateName, TaskRef, TaskView};
 
 use self::request::{Lookup, TaskSendParams};
 use super::jsonrpc::{self, INTERNAL_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, RpcError};
-use super::{Exchange, Reply, task_id};
+use super::{Reply, RequestContext, task_id};
 use crate::task::{State, Submission, Task, TaskError, TaskId, Update, Watch};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,21 +25,21 @@ pub enum Method {
 }
 
 /// A stream's items are whole frames, not results.
-pub async fn call(exchange: &Exchange, method: Method, params: Value) -> Result<Reply<Value>, RpcError> {
-    let (engine, caller) = (&exchange.app.engine, &exchange.caller);
+pub async fn call(context: &RequestContext, method: Method, params: Value) -> Result<Reply<Value>, RpcError> {
+    let (engine, caller) = (&context.engine, &context.caller);
     let result = match method {
         Method::Send => {
-            let task = finish(exchange, submission(exchange, params)?).await?;
+            let task = finish(context, submission(context, params)?).await?;
             json!({"task": TaskRef::of(&task), "artifacts": view::artifacts(&task), "metadata": task.result})
         }
         Method::Stream => {
-            let submission = Submission { streamed: true, ..submission(exchange, params)? };
-            return Ok(frames(engine.send(&exchange.scope, caller, submission).await?));
+            let submission = Submission { streamed: true, ..submission(context, params)? };
+            return Ok(frames(engine.send(&context.scope, caller, submission).await?));
         }
         Method::TaskSend => {
             let params: TaskSendParams = jsonrpc::params(params).map_err(RpcError::invalid_params)?;
             let mut task =
-                finish(exchange, params.submission().map_err(RpcError::invalid_params)?).await.map_err(|error| {
+                finish(context, params.submission().map_err(RpcError::invalid_params)?).await.map_err(|error| {
                     match error.code {
                         METHOD_NOT_FOUND => RpcError::invalid_params(error.message),
                         _ => error,
@@ -57,9 +57,9 @@ pub async fn call(exchange: &Exchange, method: Method, params: Value) -> Result<
     Ok(Reply::One(result))
 }
 
-fn submission(exchange: &Exchange, params: Value) -> Result<Submission, RpcError> {
+fn submission(context: &RequestContext, params: Value) -> Result<Submission, RpcError> {
     jsonrpc::params(params)
-        .and_then(|params: SendParams| params.submission(&exchange.default_skill))
+        .and_then(|params: SendParams| params.submission(&context.default_skill))
         .map_err(RpcError::invalid_params)
 }
 
@@ -69,8 +69,8 @@ fn lookup(params: Value) -> Result<TaskId, RpcError> {
 }
 
 /// A task that failed is an error here; one that policy refused is a result.
-async fn finish(exchange: &Exchange, submission: Submission) -> Result<Task, RpcError> {
-    let task = exchange.app.engine.send(&exchange.scope, &exchange.caller, submission).await?.last().await?;
+async fn finish(context: &RequestContext, submission: Submission) -> Result<Task, RpcError> {
+    let task = context.engine.send(&context.scope, &context.caller, submission).await?.last().await?;
     if task.state() != State::Failed {
         return Ok(task);
     }

@@ -6,8 +6,7 @@ use serde_with::serde_as;
 
 use super::request::{OrText, count, given};
 use super::{A2aError, Kind, Version, wire};
-use crate::protocol::{Exchange, task_id};
-use crate::push;
+use crate::protocol::{RequestContext, push, task_id};
 use crate::store::unique_id;
 use crate::task::{Hook, HookAuth, TaskId};
 
@@ -36,7 +35,7 @@ impl HookRequest {
 
 /// The hook that `config` describes, if its address may be called.
 pub async fn checked(
-    exchange: &Exchange,
+    context: &RequestContext,
     version: Version,
     config: wire::PushConfig,
     default_id: &str,
@@ -48,22 +47,22 @@ pub async fn checked(
     let id = given(config.id).unwrap_or_else(|| default_id.into());
     let hook =
         Hook { id, dialect: version.dialect(), url: required("url", config.url)?, token: given(config.token), auth };
-    let current = exchange.app.services.live.current().await?;
+    let current = context.engine.services.live.current().await?;
     push::check(&hook, &current.config.push_hosts).await.map_err(A2aError::invalid)?;
     Ok(hook)
 }
 
-pub async fn set(exchange: &Exchange, version: Version, mut config: wire::PushConfig) -> Result<Value, A2aError> {
+pub async fn set(context: &RequestContext, version: Version, mut config: wire::PushConfig) -> Result<Value, A2aError> {
     let task = task_id(&required("taskId", config.task_id.take())?)?;
     let config = config.push_notification_config.take().map_or(config, |nested| *nested);
-    let hook = checked(exchange, version, config, &version.either(task.to_string(), unique_id())).await?;
-    exchange.app.engine.set_hook(&exchange.caller, &task, &hook).await?;
+    let hook = checked(context, version, config, &version.either(task.to_string(), unique_id())).await?;
+    context.engine.set_hook(&context.caller, &task, &hook).await?;
     Ok(json!(encode(version, &task, hook)))
 }
 
-pub async fn get(exchange: &Exchange, version: Version, request: HookRequest) -> Result<Value, A2aError> {
+pub async fn get(context: &RequestContext, version: Version, request: HookRequest) -> Result<Value, A2aError> {
     let (task, id) = request.ids(version)?;
-    let mut hooks = exchange.app.engine.hooks(&exchange.caller, &task).await?.into_iter();
+    let mut hooks = context.engine.hooks(&context.caller, &task).await?.into_iter();
     let hook = hooks.find(|hook| id.as_ref().is_none_or(|id| *id == hook.id));
     Ok(json!(encode(
         version,
@@ -72,11 +71,10 @@ pub async fn get(exchange: &Exchange, version: Version, request: HookRequest) ->
     )))
 }
 
-pub async fn list(exchange: &Exchange, version: Version, mut request: HookRequest) -> Result<Value, A2aError> {
+pub async fn list(context: &RequestContext, version: Version, mut request: HookRequest) -> Result<Value, A2aError> {
     let size = count("pageSize", request.page_size)?.filter(|size| *size > 0).unwrap_or(usize::MAX);
     let (first, (task, _)) = (request.page_token.take().unwrap_or_default(), request.ids(version)?);
-    let mut hooks =
-        exchange.app.engine.hooks(&exchange.caller, &task).await?.into_iter().filter(|hook| hook.id >= first);
+    let mut hooks = context.engine.hooks(&context.caller, &task).await?.into_iter().filter(|hook| hook.id >= first);
     let configs: Vec<_> = hooks.by_ref().take(size).map(|hook| encode(version, &task, hook)).collect();
     Ok(version.either(
         json!(configs),
@@ -84,10 +82,10 @@ pub async fn list(exchange: &Exchange, version: Version, mut request: HookReques
     ))
 }
 
-pub async fn delete(exchange: &Exchange, version: Version, request: HookRequest) -> Result<Value, A2aError> {
+pub async fn delete(context: &RequestContext, version: Version, request: HookRequest) -> Result<Value, A2aError> {
     let (task, id) = request.ids(version)?;
     let id = required(version.either("pushNotificationConfigId", "id"), id)?;
-    exchange.app.engine.delete_hook(&exchange.caller, &task, &id).await?;
+    context.engine.delete_hook(&context.caller, &task, &id).await?;
     Ok(version.either(Value::Null, json!({})))
 }
 

@@ -11,7 +11,7 @@ use serde_with::serde_as;
 use super::request::{OrText, count, given};
 use super::{A2aError, Version};
 use crate::json;
-use crate::protocol::Exchange;
+use crate::protocol::RequestContext;
 use crate::task::{Filter, State, Summary, TaskId};
 
 const PAGE_SIZE: usize = 50;
@@ -51,7 +51,7 @@ pub struct ListRequest {
 
 type Position = (Timestamp, TaskId);
 
-pub async fn list(exchange: &Exchange, request: ListRequest) -> Result<Value, A2aError> {
+pub async fn list(context: &RequestContext, request: ListRequest) -> Result<Value, A2aError> {
     let size = count("pageSize", request.page_size)?.unwrap_or(PAGE_SIZE);
     if !(1..=MAX_PAGE_SIZE).contains(&size) {
         return Err(A2aError::invalid(format!("pageSize is from 1 to {MAX_PAGE_SIZE}")));
@@ -60,7 +60,7 @@ pub async fn list(exchange: &Exchange, request: ListRequest) -> Result<Value, A2
         count("historyLength", request.history_length)?,
         given(request.page_token).as_deref().map(cursor).transpose()?,
     );
-    let engine = &exchange.app.engine;
+    let engine = &context.engine;
     let mut found = match states(request.status)? {
         Some(states) => {
             let filter = Filter {
@@ -69,7 +69,7 @@ pub async fn list(exchange: &Exchange, request: ListRequest) -> Result<Value, A2
                 context: given(request.context_id),
                 updated_since: request.status_timestamp_after,
             };
-            engine.list(&exchange.caller, &filter).await?
+            engine.list(&context.caller, &filter).await?
         }
         None => Vec::new(),
     };

@@ -15,7 +15,7 @@ pub use error::{A2aError, Kind};
 use self::request::{SendRequest, TaskRequest};
 use super::card::{Card, Flavour};
 use super::omniroute::TaskView;
-use super::{Exchange, Reply, jsonrpc, task_id};
+use super::{Reply, RequestContext, jsonrpc, task_id};
 use crate::task::{Dialect, Submission, Task, Update, Watch};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -91,15 +91,15 @@ impl Version {
 }
 
 pub async fn call(
-    exchange: &Exchange,
+    context: &RequestContext,
     version: Version,
     operation: Operation,
     params: Value,
 ) -> Result<Reply<Event>, A2aError> {
-    let (engine, caller) = (&exchange.app.engine, &exchange.caller);
+    let (engine, caller) = (&context.engine, &context.caller);
     let result = match operation {
         Operation::Send | Operation::Stream => {
-            return send(exchange, version, operation.streams(), read(params)?).await;
+            return send(context, version, operation.streams(), read(params)?).await;
         }
         Operation::Get => {
             let request: TaskRequest = read(params)?;
@@ -110,7 +110,7 @@ pub async fn call(
             bare_task(version, engine.cancel(caller, &task_id(&read::<TaskRequest>(params)?.id)?).await?, None)
         }
         Operation::Subscribe => {
-            let watch = engine.subscribe(&exchange.scope, caller, &task_id(&read::<TaskRequest>(params)?.id)?).await?;
+            let watch = engine.subscribe(&context.scope, caller, &task_id(&read::<TaskRequest>(params)?.id)?).await?;
             if watch.task.state().is_terminal() {
                 return Err(A2aError::new(
                     Kind::UnsupportedOperation,
@@ -119,17 +119,17 @@ pub async fn call(
             }
             return Ok(events(version, watch, None));
         }
-        Operation::List => list::list(exchange, read(params)?).await?,
-        Operation::SetHook => hooks::set(exchange, version, read(params)?).await?,
-        Operation::GetHook => hooks::get(exchange, version, read(params)?).await?,
-        Operation::ListHooks => hooks::list(exchange, version, read(params)?).await?,
-        Operation::DeleteHook => hooks::delete(exchange, version, read(params)?).await?,
-        Operation::ExtendedCard if exchange.app.services.access.admits_anonymous() => {
+        Operation::List => list::list(context, read(params)?).await?,
+        Operation::SetHook => hooks::set(context, version, read(params)?).await?,
+        Operation::GetHook => hooks::get(context, version, read(params)?).await?,
+        Operation::ListHooks => hooks::list(context, version, read(params)?).await?,
+        Operation::DeleteHook => hooks::delete(context, version, read(params)?).await?,
+        Operation::ExtendedCard if context.engine.services.access.admits_anonymous() => {
             let kind = version.either(Kind::ExtendedCardNotConfigured, Kind::UnsupportedOperation);
             return Err(A2aError::new(kind, "A server that needs no key has no extended card"));
         }
         Operation::ExtendedCard => {
-            json!(Card::extended(exchange, version.either(Flavour::Joint, Flavour::V1_0)).await?)
+            json!(Card::extended(context, version.either(Flavour::Joint, Flavour::V1_0)).await?)
         }
     };
     Ok(Reply::One(result))
@@ -140,17 +140,17 @@ fn read<T: serde::de::DeserializeOwned>(params: Value) -> Result<T, A2aError> {
 }
 
 async fn send(
-    exchange: &Exchange,
+    context: &RequestContext,
     version: Version,
     streamed: bool,
     mut request: SendRequest,
 ) -> Result<Reply<Event>, A2aError> {
-    let (engine, scope, caller) = (&exchange.app.engine, &exchange.scope, &exchange.caller);
+    let (engine, scope, caller) = (&context.engine, &context.scope, &context.caller);
     let configuration = request.configuration.take().unwrap_or_default();
     let (history, waits) = (request::count("historyLength", configuration.history_length)?, configuration.waits());
-    let mut submission = Submission { streamed, ..request.submission(version, &exchange.default_skill)? };
+    let mut submission = Submission { streamed, ..request.submission(version, &context.default_skill)? };
     if let Some(config) = configuration.push {
-        submission.hook = Some(hooks::checked(exchange, version, config, "default").await?);
+        submission.hook = Some(hooks::checked(context, version, config, "default").await?);
     }
     let task = match (streamed, waits) {
         (true, _) => return Ok(events(version, engine.send(scope, caller, submission).await?, history)),

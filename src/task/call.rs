@@ -6,14 +6,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
-use super::SkillError;
+use super::{Head, Input, Output, Reservation, SkillError, State};
 use crate::access::Caller;
-use crate::app::Services;
 use crate::json;
 use crate::ledger::Hold;
 use crate::message::{Message, Metadata};
 use crate::scope::Scope;
-use crate::task::{Head, Input, Output, Reservation, State};
+use crate::services::Services;
 
 pub struct Call {
     pub services: Arc<Services>,
@@ -27,7 +26,7 @@ pub struct Call {
     pub output: Output,
     reservation: Reservation,
     stop: CancellationToken,
-    minds_stop: AtomicBool,
+    watches_stop: AtomicBool,
 }
 
 pub struct Outcome {
@@ -56,7 +55,6 @@ impl Call {
         output: Output,
         reservation: Reservation,
     ) -> Self {
-        let (stop, minds_stop) = (CancellationToken::new(), AtomicBool::new(false));
         Self {
             services,
             scope: scope.nested(),
@@ -66,15 +64,15 @@ impl Call {
             earlier_turns: Vec::new(),
             output,
             reservation,
-            stop,
-            minds_stop,
+            stop: CancellationToken::new(),
+            watches_stop: AtomicBool::new(false),
         }
     }
 
     /// Fires when the task is cancelled or out of time. A skill that asks for it must then return promptly,
     /// and may tidy up first; any other skill is dropped where it stands.
     pub fn stop_signal(&self) -> &CancellationToken {
-        self.minds_stop.store(true, Ordering::Relaxed);
+        self.watches_stop.store(true, Ordering::Relaxed);
         &self.stop
     }
 
@@ -92,7 +90,7 @@ impl Call {
     /// Returns whether the skill should be waited for.
     pub(crate) fn stop(&self) -> bool {
         self.stop.cancel();
-        self.minds_stop.load(Ordering::Relaxed)
+        self.watches_stop.load(Ordering::Relaxed)
     }
 }
 

@@ -11,11 +11,10 @@ use http::{HeaderMap, HeaderValue};
 use tokio::time::{sleep, timeout};
 use url::{Host, Url};
 
-use crate::app::App;
+use super::standard::Version;
 use crate::net::{self, root_cause};
-use crate::protocol::standard::Version;
 use crate::store::StoreError;
-use crate::task::{Dialect, Hook, Task, TaskId};
+use crate::task::{Dialect, Engine, Hook, Task, TaskId};
 
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(2);
 const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -37,12 +36,12 @@ pub async fn check(hook: &Hook, allowed_hosts: &[String]) -> Result<(), String> 
 }
 
 /// Sends the task to its webhooks, unless it has changed again since `event`: that change has a job of its own.
-pub async fn deliver(app: &App, id: &TaskId, event: usize) -> Result<(), StoreError> {
-    let tasks = &app.engine.tasks;
+pub async fn deliver(engine: &Engine, id: &TaskId, event: usize) -> Result<(), StoreError> {
+    let tasks = &engine.tasks;
     let Some(task) = tasks.load(id).await?.filter(|task| task.head.events().len() == event + 1) else {
         return Ok(());
     };
-    let (hooks, current) = tokio::try_join!(tasks.hooks(&task.head), app.services.live.current())?;
+    let (hooks, current) = tokio::try_join!(tasks.hooks(&task.head), engine.services.live.current())?;
     if !tasks.claim_notice(&task.head, CLAIM).await? {
         return Ok(());
     }

@@ -1,0 +1,19 @@
+//! The parts of an instance that lie below tasks, as one value to hand around.
+
+use std::sync::Arc;
+
+use crate::access::Access;
+use crate::ledger::Ledger;
+use crate::router::Router;
+use crate::settings::{Live, Settings};
+use crate::store::Store;
+
+/// What skills and routes work with.
+pub struct Services {
+    pub settings: Settings,
+    pub store: Store,
+    pub live: Arc<Live>,
+    pub access: Access,
+    pub ledger: Ledger,
+    pub router: Router,
+}
