@@ -7,8 +7,14 @@ pub mod lambda;
 pub mod process;
 pub mod provider;
 pub mod receiver;
+pub mod rules;
+#[allow(dead_code, reason = "no test sends raw bytes yet")]
+pub mod script;
+#[allow(dead_code, reason = "no test reads a request this way yet")]
+pub mod transcript;
 pub mod wires;
 pub mod world;
+pub mod writer;
 
 use std::time::Duration;
 

@@ -1,4 +1,5 @@
-//! A provider that speaks all four wires and does as each model's script says.
+//! A provider that speaks all four wires. It does as each model's script says, unless the real one would refuse the
+//! request.
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
@@ -13,31 +14,14 @@ use serde_json::Value;
 use tokio::sync::{Semaphore, mpsc};
 use waypost::providers::Wire;
 
-use super::wires::{self, Tokens};
-
-#[derive(Clone, Debug)]
-pub enum Step {
-    Text(String),
-    /// Waits for one [`Provider::release`].
-    Gate,
-    Pause(u64),
-    Error(&'static str),
-    /// The terminal event, with the usage. Without it the body just ends.
-    Finish,
-    /// Breaks the connection.
-    Reset,
-}
-
-#[derive(Clone, Debug)]
-pub struct Script {
-    pub steps: Vec<Step>,
-    pub tokens: Tokens,
-    refusal: Option<(u16, Value)>,
-    headers: Vec<(&'static str, String)>,
-}
+use super::rules;
+pub use super::script::{Script, Step};
+use super::wires::Tokens;
+use super::writer::Writer;
 
 #[derive(Clone, Debug)]
 pub struct Call {
+    pub wire: Wire,
     pub model: String,
     pub uri: String,
     pub headers: HeaderMap,
@@ -55,52 +39,10 @@ pub struct Provider {
 struct Shared {
     scripts: Mutex<HashMap<String, Author>>,
     calls: Mutex<Vec<Call>>,
+    violations: Mutex<Vec<String>>,
     billed: Mutex<Vec<Tokens>>,
     gate: Semaphore,
     hang_ups: AtomicUsize,
-}
-
-impl Step {
-    pub fn text(text: &str) -> Self {
-        Self::Text(text.into())
-    }
-}
-
-impl Script {
-    pub fn of(steps: impl Into<Vec<Step>>) -> Self {
-        Self {
-            steps: steps.into(),
-            tokens: Tokens { prompt: 10, completion: 5, ..Tokens::default() },
-            refusal: None,
-            headers: Vec::new(),
-        }
-    }
-
-    pub fn says(text: &str) -> Self {
-        Self::of([Step::text(text), Step::Finish])
-    }
-
-    /// "Half", then " and half" once it is released.
-    pub fn halves() -> Self {
-        Self::of([Step::text("Half"), Step::Gate, Step::text(" and half"), Step::Finish])
-    }
-
-    pub fn refuses(status: u16, message: &str) -> Self {
-        Self::refuses_with(status, serde_json::json!({"error": {"message": message}}))
-    }
-
-    pub fn refuses_with(status: u16, body: Value) -> Self {
-        Self { refusal: Some((status, body)), ..Self::of([]) }
-    }
-
-    pub fn header(mut self, name: &'static str, value: impl ToString) -> Self {
-        self.headers.push((name, value.to_string()));
-        self
-    }
-
-    pub fn counting(self, prompt: u64, cached: u64, completion: u64) -> Self {
-        Self { tokens: Tokens { prompt, cached, completion, reasoning: 0 }, ..self }
-    }
 }
 
 impl Provider {
@@ -108,6 +50,7 @@ impl Provider {
         let shared = Arc::new(Shared {
             scripts: Mutex::default(),
             calls: Mutex::default(),
+            violations: Mutex::default(),
             billed: Mutex::default(),
             gate: Semaphore::new(0),
             hang_ups: 0.into(),
@@ -141,6 +84,11 @@ impl Provider {
         self.calls().into_iter().map(|call| call.model).collect()
     }
 
+    /// Why each request that broke a provider's rules was refused. A fallback would otherwise hide them.
+    pub fn violations(&self) -> Vec<String> {
+        self.shared.violations.lock().unwrap().clone()
+    }
+
     /// How many answers the client hung up on.
     pub fn hang_ups(&self) -> usize {
         self.shared.hang_ups.load(SeqCst)
@@ -156,57 +104,80 @@ impl Provider {
     }
 }
 
+/// The wire that a path belongs to, and the model that is asked for.
+fn address<'a>(uri: &'a Uri, body: &'a Value) -> (Wire, &'a str) {
+    let mut segments = uri.path().rsplit('/');
+    match segments.next().unwrap() {
+        "completions" => (Wire::OpenAi, super::text(&body["model"])),
+        "messages" => (Wire::Anthropic, super::text(&body["model"])),
+        "converse-stream" => (Wire::Bedrock, segments.next().unwrap()),
+        last => (Wire::Gemini, last.strip_suffix(":streamGenerateContent").unwrap()),
+    }
+}
+
+fn script_for(shared: &Shared, call: &Call) -> Script {
+    if let Err(refusal) = rules::check(call) {
+        shared.violations.lock().unwrap().push(format!("{}: {}", call.model, refusal.message));
+        return refusal.script(call);
+    }
+    let author = shared.scripts.lock().unwrap().get(&call.model).cloned();
+    match author {
+        Some(author) => author(call),
+        None => Script::says(&format!("Hello from {}", call.model)),
+    }
+}
+
 async fn answer(
     State(shared): State<Arc<Shared>>,
     uri: Uri,
     headers: HeaderMap,
     axum::Json(body): axum::Json<Value>,
 ) -> Response {
-    let mut segments = uri.path().rsplit('/');
-    let (wire, model) = match segments.next().unwrap() {
-        "completions" => (Wire::OpenAi, super::text(&body["model"])),
-        "messages" => (Wire::Anthropic, super::text(&body["model"])),
-        "converse-stream" => (Wire::Bedrock, segments.next().unwrap()),
-        last => (Wire::Gemini, last.strip_suffix(":streamGenerateContent").unwrap()),
-    };
+    let (wire, model) = address(&uri, &body);
     if wire == Wire::Bedrock {
         super::aws::record("bedrock:InvokeModelWithResponseStream");
     }
-    let call =
-        Call { model: model.into(), uri: uri.to_string(), headers, body: body.clone(), at: std::time::Instant::now() };
-    let author = shared.scripts.lock().unwrap().get(model).cloned();
-    let script = author.map_or_else(|| Script::says(&format!("Hello from {model}")), |author| author(&call));
-    shared.calls.lock().unwrap().push(call);
+    let model = model.replace("%3A", ":");
+    let call = Call { wire, model, uri: uri.to_string(), headers, body, at: std::time::Instant::now() };
+    let script = script_for(&shared, &call);
+    let writer = {
+        let mut calls = shared.calls.lock().unwrap();
+        let writer = Writer::new(wire, &call.model, rules::Signer::of(&call), calls.len(), script.tokens);
+        calls.push(call);
+        writer
+    };
     let headers: HeaderMap =
         script.headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
     if let Some((status, body)) = script.refusal {
-        return (StatusCode::from_u16(status).unwrap(), headers, body.to_string()).into_response();
+        return (StatusCode::from_u16(status).unwrap(), headers, body).into_response();
     }
     let (sender, mut receiver) = mpsc::unbounded_channel();
     tokio::spawn(async move {
         tokio::select! {
             biased;
-            () = play(&shared, wire, &script, &sender) => {}
+            () = play(&shared, writer, &script, &sender) => {}
             () = sender.closed() => drop(shared.hang_ups.fetch_add(1, SeqCst)),
         }
     });
     (headers, Body::from_stream(stream::poll_fn(move |cx| receiver.poll_recv(cx)))).into_response()
 }
 
-async fn play(shared: &Shared, wire: Wire, script: &Script, out: &mpsc::UnboundedSender<std::io::Result<Vec<u8>>>) {
+type Output = mpsc::UnboundedSender<std::io::Result<Vec<u8>>>;
+
+async fn play(shared: &Shared, mut writer: Writer, script: &Script, out: &Output) {
     let send = |bytes| drop(out.send(Ok(bytes)));
-    send(wires::opening(wire, script.tokens));
+    if script.has_opening {
+        send(writer.opening());
+    }
     for step in &script.steps {
+        if matches!(step, Step::Finish | Step::FinishWith(_)) {
+            shared.billed.lock().unwrap().push(script.tokens);
+        }
         match step {
-            Step::Text(text) => send(wires::content(wire, text)),
             Step::Gate => shared.gate.acquire().await.unwrap().forget(),
             Step::Pause(millis) => super::pause(*millis).await,
-            Step::Error(message) => send(wires::error(wire, message)),
             Step::Reset => drop(out.send(Err(std::io::ErrorKind::ConnectionReset.into()))),
-            Step::Finish => {
-                shared.billed.lock().unwrap().push(script.tokens);
-                send(wires::ending(wire, script.tokens));
-            }
+            _ => send(writer.write(step)),
         }
     }
 }
