@@ -11,6 +11,7 @@ mod faults;
 mod fuzz;
 mod golden;
 mod lambda;
+mod layers;
 mod money;
 mod omniroute;
 mod refusals;
