@@ -117,14 +117,15 @@ impl Tasks {
             if !change(&mut head) {
                 return Ok(Some(seen));
             }
-            let (before, after) = (seen.head.tally, Some(self.counter.tally(&head)));
+            let before = seen.head.tally;
+            let after = Some(self.counter.tally(&head));
             head.tally = after;
             // Counting beside the write saves a round trip, and is undone in the rare case that the write loses.
             let (found, ()) = join!(self.put(&head, Some(&seen)), self.counter.shift(before, after, head.created_at()));
+            if head.events.len() > seen.head.events.len() {
+                self.announce_change(&seen.head, &head, &found).await;
+            }
             if matches!(&found, Ok(Some(found)) if found.head == head) {
-                if head.events.len() > seen.head.events.len() {
-                    self.announce(&head).await;
-                }
                 return found;
             }
             self.counter.shift(after, before, head.created_at()).await;
@@ -135,13 +136,23 @@ impl Tasks {
         }
     }
 
-    /// Queues the webhooks for the head's last event.
-    async fn announce(&self, head: &Head) {
-        if head.hooked
-            && let Err(error) =
-                self.jobs.queue(Job::Notify { task: head.id.clone(), event: head.events.len() - 1 }).await
-        {
-            tracing::error!(task_id = %head.id, %error, "webhooks were not queued");
+    /// Queues the webhooks after a try to change the task's state from `seen` to `written`.
+    ///
+    /// A write that reported an error may have been applied, and the head that refused a write may come from an earlier
+    /// try whose reply was lost. So both are announced too. The job does nothing for an event that is not stored, or
+    /// whose webhooks have been sent.
+    async fn announce_change(&self, seen: &Head, written: &Head, found: &Result<Option<Stored>, StoreError>) {
+        let latest = match found {
+            Ok(Some(stored)) => &stored.head,
+            Ok(None) => return,
+            Err(_) => written,
+        };
+        if !latest.hooked || latest.events.len() <= seen.events.len() {
+            return;
+        }
+        let job = Job::Notify { task: latest.id.clone(), event: latest.events.len() - 1 };
+        if let Err(error) = self.jobs.queue(job).await {
+            tracing::error!(task_id = %latest.id, %error, "webhooks were not queued");
         }
     }
 

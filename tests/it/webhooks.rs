@@ -1,5 +1,6 @@
 //! Push notifications, to a receiver on loopback.
 
+use crate::support::aws::Fault;
 use crate::support::client::message;
 use crate::support::receiver::{Receiver, admitting};
 use crate::support::*;
@@ -63,4 +64,45 @@ async fn a_cancel_notifies_and_neither_a_redirect_nor_a_deleted_hook_is_called()
     server.result("CancelTask", json!({"id": id})).await;
     until("the delivery ends", async || world.logs().contains("307 Temporary Redirect")).await;
     assert_has(&receiver.bodies(), json!([{"task": {"status": {"state": "TASK_STATE_CANCELED"}}}]));
+}
+
+/// Gives the task a webhook. The first write that ends a task is then applied, but none of its attempts gets a reply.
+async fn hook_and_lose_the_end(world: &World, server: &Client, id: &str) -> Receiver {
+    let receiver = Receiver::start(0).await;
+    server.result("CreateTaskPushNotificationConfig", json!({"taskId": id, "url": receiver.url})).await;
+    let mut first_end = None;
+    world.aws.inject(move |_, request| {
+        let summary = request["Item"]["li"]["S"].as_str()?;
+        let is_lost = !summary.contains("working") && first_end.get_or_insert_with(|| request.clone()) == request;
+        is_lost.then_some(Fault::LoseReply)
+    });
+    receiver
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs DynamoDB"]
+async fn an_end_whose_write_is_applied_but_reports_an_error_still_notifies() {
+    let world = admitting(Backend::Dynamo).await;
+    let server = world.start().await;
+    let (id, frames) = server.stream(chat("Hi", json!({}))).await;
+    let receiver = hook_and_lose_the_end(&world, &server, &id).await;
+    world.provider.release(1);
+
+    assert_eq!(frames.rest().await.1["task"]["state"], "completed");
+    let (_, body) = receiver.await_calls(1).await;
+    assert_eq!(body["task"]["status"]["state"], "TASK_STATE_COMPLETED");
+}
+
+#[tokio::test(flavor = "multi_thread")]
+#[ignore = "needs DynamoDB"]
+async fn a_cancel_whose_write_is_applied_but_reports_an_error_still_notifies() {
+    let world = admitting(Backend::Dynamo).await;
+    let server = world.start().await;
+    let (id, _frames) = server.stream(chat("Hi", json!({}))).await;
+    let receiver = hook_and_lose_the_end(&world, &server, &id).await;
+
+    let refused = server.rpc("CancelTask", json!({"id": id})).await;
+    assert_says(&refused["error"]["message"], "the store is unreachable");
+    let (_, body) = receiver.await_calls(1).await;
+    assert_eq!(body["task"]["status"]["state"], "TASK_STATE_CANCELED");
 }
