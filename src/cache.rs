@@ -45,7 +45,7 @@ impl<T> Cached<T> {
         if let Some(value) = self.fresh(asked, lead) {
             return Ok(value);
         }
-        let _turn = tokio::time::timeout(SHARED_LOAD, self.loading.lock()).await;
+        let _loading = tokio::time::timeout(SHARED_LOAD, self.loading.lock()).await;
         if let Some(value) = self.fresh(asked, lead) {
             return Ok(value);
         }

@@ -16,11 +16,33 @@ pub fn object(value: &impl Serialize) -> Map<String, Value> {
     }
 }
 
+/// A field of a caller's JSON that is missing or wrong.
+#[derive(Debug, thiserror::Error)]
+#[error("{path}: {problem}")]
+pub struct FieldError {
+    /// Such as `params.messages[0].role`.
+    pub path: String,
+    pub problem: String,
+}
+
+impl FieldError {
+    pub fn new(path: impl Into<String>, problem: impl ToString) -> Self {
+        Self { path: path.into(), problem: problem.to_string() }
+    }
+}
+
+/// Every dialect shows it to the caller as text.
+impl From<FieldError> for String {
+    fn from(error: FieldError) -> Self {
+        error.to_string()
+    }
+}
+
 /// Reads a caller's JSON value or object. The error names the field, as a path under `root`.
-pub fn parse<'de, T: Deserialize<'de>>(root: &str, value: impl Deserializer<'de>) -> Result<T, String> {
+pub fn parse<'de, T: Deserialize<'de>>(root: &str, value: impl Deserializer<'de>) -> Result<T, FieldError> {
     serde_path_to_error::deserialize(value).map_err(|error| match error.path().to_string().as_str() {
-        "." => format!("{root}: {}", error.inner()),
-        path => format!("{root}.{path}: {}", error.inner()),
+        "." => FieldError::new(root, error.inner()),
+        path => FieldError::new(format!("{root}.{path}"), error.inner()),
     })
 }
 
@@ -50,7 +72,10 @@ pub struct Shape {
 
 impl Shape {
     pub fn of(bytes: &[u8]) -> Self {
-        let (mut shape, mut depth, mut in_string, mut escaped) = (Self { depth: 0, values: 0 }, 0_usize, false, false);
+        let mut shape = Self { depth: 0, values: 0 };
+        let mut depth = 0_usize;
+        let mut in_string = false;
+        let mut escaped = false;
         for byte in bytes {
             match byte {
                 _ if escaped => escaped = false,

@@ -64,7 +64,8 @@ impl Usd {
 /// The exact amount in dollars, with no sign and no trailing zeros.
 impl fmt::Display for Usd {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (whole, fraction) = (self.0 / PICOS_PER_DOLLAR, self.0 % PICOS_PER_DOLLAR);
+        let whole = self.0 / PICOS_PER_DOLLAR;
+        let fraction = self.0 % PICOS_PER_DOLLAR;
         let decimal = format!("{whole}.{fraction:0PICO_DIGITS$}");
         f.write_str(decimal.trim_end_matches('0').trim_end_matches('.'))
     }

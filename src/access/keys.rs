@@ -67,7 +67,8 @@ impl Keys {
 
     /// A key that has not been revoked.
     pub(super) async fn get(&self, id: &str) -> Result<Option<IssuedKey>, StoreError> {
-        let (slot, name) = (self.slot(id), format!("{PREFIX}{id}"));
+        let slot = self.slot(id);
+        let name = format!("{PREFIX}{id}");
         let key = slot.get(|| self.shared.read(&name)).await?;
         Ok((*key).clone().filter(|key| !key.revoked))
     }

@@ -87,7 +87,8 @@ impl Access {
             }
         };
         let (current, issued) = tokio::try_join!(self.live.current(), issued)?;
-        let (vars, offered) = (&current.vars, credential.unwrap_or_default());
+        let vars = &current.vars;
+        let offered = credential.unwrap_or_default();
         if let Some(issued) = issued {
             return Ok(issued.filter(|key| key.accepts(offered)).map(Caller::issued));
         }

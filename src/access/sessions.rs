@@ -62,7 +62,8 @@ impl Sessions {
 
     /// Adds this attempt to the recent ones, or says how long until there is room for it.
     async fn count_attempt(&self, key: &Key) -> Result<Option<Duration>, StoreError> {
-        let (write_id, mut seen) = (unique_id(), self.0.get(key.clone()).await?);
+        let write_id = unique_id();
+        let mut seen = self.0.get(key.clone()).await?;
         loop {
             let now = clock::now();
             let mut ends: Vec<jiff::Timestamp> =

@@ -18,7 +18,8 @@ impl Connector {
         let request = request.try_into_http1x()?;
         let request = request.map(|body| body.bytes().unwrap_or_default().to_vec());
         let response = self.0.execute(request.try_into()?).await?;
-        let (status, headers) = (response.status(), response.headers().clone());
+        let status = response.status();
+        let headers = response.headers().clone();
         let mut whole = http::Response::new(SdkBody::from(response.bytes().await?));
         *whole.status_mut() = status;
         *whole.headers_mut() = headers;

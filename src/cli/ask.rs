@@ -6,7 +6,8 @@ use std::pin::pin;
 use http::Method;
 use serde_json::{Value, json};
 
-use super::client::{Client, Failure};
+use super::client::Client;
+use super::failure::Failure;
 use super::print::{self, cell};
 
 #[derive(clap::Args)]
@@ -47,7 +48,8 @@ pub async fn run(client: &Client, args: Args) -> Result<(), Failure> {
     metadata.retain(|_, value| !value.is_null());
     let mut frames =
         client.stream(json!({"skill": args.skill, "messages": [{"content": prompt}], "metadata": metadata})).await?;
-    let (id, mut text) = (cell(&frames.next().await?["task"]["id"]), String::new());
+    let id = cell(&frames.next().await?["task"]["id"]);
+    let mut text = String::new();
     // One listener, polled first, so that no interrupt falls between two frames.
     let mut interrupt = pin!(tokio::signal::ctrl_c());
     let mut last = loop {
@@ -96,7 +98,8 @@ pub fn outcome(last: &Value) -> Result<(), Failure> {
 }
 
 pub fn receipt(metadata: &Value) -> Option<String> {
-    let (cost, usage) = (&metadata["cost_envelope"], metadata.get("usage")?);
+    let cost = &metadata["cost_envelope"];
+    let usage = metadata.get("usage")?;
     let price = match cost["basis"].as_str()? {
         "unpriced" => "price unknown".into(),
         "estimated" => format!("about ${}", cell(&cost["actual"])),

@@ -1,7 +1,5 @@
 //! Calls to a running instance.
 
-use std::fmt::Display;
-use std::process::ExitCode;
 use std::time::Duration;
 
 use http::Method;
@@ -11,20 +9,15 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use url::Url;
 
+use super::failure::Failure;
 use super::print;
-use crate::net::{self, root_cause};
+use crate::net;
 use crate::providers::sse;
 use crate::vars::Vars;
 
 /// Longer than the server's heartbeat.
 const SILENCE_LIMIT: Duration = Duration::from_secs(60);
 const CHECK_URL: &str = "Is OMNIROUTE_URL a waypost, with its stage?";
-
-#[derive(Debug)]
-pub struct Failure {
-    code: u8,
-    pub message: String,
-}
 
 pub struct Client {
     http: reqwest::Client,
@@ -38,37 +31,6 @@ pub struct Frames {
     response: Response,
     events: sse::Decoder,
     unread: bytes::Bytes,
-}
-
-impl Failure {
-    pub fn other(message: impl Display) -> Self {
-        Self { code: 1, message: message.to_string() }
-    }
-
-    pub fn usage(message: impl Display) -> Self {
-        Self { code: 2, ..Self::other(message) }
-    }
-
-    fn unreachable(error: reqwest::Error) -> Self {
-        let place = error.url().map(|url| url.origin().ascii_serialization()).unwrap_or_else(|| "the server".into());
-        Self {
-            code: 3,
-            ..Self::other(format!(
-                "cannot reach {place}: {}. Is OMNIROUTE_URL right, or `waypost serve` running?",
-                root_cause(&error)
-            ))
-        }
-    }
-
-    /// Adds a sentence that says what to do.
-    pub fn advise(self, advice: impl Display) -> Self {
-        Self { message: format!("{}. {advice}", self.message.trim_end_matches('.')), ..self }
-    }
-
-    pub fn report(&self) -> ExitCode {
-        print::note(&format!("waypost: {}", self.message));
-        self.code.into()
-    }
 }
 
 impl Client {
@@ -161,7 +123,7 @@ async fn refusal(response: Response) -> Failure {
         // Our own refusals have `error`. API Gateway answers a wrong stage with a 403 of its own.
         403 | 404 if body["error"].is_null() => Failure::other(message).advise(CHECK_URL),
         412 => Failure::other(message).advise("`waypost config push --force` replaces it anyway."),
-        401 | 403 => Failure { code: 4, message: format!("{message} (the key is read from OMNIROUTE_KEY)") },
-        _ => Failure { code: 1, message },
+        401 | 403 => Failure::key_refused(&message),
+        _ => Failure::other(message),
     }
 }

@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use http::Method;
 use serde_json::{Value, json};
 
-use super::client::{Client, Failure};
+use super::client::Client;
+use super::failure::Failure;
 use super::print::{self, cell, table};
 use crate::config::Config;
 use crate::vars::Vars;

@@ -6,7 +6,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::ask;
-use super::client::{Client, Failure, typed};
+use super::client::{Client, typed};
+use super::failure::Failure;
 use super::print::cell;
 use super::providers::{self, Trial};
 use crate::http::SettingsView;
@@ -70,7 +71,8 @@ impl Findings {
     /// The card's URL is compared and never called: the key must not go wherever a card points.
     fn card(&mut self, client: &Client, card: &Value) {
         let same_machine = |url: &str| url.trim_end_matches('/').replace("//localhost", "//127.0.0.1");
-        let (base, given) = (client.url.as_str().trim_end_matches('/'), cell(&card["url"]));
+        let base = client.url.as_str().trim_end_matches('/');
+        let given = cell(&card["url"]);
         if same_machine(&given) == same_machine(&format!("{base}/a2a")) {
             self.add("card", Level::Ok, format!("it sends clients to {given}"));
         } else {
@@ -81,8 +83,10 @@ impl Findings {
     /// Returns whether the key is let in, and whether as the operator.
     async fn access(&mut self, client: &Client) -> Result<(bool, bool), Failure> {
         let path = ["api", "auth", "status"];
-        let (mine, nobodys) = (client.get(&path).await?, client.without_key().get(&path).await?);
-        let (is_known, is_operator) = (mine["authenticated"] == true || mine["open"] == true, mine["operator"] == true);
+        let mine = client.get(&path).await?;
+        let nobodys = client.without_key().get(&path).await?;
+        let is_known = mine["authenticated"] == true || mine["open"] == true;
+        let is_operator = mine["operator"] == true;
         match (is_known, is_operator) {
             (false, _) => self.add("key", Level::Fail, "it is missing or refused. Set OMNIROUTE_KEY to the admin key."),
             (true, false) => self.add(

@@ -3,11 +3,11 @@
 use http::Method;
 use serde_json::{Value, json};
 
-use super::client::{Client, Failure, typed};
+use super::client::{Client, typed};
+use super::failure::Failure;
 use super::print::{self, cell, table};
 use crate::http::KeyView;
-use crate::money::Period;
-use crate::money::Usd;
+use crate::money::{InvalidAmount, Period, Usd};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -85,10 +85,19 @@ pub async fn run(client: &Client, command: Option<Command>) -> Result<(), Failur
     }
 }
 
+#[derive(Debug, thiserror::Error)]
+pub enum DollarsError {
+    #[error("expected a number of dollars")]
+    NotNumber,
+    #[error(transparent)]
+    OutOfRange(#[from] InvalidAmount),
+}
+
 /// Refuses `nan` and `inf`, which JSON would turn into no budget at all.
-pub fn dollars(text: &str) -> Result<f64, String> {
-    let amount = text.parse().map_err(|_| "expected a number of dollars")?;
-    Usd::from_dollars(amount).map(|_| amount).map_err(|error| error.to_string())
+pub fn dollars(text: &str) -> Result<f64, DollarsError> {
+    let amount = text.parse().map_err(|_| DollarsError::NotNumber)?;
+    Usd::from_dollars(amount)?;
+    Ok(amount)
 }
 
 impl Limits {

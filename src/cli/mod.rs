@@ -4,6 +4,7 @@ mod ask;
 mod client;
 mod config;
 mod doctor;
+mod failure;
 mod keys;
 mod print;
 mod providers;
@@ -15,7 +16,8 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use self::client::{Client, Failure};
+use self::client::Client;
+use self::failure::Failure;
 use crate::app::StartError;
 use crate::aws::Aws;
 use crate::skills::Registry;
@@ -99,7 +101,8 @@ enum Remote {
 
 /// The whole program, with these skills.
 pub fn run(skills: Registry) -> ExitCode {
-    let (cli, env) = (Cli::parse(), Vars::from_env());
+    let cli = Cli::parse();
+    let env = Vars::from_env();
     if cli.command.is_none() && env.get("AWS_LAMBDA_RUNTIME_API").is_none() {
         eprint!("{}", Cli::command().render_help());
         return ExitCode::from(2);

@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 use http::Method;
 use serde_json::{Value, json};
 
-use super::client::{Client, Failure, typed};
+use super::client::{Client, typed};
+use super::failure::Failure;
 use super::print::{self, table};
 use super::{ask, config};
 use crate::catalog::canonical_id;

@@ -6,7 +6,8 @@ use http::Method;
 use serde::Serialize;
 use serde_json::json;
 
-use super::client::{Client, Failure, typed};
+use super::client::{Client, typed};
+use super::failure::Failure;
 use super::print::table;
 use crate::http::{KeyView, UsageRow};
 use crate::money::Usd;
@@ -36,7 +37,8 @@ struct Sum {
 
 pub async fn run(client: &Client, args: Args) -> Result<(), Failure> {
     let usage = client.json(client.request(Method::GET, &["api", "usage"]).query(&[("days", args.days)])).await?;
-    let (mut sums, mut unpriced) = (BTreeMap::<String, Sum>::new(), 0);
+    let mut sums = BTreeMap::<String, Sum>::new();
+    let mut unpriced = 0;
     for row in typed::<Vec<UsageRow>>(&usage["rows"])? {
         let group = match args.by {
             Group::Key => row.key,

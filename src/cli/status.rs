@@ -3,7 +3,8 @@
 use http::Method;
 use serde_json::json;
 
-use super::client::{Client, Failure};
+use super::client::Client;
+use super::failure::Failure;
 use super::print::{cell, table};
 
 pub async fn show(client: &Client) -> Result<(), Failure> {

@@ -8,21 +8,21 @@ use serde_json::{Value, json};
 use serde_with::{DisplayFromStr, PickFirst, serde_as};
 use tokio::time::{Instant, timeout_at};
 
-use super::hub::unavailable;
+use super::error::HubError;
 use super::{Conductor, SKILL};
 use crate::access::Owner;
 use crate::json;
 use crate::message::Metadata;
 use crate::providers::sse;
 use crate::store::{Condition, Key, StoreError, Write};
-use crate::task::{Dialect, Input, State, TaskError, TaskId};
+use crate::task::{Dialect, Input, State, TaskId};
 
 const CURSOR: &str = "cursor";
 const MAX_FIELD_BYTES: usize = 4096;
 
 #[derive(Clone, Copy)]
-pub struct Patience {
-    pub in_all: Duration,
+pub struct TimeLimits {
+    pub total: Duration,
     /// The silence that counts as having caught up.
     pub quiet: Duration,
 }
@@ -39,15 +39,16 @@ struct Event {
 }
 
 impl Conductor {
-    pub(super) async fn read_feed(&self, patience: Patience) -> Result<(), TaskError> {
-        let (deadline, key) = (Instant::now() + patience.in_all, Key::new("conductor", CURSOR));
+    pub(super) async fn read_feed(&self, limits: TimeLimits) -> Result<(), HubError> {
+        let deadline = Instant::now() + limits.total;
+        let key = Key::new("conductor", CURSOR);
         let first = self.store.get(key.clone()).await?.map_or(0, |item| item.count(CURSOR));
-        let mut feed =
-            timeout_at(deadline, self.hub.feed(first)).await.map_err(|_| unavailable("is slow".into()))??;
-        let (mut cursor, mut events) = (first, sse::Decoder::default());
-        // A timeout that is already over still takes a chunk that is ready, so the deadline has its own test.
+        let mut feed = timeout_at(deadline, self.hub.feed(first)).await.map_err(|_| HubError::Slow)??;
+        let mut cursor = first;
+        let mut events = sse::Decoder::default();
+        // `timeout_at` returns a chunk that is ready even after the deadline, so a busy feed would never end the loop.
         while Instant::now() < deadline
-            && let Ok(Ok(Some(bytes))) = timeout_at(deadline.min(Instant::now() + patience.quiet), feed.chunk()).await
+            && let Ok(Ok(Some(bytes))) = timeout_at(deadline.min(Instant::now() + limits.quiet), feed.chunk()).await
         {
             let mut bytes = bytes.as_ref();
             while Instant::now() < deadline
@@ -69,7 +70,7 @@ impl Conductor {
     }
 
     /// Asks for one job outright, in case its last event was lost or the hub has started its numbers anew.
-    pub(super) async fn check_end(&self, id: &TaskId) -> Result<(), TaskError> {
+    pub(super) async fn check_end(&self, id: &TaskId) -> Result<(), HubError> {
         let Some(mut job) = self.hub.job(id).await? else {
             return Ok(());
         };

@@ -10,10 +10,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::Url;
 
+use super::error::HubError;
 use crate::json;
 use crate::net::{joined, read_up_to, root_cause};
 use crate::settings::Live;
-use crate::task::{TaskError, TaskId};
+use crate::task::TaskId;
 
 const HUB_TOKEN: &str = "CONDUCTOR_HUB_TOKEN";
 const ORCHESTRATOR_TOKEN: &str = "CONDUCTOR_ORCHESTRATOR_TOKEN";
@@ -55,28 +56,28 @@ pub struct Named {
 
 impl Hub {
     /// Never retried: a job whose reply was lost may be running.
-    pub async fn create(&self, order: &impl Serialize) -> Result<TaskId, TaskError> {
+    pub async fn create(&self, order: &impl Serialize) -> Result<TaskId, HubError> {
         let request = self.request(Method::POST, &["tasks"], &[ORCHESTRATOR_TOKEN, HUB_TOKEN]).await?;
         let created: Named = read(self.send(request.json(order).timeout(TIMEOUT)).await?).await?;
-        TaskId::parse(&created.id).ok_or_else(unreadable)
+        TaskId::parse(&created.id).ok_or(HubError::Unreadable)
     }
 
-    pub async fn cancel(&self, id: &TaskId) -> Result<(), TaskError> {
+    pub async fn cancel(&self, id: &TaskId) -> Result<(), HubError> {
         let request = self.request(Method::POST, &["tasks", id.as_str(), "cancel"], &[HUB_TOKEN]).await?;
         self.send(request.timeout(TIMEOUT)).await.map(drop)
     }
 
     /// `None` if the hub does not know it.
-    pub async fn job(&self, id: &TaskId) -> Result<Option<Value>, TaskError> {
+    pub async fn job(&self, id: &TaskId) -> Result<Option<Value>, HubError> {
         let request = self.request(Method::GET, &["tasks", id.as_str()], &[HUB_TOKEN]).await?;
         match self.send(request.timeout(LOOKUP_TIMEOUT)).await {
-            Err(TaskError::Remote { status, .. }) if status.is_client_error() => Ok(None),
+            Err(HubError::Refused { .. }) => Ok(None),
             response => read(response?).await,
         }
     }
 
     /// The CLIs of the runners that take work now. A runner that cannot be read is left out.
-    pub async fn clis(&self) -> Result<Vec<Cli>, TaskError> {
+    pub async fn clis(&self) -> Result<Vec<Cli>, HubError> {
         let request = self.request(Method::GET, &["runners"], &[HUB_TOKEN]).await?;
         let runners: Vec<Value> = read(self.send(request.timeout(TIMEOUT)).await?).await?;
         let runners = runners.into_iter().filter_map(|runner| serde_json::from_value::<Runner>(runner).ok());
@@ -85,7 +86,7 @@ impl Hub {
     }
 
     /// The events after `cursor`, as a stream that never ends.
-    pub async fn feed(&self, cursor: u64) -> Result<reqwest::Response, TaskError> {
+    pub async fn feed(&self, cursor: u64) -> Result<reqwest::Response, HubError> {
         let request = self.request(Method::GET, &["events"], &[HUB_TOKEN]).await?;
         self.send(request.query(&[("last_event_id", cursor)]).header("accept", "text/event-stream")).await
     }
@@ -95,50 +96,38 @@ impl Hub {
         method: Method,
         path: &[&str],
         token_names: &[&str],
-    ) -> Result<reqwest::RequestBuilder, TaskError> {
+    ) -> Result<reqwest::RequestBuilder, HubError> {
         let url = joined(self.url.clone(), ["v1"].iter().chain(path));
-        let (request, vars) = (self.http.request(method, url), &self.live.current().await?.vars);
+        let request = self.http.request(method, url);
+        let vars = &self.live.current().await?.vars;
         Ok(match token_names.iter().find_map(|name| vars.secret(name)) {
             Some(token) => request.bearer_auth(token.expose_secret()),
             None => request,
         })
     }
 
-    async fn send(&self, request: reqwest::RequestBuilder) -> Result<reqwest::Response, TaskError> {
-        let response = request
-            .send()
-            .await
-            .map_err(|error| unavailable(format!("cannot be reached: {}", root_cause(&error.without_url()))))?;
+    async fn send(&self, request: reqwest::RequestBuilder) -> Result<reqwest::Response, HubError> {
+        let sent = request.send().await;
+        let response = sent.map_err(|error| HubError::Unreachable(root_cause(&error.without_url())))?;
         let status = response.status();
         if status.is_success() {
             return Ok(response);
         }
         if !status.is_client_error() {
-            return Err(unavailable(format!("answered {status}")));
+            return Err(HubError::Failed(status));
         }
         let body: Value = read(response).await.unwrap_or_default();
+        let mut reason = body["error"].as_str().unwrap_or_default().to_owned();
+        // The reason is shown to the caller, and may quote the token that was sent.
         let vars = &self.live.current().await?.vars;
-        let tokens = [HUB_TOKEN, ORCHESTRATOR_TOKEN].into_iter().filter_map(|name| vars.get(name));
-        let reason = tokens
-            .fold(body["error"].as_str().unwrap_or_default().to_owned(), |text, token| text.replace(token, "[token]"));
-        Err(TaskError::Remote {
-            status,
-            message: format!("The Conductor hub answered {status} {}", json::excerpt(&reason, 300)).trim_end().into(),
-        })
+        for token in [HUB_TOKEN, ORCHESTRATOR_TOKEN].into_iter().filter_map(|name| vars.get(name)) {
+            reason = reason.replace(token, "[token]");
+        }
+        Err(HubError::Refused { status, reason: json::excerpt(&reason, 300) })
     }
 }
 
-async fn read<T: DeserializeOwned>(response: reqwest::Response) -> Result<T, TaskError> {
-    read_up_to(response, MAX_BODY_BYTES)
-        .await
-        .and_then(|body| serde_json::from_slice(&body).ok())
-        .ok_or_else(unreadable)
-}
-
-fn unreadable() -> TaskError {
-    unavailable("gave an answer that could not be read".into())
-}
-
-pub fn unavailable(what: String) -> TaskError {
-    TaskError::Remote { status: http::StatusCode::SERVICE_UNAVAILABLE, message: format!("The Conductor hub {what}") }
+async fn read<T: DeserializeOwned>(response: reqwest::Response) -> Result<T, HubError> {
+    let body = read_up_to(response, MAX_BODY_BYTES).await.ok_or(HubError::Unreadable)?;
+    serde_json::from_slice(&body).map_err(|_| HubError::Unreadable)
 }

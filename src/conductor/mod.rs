@@ -1,5 +1,6 @@
 //! Conductor, a separate hub that runs coding jobs on git repositories. Its jobs show here as mirrored tasks.
 
+mod error;
 mod feed;
 mod hub;
 mod order;
@@ -16,7 +17,8 @@ use url::Url;
 
 pub use order::Order;
 
-use self::feed::Patience;
+use self::error::HubError;
+use self::feed::TimeLimits;
 use self::hub::{Cli, Hub};
 use crate::access::Caller;
 use crate::cache::{Cached, lock};
@@ -30,10 +32,10 @@ pub const SKILL: &str = "conductor";
 const CLI_PREFIX: &str = "conductor-cli-";
 
 const FLEET_MAX_AGE: Duration = Duration::from_secs(60);
-/// The most that the hub can add to a card, once a minute.
+/// The longest that a request for the card waits for the hub's list of runners.
 const FLEET_TIMEOUT: Duration = Duration::from_millis(400);
-const FOR_A_READER: Patience = Patience { in_all: Duration::from_secs(1), quiet: Duration::from_millis(100) };
-const ON_SCHEDULE: Patience = Patience { in_all: Duration::from_secs(30), quiet: Duration::from_millis(500) };
+const FOR_A_READER: TimeLimits = TimeLimits { total: Duration::from_secs(1), quiet: Duration::from_millis(100) };
+const ON_SCHEDULE: TimeLimits = TimeLimits { total: Duration::from_secs(30), quiet: Duration::from_millis(500) };
 /// How long readers leave a hub alone after it has failed them.
 const REST: Duration = Duration::from_secs(5);
 
@@ -62,8 +64,8 @@ impl Conductor {
         self.follow(ON_SCHEDULE, None).await;
     }
 
-    async fn follow(&self, patience: Patience, wanted: Option<&TaskId>) {
-        let read = match (self.read_feed(patience).await, wanted) {
+    async fn follow(&self, limits: TimeLimits, wanted: Option<&TaskId>) {
+        let read = match (self.read_feed(limits).await, wanted) {
             (Ok(()), Some(id)) => self.check_end(id).await,
             (read, _) => read,
         };
@@ -105,7 +107,7 @@ impl Remote for Conductor {
             }
         }
         let id = self.hub.create(&order).await?;
-        let unsaved = |error| hub::unavailable(format!("took the job as {id}, so do not send it again; but {error}"));
+        let unsaved = |cause| HubError::NotMirrored { id: id.clone(), cause };
         self.tasks
             .mirror(id.clone(), caller.owner.clone(), SKILL, submission.dialect, submission.input)
             .await
@@ -116,7 +118,7 @@ impl Remote for Conductor {
         };
         self.tasks.update_mirror(&id, describe).await.map_err(unsaved)?;
         let mirror = self.tasks.load(&id).await.map_err(unsaved)?.filter(|task| task.head.owner == caller.owner);
-        mirror.ok_or_else(|| hub::unavailable(format!("gave the job an id that is in use: {id}")))
+        Ok(mirror.ok_or(HubError::IdInUse(id))?)
     }
 
     async fn catch_up(&self, wanted: Option<&TaskId>) {
@@ -126,7 +128,7 @@ impl Remote for Conductor {
     }
 
     async fn cancel(&self, id: &TaskId) -> Result<(), TaskError> {
-        self.hub.cancel(id).await
+        Ok(self.hub.cancel(id).await?)
     }
 }
 

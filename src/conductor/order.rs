@@ -53,16 +53,19 @@ impl Order {
                 "Only `conductor` and `conductor-cli-<profile>` can be delegated; send other skills to /a2a",
             );
         }
-        let asked = submission.input.metadata.get(SKILL).map(|asked| json::parse::<Asked>("metadata.conductor", asked));
-        let (asked, prompt) =
-            (asked.transpose().map_err(TaskError::Invalid)?.unwrap_or_default(), submission.input.last_text());
+        let asked: Asked = match submission.input.metadata.get(SKILL) {
+            Some(asked) => json::parse("metadata.conductor", asked)?,
+            None => Asked::default(),
+        };
+        let prompt = submission.input.last_text();
         if asked.repo.url.trim().is_empty() {
             return invalid("metadata.conductor.repo.url is required");
         }
         if prompt.trim().is_empty() {
             return invalid("The last user message is the job's prompt, and may not be empty");
         }
-        let (cli, model) = (profile.map(str::to_owned).or(asked.cli), asked.model);
+        let cli = profile.map(str::to_owned).or(asked.cli);
+        let model = asked.model;
         Ok(Self {
             repo: Repo { base_ref: asked.repo.base_ref.or_else(|| Some("main".into())), ..asked.repo },
             spec: Spec { prompt },

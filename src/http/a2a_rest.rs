@@ -10,7 +10,7 @@ use serde_json::Value;
 use utoipa_axum::router::OpenApiRouter;
 
 use super::error::{ApiError, refusal};
-use super::{auth, input, output, rpc};
+use super::{input, output, rpc, switch};
 use crate::app::App;
 use crate::json;
 use crate::message::Metadata;
@@ -56,16 +56,16 @@ async fn call(Path(path): Path<String>, context: Result<RequestContext, ApiError
 
 async fn answer(path: &str, context: Result<RequestContext, ApiError>, request: Request) -> Result<Response, A2aError> {
     let (parts, body) = request.into_parts();
-    let (body, context) = (input::object(body).await, context?);
+    // The body is read even for a refusal: a client that is still sending would see a reset instead.
+    let body = input::object(body).await;
+    let context = context?;
     check_version(rpc::asked_version(&parts).as_deref())?;
     rpc::check_content_type(&parts, Kind::Other(StatusCode::UNSUPPORTED_MEDIA_TYPE))?;
     let (operation, in_path) = route(&parts, path)?;
-    auth::check_switch(&context.engine.services)
-        .await?
-        .map_err(|how| A2aError::new(Kind::Other(StatusCode::SERVICE_UNAVAILABLE), how))?;
+    switch::check(&context.engine.services).await.map_err(ApiError::from)?;
     let Query(query) = Query::<Vec<(String, String)>>::try_from_uri(&parts.uri)
         .map_err(|error| A2aError::invalid(error.body_text()))?;
-    let mut params = body?;
+    let mut params = body.map_err(ApiError::from)?;
     params.shift_remove("task_id");
     params.extend(query.into_iter().map(|(name, value)| (name, value.into())).chain(in_path));
     Ok(match standard::call(&context, Version::V1_0, operation, Value::Object(params)).await? {

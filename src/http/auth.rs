@@ -13,7 +13,6 @@ use crate::app::App;
 use crate::net::is_loopback_name;
 use crate::protocol::RequestContext;
 use crate::scope::Scope;
-use crate::services::Services;
 use crate::skills::DEFAULT_SKILL;
 
 pub const SESSION_COOKIE: &str = "auth_token";
@@ -110,17 +109,4 @@ fn check_source(parts: &Parts, app: &App, scope: &Scope, caller: &Caller) -> Res
         return Ok(());
     }
     Err(ApiError::new(StatusCode::FORBIDDEN, "Writes from this origin are refused; list it in WAYPOST_CORS_ORIGINS"))
-}
-
-/// Refuses new work while the switch is off.
-pub async fn check_switch(services: &Services) -> Result<Result<(), String>, ApiError> {
-    let current = services.live.current().await?;
-    let start_up =
-        if current.stored.enabled.is_none() { ", or start with `serve --enable` or WAYPOST_ENABLED=true" } else { "" };
-    let how = || {
-        format!(
-            "A2A is switched off. Run `waypost enable`, send PATCH /api/settings {{\"a2aEnabled\":true}} as the operator{start_up}."
-        )
-    };
-    Ok(if current.enabled { Ok(()) } else { Err(how()) })
 }

@@ -12,7 +12,8 @@ pub struct Grant(HeaderMap);
 
 impl Grant {
     pub fn of(request: &Request, origins: &[String]) -> Self {
-        let (mut grant, asked) = (HeaderMap::new(), request.headers());
+        let mut grant = HeaderMap::new();
+        let asked = request.headers();
         if !origins.is_empty() {
             grant.insert(VARY, HeaderValue::from_static("origin"));
         }

@@ -7,6 +7,7 @@ use http::header::{CONTENT_LENGTH, CONTENT_TYPE, RETRY_AFTER, WWW_AUTHENTICATE};
 use http::{HeaderValue, StatusCode};
 use serde::Serialize;
 
+use crate::json::FieldError;
 use crate::protocol::jsonrpc::{INTERNAL_ERROR, INVALID_REQUEST, RpcError};
 use crate::protocol::standard::{A2aError, Kind};
 use crate::store::StoreError;
@@ -74,6 +75,12 @@ impl IntoResponse for ApiError {
 impl From<TaskError> for ApiError {
     fn from(error: TaskError) -> Self {
         Self { retry_after: error.retry_after(), ..Self::new(error.status(), error.to_string()) }
+    }
+}
+
+impl From<FieldError> for ApiError {
+    fn from(error: FieldError) -> Self {
+        Self::bad_request(error)
     }
 }
 

@@ -16,6 +16,31 @@ const MAX_DEPTH: usize = 64;
 /// A parsed value takes some 40 times the bytes of `0,`, so size alone would not bound memory.
 const MAX_VALUES: usize = 50_000;
 
+/// Why a request's body was not read.
+#[derive(Debug, thiserror::Error)]
+pub enum BodyError {
+    #[error("The request body is over the limit of 4 MiB, or was cut short")]
+    TooLarge,
+    #[error("The JSON is nested deeper than the limit of {MAX_DEPTH} levels")]
+    TooDeep,
+    #[error("The JSON has more than the limit of {MAX_VALUES} values; send bulk data as text")]
+    TooManyValues,
+    #[error("The body is not JSON: {0}")]
+    NotJson(#[from] serde_json::Error),
+    #[error("The body must be a JSON object")]
+    NotObject,
+}
+
+impl From<BodyError> for ApiError {
+    fn from(error: BodyError) -> Self {
+        let status = match error {
+            BodyError::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            _ => StatusCode::BAD_REQUEST,
+        };
+        Self::new(status, error.to_string())
+    }
+}
+
 /// A JSON object, whatever the request calls its content type. An empty body is `{}`.
 pub struct JsonBody<T>(pub T);
 
@@ -23,43 +48,36 @@ impl<T: DeserializeOwned, S: Sync> FromRequest<S> for JsonBody<T> {
     type Rejection = ApiError;
 
     async fn from_request(request: Request, _: &S) -> Result<Self, ApiError> {
-        Ok(Self(json::parse("body", Value::Object(object(request.into_body()).await?)).map_err(ApiError::bad_request)?))
+        let fields = object(request.into_body()).await?;
+        Ok(Self(json::parse("body", Value::Object(fields))?))
     }
 }
 
-pub async fn bytes(body: Body) -> Result<Bytes, ApiError> {
-    let too_large = |_| {
-        ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, "The request body is over the limit of 4 MiB, or was cut short")
-    };
-    axum::body::to_bytes(body, MAX_BODY_BYTES).await.map_err(too_large)
+pub async fn bytes(body: Body) -> Result<Bytes, BodyError> {
+    axum::body::to_bytes(body, MAX_BODY_BYTES).await.map_err(|_| BodyError::TooLarge)
 }
 
-pub async fn object(body: Body) -> Result<serde_json::Map<String, Value>, ApiError> {
-    match bytes(body).await? {
-        bytes if bytes.is_empty() => Ok(serde_json::Map::new()),
-        bytes => match value(&bytes).map_err(ApiError::bad_request)? {
-            Value::Object(fields) => Ok(fields),
-            _ => Err(ApiError::bad_request("The body must be a JSON object")),
-        },
+pub async fn object(body: Body) -> Result<serde_json::Map<String, Value>, BodyError> {
+    let bytes = bytes(body).await?;
+    if bytes.is_empty() {
+        return Ok(serde_json::Map::new());
+    }
+    match value(&bytes)? {
+        Value::Object(fields) => Ok(fields),
+        _ => Err(BodyError::NotObject),
     }
 }
 
-pub fn value(bytes: &[u8]) -> Result<Value, String> {
-    check_shape(bytes)?;
-    serde_json::from_slice(bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes))
-        .map_err(|error| format!("The body is not JSON: {error}"))
-}
-
-fn check_shape(bytes: &[u8]) -> Result<(), String> {
-    match json::Shape::of(bytes) {
-        shape if shape.depth > MAX_DEPTH => {
-            Err(format!("The JSON is nested deeper than the limit of {MAX_DEPTH} levels"))
-        }
-        shape if shape.values > MAX_VALUES => {
-            Err(format!("The JSON has more than the limit of {MAX_VALUES} values; send bulk data as text"))
-        }
-        _ => Ok(()),
+pub fn value(bytes: &[u8]) -> Result<Value, BodyError> {
+    let shape = json::Shape::of(bytes);
+    if shape.depth > MAX_DEPTH {
+        return Err(BodyError::TooDeep);
     }
+    if shape.values > MAX_VALUES {
+        return Err(BodyError::TooManyValues);
+    }
+    let without_byte_order_mark = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    Ok(serde_json::from_slice(without_byte_order_mark)?)
 }
 
 pub fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {

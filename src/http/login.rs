@@ -56,7 +56,8 @@ async fn log_in(
     Extension(peer): Extension<Peer>,
     JsonBody(body): JsonBody<Password>,
 ) -> Result<Response, ApiError> {
-    let (access, current) = (&app.services.access, app.services.live.current().await?);
+    let access = &app.services.access;
+    let current = app.services.live.current().await?;
     let admin_key = access.admin_key(&current.vars);
     match access.sessions.log_in(admin_key, &body.password, peer.0).await? {
         Login::Token(token) => {
@@ -88,7 +89,8 @@ async fn log_out(
     {
         return Err(error);
     }
-    let (access, current) = (&app.services.access, app.services.live.current().await?);
+    let access = &app.services.access;
+    let current = app.services.live.current().await?;
     if let Some((admin_key, credential)) = access.admin_key(&current.vars).zip(Credential::of(&headers)) {
         access.sessions.log_out(admin_key, credential.text()).await?;
     }

@@ -13,6 +13,7 @@ mod operator;
 mod output;
 mod rpc;
 mod status;
+mod switch;
 mod tasks;
 mod usage;
 
@@ -39,11 +40,11 @@ use crate::scope::Scope;
 pub struct HttpService {
     app: App,
     /// Only `/a2a`. Building all routes takes a tenth of a cold start, and most instances never need the others.
-    calls: axum::Router,
+    rpc_only: axum::Router,
     all: Arc<OnceLock<axum::Router>>,
 }
 
-/// The caller's address, by the gateway's or the socket's word and never a header's.
+/// The caller's address as the gateway or the socket saw it. Headers are not used, as a caller can forge them.
 #[derive(Clone, Copy)]
 struct Peer(Option<IpAddr>);
 
@@ -66,23 +67,25 @@ fn routes() -> OpenApiRouter<App> {
 
 impl HttpService {
     pub fn new(app: App) -> Self {
-        Self { calls: axum::Router::from(rpc::routes()).with_state(app.clone()), all: Arc::default(), app }
+        Self { rpc_only: axum::Router::from(rpc::routes()).with_state(app.clone()), all: Arc::default(), app }
     }
 
     fn router(&self, path: &str) -> axum::Router {
         let all = || axum::Router::from(routes()).with_state(self.app.clone());
-        if path == "/a2a" { &self.calls } else { self.all.get_or_init(all) }.clone()
+        if path == "/a2a" { &self.rpc_only } else { self.all.get_or_init(all) }.clone()
     }
 
     pub async fn handle(self, mut request: Request, mut scope: Scope, peer: Option<IpAddr>) -> Response {
         let settings = &self.app.services.settings;
-        settings.public_url.iter().for_each(|url| scope.base_url = url.as_str().into());
-        let (request_id, grant) =
-            (HeaderValue::try_from(&scope.request_id), cors::Grant::of(&request, &settings.cors_origins));
+        if let Some(url) = &settings.public_url {
+            scope.base_url = url.as_str().into();
+        }
+        let request_id = HeaderValue::try_from(&scope.request_id);
+        let grant = cors::Grant::of(&request, &settings.cors_origins);
         let mut response = if request.method() == Method::OPTIONS {
             StatusCode::NO_CONTENT.into_response()
         } else {
-            tidy(request.uri_mut());
+            drop_extra_slashes(request.uri_mut());
             request.extensions_mut().insert(scope);
             request.extensions_mut().insert(Peer(peer));
             match AssertUnwindSafe(self.router(request.uri().path()).oneshot(request)).catch_unwind().await {
@@ -100,7 +103,7 @@ impl HttpService {
 }
 
 /// Base URLs often end in a slash, so `//a2a` and `/a2a/` are `/a2a`.
-fn tidy(uri: &mut Uri) {
+fn drop_extra_slashes(uri: &mut Uri) {
     if uri.path().contains("//") || (uri.path().ends_with('/') && uri.path() != "/") {
         let segments: Vec<_> = uri.path().split('/').filter(|segment| !segment.is_empty()).collect();
         if let Ok(tidy) = format!("/{}?{}", segments.join("/"), uri.query().unwrap_or_default()).parse() {

@@ -33,7 +33,7 @@ pub fn events(texts: impl Stream<Item = String> + Send + 'static) -> Response {
         })
     };
     let frames = texts.map(move |text| format!("data: {}\n\n", escape(text)).into());
-    let body = filled(frames, || format!(": heartbeat {}\n\n", clock::iso(clock::now())).into());
+    let body = with_filler(frames, || format!(": heartbeat {}\n\n", clock::iso(clock::now())).into());
     ([(CONTENT_TYPE, "text/event-stream"), (CACHE_CONTROL, "no-cache, no-transform")], body).into_response()
 }
 
@@ -46,13 +46,13 @@ pub async fn with_keepalive(mut response: BoxFuture<'static, Response>) -> Respo
                 .flat_map(|response| response.into_body().into_data_stream())
                 .filter_map(|bytes| future::ready(bytes.ok()));
             let space = || Bytes::from_static(b" ");
-            ([(CONTENT_TYPE, JSON)], filled(stream::iter([space()]).chain(json), space)).into_response()
+            ([(CONTENT_TYPE, JSON)], with_filler(stream::iter([space()]).chain(json), space)).into_response()
         }
     }
 }
 
 /// `frames`, with `filler` after each stretch of silence.
-fn filled(frames: impl Stream<Item = Bytes> + Send + 'static, filler: fn() -> Bytes) -> Body {
+fn with_filler(frames: impl Stream<Item = Bytes> + Send + 'static, filler: fn() -> Bytes) -> Body {
     Body::from_stream(stream::unfold(frames.boxed(), move |mut frames| async move {
         let frame = timeout(HEARTBEAT, frames.next()).await.unwrap_or_else(|_| Some(filler()))?;
         Some((Ok::<_, Infallible>(frame), frames))

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use axum::body::Body;
 use axum::extract::{Path, Query, Request};
 use axum::response::Response;
 use futures_util::{StreamExt, stream};
@@ -12,11 +13,12 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::error::{ApiError, refusal};
+use super::input::{self, BodyError};
 use super::openapi::{RpcRequest, RpcResponse};
-use super::{auth, input, output};
+use super::{output, switch};
 use crate::app::App;
 use crate::json;
-use crate::protocol::jsonrpc::{self, METHOD_NOT_FOUND, PARSE_ERROR, RpcError, SWITCHED_OFF};
+use crate::protocol::jsonrpc::{self, METHOD_NOT_FOUND, PARSE_ERROR, RpcError};
 use crate::protocol::standard::{self, A2aError, Kind, Version};
 use crate::protocol::{Method, Reply, RequestContext, check_version, omniroute};
 
@@ -29,24 +31,30 @@ pub fn routes() -> OpenApiRouter<App> {
     (status = "default", description = "A result or an error; for a streaming method, events", content((RpcResponse = "application/json"), ("text/event-stream"))),
 ))]
 async fn call(context: Result<RequestContext, ApiError>, request: Request) -> Response {
-    // The body is read even for a refusal: a client that is still sending would see a reset instead.
     let (parts, body) = request.into_parts();
-    let opened = match (context, input::bytes(body).await) {
-        (Err(error), _) | (_, Err(error)) => Err(error.into()),
-        (Ok(context), Ok(bytes)) => {
-            input::value(&bytes).map(|value| (context, value)).map_err(|error| unreadable(&parts, error))
-        }
+    let (context, envelope) = match read(context, &parts, body).await {
+        Ok(read) => read,
+        Err(error) => return refuse(&Value::Null, &error),
     };
-    match opened {
-        Err(error) => refuse(&Value::Null, &error),
-        Ok((context, envelope)) => {
-            let (id, request) = jsonrpc::open(envelope);
-            output::with_keepalive(Box::pin(async move {
-                answer(&context, &parts, &id, request).await.unwrap_or_else(|error| refuse(&id, &error))
-            }))
-            .await
-        }
-    }
+    let (id, request) = jsonrpc::open(envelope);
+    let response = async move {
+        let answered = answer(&context, &parts, &id, request).await;
+        answered.unwrap_or_else(|error| refuse(&id, &error))
+    };
+    output::with_keepalive(Box::pin(response)).await
+}
+
+async fn read(
+    context: Result<RequestContext, ApiError>,
+    parts: &Parts,
+    body: Body,
+) -> Result<(RequestContext, Value), RpcError> {
+    // The body is read even for a refusal: a client that is still sending would see a reset instead.
+    let bytes = input::bytes(body).await;
+    let context = context?;
+    let bytes = bytes.map_err(ApiError::from)?;
+    let envelope = input::value(&bytes).map_err(|error| unreadable(parts, &error))?;
+    Ok((context, envelope))
 }
 
 /// The same, with one skill as the default
@@ -69,9 +77,7 @@ async fn answer(
     request: Result<jsonrpc::Request, RpcError>,
 ) -> Result<Response, RpcError> {
     let jsonrpc::Request { method, params } = request?;
-    auth::check_switch(&context.engine.services)
-        .await?
-        .map_err(|how| RpcError::new(StatusCode::SERVICE_UNAVAILABLE, SWITCHED_OFF, how))?;
+    switch::check(&context.engine.services).await?;
     check_version(asked_version(parts).as_deref()).map_err(|error| error.rpc(Version::V1_0))?;
     let unknown = || {
         RpcError::new(StatusCode::OK, METHOD_NOT_FOUND, format!("Method not found: {}", json::excerpt(&method, 100)))
@@ -101,11 +107,12 @@ async fn answer(
     })))
 }
 
-/// A body that is not JSON shows no dialect, so only `A2A-Version` can say that its content type counts.
-fn unreadable(parts: &Parts, why: String) -> RpcError {
+/// The refusal of a body that could not be parsed. Only standard A2A refuses a wrong content type, and without a
+/// body the `A2A-Version` header is the one sign that the caller speaks it.
+fn unreadable(parts: &Parts, cause: &BodyError) -> RpcError {
     match check_content_type(parts, Kind::ContentTypeNotSupported) {
         Err(error) if asked_version(parts).is_some() => error.rpc(Version::V1_0),
-        _ => RpcError::new(StatusCode::OK, PARSE_ERROR, why),
+        _ => RpcError::new(StatusCode::OK, PARSE_ERROR, cause.to_string()),
     }
 }
 
@@ -122,7 +129,7 @@ pub fn asked_version(parts: &Parts) -> Option<String> {
     input::header(&parts.headers, "a2a-version").map(str::to_owned).or_else(in_query)
 }
 
-/// Only the standard minds: OmniRoute's callers get `text/plain` from a bare `fetch`.
+/// For standard A2A only. OmniRoute's callers often send JSON as `text/plain`, which is the default of `fetch`.
 pub fn check_content_type(parts: &Parts, refusal: Kind) -> Result<(), A2aError> {
     match input::header(&parts.headers, "content-type") {
         Some(kind) if kind.starts_with("text/") => Err(A2aError::new(refusal, "Send the request as application/json")),

@@ -9,9 +9,9 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::auth::check_switch;
 use super::error::ApiError;
 use super::input::JsonBody;
+use super::switch;
 use crate::app::App;
 use crate::protocol::omniroute::{SendParams, StateName, TaskRef, TaskView};
 use crate::protocol::{RequestContext, task_id};
@@ -70,14 +70,13 @@ pub fn routes() -> OpenApiRouter<App> {
 /// The caller's tasks, or everyone's for the operator; newest first
 #[utoipa::path(get, path = "/api/a2a/tasks", tag = "tasks", params(ListQuery), responses((status = 200, body = TaskPage)))]
 async fn list_tasks(context: RequestContext, Query(query): Query<ListQuery>) -> Result<Json<TaskPage>, ApiError> {
-    let state = query
-        .state
-        .map(|name| json::parse::<StateName>("state", serde_json::Value::from(name)))
-        .transpose()
-        .map_err(ApiError::bad_request)?;
-    let filter =
-        Filter { states: state.map(StateName::states).unwrap_or_default(), skill: query.skill, ..Filter::default() };
-    let (limit, offset) = (query.limit.unwrap_or(50).clamp(1, 200) as usize, query.offset.unwrap_or(0).max(0) as usize);
+    let states = match query.state {
+        Some(name) => json::parse::<StateName>("state", serde_json::Value::from(name))?.states(),
+        None => Vec::new(),
+    };
+    let filter = Filter { states, skill: query.skill, ..Filter::default() };
+    let limit = query.limit.unwrap_or(50).clamp(1, 200) as usize;
+    let offset = query.offset.unwrap_or(0).max(0) as usize;
     let found = context.engine.list(&context.caller, &filter).await?;
     let rest = found.get(offset..).unwrap_or_default();
     let (tasks, covered) = context.engine.tasks.load_page(&rest[..limit.min(rest.len())]).await?;
@@ -109,12 +108,11 @@ async fn delegate(
     context: RequestContext,
     JsonBody(params): JsonBody<SendParams>,
 ) -> Result<(StatusCode, Json<Delegated>), ApiError> {
-    let unavailable = |why: &str| ApiError::new(StatusCode::SERVICE_UNAVAILABLE, why);
-    check_switch(&context.engine.services).await?.map_err(|how| unavailable(&how))?;
-    let submission = params.submission(conductor::SKILL).map_err(ApiError::bad_request)?;
+    switch::check(&context.engine.services).await?;
+    let submission = params.submission(conductor::SKILL)?;
     conductor::Order::read(&submission)?;
     if context.engine.remote.is_none() {
-        return Err(unavailable("No Conductor hub is set; set CONDUCTOR_HUB_URL"));
+        return Err(ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "No Conductor hub is set; set CONDUCTOR_HUB_URL"));
     }
     let task = context.engine.submit(&context.scope, &context.caller, submission).await?;
     Ok((StatusCode::CREATED, Json(Delegated { conductor_task_id: task.id().to_string(), state: StateName::Submitted })))

@@ -41,7 +41,8 @@ pub struct Hold {
     pub amount: Usd,
     /// After this, anyone may settle it at its worst case.
     due: Timestamp,
-    /// The period of which it is the first hold. No later one will look at the period before.
+    /// Set on the first hold of a period. Settling it also charges the overdue holds of the period before, which
+    /// later holds never look at.
     opens: Option<Period>,
 }
 
@@ -82,7 +83,8 @@ impl Ledger {
         amount: Usd,
         stop_at: Timestamp,
     ) -> Result<Held, StoreError> {
-        let (key, name) = (budget.period.key(owner), format!("{HOLD_PREFIX}{}", unique_id()));
+        let key = budget.period.key(owner);
+        let name = format!("{HOLD_PREFIX}{}", unique_id());
         let mut hold = Hold { key, name, amount, due: clock::after(stop_at, SETTLE_GRACE), opens: None };
         let write = budget
             .period
@@ -117,7 +119,8 @@ impl Ledger {
             Ok(written) => written,
             Err(_) => self.store.write(write).await?,
         };
-        // Before it is due, a hold that is gone was taken by this very write. After, it has been charged in full.
+        // A refusal means that the hold is gone. Before it is due, only an earlier try of this write can have removed
+        // it. After that, another instance may have charged it in full and recorded that already.
         if matches!(written, Written::Applied(_)) || clock::after(clock::now(), SKEW) < hold.due {
             self.record(owner, attempts).await?;
         }

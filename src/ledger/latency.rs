@@ -24,7 +24,8 @@ impl Latencies {
 
     /// The milliseconds within which `percent` of the calls ended: at most a fifth too high.
     pub fn percentile(&self, percent: u64) -> Option<u64> {
-        let (rank, mut seen) = ((self.0.values().sum::<u64>() * percent).div_ceil(100), 0);
+        let rank = (self.0.values().sum::<u64>() * percent).div_ceil(100);
+        let mut seen = 0;
         let (bucket, _) = self.0.iter().find(|(_, count)| {
             seen += **count;
             seen >= rank

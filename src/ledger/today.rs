@@ -91,7 +91,8 @@ impl Ledger {
 
     async fn stored_sum(&self, day: Date) -> Result<ByTarget, StoreError> {
         let key = Key::new(format!("today#{}", fastrand::u16(..self.shards / SHARDS_PER_COPY)), day.to_string());
-        let (item, now) = (self.store.get(key.clone()).await?, clock::now());
+        let item = self.store.get(key.clone()).await?;
+        let now = clock::now();
         let age = |item: &Item| clock::between(clock::from_millis(item.number(SUMMED_AT) as i64), now);
         let usable = item.filter(|item| age(item) < SUM_MAX_AGE);
         if let Some(item) = usable.as_ref().filter(|item| fastrand::f64() >= chance_to_renew(age(item))) {
@@ -140,7 +141,9 @@ mod tests {
     #[test]
     fn a_thousand_readers_a_second_renew_a_sum_less_than_twice_a_second() {
         const RENEWAL_MS: u64 = 100;
-        let (mut random, mut summed_at, mut renewals) = (fastrand::Rng::with_seed(1), 0, Vec::new());
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut summed_at = 0;
+        let mut renewals = Vec::new();
         for now in 0..100_000 {
             summed_at = renewals.iter().copied().rfind(|began| began + RENEWAL_MS <= now).unwrap_or(summed_at);
             let age = Duration::from_millis(now - summed_at);

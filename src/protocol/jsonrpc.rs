@@ -7,6 +7,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::dialect::expects_bad_request;
+use crate::json::{self, FieldError};
 
 pub const PARSE_ERROR: i32 = -32700;
 pub const INVALID_REQUEST: i32 = -32600;
@@ -57,6 +58,12 @@ impl RpcError {
     }
 }
 
+impl From<FieldError> for RpcError {
+    fn from(error: FieldError) -> Self {
+        Self::invalid_params(error)
+    }
+}
+
 impl<'a> Response<'a> {
     pub fn new(id: &'a Value, outcome: Result<&'a Value, &'a RpcError>) -> Self {
         Self { jsonrpc: "2.0", id, outcome: outcome.map_or_else(Outcome::Error, Outcome::Result) }
@@ -71,7 +78,10 @@ pub fn open(envelope: Value) -> (Value, Result<Request, RpcError>) {
         return (Value::Null, invalid("send one JSON object; batches are not supported"));
     };
     let mut take = |name| fields.remove(name).unwrap_or_default();
-    let (id, version, method, params) = (take("id"), take("jsonrpc"), take("method"), take("params"));
+    let id = take("id");
+    let version = take("jsonrpc");
+    let method = take("method");
+    let params = take("params");
     if !matches!(id, Value::Null | Value::String(_) | Value::Number(_)) {
         return (Value::Null, invalid("`id` is a string or a number"));
     }
@@ -83,10 +93,10 @@ pub fn open(envelope: Value) -> (Value, Result<Request, RpcError>) {
 }
 
 /// Reads `params`, which may be left out if all its fields may.
-pub fn params<T: serde::de::DeserializeOwned>(params: Value) -> Result<T, String> {
+pub fn params<T: serde::de::DeserializeOwned>(params: Value) -> Result<T, FieldError> {
     match params {
-        Value::Null => crate::json::parse("params", Value::Object(serde_json::Map::new())),
-        Value::Object(_) => crate::json::parse("params", params),
-        _ => Err("params: expected an object".into()),
+        Value::Null => json::parse("params", Value::Object(serde_json::Map::new())),
+        Value::Object(_) => json::parse("params", params),
+        _ => Err(FieldError::new("params", "expected an object")),
     }
 }

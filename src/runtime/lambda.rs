@@ -39,7 +39,8 @@ struct Handler {
 
 pub async fn handle_events(env: Vars, skills: Registry) -> Result<(), StartError> {
     let api = env.get("AWS_LAMBDA_RUNTIME_API").unwrap_or_default();
-    let (responder, is_emulated) = (Responder::new(api)?, api.contains("/.rt"));
+    let responder = Responder::new(api)?;
+    let is_emulated = api.contains("/.rt");
     let app = if is_emulated {
         local::start(env, skills, true, TaskTracker::new()).await?
     } else {
@@ -65,8 +66,10 @@ impl Handler {
         let answered = match serde_json::from_slice::<LambdaRequest>(&invocation.body) {
             Ok(request) => {
                 drop(invocation.body);
-                let (response, work) = (self.answer(request, &invocation.context).await, self.work.clone());
-                let (request_id, headers) = (&invocation.context.request_id, &invocation.parts.headers);
+                let response = self.answer(request, &invocation.context).await;
+                let work = self.work.clone();
+                let request_id = &invocation.context.request_id;
+                let headers = &invocation.parts.headers;
                 let sent = self.responder.send(request_id, headers, response, async move { work.wait().await });
                 // An error ends the process, so that Lambda cannot hand it the same event again.
                 sent.await.map_err(StartError::from)

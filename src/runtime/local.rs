@@ -38,7 +38,8 @@ pub fn scope(app: &App, work: TaskTracker) -> Scope {
 
 async fn run_jobs(app: App, mut queue: UnboundedReceiver<Job>, work: TaskTracker) {
     while let Some(job) = queue.recv().await {
-        let (app, scope) = (app.clone(), scope(&app, work.clone()));
+        let scope = scope(&app, work.clone());
+        let app = app.clone();
         work.spawn(async move {
             for wait in WAITS {
                 tokio::time::sleep(wait).await;

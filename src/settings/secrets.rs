@@ -43,7 +43,8 @@ impl Secrets {
     /// The variables, read again if they are old or a secret has been `changed` since.
     /// While a secret cannot be read, its last values stay.
     pub async fn vars(&self, changed: Option<Timestamp>) -> Arc<Vars> {
-        let (mut last, now) = (self.last.lock().await, clock::now());
+        let mut last = self.last.lock().await;
+        let now = clock::now();
         let is_stale = clock::between(last.at, now) >= MAX_AGE
             || changed.is_some_and(|changed| clock::after(changed, SKEW) > last.at);
         if is_stale && now >= last.next_try {

@@ -29,5 +29,5 @@ impl Registry {
 
 /// A skill's structured input, from the metadata and the data parts.
 pub fn fields<T: serde::de::DeserializeOwned>(input: &Input) -> Result<T, TaskError> {
-    crate::json::parse("input", input.fields()).map_err(TaskError::Invalid)
+    Ok(crate::json::parse("input", input.fields())?)
 }

@@ -49,7 +49,8 @@ impl Shared {
             let Some(document) = change(seen.as_ref().map(|item| item.json(BODY)).transpose()?) else {
                 return Ok(None);
             };
-            let (write_id, seen_id) = (unique_id(), seen.as_ref().and_then(|item| item.text(WRITE_ID)));
+            let write_id = unique_id();
+            let seen_id = seen.as_ref().and_then(|item| item.text(WRITE_ID));
             let writes = (0..COPIES).map(|n| {
                 Write::put(Key::new(copy(n), name))
                     .set_json(BODY, &document)

@@ -82,7 +82,7 @@ impl Engine {
         runs: Runs<'_>,
     ) -> Result<Admitted, TaskError> {
         submission.check()?;
-        // The rare ways are boxed, or every task would carry room for them.
+        // The rare paths are boxed, or their size would be added to the future of every task.
         if let Some(id) = submission.task.clone() {
             return Box::pin(self.resume(caller, &id, submission, runs.runner())).await;
         }
@@ -132,9 +132,12 @@ impl Engine {
             None => Reservation::default(),
         };
         let Submission { dialect, skill: skill_id, input, context, hook, streamed, .. } = submission;
-        let (id, now) = (fingerprint.unwrap_or_else(|| TaskId::from_uuid(uuid::Uuid::new_v4())), clock::now());
+        let id = fingerprint.unwrap_or_else(|| TaskId::from_uuid(uuid::Uuid::new_v4()));
+        let now = clock::now();
         let mut head = Head::new(id, caller.owner.clone(), skill_id, dialect, now, horizon(now, self.tasks.ttl));
-        (head.context, head.streamed, head.hooked) = (context, streamed, hook.is_some());
+        head.context = context;
+        head.streamed = streamed;
+        head.hooked = hook.is_some();
         head.assign(runs.runner(), now);
         let entry = Entry::Input(input);
         let store = async {
@@ -155,8 +158,8 @@ impl Engine {
         elsewhere
     }
 
-    /// Counts the send against its key's rate. That takes a round trip, in which the skill gets `prepared`, so that
-    /// a budget's hold needs none of its own and can go beside the task's first write.
+    /// Counts the send against its key's rate, and prepares the skill during that round trip. The skill can then take
+    /// its hold on the budget while the task is being stored, which saves the caller another round trip.
     async fn count_and_reserve(
         &self,
         caller: &Caller,
@@ -167,7 +170,7 @@ impl Engine {
         prepared: impl Future<Output = ()>,
     ) -> Result<Reservation, TaskError> {
         let scope = match runs {
-            // What a conversation's turn may cost is not known until the earlier ones are read.
+            // In a conversation, the worst case is not known until the earlier turns have been read.
             Runs::Here { scope, .. } if caller.limits.budget.is_some() && submission.context.is_none() => Some(scope),
             _ => None,
         };
@@ -183,8 +186,11 @@ impl Engine {
         let Some(scope) = scope.filter(|_| !is_retry) else {
             return Ok(Reservation::default());
         };
-        let (services, skill, own_scope) = (self.services.clone(), skill.clone(), scope.clone());
-        let (caller, input) = (caller.clone(), submission.input.clone());
+        let services = self.services.clone();
+        let skill = skill.clone();
+        let own_scope = scope.clone();
+        let caller = caller.clone();
+        let input = submission.input.clone();
         Ok(Reservation::new(scope.spawn(async move { skill.reserve(&services, &own_scope, &caller, &input).await })))
     }
 }

@@ -40,7 +40,8 @@ impl Conversations {
         if head.dialect == Dialect::OmniRoute {
             return None;
         }
-        let (now, answer) = (clock::now(), Message::from_text(Role::Assistant, answer));
+        let now = clock::now();
+        let answer = Message::from_text(Role::Assistant, answer);
         let messages: Vec<_> = input.messages.iter().map(as_a_model_reads).chain([answer]).collect();
         Some(Turn {
             partition: partition(head),
@@ -75,7 +76,8 @@ impl Conversations {
         }
         let oldest = clock::now().as_millisecond().saturating_sub(self.ttl.as_millis() as i64).max(0);
         let mut next = Some(Query::between(partition(head), &format!("{oldest:014}"), "").descending());
-        let (mut items, mut bytes) = (Vec::new(), 0);
+        let mut items = Vec::new();
+        let mut bytes = 0;
         while let Some(query) = next.filter(|_| bytes <= MAX_RECALLED_BYTES) {
             let page = self.store.page(&query).await?;
             next = page.next(query);

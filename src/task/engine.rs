@@ -88,8 +88,8 @@ impl Engine {
     pub async fn subscribe(&self, scope: &Scope, caller: &Caller, id: &TaskId) -> Result<Watch, TaskError> {
         let until = scope.stop_at.min(clock::after(clock::now(), LONGEST_SUBSCRIPTION));
         let head = self.visible_head(caller, id).await?.head;
-        let pause = (head.state() == State::InputRequired).then_some(head.events.len());
-        self.follow(head, until, pause).await
+        let paused_at = (head.state() == State::InputRequired).then_some(head.events.len());
+        self.follow(head, until, paused_at).await
     }
 
     /// The caller's tasks, or everyone's for the operator; newest first. [`Tasks::load_page`] reads a slice of them.

@@ -45,7 +45,8 @@ pub(super) struct Info(String, State, i64, i64, Option<String>);
 
 impl Info {
     fn of(head: &Head) -> Self {
-        let (created, updated) = (head.created_at().as_millisecond(), head.updated_at().as_millisecond());
+        let created = head.created_at().as_millisecond();
+        let updated = head.updated_at().as_millisecond();
         Self(head.skill.clone(), head.state(), created, updated, head.context.clone())
     }
 }
@@ -118,14 +119,17 @@ impl Tasks {
             Some(owner) => range(&position(owner.as_str(), now), &format!("{owner}#")),
             None => range("!", ""),
         });
-        let (mut found, mut current, mut matches) = (Vec::new(), String::new(), 0);
+        let mut found = Vec::new();
+        let mut current = String::new();
+        let mut matches = 0;
         while let Some(query) = next {
             let page = self.store.page(&query).await?;
             let mut exhausted = false;
             for item in &page.items {
                 let (item_owner, expires, id) = parse_sort(item)?;
                 if item_owner != current {
-                    (current, matches) = (item_owner.to_owned(), 0);
+                    current = item_owner.to_owned();
+                    matches = 0;
                 }
                 exhausted = expires <= now || matches >= MAX_MATCHES;
                 let task = Summary::new(id, item.list_info()?);
@@ -147,7 +151,9 @@ impl Tasks {
     /// of `page` they cover: a task that has just expired is passed over.
     pub async fn load_page(&self, page: &[Summary]) -> Result<(Vec<Task>, usize), StoreError> {
         let mut loads = stream::iter(0..page.len()).map(|n| self.load(&page[n].id)).buffered(PARALLEL_TASKS);
-        let (mut tasks, mut covered, mut bytes) = (Vec::new(), 0, 0);
+        let mut tasks = Vec::new();
+        let mut covered = 0;
+        let mut bytes = 0;
         while let Some(loaded) = loads.try_next().await? {
             if let Some(task) = loaded {
                 bytes += task.text.len() + json::weight(&(&task.input, &task.artifacts, &task.result));

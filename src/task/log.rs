@@ -142,7 +142,8 @@ impl Reader {
         if self.pieces >= end {
             return Ok(entries);
         }
-        let (first, last) = (piece_key(head, self.pieces), piece_key(head, end - 1));
+        let first = piece_key(head, self.pieces);
+        let last = piece_key(head, end - 1);
         for item in store.all(Query::between(first.partition, &first.sort, &last.sort)).await? {
             if item.key != piece_key(head, self.pieces) {
                 break;

@@ -47,7 +47,8 @@ impl Tasks {
         let now = clock::now();
         let mut head = Head::new(id, owner, skill.to_owned(), dialect, now, clock::after(now, LONGEST_JOB + self.ttl));
         head.mirrored = true;
-        let (has_input, line) = (!input.messages.is_empty(), Entry::Input(input).line());
+        let has_input = !input.messages.is_empty();
+        let line = Entry::Input(input).line();
         let Created::Existing(existing) = self.create(head.clone(), &line).await? else {
             return Ok(());
         };
@@ -57,7 +58,9 @@ impl Tasks {
             super::log::save(&self.store, &existing.head, &pieces).await?;
             let end = existing.head.log.pieces + pieces.len() as u32;
             let hand_over = |mirror: &mut Head| {
-                (mirror.owner, mirror.dialect, mirror.log.pieces) = (head.owner.clone(), dialect, end);
+                mirror.owner = head.owner.clone();
+                mirror.dialect = dialect;
+                mirror.log.pieces = end;
                 true
             };
             self.modify(existing, hand_over).await?;

@@ -47,6 +47,7 @@ pub(crate) use reservation::Reservation;
 pub use skill::{Registry, Skill, SkillError, SkillInfo};
 pub use watch::{Update, Watch};
 
+use crate::json::FieldError;
 use crate::ledger::RateError;
 use crate::store::StoreError;
 
@@ -75,6 +76,12 @@ pub enum TaskError {
     Internal,
     #[error(transparent)]
     Store(#[from] StoreError),
+}
+
+impl From<FieldError> for TaskError {
+    fn from(error: FieldError) -> Self {
+        Self::Invalid(error.to_string())
+    }
 }
 
 impl From<RateError> for TaskError {

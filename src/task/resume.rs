@@ -58,8 +58,10 @@ impl Engine {
         runner: Option<&str>,
         streamed: bool,
     ) -> Result<Stored, TaskError> {
-        let (tasks, now) = (&self.tasks, clock::now());
-        let (horizon, paused_at) = (horizon(now, tasks.ttl), seen.head.events.len());
+        let tasks = &self.tasks;
+        let now = clock::now();
+        let horizon = horizon(now, tasks.ttl);
+        let paused_at = seen.head.events.len();
         log::prolong(&tasks.store, &seen.head, horizon).await?;
         for hook in tasks.hooks(&seen.head).await? {
             tasks.save_hook(&seen.head, &hook).await?;
@@ -71,7 +73,9 @@ impl Engine {
         let claim = |head: &mut Head| {
             let is_paused = head.events.len() == paused_at;
             head.assign(runner, now);
-            (head.runner, head.expires, head.streamed) = (Some(mark.clone()), horizon, streamed);
+            head.runner = Some(mark.clone());
+            head.expires = horizon;
+            head.streamed = streamed;
             head.log.pieces = extent.pieces;
             is_paused
         };

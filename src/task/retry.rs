@@ -50,7 +50,8 @@ impl Engine {
         let Some(fingerprint) = submission.fingerprint(caller) else {
             return Ok(remote.delegate(caller, submission).await?.head);
         };
-        let (store, key) = (&self.tasks.store, Key::new(format!("delegation#{fingerprint}"), "claim"));
+        let store = &self.tasks.store;
+        let key = Key::new(format!("delegation#{fingerprint}"), "claim");
         while let Claim::Taken(note) = store.claim(key.clone(), DELEGATING).await? {
             let Some(id) = note else {
                 let message = "The same message is being delegated now; retry in a moment".into();

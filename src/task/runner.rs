@@ -56,7 +56,8 @@ impl Runner {
     ) {
         let input = std::mem::take(&mut task.input);
         let output = Output::new(task, updates.clone());
-        let (services, head) = (self.engine.services.clone(), self.stored.head.clone());
+        let services = self.engine.services.clone();
+        let head = self.stored.head.clone();
         let mut call = Call::new(services, &self.scope, caller, head, input, output, reservation);
         let outcome = match self.engine.conversations.recall(&self.stored.head).await {
             Ok(turns) => {
@@ -81,7 +82,8 @@ impl Runner {
 
     /// Runs the skill beside the upkeep of its task. None of that upkeep ever holds up the skill.
     async fn supervise(&mut self, call: &Call) -> Outcome {
-        let (skill, time_left) = (self.skill.clone(), self.scope.time_left());
+        let skill = self.skill.clone();
+        let time_left = self.scope.time_left();
         let halt = self.engine.halt.clone();
         let work = AssertUnwindSafe(skill.run(call)).catch_unwind().map(|result| match result {
             Ok(Ok(outcome)) => outcome,
@@ -108,7 +110,8 @@ impl Runner {
 
     /// Returns when the task is no longer this runner's to work on.
     async fn hold_lease(&mut self) -> Stop {
-        let (tasks, id) = (&self.engine.tasks, &self.id);
+        let tasks = &self.engine.tasks;
+        let id = &self.id;
         let is_mine = |head: &Head| head.is_run_by(id) && head.state() == State::Working;
         let mut renew_at = clock::after(clock::now(), FIRST_RENEWAL);
         loop {
@@ -138,7 +141,8 @@ impl Runner {
 
     /// Stores the rest of the output, then the state that names it. Returns the head that won.
     async fn save_end(&self, call: &Call, outcome: &Outcome) -> Result<Option<Stored>, StoreError> {
-        let (tasks, head) = (&self.engine.tasks, &self.stored.head);
+        let tasks = &self.engine.tasks;
+        let head = &self.stored.head;
         let (state, message) = outcome.ending.state();
         let (closing, unsaved, pieces, turn) = {
             let mut draft = call.output.draft();
@@ -155,7 +159,8 @@ impl Runner {
         let end = |head: &mut Head| {
             let is_mine = head.is_run_by(&self.id) && head.state() == State::Working;
             head.rest(state, message, clock::now(), tasks.ttl);
-            (head.log.pieces, head.log.closing) = (pieces, closing.clone());
+            head.log.pieces = pieces;
+            head.log.closing = closing.clone();
             is_mine
         };
         let save = || async {
@@ -178,7 +183,8 @@ impl Runner {
 
     /// Another writer ended the task first. Its state and text stand, but what the run cost is added to them.
     async fn concede(&self, stored: Stored, report: Entry) -> Result<Task, TaskError> {
-        let (tasks, line) = (&self.engine.tasks, report.line());
+        let tasks = &self.engine.tasks;
+        let line = report.line();
         let attach = |head: &mut Head| {
             let is_free = head.state().is_terminal() && head.log.closing.is_empty();
             head.log.closing.clone_from(&line);

@@ -48,7 +48,9 @@ impl Engine {
 
     /// Stores the task and leaves it to a job.
     pub async fn submit(&self, scope: &Scope, caller: &Caller, submission: Submission) -> Result<Task, TaskError> {
-        let (engine, caller, base_url) = (self.clone(), caller.clone(), scope.base_url.clone());
+        let engine = self.clone();
+        let caller = caller.clone();
+        let base_url = scope.base_url.clone();
         let queued = scope.spawn(async move {
             let (stored, task) = match engine.admit(&caller, submission, Runs::InJob).await? {
                 Admitted::Fresh(fresh) => (fresh.stored, fresh.task),

@@ -82,7 +82,8 @@ async fn replace(app: &App, headers: &HeaderMap, text: Option<&str>) -> Result<u
     let expected = input::header(headers, "if-match").filter(|tag| *tag != "*").map(crate::net::unquoted);
     let changed = app.services.live.change(|stored| {
         let is_current = expected.is_none_or(|version| version == stored.config_version.to_string());
-        (stored.config, stored.config_version) = (text.map(str::to_owned), stored.config_version + 1);
+        stored.config = text.map(str::to_owned);
+        stored.config_version += 1;
         is_current
     });
     let stale = || {

@@ -109,8 +109,8 @@ async fn issue_key(
     JsonBody(change): JsonBody<KeyChange>,
 ) -> Result<(StatusCode, Json<Secret>), ApiError> {
     change.check(&app).await?;
-    let (name, mut limits) =
-        (change.name.clone().ok_or_else(|| ApiError::bad_request("body: missing field `name`"))?, Limits::default());
+    let name = change.name.clone().ok_or_else(|| ApiError::bad_request("body: missing field `name`"))?;
+    let mut limits = Limits::default();
     change.apply(&mut limits);
     Ok((StatusCode::CREATED, secret(app.services.access.keys.issue(name, limits).await?)))
 }

@@ -66,7 +66,8 @@ async fn put_provider_key(
     Path(id): Path<String>,
     JsonBody(body): JsonBody<ProviderKey>,
 ) -> Result<Json<Done>, ApiError> {
-    let (live, key) = (&app.services.live, body.key.trim());
+    let live = &app.services.live;
+    let key = body.key.trim();
     if !(1..=MAX_KEY_BYTES).contains(&key.len()) || !key.chars().all(|c| c.is_ascii_graphic()) {
         return Err(ApiError::bad_request("A key is one word of printable ASCII, up to 4096 bytes"));
     }
@@ -87,12 +88,13 @@ async fn put_provider_key(
     };
     let secret = live.secrets.provider_secret().ok_or_else(no_secret)?;
     // Secrets Manager has no conditional write, so two keys stored at once would lose one.
-    let (store, turn) = (&app.services.store, Key::new("secret", "claim"));
-    while store.claim(turn.clone(), WRITE_LEASE).await? != Claim::Won {
+    let store = &app.services.store;
+    let claim = Key::new("secret", "claim");
+    while store.claim(claim.clone(), WRITE_LEASE).await? != Claim::Won {
         tokio::time::sleep(Duration::from_millis(200)).await;
     }
     let stored = live.secrets.store(secret, name, &key.into()).await;
-    store.delete(turn).await?;
+    store.delete(claim).await?;
     stored.map_err(|error| ApiError::new(StatusCode::SERVICE_UNAVAILABLE, error.to_string()))?;
     let changed = Some(clock::now());
     live.change(|stored| std::mem::replace(&mut stored.secrets_changed, changed) != changed).await?;

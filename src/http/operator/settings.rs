@@ -46,7 +46,8 @@ pub fn routes() -> OpenApiRouter<App> {
 /// The settings in force
 #[utoipa::path(get, path = "/api/settings", tag = "operator", responses((status = 200, body = SettingsView)))]
 async fn get_settings(_: Operator, State(app): State<App>) -> Result<Json<SettingsView>, ApiError> {
-    let (settings, current) = (&app.services.settings, app.services.live.latest().await?);
+    let settings = &app.services.settings;
+    let current = app.services.live.latest().await?;
     Ok(Json(SettingsView {
         a2a_enabled: current.enabled,
         deployed_enabled: settings.enabled,

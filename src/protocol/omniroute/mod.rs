@@ -26,7 +26,8 @@ pub enum Method {
 
 /// A stream's items are whole frames, not results.
 pub async fn call(context: &RequestContext, method: Method, params: Value) -> Result<Reply<Value>, RpcError> {
-    let (engine, caller) = (&context.engine, &context.caller);
+    let engine = &context.engine;
+    let caller = &context.caller;
     let result = match method {
         Method::Send => {
             let task = finish(context, submission(context, params)?).await?;
@@ -37,14 +38,8 @@ pub async fn call(context: &RequestContext, method: Method, params: Value) -> Re
             return Ok(frames(engine.send(&context.scope, caller, submission).await?));
         }
         Method::TaskSend => {
-            let params: TaskSendParams = jsonrpc::params(params).map_err(RpcError::invalid_params)?;
-            let mut task =
-                finish(context, params.submission().map_err(RpcError::invalid_params)?).await.map_err(|error| {
-                    match error.code {
-                        METHOD_NOT_FOUND => RpcError::invalid_params(error.message),
-                        _ => error,
-                    }
-                })?;
+            let params: TaskSendParams = jsonrpc::params(params)?;
+            let mut task = finish(context, params.submission()?).await.map_err(unknown_skill_as_invalid)?;
             task.result.extend(task.head.message().map(|cause| ("error".into(), cause.into())));
             json!({"taskId": task.id(), "status": StateName::of(task.state()), "output": task.result})
         }
@@ -58,13 +53,20 @@ pub async fn call(context: &RequestContext, method: Method, params: Value) -> Re
 }
 
 fn submission(context: &RequestContext, params: Value) -> Result<Submission, RpcError> {
-    jsonrpc::params(params)
-        .and_then(|params: SendParams| params.submission(&context.default_skill))
-        .map_err(RpcError::invalid_params)
+    let params: SendParams = jsonrpc::params(params)?;
+    Ok(params.submission(&context.default_skill)?)
+}
+
+/// For `tasks/send`, OmniRoute counts an unknown skill as a wrong parameter.
+fn unknown_skill_as_invalid(error: RpcError) -> RpcError {
+    match error.code {
+        METHOD_NOT_FOUND => RpcError::invalid_params(error.message),
+        _ => error,
+    }
 }
 
 fn lookup(params: Value) -> Result<TaskId, RpcError> {
-    let lookup: Lookup = jsonrpc::params(params).map_err(RpcError::invalid_params)?;
+    let lookup: Lookup = jsonrpc::params(params)?;
     Ok(task_id(&lookup.task_id)?)
 }
 

@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::json;
+use crate::json::{self, FieldError};
 use crate::message::{File, Message, Metadata, Part, Role};
 use crate::skills::DEFAULT_SKILL;
 use crate::task::{Dialect, Input, Submission};
@@ -55,14 +55,13 @@ enum ImageUrl {
 }
 
 impl SendParams {
-    pub fn submission(self, default_skill: &str) -> Result<Submission, String> {
+    pub fn submission(self, default_skill: &str) -> Result<Submission, FieldError> {
         let messages = match (self.messages.filter(|messages| !messages.is_empty()), self.message) {
             (Some(messages), _) => read_all("params.messages", messages)?,
             (None, Some(message)) => vec![message.read("params.message")?],
             (None, None) => {
-                return Err(
-                    "params.messages: give at least one message, as [{\"role\":\"user\",\"content\":\"…\"}]".into()
-                );
+                let problem = r#"give at least one message, as [{"role":"user","content":"…"}]"#;
+                return Err(FieldError::new("params.messages", problem));
             }
         };
         let input = Input { messages, metadata: self.metadata.unwrap_or_default() };
@@ -71,7 +70,7 @@ impl SendParams {
 }
 
 impl TaskSendParams {
-    pub fn submission(self) -> Result<Submission, String> {
+    pub fn submission(self) -> Result<Submission, FieldError> {
         let mut metadata = self.input.unwrap_or_default();
         let messages = match (metadata.shift_remove("messages"), metadata.shift_remove("prompt")) {
             (Some(messages), _) => read_all("params.input.messages", json::parse("params.input.messages", messages)?)?,
@@ -87,17 +86,17 @@ impl TaskSendParams {
     }
 }
 
-fn read_all(path: &str, messages: Vec<InMessage>) -> Result<Vec<Message>, String> {
+fn read_all(path: &str, messages: Vec<InMessage>) -> Result<Vec<Message>, FieldError> {
     messages.into_iter().enumerate().map(|(n, message)| message.read(&format!("{path}[{n}]"))).collect()
 }
 
 impl InMessage {
-    fn read(self, path: &str) -> Result<Message, String> {
+    fn read(self, path: &str) -> Result<Message, FieldError> {
         let role = match self.role.as_deref().unwrap_or("user") {
             "" | "user" => Role::User,
             "system" | "developer" => Role::System,
             "assistant" | "agent" => Role::Assistant,
-            _ => return Err(format!("{path}.role: expected user, assistant or system")),
+            _ => return Err(FieldError::new(format!("{path}.role"), "expected user, assistant or system")),
         };
         let parts = match self.content.or(self.parts) {
             Some(Value::String(text)) => vec![Part::Text(text)],
@@ -106,22 +105,22 @@ impl InMessage {
                     parts.into_iter().enumerate().map(|(n, part)| read_part(&format!("{path}.content[{n}]"), part));
                 read.collect::<Result<_, _>>()?
             }
-            _ => return Err(format!("{path}.content: expected text or a list of parts")),
+            _ => return Err(FieldError::new(format!("{path}.content"), "expected text or a list of parts")),
         };
         Ok(Message::new(role, parts))
     }
 }
 
-fn read_part(path: &str, part: Value) -> Result<Part, String> {
+fn read_part(path: &str, part: Value) -> Result<Part, FieldError> {
     if let Value::String(text) = part {
         return Ok(Part::Text(text));
     }
     match json::parse(path, part)? {
         InPart { text: Some(text), .. } => Ok(Part::Text(text)),
-        InPart { image_url: Some(ImageUrl::Bare(url) | ImageUrl::Wrapped { url }), .. } => {
-            File::image_at(url, None).map(Part::File).map_err(|error| format!("{path}.image_url: {error}"))
-        }
+        InPart { image_url: Some(ImageUrl::Bare(url) | ImageUrl::Wrapped { url }), .. } => File::image_at(url, None)
+            .map(Part::File)
+            .map_err(|error| FieldError::new(format!("{path}.image_url"), error)),
         InPart { data: Some(data), .. } => Ok(Part::Data(data)),
-        _ => Err(format!("{path}: a part has `text`, `image_url` or `data`")),
+        _ => Err(FieldError::new(path, "a part has `text`, `image_url` or `data`")),
     }
 }

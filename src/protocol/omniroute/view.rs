@@ -101,7 +101,8 @@ impl TaskRef {
 
 impl TaskView {
     pub fn of(task: Task) -> Self {
-        let (artifacts, metadata) = (artifacts(&task), task.metadata());
+        let artifacts = artifacts(&task);
+        let metadata = task.metadata();
         let Task { head, input, .. } = task;
         let events = head.events().iter().map(|event| EventView {
             timestamp: iso(event.at),

@@ -1,5 +1,6 @@
 //! Webhooks: which may be registered, and their delivery by a job.
 
+mod error;
 mod guard;
 
 use std::time::Duration;
@@ -11,26 +12,27 @@ use http::{HeaderMap, HeaderValue};
 use tokio::time::{sleep, timeout};
 use url::{Host, Url};
 
+use self::error::{DeliveryError, HookError};
 use super::standard::Version;
-use crate::net::{self, root_cause};
+use crate::net;
 use crate::store::StoreError;
 use crate::task::{Dialect, Engine, Hook, Task, TaskId};
 
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(2);
 const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(10);
-const WAITS: [Duration; 3] = [Duration::ZERO, Duration::from_secs(1), Duration::from_secs(4)];
+const RETRY_WAITS: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(4)];
 /// Longer than all attempts, and shorter than the minute after which Lambda delivers a failed job again.
 const CLAIM: Duration = Duration::from_secs(45);
 
 /// Refuses a webhook that could never be delivered. A name that does not resolve yet is checked at delivery.
-pub async fn check(hook: &Hook, allowed_hosts: &[String]) -> Result<(), String> {
+pub async fn check(hook: &Hook, allowed_hosts: &[String]) -> Result<(), HookError> {
     headers(hook)?;
     let (url, is_allowed) = address(hook, allowed_hosts)?;
     if let (Some(name), false) = (url.domain(), is_allowed)
         && let Ok(Ok(mut addresses)) = timeout(LOOKUP_TIMEOUT, tokio::net::lookup_host((name, 0))).await
         && !addresses.all(|address| guard::is_public(address.ip()))
     {
-        return Err(not_public());
+        return Err(HookError::NotPublic);
     }
     Ok(())
 }
@@ -47,68 +49,68 @@ pub async fn deliver(engine: &Engine, id: &TaskId, event: usize) -> Result<(), S
     }
     let sent = join_all(hooks.iter().map(|hook| send(&task, hook, &current.config.push_hosts))).await;
     for error in sent.into_iter().filter_map(Result::err) {
-        tracing::warn!(task_id = %id, error, "a webhook was not delivered");
+        tracing::warn!(task_id = %id, %error, "a webhook was not delivered");
     }
     tasks.close_notice(&task.head).await
 }
 
-async fn send(task: &Task, hook: &Hook, allowed_hosts: &[String]) -> Result<(), String> {
+async fn send(task: &Task, hook: &Hook, allowed_hosts: &[String]) -> Result<(), DeliveryError> {
     let (url, is_allowed) = address(hook, allowed_hosts)?;
-    // A proxy would resolve the name itself, out of the guard's sight.
-    let client = net::client_builder().map_err(|error| error.to_string())?.no_proxy().timeout(ATTEMPT_TIMEOUT);
-    let client = if is_allowed { client } else { client.dns_resolver(guard::PublicOnly) }
-        .build()
-        .map_err(|error| root_cause(&error))?;
+    let client = client(is_allowed)?;
     let (version, media_type) = match hook.dialect {
         Dialect::V1_0 => (Version::V1_0, "application/a2a+json"),
         Dialect::V0_3 | Dialect::OmniRoute => (Version::V0_3, "application/json"),
     };
-    let (body, mut cause) = (Bytes::from(version.notification(task).to_string()), String::new());
-    for wait in WAITS {
-        sleep(wait).await;
+    let headers = headers(hook)?;
+    let body = Bytes::from(version.notification(task).to_string());
+    let mut waits = RETRY_WAITS.into_iter();
+    loop {
         let request =
-            client.post(url.clone()).headers(headers(hook)?).header(CONTENT_TYPE, media_type).body(body.clone());
-        cause = match request.send().await.map(|response| response.status()) {
-            Ok(status) if status.is_success() => return Ok(()),
-            Ok(status) if !status.is_server_error() && !matches!(status.as_u16(), 408 | 429) => {
-                return Err(status.to_string());
-            }
-            Ok(status) => status.to_string(),
-            Err(error) => root_cause(&error.without_url()),
-        };
+            client.post(url.clone()).headers(headers.clone()).header(CONTENT_TYPE, media_type).body(body.clone());
+        match (attempt(request).await, waits.next()) {
+            (Err(error), Some(wait)) if error.is_temporary() => sleep(wait).await,
+            (outcome, _) => return outcome,
+        }
     }
-    Err(cause)
+}
+
+fn client(is_allowed: bool) -> Result<reqwest::Client, DeliveryError> {
+    // A proxy would resolve the name itself, out of the guard's sight.
+    let mut builder = net::client_builder()?.no_proxy().timeout(ATTEMPT_TIMEOUT);
+    if !is_allowed {
+        builder = builder.dns_resolver(guard::PublicOnly);
+    }
+    Ok(builder.build()?)
+}
+
+async fn attempt(request: reqwest::RequestBuilder) -> Result<(), DeliveryError> {
+    let status = request.send().await?.status();
+    if status.is_success() { Ok(()) } else { Err(DeliveryError::Refused(status)) }
 }
 
 /// The hook's URL, and whether the config admits its host whatever its address.
-fn address(hook: &Hook, allowed_hosts: &[String]) -> Result<(Url, bool), String> {
-    let url = net::web_url(&hook.url).ok_or("A webhook's url must be an http or https URL")?;
+fn address(hook: &Hook, allowed_hosts: &[String]) -> Result<(Url, bool), HookError> {
+    let url = net::web_url(&hook.url).ok_or(HookError::NotHttp)?;
     let is_allowed = allowed_hosts.iter().any(|host| Some(host.as_str()) == url.host_str());
     let may_be_public = match url.host() {
         Some(Host::Ipv4(address)) => guard::is_public(address.into()),
         Some(Host::Ipv6(address)) => guard::is_public(address.into()),
         name => name.is_some(),
     };
-    if is_allowed || may_be_public { Ok((url, is_allowed)) } else { Err(not_public()) }
+    if is_allowed || may_be_public { Ok((url, is_allowed)) } else { Err(HookError::NotPublic) }
 }
 
-fn headers(hook: &Hook) -> Result<HeaderMap, String> {
+fn headers(hook: &Hook) -> Result<HeaderMap, HookError> {
     let scheme = |schemes: &[String]| schemes.first().cloned().unwrap_or_else(|| "Bearer".into());
     let authorization =
         hook.auth.as_ref().and_then(|auth| Some(format!("{} {}", scheme(&auth.schemes), auth.credentials.as_ref()?)));
     let mut headers = HeaderMap::new();
     for (name, text) in [(AUTHORIZATION.as_str(), &authorization), ("x-a2a-notification-token", &hook.token)] {
         if let Some(text) = text {
-            let mut value = HeaderValue::try_from(text)
-                .map_err(|_| "A webhook's token and credentials may not hold control characters")?;
+            let mut value = HeaderValue::try_from(text).map_err(|_| HookError::ControlCharacters)?;
             value.set_sensitive(true);
             headers.insert(name, value);
         }
     }
     Ok(headers)
-}
-
-fn not_public() -> String {
-    "A webhook's address must be public; the operator can admit another host with `[push] allow_hosts` in the config"
-        .into()
 }

@@ -48,7 +48,7 @@ pub async fn checked(
     let hook =
         Hook { id, dialect: version.dialect(), url: required("url", config.url)?, token: given(config.token), auth };
     let current = context.engine.services.live.current().await?;
-    push::check(&hook, &current.config.push_hosts).await.map_err(A2aError::invalid)?;
+    push::check(&hook, &current.config.push_hosts).await.map_err(|error| A2aError::invalid(error.to_string()))?;
     Ok(hook)
 }
 
@@ -73,7 +73,8 @@ pub async fn get(context: &RequestContext, version: Version, request: HookReques
 
 pub async fn list(context: &RequestContext, version: Version, mut request: HookRequest) -> Result<Value, A2aError> {
     let size = count("pageSize", request.page_size)?.filter(|size| *size > 0).unwrap_or(usize::MAX);
-    let (first, (task, _)) = (request.page_token.take().unwrap_or_default(), request.ids(version)?);
+    let first = request.page_token.take().unwrap_or_default();
+    let (task, _) = request.ids(version)?;
     let mut hooks = context.engine.hooks(&context.caller, &task).await?.into_iter().filter(|hook| hook.id >= first);
     let configs: Vec<_> = hooks.by_ref().take(size).map(|hook| encode(version, &task, hook)).collect();
     Ok(version.either(

@@ -56,10 +56,8 @@ pub async fn list(context: &RequestContext, request: ListRequest) -> Result<Valu
     if !(1..=MAX_PAGE_SIZE).contains(&size) {
         return Err(A2aError::invalid(format!("pageSize is from 1 to {MAX_PAGE_SIZE}")));
     }
-    let (history, after) = (
-        count("historyLength", request.history_length)?,
-        given(request.page_token).as_deref().map(cursor).transpose()?,
-    );
+    let history = count("historyLength", request.history_length)?;
+    let after = given(request.page_token).as_deref().map(cursor).transpose()?;
     let engine = &context.engine;
     let mut found = match states(request.status)? {
         Some(states) => {

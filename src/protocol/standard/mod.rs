@@ -96,7 +96,8 @@ pub async fn call(
     operation: Operation,
     params: Value,
 ) -> Result<Reply<Event>, A2aError> {
-    let (engine, caller) = (&context.engine, &context.caller);
+    let engine = &context.engine;
+    let caller = &context.caller;
     let result = match operation {
         Operation::Send | Operation::Stream => {
             return send(context, version, operation.streams(), read(params)?).await;
@@ -145,9 +146,12 @@ async fn send(
     streamed: bool,
     mut request: SendRequest,
 ) -> Result<Reply<Event>, A2aError> {
-    let (engine, scope, caller) = (&context.engine, &context.scope, &context.caller);
+    let engine = &context.engine;
+    let scope = &context.scope;
+    let caller = &context.caller;
     let configuration = request.configuration.take().unwrap_or_default();
-    let (history, waits) = (request::count("historyLength", configuration.history_length)?, configuration.waits());
+    let history = request::count("historyLength", configuration.history_length)?;
+    let waits = configuration.waits();
     let mut submission = Submission { streamed, ..request.submission(version, &context.default_skill)? };
     if let Some(config) = configuration.push {
         submission.hook = Some(hooks::checked(context, version, config, "default").await?);
@@ -176,7 +180,9 @@ fn bare_task(version: Version, task: Task, history: Option<usize>) -> Value {
 fn events(version: Version, watch: Watch, history: Option<usize>) -> Reply<Event> {
     let Watch { task, updates } = watch;
     let first = version.payload("task", version.task(&task, history));
-    let (head, mut has_text, mut artifacts) = (task.head, !task.text.is_empty(), task.artifacts.len());
+    let head = task.head;
+    let mut has_text = !task.text.is_empty();
+    let mut artifacts = task.artifacts.len();
     let events = updates.flat_map(move |update| {
         stream::iter(match update {
             Update::Text(text) => {

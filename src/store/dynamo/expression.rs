@@ -39,7 +39,9 @@ impl Encoded {
     }
 
     fn clauses(&mut self, changes: impl IntoIterator<Item = (String, Change)>) -> String {
-        let (mut sets, mut adds, mut removes) = (Vec::new(), Vec::new(), Vec::new());
+        let mut sets = Vec::new();
+        let mut adds = Vec::new();
+        let mut removes = Vec::new();
         for (name, change) in changes {
             let name = self.name(name);
             match change {

@@ -87,7 +87,8 @@ impl Dynamo {
     }
 
     fn transact_item(&self, write: Write) -> Result<TransactWriteItem, StoreError> {
-        let (encoded, item) = (Encoded::new(write), TransactWriteItem::builder());
+        let encoded = Encoded::new(write);
+        let item = TransactWriteItem::builder();
         let item = match encoded.update {
             None => item.put(
                 Put::builder()

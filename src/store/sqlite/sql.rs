@@ -72,7 +72,8 @@ pub fn write(connection: &Connection, write: Write) -> Result<Written> {
         return Ok(Written::Refused(current));
     }
     let indexed = |item: &Item| [TTL, LIST_PARTITION, LIST_SORT, LIST_INFO].map(|name| item.attrs.get(name).cloned());
-    let (is_update, before) = (!write.replaces, current.as_ref().map(indexed));
+    let is_update = !write.replaces;
+    let before = current.as_ref().map(indexed);
     let item = write.apply(current);
     // SQLite rewrites the index of every column that a statement sets, changed or not.
     if before == Some(indexed(&item)) {
@@ -146,7 +147,8 @@ pub fn checkpoint(connection: &Connection) -> Result<()> {
 
 pub fn query(connection: &Connection, query: &Query) -> Result<Page> {
     let (columns, partition, sort) = if query.in_list { ("li, ls", "lp", "ls") } else { ("attrs", "pk", "sk") };
-    let (mut first, mut last) = (query.range.start(), query.range.end());
+    let mut first = query.range.start();
+    let mut last = query.range.end();
     let after = query.after.as_ref().map(|after| &after.sort);
     match after {
         Some(after) if query.descending => last = after,
@@ -159,7 +161,8 @@ pub fn query(connection: &Connection, query: &Query) -> Result<Page> {
          WHERE {partition} = ?1 AND {sort} BETWEEN ?2 AND ?3 AND {sort} IS NOT ?4 ORDER BY {sort} {order}"
     ))?;
     let mut rows = select.query(params![query.partition, first, last, after])?;
-    let (mut items, mut bytes) = (Vec::new(), 0);
+    let mut items = Vec::new();
+    let mut bytes = 0;
     while let Some(row) = rows.next()? {
         if items.len() == usize::from(query.limit) || bytes >= PAGE_BYTES {
             return Ok(Page { items, more: true });

@@ -51,7 +51,8 @@ pub async fn serve(connection: Connection, mut operations: UnboundedReceiver<Ope
         if batch.is_empty() {
             continue;
         }
-        let (began, writes) = (worker.begin().await, std::mem::take(&mut batch));
+        let began = worker.begin().await;
+        let writes = std::mem::take(&mut batch);
         let is_small = writes.len() <= SMALL_BATCH;
         let commit = move || (worker.commit(&began, writes), worker);
         let (replies, committed);
@@ -66,7 +67,8 @@ pub async fn serve(connection: Connection, mut operations: UnboundedReceiver<Ope
 
 impl Worker {
     async fn begin(&mut self) -> Result<(), StoreError> {
-        let (connection, since) = (&mut self.connection, Instant::now());
+        let connection = &mut self.connection;
+        let since = Instant::now();
         while !sql::try_begin(connection).map_err(unreachable)? {
             if since.elapsed() > sql::BUSY_LIMIT {
                 return Err(unreachable("another process keeps the database locked"));

@@ -1,0 +1,45 @@
+//! The operator's switch for A2A, which refuses new work while it is off.
+
+use http::StatusCode;
+
+use super::error::ApiError;
+use crate::protocol::jsonrpc::{RpcError, SWITCHED_OFF};
+use crate::services::Services;
+use crate::store::StoreError;
+
+const HOW_TO_ENABLE: &str = r#"Run `waypost enable`, send PATCH /api/settings {"a2aEnabled":true} as the operator"#;
+
+#[derive(Debug, thiserror::Error)]
+pub enum SwitchError {
+    /// A stored setting overrides any flag or variable, so those are not offered.
+    #[error("A2A is switched off. {HOW_TO_ENABLE}.")]
+    OffInStore,
+    #[error("A2A is switched off. {HOW_TO_ENABLE}, or start with `serve --enable` or WAYPOST_ENABLED=true.")]
+    OffAtStartUp,
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+pub async fn check(services: &Services) -> Result<(), SwitchError> {
+    let current = services.live.current().await?;
+    match (current.enabled, current.stored.enabled) {
+        (true, _) => Ok(()),
+        (false, Some(_)) => Err(SwitchError::OffInStore),
+        (false, None) => Err(SwitchError::OffAtStartUp),
+    }
+}
+
+impl From<SwitchError> for ApiError {
+    fn from(error: SwitchError) -> Self {
+        Self::new(StatusCode::SERVICE_UNAVAILABLE, error.to_string())
+    }
+}
+
+impl From<SwitchError> for RpcError {
+    fn from(error: SwitchError) -> Self {
+        match error {
+            SwitchError::Store(error) => ApiError::from(error).into(),
+            off => Self::new(StatusCode::SERVICE_UNAVAILABLE, SWITCHED_OFF, off.to_string()),
+        }
+    }
+}
