@@ -66,17 +66,26 @@ async fn a_cancel_notifies_and_neither_a_redirect_nor_a_deleted_hook_is_called()
     assert_has(&receiver.bodies(), json!([{"task": {"status": {"state": "TASK_STATE_CANCELED"}}}]));
 }
 
-/// Gives the task a webhook. The first write that ends a task is then applied, but none of its attempts gets a reply.
-async fn hook_and_lose_the_end(world: &World, server: &Client, id: &str) -> Receiver {
-    let receiver = Receiver::start(0).await;
-    server.result("CreateTaskPushNotificationConfig", json!({"taskId": id, "url": receiver.url})).await;
+/// Starts a task with a webhook, and returns its id and its stream. The first write that ends the task will be applied,
+/// but none of its attempts gets a reply.
+async fn start_task_whose_end_gets_no_reply(world: &World, server: &Client, receiver: &Receiver) -> (Value, Frames) {
+    let mut first_write = None;
     let mut first_end = None;
     world.aws.inject(move |_, request| {
-        let summary = request["Item"]["li"]["S"].as_str()?;
-        let is_lost = !summary.contains("working") && first_end.get_or_insert_with(|| request.clone()) == request;
-        is_lost.then_some(Fault::LoseReply)
+        let is_working = request["Item"]["li"]["S"].as_str()?.contains("working");
+        if is_working {
+            // A renewal of the lease could get in first, and the end would then be refused rather than applied.
+            let is_renewal = first_write.get_or_insert_with(|| request.clone()) != request;
+            return is_renewal.then_some(Fault::Down);
+        }
+        let is_first_end = first_end.get_or_insert_with(|| request.clone()) == request;
+        is_first_end.then_some(Fault::LoseReply)
     });
-    receiver
+    let mut params = message("Hi");
+    params["configuration"] = json!({"taskPushNotificationConfig": {"url": receiver.url}});
+    let mut frames = server.frames("SendStreamingMessage", params).await;
+    let id = frames.next().await.unwrap()["result"]["task"]["id"].take();
+    (id, frames)
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -84,11 +93,12 @@ async fn hook_and_lose_the_end(world: &World, server: &Client, id: &str) -> Rece
 async fn an_end_whose_write_is_applied_but_reports_an_error_still_notifies() {
     let world = admitting(Backend::Dynamo).await;
     let server = world.start().await;
-    let (id, frames) = server.stream(chat("Hi", json!({}))).await;
-    let receiver = hook_and_lose_the_end(&world, &server, &id).await;
+    let receiver = Receiver::start(0).await;
+    let (_, frames) = start_task_whose_end_gets_no_reply(&world, &server, &receiver).await;
     world.provider.release(1);
 
-    assert_eq!(frames.rest().await.1["task"]["state"], "completed");
+    let (_, last) = frames.rest().await;
+    assert_eq!(last["statusUpdate"]["status"]["state"], "TASK_STATE_COMPLETED");
     let (_, body) = receiver.await_calls(1).await;
     assert_eq!(body["task"]["status"]["state"], "TASK_STATE_COMPLETED");
 }
@@ -98,8 +108,8 @@ async fn an_end_whose_write_is_applied_but_reports_an_error_still_notifies() {
 async fn a_cancel_whose_write_is_applied_but_reports_an_error_still_notifies() {
     let world = admitting(Backend::Dynamo).await;
     let server = world.start().await;
-    let (id, _frames) = server.stream(chat("Hi", json!({}))).await;
-    let receiver = hook_and_lose_the_end(&world, &server, &id).await;
+    let receiver = Receiver::start(0).await;
+    let (id, _frames) = start_task_whose_end_gets_no_reply(&world, &server, &receiver).await;
 
     let refused = server.rpc("CancelTask", json!({"id": id})).await;
     assert_says(&refused["error"]["message"], "the store is unreachable");
