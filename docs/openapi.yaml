@@ -29,12 +29,61 @@ paths:
                 $ref: '#/components/schemas/Error'
       security:
       - {}
+    post:
+      tags:
+      - a2a
+      summary: The same, for clients that post to the base URL
+      operationId: call_root
+      parameters:
+      - name: answer
+        in: query
+        description: 'How standard A2A streams an answer: in `chunks` and then `repeated` in the last status, in `chunks`
+          only,
+
+          or `whole`. A card passes it on in its URLs.'
+        required: false
+        schema:
+          type: string
+          description: The `answer` of a URL's query.
+          enum:
+          - repeated
+          - chunks
+          - whole
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/RpcRequest'
+        required: true
+      responses:
+        default:
+          description: As for /a2a
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/RpcResponse'
+            text/event-stream: {}
   /.well-known/agent-card.json:
     get:
       tags:
       - discovery
-      summary: The agent card, for every dialect
+      summary: The agent card, for every dialect; also under /a2a
       operationId: card
+      parameters:
+      - name: answer
+        in: query
+        description: 'How standard A2A streams an answer: in `chunks` and then `repeated` in the last status, in `chunks`
+          only,
+
+          or `whole`. A card passes it on in its URLs.'
+        required: false
+        schema:
+          type: string
+          description: The `answer` of a URL's query.
+          enum:
+          - repeated
+          - chunks
+          - whole
       responses:
         '200':
           description: OK
@@ -58,6 +107,21 @@ paths:
       - discovery
       summary: The same card under its older name
       operationId: older_card
+      parameters:
+      - name: answer
+        in: query
+        description: 'How standard A2A streams an answer: in `chunks` and then `repeated` in the last status, in `chunks`
+          only,
+
+          or `whole`. A card passes it on in its URLs.'
+        required: false
+        schema:
+          type: string
+          description: The `answer` of a URL's query.
+          enum:
+          - repeated
+          - chunks
+          - whole
       responses:
         '200':
           description: OK
@@ -81,6 +145,21 @@ paths:
       - a2a
       summary: Call a method of OmniRoute's dialect, A2A 1.0 or A2A 0.3
       operationId: call
+      parameters:
+      - name: answer
+        in: query
+        description: 'How standard A2A streams an answer: in `chunks` and then `repeated` in the last status, in `chunks`
+          only,
+
+          or `whole`. A card passes it on in its URLs.'
+        required: false
+        schema:
+          type: string
+          description: The `answer` of a URL's query.
+          enum:
+          - repeated
+          - chunks
+          - whole
       requestBody:
         content:
           application/json:
@@ -95,6 +174,91 @@ paths:
               schema:
                 $ref: '#/components/schemas/RpcResponse'
             text/event-stream: {}
+  /a2a/combos/{name}:
+    post:
+      tags:
+      - a2a
+      summary: The same, with every prompt routed to one combo
+      operationId: call_combo
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+        example: auto
+      - name: answer
+        in: query
+        description: 'How standard A2A streams an answer: in `chunks` and then `repeated` in the last status, in `chunks`
+          only,
+
+          or `whole`. A card passes it on in its URLs.'
+        required: false
+        schema:
+          type: string
+          description: The `answer` of a URL's query.
+          enum:
+          - repeated
+          - chunks
+          - whole
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/RpcRequest'
+        required: true
+      responses:
+        default:
+          description: As for /a2a
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/RpcResponse'
+            text/event-stream: {}
+  /a2a/combos/{name}/.well-known/agent-card.json:
+    get:
+      tags:
+      - discovery
+      summary: The card of one combo's endpoint; also at agent.json
+      operationId: combo_card
+      parameters:
+      - name: name
+        in: path
+        required: true
+        schema:
+          type: string
+        example: auto
+      - name: answer
+        in: query
+        description: 'How standard A2A streams an answer: in `chunks` and then `repeated` in the last status, in `chunks`
+          only,
+
+          or `whole`. A card passes it on in its URLs.'
+        required: false
+        schema:
+          type: string
+          description: The `answer` of a URL's query.
+          enum:
+          - repeated
+          - chunks
+          - whole
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Card'
+        '304':
+          description: Not Modified
+        default:
+          description: A refusal
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+      security:
+      - {}
   /a2a/rest/extendedAgentCard:
     get:
       tags:
@@ -473,6 +637,20 @@ paths:
         schema:
           type: string
         example: health-report
+      - name: answer
+        in: query
+        description: 'How standard A2A streams an answer: in `chunks` and then `repeated` in the last status, in `chunks`
+          only,
+
+          or `whole`. A card passes it on in its URLs.'
+        required: false
+        schema:
+          type: string
+          description: The `answer` of a URL's query.
+          enum:
+          - repeated
+          - chunks
+          - whole
       requestBody:
         content:
           application/json:
@@ -500,6 +678,20 @@ paths:
         schema:
           type: string
         example: health-report
+      - name: answer
+        in: query
+        description: 'How standard A2A streams an answer: in `chunks` and then `repeated` in the last status, in `chunks`
+          only,
+
+          or `whole`. A card passes it on in its URLs.'
+        required: false
+        schema:
+          type: string
+          description: The `answer` of a URL's query.
+          enum:
+          - repeated
+          - chunks
+          - whole
       responses:
         '200':
           description: OK
@@ -523,6 +715,21 @@ paths:
       - discovery
       summary: The card with only the fields of A2A 1.0
       operationId: pure_card
+      parameters:
+      - name: answer
+        in: query
+        description: 'How standard A2A streams an answer: in `chunks` and then `repeated` in the last status, in `chunks`
+          only,
+
+          or `whole`. A card passes it on in its URLs.'
+        required: false
+        schema:
+          type: string
+          description: The `answer` of a URL's query.
+          enum:
+          - repeated
+          - chunks
+          - whole
       responses:
         '200':
           description: OK
@@ -1340,7 +1547,24 @@ components:
         skills:
           type: array
           items:
-            $ref: '#/components/schemas/SkillInfo'
+            $ref: '#/components/schemas/CardSkill'
+    CardSkill:
+      allOf:
+      - $ref: '#/components/schemas/SkillInfo'
+      - type: object
+        required:
+        - inputModes
+        - outputModes
+        properties:
+          inputModes:
+            type: array
+            items:
+              type: string
+          outputModes:
+            type: array
+            items:
+              type: string
+      description: The standard lets a skill leave its modes to the card's defaults, but some clients refuse one that does.
     Delegated:
       type: object
       required:

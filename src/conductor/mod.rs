@@ -148,7 +148,7 @@ fn fleet_skills(clis: Vec<Cli>) -> Vec<SkillInfo> {
             &format!("Conductor: {profile}"),
             &description,
             &[SKILL, "coding"],
-            &["Fix the failing test"],
+            &[&format!("{CLI_PREFIX}{profile}: Fix the failing test")],
         )
     });
     skills.collect()

@@ -6,14 +6,14 @@ use http::request::Parts;
 use http::{HeaderMap, StatusCode};
 use url::Url;
 
+use super::endpoint::DeliveryQuery;
 use super::error::ApiError;
 use super::input::header;
 use crate::access::{ADMIN_KEY, Caller};
 use crate::app::App;
 use crate::net::is_loopback_name;
-use crate::protocol::RequestContext;
+use crate::protocol::{Endpoint, RequestContext};
 use crate::scope::Scope;
-use crate::skills::DEFAULT_SKILL;
 
 pub const SESSION_COOKIE: &str = "auth_token";
 
@@ -68,7 +68,8 @@ impl FromRequestParts<App> for RequestContext {
         if !caller.is_proven || matches!(credential, Some(Credential::Cookie(_))) {
             check_source(parts, app, &scope, &caller)?;
         }
-        Ok(Self { engine: app.engine.clone(), scope, caller, default_skill: DEFAULT_SKILL.into() })
+        let delivery = DeliveryQuery::of(&parts.uri)?;
+        Ok(Self { engine: app.engine.clone(), scope, caller, endpoint: Endpoint::Main, delivery })
     }
 }
 

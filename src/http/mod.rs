@@ -5,6 +5,7 @@ mod auth;
 mod card;
 mod console;
 mod cors;
+mod endpoint;
 mod error;
 mod input;
 mod login;
@@ -86,6 +87,7 @@ impl HttpService {
             StatusCode::NO_CONTENT.into_response()
         } else {
             drop_extra_slashes(request.uri_mut());
+            endpoint::escape_combo_name(request.uri_mut());
             request.extensions_mut().insert(scope);
             request.extensions_mut().insert(Peer(peer));
             match AssertUnwindSafe(self.router(request.uri().path()).oneshot(request)).catch_unwind().await {

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use axum::body::Body;
+use axum::extract::rejection::PathRejection;
 use axum::extract::{Path, Query, Request};
 use axum::response::Response;
 use futures_util::{StreamExt, stream};
@@ -12,6 +13,7 @@ use serde_json::Value;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+use super::endpoint::DeliveryQuery;
 use super::error::{ApiError, refusal};
 use super::input::{self, BodyError};
 use super::openapi::{RpcRequest, RpcResponse};
@@ -20,14 +22,18 @@ use crate::app::App;
 use crate::json;
 use crate::protocol::jsonrpc::{self, METHOD_NOT_FOUND, PARSE_ERROR, RpcError};
 use crate::protocol::standard::{self, A2aError, Kind, Version};
-use crate::protocol::{Method, Reply, RequestContext, check_version, omniroute};
+use crate::protocol::{Endpoint, Method, Reply, RequestContext, check_version, omniroute};
 
 pub fn routes() -> OpenApiRouter<App> {
-    OpenApiRouter::new().routes(routes!(call)).routes(routes!(call_skill))
+    OpenApiRouter::new()
+        .routes(routes!(call))
+        .routes(routes!(call_root))
+        .routes(routes!(call_skill))
+        .routes(routes!(call_combo))
 }
 
 /// Call a method of OmniRoute's dialect, A2A 1.0 or A2A 0.3
-#[utoipa::path(post, path = "/a2a", tag = "a2a", request_body = RpcRequest, responses(
+#[utoipa::path(post, path = "/a2a", tag = "a2a", params(DeliveryQuery), request_body = RpcRequest, responses(
     (status = "default", description = "A result or an error; for a streaming method, events", content((RpcResponse = "application/json"), ("text/event-stream"))),
 ))]
 async fn call(context: Result<RequestContext, ApiError>, request: Request) -> Response {
@@ -57,17 +63,47 @@ async fn read(
     Ok((context, envelope))
 }
 
+/// The same, for clients that post to the base URL
+#[utoipa::path(post, path = "/", tag = "a2a", params(DeliveryQuery), request_body = RpcRequest, responses(
+    (status = "default", description = "As for /a2a", content((RpcResponse = "application/json"), ("text/event-stream"))),
+))]
+async fn call_root(context: Result<RequestContext, ApiError>, request: Request) -> Response {
+    call(context, request).await
+}
+
 /// The same, with one skill as the default
-#[utoipa::path(post, path = "/a2a/skills/{skill}", tag = "a2a", params(("skill" = String, Path, example = "health-report")), request_body = RpcRequest, responses(
+#[utoipa::path(post, path = "/a2a/skills/{skill}", tag = "a2a", params(("skill" = String, Path, example = "health-report"), DeliveryQuery), request_body = RpcRequest, responses(
     (status = "default", description = "As for /a2a", content((RpcResponse = "application/json"), ("text/event-stream"))),
 ))]
 async fn call_skill(
-    skill: Result<Path<String>, axum::extract::rejection::PathRejection>,
+    skill: Result<Path<String>, PathRejection>,
     context: Result<RequestContext, ApiError>,
     request: Request,
 ) -> Response {
-    let default_skill = skill.map(|Path(skill)| skill).unwrap_or_default();
-    call(context.map(|context| RequestContext { default_skill, ..context }), request).await
+    let endpoint = Endpoint::Skill(skill.map(|Path(skill)| skill).unwrap_or_default());
+    call(context.map(|context| RequestContext { endpoint, ..context }), request).await
+}
+
+/// The same, with every prompt routed to one combo
+#[utoipa::path(post, path = "/a2a/combos/{name}", tag = "a2a", params(("name" = String, Path, example = "auto"), DeliveryQuery), request_body = RpcRequest, responses(
+    (status = "default", description = "As for /a2a", content((RpcResponse = "application/json"), ("text/event-stream"))),
+))]
+async fn call_combo(
+    name: Result<Path<String>, PathRejection>,
+    context: Result<RequestContext, ApiError>,
+    request: Request,
+) -> Response {
+    call(at_combo(context, name), request).await
+}
+
+/// The router takes a blank name for none, and the prompt would go to any model.
+fn at_combo(
+    context: Result<RequestContext, ApiError>,
+    name: Result<Path<String>, PathRejection>,
+) -> Result<RequestContext, ApiError> {
+    let context = context?;
+    let name = name.ok().filter(|name| !name.trim().is_empty()).ok_or_else(|| ApiError::not_found("No such combo"))?;
+    Ok(RequestContext { endpoint: Endpoint::Combo(name.0), ..context })
 }
 
 async fn answer(

@@ -85,7 +85,7 @@ async fn status(State(app): State<App>, Extension(scope): Extension<Scope>) -> R
         enabled: true,
         agent,
         capabilities: Some(capabilities),
-        skills,
+        skills: skills.into_iter().map(|skill| skill.info).collect(),
         ..off
     }))
 }

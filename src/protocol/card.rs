@@ -2,15 +2,18 @@
 
 use serde::Serialize;
 use serde_json::{Value, json};
+use url::form_urlencoded::byte_serialize;
 use utoipa::ToSchema;
 
-use super::RequestContext;
+use super::standard::Delivery;
+use super::{Endpoint, RequestContext};
 use crate::access::Access;
 use crate::catalog;
 use crate::message::IMAGE_TYPES;
 use crate::router::choice::{is_allowed, select};
 use crate::skills::{DEFAULT_SKILL, SkillInfo};
 use crate::store::StoreError;
+use crate::task::Engine;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Flavour {
@@ -32,10 +35,20 @@ pub struct Card {
     security_requirements: Value,
     default_input_modes: Vec<&'static str>,
     default_output_modes: Vec<&'static str>,
-    pub skills: Vec<SkillInfo>,
+    pub skills: Vec<CardSkill>,
     #[serde(flatten)]
     #[schema(ignore)]
     older: Option<Older>,
+}
+
+/// The standard lets a skill leave its modes to the card's defaults, but some clients refuse one that does.
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct CardSkill {
+    #[serde(flatten)]
+    pub info: SkillInfo,
+    input_modes: Vec<&'static str>,
+    output_modes: Vec<&'static str>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -80,10 +93,57 @@ impl Card {
         card
     }
 
-    /// For an endpoint whose default is `skill`: agent frameworks cannot name one in metadata.
-    pub fn of_skill(base_url: &str, skill: SkillInfo, flavour: Flavour) -> Self {
-        let (url, name) = (format!("{base_url}/a2a/skills/{}", skill.id), format!("waypost {}", skill.name));
+    /// The card of `endpoint`, or `None` if there is no such skill or combo.
+    pub async fn of(
+        engine: &Engine,
+        base_url: &str,
+        endpoint: &Endpoint,
+        flavour: Flavour,
+    ) -> Result<Option<Self>, StoreError> {
+        let registered = |id: &str| engine.skills.get(id).map(|skill| skill.info());
+        Ok(match endpoint {
+            Endpoint::Main => Some(Self::new(base_url, engine.offered_skills().await, flavour)),
+            Endpoint::Skill(id) => {
+                let skill = match registered(id) {
+                    Some(skill) => Some(skill),
+                    None => engine.offered_skills().await.into_iter().find(|skill| skill.id == *id),
+                };
+                skill.map(|skill| Self::of_skill(base_url, skill, flavour))
+            }
+            Endpoint::Combo(name) => {
+                let exists = engine.services.live.current().await?.config.combo_names().any(|known| known == name);
+                let routing = registered(DEFAULT_SKILL).filter(|_| exists);
+                routing.map(|routing| Self::of_combo(base_url, name, routing, flavour))
+            }
+        })
+    }
+
+    fn of_skill(base_url: &str, skill: SkillInfo, flavour: Flavour) -> Self {
+        let url = format!("{base_url}/a2a/skills/{}", skill.id);
+        let name = format!("waypost {}", skill.name);
         Self::at(url, name, skill.description.clone(), vec![skill], flavour)
+    }
+
+    /// A card is public, so it does not say which models the combo has.
+    fn of_combo(base_url: &str, name: &str, routing: SkillInfo, flavour: Flavour) -> Self {
+        let segments = name.split('/').map(|segment| byte_serialize(segment.as_bytes()).collect::<String>());
+        let path = segments.collect::<Vec<_>>().join("/").replace('+', "%20");
+        let description = format!("Answers a prompt with a model of the combo `{name}`, and reports the cost.");
+        let skill = SkillInfo { description: description.clone(), ..routing };
+        Self::at(format!("{base_url}/a2a/combos/{path}"), format!("waypost {name}"), description, vec![skill], flavour)
+    }
+
+    /// Passes `delivery` on to the client in the card's URLs. A client adds paths to the URL of HTTP+JSON, so that one
+    /// cannot carry it and is left out.
+    pub fn delivering(mut self, delivery: Delivery) -> Self {
+        if delivery != Delivery::default() {
+            self.supported_interfaces.retain(|interface| interface.protocol_binding == "JSONRPC");
+            let older = self.older.iter_mut().map(|older| &mut older.url);
+            for url in self.supported_interfaces.iter_mut().map(|interface| &mut interface.url).chain(older) {
+                url.push_str(delivery.query());
+            }
+        }
+        self
     }
 
     /// The standard gives the extended card only to authenticated callers, so an open server offers none.
@@ -95,7 +155,7 @@ impl Card {
     }
 
     /// Adds the combos and models that the caller may name, as tags of the routing skill.
-    pub async fn extended(context: &RequestContext, flavour: Flavour) -> Result<Self, StoreError> {
+    pub async fn extended(context: &RequestContext, flavour: Flavour) -> Result<Option<Self>, StoreError> {
         let config = &context.engine.services.live.current().await?.config;
         let may_use = |name: &&str| {
             let allowed = context.caller.limits.combos.as_ref();
@@ -105,11 +165,15 @@ impl Card {
         };
         let combos = config.combo_names().filter(may_use).map(|name| format!("combo:{name}"));
         let models = config.pool.iter().map(|target| &*target.name).filter(may_use).map(|name| format!("model:{name}"));
-        let mut skills = context.engine.offered_skills().await;
-        if let Some(routing) = skills.iter_mut().find(|skill| skill.id == DEFAULT_SKILL) {
-            routing.tags.extend(combos.chain(models));
+        let card = Self::of(&context.engine, &context.scope.base_url, &context.endpoint, flavour).await?;
+        let Some(mut card) = card else {
+            return Ok(None);
+        };
+        let may_choose = !matches!(context.endpoint, Endpoint::Combo(_));
+        if let Some(routing) = card.skills.iter_mut().find(|skill| may_choose && skill.info.id == DEFAULT_SKILL) {
+            routing.info.tags.extend(combos.chain(models));
         }
-        Ok(Self::new(&context.scope.base_url, skills, flavour))
+        Ok(Some(card.delivering(context.delivery)))
     }
 
     fn at(url: String, name: String, description: String, skills: Vec<SkillInfo>, flavour: Flavour) -> Self {
@@ -124,9 +188,14 @@ impl Card {
             security_requirements: json!([{"schemes": {"bearer": {"list": []}}}]),
             default_input_modes: ["text/plain", "application/json"].into_iter().chain(IMAGE_TYPES).collect(),
             default_output_modes: vec!["text/plain"],
-            skills,
+            skills: Vec::new(),
             older: None,
         };
+        for info in skills {
+            let input_modes = card.default_input_modes.clone();
+            let output_modes = card.default_output_modes.clone();
+            card.skills.push(CardSkill { info, input_modes, output_modes });
+        }
         if flavour == Flavour::Joint {
             // With only the 1.0 form, Python's 0.3 client sends no token; with only the older, 1.0's types refuse the card.
             card.security_schemes["bearer"]["type"] = "http".into();

@@ -1,5 +1,6 @@
 //! The three dialects. Each only decodes requests and encodes tasks, events and errors; the engine does the rest.
 
+mod address;
 pub mod card;
 mod dialect;
 pub mod jsonrpc;
@@ -10,6 +11,7 @@ pub mod standard;
 use futures_util::stream::BoxStream;
 use serde_json::Value;
 
+pub use address::Endpoint;
 pub use dialect::{Method, check_version};
 
 use crate::access::Caller;
@@ -22,8 +24,8 @@ pub struct RequestContext {
     pub engine: Engine,
     pub scope: Scope,
     pub caller: Caller,
-    /// The skill of a message that names none.
-    pub default_skill: String,
+    pub endpoint: Endpoint,
+    pub delivery: standard::Delivery,
 }
 
 pub enum Reply<T> {

@@ -9,6 +9,7 @@ use std::time::Duration;
 use axum::ServiceExt;
 use axum::extract::{ConnectInfo, Request};
 use axum::serve::ListenerExt;
+use http::HeaderMap;
 use http::header::HOST;
 use http::uri::Authority;
 use tokio::net::TcpListener;
@@ -38,15 +39,11 @@ pub async fn serve(env: Vars, skills: Registry, listen: &str) -> Result<(), Star
     eprint!("{greeting}");
     tokio::spawn(print_hints(app.clone()));
     let halt = app.engine.halt.clone();
+    // A loopback server that needs no key is guarded only by its own name, so there a request may not choose it.
+    let trusts_host = !(address.ip().is_loopback() && app.services.access.admits_anonymous());
     let service = tower::service_fn(move |request: Request| {
         let mut scope = local::scope(&app, tracker.clone());
-        // A server that listens everywhere has no one address of its own.
-        let host = request
-            .headers()
-            .get(HOST)
-            .filter(|_| address.ip().is_unspecified())
-            .and_then(|host| Authority::try_from(host.as_bytes()).ok());
-        scope.base_url = host.map_or_else(|| own_url.clone(), |host| format!("http://{host}").into());
+        scope.base_url = url_as_called(request.headers()).filter(|_| trusts_host).unwrap_or_else(|| own_url.clone());
         let peer = request.extensions().get::<ConnectInfo<SocketAddr>>().map(|peer| peer.ip());
         let routes = routes.clone();
         async move { Ok::<_, Infallible>(routes.handle(request, scope, peer).await) }
@@ -68,6 +65,13 @@ pub async fn serve(env: Vars, skills: Registry, listen: &str) -> Result<(), Star
     halt.cancel();
     tokio::time::timeout(LAST_WRITES, finished).await.ok();
     Ok(())
+}
+
+/// The base URL that the caller used, which behind a proxy is not the socket's.
+fn url_as_called(headers: &HeaderMap) -> Option<Arc<str>> {
+    let host = Authority::try_from(headers.get(HOST)?.as_bytes()).ok()?;
+    let is_secure = headers.get("x-forwarded-proto").is_some_and(|scheme| scheme == "https");
+    Some(format!("{}://{host}", if is_secure { "https" } else { "http" }).into())
 }
 
 /// What keeps this server from answering a prompt, if anything does.

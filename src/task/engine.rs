@@ -19,6 +19,10 @@ const COUNTS_MAX_AGE: Duration = Duration::from_secs(5);
 /// A subscription keeps a function running, so it is not left open for ever.
 const LONGEST_SUBSCRIPTION: Duration = Duration::from_secs(5 * 60);
 
+/// Longer than a live runner takes to notice a cancel.
+const LAST_OUTPUT_WAIT: Duration = Duration::from_millis(900);
+const LAST_OUTPUT_POLL: Duration = Duration::from_millis(100);
+
 #[derive(Clone)]
 pub struct Engine(Arc<Parts>);
 
@@ -64,6 +68,11 @@ impl Engine {
         skills
     }
 
+    /// Whether a skill has this id, going by its name alone.
+    pub(crate) fn has_skill(&self, id: &str) -> bool {
+        self.skills.get(id).is_some() || self.remote.as_ref().is_some_and(|remote| remote.takes(id))
+    }
+
     pub async fn get(&self, caller: &Caller, id: &TaskId) -> Result<Task, TaskError> {
         self.read(self.visible_head(caller, id).await?.head).await
     }
@@ -75,13 +84,35 @@ impl Engine {
             if let Some(remote) = self.remote.as_ref().filter(|_| stored.head.mirrored) {
                 remote.cancel(id).await?;
             }
+            let is_streaming = stored.head.streamed && stored.head.state() == State::Working && !stored.head.mirrored;
             stored =
                 self.tasks.interrupt(stored, State::Cancelled, None, |_| true).await?.ok_or(TaskError::NotFound)?;
+            if is_streaming && stored.head.state() == State::Cancelled {
+                stored = self.await_last_output(stored).await;
+            }
         }
         match stored.head.state() {
             State::Cancelled => self.read(stored.head).await,
             ended => Err(TaskError::NotCancellable(ended)),
         }
+    }
+
+    /// A runner sends text before it stores it, and hands in the rest when it notices a cancel. This waits briefly for
+    /// that, so that the cancel's own answer has all that was sent. The cancel stands whatever happens here.
+    async fn await_last_output(&self, cancelled: Stored) -> Stored {
+        let handed_in = async {
+            loop {
+                tokio::time::sleep(LAST_OUTPUT_POLL).await;
+                match self.tasks.peek(&cancelled.head.id).await {
+                    Ok(Some(stored)) if stored.head.log.id != cancelled.head.log.id => return None,
+                    Ok(Some(stored)) if stored.head.log == cancelled.head.log => {}
+                    Ok(stored) => return stored,
+                    Err(_) => return None,
+                }
+            }
+        };
+        let stored = tokio::time::timeout(LAST_OUTPUT_WAIT, handed_in).await;
+        stored.ok().flatten().unwrap_or(cancelled)
     }
 
     /// All output so far, then the rest with no gap or repeat. The snapshot may show that the task has ended.

@@ -9,6 +9,21 @@ use super::Head;
 use super::log::Entry;
 use crate::message::{Message, Metadata, Part, Role};
 
+/// The fields of a task's metadata that tell who answered, how, and at what cost.
+const SERVER_FACTS: [&str; 11] = [
+    "provider",
+    "model",
+    "usage",
+    "cost_envelope",
+    "routing_explanation",
+    "resilience_trace",
+    "policy_verdict",
+    "finish_reason",
+    "context_turns",
+    "adjustments",
+    "conductor",
+];
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct TaskId(pub(super) String);
 
@@ -195,9 +210,11 @@ impl Task {
         self.head.state()
     }
 
-    /// The caller's metadata with the skill's laid over it.
+    /// The caller's metadata with the skill's laid over it. What would pass for the server's own facts is left out of
+    /// the caller's; [`Task::input`] still has it.
     pub fn metadata(&self) -> Metadata {
         let mut metadata = self.input.metadata.clone();
+        metadata.retain(|name, _| !SERVER_FACTS.contains(&name.as_str()));
         metadata.extend(self.result.clone());
         metadata
     }

@@ -156,12 +156,18 @@ impl Runner {
             let turn = (state == State::Completed).then(|| self.engine.conversations.turn(head, &call.input, answer));
             (closing, draft.journal.unsaved(), draft.journal.pieces(), turn.flatten())
         };
+        let events_so_far = head.events.len();
+        let is_reply = matches!(outcome.ending, Ending::Replied(_));
         let end = |head: &mut Head| {
             let is_mine = head.is_run_by(&self.id) && head.state() == State::Working;
-            head.rest(state, message, clock::now(), tasks.ttl);
+            // A cancel's state stands, but it could name only the text that was stored, and the caller was sent more.
+            let was_cancelled = head.state() == State::Cancelled && head.events.len() == events_so_far + 1;
+            if is_mine {
+                head.rest(state, message, clock::now(), tasks.ttl);
+            }
             head.log.pieces = pieces;
             head.log.closing = closing.clone();
-            is_mine
+            is_mine || (was_cancelled && !is_reply)
         };
         let save = || async {
             log::save(&tasks.store, head, &unsaved).await?;
@@ -181,7 +187,7 @@ impl Runner {
         saved
     }
 
-    /// Another writer ended the task first. Its state and text stand, but what the run cost is added to them.
+    /// Another writer ended the task first. Its state stands, but what the run cost is added if it is missing.
     async fn concede(&self, stored: Stored, report: Entry) -> Result<Task, TaskError> {
         let tasks = &self.engine.tasks;
         let line = report.line();

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::{Call, Input, Outcome, TaskError};
@@ -10,6 +11,9 @@ use crate::access::Caller;
 use crate::ledger::Hold;
 use crate::scope::Scope;
 use crate::services::Services;
+
+/// The names under which metadata may name a skill.
+pub(crate) const SKILL_FIELDS: [&str; 3] = ["skill", "skill_id", "skillId"];
 
 /// Fails the task, with its text as the cause.
 pub type SkillError = Box<dyn std::error::Error + Send + Sync>;
@@ -64,20 +68,38 @@ impl SkillInfo {
 }
 
 #[derive(Clone, Default)]
-pub struct Registry(indexmap::IndexMap<String, Arc<dyn Skill>>);
+pub struct Registry {
+    skills: IndexMap<String, Arc<dyn Skill>>,
+    /// Each example on the card with its skill's id, kept here so that no send has to ask every skill for them.
+    examples: Vec<(String, String)>,
+}
 
 impl Registry {
     /// Adds a skill, or replaces the one with its id.
     pub fn with(mut self, skill: impl Skill + 'static) -> Self {
-        self.0.insert(skill.info().id, Arc::new(skill));
+        let SkillInfo { id, examples, .. } = skill.info();
+        self.examples.retain(|(_, owner)| *owner != id);
+        self.examples.extend(examples.into_iter().map(|example| (example, id.clone())));
+        self.skills.insert(id, Arc::new(skill));
         self
     }
 
     pub fn get(&self, id: &str) -> Option<Arc<dyn Skill>> {
-        self.0.get(id).cloned()
+        self.skills.get(id).cloned()
     }
 
     pub fn infos(&self) -> Vec<SkillInfo> {
-        self.0.values().map(|skill| skill.info()).collect()
+        self.skills.values().map(|skill| skill.info()).collect()
     }
+
+    /// The id of the skill that has `text` as an example, in any letter case and with or without its closing mark.
+    pub(crate) fn with_example(&self, text: &str) -> Option<&str> {
+        let text = without_closing_mark(text);
+        let found = self.examples.iter().find(|(example, _)| without_closing_mark(example).eq_ignore_ascii_case(text));
+        found.map(|(_, id)| id.as_str())
+    }
+}
+
+fn without_closing_mark(sentence: &str) -> &str {
+    sentence.trim_end().trim_end_matches(['?', '.'])
 }

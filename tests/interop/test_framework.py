@@ -24,3 +24,7 @@ def test_it_gets_a_health_report_from_that_skills_card(waypost):
     report = ask(f"{waypost.url}/a2a/skills/health-report", "How are the providers?")
     assert "scripted" in report
     assert "You said" not in report
+
+
+def test_it_gets_a_cut_answer_once_from_a_combos_card(waypost):
+    assert ask(f"{waypost.url}/a2a/combos/auto/cheap", "hello CUT").count("You said: hello CUT") == 1

@@ -3,9 +3,11 @@
 #![cfg(test)]
 
 mod access;
+mod addressing;
 mod conductor;
 mod config;
 mod costs;
+mod delivery;
 mod failover;
 mod faults;
 mod fuzz;

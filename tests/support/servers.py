@@ -74,8 +74,9 @@ class Handler(BaseHTTPRequestHandler):
 class Provider(Server):
     """Answers "You said: " and the prompt, a word at a time; with "slowly" in the prompt, one each 0.2 s.
 
-    It stops before the word "PAUSE" until `resume` is released. The first part of the base URL's path may be /slow
-    (always slowly), /down (HTTP 503) or /keyed (HTTP 401 without PROVIDER_KEY).
+    It stops before the word "PAUSE" until `resume` is released, and with "CUT" says that the cap ended its answer.
+    The first part of the base URL's path may be /slow (always slowly), /down (HTTP 503) or /keyed (HTTP 401 without
+    PROVIDER_KEY).
     """
 
     def __init__(self):
@@ -105,7 +106,7 @@ class Echo(Handler):
                 resume.acquire()
             self.event({"choices": [{"delta": {"content": f" {word}" if n else word}}]})
             time.sleep(0.2 if "slowly" in prompt or self.path.startswith("/slow") else 0)
-        self.event({"choices": [{"delta": {}, "finish_reason": "stop"}]})
+        self.event({"choices": [{"delta": {}, "finish_reason": "length" if "CUT" in words else "stop"}]})
         self.event({"choices": [], "usage": {"prompt_tokens": len(words), "completion_tokens": len(words)}})
         return self.wfile.write(b"data: [DONE]\n\n")
 

@@ -13,6 +13,7 @@ pub use view::{StateName, TaskRef, TaskView};
 use self::request::{Lookup, TaskSendParams};
 use super::jsonrpc::{self, INTERNAL_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, RpcError};
 use super::{Reply, RequestContext, task_id};
+use crate::skills::DEFAULT_SKILL;
 use crate::task::{State, Submission, Task, TaskError, TaskId, Update, Watch};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,7 +55,10 @@ pub async fn call(context: &RequestContext, method: Method, params: Value) -> Re
 
 fn submission(context: &RequestContext, params: Value) -> Result<Submission, RpcError> {
     let params: SendParams = jsonrpc::params(params)?;
-    Ok(params.submission(&context.default_skill)?)
+    let named = params.skill.clone();
+    let mut submission = params.submission(DEFAULT_SKILL)?;
+    submission.skill = context.address(named, &mut submission.input)?;
+    Ok(submission)
 }
 
 /// For `tasks/send`, OmniRoute counts an unknown skill as a wrong parameter.

@@ -10,7 +10,7 @@ use crate::task::{Dialect, Input, Submission};
 
 #[derive(Deserialize, utoipa::ToSchema)]
 pub struct SendParams {
-    skill: Option<String>,
+    pub(super) skill: Option<String>,
     messages: Option<Vec<InMessage>>,
     /// In place of `messages`.
     message: Option<InMessage>,
@@ -55,6 +55,7 @@ enum ImageUrl {
 }
 
 impl SendParams {
+    /// With the skill that the params name, or else `default_skill`.
     pub fn submission(self, default_skill: &str) -> Result<Submission, FieldError> {
         let messages = match (self.messages.filter(|messages| !messages.is_empty()), self.message) {
             (Some(messages), _) => read_all("params.messages", messages)?,

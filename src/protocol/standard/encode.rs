@@ -3,7 +3,7 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Version, wire};
+use super::{Delivery, Version, wire};
 use crate::clock::iso;
 use crate::message::{FileSource, Message, Part, Role};
 use crate::task::{Artifact, Event, Head, State, Task};
@@ -77,14 +77,22 @@ impl Version {
         self.payload("statusUpdate", update)
     }
 
-    /// The end of a stream. It carries the skill's metadata, and the whole answer: Google's ADK does not join chunks.
-    pub(super) fn last_update(self, task: &Task) -> Value {
-        let mut status = self.last_status(task);
-        if task.state() == State::Completed && !task.text.is_empty() {
-            status.message.get_or_insert_with(|| {
-                self.message(&task.head, ANSWER, &Message::from_text(Role::Assistant, &task.text))
-            });
+    /// The result of a send. LiteLLM reads a status message in place of the artifacts, so a notice alone would cost it
+    /// the answer.
+    pub(super) fn answered(self, task: &Task, history: Option<usize>, delivery: Delivery) -> wire::Task {
+        let mut answered = self.task(task, history);
+        if task.head.message().is_some() && delivery != Delivery::Whole {
+            answered.status = self.status_with_answer(task);
         }
+        answered
+    }
+
+    /// The end of a stream. It carries the skill's metadata.
+    pub(super) fn last_update(self, task: &Task, delivery: Delivery) -> Value {
+        let status = match delivery {
+            Delivery::Repeated => self.status_with_answer(task),
+            Delivery::Chunks | Delivery::Whole => self.last_status(task),
+        };
         let update = wire::Update {
             status: Some(status),
             r#final: self.either(Some(true), None),
@@ -115,6 +123,19 @@ impl Version {
             ..self.update("artifact-update", head)
         };
         self.payload("artifactUpdate", update)
+    }
+
+    /// A completed task's status with the whole answer as its message, and after it any notice, such as of a cut.
+    fn status_with_answer(self, task: &Task) -> wire::Status {
+        let mut status = self.last_status(task);
+        if task.state() == State::Completed && !task.text.is_empty() && task.reply.is_none() {
+            let text = match task.head.message() {
+                Some(notice) => format!("{}\n\n{notice}", task.text),
+                None => task.text.clone(),
+            };
+            status.message = Some(self.message(&task.head, ANSWER, &Message::from_text(Role::Assistant, text)));
+        }
+        status
     }
 
     fn last_status(self, task: &Task) -> wire::Status {

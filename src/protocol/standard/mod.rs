@@ -1,5 +1,6 @@
 //! Standard A2A. Versions 1.0 and 0.3 have the same operations and differ in spelling, so they share this code.
 
+mod delivery;
 mod encode;
 mod error;
 mod hooks;
@@ -7,16 +8,17 @@ mod list;
 mod request;
 mod wire;
 
-use futures_util::{StreamExt, stream};
 use serde_json::{Value, json};
 
+pub use delivery::Delivery;
 pub use error::{A2aError, Kind};
 
+use self::delivery::events;
 use self::request::{SendRequest, TaskRequest};
 use super::card::{Card, Flavour};
 use super::omniroute::TaskView;
 use super::{Reply, RequestContext, jsonrpc, task_id};
-use crate::task::{Dialect, Submission, Task, Update, Watch};
+use crate::task::{Dialect, Submission, Task};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Version {
@@ -118,7 +120,7 @@ pub async fn call(
                     format!("The task is already {}; get it instead", watch.task.state()),
                 ));
             }
-            return Ok(events(version, watch, None));
+            return Ok(events(version, context.delivery, watch, None));
         }
         Operation::List => list::list(context, read(params)?).await?,
         Operation::SetHook => hooks::set(context, version, read(params)?).await?,
@@ -130,7 +132,8 @@ pub async fn call(
             return Err(A2aError::new(kind, "A server that needs no key has no extended card"));
         }
         Operation::ExtendedCard => {
-            json!(Card::extended(context, version.either(Flavour::Joint, Flavour::V1_0)).await?)
+            let card = Card::extended(context, version.either(Flavour::Joint, Flavour::V1_0)).await?;
+            json!(card.ok_or_else(|| A2aError::invalid("This endpoint's skill or combo does not exist"))?)
         }
     };
     Ok(Reply::One(result))
@@ -152,18 +155,20 @@ async fn send(
     let configuration = request.configuration.take().unwrap_or_default();
     let history = request::count("historyLength", configuration.history_length)?;
     let waits = configuration.waits();
-    let mut submission = Submission { streamed, ..request.submission(version, &context.default_skill)? };
+    let mut submission = Submission { streamed, ..request.submission(version, context)? };
     if let Some(config) = configuration.push {
         submission.hook = Some(hooks::checked(context, version, config, "default").await?);
     }
     let task = match (streamed, waits) {
-        (true, _) => return Ok(events(version, engine.send(scope, caller, submission).await?, history)),
+        (true, _) => {
+            return Ok(events(version, context.delivery, engine.send(scope, caller, submission).await?, history));
+        }
         (false, true) => engine.send(scope, caller, submission).await?.last().await?,
         (false, false) => engine.submit(scope, caller, submission).await?,
     };
     Ok(Reply::One(match version.reply(&task) {
         Some(message) => version.payload("message", message),
-        None => version.payload("task", version.task(&task, history)),
+        None => version.payload("task", version.answered(&task, history, context.delivery)),
     }))
 }
 
@@ -174,33 +179,4 @@ fn bare_task(version: Version, task: Task, history: Option<usize>) -> Value {
         result["task"] = json!(TaskView::of(task));
     }
     result
-}
-
-/// The task, its updates, and last of all its status.
-fn events(version: Version, watch: Watch, history: Option<usize>) -> Reply<Event> {
-    let Watch { task, updates } = watch;
-    let first = version.payload("task", version.task(&task, history));
-    let head = task.head;
-    let mut has_text = !task.text.is_empty();
-    let mut artifacts = task.artifacts.len();
-    let events = updates.flat_map(move |update| {
-        stream::iter(match update {
-            Update::Text(text) => {
-                vec![Ok(version.text_update(&head, text, std::mem::replace(&mut has_text, true), false))]
-            }
-            Update::Artifact(artifact) => {
-                artifacts += 1;
-                vec![Ok(version.artifact_update(&head, artifacts, &artifact))]
-            }
-            Update::Status(event) => vec![Ok(version.status_update(&head, &event))],
-            Update::Last(Ok(task)) => {
-                // Which chunk is last is known only now.
-                let closing = (has_text && task.state().is_terminal())
-                    .then(|| version.text_update(&head, String::new(), true, true));
-                closing.into_iter().chain([version.last_update(&task)]).map(Ok).collect()
-            }
-            Update::Last(Err(error)) => vec![Err(error.into())],
-        })
-    });
-    Reply::Many(stream::iter([Ok(first)]).chain(events).boxed())
 }

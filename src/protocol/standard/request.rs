@@ -5,7 +5,7 @@ use serde_with::{DisplayFromStr, PickFirst, serde_as};
 
 use super::{A2aError, Version, wire};
 use crate::message::{File, Message, Metadata, Part, Role};
-use crate::protocol::task_id;
+use crate::protocol::{RequestContext, task_id};
 use crate::task::{Input, Submission};
 
 /// ProtoJSON, and a query string, may give a number or a flag as text.
@@ -53,7 +53,7 @@ impl Configuration {
 }
 
 impl SendRequest {
-    pub fn submission(self, version: Version, default_skill: &str) -> Result<Submission, A2aError> {
+    pub fn submission(self, version: Version, context: &RequestContext) -> Result<Submission, A2aError> {
         let wire::Message { message_id, context_id, task_id: task, role, parts, metadata, .. } = self.message;
         if message_id.is_empty() || parts.is_empty() {
             return Err(A2aError::invalid("params.message: `messageId` and `parts` may not be empty"));
@@ -72,13 +72,11 @@ impl SendRequest {
         let message = Message { role, parts, id: Some(message_id), metadata: metadata.unwrap_or_default() };
         let mut metadata = self.metadata.unwrap_or_default();
         metadata.extend(message.metadata.clone());
-        let skill = metadata.get("skill").map_or(Some(default_skill), |skill| skill.as_str());
-        let skill = skill.ok_or_else(|| A2aError::invalid("metadata.skill: expected a skill's id"))?.to_owned();
-        Ok(Submission {
-            context: given(context_id),
-            task: given(task).as_deref().map(task_id).transpose()?,
-            ..Submission::new(version.dialect(), skill, Input { messages: vec![message], metadata })
-        })
+        let task = given(task).as_deref().map(task_id).transpose()?;
+        let mut input = Input { messages: vec![message], metadata };
+        // A task that goes on has its skill and its combo already.
+        let skill = if task.is_some() { String::new() } else { context.address(None, &mut input)? };
+        Ok(Submission { context: given(context_id), task, ..Submission::new(version.dialect(), skill, input) })
     }
 }
 
