@@ -20,6 +20,10 @@ impl Owner {
         Self(OPERATOR.into())
     }
 
+    pub(super) fn fixed() -> [Self; 3] {
+        [OPERATOR, DEFAULT, ANONYMOUS].map(|name| Self(name.into()))
+    }
+
     pub(super) fn of_key(id: String) -> Self {
         Self(id)
     }

@@ -43,6 +43,15 @@ pub struct IssuedKey {
     revoked: bool,
 }
 
+/// What a report may say of a key.
+#[derive(Clone, Debug)]
+pub(crate) struct KeyRecord {
+    pub owner: Owner,
+    pub name: String,
+    pub budget: Option<Budget>,
+    pub is_revoked: bool,
+}
+
 impl IssuedKey {
     pub(super) fn accepts(&self, secret: &str) -> bool {
         let previous = self.previous.as_ref().filter(|(_, until)| clock::now() < *until).map(|(hash, _)| hash);
@@ -79,6 +88,26 @@ impl Keys {
         let mut keys: Vec<_> = all.into_iter().map(|(_, key)| key).filter(|key| !key.revoked).collect();
         keys.sort_by_key(|key| key.created_at);
         Ok(keys)
+    }
+
+    /// The key of `owner`, or else every key: revoked ones too, as their spend remains, and those that are not issued.
+    pub(crate) async fn records(&self, owner: Option<&Owner>) -> Result<Vec<KeyRecord>, StoreError> {
+        let (issued, fixed) = match owner {
+            Some(owner) if owner.is_issued() => (Vec::from_iter(self.get(owner.as_str()).await?), Vec::new()),
+            Some(owner) => (Vec::new(), vec![owner.clone()]),
+            None => {
+                let all = self.shared.read_all::<IssuedKey>(PREFIX).await?;
+                (all.into_iter().map(|(_, key)| key).collect(), Owner::fixed().into())
+            }
+        };
+        let of_issued = |key: IssuedKey| KeyRecord {
+            owner: key.id,
+            name: key.name,
+            budget: key.limits.budget,
+            is_revoked: key.revoked,
+        };
+        let of_fixed = |owner: Owner| KeyRecord { name: owner.to_string(), owner, budget: None, is_revoked: false };
+        Ok(issued.into_iter().map(of_issued).chain(fixed.into_iter().map(of_fixed)).collect())
     }
 
     /// The new key, and its secret, which cannot be had again.

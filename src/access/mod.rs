@@ -7,6 +7,7 @@ mod sessions;
 use std::sync::Arc;
 
 pub use caller::{Caller, Owner};
+pub(crate) use keys::KeyRecord;
 pub use keys::{IssuedKey, Keys, Limits};
 pub use sessions::{Login, SESSION_LIFE, Sessions};
 

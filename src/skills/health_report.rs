@@ -3,6 +3,8 @@
 use async_trait::async_trait;
 use serde_json::json;
 
+use super::asked::Asked;
+use super::question::Report;
 use super::text::{or_unknown, table};
 use super::{Call, Outcome, Skill, SkillError, SkillInfo};
 use crate::clock;
@@ -76,7 +78,7 @@ impl Skill for HealthReport {
             "lockoutCount": providers.iter().map(lockouts).sum::<usize>(),
             "telemetry": {"count": today.attempts, "p50": p50, "p95": p95, "p99": p99, "errorRate": today.error_rate()},
         });
-        call.answer(text, &metadata)
+        Asked::read(Report::Health, call, &[]).await?.answer(call, &[text], metadata)
     }
 }
 

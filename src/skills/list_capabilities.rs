@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use async_trait::async_trait;
 use serde_json::json;
 
+use super::asked::Asked;
 use super::guides::{GUIDES, Guide};
+use super::question::Report;
 use super::text::table;
 use super::{Call, Outcome, Skill, SkillError, SkillInfo};
 use crate::clock;
@@ -16,7 +18,7 @@ pub struct ListCapabilities;
 impl Skill for ListCapabilities {
     fn info(&self) -> SkillInfo {
         SkillInfo::new(
-            "list-capabilities",
+            Report::Capabilities.skill(),
             "List Capabilities",
             "Lists the areas of this router's API, CLI and config, each with a link to a SKILL.md that teaches an agent to use it.",
             &["discovery", "documentation"],
@@ -46,6 +48,7 @@ impl Skill for ListCapabilities {
             "coverage": coverage.collect::<BTreeMap<_, _>>(),
             "generatedAt": clock::iso(clock::now()),
         });
-        call.answer(table(["ID", "Name", "Category", "Area", "Endpoints/Commands", "Raw URL"], rows), &metadata)
+        let guides = table(["ID", "Name", "Category", "Area", "Endpoints/Commands", "Raw URL"], rows);
+        Asked::read(Report::Capabilities, call, &[]).await?.answer(call, &[guides], metadata)
     }
 }

@@ -1,14 +1,17 @@
-//! Skills: what a task can ask for. A skill knows no HTTP and no dialect. It is one file and one line in
+//! Skills: what a task can ask for. A skill knows no HTTP and no dialect. It is one module and one line in
 //! [`Registry::built_in`]; the card and the status route follow from the registry.
 
+mod asked;
 mod cost_analysis;
 pub mod guides;
 mod health_report;
 mod list_capabilities;
 mod provider_discovery;
+mod question;
 mod quota_management;
 mod smart_routing;
 mod text;
+mod understood;
 
 pub use crate::task::{Call, Ending, Outcome, Registry, Skill, SkillError, SkillInfo};
 use crate::task::{Input, TaskError};

@@ -1,51 +1,63 @@
-//! Reading plain phrases, and writing tables that a person or a model takes in at a glance.
+//! Tables and lists that a person or a model takes in at a glance.
 
 use std::fmt::Display;
 
-use crate::task::Input;
+use serde::Serialize;
 
-/// A request for a report is short, so no more of a message than this is searched.
-const PHRASE_BYTES: usize = 4096;
+use crate::json;
 
-/// The user's last message, in lower case.
-pub struct Phrase(String);
-
-impl Phrase {
-    pub fn of(input: &Input) -> Self {
-        let text = input.last_text();
-        Self(text[..text.floor_char_boundary(PHRASE_BYTES)].to_lowercase())
-    }
-
-    /// Whether any of `words` stands on its own. Only ASCII joins words, so a name is found amid any other script.
-    pub fn has(&self, words: &[&str]) -> bool {
-        let joins = |c: char| c.is_ascii_alphanumeric();
-        words.iter().map(|word| word.to_lowercase()).any(|word| {
-            self.0
-                .match_indices(&word)
-                .any(|(at, _)| !self.0[..at].ends_with(joins) && !self.0[at + word.len()..].starts_with(joins))
-        })
-    }
-
-    /// The first count such as `200k` or `1m`.
-    pub fn token_count(&self) -> Option<u32> {
-        self.0.split(|c: char| !c.is_ascii_alphanumeric()).find_map(|word| {
-            let (digits, unit) =
-                word.strip_suffix('k').zip(Some(1_000)).or(word.strip_suffix('m').zip(Some(1_000_000)))?;
-            digits.parse::<u32>().ok()?.checked_mul(unit)
-        })
-    }
-}
+pub const SUPPOSED: &str = "No provider is configured, so this uses the main providers' default pools.";
+const MOST_ROWS: usize = 40;
 
 /// A Markdown table.
 pub fn table<const N: usize>(heads: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
-    let line = |cells: [String; N]| {
-        format!("| {} |\n", cells.map(|cell| cell.replace('|', "\\|").replace(['\r', '\n'], " ")).join(" | "))
-    };
-    [heads.map(str::to_owned), ["---"; N].map(str::to_owned)].into_iter().chain(rows).map(line).collect()
+    let mut text = line(&heads) + &line(&["---"; N]);
+    text.extend(rows.into_iter().map(|row| line(&row)));
+    text
+}
+
+/// A table that says so when it is too long to show whole. With no rows it is nothing.
+pub fn short_table<const N: usize>(heads: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let rows: Vec<_> = rows.into_iter().collect();
+    match rows.len() {
+        0 => String::new(),
+        1..=MOST_ROWS => table(heads, rows),
+        count => format!("{}\nThe metadata has all {count} rows.", table(heads, rows.into_iter().take(MOST_ROWS))),
+    }
+}
+
+fn line(cells: &[impl AsRef<str>]) -> String {
+    let cells: Vec<_> = cells.iter().map(|cell| cell.as_ref().replace('|', "\\|").replace(['\r', '\n'], " ")).collect();
+    format!("| {} |\n", cells.join(" | "))
 }
 
 pub fn or_unknown(value: Option<impl Display>) -> String {
     value.map_or_else(|| "unknown".into(), |value| value.to_string())
 }
 
-pub const SUPPOSED: &str = "No provider is configured, so this uses the main providers' default pools.";
+/// `a, b and c`.
+pub fn listed(items: impl IntoIterator<Item = impl Display>) -> String {
+    let items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
+    match items.split_last() {
+        Some((last, before)) if !before.is_empty() => format!("{} and {last}", before.join(", ")),
+        _ => items.concat(),
+    }
+}
+
+/// `2,000,000`.
+pub fn grouped(number: u64) -> String {
+    match number {
+        ..1000 => number.to_string(),
+        _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
+    }
+}
+
+/// A variant of an enum, by its name in JSON.
+pub fn label(variant: &impl Serialize) -> String {
+    json::text(variant).replace('"', "")
+}
+
+/// How many rows `top` leaves.
+pub fn most_rows(top: Option<u64>) -> usize {
+    top.and_then(|top| top.try_into().ok()).unwrap_or(usize::MAX)
+}

@@ -16,6 +16,7 @@ mod lambda;
 mod layers;
 mod money;
 mod omniroute;
+mod questions;
 mod refusals;
 mod reports;
 mod standard;

@@ -1,0 +1,120 @@
+//! What a call would cost on each model that a question covers.
+
+use std::cmp::Reverse;
+
+use serde::Serialize;
+
+use crate::config::{Config, Target};
+use crate::money::Usd;
+use crate::router::choice::{Demand, Options, select};
+use crate::skills::asked::Asked;
+use crate::skills::question::{Measure, Order, per_million};
+use crate::skills::text::{grouped, most_rows, or_unknown, short_table};
+use crate::task::Input;
+
+pub struct Estimates {
+    /// Cheapest first, unless the dearest was asked for.
+    pub rows: Vec<Estimate>,
+    demand: Demand,
+    calls: u64,
+    /// How many models were left out because they cannot hold the prompt.
+    too_small: usize,
+}
+
+#[derive(Serialize)]
+pub struct Estimate {
+    provider: String,
+    model: String,
+    /// Null if its price is unknown.
+    cost: Option<Usd>,
+    #[serde(skip)]
+    per_million: Option<(Usd, Usd)>,
+    /// The answer's tokens, which the model's own limit may lower.
+    #[serde(skip)]
+    answer: u64,
+}
+
+impl Estimates {
+    pub fn of(config: &Config, asked: &Asked, input: &Input) -> Self {
+        let query = &asked.query;
+        let narrow = |tokens: Option<u64>| tokens.map(|tokens| u32::try_from(tokens).unwrap_or(u32::MAX));
+        let options = Options {
+            prompt_length: narrow(query.prompt_length),
+            max_tokens: narrow(query.max_tokens),
+            ..Options::default()
+        };
+        let demand = Demand::supposed(&input.messages, &[], &options);
+        let calls = query.calls.unwrap_or(1);
+        let holds_prompt = |target: &Target| target.spec.context.is_none_or(|context| context >= demand.size.tokens);
+        let (fitting, too_small): (Vec<_>, Vec<_>) = targets(config, asked).into_iter().partition(holds_prompt);
+        let mut rows: Vec<_> = fitting.iter().map(|target| Estimate::of(target, &demand, calls)).collect();
+        rows.sort_by_key(|estimate| (estimate.cost.is_none(), estimate.cost));
+        if query.order == Some(Order::Most) && query.measure.is_none_or(|measure| measure == Measure::Price) {
+            rows.sort_by_key(|estimate| Reverse(estimate.cost));
+        }
+        rows.truncate(most_rows(query.top));
+        Self { rows, demand, calls, too_small: too_small.len() }
+    }
+
+    pub fn sections(&self) -> Vec<String> {
+        let prompt = grouped(self.demand.size.tokens);
+        let answer = grouped(self.demand.expected_answer(u64::MAX));
+        let times = if self.calls == 1 { String::new() } else { format!(", {} times,", grouped(self.calls)) };
+        let lead = match self.rows.is_empty() {
+            true => "No configured model fits that, so there is nothing to price.".into(),
+            false => format!("A prompt of {prompt} tokens with an answer of {answer}{times} would cost:"),
+        };
+        let heads = ["Model", "USD", "Tokens of answer", "USD per million in", "USD per million out"];
+        let mut sections = vec![lead, short_table(heads, self.rows.iter().map(Estimate::cells))];
+        if self.too_small > 0 {
+            sections.push(format!("Models left out because they cannot hold {prompt} tokens: {}.", self.too_small));
+        }
+        sections
+    }
+}
+
+impl Estimate {
+    fn of(target: &Target, demand: &Demand, calls: u64) -> Self {
+        let limit = target.spec.max_output.unwrap_or(u64::MAX);
+        Self {
+            provider: target.provider.id.clone(),
+            model: target.model().into(),
+            cost: target.spec.price.as_ref().map(|price| demand.expected_cost(price, demand.size, limit).times(calls)),
+            per_million: per_million(&target.spec),
+            answer: demand.expected_answer(limit),
+        }
+    }
+
+    fn cells(&self) -> [String; 5] {
+        [
+            format!("{}/{}", self.provider, self.model),
+            or_unknown(self.cost),
+            self.answer.to_string(),
+            or_unknown(self.per_million.map(|(input, _)| input)),
+            or_unknown(self.per_million.map(|(_, output)| output)),
+        ]
+    }
+}
+
+/// Those of the combo or the pool. A model that is named is also looked for outside them.
+fn targets(config: &Config, asked: &Asked) -> Vec<Target> {
+    let query = &asked.query;
+    let mut targets = match query.combo.as_ref().and_then(|combo| select(config, combo).ok()) {
+        Some(combo) => combo.targets.into_iter().map(|(target, _)| target).collect(),
+        None => config.pool.clone(),
+    };
+    targets.retain(|target| query.covers(&target.name));
+    for name in query.models.iter().filter(|_| query.combo.is_none()) {
+        if !name.is_whole() && targets.iter().any(|target| name.matches(&target.name)) {
+            continue;
+        }
+        for provider in config.providers.values() {
+            let mut named: Vec<_> = provider.models.keys().filter_map(|model| provider.target(model)).collect();
+            named.retain(|target| name.matches(&target.name) && query.covers(&target.name));
+            named.retain(|target| targets.iter().all(|known| known.name != target.name));
+            targets.extend(named);
+        }
+    }
+    targets.retain(|target| query.admits(&target.spec));
+    targets
+}

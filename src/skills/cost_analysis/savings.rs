@@ -1,0 +1,36 @@
+//! For the dearest models, what their tokens would have cost on the cheapest configured one.
+
+use super::spend::{Spend, Spending};
+use crate::config::Config;
+use crate::ledger::Totals;
+use crate::providers::Usage;
+use crate::skills::question::Group;
+
+const MODELS_ADVISED_ON: usize = 3;
+
+pub fn advice(config: &Config, spending: &Spending) -> Vec<String> {
+    let models = spending.by(&[Group::Model]);
+    let dearest = models.iter().filter(|spend| spend.requests > 0 && spend.tokens > 0).take(MODELS_ADVISED_ON);
+    let advice: Vec<_> = dearest.filter_map(|spend| cheaper(config, spending, spend)).collect();
+    if advice.is_empty() { vec!["No configured model would have been cheaper.".into()] } else { advice }
+}
+
+fn cheaper(config: &Config, spending: &Spending, spend: &Spend) -> Option<String> {
+    let totals: Totals = spending.rows.iter().filter(|row| row.target == spend.id).map(|row| &row.totals).sum();
+    // The mean request, so that no price tier is reached by the sum alone.
+    let mean = Usage {
+        input: totals.prompt_tokens.div_ceil(spend.requests),
+        output: totals.completion_tokens.div_ceil(spend.requests),
+        ..Usage::default()
+    };
+    let others = config.pool.iter().filter(|target| *target.name != spend.id);
+    let (cost, cheapest) = others
+        .filter_map(|target| Some((target.spec.price.as_ref()?.cost(&mean).times(spend.requests), &target.name)))
+        .min()?;
+    (cost < spend.cost).then(|| {
+        format!(
+            "The ${} spent on {} would have been about ${cost} on {cheapest}, if that model is good enough.",
+            spend.cost, spend.id
+        )
+    })
+}

@@ -1,0 +1,180 @@
+//! The usage that a question covers, summed as it asks.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use crate::ledger::{Row, Totals};
+use crate::money::Usd;
+use crate::skills::Call;
+use crate::skills::asked::Asked;
+use crate::skills::question::{Days, Group, Measure, Order, Topic, Unit};
+use crate::skills::text::{grouped, label, listed, most_rows, short_table};
+use crate::store::StoreError;
+
+/// Parts a row's groups, as in `anthropic, 2026-03-18`.
+const SEPARATOR: &str = ", ";
+
+pub struct Spending<'a> {
+    asked: &'a Asked,
+    pub rows: Vec<Row>,
+}
+
+#[derive(Serialize)]
+pub struct Spend {
+    pub id: String,
+    /// The id with each key by its name, where they differ.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    name: Option<String>,
+    pub requests: u64,
+    pub cost: Usd,
+    pub tokens: u64,
+}
+
+impl<'a> Spending<'a> {
+    pub async fn read(call: &Call, asked: &'a Asked) -> Result<Self, StoreError> {
+        let query = &asked.query;
+        let mut rows = call.services.ledger.usage(call.caller.view(), query.first_day()).await?;
+        rows.retain(|row| query.covers_day(row.day) && query.covers_key(&row.owner) && asked.covers(&row.target));
+        Ok(Self { asked, rows })
+    }
+
+    pub fn total(&self) -> Totals {
+        self.rows.iter().map(|row| &row.totals).sum()
+    }
+
+    /// Dearest first.
+    pub fn by(&self, groups: &[Group]) -> Vec<Spend> {
+        self.sum(self.rows.iter(), groups)
+    }
+
+    /// The rows of the report's table, in the order that was asked for, for one period after another.
+    pub fn breakdown(&self) -> Vec<Spend> {
+        let query = &self.asked.query;
+        if query.periods.len() == 1 {
+            let groups = if query.by.is_empty() { &[Group::Model] } else { query.by.as_slice() };
+            return self.arranged(self.by(groups));
+        }
+        let mut all = Vec::new();
+        for days in &query.periods {
+            let mut spends = self.sum(self.rows.iter().filter(|row| days.contains(row.day)), &query.by);
+            if spends.is_empty() {
+                spends.push(Spend::of(Vec::new(), Vec::new(), &Totals::default()));
+            }
+            all.extend(self.arranged(spends).into_iter().map(|spend| spend.within(*days)));
+        }
+        all
+    }
+
+    pub fn sections(&self) -> Vec<String> {
+        let query = &self.asked.query;
+        let breakdown = self.breakdown();
+        let mut summary = self.summary();
+        let leader = query.order.zip(breakdown.first()).filter(|_| query.periods.len() == 1);
+        if let Some((order, first)) = leader {
+            let end = if order == Order::Most { "most" } else { "least" };
+            summary += &format!(" The {end}: {}, with ${} on {} requests.", first.title(), first.cost, first.requests);
+        }
+        let mut heads: Vec<_> = query.by.iter().map(label).collect();
+        if query.periods.len() > 1 {
+            heads.insert(0, "period".into());
+        }
+        let head = if heads.is_empty() { "Model".into() } else { format!("By {}", listed(heads)) };
+        let cells = |spend: &Spend| {
+            [spend.title().into(), spend.requests.to_string(), spend.tokens.to_string(), spend.cost.to_string()]
+        };
+        vec![summary, short_table([&head, "Requests", "Tokens", "USD"], breakdown.iter().map(cells))]
+    }
+
+    fn summary(&self) -> String {
+        let query = &self.asked.query;
+        let total = self.total();
+        let mut text = format!(
+            "Spent ${} on {} requests, with {} tokens in and {} out.",
+            total.cost,
+            total.requests,
+            grouped(total.prompt_tokens),
+            grouped(total.completion_tokens)
+        );
+        if total.unpriced > 0 {
+            text += &format!(" That leaves out the cost of {} requests to models with no known price.", total.unpriced);
+        }
+        if query.topics.contains(&Topic::Average) && total.requests > 0 {
+            let days = query.periods.iter().map(|days| days.count()).sum::<u64>();
+            let share = |count: u64| Usd::from_picos(total.cost.picos() / u128::from(count.max(1)));
+            let priced = total.requests.saturating_sub(total.unpriced);
+            let tokens = total.tokens() / total.requests;
+            text +=
+                &format!(" On average: ${} a day, and ${} and {tokens} tokens a request.", share(days), share(priced));
+        }
+        text
+    }
+
+    fn sum<'r>(&self, rows: impl Iterator<Item = &'r Row>, groups: &[Group]) -> Vec<Spend> {
+        let mut sums = BTreeMap::<Vec<String>, Totals>::new();
+        for row in rows.filter(|row| row.totals.requests > 0 || row.totals.cost > Usd::ZERO) {
+            sums.entry(groups.iter().map(|group| group_of(row, *group)).collect()).or_default().add(&row.totals);
+        }
+        let name = |(id, group): (&String, &Group)| match group {
+            Group::Key => self.asked.key_name(id),
+            _ => id.clone(),
+        };
+        let mut spends = Vec::new();
+        for (ids, totals) in sums {
+            let names = ids.iter().zip(groups).map(name).collect();
+            spends.push(Spend::of(ids, names, &totals));
+        }
+        spends.sort_by_key(|spend| Reverse(spend.cost));
+        spends
+    }
+
+    fn arranged(&self, mut spends: Vec<Spend>) -> Vec<Spend> {
+        let query = &self.asked.query;
+        match query.measure {
+            Some(Measure::Requests) => spends.sort_by_key(|spend| Reverse(spend.requests)),
+            Some(Measure::Tokens) => spends.sort_by_key(|spend| Reverse(spend.tokens)),
+            _ => {}
+        }
+        let is_over_time = matches!(query.by.first(), Some(Group::Day | Group::Week | Group::Month));
+        match query.order {
+            Some(Order::Least) => spends.reverse(),
+            None if is_over_time => spends.sort_by(|a, b| a.id.cmp(&b.id)),
+            _ => {}
+        }
+        spends.truncate(most_rows(query.top));
+        spends
+    }
+}
+
+impl Spend {
+    fn of(ids: Vec<String>, names: Vec<String>, totals: &Totals) -> Self {
+        Self {
+            id: ids.join(SEPARATOR),
+            name: (names != ids).then(|| names.join(SEPARATOR)),
+            requests: totals.requests,
+            cost: totals.cost,
+            tokens: totals.tokens(),
+        }
+    }
+
+    fn within(self, days: Days) -> Self {
+        let dated = |text: String| if text.is_empty() { days.to_string() } else { format!("{days}{SEPARATOR}{text}") };
+        Self { id: dated(self.id), name: self.name.map(dated), ..self }
+    }
+
+    fn title(&self) -> &str {
+        self.name.as_ref().unwrap_or(&self.id)
+    }
+}
+
+fn group_of(row: &Row, group: Group) -> String {
+    match group {
+        Group::Provider => row.target.split('/').next().unwrap_or_default().into(),
+        Group::Model => row.target.clone(),
+        Group::Key => row.owner.clone(),
+        Group::Day => row.day.to_string(),
+        Group::Week => format!("week of {}", Days::around(row.day, Unit::Week).map_or(row.day, |week| week.from)),
+        Group::Month => format!("{}-{:02}", row.day.year(), row.day.month()),
+    }
+}

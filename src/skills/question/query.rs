@@ -1,0 +1,173 @@
+//! What a report was asked for. Its fields are named as in structured input, and those that are not set are left out.
+
+use std::collections::BTreeSet;
+
+use jiff::civil::Date;
+use serde::{Deserialize, Serialize};
+
+use super::days::Days;
+use super::models::ModelName;
+use crate::money::Usd;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Query {
+    /// The parts of the report that were asked for; none for all.
+    pub topics: BTreeSet<Topic>,
+    pub providers: Vec<String>,
+    pub models: Vec<ModelName>,
+    /// Whether a target may match a provider or a model, as in "Groq and Sonnet", rather than both.
+    pub either: bool,
+    pub except_providers: Vec<String>,
+    pub except_models: Vec<ModelName>,
+    pub combo: Option<String>,
+    /// The ids of keys.
+    pub keys: Vec<String>,
+    pub except_keys: Vec<String>,
+    pub periods: Vec<Days>,
+    pub by: Vec<Group>,
+    pub order: Option<Order>,
+    pub measure: Option<Measure>,
+    pub top: Option<u64>,
+    pub capabilities: Vec<Capability>,
+    pub without: Vec<Capability>,
+    pub min_context: Option<u64>,
+    pub max_context: Option<u64>,
+    pub min_output: Option<u64>,
+    /// For a million tokens.
+    pub max_input_price: Option<Usd>,
+    pub max_output_price: Option<Usd>,
+    /// Whether a price at the limit is left out, as in "under $1".
+    pub exclusive: bool,
+    pub free: bool,
+    pub configured: Option<bool>,
+    /// Only what the router would call now.
+    pub ready: bool,
+    pub prompt_length: Option<u64>,
+    pub max_tokens: Option<u64>,
+    pub calls: Option<u64>,
+    /// Whether it asks for a kind of model that waypost does not route, so that nothing can match.
+    #[serde(skip)]
+    pub is_beyond_chat: bool,
+    /// Whether the message has words, and not one of them is known.
+    #[serde(skip)]
+    pub is_placeholder: bool,
+    /// The asker's own words.
+    pub not_understood: Vec<String>,
+    /// Sentences that say what was understood but cannot be answered, and why.
+    pub cannot_answer: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Topic {
+    Spend,
+    Average,
+    Savings,
+    Estimate,
+    Quota,
+    Budget,
+    Free,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Group {
+    Provider,
+    Model,
+    Key,
+    Day,
+    Week,
+    Month,
+}
+
+/// Which end comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Order {
+    Most,
+    Least,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Measure {
+    Requests,
+    Tokens,
+    Price,
+    Context,
+    Output,
+    Latency,
+    Errors,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Capability {
+    Chat,
+    Vision,
+    Tools,
+    JsonMode,
+    Reasoning,
+}
+
+impl Query {
+    /// Whether `topic` was asked for, by name or by naming none.
+    pub fn wants(&self, topic: Topic) -> bool {
+        self.topics.is_empty() || self.topics.contains(&topic)
+    }
+
+    /// Averages and savings are worked out from spend, so they show it too.
+    pub fn wants_spend(&self) -> bool {
+        [Topic::Spend, Topic::Average, Topic::Savings].into_iter().any(|topic| self.wants(topic))
+    }
+
+    /// The earliest day of its periods.
+    pub fn first_day(&self) -> Date {
+        self.periods.iter().map(|days| days.from).min().unwrap_or(Date::MAX)
+    }
+
+    pub fn covers_day(&self, day: Date) -> bool {
+        self.periods.iter().any(|days| days.contains(day))
+    }
+
+    /// Whether it is about `target`, which is `provider/model`.
+    pub fn covers(&self, target: &str) -> bool {
+        let provider = target.split_once('/').map_or(target, |(provider, _)| provider);
+        let is_provider = |ids: &[String]| ids.iter().any(|id| id == provider);
+        let is_model = |names: &[ModelName]| names.iter().any(|name| name.matches(target));
+        if is_provider(&self.except_providers) || is_model(&self.except_models) {
+            return false;
+        }
+        if self.either {
+            return is_provider(&self.providers) || is_model(&self.models);
+        }
+        (self.providers.is_empty() || is_provider(&self.providers))
+            && (self.models.is_empty() || is_model(&self.models))
+    }
+
+    pub fn covers_key(&self, id: &str) -> bool {
+        let is_among = |ids: &[String]| ids.iter().any(|known| known == id);
+        (self.keys.is_empty() || is_among(&self.keys)) && !is_among(&self.except_keys)
+    }
+
+    /// Whether all of the question can be answered.
+    pub fn is_whole(&self) -> bool {
+        self.not_understood.is_empty() && self.cannot_answer.is_empty()
+    }
+
+    /// The fields that are set.
+    pub fn fields(&self) -> serde_json::Map<String, serde_json::Value> {
+        let unset = crate::json::object(&Self::default());
+        let mut fields = crate::json::object(self);
+        fields.retain(|name, value| unset.get(name) != Some(value));
+        fields
+    }
+}
+
+pub(super) fn add_new<T: PartialEq>(list: &mut Vec<T>, items: impl IntoIterator<Item = T>) {
+    for item in items {
+        if !list.contains(&item) {
+            list.push(item);
+        }
+    }
+}
