@@ -177,6 +177,6 @@ fn add_fields(query: &mut Query, report: Report, input: &Input, names: &Names) -
         }
     }
     query.not_understood.extend(unknown.into_iter().take(MOST_UNKNOWN_FIELDS));
-    question::settle_topics(query, report);
+    question::settle(query, report);
     Ok(())
 }

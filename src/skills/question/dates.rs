@@ -12,6 +12,8 @@ const WEEKDAYS: &str = "monday tuesday wednesday thursday friday saturday sunday
 
 pub fn date(words: &[Word], today: Date) -> Option<(Days, usize)> {
     iso(words)
+        .or_else(|| slashed(words, today))
+        .or_else(|| weekend(words, today))
         .or_else(|| month_first(words, today))
         .or_else(|| day_first(words, today))
         .or_else(|| quarter(words, today))
@@ -19,7 +21,7 @@ pub fn date(words: &[Word], today: Date) -> Option<(Days, usize)> {
         .or_else(|| whole_year(words))
 }
 
-/// `2026-03-02` or `2026-03`. A date that ends with its year is not read, as `03/04` is March or April by country.
+/// `2026-03-02` or `2026-03`.
 fn iso(words: &[Word]) -> Option<(Days, usize)> {
     let year = year_at(words, 0)?;
     let (month, month_end) = iso_part(words, 1)?;
@@ -33,6 +35,27 @@ fn iso_part(words: &[Word], index: usize) -> Option<(i8, usize)> {
     let index = if text_at(words, index) == "/" { index + 1 } else { index };
     let word = words.get(index).filter(|word| matches!(word.gap, "-" | ""))?;
     Some((word.text.parse().ok()?, index + 1))
+}
+
+/// `12/25` or `25/12/2026`. `03/04` is March or April by country, so it is not read.
+fn slashed(words: &[Word], today: Date) -> Option<(Days, usize)> {
+    let first: i8 = text_at(words, 0).parse().ok().filter(|_| text_at(words, 1) == "/")?;
+    let second: i8 = text_at(words, 2).parse().ok()?;
+    let month = first.min(second);
+    let day = Some(first.max(second)).filter(|day| *day > 12 || first == second)?;
+    match text_at(words, 3) {
+        "/" => in_year(month, (day, day), Some(year_at(words, 4)?), today, 4),
+        _ => in_year(month, (day, day), None, today, 3),
+    }
+}
+
+/// The latest Saturday and Sunday; with "last", the latest that are over.
+fn weekend(words: &[Word], today: Date) -> Option<(Days, usize)> {
+    let length = starts_with(words, &["weekend", "this weekend", "last weekend"])?;
+    let since_saturday = (i32::from(today.weekday().to_monday_zero_offset()) + 2) % 7;
+    let skips_this_one = since_saturday < 2 && text_at(words, 0) == "last";
+    let from = Unit::Day.before(today, since_saturday + if skips_this_one { 7 } else { 0 })?;
+    Some((Days { from, to: from.tomorrow().ok()? }, length))
 }
 
 /// `March`, `March 2026`, `March 3rd, 2026` or `March 3-7`.

@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::days::{Days, Unit};
-use super::query::{Capability, Order, Query, Topic, add_new};
+use super::query::{Capability, Group, Order, Query, Topic, add_new};
 use super::{Names, Report, periods, words};
 use crate::{clock, json};
 
@@ -162,9 +162,14 @@ impl Fields<'_> {
     }
 }
 
-/// Sets the topics that a phrase with the same conditions would have.
-pub fn settle_topics(query: &mut Query, report: Report) {
-    let is_about_keys = !query.keys.is_empty() || query.by.contains(&super::Group::Key);
+/// Sets what a query's conditions imply, whether they came as a phrase or as fields.
+pub fn settle(query: &mut Query, report: Report) {
+    if report == Report::Cost && query.by.is_empty() && query.wants_spend() {
+        let compares_providers = query.providers.len() > 1 && query.models.is_empty();
+        query.by.extend(compares_providers.then_some(Group::Provider));
+        query.by.extend((query.keys.len() > 1).then_some(Group::Key));
+    }
+    let is_about_keys = !query.keys.is_empty() || query.by.contains(&Group::Key);
     let has_size = query.prompt_length.or(query.max_tokens).or(query.calls).is_some();
     let implied = match report {
         Report::Cost => vec![(Topic::Spend, is_about_keys || !query.periods.is_empty()), (Topic::Estimate, has_size)],

@@ -26,7 +26,7 @@ mod words;
 use jiff::Timestamp;
 
 pub use days::{Days, Unit};
-pub use fields::{Fields, settle_topics};
+pub use fields::{Fields, settle};
 pub use fit::per_million;
 pub use names::Names;
 pub use query::{Capability, Group, Measure, Order, Query, Topic};

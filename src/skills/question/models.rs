@@ -5,7 +5,7 @@ use serde::{Serialize, Serializer};
 use super::words::split;
 
 /// Each family of models, with the catalog's id of its maker if that is a provider too.
-const FAMILIES: [(&str, Option<&str>); 15] = [
+const FAMILIES: [(&str, Option<&str>); 18] = [
     ("claude", Some("anthropic")),
     ("gpt", Some("openai")),
     ("gemini", Some("google")),
@@ -21,6 +21,9 @@ const FAMILIES: [(&str, Option<&str>); 15] = [
     ("nova", None),
     ("mixtral", None),
     ("codestral", None),
+    ("nemotron", None),
+    ("phi", None),
+    ("sonar", None),
 ];
 
 #[derive(Clone, Debug, PartialEq)]

@@ -8,6 +8,9 @@ use super::words::Word;
 /// More than any name has; a key's id may have sixteen.
 const LONGEST_NAME: usize = 20;
 
+/// Parts of many models' names, which alone are more likely to mean what they say.
+const PLAIN_WORDS: [&str; 7] = ["small", "medium", "large", "global", "instruct", "preview", "code"];
+
 /// What people call a provider, beside its id and its name. Some are in no catalog: knowing them keeps
 /// "Azure OpenAI" from being read as OpenAI.
 const OTHER_NAMES: [(&str, &[&str]); 14] = [
@@ -46,8 +49,8 @@ pub struct Names {
     keys: HashMap<String, Vec<String>>,
     combos: HashMap<String, String>,
     models: Vec<KnownModel>,
-    /// The words that may open a model's name.
-    model_words: HashSet<String>,
+    first_words: HashSet<String>,
+    routed_words: HashSet<String>,
     pub(super) own_key: String,
 }
 
@@ -90,13 +93,13 @@ impl Names {
         self.combos.insert(squash(name), name.into());
     }
 
-    /// Any word of a routed model's name stands for it. Of the thousands of others, only the first word does.
+    /// Any word of a routed model's name stands for it. Of the thousands of others, the first word may open a name.
     pub fn add_model(&mut self, target: &str, is_routed: bool) {
         let parts = models::parts(target.split_once('/').map_or(target, |(_, model)| model));
         if is_routed {
-            self.model_words.extend(parts.iter().cloned());
+            self.routed_words.extend(parts.iter().cloned());
         }
-        self.model_words.extend(models::parts(target.rsplit('/').next().unwrap_or(target)).into_iter().take(1));
+        self.first_words.extend(models::parts(target.rsplit('/').next().unwrap_or(target)).into_iter().take(1));
         self.models.push(KnownModel { target: target.to_lowercase(), parts, is_routed });
     }
 
@@ -142,9 +145,13 @@ impl Names {
         longest(&self.combos, words).map(|(name, length)| (Name::Combo(name.clone()), length))
     }
 
-    /// Whether a model's name may start with `word`. A target's starts with its provider.
     pub(super) fn may_open_a_model(&self, word: &str) -> bool {
-        self.model_words.contains(word) || models::is_family(word)
+        self.first_words.contains(word) || self.routed_words.contains(word) || models::is_family(word)
+    }
+
+    /// Whether `word` alone stands for the models that have it in their names.
+    pub(super) fn stands_for_models(&self, word: &str) -> bool {
+        self.routed_words.contains(word) && !PLAIN_WORDS.contains(&word)
     }
 
     /// A family's maker, unless another provider is routed to for that family too.

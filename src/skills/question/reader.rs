@@ -91,6 +91,12 @@ impl<'a> Reader<'a> {
         found
     }
 
+    /// Leaves the whole question over, as one.
+    pub fn understand_nothing(&mut self) {
+        self.items.clear();
+        self.query.not_understood.push(json::excerpt(self.question.trim(), LONGEST_QUOTE));
+    }
+
     /// Whether the question has such a word, taken or not.
     pub fn has(&self, senses: &[Sense]) -> bool {
         self.items.iter().any(|item| item.is_any(senses))

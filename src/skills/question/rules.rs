@@ -12,6 +12,9 @@ const OTHER_GROUPS: [(Sense, Group); 4] =
     [(Keys, Group::Key), (ByDay, Group::Day), (ByWeek, Group::Week), (ByMonth, Group::Month)];
 
 pub fn cost(reader: &mut Reader, own_key: &str, today: Date) {
+    if is_a_prompt(reader) {
+        return reader.understand_nothing();
+    }
     reader.take_targets();
     reader.take_keys(own_key);
     reader.take_periods(today);
@@ -48,7 +51,17 @@ pub fn cost(reader: &mut Reader, own_key: &str, today: Date) {
             reader.query.topics.insert(topic);
         }
     }
-    reader.take(&[Cost, Price, Spend, Use, Past, Send, Input, Output, Tokens, Requests, Configured]);
+    // Spend is not kept for input and output apart, though tokens are.
+    if is_estimate || reader.query.measure == Some(Measure::Tokens) {
+        reader.take(&[Input, Output]);
+    }
+    reader.take(&[Cost, Price, Spend, Use, Past, Send, Tokens, Requests, Configured]);
+}
+
+/// Any message is priced as a prompt, and "Write a haiku about rain" is no question about the model Haiku.
+fn is_a_prompt(reader: &Reader) -> bool {
+    let unknown = reader.items.iter().filter(|item| item.term == Term::Unknown).count();
+    unknown >= 2 && !reader.has(&[Spend, Cost, Price, Savings, Cheapest, Dearest, Tokens, Use, Requests, Budget])
 }
 
 fn spend(reader: &mut Reader) {
@@ -104,12 +117,18 @@ pub fn discovery(reader: &mut Reader, today: Date) {
     discovery_order(reader);
     reader.take(&[Providers, Models, Who, Offer, Available, Best, Use, Would, Will, Send, Input, Tokens, Requests]);
     // The list shows each model's price, context and output, and each provider's state.
-    reader.take(&[Price, Cost, Context, Output, Limit, Health]);
+    reader.take(&[Price, Cost, Context, Output, Limit, Status]);
     let has_loose_amount = reader.items.iter().any(|item| item.is_amount() && !item.is_taken);
     reader.take_where(|item| matches!(item.term, Term::PerTokens(_)) && !has_loose_amount);
 }
 
 fn discovery_order(reader: &mut Reader) {
+    // "Long context" gives no number, so the longest come first.
+    if !reader.has(&[Cheapest, Dearest]) && reader.take(&[LongContext]) {
+        reader.query.order = Some(Order::Most);
+        reader.query.measure = Some(Measure::Context);
+        return;
+    }
     let is_open =
         |reader: &Reader, senses: &[Sense]| reader.items.iter().any(|item| item.is_open() && item.is_any(senses));
     let measures: [(&[Sense], Measure); 4] = [
@@ -126,10 +145,6 @@ fn discovery_order(reader: &mut Reader) {
     if is_unsaid && measure == Measure::Price {
         reader.query.order = reader.query.order.map(|_| Order::Least);
     }
-    // "Long context" gives no number, so the longest come first.
-    if is_unsaid && measure == Measure::Context && reader.has(&[Send]) {
-        reader.query.order = Some(Order::Most);
-    }
     reader.query.measure = reader.query.order.map(|_| measure);
 }
 
@@ -142,7 +157,8 @@ pub fn quota(reader: &mut Reader, own_key: &str, today: Date) {
     let names_keys = !reader.query.keys.is_empty() || !reader.query.by.is_empty();
     let is_budget = reader.take_either_way(&[Budget, Spend, Cost]);
     let is_free = reader.take(&[Free]);
-    let is_quota = reader.take_either_way(&[Quota]) || (!is_budget && !names_keys && reader.has(&[Limit, RunningOut]));
+    let is_quota =
+        reader.take_either_way(&[Quota]) || (!is_budget && !names_keys && reader.has(&[Limit, Reset, RunningOut]));
     let topics = [(Topic::Budget, is_budget || names_keys), (Topic::Free, is_free), (Topic::Quota, is_quota)];
     reader.query.topics.extend(topics.into_iter().filter(|(_, is_asked)| *is_asked).map(|(topic, _)| topic));
 
@@ -165,7 +181,7 @@ pub fn quota(reader: &mut Reader, own_key: &str, today: Date) {
     if reader.query.topics.is_empty() && (reader.query.measure.is_some() || reader.query.order.is_some()) {
         reader.query.topics.insert(Topic::Quota);
     }
-    reader.take_either_way(&[Limit, Left, Available, Healthy, Health]);
+    reader.take_either_way(&[Limit, Reset, Left, Available, Healthy, Status]);
     reader.take(&[Providers, Models, Combos, Who, Use, Past, Will, Would, Send, ByDay, Configured, Offer, Best, Price]);
 }
 
@@ -176,17 +192,28 @@ pub fn health(reader: &mut Reader, today: Date) {
     reader.take_groups(&[(Models, Group::Model)]);
     let measures: [(&[Sense], Measure); 3] = [
         (&[Latency, Fastest, Slowest], Measure::Latency),
-        (&[Errors], Measure::Errors),
+        (&[Errors, Reliable, Unreliable], Measure::Errors),
         (&[Requests], Measure::Requests),
     ];
     reader.query.measure = measures.into_iter().find(|(senses, _)| reader.has(senses)).map(|(_, measure)| measure);
     if reader.query.measure.is_some() {
-        reader.take_order(&[Most, Slowest], &[Least, Fastest]);
+        reader.take_order(&[Most, Slowest, Unreliable], &[Least, Fastest, Reliable]);
     }
     reader.take_either_way(&[Healthy, Health, Errors, Latency, Quota, Available, Configured, Output, Limit, Send]);
-    reader.take(&[Providers, Who, Requests, Past, Will, Use, Best, Price, Offer, OwnKey]);
+    reader.take(&[Status, Recent, Reset, Providers, Who, Requests, Past, Will, Use, Best, Price, Offer, OwnKey]);
 }
 
 pub fn capabilities(reader: &mut Reader) {
-    reader.take(&[Manual, Offer, Available, Use, Who, Would, Healthy, Configured, Can(super::Capability::Tools)]);
+    reader.take(&[
+        Manual,
+        Providers,
+        Offer,
+        Available,
+        Use,
+        Who,
+        Would,
+        Healthy,
+        Configured,
+        Can(super::Capability::Tools),
+    ]);
 }

@@ -43,6 +43,7 @@ pub enum Sense {
     Input,
     Output,
     Context,
+    LongContext,
 
     /// Money that has gone.
     Spend,
@@ -60,6 +61,8 @@ pub enum Sense {
 
     Quota,
     Limit,
+    /// When a limit is reached or lifted.
+    Reset,
     Left,
     RunningOut,
     Budget,
@@ -67,6 +70,10 @@ pub enum Sense {
 
     Healthy,
     Health,
+    Status,
+    Recent,
+    Reliable,
+    Unreliable,
     Errors,
     Latency,
 
@@ -102,6 +109,7 @@ impl Sense {
             Self::Healthy | Self::Health | Self::Errors | Self::Latency | Self::Fastest | Self::Slowest => {
                 Some("health-report")
             }
+            Self::Status | Self::Reliable | Self::Unreliable => Some("health-report"),
             Self::Can(_) | Self::Context | Self::Free | Self::Unconfigured => Some("provider-discovery"),
             _ => None,
         }

@@ -71,12 +71,15 @@ impl Lexer<'_> {
         let known = look_up(words).map(|(sense, length)| (Term::Word(sense), length));
         let is_filler = matches!(known, Some((Term::Word(Sense::Filler), _)));
         let own_name = self.own_name(words, known.is_some());
-        let is_surely_a_name = is_filler || words[0].is_quoted() || is_labelled(own_name.as_ref(), before, words);
+        let is_surely_a_name = is_filler
+            || is_stranded_article(words, self.now)
+            || words[0].is_quoted()
+            || is_labelled(own_name.as_ref(), before, words);
         let readings = [
             own_name.clone().filter(|_| is_surely_a_name),
             period(words, self.now).map(|(period, length)| (Term::Period(period), length)),
             direction(words, before),
-            known.clone().filter(|_| !is_one_of_something(words)),
+            known.clone(),
             own_name,
             amount(words, before),
             self.names.other_at(words).filter(|_| may_open_a_stranger(words, known.as_ref())).map(named),
@@ -117,7 +120,8 @@ impl Lexer<'_> {
             return Some((maker.unwrap_or(Name::Model(model)), length));
         }
         // "Mistral" opens the names of models too, but alone it is the provider.
-        self.names.other_at(&words[..1]).is_none().then_some((Name::Model(model), 1))
+        let is_a_name = model.is_whole() || self.names.stands_for_models(first);
+        (is_a_name && self.names.other_at(&words[..1]).is_none()).then_some((Name::Model(model), 1))
     }
 
     /// The numbers of words that a model's name could have here. It ends before a pause, a period or a known word.
@@ -159,6 +163,20 @@ fn is_labelled(name: Option<&Match>, before: Option<&Term>, words: &[Word]) -> b
     before == Some(&label) || (after == Some(label) && !is_description) || is_idle
 }
 
+/// Whether "a" stands where no article can, and so may be a provider's id: "Is a up?", "spend on a today".
+fn is_stranded_article(words: &[Word], now: Timestamp) -> bool {
+    use Sense::{And, Available, Health, Healthy, Or};
+    if text_at(words, 0) != "a" {
+        return false;
+    }
+    let rest = &words[1..];
+    match look_up(rest) {
+        Some((And | Or, _)) => true,
+        Some((Available | Health | Healthy, length)) if length == rest.len() => true,
+        _ => rest.is_empty() || period(rest, now).is_some(),
+    }
+}
+
 pub fn label_of(name: &Name) -> Sense {
     match name {
         Name::Providers(_) => Sense::Providers,
@@ -171,11 +189,6 @@ pub fn label_of(name: &Name) -> Sense {
 /// The catalog has providers called "FreeModel" and "Modelis", which "free model" and "model is" must not find.
 fn may_open_a_stranger(words: &[Word], known: Option<&Match>) -> bool {
     known.is_none() || text_at(words, 1) == "ai" || words.get(1).is_some_and(Word::is_glued)
-}
-
-/// "One" is a number only before a unit.
-fn is_one_of_something(words: &[Word]) -> bool {
-    text_at(words, 0) == "one" && matches!(text_at(words, 1), "token" | "request" | "call")
 }
 
 fn amount(words: &[Word], before: Option<&Term>) -> Option<Match> {

@@ -134,3 +134,17 @@ fn a_model_is_matched_by_its_whole_name_or_by_its_words() {
         assert_eq!(names.model_called(name).unwrap().matches(target), is_match, "{name} and {target}");
     }
 }
+
+#[test]
+fn a_name_that_is_also_a_word_is_found_where_only_a_name_fits() {
+    let mut names = names();
+    names.add_provider("a", "a", None);
+    for (question, is_named) in [
+        ("Is a up?", true),
+        ("Is provider a in trouble?", true),
+        ("Errors at a today", true),
+        ("Give me a report", false),
+    ] {
+        assert_eq!(ask(Report::Health, question, &names).providers == ["a"], is_named, "{question}");
+    }
+}

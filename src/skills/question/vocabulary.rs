@@ -30,11 +30,11 @@ const PHRASES: &[(Sense, &str)] = &[
          entire, full, now, right now, at the moment, at present, current, currently, presently, so far, to date, up \
          to now, yet, already, still, again, actually, really, exactly, roughly, approximately, approx, around, \
          quick, quickly, brief, ai, llm, api, waypost, router, gateway, system, deployment, account, named, called, \
-         go, going, went, make, made, come, came, take, took, thing, situation, able, possible, help me, utc, \
+         go, going, went, gone, way, kind, type, make, made, come, came, take, took, thing, situation, able, possible, help me, utc, \
          suggest, suggestion, recommend, recommendation, option, pick, choose, discover, search, enumerate, explain, \
          describe, calculate, compute, work out, figure out, including, include, regarding, in terms of, based",
     ),
-    (And, "and, &, plus, as well as, vs, versus, against, compared to, compared with, /"),
+    (And, "and, &, plus, as well as, vs, versus, against, compared to, compared with, than, /"),
     (Or, "or, nor"),
     (Not, "not, n't, no, never, cannot, isnt, arent, dont, doesnt, cant, lack"),
     (
@@ -61,7 +61,7 @@ const PHRASES: &[(Sense, &str)] = &[
     (Combos, "combo, combination, route, pool"),
     (Who, "who, whos, whose, whom, anyone, anybody, everyone, everybody, someone"),
     (OwnKey, "my key, my api key, my own key, this key, my own, myself"),
-    (ByDay, "daily, day, day by day, a day, date, over time, trend"),
+    (ByDay, "daily, day, which days, day by day, a day, date, over time, trend"),
     (ByWeek, "by week, per week, each week, which week, week by week"),
     (ByMonth, "by month, per month, each month, which month, month by month"),
     (Most, "most, more, top, highest, biggest, largest, longest, greatest, heaviest, busiest, higher, descending"),
@@ -81,6 +81,7 @@ const PHRASES: &[(Sense, &str)] = &[
     (Requests, "request, call, api call, prompts, messages, queries, query, times, traffic, rpm, requests per minute"),
     (Input, "input, prompt, message, document, doc, text, file"),
     (Output, "output, answer, completion, response, reply, replies, generate, max tokens, max output, back"),
+    (LongContext, "long context, large context, big context, huge context, large window, big window"),
     (Context, "context, context window, context length, context size, window, ctx"),
     (
         Spend,
@@ -101,10 +102,8 @@ const PHRASES: &[(Sense, &str)] = &[
         "quota, rate limit, ratelimit, throttle, headroom, capacity, cooldown, cool down, cooling down, 429, 429 s, \
          too many requests, back off, backoff",
     ),
-    (
-        Limit,
-        "limit, reset, refresh, renew, hit, reach, wait, how long, until, soon, time, percent, percentage, %, next",
-    ),
+    (Limit, "limit"),
+    (Reset, "reset, refresh, renew, hit, reach, wait, how long, until, soon, time, percent, percentage, %, next"),
     (Left, "left, remain, spare, enough, room, used up, exhaust, deplete, maxed out, left over"),
     (
         RunningOut,
@@ -122,13 +121,20 @@ const PHRASES: &[(Sense, &str)] = &[
     ),
     (
         Health,
-        "health, status, state, unhealthy, down, offline, outage, degraded, broken, unavailable, unreachable, circuit, \
+        "unhealthy, down, offline, outage, degraded, broken, unavailable, unreachable, circuit, \
          breaker, open, half open, closed, trip, tripped, lock, locked out, lockout, block, issue, problem, trouble, \
-         wrong, incident, uptime, availability, stable, unstable, well, alright, all right, normal, normally, \
+         wrong, incident, uptime, stable, unstable, well, alright, all right, normal, normally, \
          properly, recover, retry, cause, reason, diagnostics, telemetry, monitoring, ping, behave, holding up, \
-         acting up, struggle, experience, green, last, latest, recent, recently, lately, perform, performance",
+         acting up, struggle, experience, green, perform, performance",
     ),
-    (Errors, "error, error rate, fail, failure, failure rate, success rate, flaky, unreliable, timeout, timing out"),
+    (Status, "health, status, state, availability"),
+    (Recent, "last, latest, recent, recently, lately"),
+    (Reliable, "most reliable, more reliable, most stable, healthiest"),
+    (Unreliable, "least reliable, least stable, flakiest, worst"),
+    (
+        Errors,
+        "error, error rate, fail, failure, failure rate, success rate, flaky, reliable, reliability, unreliable, timeout, timing out",
+    ),
     (Latency, "latency, latencies, response time, speed, slow, fast, p 50, p 95, p 99, percentile, median, ms"),
     (Can(Chat), "chat, text generation, chat completion, streaming, stream"),
     (
@@ -176,8 +182,9 @@ fn opens(words: &[Word], phrase: &[&str], sense: Sense) -> bool {
     let Some(words) = words.get(..phrase.len()) else {
         return false;
     };
-    // With endings, "the" would take in "thing" and "on" would take in "ones".
-    let fits = |(word, part): (&Word, &&str)| word.text == *part || (sense != Grammar && has_stem(&word.text, part));
+    // With endings, "the" would take in "thing" and "a few days" would ask for a row for each day.
+    let takes_endings = !matches!(sense, Grammar | ByDay);
+    let fits = |(word, part): (&Word, &&str)| word.text == *part || (takes_endings && has_stem(&word.text, part));
     words.iter().zip(phrase).all(fits) && !words[1..].iter().any(Word::follows_a_pause)
 }
 
