@@ -64,6 +64,23 @@ pub fn whole<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u32>, 
     }
 }
 
+/// Turns `3.0` back into `3` at any depth. A client built on protobuf writes every number as a float.
+pub fn restore_integers(value: &mut Value) {
+    /// Past this, a float no longer holds every whole number.
+    const MAX_EXACT: f64 = (1_u64 << 53) as f64;
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(restore_integers),
+        Value::Object(fields) => fields.values_mut().for_each(restore_integers),
+        Value::Number(number) if number.is_f64() => {
+            let whole = number.as_f64().filter(|number| number.fract() == 0.0 && number.abs() <= MAX_EXACT);
+            if let Some(whole) = whole {
+                *number = (whole as i64).into();
+            }
+        }
+        _ => {}
+    }
+}
+
 /// How deep a JSON text goes and about how many values it holds, found without parsing it.
 pub struct Shape {
     pub depth: usize,

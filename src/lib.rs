@@ -16,6 +16,7 @@ mod hash;
 mod http;
 mod json;
 pub mod ledger;
+mod llm;
 pub mod message;
 pub mod money;
 mod net;

@@ -1,7 +1,7 @@
 //! The part of the catalog that is chosen rather than generated.
 
 use super::{Entry, Model, Tier};
-use crate::providers::Wire;
+use crate::llm::Wire;
 
 pub const MAIN_PROVIDERS: [&str; 11] = [
     "openai",

@@ -4,6 +4,7 @@
 
 mod curated;
 mod price;
+mod quirks;
 
 use indexmap::IndexMap;
 use jiff::civil::Date;
@@ -12,9 +13,10 @@ use serde::{Deserialize, Serialize};
 pub(crate) use curated::model_of_price_key;
 pub use curated::{MAIN_PROVIDERS, canonical_id};
 pub use price::{Price, Rates};
+pub(crate) use quirks::{CallIds, CapName, Quirks, SchemaSupport, SeedName, Subject, SystemPlace, Thinking};
 
+use crate::llm::Wire;
 use crate::money::Usd;
-use crate::providers::Wire;
 
 const DATA: &str = include_str!("../../catalog/providers.jsonl");
 const LINE_START: &str = r#"{"id":""#;

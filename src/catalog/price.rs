@@ -2,8 +2,8 @@
 
 use serde::{Deserialize, Deserializer};
 
+use crate::llm::Usage;
 use crate::money::Usd;
-use crate::providers::Usage;
 
 /// Prices per token. A rate that is not given is that of plain input or output.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

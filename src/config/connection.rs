@@ -11,8 +11,8 @@ use super::provider::is_local;
 use super::resolve::Resolver;
 use super::{ConfigError, Provider};
 use crate::catalog::Entry;
+use crate::llm::Wire;
 use crate::net;
-use crate::providers::Wire;
 
 const FIRST_TOKEN_TIMEOUT: Duration = Duration::from_secs(60);
 /// Variables with these beginnings hold waypost's own secrets and are never sent to a provider.

@@ -7,8 +7,8 @@ use toml::Spanned;
 
 use super::Strategy;
 use crate::catalog::{Model, Price, Rates, Tier};
+use crate::llm::Wire;
 use crate::money::Usd;
-use crate::providers::Wire;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -27,6 +27,7 @@ pub struct ProviderTable {
     pub base_url: Option<Spanned<String>>,
     pub api_key_env: Option<Spanned<String>>,
     pub first_token_timeout_ms: Option<std::num::NonZeroU32>,
+    pub quirks: Option<Spanned<toml::Table>>,
     pub models: IndexMap<Spanned<String>, ModelTable>,
 }
 
@@ -45,6 +46,7 @@ pub struct ModelTable {
     retires: Option<Date>,
     pub free: Option<bool>,
     pub price: Option<PriceTable>,
+    pub quirks: Option<Spanned<toml::Table>>,
 }
 
 /// Dollars per million tokens.
@@ -80,6 +82,12 @@ pub struct PushTable {
 }
 
 impl ModelTable {
+    /// The quirks that follow from what this table says outright, whatever the catalog's rules would guess.
+    pub fn implied_quirks(&self) -> toml::Table {
+        let implied = [("pdf", self.vision), ("temperature", self.temperature)];
+        implied.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?.into()))).collect()
+    }
+
     /// `known`, with what this table says laid over it.
     pub fn over(&self, known: &Model) -> Model {
         let price = match (&self.price, self.free) {

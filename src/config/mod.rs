@@ -2,8 +2,10 @@
 
 mod connection;
 mod document;
+pub(crate) mod endpoint;
 mod error;
 mod provider;
+mod quirks;
 mod resolve;
 
 use std::path::PathBuf;
@@ -12,8 +14,10 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use endpoint::Endpoint;
 pub use error::{ConfigError, hint};
 pub use provider::Provider;
+pub(crate) use quirks::QuirkBook;
 
 use crate::catalog::{self, Model};
 
@@ -73,21 +77,42 @@ impl Target {
     }
 }
 
-impl Config {
+/// A config, and its targets' quirks.
+#[derive(Clone)]
+pub(crate) struct Resolved {
+    pub config: Arc<Config>,
+    pub quirks: Arc<QuirkBook>,
+}
+
+impl Resolved {
     pub fn deployed(deployed: &Deployed) -> Result<Self, ConfigError> {
         let file = deployed.path.as_ref().map(|path| path.display().to_string());
         resolve::resolve(&deployed.text, &deployed.named, None).map_err(|error| error.in_file(file))
     }
 
+    pub fn stored(text: &str, deployed: &Deployed, trusted: &Config) -> Result<Self, ConfigError> {
+        resolve::resolve(text, &deployed.named, Some(trusted))
+    }
+
+    fn into_config(self) -> Config {
+        Arc::unwrap_or_clone(self.config)
+    }
+}
+
+impl Config {
+    pub fn deployed(deployed: &Deployed) -> Result<Self, ConfigError> {
+        Resolved::deployed(deployed).map(Resolved::into_config)
+    }
+
     /// A document that takes the place of the deployed file. It may send a credential only where the
     /// catalog or `trusted` does.
     pub fn stored(text: &str, deployed: &Deployed, trusted: &Self) -> Result<Self, ConfigError> {
-        resolve::resolve(text, &deployed.named, Some(trusted))
+        Resolved::stored(text, deployed, trusted).map(Resolved::into_config)
     }
 
     /// The main providers' default pools, to advise on when none is named. Never called.
     pub fn default_pools() -> Result<Self, ConfigError> {
-        resolve::resolve("", &catalog::MAIN_PROVIDERS.map(str::to_owned), None)
+        resolve::resolve("", &catalog::MAIN_PROVIDERS.map(str::to_owned), None).map(Resolved::into_config)
     }
 
     /// Any model that a configured provider is known to have, in the pool or not.

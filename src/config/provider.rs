@@ -7,10 +7,10 @@ use indexmap::IndexMap;
 use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
-use super::Target;
+use super::{Endpoint, Target};
 use crate::catalog::Model;
+use crate::llm::Wire;
 use crate::net;
-use crate::providers::{Endpoint, Wire};
 use crate::vars::Vars;
 
 #[derive(Clone, Debug)]

@@ -7,10 +7,10 @@ use indexmap::IndexMap;
 use toml::Spanned;
 
 use super::document::{ComboTable, Document, ProviderTable};
-use super::{Combo, Config, ConfigError, Provider, Strategy, Target, hint};
-use crate::catalog::{self, Model};
+use super::{Combo, Config, ConfigError, Provider, QuirkBook, Resolved, Strategy, Target, hint};
+use crate::catalog::{self, Model, Quirks};
 use crate::json;
-use crate::providers::Wire;
+use crate::llm::Wire;
 
 /// A provider whose pool is still being gathered.
 struct Draft {
@@ -26,11 +26,12 @@ pub(super) struct Resolver<'a> {
     /// The deployed config, when the document is a stored one.
     pub trusted: Option<&'a Config>,
     drafts: IndexMap<String, Draft>,
+    quirks: QuirkBook,
 }
 
-pub(super) fn resolve(text: &str, named: &[String], trusted: Option<&Config>) -> Result<Config, ConfigError> {
+pub(super) fn resolve(text: &str, named: &[String], trusted: Option<&Config>) -> Result<Resolved, ConfigError> {
     let document: Document = toml::from_str(text).map_err(|error| ConfigError::of_toml(text, &error))?;
-    let mut resolver = Resolver { text, trusted, drafts: IndexMap::new() };
+    let mut resolver = Resolver { text, trusted, drafts: IndexMap::new(), quirks: QuirkBook::default() };
     for (id, table) in &document.providers {
         resolver.add_provider(id.as_ref(), Some(id.span().start), table)?;
     }
@@ -52,7 +53,7 @@ pub(super) fn resolve(text: &str, named: &[String], trusted: Option<&Config>) ->
             .map_err(|_| resolver.fault(host, "`allow_hosts` takes host names or addresses, with no scheme or port"))?;
         config.push_hosts.push(parsed.to_string());
     }
-    Ok(config)
+    Ok(Resolved { config: Arc::new(config), quirks: Arc::new(resolver.quirks) })
 }
 
 impl Resolver<'_> {
@@ -104,7 +105,32 @@ impl Resolver<'_> {
             draft.pool.clone_from(&draft.default_pool);
         }
         self.drafts.insert(id.to_owned(), draft);
+        self.add_quirks(id, table)
+    }
+
+    fn add_quirks(&mut self, id: &str, table: &ProviderTable) -> Result<(), ConfigError> {
+        let of_provider = self.checked_quirks(table.quirks.as_ref())?;
+        for (name, model) in &table.models {
+            let mut of_model = model.implied_quirks();
+            of_model.retain(|quirk, _| !of_provider.contains_key(quirk));
+            of_model.extend(self.checked_quirks(model.quirks.as_ref())?);
+            self.quirks.overrides.insert(format!("{id}/{name}"), of_model);
+        }
+        self.quirks.overrides.insert(id.to_owned(), of_provider);
+        if table.first_token_timeout_ms.is_some() {
+            self.quirks.timed_providers.push(id.to_owned());
+        }
         Ok(())
+    }
+
+    fn checked_quirks(&self, table: Option<&Spanned<toml::Table>>) -> Result<toml::Table, ConfigError> {
+        let Some(table) = table else {
+            return Ok(toml::Table::new());
+        };
+        match Quirks::read(table.as_ref().clone()) {
+            Ok(_) => Ok(table.as_ref().clone()),
+            Err(error) => Err(self.fault(table, format!("`quirks`: {}", ConfigError::of_toml("", &error).message))),
+        }
     }
 
     fn add_named(&mut self, name: &str) -> Result<(), ConfigError> {

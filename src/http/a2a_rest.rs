@@ -9,7 +9,7 @@ use http::{HeaderValue, StatusCode};
 use serde_json::Value;
 use utoipa_axum::router::OpenApiRouter;
 
-use super::error::{ApiError, refusal};
+use super::error::{ApiError, json_response};
 use super::{input, output, rpc, switch};
 use crate::app::App;
 use crate::json;
@@ -45,7 +45,7 @@ async fn call(Path(path): Path<String>, context: Result<RequestContext, ApiError
     let answered = async move {
         answer(&path, context, request)
             .await
-            .unwrap_or_else(|error| refusal(error.status(), error.retry_after, &error.rest()))
+            .unwrap_or_else(|error| json_response(error.status(), error.retry_after, &error.rest()))
     };
     let mut response = output::with_keepalive(Box::pin(answered)).await;
     if wants_own_type && input::header(response.headers(), "content-type") == Some("application/json") {
@@ -69,7 +69,7 @@ async fn answer(path: &str, context: Result<RequestContext, ApiError>, request: 
     params.shift_remove("task_id");
     params.extend(query.into_iter().map(|(name, value)| (name, value.into())).chain(in_path));
     Ok(match standard::call(&context, Version::V1_0, operation, Value::Object(params)).await? {
-        Reply::One(result) => output::json(StatusCode::OK, &result),
+        Reply::One(result, retry_after) => json_response(StatusCode::OK, retry_after, &result),
         Reply::Many(results) => {
             output::events(results.map(|result| json::text(&result.unwrap_or_else(|error| error.rest()))))
         }

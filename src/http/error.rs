@@ -39,7 +39,7 @@ impl ApiError {
 }
 
 /// A JSON body under a status, with the headers that the status calls for.
-pub fn refusal(status: StatusCode, retry_after: Option<Duration>, body: &impl Serialize) -> Response {
+pub fn json_response(status: StatusCode, retry_after: Option<Duration>, body: &impl Serialize) -> Response {
     let mut response = super::output::json(status, body);
     if status == StatusCode::UNAUTHORIZED {
         response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
@@ -68,7 +68,7 @@ pub async fn as_json(response: Response) -> Response {
 
 impl IntoResponse for ApiError {
     fn into_response(self) -> Response {
-        refusal(self.status, self.retry_after, &self)
+        json_response(self.status, self.retry_after, &self)
     }
 }
 

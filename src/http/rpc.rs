@@ -1,6 +1,7 @@
 //! The JSON-RPC endpoint of all three dialects.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use axum::body::Body;
 use axum::extract::rejection::PathRejection;
@@ -14,7 +15,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::endpoint::DeliveryQuery;
-use super::error::{ApiError, refusal};
+use super::error::{ApiError, json_response};
 use super::input::{self, BodyError};
 use super::openapi::{RpcRequest, RpcResponse};
 use super::{output, switch};
@@ -122,14 +123,14 @@ async fn answer(
         Method::Standard(version, operation) => (version, operation),
         Method::OmniRoute(method) => {
             return Ok(match omniroute::call(context, method, params).await? {
-                Reply::One(result) => succeed(id, &result),
+                Reply::One(result, retry_after) => succeed(id, &result, retry_after),
                 Reply::Many(frames) => output::events(frames.map(|frame| json::text(&frame))),
             });
         }
     };
     check_content_type(parts, Kind::ContentTypeNotSupported).map_err(|error| error.rpc(version))?;
     let results = match standard::call(context, version, operation, params).await {
-        Ok(Reply::One(result)) => return Ok(succeed(id, &result)),
+        Ok(Reply::One(result, retry_after)) => return Ok(succeed(id, &result, retry_after)),
         Ok(Reply::Many(results)) => results,
         // 0.3's clients read a refused stream only as an event, and 1.0's only as plain JSON.
         Err(error) if version == Version::V0_3 && operation.streams() && !error.needs_status() => {
@@ -152,12 +153,12 @@ fn unreadable(parts: &Parts, cause: &BodyError) -> RpcError {
     }
 }
 
-fn succeed(id: &Value, result: &Value) -> Response {
-    output::json(StatusCode::OK, &jsonrpc::Response::new(id, Ok(result)))
+fn succeed(id: &Value, result: &Value, retry_after: Option<Duration>) -> Response {
+    json_response(StatusCode::OK, retry_after, &jsonrpc::Response::new(id, Ok(result)))
 }
 
 fn refuse(id: &Value, error: &RpcError) -> Response {
-    refusal(error.status, error.retry_after, &jsonrpc::Response::new(id, Err(error)))
+    json_response(error.status, error.retry_after, &jsonrpc::Response::new(id, Err(error)))
 }
 
 pub fn asked_version(parts: &Parts) -> Option<String> {

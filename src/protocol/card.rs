@@ -9,7 +9,7 @@ use super::standard::Delivery;
 use super::{Endpoint, RequestContext};
 use crate::access::Access;
 use crate::catalog;
-use crate::message::IMAGE_TYPES;
+use crate::llm::{IMAGE_TYPES, PDF_TYPE};
 use crate::router::choice::{is_allowed, select};
 use crate::skills::{DEFAULT_SKILL, SkillInfo};
 use crate::store::StoreError;
@@ -65,7 +65,22 @@ pub struct Capabilities {
     streaming: bool,
     push_notifications: bool,
     extended_agent_card: bool,
+    extensions: Vec<Extension>,
 }
+
+#[derive(Serialize, ToSchema)]
+struct Extension {
+    uri: &'static str,
+    description: &'static str,
+    required: bool,
+}
+
+const TOOL_CALLS: Extension = Extension {
+    uri: "urn:waypost:a2a:tool-calls:v1",
+    description: "With `tools` in its metadata, a task pauses as input-required with a data part `tool_calls`, and goes on \
+        when it is sent a data part `tool_results`.",
+    required: false,
+};
 
 /// What 0.3 and OmniRoute read.
 #[derive(Serialize, ToSchema)]
@@ -183,11 +198,16 @@ impl Card {
             description,
             version: env!("CARGO_PKG_VERSION"),
             supported_interfaces: vec![rpc("1.0"), rpc("0.3")],
-            capabilities: Capabilities { streaming: true, push_notifications: true, extended_agent_card: true },
+            capabilities: Capabilities {
+                streaming: true,
+                push_notifications: true,
+                extended_agent_card: true,
+                extensions: vec![TOOL_CALLS],
+            },
             security_schemes: json!({"bearer": {"httpAuthSecurityScheme": {"scheme": "bearer"}}}),
             security_requirements: json!([{"schemes": {"bearer": {"list": []}}}]),
-            default_input_modes: ["text/plain", "application/json"].into_iter().chain(IMAGE_TYPES).collect(),
-            default_output_modes: vec!["text/plain"],
+            default_input_modes: ["text/plain", "application/json", PDF_TYPE].into_iter().chain(IMAGE_TYPES).collect(),
+            default_output_modes: vec!["text/plain", "application/json"],
             skills: Vec::new(),
             older: None,
         };

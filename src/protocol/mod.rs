@@ -8,6 +8,8 @@ pub mod omniroute;
 pub mod push;
 pub mod standard;
 
+use std::time::Duration;
+
 use futures_util::stream::BoxStream;
 use serde_json::Value;
 
@@ -29,7 +31,8 @@ pub struct RequestContext {
 }
 
 pub enum Reply<T> {
-    One(Value),
+    /// A result, and how long its caller should wait before sending the same again.
+    One(Value, Option<Duration>),
     Many(BoxStream<'static, T>),
 }
 

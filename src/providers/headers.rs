@@ -5,9 +5,17 @@ use std::time::Duration;
 use http::HeaderMap;
 use jiff::fmt::rfc2822::DateTimeParser;
 use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
 
-use super::Quota;
 use crate::clock;
+
+/// A provider's own word on its tightest rate limit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Quota {
+    pub limit: Option<u64>,
+    pub remaining: u64,
+    pub reset_at: Option<Timestamp>,
+}
 
 /// The limit with the smallest share left.
 pub(super) fn quota(headers: &HeaderMap, now: Timestamp) -> Option<Quota> {

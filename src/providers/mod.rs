@@ -1,17 +1,32 @@
-//! The four provider wires. Each turns a prompt into a request, and the reply into text, usage and an outcome.
+//! The four provider wires. A request is fitted to its target and written in the target's wire, and the reply's
+//! bytes are read back as events, usage and an ending.
 
 mod anthropic;
 mod bedrock;
+mod call;
 mod client;
+mod counts;
 mod decoder;
+mod error;
+mod finish;
+mod fit;
 mod gemini;
 mod headers;
 mod openai;
 mod refusal;
-mod request;
+mod released;
 pub mod sse;
-mod types;
+mod think_tags;
+mod transcript;
 
-pub use client::{Answer, Client};
-pub use decoder::{Decoder, Reading};
-pub use types::{Endpoint, Failure, FailureKind, Prompt, Quota, Usage, Wire};
+pub(crate) use call::{Patience, ProviderCall};
+pub use client::Client;
+pub(crate) use decoder::StreamDecoder;
+pub(crate) use error::{Blame, CallError, Cause, Parameter};
+pub(crate) use fit::{Destination, Fitted, fit};
+pub use headers::Quota;
+pub use released::{Answer, Decoder, Failure, FailureKind, Prompt, Reading};
+pub(crate) use transcript::{Progress, ReadAs};
+
+pub use crate::config::endpoint::Endpoint;
+pub use crate::llm::{Usage, Wire};

@@ -1,114 +1,249 @@
-//! Sorts a provider's errors by what the router should do about them.
+//! Finds the cause of a provider's error: from its body first, and from its status second. The rules are data in
+//! `catalog/errors.toml`.
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use http::{HeaderMap, StatusCode};
 use jiff::Timestamp;
+use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Failure, FailureKind, headers};
+use super::{CallError, Cause, Parameter, headers};
 
-// These two shut a provider out for every caller, so they are never sought where a caller's words may be echoed.
-const NO_MONEY: &[&str] = &[
-    "insufficient_quota",
-    "billing_hard_limit",
-    "your credit balance",
-    "insufficient balance",
-    "insufficient credits",
-];
-const BAD_KEY: &[&str] = &[
-    "api_key_invalid",
-    "api key not valid",
-    "incorrect api key",
-    "unrecognizedclient",
-    "invalidsignature",
-    "expiredtoken",
-];
-/// A 403 or 404 that is about this prompt, not about the model.
-const OF_THE_PROMPT: &[&str] = &["flagged", "moderation", "content policy", "guardrail", "the file", "image"];
-const TOO_LONG: &[&str] = &[
-    "context_length",
-    "context length",
-    "context window",
-    "context size",
-    "prompt is too long",
-    "input is too long",
-    "maximum prompt length",
-    "exceeds the maximum number of tokens",
-];
-const RATE_LIMITED: &[&str] = &["rate_limit", "resource_exhausted", "throttlingexception"];
+const DATA: &str = include_str!("../../catalog/errors.toml");
+/// Gemini gives a short delay even for a limit that lasts all day.
+const DAILY_LIMIT_WAIT: Duration = Duration::from_secs(15 * 60);
+
+/// A test reads the same data, so a fault in it cannot reach a release.
+static RULES: LazyLock<Rules> = LazyLock::new(|| toml::from_str(DATA).unwrap_or_default());
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Rules {
+    rule: Vec<Rule>,
+}
+
+/// `catalog/README.md` describes the fields.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Rule {
+    cause: CauseName,
+    parameter: Option<Parameter>,
+    wait_seconds: Option<u64>,
+    #[serde(default)]
+    status: Vec<u16>,
+    #[serde(default)]
+    codes: Vec<String>,
+    #[serde(default)]
+    starts: Vec<String>,
+    #[serde(default)]
+    contains: Vec<String>,
+    #[serde(default)]
+    and_contains: Vec<String>,
+    #[serde(default)]
+    unless: Vec<String>,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum CauseName {
+    Invalid,
+    ContextTooLong,
+    TooLarge,
+    CapTooLarge,
+    Parameter,
+    Filtered,
+    CapSpent,
+    BadKey,
+    NoMoney,
+    ModelRefused,
+    RateLimited,
+    Unavailable,
+    WrongUrl,
+}
+
+/// What an error says, in lower case.
+struct Evidence {
+    status: u16,
+    codes: Vec<String>,
+    message: String,
+    wait: Option<Duration>,
+}
 
 /// A reply whose status is not a success.
-pub(super) fn of_status(status: StatusCode, headers: &HeaderMap, body: &[u8], now: Timestamp) -> Failure {
-    let parsed: Value = serde_json::from_slice(body).unwrap_or_default();
+pub(super) fn of_status(status: StatusCode, headers: &HeaderMap, body: &[u8], now: Timestamp) -> CallError {
+    let code = status.as_u16();
+    let wait = headers::retry_after(headers, now);
+    if body.trim_ascii_start().starts_with(b"<") {
+        return of_page(status, wait);
+    }
+    let parsed = serde_json::from_slice(body).unwrap_or_else(|_| Value::from(String::from_utf8_lossy(body).trim()));
     let outer = parsed.get(0).unwrap_or(&parsed);
-    let error = outer.get("error").unwrap_or(outer);
+    let mut evidence = Evidence::of(code, outer);
     let aws_type = headers.get("x-amzn-errortype").and_then(|kind| kind.to_str().ok());
-    let words = outer.to_string().to_lowercase();
-    let kind = match status.as_u16() {
-        401 => FailureKind::Unauthorized,
-        400 | 403 if declares(error, aws_type, BAD_KEY) => FailureKind::Unauthorized,
-        402 => FailureKind::OutOfMoney,
-        400 | 403 | 429 if declares(error, aws_type, NO_MONEY) => FailureKind::OutOfMoney,
-        429 => FailureKind::RateLimited { wait: headers::retry_after(headers, now).or_else(|| gemini_wait(error)) },
-        403 | 404 if !mentions(&words, OF_THE_PROMPT) => FailureKind::ModelRefused,
-        413 => FailureKind::ContextTooLong,
-        400 | 422 if mentions(&words, TOO_LONG) => FailureKind::ContextTooLong,
-        // 424 is Bedrock's word for a failure of the model behind it.
-        408 | 424 => FailureKind::Unavailable,
-        400..500 => FailureKind::BadRequest,
-        _ => FailureKind::Unavailable,
-    };
-    let message = match (kind, message(error)) {
+    evidence.codes.extend(aws_type.and_then(|kind| kind.split(':').next()).map(str::to_lowercase));
+    evidence.wait = wait.or(evidence.wait);
+    let cause = evidence.cause();
+    let message = match (cause, message(outer)) {
         // These messages quote parts of the key, which no search for the whole key would find.
-        (FailureKind::Unauthorized, _) => format!("HTTP {}: the provider refused its key", status.as_u16()),
-        (_, Some(text)) => format!("HTTP {}: {text}", status.as_u16()),
+        (Cause::BadKey, _) => format!("HTTP {code}: the provider refused its key"),
+        (Cause::WrongUrl, _) => wrong_url(status),
+        (_, Some(text)) => format!("HTTP {code}: {text}"),
         (_, None) => format!("HTTP {status}"),
     };
-    Failure::new(kind, message)
+    CallError::new(cause, message)
 }
 
-/// An error inside a 200.
-pub(super) fn in_stream(error: &Value) -> Failure {
-    let words = error.to_string().to_lowercase();
-    let kind = if declares(error, None, NO_MONEY) {
-        FailureKind::OutOfMoney
-    } else if declares(error, None, RATE_LIMITED) || error["code"] == 429 {
-        FailureKind::RateLimited { wait: gemini_wait(error) }
-    } else if mentions(&words, TOO_LONG) {
-        FailureKind::ContextTooLong
-    } else {
-        FailureKind::Unavailable
+/// An error inside a 200. `event` is the error, or holds it under `error`.
+pub(super) fn in_stream(event: &Value) -> CallError {
+    let error = inner(event);
+    let numbers = ["code", "status", "status_code", "http_status_code"].map(|field| as_status(&error[field]));
+    let status = numbers.into_iter().flatten().next().unwrap_or(200);
+    let cause = match Evidence::of(status, event).cause() {
+        // The address answered with a stream, so it is the right one.
+        Cause::WrongUrl => Cause::Invalid,
+        cause => cause,
     };
-    Failure::new(kind, format!("error in the stream: {}", message(error).unwrap_or("no reason given")))
+    let reason = match cause {
+        Cause::BadKey => "the provider refused its key".into(),
+        _ => message(event).unwrap_or_else(|| "no reason given".into()),
+    };
+    CallError::new(cause, format!("error in the stream: {reason}"))
 }
 
-fn message(error: &Value) -> Option<&str> {
-    [error, &error["message"], &error["Message"], &error["detail"]].into_iter().find_map(Value::as_str)
+/// A page comes from something in front of the provider, so it says nothing of the key or the model.
+fn of_page(status: StatusCode, wait: Option<Duration>) -> CallError {
+    let cause = match status.as_u16() {
+        404 | 405 => return CallError::new(Cause::WrongUrl, wrong_url(status)),
+        413 => Cause::TooLarge,
+        429 => Cause::RateLimited { wait: wait.filter(|wait| *wait <= Duration::from_secs(60)) },
+        408 => Cause::Unavailable,
+        400..500 => Cause::Intercepted,
+        _ => Cause::Unavailable,
+    };
+    CallError::new(cause, format!("HTTP {status}, with a web page in place of the API's answer"))
 }
 
-/// Gemini words every limit like a billing problem, and gives a short delay even for a daily one.
+fn wrong_url(status: StatusCode) -> String {
+    format!("HTTP {status}: there is no such API at its URL; check that `base_url` ends at the version, such as /v1")
+}
+
+impl Evidence {
+    fn of(status: u16, outer: &Value) -> Self {
+        let error = inner(outer);
+        let reasons = error["details"].as_array().into_iter().flatten().map(|detail| &detail["reason"]);
+        let fields = ["code", "type", "status"].into_iter().flat_map(|field| [&error[field], &outer[field]]);
+        let codes = fields.chain(reasons).filter_map(|code| match code {
+            Value::String(text) => Some(text.to_lowercase()),
+            Value::Number(number) => Some(number.to_string()),
+            _ => None,
+        });
+        let mut message = message(outer).unwrap_or_default().to_lowercase();
+        if let Some(parameter) = error["param"].as_str() {
+            message += &format!(" {}", parameter.to_lowercase());
+        }
+        Self { status, codes: codes.collect(), message, wait: gemini_wait(error) }
+    }
+
+    fn cause(&self) -> Cause {
+        let Some(rule) = RULES.rule.iter().find(|rule| rule.matches(self)) else {
+            return Cause::Unavailable;
+        };
+        match rule.cause {
+            // An account that is out of money is not told to come back in a moment.
+            CauseName::NoMoney | CauseName::TooLarge if self.status == 402 && self.wait.is_some() => {
+                Cause::RateLimited { wait: self.wait }
+            }
+            CauseName::RateLimited => {
+                Cause::RateLimited { wait: self.wait.or(rule.wait_seconds.map(Duration::from_secs)) }
+            }
+            CauseName::Parameter => rule.parameter.map_or(Cause::Invalid, Cause::Parameter),
+            CauseName::CapTooLarge => Cause::CapTooLarge { limit: self.named_limit() },
+            CauseName::Invalid => Cause::Invalid,
+            CauseName::ContextTooLong => Cause::ContextTooLong,
+            CauseName::TooLarge => Cause::TooLarge,
+            CauseName::Filtered => Cause::Filtered,
+            CauseName::CapSpent => Cause::CapSpent,
+            CauseName::BadKey => Cause::BadKey,
+            CauseName::NoMoney => Cause::NoMoney,
+            CauseName::ModelRefused => Cause::ModelRefused,
+            CauseName::Unavailable => Cause::Unavailable,
+            CauseName::WrongUrl => Cause::WrongUrl,
+        }
+    }
+
+    /// Such a message names the cap that was sent and the limit, which is the smaller. Numbers too small to be
+    /// either are versions, or the lower end of a range.
+    fn named_limit(&self) -> Option<u64> {
+        const LEAST_LIMIT: u64 = 1000;
+        let numbers = self.message.split(|c: char| !c.is_ascii_alphanumeric() && c != '-');
+        let limit = numbers.filter_map(|word| word.parse().ok()).filter(|number| *number >= LEAST_LIMIT).min()?;
+        Some(if self.message.contains("exclusive") { limit - 1 } else { limit })
+    }
+}
+
+impl Rule {
+    fn matches(&self, evidence: &Evidence) -> bool {
+        let Evidence { status, codes, message, .. } = evidence;
+        let holds = |phrase: &String| message.contains(phrase.as_str());
+        let names_no_words = self.codes.is_empty() && self.starts.is_empty() && self.contains.is_empty();
+        let has_its_words = self.codes.iter().any(|code| codes.contains(code))
+            || self.starts.iter().any(|phrase| message.starts_with(phrase.as_str()))
+            || self.contains.iter().any(holds);
+        (self.status.is_empty() || self.status.contains(status))
+            && (names_no_words || has_its_words)
+            && (self.and_contains.is_empty() || self.and_contains.iter().any(holds))
+            && !self.unless.iter().any(holds)
+    }
+}
+
+fn inner(outer: &Value) -> &Value {
+    outer.get("error").filter(|error| !error.is_null()).unwrap_or(outer)
+}
+
+fn as_status(value: &Value) -> Option<u16> {
+    let number = value.as_u64().or_else(|| value.as_str()?.parse().ok())?;
+    u16::try_from(number).ok().filter(|status| (400..600).contains(status))
+}
+
+/// The provider's own words. A reseller's are followed by those of the provider behind it.
+fn message(outer: &Value) -> Option<String> {
+    let error = inner(outer);
+    let places = [&error["message"], &error["Message"], &error["detail"], &outer["message"]];
+    let own = match (error, places.into_iter().find(|place| !place.is_null())) {
+        (Value::String(text), None) | (_, Some(Value::String(text))) => text.clone(),
+        // Servers built on FastAPI list the fields that they refuse.
+        (_, Some(structured)) => structured.to_string(),
+        (_, None) => return None,
+    };
+    match error["metadata"]["raw"].as_str() {
+        Some(raw) => Some(format!("{own}: {raw}")),
+        None => Some(own).filter(|own| !own.is_empty()),
+    }
+}
+
 fn gemini_wait(error: &Value) -> Option<Duration> {
     let details = error["details"].as_array()?;
     let violations = details.iter().filter_map(|detail| detail["violations"].as_array()).flatten();
     if violations.filter_map(|violation| violation["quotaId"].as_str()).any(|id| id.contains("PerDay")) {
-        return Some(Duration::from_secs(15 * 60));
+        return Some(DAILY_LIMIT_WAIT);
     }
     details.iter().find_map(|detail| headers::duration(detail["retryDelay"].as_str()?))
 }
 
-/// Whether one of the error's codes, or its message, begins with one of `phrases`.
-fn declares(error: &Value, aws_type: Option<&str>, phrases: &[&str]) -> bool {
-    let reasons = error["details"].as_array().into_iter().flatten().map(|detail| &detail["reason"]);
-    let codes =
-        ["code", "type", "status"].map(|field| &error[field]).into_iter().chain(reasons).filter_map(Value::as_str);
-    codes
-        .chain(aws_type)
-        .chain(message(error))
-        .map(str::to_lowercase)
-        .any(|text| phrases.iter().any(|phrase| text.starts_with(phrase)))
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-fn mentions(words: &str, phrases: &[&str]) -> bool {
-    phrases.iter().any(|phrase| words.contains(phrase))
+    #[test]
+    fn every_rule_can_be_read_and_is_in_lower_case() {
+        let rules: Rules = toml::from_str(DATA).unwrap();
+        assert!(!rules.rule.is_empty());
+        for rule in rules.rule {
+            let phrases = [rule.codes, rule.starts, rule.contains, rule.and_contains, rule.unless].concat().join("|");
+            assert_eq!(phrases, phrases.to_lowercase());
+            assert_eq!(matches!(rule.cause, CauseName::Parameter), rule.parameter.is_some(), "{phrases}");
+        }
+    }
 }

@@ -1,7 +1,9 @@
 //! Server-sent events, from bytes split anywhere.
 //!
-//! Unlike a general decoder, this bounds an event's size, and passes on bare JSON and a cut last event:
-//! providers report errors that way.
+//! Unlike a general decoder, this bounds an event's size, and passes on bare JSON, a field named `error` and a cut
+//! last event: providers report errors in all those ways.
+
+use serde_json::{Value, json};
 
 pub const MAX_EVENT_BYTES: usize = 1 << 20;
 
@@ -62,7 +64,8 @@ impl Decoder {
 
     fn end_line(&mut self) {
         let line = self.line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&self.line);
-        let value = match line.strip_prefix(b"data:") {
+        let error = line.strip_prefix(b"error:").map(as_error_event);
+        let value = match error.as_deref().or(line.strip_prefix(b"data:")) {
             Some(value) => value.trim_ascii_start(),
             None if line.first().is_some_and(|byte| b"{}[]\" \t".contains(byte)) => line.trim_ascii(),
             None => &[],
@@ -73,4 +76,11 @@ impl Decoder {
         }
         self.line.clear();
     }
+}
+
+/// The data that says the same as a field named `error`, whose value is JSON or plain words.
+fn as_error_event(value: &[u8]) -> Vec<u8> {
+    let words = || Value::from(String::from_utf8_lossy(value).trim());
+    let error = serde_json::from_slice(value).unwrap_or_else(|_| words());
+    json!({"error": error}).to_string().into()
 }

@@ -3,4 +3,8 @@
 //! Each is a thin adapter over what replaced it. They sit above every other module because their signatures may name
 //! types from any layer.
 
+mod health;
 mod ledger;
+mod message;
+mod providers;
+mod router;

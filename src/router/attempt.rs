@@ -1,157 +1,221 @@
-//! One call to one target: its text, its effect on health, and what it is charged.
+//! One call to one target, while it is open and once it has ended.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::choice::{BYTES_PER_TOKEN, Candidate};
-use super::health::{Health, Signal, Source};
+use super::billing::{Bill, bill};
+use super::choice::{Candidate, Ceiling, Sizing};
 use super::planning::Planner;
-use super::{Ask, Router, Sink};
-use crate::clock;
+use super::{Chat, Router};
+use crate::catalog::Quirks;
+use crate::config::Endpoint;
+use crate::hash;
 use crate::ledger::{Latencies, Totals};
-use crate::providers::{Endpoint, Failure, FailureKind, Prompt, Reading, Usage};
+use crate::llm::{Adjustments, FinishReason, Request};
+use crate::providers::{Blame, CallError, Cause, Destination, Fitted, Patience, ProviderCall, fit};
 
-/// The tokens that a reasoning model is taken to spend in each second before its text.
-const THOUGHT_PER_SECOND: u64 = 50;
+/// How long a model that reasons may be silent, unless the config says.
+const REASONING_WAIT: Duration = Duration::from_secs(5 * 60);
 
-#[derive(Debug)]
-pub(super) enum Ended {
-    Whole,
-    Failed(Failure),
-    /// By the caller, the deadline or the answer's limit; not the provider's fault.
-    Stopped(String),
+/// A call that is sized and paid for, ready to be made.
+pub(super) struct Prepared {
+    pub candidate: Candidate,
+    pub quirks: Arc<Quirks>,
+    pub endpoint: Endpoint,
+    pub ceiling: Option<Ceiling>,
+}
+
+pub(super) struct OpenAttempt {
+    pub call: ProviderCall,
+    pub candidate: Candidate,
+    /// Dropped once it is sent.
+    fitted: Option<Fitted>,
+    adjustments: Adjustments,
+    lowered_by: Option<String>,
+    began: Instant,
+    first_content: Option<Duration>,
 }
 
 pub(super) struct Attempt {
     pub candidate: Candidate,
     pub ended: Ended,
-    /// `None` when the provider did no work to bill.
-    pub usage: Option<Usage>,
-    pub is_estimate: bool,
+    pub bill: Option<Bill>,
     pub finish_reason: Option<String>,
-    /// The wait for text, if any came. From then on the task is committed to this target.
-    pub first_text: Option<Duration>,
+    /// The wait for the first text or tool call, if any came. From then on the request is committed to this target.
+    pub first_content: Option<Duration>,
+    pub adjustments: Adjustments,
+    /// The budget that lowered the cap, if one did.
+    pub lowered_by: Option<String>,
     pub totals: Totals,
 }
 
-impl Router {
-    pub(super) async fn attempt(
-        &self,
-        planner: &Planner,
-        candidate: Candidate,
-        endpoint: Endpoint,
-        probe: Option<String>,
-        ask: Ask<'_>,
-        sink: Sink<'_>,
-    ) -> Attempt {
+#[derive(Debug)]
+pub(super) enum Ended {
+    Whole(FinishReason),
+    Failed(CallError),
+    /// By the caller, the deadline or the answer's limit; not the provider's fault.
+    Stopped(String),
+}
+
+impl OpenAttempt {
+    pub fn new(prepared: Prepared, planner: &Planner, chat: &Chat) -> Self {
+        let Prepared { candidate, quirks, endpoint, ceiling } = prepared;
         let target = &candidate.target;
-        let source =
-            Source { model: target.model().into(), key_print: target.provider.key_print(&planner.current.vars), probe };
-        let signal = |signal| self.signal(planner, &target.provider.id, signal, &source, sink);
-        let earlier = ask.earlier_turns[ask.earlier_turns.len() - candidate.turns..].iter().flatten();
-        let messages: Vec<_> = earlier.chain(ask.messages).collect();
-        let prompt = Prompt {
+        let sizing = Sizing { target, quirks: &quirks, requirements: &planner.requirements };
+        let is_lowered = candidate.max_tokens < sizing.cap_for(candidate.size);
+        let can_afford_more = |ceiling: &Ceiling| {
+            let longer = Candidate { max_tokens: candidate.max_tokens + 1, ..candidate.clone() };
+            longer.worst_case().is_some_and(|worst_case| worst_case <= ceiling.usd)
+        };
+        let lowered_by =
+            ceiling.filter(|ceiling| is_lowered && !can_afford_more(ceiling)).map(|ceiling| ceiling.source);
+        let mut adjustments = size_adjustments(&candidate, chat, lowered_by.as_deref());
+        let address = endpoint.base_url.as_ref().map_or("", url::Url::as_str);
+        let key_print = target.provider.key_print(&planner.loaded.current.vars);
+        let destination = Destination {
+            wire: endpoint.wire,
             model: target.model(),
-            messages: &messages,
+            reasons: target.spec.reasoning,
+            quirks: quirks.clone(),
+            issuer: hash::sha256(&format!("{:?} {address} {key_print} {}", endpoint.wire, target.model()))[..8].into(),
             max_tokens: candidate.max_tokens,
-            temperature: ask.options.temperature.filter(|_| target.spec.temperature != Some(false)),
-            json_mode: planner.demand.needs.json_mode,
         };
-        let (began, mut first_text, mut answer) = (Instant::now(), None, None);
-        let stream = async {
-            let answer = answer.insert(self.client.open(endpoint, prompt).await);
-            answer.quota.map(Signal::Quota).into_iter().for_each(&signal);
-            loop {
-                let text = match answer.next().await {
-                    Ok(Some(text)) => text,
-                    Ok(None) => return Ended::Whole,
-                    Err(failure) => return Ended::Failed(failure),
-                };
-                // A long answer must not keep a breaker half open.
-                if first_text.is_none() && source.probe.is_some() {
-                    signal(Signal::Answered);
-                }
-                first_text.get_or_insert_with(|| began.elapsed());
-                if let Err(cause) = (sink.text)(text) {
-                    return Ended::Stopped(cause);
-                }
-            }
-        };
-        let ended = sink
-            .stop
-            .run_until_cancelled(stream)
-            .await
-            .unwrap_or_else(|| Ended::Stopped("the task was stopped".into()));
-        let reading = answer.map(|answer| answer.reading().clone()).unwrap_or_default();
-        signal(match &ended {
-            Ended::Whole => Signal::Answered,
-            Ended::Failed(failure) => Signal::Failed(failure.kind),
-            Ended::Stopped(_) => Signal::Abandoned,
-        });
-        let usage = billed(&reading, &ended, &candidate, first_text.unwrap_or(began.elapsed()));
-        let is_estimate = usage.is_some() && !reading.usage_is_final;
-        let (finish_reason, totals) = (reading.finish_reason, Totals::default());
-        let attempt = Attempt { candidate, ended, usage, is_estimate, finish_reason, first_text, totals };
-        Attempt { totals: attempt.count(began.elapsed()), ..attempt }
+        let fitted = fit(with_earlier_turns(chat, candidate.turns), &destination);
+        adjustments.extend(&fitted.adjustments);
+        let call = ProviderCall::new(endpoint, &fitted, patience(planner, &candidate));
+        Self {
+            call,
+            candidate,
+            fitted: Some(fitted),
+            adjustments,
+            lowered_by,
+            began: Instant::now(),
+            first_content: None,
+        }
     }
 
-    /// Reports `signal` unless it would change nothing in the health that this request saw.
-    fn signal(&self, planner: &Planner, provider: &str, signal: Signal, source: &Source, sink: Sink<'_>) {
-        let well = Health::default();
-        let seen = planner.health.get(provider).unwrap_or(&well);
-        let mut changed = seen.clone();
-        changed.apply(signal, source, clock::now());
-        if changed != *seen || source.probe.is_some() {
-            let (board, provider, source) = (self.health.clone(), provider.to_owned(), source.clone());
-            sink.scope.spawn(async move { board.report(&provider, signal, &source).await });
+    pub async fn send(&mut self, router: &Router) {
+        if let Some(fitted) = self.fitted.take() {
+            self.call.send(&router.client, &fitted).await;
         }
+    }
+
+    /// Reads until the first text or tool call, or the end. Returns whether there was any.
+    pub async fn await_content(&mut self) -> bool {
+        while !self.call.progress().has_content && self.call.progress().ending.is_none() {
+            self.call.read().await;
+        }
+        let has_content = self.call.progress().has_content;
+        self.first_content = has_content.then(|| self.began.elapsed());
+        has_content
+    }
+
+    /// Hangs up. `stopped` is the cause if the caller's side ended the call, whatever the provider had said by then.
+    pub fn close(self, stopped: Option<String>) -> Attempt {
+        let ended = match (stopped, self.call.ending()) {
+            (None, Some(Ok(reason))) => Ended::Whole(reason),
+            (None, Some(Err(error))) => Ended::Failed(error),
+            (stopped, _) => Ended::Stopped(stopped.unwrap_or_else(|| "the task was stopped".into())),
+        };
+        let time = self.began.elapsed();
+        let progress = self.call.progress();
+        let mut attempt = Attempt {
+            bill: bill(progress, ended.cause(), &self.candidate, self.first_content.unwrap_or(time)),
+            finish_reason: progress.finish_reason.clone(),
+            candidate: self.candidate,
+            ended,
+            first_content: self.first_content,
+            adjustments: self.adjustments,
+            lowered_by: self.lowered_by,
+            totals: Totals::default(),
+        };
+        attempt.totals = attempt.count(time);
+        attempt
     }
 }
 
-/// The provider's own count, or else an estimate for a call that produced something or that waypost hung up on.
-/// An estimate stays within the bounds that the budget was checked with.
-fn billed(reading: &Reading, ended: &Ended, candidate: &Candidate, silence: Duration) -> Option<Usage> {
-    if reading.usage_is_final {
-        return reading.usage;
+impl Ended {
+    pub fn cause(&self) -> Option<Cause> {
+        match self {
+            Self::Failed(error) => Some(error.cause),
+            Self::Whole(_) | Self::Stopped(_) => None,
+        }
     }
-    let was_refused =
-        matches!(ended, Ended::Failed(failure) if !matches!(failure.kind, FailureKind::TimedOut | FailureKind::Empty));
-    if was_refused && reading.produced == 0 {
-        return None;
+
+    /// What went wrong, if anything did.
+    pub fn message(&self) -> Option<&str> {
+        match self {
+            Self::Whole(_) => None,
+            Self::Failed(error) => Some(&error.message),
+            Self::Stopped(cause) => Some(cause),
+        }
     }
-    let mut usage = reading
-        .usage
-        .filter(|usage| usage.prompt_tokens() > 0)
-        .unwrap_or(Usage { input: candidate.size.tokens, ..Usage::default() });
-    let thought = if candidate.target.spec.reasoning { silence.as_secs() * THOUGHT_PER_SECOND } else { 0 };
-    let guess = reading.produced.div_ceil(BYTES_PER_TOKEN).max(thought).min(candidate.max_tokens);
-    usage.output = usage.output.max(guess.saturating_sub(usage.reasoning));
-    Some(usage)
 }
 
 impl Attempt {
-    /// Whether another target may be tried: this one failed before the caller saw any text.
+    /// Whether another call may follow. A cap or a filter that ended this one would be paid for again at the next.
     pub fn moves_on(&self) -> bool {
-        self.first_text.is_none() && matches!(self.ended, Ended::Failed(_))
+        let is_final = |cause| matches!(cause, Cause::CapSpent | Cause::FilteredAnswer);
+        self.first_content.is_none() && self.ended.cause().is_some_and(|cause| !is_final(cause))
     }
 
     fn count(&self, time: Duration) -> Totals {
-        let (usage, price) = (self.usage.unwrap_or_default(), self.candidate.target.spec.price.as_ref());
+        let usage = self.bill.map(|bill| bill.usage).unwrap_or_default();
+        let price = self.candidate.target.spec.price.as_ref();
         // One caller's prompt must not mark a model down for all.
-        let is_error = match &self.ended {
-            Ended::Failed(failure) => !matches!(failure.kind, FailureKind::ContextTooLong | FailureKind::BadRequest),
-            Ended::Whole | Ended::Stopped(_) => false,
-        };
+        let is_error = self.ended.cause().is_some_and(|cause| {
+            let blames_the_target = !matches!(cause.blame(), Blame::Request | Blame::Ourselves);
+            blames_the_target || matches!(cause, Cause::Empty | Cause::BadAnswer)
+        });
         Totals {
             attempts: 1,
             errors: is_error.into(),
-            requests: self.usage.is_some().into(),
-            unpriced: (self.usage.is_some() && price.is_none()).into(),
+            requests: self.bill.is_some().into(),
+            unpriced: (self.bill.is_some() && price.is_none()).into(),
             cost: price.map(|price| price.cost(&usage)).unwrap_or_default(),
             prompt_tokens: usage.prompt_tokens(),
             completion_tokens: usage.completion_tokens(),
-            starts: self.first_text.is_some().into(),
-            start_ms: self.first_text.unwrap_or_default().as_millis() as u64,
-            latencies: if matches!(self.ended, Ended::Whole) { Latencies::of(time) } else { Latencies::default() },
+            starts: self.first_content.is_some().into(),
+            start_ms: self.first_content.unwrap_or_default().as_millis() as u64,
+            latencies: if matches!(self.ended, Ended::Whole(_)) { Latencies::of(time) } else { Latencies::default() },
         }
+    }
+}
+
+/// The request with the newest `turns` of its conversation after its system prompt.
+fn with_earlier_turns(chat: &Chat, turns: usize) -> Request {
+    let mut request = chat.request.clone();
+    let earlier = chat.earlier_turns[chat.earlier_turns.len() - turns..].iter().flatten().cloned();
+    let place = request.system_end();
+    request.messages.splice(place..place, earlier);
+    request
+}
+
+fn size_adjustments(candidate: &Candidate, chat: &Chat, lowered_by: Option<&str>) -> Adjustments {
+    let mut adjustments = Adjustments::default();
+    let cap = candidate.max_tokens;
+    if let Some(budget) = lowered_by {
+        adjustments.note("max_tokens", format!("lowered to {cap} to stay within {budget}"));
+    } else if chat.request.sampling.max_tokens.is_some_and(|wanted| wanted > cap) {
+        adjustments.note("max_tokens", format!("lowered to {cap} to fit the model's limits"));
+    }
+    let all = chat.earlier_turns.len();
+    if candidate.turns < all {
+        let dropped = all - candidate.turns;
+        adjustments
+            .note("context", format!("the oldest {dropped} of {all} earlier turns are left out, as they do not fit"));
+    }
+    adjustments
+}
+
+/// A timeout in the config is the operator's word. Without one, a model that reasons gets minutes.
+pub(super) fn patience(planner: &Planner, candidate: &Candidate) -> Patience {
+    let target = &candidate.target;
+    let is_stated = planner.loaded.quirks.has_own_timeout(target);
+    let reasons = target.spec.reasoning;
+    Patience {
+        first_output: if reasons && !is_stated { REASONING_WAIT } else { target.provider.first_token_timeout },
+        trusts_keep_alives: reasons,
+        trusts_pings: !is_stated,
     }
 }

@@ -1,13 +1,19 @@
-//! Routes a prompt: chooses targets, tries them in order, and accounts for every attempt.
+//! Routes a request: chooses targets, tries them in order, and accounts for every attempt.
 
-mod account;
 mod attempt;
+mod attempt_log;
+mod billing;
 pub mod choice;
+mod completion;
+mod error;
+mod fallback;
 pub mod health;
+mod holds;
 mod planning;
-mod purse;
+mod released;
 mod report;
-mod route;
+mod routing;
+mod standing;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -15,15 +21,19 @@ use std::time::Duration;
 
 use tokio_util::sync::CancellationToken;
 
-pub use account::describe_excluded;
+pub(crate) use attempt_log::Account;
+pub use attempt_log::describe_excluded;
+pub(crate) use completion::{Completion, Finished};
+pub(crate) use error::{RouteError, RouteFailure};
 pub use planning::{Advice, NO_PROVIDER};
-pub use report::{End, Event, Report};
+pub use released::{Ask, End, Sink};
+pub use report::{Event, Report};
 
-use self::choice::Options;
+use self::choice::Needs;
 use self::health::{HealthBoard, ProviderStatus};
 use crate::access::Caller;
-use crate::ledger::Ledger;
-use crate::message::Message;
+use crate::ledger::{Hold, Ledger};
+use crate::llm::{Message, Request};
 use crate::money::Usd;
 use crate::providers::Client;
 use crate::scope::Scope;
@@ -33,38 +43,52 @@ use crate::store::{Shared, StoreError};
 /// From the start of a task's first write to its choice, with room to spare.
 const LEAD: Duration = Duration::from_millis(500);
 
+#[derive(Clone)]
 pub struct Router {
     pub health: HealthBoard,
     client: Client,
-    ledger: Ledger,
+    pub(crate) ledger: Ledger,
     live: Arc<Live>,
     daily_budget: Option<Usd>,
     /// This instance's calls through each round-robin or weighted combo.
-    turns: Mutex<HashMap<String, u64>>,
+    rotations: Arc<Mutex<HashMap<String, u64>>>,
 }
 
-/// What is to be routed, and for whom.
-#[derive(Clone, Copy)]
-pub struct Ask<'a> {
-    pub caller: &'a Caller,
-    pub messages: &'a [Message],
-    pub earlier_turns: &'a [Vec<Message>],
-    pub options: &'a Options,
+/// What is to be routed.
+#[derive(Clone, Debug)]
+pub(crate) struct Chat {
+    pub request: Request,
+    /// The conversation before the request, oldest first. Unlike the request's own messages, these may be left out.
+    pub earlier_turns: Vec<Vec<Message>>,
+    pub options: RouteOptions,
 }
 
-/// Where an answer goes, and what ends it early.
-#[derive(Clone, Copy)]
-pub struct Sink<'a> {
-    /// Takes each piece of text. An error, which says why, ends the answer.
-    pub text: &'a (dyn Fn(String) -> Result<(), String> + Sync),
-    pub stop: &'a CancellationToken,
+#[derive(Clone, Debug, Default)]
+pub(crate) struct RouteOptions {
+    /// A combo, a target or a bare model name; `auto` if none.
+    pub name: Option<String>,
+    pub budget: Option<Usd>,
+    /// Capabilities to ask for beyond those that the request itself shows.
+    pub needs: Needs,
+    /// The target to try first while it is eligible, so that a tool loop keeps its prompt cache and its signatures.
+    pub preferred: Option<String>,
+    /// Stands for the prompt's size when no model is called.
+    pub supposed_tokens: Option<u64>,
+}
+
+/// For whom a request is routed, and what ends it early.
+pub(crate) struct RouteContext {
+    pub caller: Caller,
     /// Writes of health and money run here, beside the answer and never in its way.
-    pub scope: &'a Scope,
+    pub scope: Scope,
+    pub stop: CancellationToken,
+    /// What [`Router::hold_ahead`] held for this request. The router settles it.
+    pub hold: Option<Hold>,
 }
 
 impl Router {
     pub fn new(client: Client, shared: Shared, ledger: Ledger, live: Arc<Live>, daily_budget: Option<Usd>) -> Self {
-        Self { health: HealthBoard::new(shared), client, ledger, live, daily_budget, turns: Mutex::default() }
+        Self { health: HealthBoard::new(shared), client, ledger, live, daily_budget, rotations: Arc::default() }
     }
 
     pub async fn statuses(&self) -> Result<Vec<ProviderStatus>, StoreError> {

@@ -3,30 +3,42 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::choice::{self, Ceiling, Demand, Plan, Ranking, Selection, Snapshot};
+use super::choice::{self, Candidate, Ceiling, Choice, Demand, Plan, Ranking, Requirements, Selection, Snapshot};
 use super::health::Healths;
-use super::{Ask, Router};
+use super::holds::key_ceiling;
+use super::{Chat, RouteError, Router};
+use crate::access::Caller;
 use crate::cache::lock;
 use crate::clock;
 use crate::config::Config;
-use crate::ledger::{Balance, Budget, Today};
+use crate::ledger::Today;
 use crate::money::Usd;
-use crate::settings::Current;
-use crate::store::StoreError;
+use crate::settings::Loaded;
 
 pub const NO_PROVIDER: &str = "No provider is configured. Name one and set its key: start waypost with `--provider openai` or \
     WAYPOST_PROVIDERS=openai, and OPENAI_API_KEY. `bedrock`, `llama.cpp` and `ollama/MODEL` need no key.";
 
 /// The state on which one request is decided.
 pub(super) struct Planner {
-    pub current: Arc<Current>,
+    pub loaded: Arc<Loaded>,
     pub health: Arc<Healths>,
     pub selection: Selection,
-    pub demand: Demand,
-    pub ceiling: Option<Ceiling>,
+    pub requirements: Requirements,
+    pub preferred: Option<String>,
+    /// The request's own budget and what is left of the deployment's, before the request has spent anything.
+    ceilings: Vec<Ceiling>,
     today: Arc<Today>,
-    pub turn: u64,
+    rotation: u64,
     is_supposed: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Purpose {
+    Call,
+    /// To see what a call would do now.
+    Preview,
+    /// As a preview, but with no provider named it rests on the main providers' default pools.
+    Advice,
 }
 
 /// What a call would do, without making it.
@@ -39,108 +51,108 @@ pub struct Advice {
 }
 
 impl Router {
-    /// The inner error is why policy refuses the request.
-    pub async fn advise(&self, ask: Ask<'_>) -> Result<Result<Advice, String>, StoreError> {
-        let mut planner = match self.planner(ask, false).await? {
-            Ok(planner) => planner,
-            Err(refusal) => return Ok(Err(refusal)),
-        };
-        if let Some(budget) = ask.caller.limits.budget {
-            let balance = self.ledger.balance(&ask.caller.owner, budget.period).await?;
-            planner.limit_to(budget, balance);
-        }
-        planner.turn = self.turn(&planner.selection, false);
-        let plan = planner.plan();
-        Ok(Ok(Advice { selection: planner.selection, demand: planner.demand, plan, is_supposed: planner.is_supposed }))
+    pub(crate) async fn advice(&self, caller: &Caller, chat: &Chat) -> Result<Advice, RouteError> {
+        let planner = self.planner(caller, chat, Purpose::Advice).await?;
+        let plan = self.choose_within_balance(caller, &planner).await?.into();
+        let Planner { selection, requirements, is_supposed, .. } = planner;
+        Ok(Advice { selection, demand: requirements.demand, plan, is_supposed })
     }
 
-    pub(super) async fn planner(&self, ask: Ask<'_>, is_real: bool) -> Result<Result<Planner, String>, StoreError> {
-        let (current, health, today) =
-            tokio::try_join!(self.live.current(), self.health.read(Duration::ZERO), self.ledger.today(Duration::ZERO))?;
-        let is_supposed = current.config.pool.is_empty();
-        let selection = match is_supposed {
-            true if is_real => Err(NO_PROVIDER.into()),
-            true => {
-                Config::default_pools().map_err(|error| error.to_string()).and_then(|config| selection(&config, ask))
-            }
-            false => selection(&current.config, ask),
+    /// Refuses a request that [`Router::chat`] would refuse now, without calling or holding anything.
+    pub(crate) async fn check(&self, caller: &Caller, chat: &Chat) -> Result<(), RouteError> {
+        let planner = self.planner(caller, chat, Purpose::Preview).await?;
+        let choice = self.choose_within_balance(caller, &planner).await?;
+        if choice.candidates.is_empty() { Err(RouteError::no_target(&choice.left_out)) } else { Ok(()) }
+    }
+
+    /// Others' holds are left out of account, since a call waits for them.
+    async fn choose_within_balance(&self, caller: &Caller, planner: &Planner) -> Result<Choice, RouteError> {
+        let Some(budget) = caller.limits.budget else {
+            return Ok(planner.choose(None));
         };
-        Ok(selection.map(|selection| {
-            let demand =
-                if is_real { Demand::of } else { Demand::supposed }(ask.messages, ask.earlier_turns, ask.options);
-            let spent = today.cost();
-            let mut planner =
-                Planner { current, health, selection, demand, ceiling: None, today, turn: 0, is_supposed };
-            if let Some(usd) = ask.options.budget {
-                planner.lower(Ceiling::new(usd, "the task's budget".into()));
-            }
-            if let Some(usd) = self.daily_budget {
-                let daily = Ceiling::new(usd.saturating_sub(spent), "the deployment's daily budget".into());
-                planner.lower(Ceiling { is_private: !ask.caller.is_operator(), ..daily });
-            }
-            if let Some(budget) = ask.caller.limits.budget {
-                planner.lower(Ceiling::new(budget.usd, key_budget(budget)));
-            }
-            planner
-        }))
+        let balance = self.ledger.balance(&caller.owner, budget.period).await?;
+        Ok(planner.choose(Some(key_ceiling(budget, balance.spent))))
+    }
+
+    pub(super) async fn planner(&self, caller: &Caller, chat: &Chat, purpose: Purpose) -> Result<Planner, RouteError> {
+        let (loaded, health, today) =
+            tokio::try_join!(self.live.loaded(), self.health.read(Duration::ZERO), self.ledger.today(Duration::ZERO))?;
+        let is_supposed = loaded.current.config.pool.is_empty();
+        let name = chat.options.name.as_deref().unwrap_or("auto");
+        let selection = match is_supposed {
+            false => selection(&loaded.current.config, caller, name)?,
+            true if purpose != Purpose::Advice => return Err(RouteError::NoProvider),
+            true => selection(&Config::default_pools().map_err(|_| RouteError::NoProvider)?, caller, name)?,
+        };
+        let own = chat.options.budget.map(|usd| Ceiling::new(usd, "the task's budget".into()));
+        let daily = self.daily_budget.map(|usd| Ceiling {
+            usd: usd.saturating_sub(today.cost()),
+            source: "the deployment's daily budget".into(),
+            is_private: !caller.is_operator(),
+        });
+        Ok(Planner {
+            rotation: self.rotation(&selection, purpose == Purpose::Call && chat.options.preferred.is_none()),
+            requirements: Requirements::of(chat),
+            preferred: chat.options.preferred.clone(),
+            ceilings: own.into_iter().chain(daily).collect(),
+            loaded,
+            health,
+            selection,
+            today,
+            is_supposed,
+        })
     }
 
     /// Starts at random, or every cold instance would begin with the same target.
-    pub(super) fn turn(&self, selection: &Selection, take: bool) -> u64 {
+    fn rotation(&self, selection: &Selection, advance: bool) -> u64 {
         if !matches!(selection.ranking, Ranking::RoundRobin | Ranking::Weighted) {
             return 0;
         }
-        let mut turns = lock(&self.turns);
-        let next = turns.entry(selection.name.clone()).or_insert_with(|| fastrand::u32(..).into());
-        std::mem::replace(next, *next + u64::from(take))
+        let mut rotations = lock(&self.rotations);
+        let next = rotations.entry(selection.name.clone()).or_insert_with(|| fastrand::u32(..).into());
+        std::mem::replace(next, *next + u64::from(advance))
     }
 }
 
 impl Planner {
-    pub fn plan(&self) -> Plan {
-        self.today.with(|measured| {
-            let vars = (!self.is_supposed).then_some(&*self.current.vars);
-            let snapshot = Snapshot { now: clock::now(), health: &self.health, measured, vars, turn: self.turn };
-            choice::plan(&self.selection, &self.demand, self.ceiling.as_ref(), &snapshot)
-        })
-    }
-
-    /// To what is left of the key's budget.
-    pub fn limit_to(&mut self, budget: Budget, balance: Balance) {
-        let in_flight = if balance.held > Usd::ZERO {
-            format!(", of which calls in flight hold ${} for now,", balance.held)
-        } else {
-            String::new()
-        };
-        self.lower(Ceiling::new(balance.left_of(budget), key_budget(budget) + &in_flight));
-    }
-
-    /// To free targets, for a task whose holds keep losing to those of others.
-    pub fn limit_to_nothing(&mut self) {
-        self.ceiling.iter_mut().for_each(|ceiling| ceiling.usd = Usd::ZERO);
-    }
-
-    fn lower(&mut self, to: Ceiling) {
-        if self.ceiling.as_ref().is_none_or(|ceiling| to.usd < ceiling.usd) {
-            self.ceiling = Some(to);
+    /// `of_key` is what the caller's key may spend, if it has a budget.
+    pub fn choose(&self, of_key: Option<Ceiling>) -> Choice {
+        let ceiling = self.ceiling(Usd::ZERO, of_key);
+        let mut choice = self.today.with(|measured| {
+            let vars = (!self.is_supposed).then_some(&*self.loaded.current.vars);
+            let snapshot = Snapshot { now: clock::now(), health: &self.health, measured, vars, turn: self.rotation };
+            choice::choose(&self.selection, &self.requirements, ceiling.as_ref(), &snapshot, &self.loaded.quirks)
+        });
+        if let Some(place) = choice.candidates.iter().position(|candidate| self.prefers(candidate)) {
+            choice.candidates[..=place].rotate_right(1);
         }
+        choice
+    }
+
+    pub fn prefers(&self, candidate: &Candidate) -> bool {
+        self.preferred.as_deref() == Some(&candidate.target.name)
+    }
+
+    /// The tightest budget, once the request has `spent` so much. `of_key` has that taken off already.
+    pub fn ceiling(&self, spent: Usd, of_key: Option<Ceiling>) -> Option<Ceiling> {
+        let less_spent = |ceiling: &Ceiling| Ceiling { usd: ceiling.usd.saturating_sub(spent), ..ceiling.clone() };
+        self.ceilings.iter().map(less_spent).chain(of_key).min_by_key(|ceiling| ceiling.usd)
     }
 }
 
 /// A key that may not use `auto` gets the first of its combos in its place.
-fn selection(config: &Config, ask: Ask<'_>) -> Result<Selection, String> {
-    let name = ask.options.named().unwrap_or("auto");
-    let Some(allowed) = &ask.caller.limits.combos else {
-        return choice::select(config, name);
+fn selection(config: &Config, caller: &Caller, name: &str) -> Result<Selection, RouteError> {
+    let select = |name| choice::select(config, name).map_err(RouteError::UnknownModel);
+    let Some(allowed) = &caller.limits.combos else {
+        return select(name);
     };
     let stand_in = allowed.first().filter(|_| name == "auto" && !allowed.iter().any(|combo| combo == name));
-    let selection = choice::select(config, stand_in.map_or(name, String::as_str))?;
+    let selection = select(stand_in.map_or(name, String::as_str))?;
     if !choice::is_allowed(config, &selection, allowed) {
-        return Err(format!("This key may not use `{name}`. It may use: {}.", allowed.join(", ")));
+        return Err(RouteError::Forbidden(format!(
+            "This key may not use `{name}`. It may use: {}.",
+            allowed.join(", ")
+        )));
     }
     Ok(selection)
-}
-
-fn key_budget(budget: Budget) -> String {
-    format!("the key's budget of ${} {}", budget.usd, budget.period.phrase())
 }

@@ -2,16 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::llm::Usage;
+use crate::message::Metadata;
 use crate::money::Usd;
-
-/// How a routed task ends, with the cause for its caller.
-#[derive(Debug)]
-pub enum End {
-    Completed,
-    Failed(String),
-    /// By policy, before any provider was called.
-    Refused(String),
-}
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Report {
@@ -97,13 +90,53 @@ pub struct Tokens {
 }
 
 impl Report {
-    pub fn refusal(cause: String) -> (End, Self) {
-        let report = Self {
+    /// For a request that no provider saw.
+    pub(crate) fn of_refusal(cause: String) -> Self {
+        Self {
             routing_explanation: "No model was called.".into(),
-            policy_verdict: Verdict { allowed: false, reason: cause.clone() },
+            policy_verdict: Verdict { allowed: false, reason: cause },
             ..Self::default()
-        };
-        (End::Refused(cause), report)
+        }
+    }
+
+    /// Makes this report of one step of a task cover its `earlier` steps too.
+    pub(crate) fn add_earlier_steps(&mut self, earlier: Self) {
+        let cost = &mut self.cost_envelope;
+        cost.estimated += earlier.cost_envelope.estimated;
+        cost.actual += earlier.cost_envelope.actual;
+        cost.basis = cost.basis.max(earlier.cost_envelope.basis);
+        self.resilience_trace.splice(0..0, earlier.resilience_trace);
+        if let Some(earlier) = earlier.usage {
+            let usage = self.usage.get_or_insert_with(|| Tokens::of(Usage::default()));
+            usage.prompt_tokens += earlier.prompt_tokens;
+            usage.completion_tokens += earlier.completion_tokens;
+            usage.cached_tokens += earlier.cached_tokens;
+            usage.reasoning_tokens += earlier.reasoning_tokens;
+        }
+    }
+
+    /// Undoes [`Report::add_earlier_steps`] on a task's results, so that logs and metrics count each step once.
+    pub(crate) fn of_last_step(result: &Metadata, earlier_result: &Metadata) -> Self {
+        let mut report = Self::deserialize(result).unwrap_or_default();
+        let earlier = Self::deserialize(earlier_result).unwrap_or_default();
+        report.cost_envelope.actual = report.cost_envelope.actual.saturating_sub(earlier.cost_envelope.actual);
+        report.resilience_trace.drain(..earlier.resilience_trace.len().min(report.resilience_trace.len()));
+        if let (Some(usage), Some(earlier)) = (&mut report.usage, earlier.usage) {
+            usage.prompt_tokens = usage.prompt_tokens.saturating_sub(earlier.prompt_tokens);
+            usage.completion_tokens = usage.completion_tokens.saturating_sub(earlier.completion_tokens);
+        }
+        report
+    }
+}
+
+impl Tokens {
+    pub(super) fn of(usage: Usage) -> Self {
+        Self {
+            prompt_tokens: usage.prompt_tokens(),
+            completion_tokens: usage.completion_tokens(),
+            cached_tokens: usage.cache_read,
+            reasoning_tokens: usage.reasoning,
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Secrets, Settings};
 use crate::cache::Cached;
-use crate::config::{Config, ConfigError, Deployed};
+use crate::config::{Config, ConfigError, Deployed, QuirkBook, Resolved};
 use crate::store::{Shared, StoreError};
 use crate::vars::Vars;
 
@@ -36,13 +36,19 @@ pub struct Current {
     pub stored: Stored,
 }
 
+/// [`Current`], and what its released fields have no room for.
+pub(crate) struct Loaded {
+    pub current: Arc<Current>,
+    pub quirks: Arc<QuirkBook>,
+}
+
 pub struct Live {
     pub secrets: Secrets,
     shared: Shared,
     enabled: bool,
     deployed: Deployed,
-    deployed_config: Arc<Config>,
-    current: Cached<Current>,
+    deployed_config: Resolved,
+    current: Cached<Loaded>,
 }
 
 impl Live {
@@ -52,12 +58,16 @@ impl Live {
             shared,
             enabled: settings.enabled,
             deployed: settings.deployed.clone(),
-            deployed_config: Arc::new(Config::deployed(&settings.deployed)?),
+            deployed_config: Resolved::deployed(&settings.deployed)?,
             current: Cached::new(MAX_AGE),
         })
     }
 
     pub async fn current(&self) -> Result<Arc<Current>, StoreError> {
+        Ok(self.loaded().await?.current.clone())
+    }
+
+    pub(crate) async fn loaded(&self) -> Result<Arc<Loaded>, StoreError> {
         self.current.get(|| self.load()).await
     }
 
@@ -69,7 +79,7 @@ impl Live {
 
     /// What `text` would give as the stored config.
     pub fn check(&self, text: &str) -> Result<Config, ConfigError> {
-        Config::stored(text, &self.deployed, &self.deployed_config)
+        Config::stored(text, &self.deployed, &self.deployed_config.config)
     }
 
     /// Stores what `change` makes of the overrides, unless it returns false. Other instances follow within 5 s.
@@ -83,14 +93,17 @@ impl Live {
         changed
     }
 
-    async fn load(&self) -> Result<Current, StoreError> {
+    async fn load(&self) -> Result<Loaded, StoreError> {
         let stored: Stored = self.shared.read(NAME).await?.unwrap_or_default();
-        let unchanged = self.current.last().filter(|last| last.stored.config == stored.config);
-        let (config, config_fault) = match (unchanged, stored.config.as_deref()) {
-            (Some(last), _) => (last.config.clone(), last.config_fault.clone()),
+        let unchanged = self.current.last().filter(|last| last.current.stored.config == stored.config);
+        let (Resolved { config, quirks }, config_fault) = match (unchanged, stored.config.as_deref()) {
+            (Some(last), _) => {
+                let resolved = Resolved { config: last.current.config.clone(), quirks: last.quirks.clone() };
+                (resolved, last.current.config_fault.clone())
+            }
             (None, None) => (self.deployed_config.clone(), None),
-            (None, Some(text)) => match self.check(text) {
-                Ok(config) => (Arc::new(config), None),
+            (None, Some(text)) => match Resolved::stored(text, &self.deployed, &self.deployed_config.config) {
+                Ok(resolved) => (resolved, None),
                 Err(error) => {
                     tracing::error!(%error, "the stored config is wrong for this deployment; the deployed one is in use");
                     (self.deployed_config.clone(), Some(error))
@@ -98,6 +111,7 @@ impl Live {
             },
         };
         let vars = self.secrets.vars(stored.secrets_changed).await;
-        Ok(Current { enabled: stored.enabled.unwrap_or(self.enabled), config, config_fault, vars, stored })
+        let current = Current { enabled: stored.enabled.unwrap_or(self.enabled), config, config_fault, vars, stored };
+        Ok(Loaded { current: Arc::new(current), quirks })
     }
 }

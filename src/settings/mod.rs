@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use url::Url;
 
+pub(crate) use live::Loaded;
 pub use live::{Current, Live, Stored};
 pub use secrets::Secrets;
 

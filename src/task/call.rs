@@ -24,6 +24,8 @@ pub struct Call {
     /// The earlier turns of the caller's conversation, oldest first.
     pub earlier_turns: Vec<Vec<Message>>,
     pub output: Output,
+    /// What the skill reported when it last paused the task.
+    pub(crate) earlier_result: Metadata,
     reservation: Reservation,
     stop: CancellationToken,
     watches_stop: AtomicBool,
@@ -55,8 +57,10 @@ impl Call {
         output: Output,
         reservation: Reservation,
     ) -> Self {
+        let earlier_result = output.draft().task.result.clone();
         Self {
             services,
+            earlier_result,
             scope: scope.nested(),
             caller,
             head,

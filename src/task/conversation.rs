@@ -97,12 +97,14 @@ impl Conversations {
     }
 }
 
-/// With data as text and no metadata, which once parsed would take many times their bytes.
+/// With data as text and no metadata, which once parsed would take many times their bytes. Tool calls and their
+/// results stay what they are, but a cache mark was for its own request.
 fn as_a_model_reads(message: &Message) -> Message {
-    let parts = message
-        .parts
-        .iter()
-        .map(|part| if let Part::Data(data) = part { Part::Text(data.to_string()) } else { part.clone() });
+    let parts = message.parts.iter().filter(|part| !part.is_cache_mark()).map(|part| match part {
+        Part::Data(data) if !part.is_tool_part_of(message.role) => Part::Text(data.to_string()),
+        Part::Data(_) => part.compacted(),
+        other => other.clone(),
+    });
     Message::new(message.role, parts.collect())
 }
 

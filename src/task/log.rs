@@ -13,7 +13,7 @@ use crate::message::Metadata;
 use crate::store::{Key, Query, Store, StoreError, Write, unique_id};
 
 /// Under DynamoDB's 400 KB, with room for keys.
-const PIECE_BYTES: usize = 350_000;
+pub(super) const PIECE_BYTES: usize = 350_000;
 /// Each lease renewal writes the opening again, so it is kept small.
 const OPENING_BYTES: usize = 2_000;
 /// The closing is written once, at the same price per byte as a piece.

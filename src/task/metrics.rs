@@ -2,24 +2,15 @@
 
 use std::io::Write;
 
-use serde::Deserialize;
 use serde_json::json;
 
 use super::{Head, State, Task, TaskError};
 use crate::clock;
-use crate::message::Metadata;
 use crate::router::{Event, Report};
 use crate::scope::Scope;
 use crate::services::Services;
 
-pub fn task_ended(
-    services: &Services,
-    scope: &Scope,
-    head: &Head,
-    ended: Result<&Task, &TaskError>,
-    result: &Metadata,
-) {
-    let report = Report::deserialize(result).unwrap_or_default();
+pub fn task_ended(services: &Services, scope: &Scope, head: &Head, ended: Result<&Task, &TaskError>, report: &Report) {
     let state = ended.map_or(State::Failed, Task::state);
     let latency_ms = clock::between(head.updated_at(), clock::now()).as_millis() as u64;
     let fallbacks = report.resilience_trace.iter().filter(|step| step.event == Event::FallbackNeeded).count();

@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 
 use super::Head;
 use super::log::Entry;
-use crate::message::{Message, Metadata, Part, Role};
+use crate::message::{MODEL_TURN, Message, Metadata, Part, Role};
 
 /// The fields of a task's metadata that tell who answered, how, and at what cost.
-const SERVER_FACTS: [&str; 11] = [
+const SERVER_FACTS: [&str; 15] = [
     "provider",
     "model",
     "usage",
@@ -21,6 +21,10 @@ const SERVER_FACTS: [&str; 11] = [
     "finish_reason",
     "context_turns",
     "adjustments",
+    "notice",
+    "retry_after_ms",
+    "tool_calls",
+    "reasoning_details",
     "conductor",
 ];
 
@@ -149,6 +153,12 @@ impl Input {
         fields.map(|(name, value)| (name.clone(), value.clone())).collect()
     }
 
+    /// Adds a later send, whose metadata wins.
+    pub(super) fn extend(&mut self, later: Self) {
+        self.messages.extend(later.messages);
+        self.metadata.extend(later.metadata);
+    }
+
     fn last_from_user(&self) -> Option<&Message> {
         self.messages.iter().rfind(|message| message.role == Role::User)
     }
@@ -191,10 +201,7 @@ impl Task {
 
     pub(super) fn absorb(&mut self, entry: Entry) {
         match entry {
-            Entry::Input(input) => {
-                self.input.messages.extend(input.messages);
-                self.input.metadata.extend(input.metadata);
-            }
+            Entry::Input(input) => self.input.extend(input),
             Entry::Text(text) => self.text.push_str(&text),
             Entry::Artifact(artifact) => self.artifacts.push(artifact),
             Entry::Reply(text) => self.reply = Some(text),
@@ -208,6 +215,12 @@ impl Task {
 
     pub fn state(&self) -> State {
         self.head.state()
+    }
+
+    /// The data part with the tool calls whose results a paused task waits for.
+    pub(crate) fn waiting_tool_calls(&self) -> Option<&Part> {
+        let last = self.input.messages.last().filter(|_| self.state() == State::InputRequired)?;
+        last.parts.iter().find(|part| last.metadata.contains_key(MODEL_TURN) && part.is_tool_part_of(last.role))
     }
 
     /// The caller's metadata with the skill's laid over it. What would pass for the server's own facts is left out of

@@ -6,9 +6,10 @@ use tokio::sync::mpsc::UnboundedSender;
 
 use super::journal::Journal;
 use super::log::Entry;
-use super::{Artifact, Task, Update};
+use super::{Artifact, Input, Task, Update};
 use crate::cache::lock;
 use crate::json;
+use crate::message::Message;
 
 const MAX_ANSWER_BYTES: usize = 8 << 20;
 
@@ -50,6 +51,16 @@ impl Output {
     /// Adds a file, data or other result beside the text.
     pub fn artifact(&self, artifact: Artifact) -> Result<(), AnswerTooLong> {
         self.add(json::text(&artifact).len(), Entry::Artifact(artifact.clone()), Update::Artifact(artifact))
+    }
+
+    /// Adds a model's turn to the task's messages, where the next run of the skill finds it.
+    pub(crate) fn add_message(&self, message: Message) {
+        self.draft().push(Entry::Input(Input { messages: vec![message], ..Input::default() }));
+    }
+
+    /// Whether the task has any text, from this run of its skill or an earlier one.
+    pub(crate) fn has_text(&self) -> bool {
+        !self.draft().task.text.is_empty()
     }
 
     fn add(&self, bytes: usize, entry: Entry, update: Update) -> Result<(), AnswerTooLong> {

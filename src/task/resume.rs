@@ -37,12 +37,20 @@ impl Engine {
         if seen.head.events.len() >= MAX_EVENTS {
             return Err(TaskError::Invalid(format!("A task may change state {MAX_EVENTS} times; start a new one")));
         }
-        let skill = self.checked_skill(caller, &seen.head.skill, &input).await?;
+        let skill = if task.waiting_tool_calls().is_some() {
+            // Results can be checked only against the calls that they answer.
+            let mut whole = task.input.clone();
+            whole.extend(input.clone());
+            self.checked_skill(caller, &seen.head.skill, &whole).await?
+        } else {
+            let skill = self.checked_skill(caller, &seen.head.skill, &input).await?;
+            input.messages.insert(0, Message::from_text(Role::Assistant, task.head.message().unwrap_or_default()));
+            skill
+        };
         self.services.ledger.count_request(caller).await?;
         if let Some(hook) = &submission.hook {
             seen = self.attach_hook(seen, hook).await?;
         }
-        input.messages.insert(0, Message::from_text(Role::Assistant, task.head.message().unwrap_or_default()));
         let entry = Entry::Input(input);
         let stored = self.reopen(seen, &entry, runner, submission.streamed).await?;
         task.absorb(entry);

@@ -5,6 +5,7 @@ use std::time::Duration;
 use http::StatusCode;
 use serde_json::Value;
 
+use super::log::PIECE_BYTES;
 use super::{Engine, Head, Remote, Submission, TaskError, TaskId};
 use crate::access::Caller;
 use crate::message::Part;
@@ -20,6 +21,7 @@ impl Submission {
     /// clients reuse message ids. Sorts the input's keys, which protobuf clients write in any order.
     pub(super) fn fingerprint(&mut self, caller: &Caller) -> Option<TaskId> {
         self.input.messages.iter().find(|message| message.id.is_some())?;
+        let as_written = self.input.metadata.clone();
         let mut objects = vec![&mut self.input.metadata];
         for message in &mut self.input.messages {
             objects.push(&mut message.metadata);
@@ -33,7 +35,13 @@ impl Submission {
             object.sort_keys();
             object.values_mut().for_each(Value::sort_all_objects);
         }
-        let digest = hash::sha256(&json::text(&(&caller.owner, &self.skill, &self.context, &self.input)));
+        let content = json::text(&(&caller.owner, &self.skill, &self.context, &self.input));
+        // A model writes a schema's fields in their order, so that is kept. It cannot be for an input of several
+        // pieces, as two tries may each store some of them.
+        if content.len() < PIECE_BYTES {
+            self.input.metadata = as_written;
+        }
+        let digest = hash::sha256(&content);
         let bytes = u128::from_str_radix(&digest[..32], 16).ok()?.to_be_bytes();
         Some(TaskId::from_uuid(uuid::Builder::from_custom_bytes(bytes).into_uuid()))
     }

@@ -17,7 +17,8 @@ use super::repository::Stored;
 use super::{Call, Ending, Engine, Head, Outcome, Output, Reservation, Skill, State, Task, TaskError, Update, metrics};
 use crate::access::Caller;
 use crate::clock;
-use crate::message::Metadata;
+use crate::message::{Metadata, ModelTurn};
+use crate::router::Report;
 use crate::scope::Scope;
 use crate::store::StoreError;
 
@@ -55,6 +56,8 @@ impl Runner {
         updates: UnboundedSender<Update>,
     ) {
         let input = std::mem::take(&mut task.input);
+        // The messages of a tool loop hold the text of its earlier steps already.
+        let answer_start = if input.messages.iter().any(ModelTurn::is_in) { task.text.len() } else { 0 };
         let output = Output::new(task, updates.clone());
         let services = self.engine.services.clone();
         let head = self.stored.head.clone();
@@ -67,16 +70,20 @@ impl Runner {
             Err(error) => Outcome::new(Ending::Failed(format!("The conversation could not be read: {error}"))),
         };
         let unused = async { call.services.ledger.give_back(&call.caller.owner, call.take_hold().await).await };
-        let (saved, (), ()) = join!(self.save_end(&call, &outcome), unused, call.scope.finished());
+        let (saved, (), ()) = join!(self.save_end(&call, &outcome, answer_start), unused, call.scope.finished());
         let ended = match saved {
             Ok(Some(stored)) if stored.head.is_run_by(&self.id) => {
-                Ok(Task { head: stored.head, input: call.input, ..call.output.into_task() })
+                let written = call.output.into_task();
+                let mut input = call.input;
+                input.extend(written.input);
+                Ok(Task { head: stored.head, input, ..written })
             }
             Ok(Some(stored)) => self.concede(stored, Entry::Result(outcome.metadata.clone())).await,
             Ok(None) => Err(TaskError::NotFound),
             Err(error) => Err(error.into()),
         };
-        metrics::task_ended(&self.engine.services, &self.scope, &self.stored.head, ended.as_ref(), &outcome.metadata);
+        let report = Report::of_last_step(&outcome.metadata, &call.earlier_result);
+        metrics::task_ended(&self.engine.services, &self.scope, &self.stored.head, ended.as_ref(), &report);
         updates.send(Update::Last(ended.map(Box::new))).ok();
     }
 
@@ -140,7 +147,12 @@ impl Runner {
     }
 
     /// Stores the rest of the output, then the state that names it. Returns the head that won.
-    async fn save_end(&self, call: &Call, outcome: &Outcome) -> Result<Option<Stored>, StoreError> {
+    async fn save_end(
+        &self,
+        call: &Call,
+        outcome: &Outcome,
+        answer_start: usize,
+    ) -> Result<Option<Stored>, StoreError> {
         let tasks = &self.engine.tasks;
         let head = &self.stored.head;
         let (state, message) = outcome.ending.state();
@@ -152,7 +164,7 @@ impl Runner {
             draft.push(Entry::Result(outcome.metadata.clone()));
             // A paused task's log goes on, so nothing of it may sit in the head's closing.
             let closing = if state.is_terminal() { draft.journal.take_closing() } else { String::new() };
-            let answer = draft.task.reply.as_deref().unwrap_or(&draft.task.text);
+            let answer = draft.task.reply.as_deref().unwrap_or(&draft.task.text[answer_start..]);
             let turn = (state == State::Completed).then(|| self.engine.conversations.turn(head, &call.input, answer));
             (closing, draft.journal.unsaved(), draft.journal.pieces(), turn.flatten())
         };

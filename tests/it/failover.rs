@@ -65,7 +65,7 @@ async fn a_dead_and_a_silent_provider_give_one_clean_failure() {
     assert_says(&failed["error"]["message"], "mute/m: no content within 200 ms");
     assert_eq!(
         column(&failed["error"]["data"]["resilience_trace"], "provider"),
-        json!(["dead", "dead", "mute", "mute"])
+        json!(["dead", "dead", "mute", "mute", "dead", "dead", "dead", "dead"])
     );
     assert_has(
         &server.task(text(&failed["error"]["data"]["taskId"])).await,
@@ -161,13 +161,14 @@ async fn a_lockout_ends_when_the_key_changes() {
     assert_eq!(world.env("A_KEY", "new").start().await.send(json!({})).await["artifacts"][0]["content"], "In");
 }
 
-/// Lets the waits of provider `a` run out.
+/// Lets the waits of the model `a/one` run out.
 async fn pass_time(world: &World) {
     let past = json!("2020-01-01T00:00:00Z");
     let rewind = |health: Option<Value>| {
         let mut health = health.unwrap();
-        health["open_until"] = past.clone();
-        health.pointer_mut("/probe/1").into_iter().for_each(|until| *until = past.clone());
+        let breaker = &mut health["models"]["one"]["breaker"];
+        breaker["open_until"] = past.clone();
+        breaker.pointer_mut("/probe/1").into_iter().for_each(|until| *until = past.clone());
         Some(health)
     };
     Shared::new(world.store().await).modify("health#a", rewind).await.unwrap();

@@ -81,7 +81,8 @@ async fn the_ledger_is_exact_when_replies_are_lost() {
 
 #[tokio::test]
 async fn a_new_key_with_room_for_three_lets_three_through() {
-    let world = World::new().await;
+    // The others wait for the holds for half of their time.
+    let world = World::new().await.env("WAYPOST_TASK_TIMEOUT_SECONDS", 12);
     world.provider.script("one", Script::halves());
     let servers = [world.start().await, world.start().await];
     let key = servers[0].issue(budget(0.0078)).await.0.key.unwrap();
@@ -94,7 +95,7 @@ async fn a_new_key_with_room_for_three_lets_three_through() {
     let refusal = frames.iter().find(|frame| frame["task"]["state"] == "failed").unwrap();
     assert_says(
         &refusal["metadata"]["error"],
-        "the key's budget of $0.0078 a month, of which calls in flight hold $0.0078 for now, leaves $0",
+        "calls in flight still hold $0.0078 of the key's budget of $0.0078 a month",
     );
 }
 
@@ -165,7 +166,7 @@ async fn a_request_never_leaves_its_combo_nor_a_key_its_list() {
     for name in ["both", "a/one", "auto/smart"] {
         assert_says(&limited.send(json!({"model": name})).await["artifacts"][0]["content"], "It may use: free");
     }
-    assert_eq!(world.provider.called(), ["gratis"; 2]);
+    assert_eq!(world.provider.called(), ["gratis"; 6], "each request has three tries");
     assert_eq!(
         limited.result("GetExtendedAgentCard", json!({})).await["skills"][0]["tags"],
         json!(["llm", "routing", "chat", "combo:free", "model:c/gratis"])

@@ -13,12 +13,12 @@ async function send(method, path, body) {
     throw new Error("Cannot reach the server. Check the connection and try again.");
   });
   if (response.status === 401 && !path.startsWith("api/auth/")) session.dispatchEvent(new Event("expired"));
-  if (!response.ok) throw await refusal(response);
+  if (!response.ok) throw await json_response(response);
   return response;
 }
 
 /** The cause in the words of a REST route, of JSON-RPC or of the gateway. @param {Response} response */
-async function refusal(response) {
+async function json_response(response) {
   const body = await response.json().catch(() => null);
   return new Error(body?.error?.message ?? body?.error ?? body?.message ?? `The server answered ${response.status}.`);
 }
@@ -51,7 +51,7 @@ export async function getKeyNames() {
 export async function* stream(params) {
   const response = await send("POST", "a2a", { jsonrpc: "2.0", id: 1, method: "message/stream", params });
   if (!response.body || !response.headers.get("content-type")?.startsWith("text/event-stream")) {
-    throw await refusal(response);
+    throw await json_response(response);
   }
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   for (let unread = ""; ; ) {

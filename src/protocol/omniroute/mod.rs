@@ -14,6 +14,7 @@ use self::request::{Lookup, TaskSendParams};
 use super::jsonrpc::{self, INTERNAL_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, RpcError};
 use super::{Reply, RequestContext, task_id};
 use crate::skills::DEFAULT_SKILL;
+use crate::skills::smart_routing::retry_after;
 use crate::task::{State, Submission, Task, TaskError, TaskId, Update, Watch};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,7 +33,9 @@ pub async fn call(context: &RequestContext, method: Method, params: Value) -> Re
     let result = match method {
         Method::Send => {
             let task = finish(context, submission(context, params)?).await?;
-            json!({"task": TaskRef::of(&task), "artifacts": view::artifacts(&task), "metadata": task.result})
+            let result =
+                json!({"task": TaskRef::of(&task), "artifacts": view::artifacts(&task), "metadata": task.result});
+            return Ok(Reply::One(result, retry_after(&task)));
         }
         Method::Stream => {
             let submission = Submission { streamed: true, ..submission(context, params)? };
@@ -50,7 +53,7 @@ pub async fn call(context: &RequestContext, method: Method, params: Value) -> Re
             json!({"task": TaskRef::of(&cancelled.map_err(|error| RpcError { code: INTERNAL_ERROR, ..error.into() })?)})
         }
     };
-    Ok(Reply::One(result))
+    Ok(Reply::One(result, None))
 }
 
 fn submission(context: &RequestContext, params: Value) -> Result<Submission, RpcError> {
@@ -81,8 +84,9 @@ async fn finish(context: &RequestContext, submission: Submission) -> Result<Task
         return Ok(task);
     }
     let error = RpcError::new(StatusCode::BAD_GATEWAY, INTERNAL_ERROR, task.head.message().unwrap_or_default());
+    let retry_after = retry_after(&task);
     let data = [("taskId".into(), task.id().as_str().into())].into_iter().chain(task.result);
-    Err(RpcError { data: Some(Box::new(Value::Object(data.collect()))), ..error })
+    Err(RpcError { data: Some(Box::new(Value::Object(data.collect()))), retry_after, ..error })
 }
 
 fn frames(watch: Watch) -> Reply<Value> {

@@ -1,10 +1,10 @@
 //! The params of OmniRoute's methods.
 
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::json::{self, FieldError};
-use crate::message::{File, Message, Metadata, Part, Role};
+use crate::message::{Message, Metadata, Part, Role, read_content};
 use crate::skills::DEFAULT_SKILL;
 use crate::task::{Dialect, Input, Submission};
 
@@ -34,24 +34,18 @@ pub(super) struct Lookup {
 #[derive(Deserialize, utoipa::ToSchema)]
 struct InMessage {
     role: Option<String>,
-    /// Text, or a list of OpenAI-style text and image parts.
+    /// Text, or a list of OpenAI-style text, image and file parts.
     content: Option<Value>,
     parts: Option<Value>,
-}
-
-#[derive(Deserialize)]
-struct InPart {
-    #[serde(alias = "content")]
-    text: Option<String>,
-    image_url: Option<ImageUrl>,
-    data: Option<Value>,
-}
-
-#[derive(Deserialize)]
-#[serde(untagged, expecting = "a URL, or an object with `url`")]
-enum ImageUrl {
-    Bare(String),
-    Wrapped { url: String },
+    /// In an assistant's message, as a task's `metadata.tool_calls` gave them.
+    tool_calls: Option<Vec<Value>>,
+    /// In an assistant's message, as a task's `metadata.reasoning_details` gave them.
+    reasoning_details: Option<Vec<Value>>,
+    reasoning_content: Option<String>,
+    /// In a `tool` message.
+    tool_call_id: Option<String>,
+    is_error: Option<bool>,
+    cache_control: Option<Value>,
 }
 
 impl SendParams {
@@ -97,31 +91,31 @@ impl InMessage {
             "" | "user" => Role::User,
             "system" | "developer" => Role::System,
             "assistant" | "agent" => Role::Assistant,
-            _ => return Err(FieldError::new(format!("{path}.role"), "expected user, assistant or system")),
+            "tool" => return self.read_tool_result(path),
+            _ => return Err(FieldError::new(format!("{path}.role"), "expected user, assistant, system or tool")),
         };
-        let parts = match self.content.or(self.parts) {
-            Some(Value::String(text)) => vec![Part::Text(text)],
-            Some(Value::Array(parts)) => {
-                let read =
-                    parts.into_iter().enumerate().map(|(n, part)| read_part(&format!("{path}.content[{n}]"), part));
-                read.collect::<Result<_, _>>()?
-            }
-            _ => return Err(FieldError::new(format!("{path}.content"), "expected text or a list of parts")),
-        };
+        let tool_calls = self.tool_calls.filter(|calls| !calls.is_empty());
+        if tool_calls.is_some() && role != Role::Assistant {
+            return Err(FieldError::new(format!("{path}.tool_calls"), "only an assistant's message has tool calls"));
+        }
+        let unsigned = self.reasoning_content.map(|text| vec![json!({"text": text})]);
+        let reasoning = self.reasoning_details.or(unsigned).filter(|_| role == Role::Assistant);
+        let mut parts = Vec::from_iter(reasoning.map(Part::of_reasoning));
+        match self.content.or(self.parts) {
+            None if tool_calls.is_some() => {}
+            content => parts.extend(read_content(&format!("{path}.content"), content.unwrap_or_default())?),
+        }
+        parts.extend(tool_calls.map(Part::of_tool_calls));
+        parts.extend(self.cache_control.map(Part::of_cache_control));
         Ok(Message::new(role, parts))
     }
-}
 
-fn read_part(path: &str, part: Value) -> Result<Part, FieldError> {
-    if let Value::String(text) = part {
-        return Ok(Part::Text(text));
-    }
-    match json::parse(path, part)? {
-        InPart { text: Some(text), .. } => Ok(Part::Text(text)),
-        InPart { image_url: Some(ImageUrl::Bare(url) | ImageUrl::Wrapped { url }), .. } => File::image_at(url, None)
-            .map(Part::File)
-            .map_err(|error| FieldError::new(format!("{path}.image_url"), error)),
-        InPart { data: Some(data), .. } => Ok(Part::Data(data)),
-        _ => Err(FieldError::new(path, "a part has `text`, `image_url` or `data`")),
+    fn read_tool_result(self, path: &str) -> Result<Message, FieldError> {
+        let missing = || FieldError::new(path, "a `tool` message needs the `tool_call_id` of the call that it answers");
+        let id = self.tool_call_id.ok_or_else(missing)?;
+        let result = json!({"id": id, "content": self.content, "is_error": self.is_error.unwrap_or(false)});
+        let parts =
+            [Part::of_tool_results(vec![result])].into_iter().chain(self.cache_control.map(Part::of_cache_control));
+        Ok(Message::new(Role::User, parts.collect()))
     }
 }

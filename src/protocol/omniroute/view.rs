@@ -134,6 +134,9 @@ impl MessageView {
         let part = |part: &Part| match part {
             Part::Text(text) => json!({"type": "text", "text": text}),
             Part::Data(data) => json!({"type": "data", "data": data}),
+            Part::File(file) if !file.is_image() => {
+                json!({"type": "file", "file": {"filename": file.name, "file_data": file.url()}})
+            }
             Part::File(file) => json!({"type": "image_url", "image_url": {"url": file.url()}}),
         };
         let content = match message.parts.as_mut_slice() {

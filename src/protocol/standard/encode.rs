@@ -5,7 +5,8 @@ use serde_json::{Value, json};
 
 use super::{Delivery, Version, wire};
 use crate::clock::iso;
-use crate::message::{FileSource, Message, Part, Role};
+use crate::message::{FileSource, MODEL_TURN, Message, Metadata, Part, Role};
+use crate::skills::smart_routing;
 use crate::task::{Artifact, Event, Head, State, Task};
 
 /// The artifact that holds the streamed text.
@@ -81,7 +82,7 @@ impl Version {
     /// the answer.
     pub(super) fn answered(self, task: &Task, history: Option<usize>, delivery: Delivery) -> wire::Task {
         let mut answered = self.task(task, history);
-        if task.head.message().is_some() && delivery != Delivery::Whole {
+        if smart_routing::notice(task).is_some() && delivery != Delivery::Whole {
             answered.status = self.status_with_answer(task);
         }
         answered
@@ -129,7 +130,7 @@ impl Version {
     fn status_with_answer(self, task: &Task) -> wire::Status {
         let mut status = self.last_status(task);
         if task.state() == State::Completed && !task.text.is_empty() && task.reply.is_none() {
-            let text = match task.head.message() {
+            let text = match smart_routing::notice(task) {
                 Some(notice) => format!("{}\n\n{notice}", task.text),
                 None => task.text.clone(),
             };
@@ -141,8 +142,13 @@ impl Version {
     fn last_status(self, task: &Task) -> wire::Status {
         let event =
             Event { at: task.head.updated_at(), state: task.state(), message: task.head.message().map(str::to_owned) };
-        let status = self.status(&task.head, &event);
-        wire::Status { message: self.reply(task).or(status.message), ..status }
+        let mut status = self.status(&task.head, &event);
+        if let (Some(question), Some(calls)) = (&mut status.message, task.waiting_tool_calls()) {
+            question.parts.insert(0, self.part(calls.clone()));
+        }
+        let notice = smart_routing::notice(task)
+            .map(|notice| self.message(&task.head, "notice", &Message::from_text(Role::Assistant, notice)));
+        wire::Status { message: self.reply(task).or(status.message).or(notice), ..status }
     }
 
     fn status(self, head: &Head, event: &Event) -> wire::Status {
@@ -159,6 +165,8 @@ impl Version {
         } else {
             self.either("user", "ROLE_USER")
         };
+        let shown = message.metadata.iter().filter(|(name, _)| *name != MODEL_TURN);
+        let metadata: Metadata = shown.map(|(name, value)| (name.clone(), value.clone())).collect();
         wire::Message {
             kind: self.kind("message").map(str::to_owned),
             message_id: message.id.clone().unwrap_or_else(|| format!("{}-{label}", head.id)),
@@ -166,7 +174,7 @@ impl Version {
             task_id: Some(head.id.to_string()),
             role: role.into(),
             parts: message.parts.iter().cloned().map(|part| self.part(part)).collect(),
-            metadata: Some(message.metadata.clone()).filter(|metadata| !metadata.is_empty()),
+            metadata: Some(metadata).filter(|metadata| !metadata.is_empty()),
         }
     }
 

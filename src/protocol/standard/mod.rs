@@ -18,6 +18,7 @@ use self::request::{SendRequest, TaskRequest};
 use super::card::{Card, Flavour};
 use super::omniroute::TaskView;
 use super::{Reply, RequestContext, jsonrpc, task_id};
+use crate::skills::smart_routing::retry_after;
 use crate::task::{Dialect, Submission, Task};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -136,7 +137,7 @@ pub async fn call(
             json!(card.ok_or_else(|| A2aError::invalid("This endpoint's skill or combo does not exist"))?)
         }
     };
-    Ok(Reply::One(result))
+    Ok(Reply::One(result, None))
 }
 
 fn read<T: serde::de::DeserializeOwned>(params: Value) -> Result<T, A2aError> {
@@ -166,10 +167,11 @@ async fn send(
         (false, true) => engine.send(scope, caller, submission).await?.last().await?,
         (false, false) => engine.submit(scope, caller, submission).await?,
     };
-    Ok(Reply::One(match version.reply(&task) {
+    let result = match version.reply(&task) {
         Some(message) => version.payload("message", message),
         None => version.payload("task", version.answered(&task, history, context.delivery)),
-    }))
+    };
+    Ok(Reply::One(result, retry_after(&task)))
 }
 
 /// OmniRoute also takes `id`, so its callers may arrive here, and they read `task`.

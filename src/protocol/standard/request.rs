@@ -93,14 +93,13 @@ fn part(part: wire::Part) -> Result<Part, A2aError> {
     let wire::Part { text, data, raw, url, filename, media_type, file, .. } = part;
     let file = file.unwrap_or(wire::File { bytes: raw, uri: url, name: filename, mime_type: media_type });
     let media_type = given(file.mime_type);
-    let image = match (text, data, file.bytes, file.uri) {
+    let name = given(file.name);
+    let file = match (text, data, file.bytes, file.uri) {
         (Some(text), None, None, None) => return Ok(Part::Text(text)),
         (None, Some(data), None, None) => return Ok(Part::Data(data)),
-        (None, None, Some(bytes), None) => {
-            File::image_of(&bytes, media_type.as_deref().unwrap_or("application/octet-stream"))?
-        }
-        (None, None, None, Some(url)) => File::image_at(url, media_type.as_deref())?,
+        (None, None, Some(bytes), None) => File::of_base64(&bytes, media_type.as_deref(), name)?,
+        (None, None, None, Some(url)) => File::at_url(url, media_type.as_deref(), name)?,
         _ => return Err(A2aError::invalid("params.message.parts: a part holds exactly one of text, data and a file")),
     };
-    Ok(Part::File(File { name: given(file.name), ..image }))
+    Ok(Part::File(file))
 }

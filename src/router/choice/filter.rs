@@ -1,108 +1,82 @@
-//! Whether a target can take a request, and with what cap.
+//! Whether a target can take a request. It is left out only for lacking something that the answer depends on.
 
-use super::{Candidate, Ceiling, Demand, MIN_ANSWER_TOKENS, Size, Snapshot};
-use crate::catalog::Model;
+use super::{Candidate, Ceiling, Obstacle, Sizing, Snapshot};
+use crate::catalog::{Model, Quirks, SchemaSupport};
 use crate::clock;
 use crate::config::Target;
-use crate::router::health::Trouble;
+use crate::llm::{File, FileSource};
+use crate::router::health::Block;
 
-const DEFAULT_MAX_TOKENS: u64 = 4096;
+pub(super) fn admit(sizing: Sizing, ceiling: Option<&Ceiling>, snapshot: &Snapshot) -> Result<Candidate, Obstacle> {
+    check_abilities(sizing)?;
+    let needs_probe = availability(sizing.target, snapshot)?;
+    Ok(Candidate { needs_probe, ..sizing.candidate(usize::MAX, ceiling)? })
+}
 
-/// The error is the reason, with its fix where there is one.
-pub(super) fn admit(
-    target: &Target,
-    demand: &Demand,
-    ceiling: Option<&Ceiling>,
-    snapshot: &Snapshot,
-) -> Result<Candidate, String> {
-    let spec = &target.spec;
-    check_model(spec, demand, snapshot)?;
+/// Whether the target can be called now, whatever the request. `Ok(true)` means that the call would be a probe.
+pub(crate) fn availability(target: &Target, snapshot: &Snapshot) -> Result<bool, Obstacle> {
+    if let Some(date) = target.spec.retires.filter(|_| target.spec.is_retired(clock::day(snapshot.now))) {
+        return Err(Obstacle::Retired(date));
+    }
     if let Some(vars) = snapshot.vars {
-        target.provider.check(vars)?;
+        target.provider.check(vars).map_err(Obstacle::NotSetUp)?;
     }
-    let needs_probe = check_health(target, snapshot)?;
-    let (turns, size) = fit_turns(spec, demand);
-    // With no limit of its own, the answer shares the context with the prompt.
-    let limit =
-        spec.max_output.or(spec.context.map(|context| context.saturating_sub(cautious(size)).max(MIN_ANSWER_TOKENS)));
-    let max_tokens = demand.max_tokens.unwrap_or(DEFAULT_MAX_TOKENS).min(limit.unwrap_or(u32::MAX.into()));
-    let mut candidate =
-        Candidate { target: target.clone(), turns, size, max_tokens, expected_cost: None, score: 0.0, needs_probe };
-    if let Some(Ceiling { usd, source, is_private }) = ceiling {
-        let price = spec
-            .price
-            .as_ref()
-            .ok_or_else(|| format!("its price is unknown and {source} applies: give it a `price`, or `free = true`"))?;
-        candidate.max_tokens = candidate.cap_within(*usd).ok_or_else(|| {
-            let left = if *is_private { "too little".into() } else { format!("${usd}") };
-            let least = price.worst_case(size.bound, max_tokens.min(MIN_ANSWER_TOKENS));
-            let fix = "raise that budget, or shorten the prompt or max_tokens";
-            format!("it could cost ${least} and {source} leaves {left}: {fix}")
-        })?;
-    }
-    candidate.expected_cost = spec.price.as_ref().map(|price| demand.expected_cost(price, size, candidate.max_tokens));
-    Ok(candidate)
+    check_health(target, snapshot)
 }
 
-fn check_model(spec: &Model, demand: &Demand, snapshot: &Snapshot) -> Result<(), String> {
-    let needs = demand.needs;
-    let capabilities = [
-        ("tools", needs.tools, spec.tools),
-        ("vision", needs.vision, spec.vision),
-        ("json_mode", needs.json_mode, spec.json_mode),
+fn check_abilities(sizing: Sizing) -> Result<(), Obstacle> {
+    let Sizing { target, quirks, requirements } = sizing;
+    let spec = &target.spec;
+    let demand = &requirements.demand;
+    let abilities = [
+        ("tools", demand.needs.tools, spec.tools),
+        ("vision", demand.needs.vision, spec.vision),
+        ("json_mode", demand.needs.json_mode, spec.json_mode),
+        ("answers to a schema", requirements.has_schema, quirks.schema != SchemaSupport::None),
     ];
-    if let Some((name, ..)) = capabilities.into_iter().find(|(_, needed, present)| *needed && !present) {
-        return Err(format!("it lacks {name}"));
+    if let Some((name, ..)) = abilities.into_iter().find(|(_, needed, present)| *needed && !present) {
+        return Err(Obstacle::Lacks(name));
     }
-    if let Some(context) = spec.context.filter(|context| *context < demand.size.tokens) {
-        return Err(format!("its context of {context} tokens is too small for about {}", demand.size.tokens));
-    }
-    match spec.retires {
-        Some(date) if spec.is_retired(clock::day(snapshot.now)) => Err(format!("it was retired on {date}")),
-        _ => Ok(()),
+    requirements.files.iter().try_for_each(|file| check_file(file, spec, quirks))?;
+    match spec.context.filter(|context| *context <= demand.size.tokens) {
+        Some(context) => Err(Obstacle::ContextTooSmall { context, tokens: demand.size.tokens }),
+        None => Ok(()),
     }
 }
 
-/// Returns whether the call would be a probe.
-fn check_health(target: &Target, snapshot: &Snapshot) -> Result<bool, String> {
-    let (Some(health), now) = (snapshot.health.get(&target.provider.id), snapshot.now) else {
+pub(super) fn check_file(file: &File, spec: &Model, quirks: &Quirks) -> Result<(), Obstacle> {
+    let is_url = matches!(file.source, FileSource::Url(_));
+    let what = match file.is_pdf() {
+        true if quirks.pdf != Some(true) => "a PDF",
+        true if is_url && !quirks.pdf_urls => "a PDF by URL; send its bytes",
+        false if !spec.vision => "an image",
+        false if is_url && !quirks.image_urls => "an image by URL; send its bytes",
+        _ if quirks.refused_media.iter().any(|refused| **refused == *file.media_type) => &file.media_type,
+        _ => return Ok(()),
+    };
+    Err(Obstacle::CannotRead(what.into()))
+}
+
+fn check_health(target: &Target, snapshot: &Snapshot) -> Result<bool, Obstacle> {
+    let Some(health) = snapshot.health.get(&target.provider.id) else {
         return Ok(false);
     };
-    let provider = health.block(|| snapshot.vars.map(|vars| target.provider.key_print(vars)).unwrap_or_default(), now);
-    let model = health.models.get(target.model()).and_then(|model| model.block(now));
-    match [provider, model].into_iter().flatten().find(|block| block.until > now) {
-        Some(block) => {
-            let cause = health.last_failure.as_ref().filter(|_| block.trouble != Trouble::Cooldown);
-            let fix = if block.trouble == Trouble::Locked {
-                format!(", or until `waypost providers reset {}`", target.provider.id)
-            } else {
-                String::new()
-            };
-            let seconds = clock::between(now, block.until).as_millis().div_ceil(1000);
-            Err(format!(
-                "{} for {seconds} s more{}{fix}",
-                block.trouble.phrase(),
-                cause.map(|cause| format!(" ({cause})")).unwrap_or_default()
-            ))
-        }
-        None => Ok(provider.is_some()),
+    let now = snapshot.now;
+    let key_print = || snapshot.vars.map(|vars| target.provider.key_print(vars)).unwrap_or_default();
+    let model = health.models.get(target.model());
+    let own_cause = model.and_then(|model| model.last_failure.as_ref()).map(|failure| &failure.cause);
+    let blocks = [
+        (health.block(key_print, now), health.last_failure.as_ref()),
+        (model.and_then(|model| model.block(now)), own_cause.or(health.last_failure.as_ref())),
+    ];
+    let blocks = blocks.into_iter().filter_map(|(block, cause)| Some((block?, cause)));
+    match blocks.max_by_key(|(block, _)| block.until) {
+        Some((Block { trouble, until }, cause)) if until > now => Err(Obstacle::Resting {
+            trouble,
+            wait: clock::between(now, until),
+            cause: cause.cloned(),
+            provider: target.provider.id.clone(),
+        }),
+        half_open => Ok(half_open.is_some()),
     }
-}
-
-/// The newest turns that the model can read and that leave room for an answer.
-fn fit_turns(spec: &Model, demand: &Demand) -> (usize, Size) {
-    let room = spec.context.map_or(u64::MAX, |context| context - (context / 4).min(DEFAULT_MAX_TOKENS));
-    let (mut turns, mut size) = (0, demand.size);
-    for &turn in demand.turns.iter().rev() {
-        if cautious(size + turn) > room || (turn.images > 0 && !spec.vision) {
-            break;
-        }
-        (turns, size) = (turns + 1, size + turn);
-    }
-    (turns, size)
-}
-
-/// Code and many languages take more tokens than the guess.
-fn cautious(size: Size) -> u64 {
-    size.tokens + size.tokens / 3
 }

@@ -2,20 +2,31 @@
 //! real call agree.
 
 mod demand;
+mod difficulty;
 mod filter;
+mod obstacle;
+mod options;
 mod rank;
 mod select;
+mod size;
+mod sizing;
 
 use std::collections::HashMap;
 
 use jiff::Timestamp;
 
-pub use demand::{BYTES_PER_TOKEN, Demand, Needs, Options, Size};
+pub(crate) use demand::Requirements;
+pub use demand::{Demand, Needs};
+pub(crate) use filter::availability;
+pub(crate) use obstacle::Obstacle;
+pub use options::Options;
 pub use rank::Ranking;
 pub use select::{Selection, is_allowed, select};
+pub use size::{BYTES_PER_TOKEN, Size};
+pub(super) use sizing::Sizing;
 
 use super::health::Healths;
-use crate::config::Target;
+use crate::config::{QuirkBook, Target};
 use crate::ledger::Totals;
 use crate::money::Usd;
 use crate::vars::Vars;
@@ -79,27 +90,52 @@ pub struct Plan {
     pub excluded: Vec<Excluded>,
 }
 
+/// A [`Plan`] whose reasons can still be told apart.
+pub(crate) struct Choice {
+    /// Best first.
+    pub candidates: Vec<Candidate>,
+    pub left_out: Vec<(Target, Obstacle)>,
+}
+
+/// The plan for a request of text and images, by the catalog's quirks alone.
 pub fn plan(selection: &Selection, demand: &Demand, ceiling: Option<&Ceiling>, snapshot: &Snapshot) -> Plan {
-    let (mut candidates, mut excluded) = (Vec::new(), Vec::new());
+    choose(selection, &Requirements::from(demand.clone()), ceiling, snapshot, &QuirkBook::default()).into()
+}
+
+pub(crate) fn choose(
+    selection: &Selection,
+    requirements: &Requirements,
+    ceiling: Option<&Ceiling>,
+    snapshot: &Snapshot,
+    quirks: &QuirkBook,
+) -> Choice {
+    let mut candidates = Vec::new();
+    let mut left_out = Vec::new();
     for (target, weight) in &selection.targets {
-        match filter::admit(target, demand, ceiling, snapshot) {
+        let sizing = Sizing { target, quirks: &quirks.of(target), requirements };
+        match filter::admit(sizing, ceiling, snapshot) {
             Ok(candidate) => candidates.push((candidate, *weight)),
-            Err(reason) => excluded.push(Excluded { target: target.clone(), reason }),
+            Err(obstacle) => left_out.push((target.clone(), obstacle)),
         }
     }
-    Plan { candidates: rank::rank(candidates, selection.ranking, demand, snapshot), excluded }
+    Choice { candidates: rank::rank(candidates, selection.ranking, &requirements.demand, snapshot), left_out }
+}
+
+impl From<Choice> for Plan {
+    fn from(choice: Choice) -> Self {
+        Self { candidates: choice.candidates, excluded: Excluded::all(&choice.left_out) }
+    }
+}
+
+impl Excluded {
+    pub(super) fn all(left_out: &[(Target, Obstacle)]) -> Vec<Self> {
+        left_out.iter().map(|(target, why)| Self { target: target.clone(), reason: why.to_string() }).collect()
+    }
 }
 
 impl Candidate {
     pub fn worst_case(&self) -> Option<Usd> {
         Some(self.target.spec.price.as_ref()?.worst_case(self.size.bound, self.max_tokens))
-    }
-
-    /// The same call with the older half of its earlier turns left out, if it has any.
-    pub fn with_fewer_turns(&self, demand: &Demand) -> Option<Self> {
-        let turns = self.turns / 2;
-        let size = demand.turns.iter().rev().take(turns).fold(demand.size, |size, turn| size + *turn);
-        (self.turns > 0).then(|| Self { turns, size, ..self.clone() })
     }
 
     /// The cap under which the call cannot cost more than `budget`, if that leaves a useful answer.

@@ -150,8 +150,8 @@ impl Profile {
         let target = &candidate.target;
         let state = snapshot.health.get(&target.provider.id);
         // A half-open breaker is not marked down: it could never get its probe.
-        let health = 1.0
-            - state.filter(|_| !candidate.needs_probe).map_or(0.0, |health| f64::from(health.failures.min(5)) / 10.0);
+        let failures = state.filter(|_| !candidate.needs_probe).map_or(0, |health| health.streak_of(target.model()));
+        let health = 1.0 - f64::from(failures.min(5)) / 10.0;
         let reading = state.and_then(|health| health.models.get(target.model())?.quota);
         let quota = reading.map_or(1.0, |reading| reading.share_left(snapshot.now));
         // Zero at a hundred times the cheapest. The added millionth of a dollar keeps a free model finite.

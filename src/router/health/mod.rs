@@ -1,23 +1,33 @@
 //! Provider health, kept in the store so that a cold instance knows what the others have learnt.
 
+mod breaker;
+mod reporter;
 mod state;
 mod status;
+mod transition;
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
+use tokio::sync::Mutex;
 
-pub use state::{Block, Health, ModelHealth, QuotaReading, Signal, Source, Trouble};
+pub(super) use reporter::HealthReporter;
+pub(crate) use state::LastFailure;
+pub use state::{Block, Health, ModelHealth, QuotaReading, Trouble};
 pub use status::ProviderStatus;
+pub(crate) use transition::{Finding, Observation};
 
+pub use super::released::{Signal, Source};
 use crate::cache::Cached;
 use crate::clock;
 use crate::store::{Shared, StoreError};
 
 const PREFIX: &str = "health#";
 const MAX_AGE: Duration = Duration::from_secs(1);
+/// How long a change waits for those before it, rather than racing them in the store.
+const TURN_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// By provider id. A provider with no entry is well.
 pub type Healths = HashMap<String, Health>;
@@ -26,11 +36,13 @@ pub type Healths = HashMap<String, Health>;
 pub struct HealthBoard {
     shared: Shared,
     cache: Arc<Cached<Healths>>,
+    /// Each provider's health as this instance's last change left it, and when. Changes take turns on this lock.
+    last_changed: Arc<Mutex<HashMap<String, (Instant, Health)>>>,
 }
 
 impl HealthBoard {
     pub fn new(shared: Shared) -> Self {
-        Self { shared, cache: Arc::new(Cached::new(MAX_AGE)) }
+        Self { shared, cache: Arc::new(Cached::new(MAX_AGE)), last_changed: Arc::default() }
     }
 
     /// Good for `lead` more.
@@ -38,34 +50,63 @@ impl HealthBoard {
         self.cache.get_ahead(lead, || async { Ok(self.shared.read_all(PREFIX).await?.into_iter().collect()) }).await
     }
 
-    /// An answer is not failed for want of this write.
-    pub async fn report(&self, provider: &str, signal: Signal, source: &Source) {
-        if let Err(error) = self.change(provider, |health| health.apply(signal, source, clock::now())).await {
-            tracing::warn!(provider, %error, "provider health was not updated");
-        }
-    }
-
-    /// Whether the call `id` may go through a half-open breaker. Only one in the whole deployment may.
-    pub async fn claim_probe(&self, provider: &str, id: &str, until: Timestamp) -> Result<bool, StoreError> {
-        let mut is_admitted = false;
-        self.change(provider, |health| is_admitted = health.admit_probe(id, until, clock::now())).await?;
-        Ok(is_admitted)
-    }
-
     /// Forgets all that is held against a provider.
     pub async fn reset(&self, provider: &str) -> Result<(), StoreError> {
         self.change(provider, |health| *health = Health::default()).await
     }
 
+    /// An answer is not failed for want of this write.
+    pub(crate) async fn observe(&self, provider: &str, observations: &[Observation]) {
+        let apply = |health: &mut Health| observations.iter().for_each(|observation| health.observe(observation));
+        if let Err(error) = self.change(provider, apply).await {
+            tracing::warn!(provider, %error, "provider health was not updated");
+        }
+    }
+
+    /// Whether `request` may go through the half-open breakers in its way. Only one in the whole deployment may.
+    pub(crate) async fn admit(
+        &self,
+        provider: &str,
+        model: Option<&str>,
+        request: &str,
+        until: Timestamp,
+    ) -> Result<bool, StoreError> {
+        let mut is_admitted = false;
+        self.change(provider, |health| is_admitted = health.admit(model, request, until, clock::now())).await?;
+        Ok(is_admitted)
+    }
+
+    /// Calls that fail together mostly have the same to say, so one that waited its turn may find it said already.
     async fn change(&self, provider: &str, mut change: impl FnMut(&mut Health)) -> Result<(), StoreError> {
-        let apply = |before: Option<Health>| {
-            let before = before.unwrap_or_default();
-            let mut after = before.clone();
-            change(&mut after);
-            (after != before).then_some(after)
+        let asked = Instant::now();
+        let mut turn = tokio::time::timeout(TURN_TIMEOUT, self.last_changed.lock()).await.ok();
+        let while_waiting = turn.as_ref().and_then(|turn| turn.get(provider)).filter(|(at, _)| *at > asked);
+        if while_waiting.is_some_and(|(_, health)| changed(health, &mut change).is_none()) {
+            return Ok(());
+        }
+        let mut latest = Health::default();
+        let apply = |stored: Option<Health>| {
+            let stored = stored.unwrap_or_default();
+            let after = changed(&stored, &mut change);
+            latest = after.clone().unwrap_or(stored);
+            after
         };
-        let changed = self.shared.modify(&format!("{PREFIX}{provider}"), apply).await;
+        let written = self.shared.modify(&format!("{PREFIX}{provider}"), apply).await;
         self.cache.clear();
-        changed.map(drop)
+        written?;
+        if let Some(turn) = &mut turn {
+            turn.insert(provider.to_owned(), (Instant::now(), latest));
+        }
+        Ok(())
     }
 }
+
+/// What `change` makes of `health`, unless that is the same.
+fn changed(health: &Health, change: impl FnOnce(&mut Health)) -> Option<Health> {
+    let mut after = health.clone();
+    change(&mut after);
+    (after != *health).then_some(after)
+}
+
+#[cfg(test)]
+mod tests;

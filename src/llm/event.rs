@@ -1,0 +1,45 @@
+//! An answer as it streams in.
+
+use std::sync::Arc;
+
+use super::Signature;
+
+/// Blocks are numbered from 0 in the order in which they start. Only tool calls can be open at the same time.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Event {
+    Start(usize, BlockKind),
+    /// More of a block's text, or of a call's arguments.
+    Delta(usize, String),
+    Signature(usize, Signature),
+    End(usize),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum BlockKind {
+    Text,
+    Reasoning,
+    RedactedReasoning,
+    ToolCall { id: Arc<str>, name: Arc<str> },
+}
+
+/// The ways in which an answer ends properly.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum FinishReason {
+    Stop,
+    ToolCalls,
+    /// It reached its cap.
+    Length,
+    ContentFilter,
+}
+
+impl FinishReason {
+    /// In OpenAI's words.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Stop => "stop",
+            Self::ToolCalls => "tool_calls",
+            Self::Length => "length",
+            Self::ContentFilter => "content_filter",
+        }
+    }
+}

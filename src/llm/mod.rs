@@ -1,0 +1,29 @@
+//! A conversation with a model, in the one form that every caller's dialect and every provider's wire maps to.
+//!
+//! Everything here is plain data or a pure function. Text is shared rather than copied, so a request can be cloned
+//! and reshaped for each target at little cost.
+
+mod adjustments;
+mod check;
+mod event;
+mod file;
+mod message;
+mod pdf;
+mod reply;
+mod request;
+mod schema;
+mod usage;
+mod wire;
+
+pub(crate) use adjustments::Adjustments;
+pub(crate) use check::InvalidRequest;
+pub(crate) use event::{BlockKind, Event, FinishReason};
+pub(crate) use file::{File, FileSource, IMAGE_TYPES, PDF_TYPE, sniff_media_type};
+pub use message::Role;
+pub(crate) use message::{Block, CacheMark, Content, Message, Reasoning, Signature, ToolCall, ToolResult};
+pub(crate) use pdf::PdfSize;
+pub(crate) use reply::Reply;
+pub(crate) use request::{Effort, Format, Request, Sampling, SchemaFormat, Tool, ToolChoice};
+pub(crate) use schema::{Schema, visit_subschemas};
+pub use usage::Usage;
+pub use wire::Wire;

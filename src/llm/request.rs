@@ -1,0 +1,118 @@
+//! What a caller asks of a model. The caller says it once; each target gets it in the form that it accepts.
+
+use std::sync::Arc;
+
+use serde::Deserialize;
+
+use super::{CacheMark, Message, Role, Schema};
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Request {
+    pub messages: Vec<Message>,
+    pub tools: Vec<Tool>,
+    pub tool_choice: ToolChoice,
+    /// Whether one turn may call several tools. `None` leaves it to the provider.
+    pub parallel_tool_calls: Option<bool>,
+    pub format: Format,
+    /// `None` leaves it to the provider.
+    pub effort: Option<Effort>,
+    pub sampling: Sampling,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Tool {
+    pub name: Arc<str>,
+    pub description: Option<Arc<str>>,
+    pub parameters: Schema,
+    /// Asks the provider to hold the model to the schema.
+    pub strict: Option<bool>,
+    pub cache: Option<CacheMark>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) enum ToolChoice {
+    #[default]
+    Auto,
+    None,
+    Required,
+    Named(Arc<str>),
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) enum Format {
+    #[default]
+    Text,
+    JsonObject,
+    Schema(SchemaFormat),
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct SchemaFormat {
+    pub name: Arc<str>,
+    pub description: Option<Arc<str>>,
+    pub schema: Schema,
+    /// Asks the provider to hold the model to the schema.
+    pub strict: Option<bool>,
+}
+
+/// How hard a model should think before it answers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Effort {
+    None,
+    Minimal,
+    Low,
+    Medium,
+    High,
+    XHigh,
+    Max,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Sampling {
+    /// The cap on the answer, its reasoning included.
+    pub max_tokens: Option<u64>,
+    pub temperature: Option<f64>,
+    pub top_p: Option<f64>,
+    pub seed: Option<i64>,
+    pub stop: Vec<String>,
+}
+
+impl Request {
+    /// Where the system messages that open the conversation end.
+    pub fn system_end(&self) -> usize {
+        self.messages.iter().take_while(|message| message.role == Role::System).count()
+    }
+
+    /// Where the tool loop in progress begins: after the last message of the user's that answers no call.
+    pub fn loop_start(&self) -> usize {
+        let is_prompt = |message: &Message| message.role == Role::User && !message.has_tool_results();
+        self.messages.iter().rposition(is_prompt).map_or(0, |last| last + 1)
+    }
+
+    /// Adds a paragraph to the system prompt. It goes last, so that what the caller marked for caching stays as it is.
+    pub fn instruct(&mut self, instruction: &str) {
+        self.messages.insert(self.system_end(), Message::from_text(Role::System, instruction));
+    }
+}
+
+impl ToolChoice {
+    /// Whether the model must call a tool.
+    pub fn is_forced(&self) -> bool {
+        matches!(self, Self::Required | Self::Named(_))
+    }
+}
+
+impl Effort {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::None => "none",
+            Self::Minimal => "minimal",
+            Self::Low => "low",
+            Self::Medium => "medium",
+            Self::High => "high",
+            Self::XHigh => "xhigh",
+            Self::Max => "max",
+        }
+    }
+}

@@ -1,0 +1,154 @@
+//! The files that a request may hold: images, PDFs and text.
+
+use std::sync::Arc;
+
+use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, Engine};
+
+use super::{File, FileSource};
+use crate::llm::{self, Adjustments, Content, PDF_TYPE, PdfSize, sniff_media_type};
+use crate::{json, net};
+
+pub const IMAGE_TYPES: [&str; 4] = llm::IMAGE_TYPES;
+
+/// What a sender says when it does not know.
+const UNKNOWN_TYPE: &str = "application/octet-stream";
+/// Text, although their media types do not begin with `text/`.
+const TEXT_SUBTYPES: [&str; 8] = ["json", "x-ndjson", "jsonl", "xml", "yaml", "x-yaml", "toml", "javascript"];
+const EXTENSIONS: [(&str, &str); 11] = [
+    ("png", "image/png"),
+    ("jpg", "image/jpeg"),
+    ("jpeg", "image/jpeg"),
+    ("gif", "image/gif"),
+    ("webp", "image/webp"),
+    ("pdf", PDF_TYPE),
+    ("txt", "text/plain"),
+    ("md", "text/markdown"),
+    ("csv", "text/csv"),
+    ("json", "application/json"),
+    ("xml", "application/xml"),
+];
+
+/// A file in a request that waypost cannot pass on.
+#[derive(Debug, thiserror::Error)]
+pub enum BadImage {
+    #[error("the media type `{0}` is not supported; send text, JSON data, a PDF, or a PNG, JPEG, GIF or WebP image")]
+    MediaType(String),
+    #[error("{0}")]
+    Malformed(&'static str),
+}
+
+const NOT_BASE64: BadImage = BadImage::Malformed("the bytes are not base64");
+const NOT_UTF8: BadImage = BadImage::Malformed("a text file must be saved as UTF-8");
+const TEXT_BY_URL: BadImage =
+    BadImage::Malformed("waypost fetches nothing, so send a text file's bytes and not its URL");
+
+impl File {
+    /// A file at a web or `data:` URL.
+    pub(crate) fn at_url(url: String, media_type: Option<&str>, name: Option<String>) -> Result<Self, BadImage> {
+        if let Some((media_type, data)) = url.strip_prefix("data:").and_then(|rest| rest.split_once(";base64,")) {
+            return Self::of_base64(data, Some(media_type), name);
+        }
+        if net::web_url(&url).is_none() {
+            return Err(BadImage::Malformed("expected an http, https or base64 data URL"));
+        }
+        let media_type = stated_type(media_type).map(supported).transpose()?;
+        let file = Self { source: FileSource::Url(url), media_type, name };
+        if is_text(file.likely_type()) { Err(TEXT_BY_URL) } else { Ok(file) }
+    }
+
+    /// A file from its bytes in base64, in either alphabet and padded or not, as ProtoJSON allows.
+    pub(crate) fn of_base64(base64: &str, media_type: Option<&str>, name: Option<String>) -> Result<Self, BadImage> {
+        let stated = stated_type(media_type).map(supported).transpose()?;
+        let plain = base64.trim_end_matches('=').replace('-', "+").replace('_', "/");
+        let bytes = BASE64_STANDARD_NO_PAD.decode(plain).map_err(|_| NOT_BASE64)?;
+        let sniffed = sniff_media_type(&bytes);
+        let guessed = sniffed.or_else(|| type_by_extension(name.as_deref()?));
+        let media_type = stated.or(guessed.map(str::to_owned)).ok_or(BadImage::MediaType(UNKNOWN_TYPE.into()))?;
+        if is_text(&media_type) && sniffed.is_none() {
+            as_text(&bytes)?;
+        }
+        Ok(Self { source: FileSource::Base64(BASE64_STANDARD.encode(bytes)), media_type: Some(media_type), name })
+    }
+
+    /// Its own URL, or a `data:` one.
+    pub fn url(&self) -> String {
+        match &self.source {
+            FileSource::Url(url) => url.clone(),
+            FileSource::Base64(data) => {
+                format!("data:{};base64,{data}", self.media_type.as_deref().unwrap_or(UNKNOWN_TYPE))
+            }
+        }
+    }
+
+    pub(crate) fn is_image(&self) -> bool {
+        IMAGE_TYPES.contains(&self.likely_type())
+    }
+
+    /// As a model reads it. Its bytes count for more than its stated type.
+    pub(super) fn read(&self, adjustments: &mut Adjustments) -> Result<Content, BadImage> {
+        let stated = self.likely_type();
+        let name = self.name.as_deref().map(Arc::from);
+        let data = match &self.source {
+            FileSource::Base64(data) => data,
+            FileSource::Url(url) => {
+                let source = llm::FileSource::Url(url.as_str().into());
+                return Ok(Content::File(llm::File { source, media_type: stated.into(), name, pdf_size: None }));
+            }
+        };
+        let bytes = BASE64_STANDARD.decode(data).map_err(|_| NOT_BASE64)?;
+        let media_type = sniff_media_type(&bytes).unwrap_or(stated);
+        if media_type != stated {
+            adjustments
+                .note("media_type", format!("a file given as {stated} is sent as {media_type}, which its bytes are"));
+        }
+        if is_text(media_type) {
+            let heading = name.map(|name| format!("File {name}:\n")).unwrap_or_default();
+            return Ok(Content::Text((heading + &as_text(&bytes)?.replace("\r\n", "\n")).into()));
+        }
+        let source = llm::FileSource::Base64(data.as_str().into());
+        let pdf_size = if media_type == PDF_TYPE { PdfSize::of(&bytes) } else { None };
+        Ok(Content::File(llm::File { source, media_type: media_type.into(), name, pdf_size }))
+    }
+
+    /// A URL that says nothing of its file is taken for an image.
+    fn likely_type(&self) -> &str {
+        let by_path = || match &self.source {
+            FileSource::Url(url) => type_by_extension(net::web_url(url)?.path()),
+            FileSource::Base64(_) => None,
+        };
+        let by_name = || type_by_extension(self.name.as_deref()?);
+        self.media_type.as_deref().or_else(|| by_path().or_else(by_name)).unwrap_or("image/jpeg")
+    }
+}
+
+/// In lower case and without its parameters.
+fn stated_type(given: Option<&str>) -> Option<String> {
+    let name = given?.split(';').next()?.trim().to_lowercase().replace("image/jpg", "image/jpeg");
+    Some(name).filter(|name| !name.is_empty() && name != UNKNOWN_TYPE)
+}
+
+fn supported(media_type: String) -> Result<String, BadImage> {
+    if IMAGE_TYPES.contains(&media_type.as_str()) || media_type == PDF_TYPE || is_text(&media_type) {
+        Ok(media_type)
+    } else {
+        Err(BadImage::MediaType(json::excerpt(&media_type, 100)))
+    }
+}
+
+fn is_text(media_type: &str) -> bool {
+    let Some(subtype) = media_type.strip_prefix("application/") else {
+        return media_type.starts_with("text/");
+    };
+    // In a type such as `application/ld+json`, the form comes last.
+    subtype.rsplit('+').next().is_some_and(|form| TEXT_SUBTYPES.contains(&form))
+}
+
+fn type_by_extension(name: &str) -> Option<&'static str> {
+    let (_, extension) = name.rsplit_once('.')?;
+    EXTENSIONS.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(extension)).map(|(_, media_type)| media_type)
+}
+
+fn as_text(bytes: &[u8]) -> Result<&str, BadImage> {
+    let text = str::from_utf8(bytes).map_err(|_| NOT_UTF8)?;
+    Ok(text.trim_start_matches('\u{feff}'))
+}

@@ -1,0 +1,133 @@
+//! The data parts that carry a tool loop over A2A, which has no parts of its own for calls, results or cache marks.
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::openai_parts::is_list_of_parts;
+use super::{Message, Metadata, Part, Role};
+use crate::llm::{self, CacheMark, Content};
+use crate::money::Usd;
+
+pub(super) const TOOL_CALLS: &str = "tool_calls";
+pub(super) const TOOL_RESULTS: &str = "tool_results";
+pub(super) const REASONING: &str = "reasoning_details";
+pub(super) const CACHE_CONTROL: &str = "cache_control";
+/// The key in a message's metadata under which a [`ModelTurn`] is stored. Callers are not shown it.
+pub(crate) const MODEL_TURN: &str = "waypost_model_turn";
+
+/// A model's turn exactly as it came, with its reasoning and signatures, kept while its task waits for tool results.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct ModelTurn {
+    pub target: String,
+    /// What the task has cost up to and including this turn.
+    pub spent: Usd,
+    pub message: llm::Message,
+}
+
+/// Anthropic's form of a cache mark.
+#[derive(Deserialize)]
+pub(crate) struct CacheControl {
+    ttl: Option<Lifetime>,
+}
+
+#[derive(Deserialize)]
+enum Lifetime {
+    #[serde(rename = "5m")]
+    FiveMinutes,
+    #[serde(rename = "1h")]
+    OneHour,
+}
+
+impl From<CacheControl> for CacheMark {
+    fn from(control: CacheControl) -> Self {
+        match control.ttl {
+            Some(Lifetime::OneHour) => Self::OneHour,
+            Some(Lifetime::FiveMinutes) | None => Self::FiveMinutes,
+        }
+    }
+}
+
+impl ModelTurn {
+    pub fn is_in(message: &Message) -> bool {
+        message.role == Role::Assistant && message.metadata.contains_key(MODEL_TURN)
+    }
+
+    /// A caller can write such a message too, so it is held to what a model can say.
+    pub fn of(message: &Message) -> Option<Self> {
+        let stored = message.metadata.get(MODEL_TURN).filter(|_| message.role == Role::Assistant)?;
+        let mut turn = Self::deserialize(stored).ok()?;
+        turn.message.role = Role::Assistant;
+        turn.message.blocks.retain(|block| !matches!(block.content, Content::File(_) | Content::ToolResult(_)));
+        Some(turn)
+    }
+
+    /// The message that callers see in the task's history: the turn's text and its calls.
+    pub fn into_message(self) -> Message {
+        let text: String = self.message.texts().collect();
+        let text = Some(text).filter(|text| !text.trim().is_empty()).map(Part::Text);
+        let calls = Part::of_calls(self.message.tool_calls(), |call| call.id.to_string());
+        let metadata = Metadata::from_iter([(MODEL_TURN.to_owned(), json!(self))]);
+        Message { metadata, ..Message::new(Role::Assistant, text.into_iter().chain([calls]).collect()) }
+    }
+}
+
+impl Part {
+    /// A model's calls as its caller is given them, each under the id that `id_of` gives it.
+    pub(crate) fn of_calls<'a>(
+        calls: impl Iterator<Item = &'a llm::ToolCall>,
+        id_of: impl Fn(&llm::ToolCall) -> String,
+    ) -> Self {
+        let calls = calls.map(|call| json!({"id": id_of(call), "name": call.name, "arguments": call.raw_arguments()}));
+        Self::of_tool_calls(calls.collect())
+    }
+
+    pub(crate) fn of_tool_calls(calls: Vec<Value>) -> Self {
+        Self::under(TOOL_CALLS, calls.into())
+    }
+
+    pub(crate) fn of_tool_results(results: Vec<Value>) -> Self {
+        Self::under(TOOL_RESULTS, results.into())
+    }
+
+    pub(crate) fn of_reasoning(details: Vec<Value>) -> Self {
+        Self::under(REASONING, details.into())
+    }
+
+    /// Marks the part before it.
+    pub(crate) fn of_cache_control(control: Value) -> Self {
+        Self::under(CACHE_CONTROL, control)
+    }
+
+    /// Whether it holds an assistant's tool calls, or a user's results.
+    pub(crate) fn is_tool_part_of(&self, role: Role) -> bool {
+        let key = if role == Role::Assistant { TOOL_CALLS } else { TOOL_RESULTS };
+        role != Role::System && matches!(self, Self::Data(data) if data.get(key).is_some())
+    }
+
+    pub(crate) fn is_cache_mark(&self) -> bool {
+        let is_mark = |fields: &Metadata| fields.len() == 1 && fields.contains_key(CACHE_CONTROL);
+        matches!(self, Self::Data(Value::Object(fields)) if is_mark(fields))
+    }
+
+    /// The same tool part with its arguments and results as JSON text, which a model reads alike.
+    pub(crate) fn compacted(&self) -> Self {
+        let mut part = self.clone();
+        let Self::Data(data) = &mut part else {
+            return part;
+        };
+        for (list, field) in [(TOOL_CALLS, "arguments"), (TOOL_RESULTS, "content")] {
+            let items = data.get_mut(list).and_then(Value::as_array_mut).into_iter().flatten();
+            for value in items.filter_map(|item| item.get_mut(field)) {
+                if (value.is_object() || value.is_array()) && !is_list_of_parts(value) {
+                    crate::json::restore_integers(value);
+                    *value = value.to_string().into();
+                }
+            }
+        }
+        part
+    }
+
+    fn under(key: &str, value: Value) -> Self {
+        Self::Data(Value::from_iter([(key, value)]))
+    }
+}

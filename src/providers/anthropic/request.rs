@@ -1,0 +1,235 @@
+//! The body of a request for a message.
+
+use serde::Serialize;
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+use serde_with::skip_serializing_none;
+
+use crate::json;
+use crate::llm::{self, CacheMark, Content, Effort, FileSource, Format, Request, Role, ToolChoice};
+use crate::providers::Fitted;
+
+#[skip_serializing_none]
+#[derive(Serialize)]
+struct Body<'a> {
+    model: &'a str,
+    stream: bool,
+    max_tokens: u64,
+    messages: Vec<Message<'a>>,
+    system: Option<System<'a>>,
+    temperature: Option<f64>,
+    top_p: Option<f64>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    stop_sequences: &'a [String],
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tools: Vec<Tool<'a>>,
+    tool_choice: Option<Choice<'a>>,
+    #[serde(flatten)]
+    thinking: ThinkingFields<'a>,
+    #[serde(flatten)]
+    extra: &'a Map<String, Value>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum System<'a> {
+    Text(&'a str),
+    Blocks(Vec<Block<'a>>),
+}
+
+#[derive(Serialize)]
+struct Message<'a> {
+    role: Role,
+    content: Vec<Block<'a>>,
+}
+
+#[skip_serializing_none]
+#[derive(Serialize)]
+struct Block<'a> {
+    #[serde(flatten)]
+    kind: BlockKind<'a>,
+    cache_control: Option<CacheControl>,
+}
+
+#[skip_serializing_none]
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum BlockKind<'a> {
+    Text { text: &'a str },
+    Image { source: Source<'a> },
+    Document { source: Source<'a>, title: Option<&'a str> },
+    ToolUse { id: &'a str, name: &'a str, input: &'a RawValue },
+    ToolResult { tool_use_id: &'a str, content: Vec<BlockKind<'a>>, is_error: Option<bool> },
+    Thinking { thinking: &'a str, signature: &'a str },
+    RedactedThinking { data: &'a str },
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Source<'a> {
+    Base64 { media_type: &'a str, data: &'a str },
+    Url { url: &'a str },
+}
+
+/// Resellers of Claude take the same on OpenAI's wire.
+#[skip_serializing_none]
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "ephemeral")]
+pub(crate) struct CacheControl {
+    ttl: Option<&'static str>,
+}
+
+#[skip_serializing_none]
+#[derive(Serialize)]
+struct Tool<'a> {
+    name: &'a str,
+    description: Option<&'a str>,
+    input_schema: &'a Value,
+    cache_control: Option<CacheControl>,
+}
+
+#[skip_serializing_none]
+#[derive(Serialize)]
+struct Choice<'a> {
+    r#type: &'static str,
+    name: Option<&'a str>,
+    disable_parallel_tool_use: Option<bool>,
+}
+
+/// Bedrock passes the same fields on to Claude.
+#[skip_serializing_none]
+#[derive(Serialize)]
+pub(crate) struct ThinkingFields<'a> {
+    thinking: Option<Thinking>,
+    output_config: Option<OutputConfig<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum Thinking {
+    Enabled { budget_tokens: u64 },
+    Adaptive,
+    Disabled,
+}
+
+#[skip_serializing_none]
+#[derive(Serialize)]
+struct OutputConfig<'a> {
+    effort: Option<&'static str>,
+    format: Option<OutputFormat<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "json_schema")]
+struct OutputFormat<'a> {
+    schema: &'a Value,
+}
+
+pub(crate) fn body(fitted: &Fitted) -> String {
+    let request = &fitted.request;
+    let (system_blocks, turns) = fitted.system_and_turns();
+    json::text(&Body {
+        model: &fitted.model,
+        stream: true,
+        max_tokens: fitted.max_tokens,
+        messages: turns.iter().map(message).collect(),
+        system: system(system_blocks),
+        temperature: request.sampling.temperature,
+        top_p: request.sampling.top_p,
+        stop_sequences: &request.sampling.stop,
+        tools: request.tools.iter().map(tool).collect(),
+        tool_choice: choice(request),
+        thinking: ThinkingFields::of(fitted),
+        extra: &fitted.quirks().body,
+    })
+}
+
+impl<'a> ThinkingFields<'a> {
+    pub fn of(fitted: &'a Fitted) -> Self {
+        let (thinking, effort) = match (fitted.request.effort, fitted.thinking_budget) {
+            (None, _) => (None, None),
+            (Some(Effort::None), _) => (Some(Thinking::Disabled), None),
+            (Some(_), Some(budget_tokens)) => (Some(Thinking::Enabled { budget_tokens }), None),
+            (Some(effort), None) => (Some(Thinking::Adaptive), Some(effort.name())),
+        };
+        let format = match &fitted.request.format {
+            Format::Schema(format) => Some(OutputFormat { schema: format.schema.value() }),
+            Format::Text | Format::JsonObject => None,
+        };
+        let output_config = (effort.is_some() || format.is_some()).then_some(OutputConfig { effort, format });
+        Self { thinking, output_config }
+    }
+}
+
+impl From<CacheMark> for CacheControl {
+    fn from(mark: CacheMark) -> Self {
+        Self { ttl: (mark == CacheMark::OneHour).then_some("1h") }
+    }
+}
+
+fn system(blocks: &[llm::Block]) -> Option<System<'_>> {
+    match blocks {
+        [] => None,
+        [llm::Block { content: Content::Text(text), cache: None }] => Some(System::Text(text)),
+        _ => Some(System::Blocks(blocks.iter().filter_map(block).collect())),
+    }
+}
+
+fn message(message: &llm::Message) -> Message<'_> {
+    Message { role: message.role, content: message.blocks.iter().filter_map(block).collect() }
+}
+
+fn block(block: &llm::Block) -> Option<Block<'_>> {
+    Some(Block { kind: block_kind(&block.content)?, cache_control: block.cache.map(CacheControl::from) })
+}
+
+fn block_kind(content: &Content) -> Option<BlockKind<'_>> {
+    Some(match content {
+        Content::Text(text) => BlockKind::Text { text },
+        Content::File(file) => {
+            let source = match &file.source {
+                FileSource::Base64(data) => Source::Base64 { media_type: &file.media_type, data },
+                FileSource::Url(url) => Source::Url { url },
+            };
+            if file.is_pdf() {
+                BlockKind::Document { source, title: file.name.as_deref() }
+            } else {
+                BlockKind::Image { source }
+            }
+        }
+        Content::ToolCall(call) => BlockKind::ToolUse { id: &call.id, name: &call.name, input: call.raw_arguments() },
+        Content::ToolResult(result) => BlockKind::ToolResult {
+            tool_use_id: &result.call_id,
+            content: result.content.iter().filter_map(block_kind).collect(),
+            is_error: result.is_error.then_some(true),
+        },
+        Content::Reasoning(reasoning) => {
+            let signature = &reasoning.signature.as_ref()?.value;
+            if reasoning.is_redacted {
+                BlockKind::RedactedThinking { data: signature }
+            } else {
+                BlockKind::Thinking { thinking: &reasoning.text, signature }
+            }
+        }
+    })
+}
+
+fn tool(tool: &llm::Tool) -> Tool<'_> {
+    Tool {
+        name: &tool.name,
+        description: tool.description.as_deref(),
+        input_schema: tool.parameters.value(),
+        cache_control: tool.cache.map(CacheControl::from),
+    }
+}
+
+fn choice(request: &Request) -> Option<Choice<'_>> {
+    let disable_parallel_tool_use = (request.parallel_tool_calls == Some(false)).then_some(true);
+    Some(match &request.tool_choice {
+        ToolChoice::Auto if disable_parallel_tool_use.is_none() => return None,
+        ToolChoice::Auto => Choice { r#type: "auto", name: None, disable_parallel_tool_use },
+        ToolChoice::None => Choice { r#type: "none", name: None, disable_parallel_tool_use: None },
+        ToolChoice::Required => Choice { r#type: "any", name: None, disable_parallel_tool_use },
+        ToolChoice::Named(name) => Choice { r#type: "tool", name: Some(name), disable_parallel_tool_use },
+    })
+}

@@ -1,0 +1,76 @@
+//! The part of JSON Schema that Claude's structured output takes.
+
+use indexmap::IndexSet;
+use serde_json::{Map, Value};
+
+use crate::llm::{Schema, visit_subschemas};
+
+const TAKEN: [&str; 12] = [
+    "type",
+    "properties",
+    "required",
+    "additionalProperties",
+    "items",
+    "enum",
+    "const",
+    "anyOf",
+    "allOf",
+    "description",
+    "title",
+    "default",
+];
+const FORMATS: [&str; 10] =
+    ["date-time", "time", "date", "duration", "email", "hostname", "uri", "ipv4", "ipv6", "uuid"];
+
+/// The schema with every object closed, and the names of the keywords that had to move into descriptions.
+/// `None` for a schema that is recursive or has an object of any shape, which cannot be said in this form.
+pub(crate) fn output_schema(schema: &Schema) -> Option<(Schema, Vec<String>)> {
+    let mut value = schema.without_references()?;
+    let mut moved = IndexSet::new();
+    let mut can_be_said = true;
+    visit_subschemas(&mut value, &mut |keywords| {
+        keywords.shift_remove("$schema");
+        if let Some(branches) = keywords.shift_remove("oneOf") {
+            keywords.insert("anyOf".into(), branches);
+        }
+        can_be_said &= close_object(keywords);
+        moved.extend(move_into_description(keywords));
+    });
+    can_be_said.then(|| (Schema::new(value), moved.into_iter().collect()))
+}
+
+/// Returns false for an object that closing would leave with no fields, or without those of the caller's choosing.
+fn close_object(keywords: &mut Map<String, Value>) -> bool {
+    let has_properties = keywords.contains_key("properties");
+    let is_object = match keywords.get("type") {
+        Some(Value::Array(types)) => types.iter().any(|name| name == "object"),
+        Some(name) => name == "object",
+        None => has_properties,
+    };
+    if !is_object {
+        return true;
+    }
+    let others = keywords.insert("additionalProperties".into(), false.into());
+    has_properties && !others.is_some_and(|others| others.is_object())
+}
+
+fn move_into_description(keywords: &mut Map<String, Value>) -> Vec<String> {
+    let names: Vec<_> =
+        keywords.iter().filter(|(name, value)| !is_taken(name, value)).map(|(name, _)| name.clone()).collect();
+    if names.is_empty() {
+        return names;
+    }
+    let limits: Map<_, _> = names.iter().filter_map(|name| keywords.shift_remove_entry(name)).collect();
+    let own = keywords.get("description").and_then(Value::as_str).unwrap_or_default();
+    let description = format!("{own} {}", Value::Object(limits));
+    keywords.insert("description".into(), description.trim_start().into());
+    names
+}
+
+fn is_taken(keyword: &str, value: &Value) -> bool {
+    match keyword {
+        "format" => value.as_str().is_some_and(|format| FORMATS.contains(&format)),
+        "minItems" => value.as_u64().is_some_and(|least| least <= 1),
+        _ => TAKEN.contains(&keyword),
+    }
+}

@@ -1,0 +1,175 @@
+//! One call to a provider, from the request to the last byte of its answer.
+
+use std::time::Duration;
+
+use secrecy::ExposeSecret;
+use serde_json::Value;
+use tokio::time::{Instant, timeout, timeout_at};
+
+use super::{CallError, Cause, Client, Fitted, Progress, Quota, StreamDecoder, headers, openai, refusal};
+use crate::config::Endpoint;
+use crate::llm::{Event, FinishReason};
+use crate::net::{read_up_to, root_cause};
+use crate::{clock, json};
+
+/// The silence that an answer may keep once it has begun.
+const STALL_LIMIT: Duration = Duration::from_secs(120);
+/// How long signs of life alone, with no output, keep a call open.
+const LONGEST_THOUGHT: Duration = Duration::from_secs(10 * 60);
+/// A body that is read to its end leaves its connection open for the next call.
+const DRAIN_LIMIT: Duration = Duration::from_millis(50);
+const REFUSAL_TIMEOUT: Duration = Duration::from_secs(2);
+const MAX_REFUSAL_BYTES: usize = 64 << 10;
+const MAX_MESSAGE_BYTES: usize = 400;
+/// What may come before the first word, all of which is kept in memory.
+const MAX_PRELUDE_BYTES: u64 = 4 << 20;
+
+/// How long a model may be silent, and what shows that it is still at work.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Patience {
+    pub first_output: Duration,
+    /// Whether any byte does, even a comment.
+    pub trusts_keep_alives: bool,
+    /// Whether Anthropic's `ping` does, which is sent only once the model has the request.
+    pub trusts_pings: bool,
+}
+
+/// Dropping it closes the connection.
+pub(crate) struct ProviderCall {
+    endpoint: Endpoint,
+    patience: Patience,
+    decoder: StreamDecoder,
+    response: Option<reqwest::Response>,
+    silent_after: Instant,
+    last_output: Instant,
+    pub quota: Option<Quota>,
+}
+
+impl ProviderCall {
+    /// Nothing is sent until [`ProviderCall::send`]. A call that is given up in the middle of that can still be billed.
+    pub fn new(endpoint: Endpoint, fitted: &Fitted, patience: Patience) -> Self {
+        let now = Instant::now();
+        Self {
+            decoder: StreamDecoder::new(endpoint.wire, fitted.read_as.clone()),
+            endpoint,
+            patience,
+            response: None,
+            silent_after: now + patience.first_output,
+            last_output: now,
+            quota: None,
+        }
+    }
+
+    /// Waits for the reply's headers. A refusal shows in [`ProviderCall::ending`].
+    pub async fn send(&mut self, client: &Client, fitted: &Fitted) {
+        let response = match timeout_at(self.silent_after, client.send(&self.endpoint, fitted)).await {
+            Ok(Ok(response)) => response,
+            Ok(Err(error)) => return self.decoder.end(Some(error)),
+            Err(_) => return self.decoder.end(Some(self.silence())),
+        };
+        self.quota = headers::quota(response.headers(), clock::now());
+        if response.status().is_success() {
+            self.response = Some(response);
+        } else {
+            self.read_refusal(response).await;
+        }
+    }
+
+    /// Ends the call without sending it.
+    pub fn refuse(&mut self, error: CallError) {
+        self.decoder.end(Some(error));
+    }
+
+    /// Reads more of the reply, so that there may be new events. It does nothing once the answer has ended.
+    pub async fn read(&mut self) {
+        let Some(response) = &mut self.response else {
+            return self.decoder.end(None);
+        };
+        match timeout_at(self.silent_after, response.chunk()).await {
+            Ok(Ok(Some(bytes))) => self.feed(&bytes),
+            Ok(Ok(None)) => self.decoder.end(None),
+            Ok(Err(error)) => {
+                let broken = CallError::unavailable(format!("the stream broke: {}", root_cause(&error)));
+                self.decoder.end(Some(broken));
+            }
+            Err(_) => self.decoder.end(Some(self.silence())),
+        }
+    }
+
+    /// The oldest event that has been read and not yet taken.
+    pub fn next_event(&mut self) -> Option<Event> {
+        self.decoder.next_event()
+    }
+
+    pub fn progress(&self) -> &Progress {
+        self.decoder.progress()
+    }
+
+    /// `None` while more may come. An error's message is short, on one line, and free of the provider's key.
+    pub fn ending(&self) -> Option<Result<FinishReason, CallError>> {
+        let ending = self.progress().ending.clone()?;
+        Some(ending.map_err(|error| self.cleaned(error)))
+    }
+
+    /// Keeps the connection for the next call, if the answer has ended properly.
+    pub async fn drain(&mut self) {
+        if let Some(response) = self.response.take().filter(|_| matches!(self.progress().ending, Some(Ok(_)))) {
+            timeout(DRAIN_LIMIT, read_up_to(response, MAX_REFUSAL_BYTES)).await.ok();
+        }
+    }
+
+    async fn read_refusal(&mut self, response: reqwest::Response) {
+        let status = response.status();
+        let headers = response.headers().clone();
+        let body = timeout(REFUSAL_TIMEOUT, read_up_to(response, MAX_REFUSAL_BYTES)).await;
+        let body = body.ok().flatten().unwrap_or_default();
+        let transcript = &mut self.decoder.transcript;
+        transcript.fail(refusal::of_status(status, &headers, &body, clock::now()));
+        // A model that used up its cap in reasoning is billed for that, although the reply is a 400.
+        let parsed: Value = serde_json::from_slice(&body).unwrap_or_default();
+        let places = [&parsed["usage"], &parsed["error"]["usage"]];
+        if let Some(usage) = places.into_iter().find(|usage| usage.is_object()) {
+            transcript.count(openai::read_usage(usage, transcript.read_as.quirks.reasoning_apart));
+            transcript.progress.usage_is_final = true;
+        }
+    }
+
+    fn feed(&mut self, bytes: &[u8]) {
+        let produced = self.progress().produced;
+        let pings = self.decoder.transcript.pings;
+        self.decoder.feed(bytes);
+        let transcript = &self.decoder.transcript;
+        let progress = &transcript.progress;
+        let allowed = self.patience.first_output.max(if progress.has_content { STALL_LIMIT } else { Duration::ZERO });
+        let is_at_work = self.patience.trusts_keep_alives
+            || transcript.is_thinking()
+            || (self.patience.trusts_pings && transcript.pings > pings);
+        let now = Instant::now();
+        if progress.produced > produced {
+            self.last_output = now;
+            self.silent_after = now + allowed;
+        } else if is_at_work {
+            self.silent_after = (now + allowed).min(self.last_output + LONGEST_THOUGHT.max(allowed));
+        }
+        if !progress.has_content && progress.produced > MAX_PRELUDE_BYTES {
+            self.decoder.transcript.fail(CallError::new(Cause::Empty, "4 MiB came before any word of the answer"));
+        }
+    }
+
+    fn silence(&self) -> CallError {
+        let message = if self.progress().has_content {
+            "the answer stalled".into()
+        } else {
+            format!("no content within {} ms", self.patience.first_output.as_millis())
+        };
+        CallError::new(Cause::TimedOut, message)
+    }
+
+    fn cleaned(&self, error: CallError) -> CallError {
+        let message = match &self.endpoint.key {
+            Some(key) => error.message.replace(key.expose_secret(), "[key]"),
+            None => error.message,
+        };
+        CallError::new(error.cause, json::excerpt(&message.replace(char::is_control, " "), MAX_MESSAGE_BYTES))
+    }
+}

@@ -1,0 +1,94 @@
+//! Reshapes a request into the form that one target accepts, going by the target's quirks. Whatever that changes or
+//! drops of what the caller asked for is listed. The wires then only write the result down.
+
+mod cache_marks;
+mod call_ids;
+mod format;
+mod reasoning;
+mod sampling;
+mod tools;
+mod turns;
+
+use std::sync::Arc;
+
+use super::{ReadAs, gemini};
+use crate::catalog::Quirks;
+use crate::llm::{Adjustments, Block, Message, Request, Role, Wire};
+
+/// The target of one call.
+pub(crate) struct Destination<'a> {
+    pub wire: Wire,
+    pub model: &'a str,
+    pub reasons: bool,
+    pub quirks: Arc<Quirks>,
+    /// Stands for the address, key and model, whose own signatures alone are sent back.
+    pub issuer: Arc<str>,
+    pub max_tokens: u64,
+}
+
+pub(crate) struct Fitted {
+    /// It holds only what the target takes. Its first message holds the whole system prompt, if there is one.
+    pub(super) request: Request,
+    pub(super) model: String,
+    pub(super) max_tokens: u64,
+    /// The tokens for thinking, for a model that is told a number.
+    pub(super) thinking_budget: Option<u64>,
+    pub(super) read_as: ReadAs,
+    pub adjustments: Adjustments,
+}
+
+/// A request on its way to being [`Fitted`]. Each file here adds one step.
+struct Fitting<'a> {
+    to: &'a Destination<'a>,
+    quirks: &'a Quirks,
+    request: Request,
+    thinking_budget: Option<u64>,
+    answer_tool: Option<Arc<str>>,
+    adjustments: Adjustments,
+}
+
+pub(crate) fn fit(request: Request, to: &Destination) -> Fitted {
+    let mut fitting = Fitting {
+        to,
+        quirks: &to.quirks,
+        request,
+        thinking_budget: None,
+        answer_tool: None,
+        adjustments: Adjustments::default(),
+    };
+    // Later steps depend on earlier ones: whether the model thinks decides the format and the temperature.
+    fitting.fit_tools();
+    fitting.fit_reasoning();
+    fitting.fit_format();
+    fitting.fit_sampling();
+    fitting.fit_turns();
+    fitting.fit_call_ids();
+    fitting.fit_cache_marks();
+    fitting.join_system_prompt();
+    let Fitting { request, thinking_budget, answer_tool, mut adjustments, .. } = fitting;
+    if to.wire == Wire::Gemini {
+        gemini::note_lost_keywords(&request, &mut adjustments);
+    }
+    Fitted {
+        request,
+        model: to.model.into(),
+        max_tokens: to.max_tokens,
+        thinking_budget,
+        read_as: ReadAs { quirks: to.quirks.clone(), issuer: to.issuer.clone(), answer_tool },
+        adjustments,
+    }
+}
+
+impl Fitted {
+    pub(super) fn quirks(&self) -> &Quirks {
+        &self.read_as.quirks
+    }
+
+    /// The system prompt's blocks, and the messages after it.
+    pub(super) fn system_and_turns(&self) -> (&[Block], &[Message]) {
+        match self.request.messages.split_first() {
+            Some((first, turns)) if first.role == Role::System => (&first.blocks, turns),
+            _ => (&[], &self.request.messages),
+        }
+    }
+}

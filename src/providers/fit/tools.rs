@@ -1,0 +1,74 @@
+//! The tools on offer, and the caller's say in which is called.
+
+use super::Fitting;
+use crate::llm::{Content, ToolChoice, Wire};
+
+impl Fitting<'_> {
+    pub(super) fn fit_tools(&mut self) {
+        // Bedrock cannot be told to call no tool, except by offering none.
+        if self.to.wire == Wire::Bedrock && self.request.tool_choice == ToolChoice::None {
+            self.request.tools.clear();
+        }
+        if self.request.tools.is_empty() {
+            self.request.tool_choice = ToolChoice::Auto;
+            self.request.parallel_tool_calls = None;
+            if self.to.wire == Wire::Bedrock {
+                self.write_calls_as_text();
+            }
+            return;
+        }
+        if !self.quirks.forced_tool {
+            self.ask_for_the_tool_in_words();
+        }
+        if !self.quirks.parallel_tool_calls && self.request.parallel_tool_calls.take() == Some(false) {
+            self.adjustments.note("parallel_tool_calls", "left out, as the model does not take it");
+        }
+        if self.to.wire != Wire::OpenAi && self.request.tools.iter().any(|tool| tool.strict == Some(true)) {
+            self.adjustments.note("tools", "`strict` is left out, so the model is not held to the parameters");
+        }
+    }
+
+    fn ask_for_the_tool_in_words(&mut self) {
+        let instruction = match &self.request.tool_choice {
+            ToolChoice::Required => "You must call one of the tools now.".into(),
+            ToolChoice::Named(name) => format!("You must call the tool `{name}` now."),
+            ToolChoice::Auto | ToolChoice::None => return,
+        };
+        self.request.tool_choice = ToolChoice::Auto;
+        self.request.instruct(&instruction);
+        self.adjustments.note("tool_choice", "asked for in the prompt, as the model cannot be made to call a tool");
+    }
+
+    /// Bedrock refuses earlier calls and results in a request that offers no tools.
+    fn write_calls_as_text(&mut self) {
+        for message in &mut self.request.messages {
+            if !message.has_tool_calls() && !message.has_tool_results() {
+                continue;
+            }
+            let blocks = std::mem::take(&mut message.blocks);
+            for block in blocks {
+                message.blocks.extend(as_text(block.content).into_iter().map(Into::into));
+                if let Some(last) = message.blocks.last_mut() {
+                    last.cache = block.cache.or(last.cache);
+                }
+            }
+            self.adjustments.note("messages", "earlier tool calls and results are sent as text, as no tool is offered");
+        }
+    }
+}
+
+fn as_text(content: Content) -> Vec<Content> {
+    match content {
+        Content::ToolCall(call) => {
+            vec![Content::Text(format!("(Call {} of the tool {}: {})", call.id, call.name, call.arguments).into())]
+        }
+        Content::ToolResult(result) => {
+            let outcome = if result.is_error { "Error from" } else { "Result of" };
+            let heading = Content::Text(format!("({outcome} call {}:)", result.call_id).into());
+            [heading].into_iter().chain(result.content).collect()
+        }
+        // Its signature was for the turn as it stood.
+        Content::Reasoning(_) => Vec::new(),
+        other => vec![other],
+    }
+}

@@ -1,0 +1,180 @@
+//! The order and form of turns. Afterwards roles alternate, no text is blank, and a turn's tool results stand
+//! together, in the order of their calls, at the head of the next message.
+
+use std::mem::take;
+
+use super::Fitting;
+use crate::catalog::SystemPlace;
+use crate::llm::{Block, Content, Message, Role};
+
+const OPTION: &str = "messages";
+
+impl Fitting<'_> {
+    pub(super) fn fit_turns(&mut self) {
+        self.drop_blanks();
+        self.place_system_messages();
+        self.move_files_to_the_user();
+        self.join_neighbours();
+        self.gather_results();
+        if !self.quirks.files_in_results {
+            self.move_files_out_of_results();
+        }
+        if !self.quirks.user_after_tool {
+            self.answer_results_before_the_user();
+        }
+        self.fit_first_and_last();
+    }
+
+    /// Some compatible servers take a system prompt only as one text, so its blocks stay apart only to carry cache marks.
+    pub(super) fn join_system_prompt(&mut self) {
+        let is_unmarked = |first: &&mut Message| first.blocks.iter().all(|block| block.cache.is_none());
+        if let Some(first) =
+            self.request.messages.first_mut().filter(|first| first.role == Role::System).filter(is_unmarked)
+            && first.blocks.len() > 1
+        {
+            *first = Message::from_text(Role::System, &Vec::from_iter(first.texts()).join("\n\n"));
+        }
+    }
+
+    fn drop_blanks(&mut self) {
+        for message in &mut self.request.messages {
+            for mut block in take(&mut message.blocks) {
+                if let Content::ToolResult(result) = &mut block.content {
+                    result.content.retain(|content| !content.is_blank());
+                    if result.content.is_empty() {
+                        result.content.push(Content::Text("(empty)".into()));
+                    }
+                }
+                match message.blocks.last_mut() {
+                    _ if !block.content.is_blank() => message.blocks.push(block),
+                    Some(before) => before.cache = before.cache.or(block.cache),
+                    None => {}
+                }
+            }
+        }
+        self.request.messages.retain(|message| !message.blocks.is_empty());
+    }
+
+    /// A later system message stays where it is, since lifting it to the top would change the cached prompt.
+    fn place_system_messages(&mut self) {
+        let first_to_change = match self.quirks.system {
+            SystemPlace::Anywhere => return,
+            SystemPlace::First => self.request.system_end(),
+            SystemPlace::None => 0,
+        };
+        for message in &mut self.request.messages[first_to_change..] {
+            if message.role == Role::System {
+                message.role = Role::User;
+                self.adjustments.note(OPTION, "a system message is sent as the user's, as the model takes none there");
+            }
+        }
+    }
+
+    /// No wire takes a file in a system message or in the model's own turn.
+    fn move_files_to_the_user(&mut self) {
+        let mut files = Vec::new();
+        for message in &mut self.request.messages {
+            if message.role == Role::User {
+                message.blocks.splice(0..0, take(&mut files));
+            } else if message.files().next().is_some() {
+                files.extend(message.blocks.extract_if(.., |block| matches!(block.content, Content::File(_))));
+                self.adjustments.note(OPTION, "a file is moved to the user's next turn, as only those may hold one");
+            }
+        }
+        self.request.messages.push(Message { role: Role::User, blocks: files });
+        self.request.messages.retain(|message| !message.blocks.is_empty());
+    }
+
+    fn join_neighbours(&mut self) {
+        for message in take(&mut self.request.messages) {
+            match self.request.messages.last_mut() {
+                Some(last) if last.role == message.role => last.blocks.extend(message.blocks),
+                _ => self.request.messages.push(message),
+            }
+        }
+    }
+
+    /// Anything that came between a call and its result, such as a system message, moves behind the results.
+    fn gather_results(&mut self) {
+        let mut gathered = Vec::new();
+        let mut rest = take(&mut self.request.messages).into_iter().peekable();
+        while let Some(message) = rest.next() {
+            let calls: Vec<_> = message.tool_calls().map(|call| call.id.clone()).collect();
+            gathered.push(message);
+            if calls.is_empty() {
+                continue;
+            }
+            let mut replies: Vec<_> =
+                std::iter::from_fn(|| rest.next_if(|next| next.role != Role::Assistant)).collect();
+            let mut results: Vec<_> = replies.iter_mut().flat_map(take_results).collect();
+            results.sort_by_cached_key(|block| calls.iter().position(|id| answers(block, id)));
+            gathered.push(Message { role: Role::User, blocks: results });
+            gathered.extend(replies);
+        }
+        gathered.retain(|message| !message.blocks.is_empty());
+        self.request.messages = gathered;
+        self.join_neighbours();
+    }
+
+    fn move_files_out_of_results(&mut self) {
+        for message in &mut self.request.messages {
+            let mut moved: Vec<Block> = Vec::new();
+            for block in &mut message.blocks {
+                let Content::ToolResult(result) = &mut block.content else {
+                    continue;
+                };
+                let files: Vec<_> = result.content.extract_if(.., |part| matches!(part, Content::File(_))).collect();
+                if !files.is_empty() {
+                    result.content.push(Content::Text("(The files of this result follow.)".into()));
+                    moved.extend(files.into_iter().map(Block::from));
+                    self.adjustments.note(OPTION, "a file in a tool's result is sent after the results");
+                }
+            }
+            let after_results = message.tool_results().count();
+            message.blocks.splice(after_results..after_results, moved);
+        }
+    }
+
+    /// Mistral refuses a user's turn straight after a tool's.
+    fn answer_results_before_the_user(&mut self) {
+        for mut message in take(&mut self.request.messages) {
+            let results = message.tool_results().count();
+            if results > 0 && results < message.blocks.len() {
+                let blocks = message.blocks.drain(..results).collect();
+                self.request.messages.push(Message { role: Role::User, blocks });
+                self.request.messages.push(Message::from_text(Role::Assistant, "I have the results."));
+                self.adjustments
+                    .note(OPTION, "a turn of the model's is added between tool results and the user's turn");
+            }
+            self.request.messages.push(message);
+        }
+    }
+
+    fn fit_first_and_last(&mut self) {
+        let first = self.request.system_end();
+        let messages = &mut self.request.messages;
+        if self.quirks.starts_with_user && messages.get(first).is_some_and(|message| message.role != Role::User) {
+            messages.insert(first, Message::from_text(Role::User, "(The conversation begins.)"));
+            self.adjustments.note(OPTION, "a turn of the user's is added at the start, as the model needs one there");
+        }
+        let takes_prefill = self.quirks.prefill && !self.thinks();
+        let Some(last) = self.request.messages.last_mut().filter(|message| message.role == Role::Assistant) else {
+            return;
+        };
+        if !takes_prefill {
+            self.request.messages.push(Message::from_text(Role::User, "Continue."));
+            self.adjustments.note(OPTION, "a turn of the user's is added at the end, as the model needs one there");
+        } else if let Some(Block { content: Content::Text(text), .. }) = last.blocks.last_mut() {
+            // Claude refuses to go on from white space.
+            *text = text.trim_end().into();
+        }
+    }
+}
+
+fn take_results(message: &mut Message) -> Vec<Block> {
+    message.blocks.extract_if(.., |block| matches!(block.content, Content::ToolResult(_))).collect()
+}
+
+fn answers(block: &Block, call_id: &str) -> bool {
+    matches!(&block.content, Content::ToolResult(result) if *result.call_id == *call_id)
+}

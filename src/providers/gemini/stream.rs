@@ -1,0 +1,110 @@
+//! The chunks of streamed content.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::llm::Usage;
+use crate::providers::counts::{count, reconcile};
+use crate::providers::decoder::{or_empty, parse};
+use crate::providers::transcript::{CallPiece, Transcript};
+use crate::providers::{CallError, refusal};
+
+#[derive(Default)]
+pub(crate) struct Reader {
+    /// Each call comes whole and with no number, so they are counted across the stream.
+    calls: u64,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Chunk {
+    candidates: Option<Vec<Candidate>>,
+    prompt_feedback: Value,
+    usage_metadata: Value,
+    error: Value,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Candidate {
+    content: Option<Content>,
+    finish_reason: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Content {
+    parts: Option<Vec<Part>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Part {
+    text: Option<String>,
+    thought: Option<bool>,
+    thought_signature: Option<String>,
+    function_call: Option<FunctionCall>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct FunctionCall {
+    id: Option<String>,
+    name: Option<String>,
+    args: Value,
+}
+
+impl Reader {
+    pub fn read(&mut self, transcript: &mut Transcript, data: &[u8]) -> Result<(), CallError> {
+        let chunk: Chunk = parse(data)?;
+        if !chunk.error.is_null() {
+            return Err(refusal::in_stream(&chunk.error));
+        }
+        let candidate = chunk.candidates.into_iter().flatten().next().unwrap_or_default();
+        for part in candidate.content.and_then(|content| content.parts).unwrap_or_default() {
+            self.read_part(transcript, &part);
+        }
+        // Whatever reason it gives, a prompt that is blocked was stopped by a filter.
+        let blocked = chunk.prompt_feedback["blockReason"].as_str().map(|_| "content_filter");
+        let finish_reason = candidate.finish_reason.as_deref().filter(|reason| *reason != "FINISH_REASON_UNSPECIFIED");
+        if let Some(reason) = finish_reason.or(blocked) {
+            transcript.finish(reason);
+            transcript.is_whole = true;
+        }
+        if chunk.usage_metadata.is_object() {
+            transcript.count(read_usage(&chunk.usage_metadata));
+        }
+        Ok(())
+    }
+
+    fn read_part(&mut self, transcript: &mut Transcript, part: &Part) {
+        if part.thought == Some(true) {
+            transcript.reasoning(or_empty(&part.text));
+        } else {
+            transcript.text(or_empty(&part.text));
+        }
+        if let Some(call) = &part.function_call {
+            self.calls += 1;
+            let arguments = if call.args.is_null() { String::new() } else { call.args.to_string() };
+            transcript.call(CallPiece {
+                position: Some(self.calls),
+                id: or_empty(&call.id),
+                name: or_empty(&call.name),
+                arguments: &arguments,
+                signature: or_empty(&part.thought_signature),
+            });
+        }
+    }
+}
+
+fn read_usage(usage: &Value) -> Usage {
+    let prompt = count(usage, &["/promptTokenCount"]).saturating_add(count(usage, &["/toolUsePromptTokenCount"]));
+    let cache_read = count(usage, &["/cachedContentTokenCount"]).min(prompt);
+    let candidates = count(usage, &["/candidatesTokenCount"]);
+    let reasoning = count(usage, &["/thoughtsTokenCount"]);
+    let total = count(usage, &["/totalTokenCount"]);
+    // Some models count their thoughts among the candidates' tokens too, which only the total shows.
+    let is_counted_twice = prompt.saturating_add(candidates) == total && reasoning <= candidates;
+    let output = if is_counted_twice { candidates - reasoning } else { candidates };
+    reconcile(Usage { input: prompt - cache_read, cache_read, output, reasoning, ..Usage::default() }, total)
+}

@@ -1,0 +1,164 @@
+//! A conversation's turns as the messages of a chat completion.
+
+use std::borrow::Cow;
+
+use serde::Serialize;
+use serde_json::Value;
+use serde_with::skip_serializing_none;
+
+use crate::catalog::Quirks;
+use crate::llm::{self, Block, Content, Role};
+use crate::providers::anthropic::CacheControl;
+
+#[skip_serializing_none]
+#[derive(Default, Serialize)]
+pub(super) struct Message<'a> {
+    role: &'static str,
+    /// Null in a turn that only calls tools.
+    #[serialize_always]
+    content: Option<Parts<'a>>,
+    tool_call_id: Option<&'a str>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tool_calls: Vec<ToolCall<'a>>,
+    reasoning_content: Option<String>,
+    reasoning_details: Option<Vec<Value>>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Parts<'a> {
+    /// Many compatible servers take only this.
+    Text(Cow<'a, str>),
+    List(Vec<Part<'a>>),
+}
+
+#[skip_serializing_none]
+#[derive(Serialize)]
+struct Part<'a> {
+    #[serde(flatten)]
+    kind: PartKind<'a>,
+    cache_control: Option<CacheControl>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum PartKind<'a> {
+    Text { text: Cow<'a, str> },
+    ImageUrl { image_url: ImageUrl },
+    File { file: File<'a> },
+}
+
+#[derive(Serialize)]
+struct ImageUrl {
+    url: String,
+}
+
+#[derive(Serialize)]
+struct File<'a> {
+    filename: &'a str,
+    file_data: String,
+}
+
+#[skip_serializing_none]
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "function")]
+struct ToolCall<'a> {
+    id: &'a str,
+    function: Called<'a>,
+    extra_content: Option<ExtraContent<'a>>,
+}
+
+#[derive(Serialize)]
+struct Called<'a> {
+    name: &'a str,
+    arguments: &'a str,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "snake_case")]
+enum ExtraContent<'a> {
+    Google { thought_signature: &'a str },
+}
+
+/// Each tool result is a message of its own, ahead of the rest of the user's turn.
+pub(super) fn messages<'a>(message: &'a llm::Message, quirks: &Quirks) -> Vec<Message<'a>> {
+    let content = parts(message.blocks.iter().filter_map(part).collect());
+    match message.role {
+        Role::System => vec![Message { role: "system", content, ..Message::default() }],
+        Role::Assistant => vec![assistant(message, content, quirks)],
+        Role::User => {
+            let own = content.map(|content| Message { role: "user", content: Some(content), ..Message::default() });
+            message.blocks.iter().filter_map(tool_message).chain(own).collect()
+        }
+    }
+}
+
+fn assistant<'a>(message: &'a llm::Message, content: Option<Parts<'a>>, quirks: &Quirks) -> Message<'a> {
+    let tool_calls: Vec<_> = message.tool_calls().map(tool_call).collect();
+    let mut thought: String = message.reasoning().map(|reasoning| &*reasoning.text).collect();
+    // DeepSeek and Kimi refuse a turn with calls and no reasoning, which another model's turn would be.
+    if thought.is_empty() {
+        thought.push(' ');
+    }
+    let signatures = message.reasoning().filter_map(|reasoning| reasoning.signature.as_ref());
+    let details = signatures.filter_map(|signature| serde_json::from_str::<Vec<Value>>(&signature.value).ok());
+    Message {
+        role: "assistant",
+        content: content.or_else(|| tool_calls.is_empty().then_some(Parts::Text("".into()))),
+        tool_call_id: None,
+        reasoning_content: (quirks.replays_reasoning && !tool_calls.is_empty()).then_some(thought),
+        reasoning_details: details.reduce(|first, next| [first, next].concat()),
+        tool_calls,
+    }
+}
+
+fn tool_call(call: &llm::ToolCall) -> ToolCall<'_> {
+    ToolCall {
+        id: &call.id,
+        function: Called { name: &call.name, arguments: &call.arguments },
+        extra_content: call
+            .signature
+            .as_ref()
+            .map(|signature| ExtraContent::Google { thought_signature: &signature.value }),
+    }
+}
+
+/// This wire has no flag for a tool that failed, so the text says it.
+fn tool_message(block: &Block) -> Option<Message<'_>> {
+    let Content::ToolResult(result) = &block.content else {
+        return None;
+    };
+    let text = if result.is_error { format!("Error: {}", result.text()) } else { result.text() };
+    let part = Part { kind: PartKind::Text { text: text.into() }, cache_control: block.cache.map(CacheControl::from) };
+    Some(Message {
+        role: "tool",
+        content: parts(vec![part]),
+        tool_call_id: Some(&result.call_id),
+        ..Message::default()
+    })
+}
+
+fn part(block: &Block) -> Option<Part<'_>> {
+    let kind = match &block.content {
+        Content::Text(text) => PartKind::Text { text: Cow::Borrowed(text) },
+        Content::File(file) if file.is_pdf() => {
+            let filename = file.name.as_deref().unwrap_or("document.pdf");
+            PartKind::File { file: File { filename, file_data: file.url() } }
+        }
+        Content::File(image) => PartKind::ImageUrl { image_url: ImageUrl { url: image.url() } },
+        Content::ToolCall(_) | Content::ToolResult(_) | Content::Reasoning(_) => return None,
+    };
+    Some(Part { kind, cache_control: block.cache.map(CacheControl::from) })
+}
+
+fn parts(parts: Vec<Part<'_>>) -> Option<Parts<'_>> {
+    let is_plain_text = |part: &Part| matches!(part.kind, PartKind::Text { .. }) && part.cache_control.is_none();
+    if !parts.iter().all(is_plain_text) {
+        return Some(Parts::List(parts));
+    }
+    let texts = parts.into_iter().filter_map(|part| match part.kind {
+        PartKind::Text { text } => Some(text),
+        _ => None,
+    });
+    texts.reduce(|joined, next| joined + "\n\n" + next).map(Parts::Text)
+}

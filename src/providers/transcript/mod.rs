@@ -1,0 +1,196 @@
+//! What a reply has said so far. Each wire's reader tells it what it finds, and it keeps the rules that all wires
+//! share: blocks in order, whole tool calls, usage that only improves, and an honest ending.
+
+mod calls;
+mod ending;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use self::calls::Call;
+pub(super) use self::calls::CallPiece;
+use super::CallError;
+use super::think_tags::{Split, ThinkTags};
+use crate::catalog::Quirks;
+use crate::llm::{BlockKind, Event, FinishReason, Signature, Usage};
+
+/// What must be known of a request to read its reply.
+#[derive(Clone)]
+pub(crate) struct ReadAs {
+    pub quirks: Arc<Quirks>,
+    /// Goes into each signature.
+    pub issuer: Arc<str>,
+    /// The tool that stands in for a schema. Its input is the answer's text.
+    pub answer_tool: Option<Arc<str>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Progress {
+    /// Bytes of text, reasoning and tool calls.
+    pub produced: u64,
+    /// Whether there has been a tool call, or text that is not white space.
+    pub has_content: bool,
+    pub usage: Option<Usage>,
+    /// Whether `usage` covers the whole answer.
+    pub usage_is_final: bool,
+    /// In OpenAI's words where it has one, and else in the provider's.
+    pub finish_reason: Option<String>,
+    /// Set once nothing more can follow.
+    pub ending: Option<Result<FinishReason, CallError>>,
+}
+
+pub(super) struct Transcript {
+    pub read_as: ReadAs,
+    pub events: VecDeque<Event>,
+    pub progress: Progress,
+    /// Whether the wire has marked the answer's end. Usage may still follow.
+    pub is_whole: bool,
+    /// How many events have said only that the model is at work.
+    pub pings: u64,
+    blocks: usize,
+    /// The block of text or reasoning that is being written.
+    open: Option<(usize, BlockKind)>,
+    calls: Vec<Call>,
+    finish: Option<Result<FinishReason, CallError>>,
+    think_tags: Option<ThinkTags>,
+    /// While the answer may still come through the answer tool, any text waits here.
+    held_text: String,
+    /// `produced`, as it was when the usage last came.
+    counted_up_to: u64,
+}
+
+impl Transcript {
+    pub fn new(read_as: ReadAs) -> Self {
+        Self {
+            think_tags: read_as.quirks.think_tags.then(ThinkTags::new),
+            read_as,
+            events: VecDeque::new(),
+            progress: Progress::default(),
+            is_whole: false,
+            pings: 0,
+            blocks: 0,
+            open: None,
+            calls: Vec::new(),
+            finish: None,
+            held_text: String::new(),
+            counted_up_to: 0,
+        }
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.progress.ending.is_some()
+    }
+
+    pub fn is_thinking(&self) -> bool {
+        matches!(self.open, Some((_, BlockKind::Reasoning)))
+    }
+
+    pub fn text(&mut self, text: &str) {
+        self.progress.produced += text.len() as u64;
+        match &mut self.think_tags {
+            Some(tags) => {
+                let split = tags.split(text);
+                self.write_split(split);
+            }
+            None => self.write_or_hold(text),
+        }
+    }
+
+    pub fn reasoning(&mut self, text: &str) {
+        self.progress.produced += text.len() as u64;
+        self.write(BlockKind::Reasoning, text);
+    }
+
+    /// The model has begun to think, though it may show none of it.
+    pub fn start_reasoning(&mut self) {
+        self.open_block(BlockKind::Reasoning);
+    }
+
+    /// Signs the reasoning that is being written.
+    pub fn sign_reasoning(&mut self, value: &str) {
+        if !value.is_empty() {
+            let index = self.open_block(BlockKind::Reasoning);
+            self.sign(index, value);
+        }
+    }
+
+    pub fn redacted_reasoning(&mut self, data: &str) {
+        let index = self.open_block(BlockKind::RedactedReasoning);
+        self.sign(index, data);
+    }
+
+    /// Ends the block of text or reasoning, so that more of the same kind is a new block.
+    pub fn end_block(&mut self) {
+        if let Some((index, _)) = self.open.take() {
+            self.events.push_back(Event::End(index));
+        }
+    }
+
+    /// Counts are cumulative, so a later one replaces an earlier one. A zero never replaces a true count.
+    pub fn count(&mut self, newer: Usage) {
+        let usage = self.progress.usage.get_or_insert_default();
+        if newer.prompt_tokens() > 0 {
+            *usage = Usage { output: usage.output, reasoning: usage.reasoning, ..newer };
+        }
+        if newer.completion_tokens() > 0 {
+            usage.output = newer.output;
+            usage.reasoning = newer.reasoning;
+        }
+        if newer.completion_tokens() > 0 || self.progress.produced == 0 {
+            self.counted_up_to = self.progress.produced;
+        }
+    }
+
+    fn write_split(&mut self, split: Split) {
+        self.write(BlockKind::Reasoning, &split.reasoning);
+        self.write_or_hold(&split.text);
+    }
+
+    fn write_or_hold(&mut self, text: &str) {
+        match self.read_as.answer_tool {
+            Some(_) => self.held_text.push_str(text),
+            None => self.write(BlockKind::Text, text),
+        }
+    }
+
+    fn write(&mut self, kind: BlockKind, text: &str) {
+        if text.is_empty() {
+            return;
+        }
+        if kind == BlockKind::Text && !self.progress.has_content {
+            self.progress.has_content = !text.trim().is_empty();
+        }
+        let index = self.open_block(kind);
+        self.add_delta(index, text);
+    }
+
+    /// Pieces that nobody has taken yet are joined, which spares every later step an event.
+    fn add_delta(&mut self, index: usize, text: &str) {
+        match self.events.back_mut() {
+            Some(Event::Delta(last, waiting)) if *last == index => waiting.push_str(text),
+            _ => self.events.push_back(Event::Delta(index, text.to_owned())),
+        }
+    }
+
+    fn open_block(&mut self, kind: BlockKind) -> usize {
+        if let Some((index, _)) = self.open.as_ref().filter(|(_, open)| *open == kind) {
+            return *index;
+        }
+        let index = self.start_block(kind.clone());
+        self.open = Some((index, kind));
+        index
+    }
+
+    fn start_block(&mut self, kind: BlockKind) -> usize {
+        self.end_block();
+        let index = self.blocks;
+        self.blocks += 1;
+        self.events.push_back(Event::Start(index, kind));
+        index
+    }
+
+    fn sign(&mut self, index: usize, value: &str) {
+        let signature = Signature { issuer: self.read_as.issuer.clone(), value: value.into() };
+        self.events.push_back(Event::Signature(index, signature));
+    }
+}

@@ -1,0 +1,240 @@
+//! Follows a request's attempts, and writes its report from them.
+
+use std::time::{Duration, Instant};
+
+use super::attempt::{Attempt, Ended};
+use super::choice::{Ceiling, Choice, Excluded, Obstacle};
+use super::planning::Planner;
+use super::report::{Basis, Cost, Currency, Event, Report, Step, Tokens, Verdict};
+use super::{Finished, RouteError, RouteFailure};
+use crate::clock;
+use crate::config::Target;
+use crate::llm::{Adjustments, FinishReason};
+use crate::money::Usd;
+use crate::providers::Cause;
+
+/// What the caller is told of how a request was routed.
+#[derive(Debug)]
+pub(crate) struct Account {
+    pub report: Report,
+    /// What was changed for the last target that was called.
+    pub adjustments: Adjustments,
+}
+
+pub(super) struct AttemptLog {
+    began: Instant,
+    /// What the caller named.
+    selection: String,
+    /// The target that ranked first, and why it did.
+    first_choice: Option<(Target, String)>,
+    ceiling: Option<Ceiling>,
+    attempts: Vec<Attempt>,
+    trace: Vec<Step>,
+    left_out: Vec<(Target, Obstacle)>,
+}
+
+impl AttemptLog {
+    pub fn new(planner: &Planner, choice: Choice, ceiling: Option<Ceiling>) -> Self {
+        let first_choice = choice.candidates.first().map(|first| {
+            let why = match planner.prefers(first) {
+                true => "it made the tool calls that this step answers".into(),
+                false => planner.selection.ranking.why(first, &planner.requirements.demand),
+            };
+            (first.target.clone(), why)
+        });
+        Self {
+            began: Instant::now(),
+            selection: planner.selection.name.clone(),
+            first_choice,
+            ceiling,
+            attempts: Vec::new(),
+            trace: Vec::new(),
+            left_out: choice.left_out,
+        }
+    }
+
+    pub fn attempts(&self) -> &[Attempt] {
+        &self.attempts
+    }
+
+    /// `again` says why a target that was called already is called once more.
+    pub fn begin(&mut self, target: &Target, again: Option<&str>) {
+        let event = if self.attempts.is_empty() { Event::PrimarySelected } else { Event::FallbackSelected };
+        self.step(event, target, again.map(|why| format!("tried again: {why}")));
+    }
+
+    pub fn skip(&mut self, target: &Target, obstacle: Obstacle) {
+        // The trace opens with the first target that is called.
+        if !self.attempts.is_empty() {
+            self.step(Event::Skipped, target, Some(obstacle.to_string()));
+        }
+        self.left_out.push((target.clone(), obstacle));
+    }
+
+    pub fn end(&mut self, attempt: Attempt) {
+        if let Some(message) = attempt.ended.message() {
+            let event = if attempt.moves_on() { Event::FallbackNeeded } else { Event::Interrupted };
+            self.step(event, &attempt.candidate.target, Some(message.into()));
+        }
+        self.attempts.push(attempt);
+    }
+
+    /// `None` unless the last attempt ended properly.
+    pub fn finished(&mut self) -> Option<Finished> {
+        let last = self.attempts.last()?;
+        let Ended::Whole(reason) = last.ended else {
+            return None;
+        };
+        let notice = match reason {
+            FinishReason::Length => Some(format!("The answer was cut short. {}", cap_advice(last))),
+            FinishReason::ContentFilter => Some("The answer was cut short by the provider's content filter.".into()),
+            FinishReason::Stop | FinishReason::ToolCalls => None,
+        };
+        let mut account = self.account()?;
+        if let Some(notice) = &notice {
+            account.report.routing_explanation += &format!(" {notice}");
+        }
+        Some(Finished { reason, notice, account })
+    }
+
+    pub fn failure(&mut self) -> RouteFailure {
+        let error = self.attempts.last().map(|last| self.error(last));
+        match error.zip(self.account()) {
+            Some((error, account)) => RouteFailure { error, account: account.into() },
+            None => RouteError::no_target(&self.left_out).into(),
+        }
+    }
+
+    fn error(&self, last: &Attempt) -> RouteError {
+        let named = |attempt: &Attempt| {
+            format!("{}: {}", attempt.candidate.target.name, attempt.ended.message().unwrap_or_default())
+        };
+        let message = match (&last.ended, last.ended.cause()) {
+            (Ended::Stopped(cause), _) => return RouteError::Stopped(cause.clone()),
+            (_, Some(Cause::CapSpent)) => format!("{}. {}", named(last), cap_advice(last)),
+            (_, Some(Cause::FilteredAnswer)) => format!("{}.", named(last)),
+            _ if last.first_content.is_some() => {
+                format!("The answer broke off; its text so far is kept. {}", named(last))
+            }
+            _ => {
+                let failures: indexmap::IndexSet<_> = self.attempts.iter().map(named).collect();
+                format!("Every provider failed. {}", Vec::from_iter(failures).join("; "))
+            }
+        };
+        RouteError::Upstream { message, retry_after: self.rest() }
+    }
+
+    /// How long until a target is free again, if every one that was called was only rate limited.
+    fn rest(&self) -> Option<Duration> {
+        /// The first cooldown of a model whose provider gave no hint.
+        const UNHINTED: Duration = Duration::from_secs(2);
+        let waits = self.attempts.iter().map(|attempt| match attempt.ended.cause()? {
+            Cause::RateLimited { wait } => Some(wait.unwrap_or(UNHINTED)),
+            _ => None,
+        });
+        let of_called: Vec<_> = waits.collect::<Option<_>>()?;
+        of_called.into_iter().chain(self.left_out.iter().filter_map(|(_, obstacle)| obstacle.wait())).min()
+    }
+
+    /// `None` if no provider was called.
+    fn account(&mut self) -> Option<Account> {
+        let last = self.attempts.last()?;
+        let target = &last.candidate.target;
+        let cost = self.attempts.iter().map(|attempt| attempt.totals.cost).sum();
+        let basis = self.attempts.iter().map(basis).max().unwrap_or_default();
+        let within = self.ceiling.as_ref().map(|ceiling| format!("Within {}", ceiling.source));
+        let estimated = last.candidate.expected_cost.unwrap_or_default();
+        let report = Report {
+            routing_explanation: self.explain(last, cost, basis),
+            cost_envelope: Cost { estimated, actual: cost, currency: Currency::Usd, basis },
+            policy_verdict: Verdict { allowed: true, reason: within.unwrap_or_else(|| "No budget applies".into()) },
+            provider: Some(target.provider.id.clone()),
+            model: Some(target.model().into()),
+            usage: last.bill.map(|bill| Tokens::of(bill.usage)),
+            finish_reason: last.finish_reason.clone(),
+            context_turns: Some(last.candidate.turns),
+            resilience_trace: std::mem::take(&mut self.trace),
+        };
+        Some(Account { report, adjustments: last.adjustments.clone() })
+    }
+
+    fn explain(&self, last: &Attempt, cost: Usd, basis: Basis) -> String {
+        let target = &last.candidate.target;
+        let selection = &self.selection;
+        let mut text = format!(
+            "Selected {} via provider \"{}\" (latency: {}ms, cost: ${cost})",
+            target.model(),
+            target.provider.id,
+            self.began.elapsed().as_millis()
+        );
+        text += &match &self.first_choice {
+            Some((first, _)) if first.name != target.name => {
+                format!(" as the fallback in `{selection}`, since its first choice, {}, could not answer.", first.name)
+            }
+            Some((_, why)) if *target.name == **selection => format!(": {why}."),
+            Some((_, why)) => format!(" from `{selection}`: {why}."),
+            None => ".".into(),
+        };
+        text += match basis {
+            Basis::Reported => "",
+            Basis::Estimated => " The cost is an estimate, as the provider's count did not come or cannot be true.",
+            Basis::Unpriced => " A model's price is unknown, and the cost leaves it out.",
+        };
+        if let Some(budget) = &last.lowered_by {
+            text += &format!(" Its cap was lowered to {} tokens to stay within {budget}.", last.candidate.max_tokens);
+        }
+        if !self.left_out.is_empty() {
+            text += &format!(" Left out: {}", describe_excluded(&Excluded::all(&self.left_out), 3));
+        }
+        text
+    }
+
+    fn step(&mut self, event: Event, target: &Target, reason: Option<String>) {
+        self.trace.push(Step {
+            event,
+            provider: target.provider.id.clone(),
+            model: target.model().into(),
+            timestamp: clock::iso(clock::now()),
+            reason,
+        });
+    }
+}
+
+fn basis(attempt: &Attempt) -> Basis {
+    match attempt.bill {
+        _ if attempt.totals.unpriced > 0 => Basis::Unpriced,
+        Some(bill) if bill.is_estimate => Basis::Estimated,
+        _ => Basis::Reported,
+    }
+}
+
+/// Names the cap that an attempt reached, and the fix.
+fn cap_advice(attempt: &Attempt) -> String {
+    let cap = attempt.candidate.max_tokens;
+    let spec = &attempt.candidate.target.spec;
+    let or_think_less = if spec.reasoning { ", or lower `reasoning_effort`" } else { "" };
+    match &attempt.lowered_by {
+        Some(budget) => {
+            format!("Its cap was lowered to {cap} tokens to stay within {budget}: raise that budget{or_think_less}.")
+        }
+        None if spec.max_output == Some(cap) => {
+            format!("Its cap was {cap} tokens, the model's limit: ask for less{or_think_less}.")
+        }
+        None => format!("Its cap was {cap} tokens: raise `max_tokens`{or_think_less}."),
+    }
+}
+
+/// The first `most` reasons, each with the targets that it applies to.
+pub fn describe_excluded(excluded: &[Excluded], most: usize) -> String {
+    let mut by_reason = indexmap::IndexMap::<&str, Vec<&str>>::new();
+    for Excluded { target, reason } in excluded {
+        by_reason.entry(reason).or_default().push(&target.name);
+    }
+    let named = by_reason.iter().take(most).map(|(reason, targets)| match targets.as_slice() {
+        [first, rest @ ..] if !rest.is_empty() => format!("{first} and {} more: {reason}", rest.len()),
+        _ => format!("{}: {reason}", targets.concat()),
+    });
+    let unnamed: usize = by_reason.values().skip(most).map(Vec::len).sum();
+    let more = (unnamed > 0).then(|| format!("{unnamed} more"));
+    named.chain(more).collect::<Vec<_>>().join("; ") + "."
+}

@@ -1,0 +1,113 @@
+//! How much of a conversation a target is given, and the cap on its answer, within its context and a budget.
+
+use super::filter::check_file;
+use super::size::PER_IMAGE;
+use super::{Candidate, Ceiling, MIN_ANSWER_TOKENS, Obstacle, Requirements, Size};
+use crate::catalog::{Price, Quirks};
+use crate::config::Target;
+use crate::llm::File;
+use crate::money::Usd;
+
+const DEFAULT_CAP: u64 = 4_096;
+/// Reasoning counts towards the cap, and a hard question can take tens of thousands of tokens of it.
+const DEFAULT_REASONING_CAP: u64 = 32_000;
+/// Under a budget, older turns give way until the answer has this much room, or half of all that it could have.
+const ROOMY_ANSWER: u64 = 1_024;
+/// Stands for the context of a model that has none stated, as the bound of a PDF that could not be read.
+const LARGEST_CONTEXT: u64 = 2_000_000;
+
+/// One request at one target.
+#[derive(Clone, Copy)]
+pub(crate) struct Sizing<'a> {
+    pub target: &'a Target,
+    pub quirks: &'a Quirks,
+    pub requirements: &'a Requirements,
+}
+
+impl Sizing<'_> {
+    /// The call with up to `most_turns` earlier turns, whose worst case is within `ceiling`.
+    pub fn candidate(self, most_turns: usize, ceiling: Option<&Ceiling>) -> Result<Candidate, Obstacle> {
+        let price = self.target.spec.price.as_ref();
+        let mut turns = self.turns_in_context().min(most_turns);
+        let Some(ceiling) = ceiling else {
+            return Ok(self.with_turns(turns));
+        };
+        let price = price.ok_or_else(|| Obstacle::Unpriced(ceiling.clone()))?;
+        turns = self.turns_in_budget(turns, price, ceiling.usd);
+        let unlimited = self.with_turns(turns);
+        let Some(max_tokens) = unlimited.cap_within(ceiling.usd) else {
+            let least = price.worst_case(unlimited.size.bound, unlimited.max_tokens.min(MIN_ANSWER_TOKENS));
+            return Err(Obstacle::OverBudget { least, ceiling: ceiling.clone() });
+        };
+        let expected_cost = Some(self.requirements.demand.expected_cost(price, unlimited.size, max_tokens));
+        Ok(Candidate { max_tokens, expected_cost, ..unlimited })
+    }
+
+    /// The cap that a prompt of this size would get if no budget applied.
+    pub fn cap_for(self, size: Size) -> u64 {
+        let spec = &self.target.spec;
+        let default = if spec.reasoning { DEFAULT_REASONING_CAP } else { DEFAULT_CAP };
+        let wanted = self.requirements.demand.max_tokens.unwrap_or(default);
+        // Near the end of the context the cautious guess would leave nothing, so half of what is left is tried.
+        let room = spec.context.map(|context| {
+            let at_most = context.saturating_sub(size.tokens);
+            context.saturating_sub(size.cautious_tokens()).max(at_most / 2).max(1)
+        });
+        [spec.max_output, room].into_iter().flatten().fold(wanted, u64::min)
+    }
+
+    /// The newest turns that the model can read and that leave room for an answer.
+    pub fn turns_in_context(self) -> usize {
+        let spec = &self.target.spec;
+        let Requirements { demand, turn_files, .. } = self.requirements;
+        let kept_for_answer = if spec.reasoning { DEFAULT_REASONING_CAP } else { DEFAULT_CAP };
+        let room = spec.context.map_or(u64::MAX, |context| context - (context / 4).min(kept_for_answer));
+        let mut size = demand.size;
+        let fits = |(turn, files): &(&Size, &Vec<File>)| {
+            size = size + **turn;
+            let can_read = files.iter().all(|file| check_file(file, spec, self.quirks).is_ok());
+            let is_blind = files.is_empty() && turn.images > 0 && !spec.vision;
+            size.cautious_tokens() <= room && can_read && !is_blind
+        };
+        demand.turns.iter().zip(turn_files).rev().take_while(fits).count()
+    }
+
+    fn turns_in_budget(self, most_turns: usize, price: &Price, budget: Usd) -> usize {
+        if most_turns == 0 {
+            return 0;
+        }
+        let affordable = |turns| price.affordable_answer(self.size_with(turns).bound, budget);
+        let cap = self.cap_for(self.size_with(most_turns));
+        let wanted = (affordable(0) / 2).clamp(MIN_ANSWER_TOKENS, ROOMY_ANSWER).min(cap);
+        // More turns never cost less, so the last count that fits can be found by halving.
+        Vec::from_iter(1..=most_turns).partition_point(|turns| affordable(*turns) >= wanted)
+    }
+
+    fn with_turns(self, turns: usize) -> Candidate {
+        let size = self.size_with(turns);
+        let max_tokens = self.cap_for(size);
+        let price = self.target.spec.price.as_ref();
+        let expected_cost = price.map(|price| self.requirements.demand.expected_cost(price, size, max_tokens));
+        Candidate {
+            target: self.target.clone(),
+            turns,
+            size,
+            max_tokens,
+            expected_cost,
+            score: 0.0,
+            needs_probe: false,
+        }
+    }
+
+    /// The prompt's size as this target counts its files.
+    fn size_with(self, turns: usize) -> Size {
+        let Requirements { demand, files, turn_files, .. } = self.requirements;
+        let mut size = demand.size_with(turns);
+        size.bound += size.images * self.quirks.image_tokens.saturating_sub(PER_IMAGE.bound);
+        let mut files = files.iter().chain(turn_files.iter().rev().take(turns).flatten());
+        if files.any(File::is_pdf) {
+            size.bound = size.bound.min(self.target.spec.context.unwrap_or(LARGEST_CONTEXT));
+        }
+        size
+    }
+}

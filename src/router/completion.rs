@@ -1,0 +1,51 @@
+//! An answer to which the router has committed.
+
+use super::routing::Routing;
+use super::{Account, RouteFailure};
+use crate::llm::{Event, FinishReason};
+
+/// Dropping it hangs up on the provider, and still settles the cost.
+pub(crate) struct Completion {
+    routing: Box<Routing>,
+    stopped: Option<String>,
+}
+
+/// An answer that ended properly.
+#[derive(Debug)]
+pub(crate) struct Finished {
+    pub reason: FinishReason,
+    /// Words for a person, if the answer is not all that the model had to say.
+    pub notice: Option<String>,
+    pub account: Account,
+}
+
+impl Completion {
+    pub(super) fn new(routing: Box<Routing>) -> Self {
+        Self { routing, stopped: None }
+    }
+
+    /// `None` once the answer has ended in any way; [`Completion::finish`] then says which.
+    pub async fn next(&mut self) -> Option<Event> {
+        let routing = &mut *self.routing;
+        let call = &mut routing.open.as_mut().filter(|_| self.stopped.is_none())?.call;
+        loop {
+            if let Some(event) = call.next_event() {
+                return Some(event);
+            }
+            if call.progress().ending.is_some() {
+                call.drain().await;
+                return None;
+            }
+            routing.stop.run_until_cancelled(call.read()).await?;
+        }
+    }
+
+    /// Ends the answer for a reason of the caller's side, such as a limit on its length.
+    pub fn stop(&mut self, cause: String) {
+        self.stopped = Some(cause);
+    }
+
+    pub fn finish(mut self) -> Result<Finished, RouteFailure> {
+        self.routing.finish(self.stopped)
+    }
+}

@@ -1,0 +1,81 @@
+//! Why a request got no whole answer. Each door gives these its own status and shape.
+
+use std::time::Duration;
+
+use super::choice::{Excluded, Obstacle};
+use super::{Account, NO_PROVIDER, Report, describe_excluded};
+use crate::config::Target;
+use crate::llm::{Adjustments, InvalidRequest};
+use crate::store::StoreError;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum RouteError {
+    #[error(transparent)]
+    Invalid(#[from] InvalidRequest),
+    #[error("{NO_PROVIDER}")]
+    NoProvider,
+    #[error("{0}")]
+    UnknownModel(String),
+    /// The caller's key may not use what it named.
+    #[error("{0}")]
+    Forbidden(String),
+    /// A target could take the request, but not within a budget.
+    #[error("{0}")]
+    OverBudget(String),
+    /// A target could take the request, but not now.
+    #[error("{message}")]
+    Resting { message: String, retry_after: Duration },
+    /// No target can take such a request.
+    #[error("{0}")]
+    NoTarget(String),
+    /// Providers were called, and none gave a whole answer.
+    #[error("{message}")]
+    Upstream { message: String, retry_after: Option<Duration> },
+    /// By the caller, the deadline or the answer's limit.
+    #[error("{0}")]
+    Stopped(String),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+/// An error, with the account of what was tried and spent before it.
+#[derive(Debug)]
+pub(crate) struct RouteFailure {
+    pub error: RouteError,
+    pub account: Box<Account>,
+}
+
+impl RouteError {
+    /// For a request whose every target was left out. Of their reasons, the one that is soonest mended decides.
+    pub(super) fn no_target(left_out: &[(Target, Obstacle)]) -> Self {
+        let message = format!("No model can take this request. {}", describe_excluded(&Excluded::all(left_out), 10));
+        if let Some(retry_after) = left_out.iter().filter_map(|(_, obstacle)| obstacle.wait()).min() {
+            Self::Resting { message, retry_after }
+        } else if left_out.iter().any(|(_, obstacle)| obstacle.is_about_money()) {
+            Self::OverBudget(message)
+        } else {
+            Self::NoTarget(message)
+        }
+    }
+
+    /// Whether policy turned the request away before any provider was called.
+    pub fn is_refusal(&self) -> bool {
+        !matches!(self, Self::Upstream { .. } | Self::Stopped(_) | Self::Store(_))
+    }
+
+    pub fn retry_after(&self) -> Option<Duration> {
+        match self {
+            Self::Resting { retry_after, .. } => Some(*retry_after),
+            Self::Upstream { retry_after, .. } => *retry_after,
+            _ => None,
+        }
+    }
+}
+
+impl From<RouteError> for RouteFailure {
+    /// For an error that came before any provider was called.
+    fn from(error: RouteError) -> Self {
+        let account = Account { report: Report::of_refusal(error.to_string()), adjustments: Adjustments::default() };
+        Self { error, account: account.into() }
+    }
+}

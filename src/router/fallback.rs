@@ -1,0 +1,141 @@
+//! What to try next: the plan's targets in order, the same target in another form, and at last a second try.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::attempt::Attempt;
+use super::choice::{Candidate, Obstacle};
+use crate::catalog::Quirks;
+use crate::config::{Provider, QuirkBook, Target};
+use crate::providers::{Blame, Cause};
+
+const MOST_RETRIES: u32 = 2;
+const FIRST_RETRY_WAIT: Duration = Duration::from_millis(250);
+/// A provider that asks for a longer wait is not tried again within the request.
+const LONGEST_HINT: Duration = Duration::from_secs(5);
+/// How often one target is called again with a lower cap or without a parameter.
+const MOST_REFITS: u32 = 3;
+
+/// One call that may be made.
+#[derive(Clone)]
+pub(super) struct Try {
+    pub target: Target,
+    pub quirks: Arc<Quirks>,
+    pub needs_probe: bool,
+    pub most_turns: usize,
+    pub most_tokens: u64,
+    pub wait: Duration,
+    /// Why the same target is called again, if it is.
+    pub again: Option<&'static str>,
+    refits: u32,
+}
+
+pub(super) struct Fallbacks {
+    queue: VecDeque<Try>,
+    /// The last call whose failure may pass, and the provider's hint of when.
+    passing: Option<(Try, Option<Duration>)>,
+    retries: u32,
+}
+
+impl Fallbacks {
+    pub fn new(candidates: &[Candidate], quirks: &QuirkBook) -> Self {
+        let queue = candidates.iter().map(|candidate| Try {
+            target: candidate.target.clone(),
+            quirks: quirks.of(&candidate.target),
+            needs_probe: candidate.needs_probe,
+            most_turns: usize::MAX,
+            most_tokens: u64::MAX,
+            wait: Duration::ZERO,
+            again: None,
+            refits: 0,
+        });
+        Self { queue: queue.collect(), passing: None, retries: 0 }
+    }
+
+    /// There is no wait between different targets.
+    pub fn next(&mut self) -> Option<Try> {
+        self.queue.pop_front().or_else(|| self.retry())
+    }
+
+    /// Whether one of the provider's targets may be called straight after the current one.
+    pub fn may_return_to(&self, provider: &Provider) -> bool {
+        let retried = self.passing.iter().map(|(last, _)| last).filter(|_| self.queue.is_empty());
+        self.queue.iter().chain(retried).any(|next| next.target.provider.id == provider.id)
+    }
+
+    /// Takes in how the call `tried` failed.
+    pub fn learn(&mut self, tried: Try, attempt: &Attempt, book: &QuirkBook) {
+        let Some(cause) = attempt.ended.cause() else {
+            return;
+        };
+        let tried = Try { wait: Duration::ZERO, ..tried };
+        match cause {
+            Cause::RateLimited { wait: Some(hint) } if hint > LONGEST_HINT => {}
+            Cause::RateLimited { wait } => self.passing = Some((tried, wait)),
+            _ if cause.is_passing() => self.passing = Some((tried, None)),
+            _ => {
+                if let Some(refitted) = refit(tried, cause, &attempt.candidate, book) {
+                    self.queue.push_front(refitted);
+                }
+            }
+        }
+    }
+
+    fn retry(&mut self) -> Option<Try> {
+        let (last, hint) = self.passing.take().filter(|_| self.retries < MOST_RETRIES)?;
+        let backoff = FIRST_RETRY_WAIT * (1 << self.retries);
+        self.retries += 1;
+        // Calls that failed together should not come back together.
+        let wait = hint.unwrap_or(backoff) + backoff.mul_f64(fastrand::f64());
+        Some(Try { wait, again: Some("no other target is left"), ..last })
+    }
+}
+
+/// The same target with what it refused changed, if it said what that was.
+fn refit(mut tried: Try, cause: Cause, sent: &Candidate, book: &QuirkBook) -> Option<Try> {
+    // Otherwise a conversation that has outgrown a model would fail until its turns expire.
+    if cause == Cause::ContextTooLong {
+        return (sent.turns > 0).then_some(Try {
+            most_turns: sent.turns / 2,
+            again: Some("with fewer turns"),
+            ..tried
+        });
+    }
+    tried.refits += 1;
+    match cause {
+        _ if tried.refits > MOST_REFITS => None,
+        Cause::CapTooLarge { limit } => {
+            let most_tokens = limit.filter(|limit| *limit < sent.max_tokens).unwrap_or(sent.max_tokens / 2);
+            (most_tokens > 0).then_some(Try { most_tokens, again: Some("with a lower cap"), ..tried })
+        }
+        Cause::Parameter(parameter) => {
+            let mut quirks = Quirks::clone(&tried.quirks);
+            parameter.avoid(&mut quirks);
+            if parameter.holds_for_every_caller() {
+                book.learn(&tried.target, |known| parameter.avoid(known));
+            }
+            let is_changed = quirks != *tried.quirks;
+            is_changed.then(|| Try { quirks: quirks.into(), again: Some("without what it refused"), ..tried })
+        }
+        _ => None,
+    }
+}
+
+/// What the request's earlier attempts have shown against a target that it has not called yet.
+pub(super) fn ruled_out(next: &Try, earlier: &[Attempt]) -> Option<Obstacle> {
+    let target = &next.target;
+    earlier.iter().find_map(|attempt| {
+        let cause = attempt.ended.cause()?;
+        let tried = &attempt.candidate.target;
+        let is_no_larger = target.spec.context.zip(tried.spec.context).is_some_and(|(this, that)| this <= that);
+        let shuts_provider = cause.blame() == Blame::Key || (cause.blame() == Blame::Provider && next.again.is_none());
+        if cause == Cause::ContextTooLong && is_no_larger && attempt.candidate.turns == 0 && next.again.is_none() {
+            Some(Obstacle::NoLargerThan(tried.name.to_string()))
+        } else if shuts_provider && tried.provider.id == target.provider.id {
+            Some(Obstacle::ProviderFailed(cause.label()))
+        } else {
+            None
+        }
+    })
+}

@@ -1,0 +1,125 @@
+//! A circuit breaker whose state is shared by every instance.
+//!
+//! Failures come back at once and answers take seconds, so under load five failures can arrive in a row from a target
+//! that fails one call in fifty. Counting every success would cost a write for each call. Instead, after one failure,
+//! the next few calls to begin enrol as witnesses, and only their failures count. They are chosen before their
+//! outcome is known, so they are a fair sample at any rate and on any number of instances. A target that is well
+//! costs no write at all.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Block, Trouble};
+use crate::clock;
+
+const FAILURES_TO_OPEN: u32 = 5;
+const FIRST_OPENING: Duration = Duration::from_secs(30);
+const LONGEST_BACKOFF: Duration = Duration::from_secs(10 * 60);
+/// After this a witness that has not reported, perhaps as its instance died, gives up its place.
+const WITNESS_TERM: Duration = Duration::from_secs(60);
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(super) struct Breaker {
+    /// The failures that have counted since the last success.
+    pub streak: u32,
+    /// Each request, and when its term ends.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    witnesses: Vec<(String, Timestamp)>,
+    /// Set while the breaker is open or half open.
+    open_until: Option<Timestamp>,
+    openings: u32,
+    /// Who is probing, and when another may if it has not reported.
+    probe: Option<(String, Timestamp)>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Strike {
+    /// Whether it counts although its request is no witness. A timeout does: any answer would have come sooner.
+    pub always_counts: bool,
+    /// Whether there is reason enough to open once the count is reached.
+    pub may_open: bool,
+}
+
+impl Breaker {
+    pub fn block(&self, now: Timestamp) -> Option<Block> {
+        let until = self.open_until?;
+        if until > now {
+            return Some(Block { trouble: Trouble::Open, until });
+        }
+        let until = self.probe.as_ref().map_or(until, |(_, until)| *until);
+        Some(Block { trouble: Trouble::HalfOpen, until })
+    }
+
+    /// Whether `request` may go out: the breaker is closed, or it is half open and no other request is probing.
+    pub fn admits(&self, request: &str, now: Timestamp) -> bool {
+        self.is_probe(request) || self.block(now).is_none_or(|block| block.until <= now)
+    }
+
+    /// On a half-open breaker, makes `request` the one probe until `until`.
+    pub fn start_probe(&mut self, request: &str, until: Timestamp) {
+        if self.open_until.is_some() {
+            self.probe = Some((request.to_owned(), until));
+        }
+    }
+
+    pub fn enrol(&mut self, request: &str, now: Timestamp) {
+        if self.streak == 0 || self.open_until.is_some() {
+            return;
+        }
+        self.witnesses.retain(|(_, until)| *until > now);
+        let has_room = self.streak as usize + self.witnesses.len() < FAILURES_TO_OPEN as usize;
+        if has_room && self.witnesses.iter().all(|(id, _)| id != request) {
+            self.witnesses.push((request.to_owned(), clock::after(now, WITNESS_TERM)));
+        }
+    }
+
+    /// Only its probe closes a breaker that is open: any other call began before it opened.
+    pub fn succeed(&mut self, request: &str) {
+        if self.open_until.is_none() || self.is_probe(request) {
+            *self = Self::default();
+        }
+    }
+
+    pub fn fail(&mut self, request: &str, strike: Strike, now: Timestamp) {
+        let is_probe = self.is_probe(request);
+        let is_witness = self.witnesses.iter().any(|(id, _)| id == request);
+        self.release(request);
+        let counts = match self.open_until {
+            Some(_) => is_probe,
+            None => is_witness || self.streak == 0 || strike.always_counts,
+        };
+        if !counts {
+            return;
+        }
+        self.streak = self.streak.saturating_add(1);
+        if is_probe || (self.streak >= FAILURES_TO_OPEN && strike.may_open) {
+            self.open_until = Some(clock::after(now, backoff(FIRST_OPENING, self.openings)));
+            self.openings = self.openings.saturating_add(1);
+            self.witnesses.clear();
+        } else {
+            self.streak = self.streak.min(FAILURES_TO_OPEN - 1);
+        }
+    }
+
+    /// The request has ended in a way that says nothing of the target.
+    pub fn release(&mut self, request: &str) {
+        self.witnesses.retain(|(id, _)| id != request);
+        self.probe.take_if(|(id, _)| id == request);
+    }
+
+    pub fn is_probe(&self, request: &str) -> bool {
+        self.probe.as_ref().is_some_and(|(id, _)| id == request)
+    }
+
+    pub fn is_clear(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+/// `first`, doubled so many times, up to ten minutes.
+pub(super) fn backoff(first: Duration, doublings: u32) -> Duration {
+    (first * (1 << doublings.min(16))).min(LONGEST_BACKOFF)
+}

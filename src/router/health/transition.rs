@@ -1,0 +1,185 @@
+//! How what a request has found changes a provider's health, as a pure function of the time.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use super::breaker::{Strike, backoff};
+use super::state::{LONGEST_HINT, LastFailure};
+use super::{Health, ModelHealth, QuotaReading};
+use crate::clock;
+use crate::providers::{Blame, Cause, Quota};
+
+const FIRST_COOLDOWN: Duration = Duration::from_secs(2);
+/// Hints that end within this of each other are for the same limit.
+const SAME_HINT: Duration = Duration::from_millis(250);
+const LOCKOUT: Duration = Duration::from_secs(15 * 60);
+const QUOTA_REFRESH: Duration = Duration::from_secs(10);
+const FAILURE_REFRESH: Duration = Duration::from_secs(10);
+const FAILURE_KEPT: Duration = Duration::from_secs(86_400);
+/// With fewer, each model's own breaker is enough.
+const MODELS_TO_BLAME_PROVIDER: usize = 3;
+
+/// What one request has found at one provider.
+#[derive(Clone, Debug)]
+pub(crate) struct Observation {
+    pub request: String,
+    pub key_print: String,
+    pub at: Timestamp,
+    /// Each with the model that it is about.
+    pub findings: Vec<(String, Finding)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Finding {
+    /// The call is about to be made.
+    Begun,
+    /// The answer has begun, though it may yet break off.
+    Answering,
+    Answered,
+    Failed(Cause),
+    Quota(Quota),
+    /// The call was given up for reasons of the caller's or our own.
+    Abandoned,
+}
+
+impl Health {
+    /// No finding shortens a wait.
+    pub(crate) fn observe(&mut self, observation: &Observation) {
+        let now = observation.at;
+        for (name, finding) in &observation.findings {
+            self.models.entry(name.clone()).or_default().observe(*finding, &observation.request, now);
+            if let Finding::Failed(cause) = finding {
+                self.note_failure(*cause, observation);
+            }
+        }
+        self.judge_provider(observation);
+        for model in self.models.values_mut() {
+            model.last_failure.take_if(|failure| clock::between(failure.at, now) > FAILURE_KEPT);
+        }
+        self.models.retain(|_, model| *model != ModelHealth::default());
+        let streaks = self.models.values().map(|model| model.breaker.streak);
+        self.failures = streaks.fold(self.breaker.streak, u32::max);
+    }
+
+    fn note_failure(&mut self, cause: Cause, observation: &Observation) {
+        if matches!(cause.blame(), Blame::Request | Blame::Ourselves) {
+            return;
+        }
+        self.last_failure = Some(cause.label().into());
+        let is_locked =
+            |(print, until): &(String, Timestamp)| *print == observation.key_print && *until > observation.at;
+        if cause.blame() == Blame::Key && !self.lock.as_ref().is_some_and(is_locked) {
+            self.lock = Some((observation.key_print.clone(), clock::after(observation.at, LOCKOUT)));
+        }
+    }
+
+    /// The provider's breaker counts a request once, however many of its models that request tried.
+    fn judge_provider(&mut self, observation: &Observation) {
+        let Observation { request, at: now, findings, .. } = observation;
+        let has = |wanted: Finding| findings.iter().any(|(_, finding)| *finding == wanted);
+        let failures: Vec<_> =
+            findings.iter().filter_map(|(model, finding)| Some((model, finding.breaking()?))).collect();
+        if has(Finding::Answered) || has(Finding::Answering) {
+            self.breaker.succeed(request);
+        } else if !failures.is_empty() {
+            let of_models = failures.iter().filter(|(_, cause)| cause.blame() == Blame::Model);
+            self.failing_models.extend(of_models.map(|(model, _)| (*model).clone()));
+            let is_its_own_fault = failures.iter().any(|(_, cause)| cause.blame() == Blame::Provider);
+            let strike = Strike {
+                always_counts: failures.iter().any(|(_, cause)| *cause == Cause::TimedOut),
+                may_open: is_its_own_fault || self.failing_models.len() >= MODELS_TO_BLAME_PROVIDER,
+            };
+            self.breaker.fail(request, strike, *now);
+        } else if has(Finding::Begun) {
+            self.breaker.enrol(request, *now);
+        } else if findings.iter().any(|(_, finding)| matches!(finding, Finding::Failed(_) | Finding::Abandoned)) {
+            self.breaker.release(request);
+        }
+        if self.breaker.is_clear() {
+            self.failing_models.clear();
+        }
+    }
+}
+
+impl Finding {
+    /// Its cause, if it is a failure that counts towards a breaker.
+    pub fn breaking(self) -> Option<Cause> {
+        match self {
+            Self::Failed(cause @ (Cause::Unavailable | Cause::TimedOut | Cause::Unreachable | Cause::WrongUrl)) => {
+                Some(cause)
+            }
+            _ => None,
+        }
+    }
+}
+
+impl ModelHealth {
+    fn observe(&mut self, finding: Finding, request: &str, now: Timestamp) {
+        match finding {
+            Finding::Begun => self.breaker.enrol(request, now),
+            // A long answer must not keep a breaker half open.
+            Finding::Answering if self.breaker.is_probe(request) => self.breaker.succeed(request),
+            Finding::Answering => {}
+            Finding::Answered => self.succeed(request, now),
+            Finding::Failed(cause) => self.fail(cause, request, now),
+            Finding::Quota(quota) => {
+                if self.quota.is_none_or(|last| clock::between(last.at, now) > QUOTA_REFRESH) {
+                    self.quota = Some(QuotaReading { quota, at: now });
+                }
+            }
+            Finding::Abandoned => self.breaker.release(request),
+        }
+    }
+
+    fn succeed(&mut self, request: &str, now: Timestamp) {
+        self.breaker.succeed(request);
+        if self.cool_until.is_none_or(|until| until <= now) {
+            self.strikes = 0;
+            self.cool_until = None;
+        }
+        if let Some(failure) = &mut self.last_failure {
+            failure.has_answered_since = true;
+        }
+    }
+
+    fn fail(&mut self, cause: Cause, request: &str, now: Timestamp) {
+        let before = self.clone();
+        match cause {
+            Cause::Unavailable | Cause::TimedOut => {
+                self.breaker.fail(request, Strike { always_counts: cause == Cause::TimedOut, may_open: true }, now);
+            }
+            Cause::RateLimited { wait } => self.cool_down(wait, now),
+            Cause::ModelRefused if self.locked_until.is_none_or(|until| until <= now) => {
+                self.locked_until = Some(clock::after(now, LOCKOUT));
+            }
+            _ => {}
+        }
+        self.breaker.release(request);
+        let is_due = |last: &LastFailure| clock::between(last.at, now) > FAILURE_REFRESH;
+        let is_news = *self != before || self.last_failure.as_ref().is_none_or(is_due);
+        if is_news && cause.blame() != Blame::Ourselves {
+            let failure =
+                LastFailure { at: now, cause: cause.label().into(), blame: cause.blame(), has_answered_since: false };
+            self.last_failure = Some(failure);
+        }
+    }
+
+    /// Refusals that arrive together are one event, and one with a hint does not lengthen the next wait.
+    fn cool_down(&mut self, hint: Option<Duration>, now: Timestamp) {
+        let cooling_until = self.cool_until.filter(|until| *until > now);
+        match hint {
+            Some(hint) => {
+                let until = clock::after(now, hint.min(LONGEST_HINT));
+                if cooling_until.is_none_or(|current| clock::between(current, until) > SAME_HINT) {
+                    self.cool_until = Some(until);
+                }
+            }
+            None if cooling_until.is_none() => {
+                self.cool_until = Some(clock::after(now, backoff(FIRST_COOLDOWN, self.strikes)));
+                self.strikes = self.strikes.saturating_add(1);
+            }
+            None => {}
+        }
+    }
+}

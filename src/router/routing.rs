@@ -1,0 +1,205 @@
+//! Tries one request's targets until one gives text or a tool call.
+
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+use tokio_util::sync::CancellationToken;
+
+use super::attempt::{Attempt, Ended, OpenAttempt, Prepared, patience};
+use super::attempt_log::AttemptLog;
+use super::choice::{Candidate, Ceiling, Obstacle, Sizing};
+use super::fallback::{Fallbacks, Try, ruled_out};
+use super::health::{Finding, HealthReporter};
+use super::holds::{BudgetHolds, Cover};
+use super::planning::{Planner, Purpose};
+use super::{Chat, Completion, Finished, RouteContext, RouteError, RouteFailure, Router};
+use crate::clock;
+use crate::store::StoreError;
+
+/// Added to a probe's timeout for its report to be stored.
+const PROBE_GRACE: Duration = Duration::from_secs(5);
+/// How long a request waits for other calls to release their holds, and how often it looks.
+const LONGEST_HOLD_WAIT: Duration = Duration::from_secs(30);
+const FIRST_HOLD_POLL: Duration = Duration::from_millis(20);
+const LONGEST_HOLD_POLL: Duration = Duration::from_millis(500);
+
+/// One request on its way. When it is dropped it hangs up on its provider, and still settles.
+pub(super) struct Routing {
+    router: Router,
+    planner: Planner,
+    log: AttemptLog,
+    health: HealthReporter,
+    holds: BudgetHolds,
+    /// When the wait for others' holds ends, over all of the request's attempts.
+    hold_deadline: Instant,
+    pub stop: CancellationToken,
+    pub open: Option<OpenAttempt>,
+}
+
+/// Why a call is not made.
+enum Skip {
+    Target(Obstacle),
+    Store(StoreError),
+    Stopped,
+}
+
+impl Router {
+    /// Returns once a target has given text or a tool call, so that the caller can still choose a status.
+    /// To end it early use the context's `stop`: dropping this future in the middle of a write could strand a hold.
+    pub(crate) async fn chat(&self, context: RouteContext, chat: &Chat) -> Result<Completion, RouteFailure> {
+        let RouteContext { caller, scope, stop, hold } = context;
+        let holds = BudgetHolds::new(self.ledger.clone(), scope.clone(), &caller, hold);
+        chat.request.check().map_err(RouteError::from)?;
+        let planner = self.planner(&caller, chat, Purpose::Call).await?;
+        let choice = planner.choose(holds.ceiling());
+        let fallbacks = Fallbacks::new(&choice.candidates, &planner.loaded.quirks);
+        let vars = planner.loaded.current.vars.clone();
+        let mut routing = Box::new(Routing {
+            router: self.clone(),
+            log: AttemptLog::new(&planner, choice, planner.ceiling(holds.spent(), holds.ceiling())),
+            hold_deadline: Instant::now() + LONGEST_HOLD_WAIT.min(scope.time_left() / 2),
+            health: HealthReporter::new(self.health.clone(), scope, vars, planner.health.clone()),
+            planner,
+            holds,
+            stop,
+            open: None,
+        });
+        match routing.commit(fallbacks, chat).await {
+            Ok(()) if routing.open.is_some() => Ok(Completion::new(routing)),
+            Err(error) if routing.log.attempts().is_empty() => Err(error.into()),
+            Ok(()) | Err(_) => Err(routing.log.failure()),
+        }
+    }
+}
+
+impl Routing {
+    /// Leaves the attempt that gave content open, if any did.
+    async fn commit(&mut self, mut fallbacks: Fallbacks, chat: &Chat) -> Result<(), RouteError> {
+        while let Some(next) = fallbacks.next() {
+            let prepared = match self.prepare(&next).await {
+                Ok(prepared) => prepared,
+                Err(Skip::Target(obstacle)) => {
+                    self.log.skip(&next.target, obstacle);
+                    continue;
+                }
+                Err(Skip::Store(error)) => return Err(error.into()),
+                Err(Skip::Stopped) => return Err(RouteError::Stopped("the task was stopped".into())),
+            };
+            self.log.begin(&next.target, next.again);
+            if next.again.is_none() {
+                self.health.report(&next.target, Finding::Begun);
+            }
+            self.open = Some(OpenAttempt::new(prepared, &self.planner, chat));
+            if self.stop.clone().run_until_cancelled(self.await_content()).await == Some(true) {
+                self.health.report(&next.target, Finding::Answering);
+                return Ok(());
+            }
+            self.close_attempt(None);
+            match self.log.attempts().last().filter(|attempt| attempt.moves_on()) {
+                Some(attempt) => fallbacks.learn(next, attempt, &self.planner.loaded.quirks),
+                None => break,
+            }
+            self.health.flush(|provider| !fallbacks.may_return_to(provider));
+        }
+        Ok(())
+    }
+
+    async fn await_content(&mut self) -> bool {
+        let Some(open) = &mut self.open else {
+            return false;
+        };
+        open.send(&self.router).await;
+        if let Some(quota) = open.call.quota {
+            self.health.report(&open.candidate.target, Finding::Quota(quota));
+        }
+        open.await_content().await
+    }
+
+    /// Checks a call against what the attempts before it have shown and spent, and holds its worst case.
+    async fn prepare(&mut self, next: &Try) -> Result<Prepared, Skip> {
+        if let Some(obstacle) = ruled_out(next, self.log.attempts()) {
+            return Err(obstacle.into());
+        }
+        self.pause(next.wait).await?;
+        let endpoint = next.target.provider.endpoint(&self.planner.loaded.current.vars).map_err(Obstacle::NotSetUp)?;
+        let (candidate, ceiling) = self.size_and_hold(next).await?;
+        if next.needs_probe {
+            let until = clock::after(clock::now(), patience(&self.planner, &candidate).first_output + PROBE_GRACE);
+            // A claim that cannot be stored is not won, and other targets may still answer.
+            if !self.health.claim_probe(&next.target, until).await.unwrap_or(false) {
+                return Err(Obstacle::BeingProbed.into());
+            }
+        }
+        Ok(Prepared { candidate, quirks: next.quirks.clone(), endpoint, ceiling })
+    }
+
+    /// Only what the key has spent makes the call smaller. For what other calls hold, it waits.
+    async fn size_and_hold(&mut self, next: &Try) -> Result<(Candidate, Option<Ceiling>), Skip> {
+        let mut poll = FIRST_HOLD_POLL;
+        loop {
+            let ceiling = self.planner.ceiling(self.holds.spent(), self.holds.ceiling());
+            let sizing =
+                Sizing { target: &next.target, quirks: &next.quirks, requirements: &self.planner.requirements };
+            let mut candidate = sizing.candidate(next.most_turns, ceiling.as_ref())?;
+            candidate.max_tokens = candidate.max_tokens.min(next.most_tokens);
+            let most = candidate.worst_case().unwrap_or_default();
+            match self.holds.cover(most).await.map_err(Skip::Store)? {
+                Cover::Covered => return Ok((candidate, ceiling)),
+                Cover::TooDear => self.pause(Duration::ZERO).await?,
+                Cover::HeldByOthers(held) if Instant::now() >= self.hold_deadline => {
+                    let budget = self.holds.ceiling().map(|ceiling| ceiling.source).unwrap_or_default();
+                    return Err(Obstacle::Held { most, held, budget }.into());
+                }
+                Cover::HeldByOthers(_) => {
+                    self.pause(poll.mul_f64(0.5 + fastrand::f64())).await?;
+                    poll = (poll * 2).min(LONGEST_HOLD_POLL);
+                }
+            }
+        }
+    }
+
+    async fn pause(&mut self, time: Duration) -> Result<(), Skip> {
+        if !time.is_zero() {
+            self.stop.run_until_cancelled(sleep(time)).await;
+        }
+        if self.stop.is_cancelled() { Err(Skip::Stopped) } else { Ok(()) }
+    }
+
+    /// Ends the open attempt, charges it, and reports how it went.
+    fn close_attempt(&mut self, stopped: Option<String>) {
+        let Some(open) = self.open.take() else {
+            return;
+        };
+        let attempt = open.close(stopped);
+        let target = &attempt.candidate.target;
+        self.health.report(target, finding(&attempt));
+        self.holds.charge(&target.name, &attempt.totals);
+        self.log.end(attempt);
+    }
+
+    pub fn finish(&mut self, stopped: Option<String>) -> Result<Finished, RouteFailure> {
+        self.close_attempt(stopped);
+        self.log.finished().ok_or_else(|| self.log.failure())
+    }
+}
+
+impl Drop for Routing {
+    fn drop(&mut self) {
+        self.close_attempt(Some("the caller left".into()));
+        self.health.flush(|_| true);
+    }
+}
+
+impl From<Obstacle> for Skip {
+    fn from(obstacle: Obstacle) -> Self {
+        Self::Target(obstacle)
+    }
+}
+
+fn finding(attempt: &Attempt) -> Finding {
+    match &attempt.ended {
+        Ended::Whole(_) => Finding::Answered,
+        Ended::Failed(error) => Finding::Failed(error.cause),
+        Ended::Stopped(_) => Finding::Abandoned,
+    }
+}

@@ -1,0 +1,92 @@
+//! Answers a prompt with the best model for it, or says which that would be.
+
+mod answer;
+mod dry_run;
+mod options;
+mod request;
+mod strays;
+
+use async_trait::async_trait;
+use http::StatusCode;
+
+pub(crate) use self::answer::{notice, retry_after};
+pub(crate) use self::request::{Prompt, route_options};
+use super::{Call, DEFAULT_SKILL, Outcome, Skill, SkillError, SkillInfo};
+use crate::access::Caller;
+use crate::ledger::Hold;
+use crate::llm::InvalidRequest;
+use crate::router::RouteError;
+use crate::router::choice::{Options, select};
+use crate::scope::Scope;
+use crate::services::Services;
+use crate::task::{Input, TaskError};
+
+pub struct SmartRouting;
+
+#[async_trait]
+impl Skill for SmartRouting {
+    fn info(&self) -> SkillInfo {
+        SkillInfo::new(
+            DEFAULT_SKILL,
+            "Smart Routing",
+            "Answers a prompt with the model that suits it best, falls back if that one fails, and reports the choice and its cost. \
+             Metadata may name a `model` or `combo` and a `budget` in USD, and give `tools` or a `response_format`; \
+             `dry_run` recommends without calling a model.",
+            &["llm", "routing", "chat"],
+            &["Write a haiku about rain", "Refactor this function and explain the change"],
+        )
+    }
+
+    async fn check(&self, services: &Services, caller: &Caller, input: &Input) -> Result<(), TaskError> {
+        let prompt = Prompt::read(input, &[])?;
+        let request = &prompt.chat.request;
+        match request.check().and_then(|()| request.check_schemas()) {
+            Err(InvalidRequest::Empty) if prompt.is_dry_run => {}
+            checked => checked.map_err(|error| TaskError::Invalid(error.to_string()))?,
+        }
+        if !prompt.continues_loop {
+            return check_name_of(services, prompt.chat.options.name.as_deref()).await;
+        }
+        // A new task can be rejected, but that would end a paused one. Refused here, it stays as it is.
+        services.router.check(caller, &prompt.chat).await.map_err(|error| match error {
+            RouteError::Store(error) => error.into(),
+            RouteError::Resting { message, .. } => {
+                TaskError::Remote { status: StatusCode::SERVICE_UNAVAILABLE, message }
+            }
+            other => TaskError::Invalid(other.to_string()),
+        })
+    }
+
+    async fn prepare(&self, services: &Services) {
+        services.router.warm().await;
+    }
+
+    async fn reserve(&self, services: &Services, scope: &Scope, caller: &Caller, input: &Input) -> Option<Hold> {
+        let prompt = Prompt::read(input, &[]).ok().filter(|prompt| !prompt.is_dry_run)?;
+        services.router.hold_ahead(caller, &prompt.chat, scope.stop_at).await
+    }
+
+    async fn run(&self, call: &Call) -> Result<Outcome, SkillError> {
+        let prompt = Prompt::read(&call.input, &call.earlier_turns)?;
+        if !prompt.is_dry_run {
+            return answer::answer(call, prompt).await;
+        }
+        match call.services.router.advice(&call.caller, &prompt.chat).await {
+            Ok(advice) => dry_run::recommend(call, &advice),
+            Err(error) => Ok(answer::failed(call, error.into(), prompt.adjustments)),
+        }
+    }
+}
+
+/// Refuses a model or combo that the config does not have. With no provider at all, the task says what to set.
+pub(super) async fn check_name(services: &Services, options: &Options) -> Result<(), TaskError> {
+    check_name_of(services, options.named()).await
+}
+
+async fn check_name_of(services: &Services, name: Option<&str>) -> Result<(), TaskError> {
+    let config = &services.live.current().await?.config;
+    match name {
+        Some(name) if !config.pool.is_empty() => select(config, name).map(drop).map_err(TaskError::Invalid),
+        _ => Ok(()),
+    }
+}
