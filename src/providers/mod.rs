@@ -16,6 +16,8 @@ mod openai;
 mod refusal;
 mod released;
 pub mod sse;
+#[cfg(test)]
+mod tables;
 mod think_tags;
 mod transcript;
 

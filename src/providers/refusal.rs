@@ -14,6 +14,8 @@ use super::{CallError, Cause, Parameter, headers};
 const DATA: &str = include_str!("../../catalog/errors.toml");
 /// Gemini gives a short delay even for a limit that lasts all day.
 const DAILY_LIMIT_WAIT: Duration = Duration::from_secs(15 * 60);
+/// Where Anthropic, OpenRouter and Azure put a code that says more than the outer one.
+const NESTED_CODES: [&str; 4] = ["/details/error_code", "/metadata/error_type", "/metadata/reason", "/innererror/code"];
 
 /// A test reads the same data, so a fault in it cannot reach a release.
 static RULES: LazyLock<Rules> = LazyLock::new(|| toml::from_str(DATA).unwrap_or_default());
@@ -134,7 +136,8 @@ impl Evidence {
         let error = inner(outer);
         let reasons = error["details"].as_array().into_iter().flatten().map(|detail| &detail["reason"]);
         let fields = ["code", "type", "status"].into_iter().flat_map(|field| [&error[field], &outer[field]]);
-        let codes = fields.chain(reasons).filter_map(|code| match code {
+        let nested = NESTED_CODES.into_iter().filter_map(|pointer| error.pointer(pointer));
+        let codes = fields.chain(reasons).chain(nested).filter_map(|code| match code {
             Value::String(text) => Some(text.to_lowercase()),
             Value::Number(number) => Some(number.to_string()),
             _ => None,

@@ -15,6 +15,8 @@ pub(crate) struct Reader {
     open_call: Option<OpenCall>,
     /// The pieces of the open thinking block's signature.
     signature: String,
+    /// The counts so far, without those of any compaction.
+    usage: Usage,
 }
 
 struct OpenCall {
@@ -65,7 +67,8 @@ impl Reader {
             self.read_piece(transcript, delta);
         }
         for usage in [&event.message["usage"], &event.usage].into_iter().filter(|usage| usage.is_object()) {
-            transcript.count(read_usage(usage, transcript.progress.usage.unwrap_or_default()));
+            self.usage = read_usage(usage, self.usage);
+            transcript.count(with_compactions(self.usage, usage));
         }
         match kind {
             "ping" => transcript.pings += 1,
@@ -136,4 +139,18 @@ fn read_usage(usage: &Value, known: Usage) -> Usage {
         output: completion - reasoning,
         reasoning,
     }
+}
+
+/// Summing up a long conversation is billed, but its counts are left out of the message's own.
+fn with_compactions(mut sum: Usage, usage: &Value) -> Usage {
+    let iterations = usage["iterations"].as_array().into_iter().flatten();
+    for compaction in iterations.filter(|iteration| iteration["type"] == "compaction") {
+        let more = read_usage(compaction, Usage::default());
+        sum.input = sum.input.saturating_add(more.input);
+        sum.cache_read = sum.cache_read.saturating_add(more.cache_read);
+        sum.cache_write = sum.cache_write.saturating_add(more.cache_write);
+        sum.cache_write_1h = sum.cache_write_1h.saturating_add(more.cache_write_1h);
+        sum.output = sum.output.saturating_add(more.completion_tokens());
+    }
+    sum
 }

@@ -5,9 +5,10 @@ use serde_json::Value;
 
 use super::usage::{read_timings, read_usage};
 use crate::json;
+use crate::llm::FinishReason;
 use crate::providers::decoder::{or_empty, parse};
 use crate::providers::transcript::{CallPiece, Transcript};
-use crate::providers::{CallError, refusal};
+use crate::providers::{CallError, finish, refusal};
 
 #[derive(Default)]
 pub(crate) struct Reader {
@@ -35,6 +36,8 @@ struct Choice {
     /// A server that ignores `stream` sends the whole message at once.
     message: Option<Delta>,
     finish_reason: Option<String>,
+    /// The reason that OpenRouter was given. Its own is `tool_calls` even when the cap cut the call short.
+    native_finish_reason: Value,
     usage: Value,
     error: Value,
 }
@@ -86,7 +89,8 @@ impl Reader {
             if !has_finished {
                 self.sign_reasoning(transcript);
             }
-            transcript.finish(&reason);
+            let cap_reason = choice.native_finish_reason.as_str().filter(|native| names_the_cap(native));
+            transcript.finish(cap_reason.unwrap_or(&reason));
             transcript.is_whole = true;
         }
         let places = [&chunk.usage, &choice.usage, &chunk.x_groq["usage"]];
@@ -117,8 +121,11 @@ impl Reader {
         transcript.text(or_empty(&delta.refusal));
         for call in delta.tool_calls.into_iter().flatten() {
             let function = call.function.unwrap_or_default();
+            let comes_with_name = function.name.as_ref().is_some_and(|name| !name.is_empty());
             let arguments = match function.arguments {
                 Value::Null => String::new(),
+                // Groq writes this for a tool that has no parameters.
+                Value::String(text) if text == "null" && comes_with_name => String::new(),
                 Value::String(text) => text,
                 object => object.to_string(),
             };
@@ -159,6 +166,10 @@ impl Reader {
             transcript.redacted_reasoning(&json::text(&self.reasoning_details));
         }
     }
+}
+
+fn names_the_cap(reason: &str) -> bool {
+    finish::read(reason) == Ok(FinishReason::Length)
 }
 
 fn read_content(transcript: &mut Transcript, content: &Value) {

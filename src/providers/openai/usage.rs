@@ -24,7 +24,8 @@ const CACHE_WRITE: &[&str] = &[
 const REASONING: &[&str] =
     &["/completion_tokens_details/reasoning_tokens", "/output_tokens_details/reasoning_tokens", "/reasoning_tokens"];
 
-/// Cached tokens are among the prompt's, and reasoning among the completion's unless `reasoning_apart`.
+/// Cached tokens are among the prompt's, and reasoning among the completion's unless `reasoning_apart`. Where
+/// the total shows which it is, the total decides.
 pub(crate) fn read_usage(usage: &Value, reasoning_apart: bool) -> Usage {
     let prompt = count(usage, PROMPT);
     let completion = count(usage, COMPLETION);
@@ -33,7 +34,10 @@ pub(crate) fn read_usage(usage: &Value, reasoning_apart: bool) -> Usage {
     let cache_read = count(usage, CACHE_READ).min(prompt);
     let cache_write = count(usage, CACHE_WRITE).min(prompt - cache_read);
     let total_shows_it_apart = prompt.saturating_add(completion).saturating_add(reasoning) == total;
-    let is_apart = reasoning_apart || reasoning > completion || total_shows_it_apart;
+    let total_shows_it_within = prompt.saturating_add(completion) == total;
+    let is_apart = !total_shows_it_within && (reasoning_apart || reasoning > completion || total_shows_it_apart);
+    // Some servers count the reasoning with another tokenizer, and find more of it than the whole completion holds.
+    let reasoning = if is_apart { reasoning } else { reasoning.min(completion) };
     let parts = Usage {
         input: prompt - cache_read - cache_write,
         cache_read,

@@ -40,9 +40,20 @@ enum Role {
     Ignored,
 }
 
+impl Call {
+    /// Some servers send a whole call again at the end, and it must not be run twice.
+    fn is_repeated_by(&self, piece: &CallPiece) -> bool {
+        let is_same = piece.id == self.id && piece.name == self.name && piece.arguments == self.arguments;
+        is_same && !self.id.is_empty() && piece.signature.is_empty() && is_json(&self.arguments)
+    }
+}
+
 impl Transcript {
     pub fn call(&mut self, piece: CallPiece) {
         if [piece.id, piece.name, piece.arguments, piece.signature].iter().all(|part| part.is_empty()) {
+            return;
+        }
+        if self.calls.iter().any(|call| call.is_repeated_by(&piece)) {
             return;
         }
         self.progress.produced += (piece.name.len() + piece.arguments.len()) as u64;
@@ -65,7 +76,9 @@ impl Transcript {
     /// Some providers never advance the number, and some repeat the id and the name in every piece.
     fn call_continued_by(&self, piece: &CallPiece) -> Option<usize> {
         let has_position = |call: &Call| piece.position.is_none() || call.position == piece.position;
-        let place = self.calls.iter().rposition(has_position)?;
+        let Some(place) = self.calls.iter().rposition(has_position) else {
+            return self.call_awaiting(piece);
+        };
         let call = &self.calls[place];
         if piece.name.is_empty() || call.role == Role::Unnamed {
             return Some(place);
@@ -73,6 +86,13 @@ impl Transcript {
         let has_new_id = !piece.id.is_empty() && piece.id != call.id;
         let starts_new_arguments = piece.arguments.trim_start().starts_with('{') && is_json(&call.arguments);
         (!has_new_id && piece.name == call.name && !starts_new_arguments).then_some(place)
+    }
+
+    /// Some providers start a call under the number of the one before, and give its arguments the right number.
+    fn call_awaiting(&self, piece: &CallPiece) -> Option<usize> {
+        let only_arguments = piece.id.is_empty() && piece.name.is_empty();
+        let last = self.calls.len().checked_sub(1)?;
+        (only_arguments && piece.position == Some(last as u64)).then_some(last)
     }
 
     fn name_call(&mut self, place: usize, name: &str) {
