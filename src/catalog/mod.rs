@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use curated::model_of_price_key;
 pub use curated::{MAIN_PROVIDERS, canonical_id};
 pub use price::{Price, Rates};
-pub(crate) use quirks::{CallIds, CapName, Quirks, SchemaSupport, SeedName, Subject, SystemPlace, Thinking};
+pub(crate) use quirks::{Api, CallIds, CapName, Quirks, SchemaSupport, SeedName, Subject, SystemPlace, Thinking};
 
 use crate::llm::Wire;
 use crate::money::Usd;

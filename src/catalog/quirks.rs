@@ -16,6 +16,7 @@ static RULES: LazyLock<Rules> = LazyLock::new(|| toml::from_str(DATA).unwrap_or_
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Quirks {
+    pub api: Api,
     pub cap_name: CapName,
     pub stream_options: bool,
     pub temperature: bool,
@@ -29,6 +30,7 @@ pub(crate) struct Quirks {
     pub thinking: Thinking,
     pub efforts: Vec<Effort>,
     pub effort_with_tools: bool,
+    pub reasoning_summary: bool,
     pub replays_reasoning: bool,
     pub needs_call_signatures: bool,
     pub think_tags: bool,
@@ -60,6 +62,19 @@ pub(crate) struct Quirks {
     pub reasoning_apart: bool,
     pub finish_reason: bool,
     pub body: serde_json::Map<String, serde_json::Value>,
+}
+
+/// Which of OpenAI's two APIs a model is called with. A proxy may speak only chat completions, so the catalog moves
+/// just the requests that those refuse.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Api {
+    Chat,
+    Responses,
+    /// For a model that reasons unless it is told not to.
+    ResponsesForTools,
+    /// For a model that reasons only when it is told to.
+    ResponsesForToolsWithEffort,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
@@ -137,6 +152,7 @@ impl Default for Quirks {
     /// A server that copies OpenAI's chat completions.
     fn default() -> Self {
         Self {
+            api: Api::Chat,
             cap_name: CapName::MaxTokens,
             stream_options: true,
             temperature: true,
@@ -149,6 +165,7 @@ impl Default for Quirks {
             thinking: Thinking::Effort,
             efforts: vec![Effort::Low, Effort::Medium, Effort::High],
             effort_with_tools: true,
+            reasoning_summary: true,
             replays_reasoning: false,
             needs_call_signatures: false,
             think_tags: true,

@@ -26,7 +26,7 @@ impl Resolver<'_> {
         table: &ProviderTable,
         entry: Option<&Entry>,
     ) -> Result<Provider, ConfigError> {
-        let wire = table.wire.or(entry.map(|entry| entry.wire)).unwrap_or(Wire::OpenAi);
+        let wire = table.wire().or(entry.map(|entry| entry.wire)).unwrap_or(Wire::OpenAi);
         let catalog_url = entry.and_then(|entry| entry.base_url.clone());
         let catalog_keys = entry.map(|entry| entry.key_env.clone()).unwrap_or_default();
         let (key_env, needs_key) = match &table.api_key_env {
@@ -74,7 +74,10 @@ impl Resolver<'_> {
             let expected = "`base_url` is an http or https URL with no credentials, such as http://127.0.0.1:8080/v1";
             return Err(self.fault(text, expected));
         };
-        if ["/chat/completions", "/messages"].iter().any(|end| url.path().trim_end_matches('/').ends_with(end)) {
+        if ["/chat/completions", "/responses", "/messages"]
+            .iter()
+            .any(|end| url.path().trim_end_matches('/').ends_with(end))
+        {
             return Err(self.fault(text, "`base_url` ends at the version, such as /v1; waypost adds the rest"));
         }
         Ok(url.into())

@@ -23,12 +23,23 @@ pub struct Document {
 pub struct ProviderTable {
     pub catalog: Option<Spanned<String>>,
     pub name: Option<String>,
-    pub wire: Option<Wire>,
+    pub wire: Option<WireName>,
     pub base_url: Option<Spanned<String>>,
     pub api_key_env: Option<Spanned<String>>,
     pub first_token_timeout_ms: Option<std::num::NonZeroU32>,
     pub quirks: Option<Spanned<toml::Table>>,
     pub models: IndexMap<Spanned<String>, ModelTable>,
+}
+
+/// The released [`Wire`] cannot gain a variant, so `responses` is OpenAI's wire with a quirk.
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum WireName {
+    OpenAi,
+    Responses,
+    Anthropic,
+    Gemini,
+    Bedrock,
 }
 
 #[derive(Default, Deserialize)]
@@ -79,6 +90,27 @@ pub struct ComboTable {
 #[serde(default, deny_unknown_fields)]
 pub struct PushTable {
     pub allow_hosts: Vec<Spanned<String>>,
+}
+
+impl ProviderTable {
+    pub fn wire(&self) -> Option<Wire> {
+        Some(match self.wire? {
+            WireName::OpenAi | WireName::Responses => Wire::OpenAi,
+            WireName::Anthropic => Wire::Anthropic,
+            WireName::Gemini => Wire::Gemini,
+            WireName::Bedrock => Wire::Bedrock,
+        })
+    }
+
+    /// The quirks that follow from `wire`.
+    pub fn implied_quirks(&self) -> toml::Table {
+        let mut quirks = toml::Table::new();
+        if self.wire == Some(WireName::Responses) {
+            quirks.insert("api".into(), "responses".into());
+            quirks.insert("pdf_urls".into(), true.into());
+        }
+        quirks
+    }
 }
 
 impl ModelTable {

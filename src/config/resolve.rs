@@ -70,7 +70,7 @@ impl Resolver<'_> {
         let catalog_id = table.catalog.as_ref().map_or(id, |id| id.as_ref());
         let unknown =
             || format!("`{}` is not in the catalog{}", json::excerpt(catalog_id, 64), hint(catalog_id, catalog::ids()));
-        let entry = match (catalog::entry(catalog_id), &table.catalog, table.wire) {
+        let entry = match (catalog::entry(catalog_id), &table.catalog, table.wire()) {
             (Some(entry), ..) => Some(entry),
             (None, Some(named), _) => return Err(self.fault(named, unknown())),
             (None, None, Some(wire)) if table.base_url.is_some() || wire == Wire::Bedrock => None,
@@ -109,7 +109,8 @@ impl Resolver<'_> {
     }
 
     fn add_quirks(&mut self, id: &str, table: &ProviderTable) -> Result<(), ConfigError> {
-        let of_provider = self.checked_quirks(table.quirks.as_ref())?;
+        let mut of_provider = table.implied_quirks();
+        of_provider.extend(self.checked_quirks(table.quirks.as_ref())?);
         for (name, model) in &table.models {
             let mut of_model = model.implied_quirks();
             of_model.retain(|quirk, _| !of_provider.contains_key(quirk));

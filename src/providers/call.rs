@@ -6,7 +6,7 @@ use secrecy::ExposeSecret;
 use serde_json::Value;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::{CallError, Cause, Client, Fitted, Progress, Quota, StreamDecoder, headers, openai, refusal};
+use super::{CallError, Cause, Client, Fitted, Parameter, Progress, Quota, StreamDecoder, headers, openai, refusal};
 use crate::config::Endpoint;
 use crate::llm::{Event, FinishReason};
 use crate::net::{read_up_to, root_cause};
@@ -71,7 +71,7 @@ impl ProviderCall {
         if response.status().is_success() {
             self.response = Some(response);
         } else {
-            self.read_refusal(response).await;
+            self.read_refusal(response, fitted).await;
         }
     }
 
@@ -118,13 +118,19 @@ impl ProviderCall {
         }
     }
 
-    async fn read_refusal(&mut self, response: reqwest::Response) {
+    async fn read_refusal(&mut self, response: reqwest::Response, fitted: &Fitted) {
         let status = response.status();
         let headers = response.headers().clone();
         let body = timeout(REFUSAL_TIMEOUT, read_up_to(response, MAX_REFUSAL_BYTES)).await;
         let body = body.ok().flatten().unwrap_or_default();
         let transcript = &mut self.decoder.transcript;
-        transcript.fail(refusal::of_status(status, &headers, &body, clock::now()));
+        let mut error = refusal::of_status(status, &headers, &body, clock::now());
+        // A proxy with only chat completions is not down, and may well take the request there.
+        if fitted.has_changed_api && (error.cause == Cause::WrongUrl || matches!(status.as_u16(), 404 | 405 | 501)) {
+            let message = format!("HTTP {status}: it has no Responses API for this model");
+            error = CallError::new(Cause::Parameter(Parameter::ResponsesApi), message);
+        }
+        transcript.fail(error);
         // A model that used up its cap in reasoning is billed for that, although the reply is a 400.
         let parsed: Value = serde_json::from_slice(&body).unwrap_or_default();
         let places = [&parsed["usage"], &parsed["error"]["usage"]];

@@ -8,8 +8,9 @@ use http::header::{AUTHORIZATION, CONTENT_TYPE};
 use secrecy::ExposeSecret;
 use url::Url;
 
-use super::{CallError, Cause, Fitted, anthropic, bedrock, gemini, openai};
+use super::{CallError, Cause, Fitted, anthropic, bedrock, gemini, openai, responses};
 use crate::aws::Aws;
+use crate::catalog::Api;
 use crate::config::Endpoint;
 use crate::llm::Wire;
 use crate::net::{joined, root_cause};
@@ -39,6 +40,7 @@ impl Client {
         let post = |path: &[&str]| self.http.post(joined(base_url.clone(), path));
         let model = fitted.model.as_str();
         let mut request = match endpoint.wire {
+            Wire::OpenAi if fitted.quirks().api == Api::Responses => post(&["responses"]).body(responses::body(fitted)),
             Wire::OpenAi => post(&["chat", "completions"]).body(openai::body(fitted)),
             Wire::Anthropic => {
                 post(&["messages"]).header("anthropic-version", anthropic::VERSION).body(anthropic::body(fitted))

@@ -4,8 +4,12 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::transcript::{Progress, ReadAs, Transcript};
-use super::{CallError, anthropic, bedrock, gemini, openai, sse};
+use super::{CallError, anthropic, bedrock, gemini, openai, responses, sse};
+use crate::catalog::Api;
 use crate::llm::{Event, Wire};
+
+/// The first and last events of a response repeat the request's tools, which may be most of a request.
+const MAX_ECHO_BYTES: usize = 4 << 20;
 
 pub(crate) struct StreamDecoder {
     reader: Reader,
@@ -16,6 +20,7 @@ pub(crate) struct StreamDecoder {
 /// Each wire's reader, with what it must remember between events.
 enum Reader {
     OpenAi(openai::Reader),
+    Responses(responses::Reader),
     Anthropic(anthropic::Reader),
     Gemini(gemini::Reader),
     Bedrock(bedrock::Reader),
@@ -24,12 +29,14 @@ enum Reader {
 impl StreamDecoder {
     pub fn new(wire: Wire, read_as: ReadAs) -> Self {
         let reader = match wire {
+            Wire::OpenAi if read_as.quirks.api == Api::Responses => Reader::Responses(responses::Reader::default()),
             Wire::OpenAi => Reader::OpenAi(openai::Reader::default()),
             Wire::Anthropic => Reader::Anthropic(anthropic::Reader::default()),
             Wire::Gemini => Reader::Gemini(gemini::Reader::default()),
             Wire::Bedrock => Reader::Bedrock(bedrock::Reader::default()),
         };
-        Self { reader, events: sse::Decoder::default(), transcript: Transcript::new(read_as) }
+        let echo_bytes = if matches!(reader, Reader::Responses(_)) { MAX_ECHO_BYTES } else { 0 };
+        Self { reader, events: sse::Decoder::with_room_for(echo_bytes), transcript: Transcript::new(read_as) }
     }
 
     pub fn feed(&mut self, bytes: &[u8]) {
@@ -72,6 +79,7 @@ impl StreamDecoder {
     fn read_event(&mut self, data: &[u8]) -> Result<(), CallError> {
         match &mut self.reader {
             Reader::OpenAi(reader) => reader.read(&mut self.transcript, data),
+            Reader::Responses(reader) => reader.read(&mut self.transcript, data),
             Reader::Anthropic(reader) => reader.read(&mut self.transcript, data),
             Reader::Gemini(reader) => reader.read(&mut self.transcript, data),
             Reader::Bedrock(_) => Ok(()),

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::catalog::{CapName, Quirks, SchemaSupport, SeedName, SystemPlace, Thinking};
+use crate::catalog::{Api, CapName, Quirks, SchemaSupport, SeedName, SystemPlace, Thinking};
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("{message}")]
@@ -90,6 +90,9 @@ pub(crate) enum Parameter {
     System,
     ForcedTool,
     Schema,
+    ReasoningSummary,
+    /// The Responses API itself, at an address that has only chat completions.
+    ResponsesApi,
 }
 
 impl CallError {
@@ -171,11 +174,13 @@ impl Parameter {
             Self::System => quirks.system = SystemPlace::None,
             Self::ForcedTool => quirks.forced_tool = false,
             Self::Schema => quirks.schema = SchemaSupport::Prompt,
+            Self::ReasoningSummary => quirks.reasoning_summary = false,
+            Self::ResponsesApi => quirks.api = Api::Chat,
         }
     }
 
     /// Whether no caller has a say in it, so that what one call learns holds for all.
     pub fn holds_for_every_caller(self) -> bool {
-        matches!(self, Self::MaxTokens | Self::MaxCompletionTokens | Self::StreamOptions)
+        matches!(self, Self::MaxTokens | Self::MaxCompletionTokens | Self::StreamOptions | Self::ReasoningSummary)
     }
 }

@@ -1,4 +1,4 @@
-//! The four provider wires. A request is fitted to its target and written in the target's wire, and the reply's
+//! The five provider wires. A request is fitted to its target and written in the target's wire, and the reply's
 //! bytes are read back as events, usage and an ending.
 
 mod anthropic;
@@ -15,6 +15,7 @@ mod headers;
 mod openai;
 mod refusal;
 mod released;
+mod responses;
 pub mod sse;
 #[cfg(test)]
 mod tables;

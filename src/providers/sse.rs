@@ -16,9 +16,15 @@ pub struct Decoder {
     line: Vec<u8>,
     data: Vec<u8>,
     after_cr: bool,
+    extra_bytes: usize,
 }
 
 impl Decoder {
+    /// A decoder whose events may be `extra_bytes` longer than [`MAX_EVENT_BYTES`].
+    pub(super) fn with_room_for(extra_bytes: usize) -> Self {
+        Self { extra_bytes, ..Self::default() }
+    }
+
     /// Takes bytes from the front of `input` until they complete an event, and returns its data.
     pub fn next(&mut self, input: &mut &[u8]) -> Result<Option<Vec<u8>>, EventTooLong> {
         while let Some(&first) = input.first() {
@@ -27,7 +33,7 @@ impl Decoder {
                 continue;
             }
             let end = input.iter().position(|byte| matches!(byte, b'\r' | b'\n')).unwrap_or(input.len());
-            if self.data.len() + self.line.len() + end > MAX_EVENT_BYTES {
+            if self.data.len() + self.line.len() + end > MAX_EVENT_BYTES + self.extra_bytes {
                 return Err(EventTooLong);
             }
             self.line.extend_from_slice(&input[..end]);
@@ -50,7 +56,7 @@ impl Decoder {
             if let Ok(event) = self.next(input) {
                 return event;
             }
-            *self = Self::default();
+            *self = Self::with_room_for(self.extra_bytes);
             *input = &input[input.iter().position(|&byte| byte == b'\n').unwrap_or(input.len())..];
         }
     }

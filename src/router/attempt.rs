@@ -198,6 +198,8 @@ fn size_adjustments(candidate: &Candidate, chat: &Chat, lowered_by: Option<&str>
         adjustments.note("max_tokens", format!("lowered to {cap} to stay within {budget}"));
     } else if chat.request.sampling.max_tokens.is_some_and(|wanted| wanted > cap) {
         adjustments.note("max_tokens", format!("lowered to {cap} to fit the model's limits"));
+    } else if chat.request.sampling.max_tokens.is_some_and(|wanted| wanted < cap) {
+        adjustments.note("max_tokens", format!("raised to {cap}, the least that the model takes"));
     }
     let all = chat.earlier_turns.len();
     if candidate.turns < all {

@@ -19,6 +19,7 @@ mod omniroute;
 mod questions;
 mod refusals;
 mod reports;
+mod responses;
 mod standard;
 mod start_up;
 mod store;

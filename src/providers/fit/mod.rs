@@ -1,6 +1,7 @@
 //! Reshapes a request into the form that one target accepts, going by the target's quirks. Whatever that changes or
 //! drops of what the caller asked for is listed. The wires then only write the result down.
 
+mod api;
 mod cache_marks;
 mod call_ids;
 mod format;
@@ -12,7 +13,7 @@ mod turns;
 use std::sync::Arc;
 
 use super::{ReadAs, gemini};
-use crate::catalog::Quirks;
+use crate::catalog::{Api, Quirks};
 use crate::llm::{Adjustments, Block, Message, Request, Role, Wire};
 
 /// The target of one call.
@@ -33,6 +34,9 @@ pub(crate) struct Fitted {
     pub(super) max_tokens: u64,
     /// The tokens for thinking, for a model that is told a number.
     pub(super) thinking_budget: Option<u64>,
+    pub(super) reasons: bool,
+    /// Whether it goes to the Responses API though its target is otherwise called with chat completions.
+    pub(super) has_changed_api: bool,
     pub(super) read_as: ReadAs,
     pub adjustments: Adjustments,
 }
@@ -48,9 +52,10 @@ struct Fitting<'a> {
 }
 
 pub(crate) fn fit(request: Request, to: &Destination) -> Fitted {
+    let quirks = api::quirks_for(&request, to);
     let mut fitting = Fitting {
         to,
-        quirks: &to.quirks,
+        quirks: &quirks,
         request,
         thinking_budget: None,
         answer_tool: None,
@@ -74,7 +79,9 @@ pub(crate) fn fit(request: Request, to: &Destination) -> Fitted {
         model: to.model.into(),
         max_tokens: to.max_tokens,
         thinking_budget,
-        read_as: ReadAs { quirks: to.quirks.clone(), issuer: to.issuer.clone(), answer_tool },
+        reasons: to.reasons,
+        has_changed_api: quirks.api == Api::Responses && to.quirks.api != Api::Responses,
+        read_as: ReadAs { quirks, issuer: to.issuer.clone(), answer_tool },
         adjustments,
     }
 }

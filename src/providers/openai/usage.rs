@@ -17,6 +17,7 @@ const CACHE_READ: &[&str] = &[
 ];
 const CACHE_WRITE: &[&str] = &[
     "/prompt_tokens_details/cache_write_tokens",
+    "/input_tokens_details/cache_write_tokens",
     "/prompt_tokens_details/cache_creation_tokens",
     "/prompt_tokens_details/cache_creation_input_tokens",
     "/cache_creation_input_tokens",

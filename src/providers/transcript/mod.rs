@@ -81,6 +81,10 @@ impl Transcript {
         self.progress.ending.is_some()
     }
 
+    pub fn has_blocks(&self) -> bool {
+        self.blocks > 0
+    }
+
     pub fn is_thinking(&self) -> bool {
         matches!(self.open, Some((_, BlockKind::Reasoning)))
     }

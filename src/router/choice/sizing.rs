@@ -3,7 +3,7 @@
 use super::filter::check_file;
 use super::size::PER_IMAGE;
 use super::{Candidate, Ceiling, MIN_ANSWER_TOKENS, Obstacle, Requirements, Size};
-use crate::catalog::{Price, Quirks};
+use crate::catalog::{Api, Price, Quirks};
 use crate::config::Target;
 use crate::llm::File;
 use crate::money::Usd;
@@ -11,6 +11,8 @@ use crate::money::Usd;
 const DEFAULT_CAP: u64 = 4_096;
 /// Reasoning counts towards the cap, and a hard question can take tens of thousands of tokens of it.
 const DEFAULT_REASONING_CAP: u64 = 32_000;
+/// The Responses API refuses a lower cap.
+const LEAST_RESPONSES_CAP: u64 = 16;
 /// Under a budget, older turns give way until the answer has this much room, or half of all that it could have.
 const ROOMY_ANSWER: u64 = 1_024;
 /// Stands for the context of a model that has none stated, as the bound of a PDF that could not be read.
@@ -53,7 +55,17 @@ impl Sizing<'_> {
             let at_most = context.saturating_sub(size.tokens);
             context.saturating_sub(size.cautious_tokens()).max(at_most / 2).max(1)
         });
-        [spec.max_output, room].into_iter().flatten().fold(wanted, u64::min)
+        [spec.max_output, room].into_iter().flatten().fold(wanted, u64::min).max(self.least_cap())
+    }
+
+    /// A cap is raised here and not by the wire, so that the worst case covers it.
+    fn least_cap(self) -> u64 {
+        let may_use_responses = match self.quirks.api {
+            Api::Chat => false,
+            Api::Responses => true,
+            Api::ResponsesForTools | Api::ResponsesForToolsWithEffort => self.requirements.demand.needs.tools,
+        };
+        if may_use_responses { LEAST_RESPONSES_CAP } else { 0 }
     }
 
     /// The newest turns that the model can read and that leave room for an answer.

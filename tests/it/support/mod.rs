@@ -7,6 +7,7 @@ pub mod lambda;
 pub mod process;
 pub mod provider;
 pub mod receiver;
+pub mod responses_writer;
 pub mod rules;
 #[allow(dead_code, reason = "no test sends raw bytes yet")]
 pub mod script;

@@ -1,4 +1,4 @@
-//! A provider that speaks all four wires. It does as each model's script says, unless the real one would refuse the
+//! A provider that speaks all five wires. It does as each model's script says, unless the real one would refuse the
 //! request.
 
 use std::collections::HashMap;
@@ -14,6 +14,7 @@ use serde_json::Value;
 use tokio::sync::{Semaphore, mpsc};
 use waypost::providers::Wire;
 
+use super::responses_writer::ResponsesWriter;
 use super::rules;
 pub use super::script::{Script, Step};
 use super::wires::Tokens;
@@ -27,6 +28,13 @@ pub struct Call {
     pub headers: HeaderMap,
     pub body: Value,
     pub at: std::time::Instant,
+}
+
+impl Call {
+    /// The released `Wire` has no variant for the Responses API, so such a call's `wire` is OpenAI's.
+    pub fn is_responses(&self) -> bool {
+        self.uri.split('?').next().unwrap().ends_with("/responses")
+    }
 }
 
 type Author = Arc<dyn Fn(&Call) -> Script + Send + Sync>;
@@ -108,7 +116,7 @@ impl Provider {
 fn address<'a>(uri: &'a Uri, body: &'a Value) -> (Wire, &'a str) {
     let mut segments = uri.path().rsplit('/');
     match segments.next().unwrap() {
-        "completions" => (Wire::OpenAi, super::text(&body["model"])),
+        "completions" | "responses" => (Wire::OpenAi, super::text(&body["model"])),
         "messages" => (Wire::Anthropic, super::text(&body["model"])),
         "converse-stream" => (Wire::Bedrock, segments.next().unwrap()),
         last => (Wire::Gemini, last.strip_suffix(":streamGenerateContent").unwrap()),
@@ -142,7 +150,8 @@ async fn answer(
     let script = script_for(&shared, &call);
     let writer = {
         let mut calls = shared.calls.lock().unwrap();
-        let writer = Writer::new(wire, &call.model, rules::Signer::of(&call), calls.len(), script.tokens);
+        let mut writer = Writer::new(wire, &call.model, rules::Signer::of(&call), calls.len(), script.tokens);
+        writer.responses = call.is_responses().then(|| ResponsesWriter::new(&call, calls.len(), script.tokens));
         calls.push(call);
         writer
     };

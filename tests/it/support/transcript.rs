@@ -21,6 +21,7 @@ impl Call {
     pub fn transcript(&self) -> Vec<String> {
         let mut transcript = Transcript::default();
         match self.wire {
+            Wire::OpenAi if self.is_responses() => transcript.read_responses(&self.body),
             Wire::OpenAi => transcript.read_openai(&self.body),
             Wire::Anthropic => transcript.read_anthropic(&self.body),
             Wire::Gemini => transcript.read_gemini(&self.body),
@@ -74,6 +75,32 @@ impl Transcript {
             for call in list(&message["tool_calls"]) {
                 let arguments = serde_json::from_str(string(&call["function"]["arguments"])).unwrap();
                 self.call(string(&call["id"]), &call["function"]["name"], &arguments);
+            }
+        }
+    }
+
+    fn read_responses(&mut self, body: &Value) {
+        for item in list(&body["input"]) {
+            match string(&item["type"]) {
+                "reasoning" => self.say("thought", item["summary"][0]["text"].as_str().unwrap_or("<redacted>")),
+                "function_call" => {
+                    let arguments = serde_json::from_str(string(&item["arguments"])).unwrap();
+                    self.call(string(&item["call_id"]), &item["name"], &arguments);
+                }
+                "function_call_output" => {
+                    self.read_responses_parts(&self.answerer(string(&item["call_id"])), &item["output"]);
+                }
+                _ => self.read_responses_parts(string(&item["role"]), &item["content"]),
+            }
+        }
+    }
+
+    fn read_responses_parts(&mut self, speaker: &str, parts: &Value) {
+        self.say(speaker, string(parts));
+        for part in list(parts) {
+            self.say(speaker, string(&part["text"]));
+            if let Some(url) = ["image_url", "file_data", "file_url"].iter().find_map(|name| part[name].as_str()) {
+                self.show(speaker, url.trim_start_matches("data:").split(';').next().unwrap());
             }
         }
     }

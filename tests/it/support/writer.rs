@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 use waypost::providers::Wire;
 
 use super::Step;
+use super::responses_writer::ResponsesWriter;
 use super::rules::Signer;
 use super::wires::{self, Tokens, anthropic_delta, bedrock_delta, binary, chunk, gemini_part, named};
 
@@ -19,19 +20,38 @@ pub struct Writer {
     is_in_text: bool,
     calls: usize,
     has_thought: bool,
+    /// Writes in this one's place, for a call to the Responses API.
+    pub responses: Option<ResponsesWriter>,
 }
 
 impl Writer {
     pub fn new(wire: Wire, model: &str, signer: Signer, serial: usize, tokens: Tokens) -> Self {
         let model = model.into();
-        Self { wire, model, signer, serial, tokens, block: 0, is_in_text: false, calls: 0, has_thought: false }
+        Self {
+            wire,
+            model,
+            signer,
+            serial,
+            tokens,
+            block: 0,
+            is_in_text: false,
+            calls: 0,
+            has_thought: false,
+            responses: None,
+        }
     }
 
-    pub fn opening(&self) -> Vec<u8> {
+    pub fn opening(&mut self) -> Vec<u8> {
+        if let Some(responses) = &mut self.responses {
+            return responses.opening();
+        }
         wires::message_start(self.wire, self.tokens)
     }
 
     pub fn write(&mut self, step: &Step) -> Vec<u8> {
+        if let Some(responses) = &mut self.responses {
+            return responses.write(step);
+        }
         match step {
             Step::Text(text) => self.text(text),
             Step::Think(text) => self.whole_block(|writer| writer.thought(text)),
@@ -182,7 +202,7 @@ impl Writer {
 }
 
 /// Short pieces, so that words and JSON strings are cut in the middle.
-fn pieces(text: &str) -> Vec<String> {
+pub fn pieces(text: &str) -> Vec<String> {
     let characters: Vec<char> = text.chars().collect();
     characters.chunks(7).map(String::from_iter).collect()
 }

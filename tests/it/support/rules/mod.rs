@@ -19,6 +19,7 @@ mod claude;
 mod gemini;
 mod mistral;
 mod openai;
+mod responses;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
@@ -39,6 +40,7 @@ pub struct Signer(pub String);
 
 pub fn check(call: &Call) -> Checked {
     match call.wire {
+        Wire::OpenAi if call.is_responses() => responses::check(call),
         Wire::OpenAi => openai::check(call),
         Wire::Anthropic => anthropic::check(call),
         Wire::Gemini => gemini::check(call),

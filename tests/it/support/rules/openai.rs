@@ -37,7 +37,7 @@ fn is_openais_own(model: &str) -> bool {
     model.starts_with("gpt-4") || is_reasoning_model(model)
 }
 
-fn is_reasoning_model(model: &str) -> bool {
+pub fn is_reasoning_model(model: &str) -> bool {
     ["o1", "o3", "o4", "gpt-5", "gpt-6"].iter().any(|family| model.starts_with(family)) && !model.contains("chat")
 }
 
@@ -170,6 +170,15 @@ fn check_for_reasoning_model(body: &Value) -> Checked {
         is_within(&body["temperature"], 1.0..=1.0),
         "Unsupported value: 'temperature' does not support {} with this model. Only the default (1) value is supported.",
         body["temperature"]
+    );
+    let model = string(&body["model"]);
+    let usual_effort = if model.starts_with("gpt-5.4") { "none" } else { "medium" };
+    let reasons = body["reasoning_effort"].as_str().unwrap_or(usual_effort) != "none";
+    let minds_tools = ["gpt-5.4", "gpt-5.5", "gpt-5.6", "gpt-6"].iter().any(|family| model.starts_with(family));
+    require!(
+        !(minds_tools && reasons && body["tools"].is_array()),
+        "Function tools with reasoning_effort are not supported for {model} in /v1/chat/completions. \
+         To use function tools, use /v1/responses or set reasoning_effort to 'none'."
     );
     for name in ["top_p", "stop"] {
         require!(body.get(name).is_none(), "Unsupported parameter: '{name}' is not supported with this model.");

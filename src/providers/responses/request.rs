@@ -1,0 +1,128 @@
+//! The body of a request for a response.
+
+use serde::Serialize;
+use serde_json::{Map, Value};
+use serde_with::skip_serializing_none;
+
+use super::input::{Item, items};
+use crate::catalog::Quirks;
+use crate::json;
+use crate::llm::{self, Effort, Format, ToolChoice};
+use crate::providers::Fitted;
+
+#[skip_serializing_none]
+#[derive(Serialize)]
+struct Body<'a> {
+    model: &'a str,
+    stream: bool,
+    store: bool,
+    input: Vec<Item<'a>>,
+    max_output_tokens: u64,
+    temperature: Option<f64>,
+    top_p: Option<f64>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tools: Vec<Tool<'a>>,
+    tool_choice: Option<Choice<'a>>,
+    parallel_tool_calls: Option<bool>,
+    text: Option<Text<'a>>,
+    reasoning: Option<Reasoning>,
+    /// A model that does not reason refuses it.
+    include: Option<[&'static str; 1]>,
+    #[serde(flatten)]
+    extra: &'a Map<String, Value>,
+}
+
+#[skip_serializing_none]
+#[derive(Serialize)]
+struct Reasoning {
+    effort: &'static str,
+    summary: Option<&'static str>,
+}
+
+#[skip_serializing_none]
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "function")]
+struct Tool<'a> {
+    name: &'a str,
+    description: Option<&'a str>,
+    parameters: &'a Value,
+    /// Without it this API makes the schema strict by itself, and every optional parameter becomes required.
+    strict: bool,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Choice<'a> {
+    Mode(&'static str),
+    Named { r#type: &'static str, name: &'a str },
+}
+
+#[derive(Serialize)]
+struct Text<'a> {
+    format: TextFormat<'a>,
+}
+
+#[skip_serializing_none]
+#[derive(Serialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+enum TextFormat<'a> {
+    JsonObject,
+    JsonSchema { name: &'a str, description: Option<&'a str>, schema: &'a Value, strict: bool },
+}
+
+pub(crate) fn body(fitted: &Fitted) -> String {
+    let request = &fitted.request;
+    let quirks = fitted.quirks();
+    json::text(&Body {
+        model: &fitted.model,
+        stream: true,
+        store: false,
+        input: request.messages.iter().flat_map(items).collect(),
+        max_output_tokens: fitted.max_tokens,
+        temperature: request.sampling.temperature,
+        top_p: request.sampling.top_p,
+        tools: request.tools.iter().map(tool).collect(),
+        tool_choice: choice(&request.tool_choice),
+        parallel_tool_calls: request.parallel_tool_calls,
+        text: text_format(&request.format).map(|format| Text { format }),
+        reasoning: request.effort.map(|effort| reasoning(effort, quirks)),
+        include: fitted.reasons.then_some(["reasoning.encrypted_content"]),
+        extra: &quirks.body,
+    })
+}
+
+fn reasoning(effort: Effort, quirks: &Quirks) -> Reasoning {
+    let wants_summary = effort > Effort::None && quirks.reasoning_summary;
+    Reasoning { effort: effort.name(), summary: wants_summary.then_some("auto") }
+}
+
+fn tool(tool: &llm::Tool) -> Tool<'_> {
+    Tool {
+        name: &tool.name,
+        description: tool.description.as_deref(),
+        parameters: tool.parameters.value(),
+        strict: tool.strict.unwrap_or(false),
+    }
+}
+
+fn choice(choice: &ToolChoice) -> Option<Choice<'_>> {
+    match choice {
+        ToolChoice::Auto => None,
+        ToolChoice::None => Some(Choice::Mode("none")),
+        ToolChoice::Required => Some(Choice::Mode("required")),
+        ToolChoice::Named(name) => Some(Choice::Named { r#type: "function", name }),
+    }
+}
+
+fn text_format(format: &Format) -> Option<TextFormat<'_>> {
+    match format {
+        Format::Text => None,
+        Format::JsonObject => Some(TextFormat::JsonObject),
+        Format::Schema(format) => Some(TextFormat::JsonSchema {
+            name: &format.name,
+            description: format.description.as_deref(),
+            schema: format.schema.value(),
+            strict: format.strict.unwrap_or(false),
+        }),
+    }
+}
