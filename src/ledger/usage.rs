@@ -63,6 +63,11 @@ impl Totals {
         self.start_ms.checked_div(self.starts)
     }
 
+    /// The attempts that failed or gave nothing, whoever was at fault.
+    pub(crate) fn unanswered(&self) -> u64 {
+        self.attempts.saturating_sub(self.starts).max(self.errors)
+    }
+
     pub fn error_rate(&self) -> f64 {
         self.errors as f64 / self.attempts.max(1) as f64
     }

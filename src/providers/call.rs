@@ -6,7 +6,9 @@ use secrecy::ExposeSecret;
 use serde_json::Value;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::{CallError, Cause, Client, Fitted, Parameter, Progress, Quota, StreamDecoder, headers, openai, refusal};
+use super::{
+    CallError, Cause, Client, Fitted, Parameter, Progress, Quota, QuotaDetail, StreamDecoder, headers, openai, refusal,
+};
 use crate::config::Endpoint;
 use crate::llm::{Event, FinishReason};
 use crate::net::{read_up_to, root_cause};
@@ -42,7 +44,7 @@ pub(crate) struct ProviderCall {
     response: Option<reqwest::Response>,
     silent_after: Instant,
     last_output: Instant,
-    pub quota: Option<Quota>,
+    pub quota: Option<(Quota, QuotaDetail)>,
 }
 
 impl ProviderCall {

@@ -17,8 +17,40 @@ pub struct Quota {
     pub reset_at: Option<Timestamp>,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum QuotaUnit {
+    Requests,
+    Tokens,
+    InputTokens,
+    OutputTokens,
+}
+
+/// What reports say beside the tightest limit, which is all that the router goes by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct QuotaDetail {
+    pub unit: QuotaUnit,
+    /// The limit on tokens if the tightest is on requests, and the other way round.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub other: Option<(QuotaUnit, Quota)>,
+}
+
+impl QuotaUnit {
+    const ALL: [Self; 4] = [Self::Requests, Self::Tokens, Self::InputTokens, Self::OutputTokens];
+
+    /// As headers spell it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Requests => "requests",
+            Self::Tokens => "tokens",
+            Self::InputTokens => "input-tokens",
+            Self::OutputTokens => "output-tokens",
+        }
+    }
+}
+
 /// The limit with the smallest share left.
-pub(super) fn quota(headers: &HeaderMap, now: Timestamp) -> Option<Quota> {
+pub(super) fn quota(headers: &HeaderMap, now: Timestamp) -> Option<(Quota, QuotaDetail)> {
     headers.keys().find(|name| name.as_str().contains("-ratelimit-"))?;
     let read = |name: &dyn Fn(&str) -> String| {
         let reset = text(headers, &name("reset"));
@@ -28,13 +60,18 @@ pub(super) fn quota(headers: &HeaderMap, now: Timestamp) -> Option<Quota> {
             reset_at: reset.and_then(|reset| reset_time(reset, now)),
         })
     };
-    let limits = ["requests", "tokens", "input-tokens", "output-tokens"].into_iter().flat_map(|kind| {
-        [
-            read(&|field| format!("x-ratelimit-{field}-{kind}")),
-            read(&|field| format!("anthropic-ratelimit-{kind}-{field}")),
-        ]
-    });
-    limits.flatten().min_by(|a, b| a.share_left().unwrap_or(1.0).total_cmp(&b.share_left().unwrap_or(1.0)))
+    let mut limits = Vec::new();
+    for unit in QuotaUnit::ALL {
+        let kind = unit.name();
+        let openai = read(&|field| format!("x-ratelimit-{field}-{kind}"));
+        let anthropic = read(&|field| format!("anthropic-ratelimit-{kind}-{field}"));
+        limits.extend(openai.into_iter().chain(anthropic).map(|quota| (unit, quota)));
+    }
+    limits.sort_by(|(_, a), (_, b)| a.share_left().unwrap_or(1.0).total_cmp(&b.share_left().unwrap_or(1.0)));
+    let (unit, tightest) = *limits.first()?;
+    let is_of_requests = unit == QuotaUnit::Requests;
+    let other = limits.into_iter().find(|(other, _)| (*other == QuotaUnit::Requests) != is_of_requests);
+    Some((tightest, QuotaDetail { unit, other }))
 }
 
 /// A date, a span, or seconds or milliseconds since the epoch.
@@ -120,10 +157,10 @@ mod tests {
             ("x-ratelimit-reset-tokens", "2m59.56s"),
         ];
         let expected = Quota { limit: Some(1000), remaining: 200, reset_at: "2026-01-01T00:02:59.56Z".parse().ok() };
-        assert_eq!(quota(&headers(&all), now), Some(expected));
+        assert_eq!(quota(&headers(&all), now).unwrap().0, expected);
         all.push(("anthropic-ratelimit-output-tokens-remaining", "0"));
         all.push(("anthropic-ratelimit-output-tokens-reset", "2026-01-01T00:01:00Z"));
         let expected = Quota { limit: None, remaining: 0, reset_at: "2026-01-01T00:01:00Z".parse().ok() };
-        assert_eq!(quota(&headers(&all), now), Some(expected));
+        assert_eq!(quota(&headers(&all), now).unwrap().0, expected);
     }
 }

@@ -28,6 +28,7 @@ pub(crate) use decoder::StreamDecoder;
 pub(crate) use error::{Blame, CallError, Cause, Parameter};
 pub(crate) use fit::{Destination, Fitted, fit};
 pub use headers::Quota;
+pub(crate) use headers::{QuotaDetail, QuotaUnit};
 pub use released::{Answer, Decoder, Failure, FailureKind, Prompt, Reading};
 pub(crate) use transcript::{Progress, ReadAs};
 

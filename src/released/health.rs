@@ -35,7 +35,7 @@ fn observations(signal: Signal, source: &Source, now: Timestamp) -> Vec<Observat
     let findings = match signal {
         Signal::Answered => vec![Finding::Answered],
         Signal::Failed(kind) => vec![Finding::Begun, Finding::Failed(kind.cause())],
-        Signal::Quota(quota) => vec![Finding::Quota(quota)],
+        Signal::Quota(quota) => vec![Finding::Quota(quota, None)],
         Signal::Abandoned => vec![Finding::Abandoned],
     };
     let request = source.probe.clone().unwrap_or_else(unique_id);

@@ -38,7 +38,7 @@ impl Client {
             Ok(_) => call.send(self, &fitted).await,
             Err(error) => call.refuse(CallError::new(Cause::Invalid, error.to_string())),
         }
-        Answer { quota: call.quota, call, reading: Reading::default(), text_block: None }
+        Answer { quota: call.quota.map(|(quota, _)| quota), call, reading: Reading::default(), text_block: None }
     }
 }
 

@@ -28,6 +28,7 @@ pub(crate) use error::{RouteError, RouteFailure};
 pub use planning::{Advice, NO_PROVIDER};
 pub use released::{Ask, End, Sink};
 pub use report::{Event, Report};
+pub(crate) use standing::{ProviderStanding, Standing, Standings};
 
 use self::choice::Needs;
 use self::health::{HealthBoard, ProviderStatus};

@@ -109,8 +109,8 @@ impl Routing {
             return false;
         };
         open.send(&self.router).await;
-        if let Some(quota) = open.call.quota {
-            self.health.report(&open.candidate.target, Finding::Quota(quota));
+        if let Some((quota, detail)) = open.call.quota {
+            self.health.report(&open.candidate.target, Finding::Quota(quota, Some(detail)));
         }
         open.await_content().await
     }

@@ -14,7 +14,8 @@ use crate::access::{Caller, KeyRecord};
 use crate::catalog::{self, Entry};
 use crate::config::Config;
 use crate::message::{Metadata, Part, Role};
-use crate::router::choice::select;
+use crate::router::choice::{is_allowed, select};
+use crate::router::{ProviderStanding, Standing, Standings};
 use crate::services::Services;
 use crate::settings::Current;
 use crate::store::StoreError;
@@ -29,7 +30,7 @@ pub struct Asked {
     /// The keys that the caller may know of, by id. Only reports on money read them.
     pub keys: IndexMap<String, KeyRecord>,
     report: Report,
-    is_operator: bool,
+    caller: Caller,
     /// The targets of the combo that was named.
     combo: Option<HashSet<Arc<str>>>,
 }
@@ -46,7 +47,7 @@ impl Asked {
         add_fields(&mut query, report, &call.input, &names)?;
         let combo = query.combo.as_ref().and_then(|name| select(&current.config, name).ok());
         let combo = combo.map(|combo| combo.targets.into_iter().map(|(target, _)| target.name).collect());
-        Ok(Self { query, current, keys, report, is_operator: call.caller.is_operator(), combo })
+        Ok(Self { query, current, keys, report, caller: call.caller.clone(), combo })
     }
 
     /// Refuses bad structured input before a task exists, and gives the query of that input alone.
@@ -67,6 +68,32 @@ impl Asked {
         self.query.covers(target) && self.combo.as_ref().is_none_or(|targets| targets.contains(target))
     }
 
+    /// Those of a provider's targets that were asked about; `None` if the question leaves the provider out.
+    pub fn covered(&self, provider: &ProviderStanding) -> Option<Vec<Standing>> {
+        let covered = provider.targets.iter().filter(|standing| self.covers(&standing.target.name));
+        let covered: Vec<_> = covered.cloned().collect();
+        let has_no_model = provider.targets.is_empty() && self.covers(&format!("{}/", provider.provider.id));
+        (has_no_model || !covered.is_empty()).then_some(covered)
+    }
+
+    /// Adds the models that were named in full, which can be called although they are in no pool or combo.
+    pub fn add_named_models(&self, provider: &mut ProviderStanding, standings: &Standings) {
+        let whole_names: Vec<_> = self.query.models.iter().filter(|name| name.is_whole()).collect();
+        for model in provider.provider.models.keys().filter(|_| !whole_names.is_empty()) {
+            let is_new = provider.targets.iter().all(|standing| standing.target.model() != model);
+            let target = provider.provider.target(model).filter(|_| is_new);
+            let named = target.filter(|target| whole_names.iter().any(|name| name.matches(&target.name)));
+            provider.targets.extend(named.map(|target| standings.of(&target)));
+        }
+    }
+
+    /// Whether the caller's key may be routed to `name`, which is a combo or a target.
+    pub fn may_use(&self, name: &str) -> bool {
+        let config = &self.current.config;
+        let is_within = |allowed| select(config, name).is_ok_and(|selection| is_allowed(config, &selection, allowed));
+        self.caller.limits.combos.as_deref().is_none_or(is_within)
+    }
+
     /// Says which of the providers that were named are not configured.
     pub fn note_unconfigured(&mut self) {
         let is_missing = |id: &&String| !self.current.config.providers.contains_key(*id);
@@ -79,7 +106,7 @@ impl Asked {
     /// Says so if the question is about keys that the caller cannot see, in the same words whether they exist or not.
     pub fn note_hidden_keys(&mut self) {
         let names_unknown_key = self.query.keys.iter().any(|id| !self.keys.contains_key(id));
-        if !self.is_operator && (names_unknown_key || self.query.by.contains(&Group::Key)) {
+        if !self.caller.is_operator() && (names_unknown_key || self.query.by.contains(&Group::Key)) {
             self.query.cannot_answer.push("Only the operator sees other keys.".into());
         } else if names_unknown_key {
             self.query.cannot_answer.push("There is no such key.".into());
@@ -105,7 +132,7 @@ impl Asked {
 
     fn whose(&self) -> String {
         let keys = |ids: &[String]| listed(ids.iter().map(|id| format!("key {}", self.key_name(id))));
-        let is_everyone = self.is_operator && (self.report == Report::Cost || !self.query.by.is_empty());
+        let is_everyone = self.caller.is_operator() && (self.report == Report::Cost || !self.query.by.is_empty());
         let whose = match keys(&self.query.keys) {
             named if !named.is_empty() => named,
             _ if is_everyone => "all keys".into(),

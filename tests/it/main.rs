@@ -21,6 +21,7 @@ mod refusals;
 mod reports;
 mod responses;
 mod standard;
+mod standings;
 mod start_up;
 mod store;
 mod support;

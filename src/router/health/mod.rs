@@ -17,6 +17,7 @@ pub(super) use reporter::HealthReporter;
 pub(crate) use state::LastFailure;
 pub use state::{Block, Health, ModelHealth, QuotaReading, Trouble};
 pub use status::ProviderStatus;
+pub(crate) use status::QuotaStatus;
 pub(crate) use transition::{Finding, Observation};
 
 pub use super::released::{Signal, Source};

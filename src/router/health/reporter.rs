@@ -72,7 +72,7 @@ impl HealthReporter {
         let known = latest.as_ref().unwrap_or(&self.seen).get(&provider.id).unwrap_or(&well);
         let is_failure = |(_, finding): &(String, Finding)| matches!(finding, Finding::Failed(_));
         let key_print = if findings.iter().any(is_failure) { provider.key_print(&self.vars) } else { String::new() };
-        let is_only_a_reading = matches!(findings.as_slice(), [(_, Finding::Quota(_))]);
+        let is_only_a_reading = matches!(findings.as_slice(), [(_, Finding::Quota(..))]);
         let observation = Observation { request: self.request.clone(), key_print, at: clock::now(), findings };
         let follows_a_write = self.written_to.contains(&provider.id) && !is_only_a_reading;
         if !follows_a_write && changed(known, |health| health.observe(&observation)).is_none() {

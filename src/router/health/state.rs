@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::breaker::Breaker;
 use crate::clock;
-use crate::providers::{Blame, Quota};
+use crate::providers::{Blame, Quota, QuotaDetail, QuotaUnit};
 
 /// A provider's hint is trusted this far.
 pub(super) const LONGEST_HINT: Duration = Duration::from_secs(86_400);
@@ -39,6 +39,8 @@ pub struct ModelHealth {
     pub(super) strikes: u32,
     pub(super) locked_until: Option<Timestamp>,
     pub quota: Option<QuotaReading>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(super) quota_detail: Option<QuotaDetail>,
     #[serde(skip_serializing_if = "Breaker::is_clear")]
     pub(super) breaker: Breaker,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -113,6 +115,14 @@ impl Health {
 }
 
 impl ModelHealth {
+    /// Each limit that was last read, tightest first. A reading that the release stored has no unit.
+    pub(crate) fn readings(&self) -> impl Iterator<Item = (Option<QuotaUnit>, QuotaReading)> {
+        let tightest = self.quota.map(|reading| (self.quota_detail.map(|detail| detail.unit), reading));
+        let other = self.quota.zip(self.quota_detail.and_then(|detail| detail.other));
+        let other = other.map(|(reading, (unit, quota))| (Some(unit), QuotaReading { quota, ..reading }));
+        tightest.into_iter().chain(other)
+    }
+
     pub fn block(&self, now: Timestamp) -> Option<Block> {
         let is_used_up = |reading: &QuotaReading| reading.quota.remaining == 0 && reading.quota.reset_at.is_some();
         let used_up_until = self.quota.filter(is_used_up).map(|reading| reading.ends());
@@ -142,6 +152,16 @@ impl QuotaReading {
 }
 
 impl Trouble {
+    /// In a word or two.
+    pub(crate) fn summary(self) -> &'static str {
+        match self {
+            Self::Open => "breaker open",
+            Self::HalfOpen => "breaker half open",
+            Self::Cooldown => "rate limited",
+            Self::Locked => "locked out",
+        }
+    }
+
     pub fn phrase(self) -> &'static str {
         match self {
             Self::Open => "its breaker is open",

@@ -1,12 +1,15 @@
 //! Each configured provider's health, as reports and the console show it.
 
+use std::sync::Arc;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Block, Health, Healths, Trouble};
+use super::{Health, Healths, ModelHealth, QuotaReading, Trouble};
 use crate::clock;
 use crate::config::Provider;
+use crate::router::{ProviderStanding, Standing};
 use crate::settings::Current;
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
@@ -14,7 +17,7 @@ use crate::settings::Current;
 pub struct ProviderStatus {
     pub provider: String,
     pub name: String,
-    /// Null while it is well.
+    /// Null while any of its models can be called as usual.
     pub state: Option<Trouble>,
     /// What to set before it can be called.
     pub missing: Option<String>,
@@ -24,7 +27,7 @@ pub struct ProviderStatus {
     pub last_failure: Option<String>,
     /// Its targets in the pool.
     pub targets: Vec<String>,
-    /// Models that are rate limited or locked out on their own.
+    /// Models that are rate limited, locked out or behind a breaker on their own.
     pub blocked_models: Vec<BlockedModel>,
     pub quota: QuotaStatus,
 }
@@ -52,13 +55,8 @@ pub struct QuotaStatus {
 impl ProviderStatus {
     /// In the config's order.
     pub fn all(current: &Current, healths: &Healths) -> Vec<Self> {
-        let (well, now) = (Health::default(), clock::now());
-        current
-            .config
-            .providers
-            .values()
-            .map(|provider| Self::of(provider, healths.get(&provider.id).unwrap_or(&well), current, now))
-            .collect()
+        let now = clock::now();
+        current.config.providers.values().map(|provider| Self::of(provider, healths, current, now)).collect()
     }
 
     pub fn is_well(&self) -> bool {
@@ -69,46 +67,48 @@ impl ProviderStatus {
     pub fn summary(&self) -> &'static str {
         match self.state {
             _ if self.missing.is_some() => "not set up",
+            Some(trouble) => trouble.summary(),
+            None if !self.blocked_models.is_empty() => "some models in trouble",
+            None if self.failures > 0 => "failing",
             None => "healthy",
-            Some(Trouble::Open) => "breaker open",
-            Some(Trouble::HalfOpen) => "breaker half open",
-            Some(Trouble::Cooldown) => "rate limited",
-            Some(Trouble::Locked) => "locked out",
         }
     }
 
-    fn of(provider: &Provider, health: &Health, current: &Current, now: Timestamp) -> Self {
-        let wait = |block: Block| clock::between(now, block.until).as_millis() as u64;
-        let models: Vec<_> = health.models.iter().filter_map(|(name, model)| Some((name, model.block(now)?))).collect();
-        let block = health
-            .block(|| provider.key_print(&current.vars), now)
-            .or(models.iter().map(|(_, block)| *block).max_by_key(|block| block.until));
-        let quota = health.tightest_quota(now).map(|reading| QuotaStatus {
+    fn of(provider: &Arc<Provider>, healths: &Healths, current: &Current, now: Timestamp) -> Self {
+        let well = Health::default();
+        let health = healths.get(&provider.id).unwrap_or(&well);
+        let standing = ProviderStanding::new(provider, current, healths, now);
+        let missing = provider.check(&current.vars).err();
+        let outage = standing.outage().filter(|_| missing.is_none());
+        let targets = current.config.pool.iter().filter(|target| target.provider.id == provider.id);
+        let blocked = |(model, health): (&String, &ModelHealth)| {
+            let block = health.block(now)?;
+            let retry_after_ms = clock::between(now, block.until).as_millis() as u64;
+            Some(BlockedModel { model: model.clone(), state: block.trouble, retry_after_ms })
+        };
+        Self {
+            provider: provider.id.clone(),
+            name: provider.name.clone(),
+            state: outage.and_then(Standing::trouble),
+            missing,
+            failures: health.failures,
+            retry_after_ms: outage.map_or(0, Standing::wait_ms),
+            last_failure: health.last_failure.clone(),
+            targets: targets.map(|target| target.name.to_string()).collect(),
+            blocked_models: health.models.iter().filter_map(blocked).collect(),
+            quota: health.tightest_quota(now).map(|reading| QuotaStatus::of(&reading, now)).unwrap_or_default(),
+        }
+    }
+}
+
+impl QuotaStatus {
+    pub(crate) fn of(reading: &QuotaReading, now: Timestamp) -> Self {
+        Self {
             limit: reading.quota.limit,
             remaining: Some(reading.quota.remaining),
             reset_at: reading.quota.reset_at.map(clock::iso),
             observed_at: Some(clock::iso(reading.at)),
             percent_left: reading.quota.share_left().map(|_| (reading.share_left(now) * 1e4).round() / 100.0),
-        });
-        let targets = current.config.pool.iter().filter(|target| target.provider.id == provider.id);
-        Self {
-            provider: provider.id.clone(),
-            name: provider.name.clone(),
-            state: block.map(|block| block.trouble),
-            missing: provider.check(&current.vars).err(),
-            failures: health.failures,
-            retry_after_ms: block.map_or(0, wait),
-            last_failure: health.last_failure.clone(),
-            targets: targets.map(|target| target.name.to_string()).collect(),
-            blocked_models: models
-                .into_iter()
-                .map(|(model, block)| BlockedModel {
-                    model: model.clone(),
-                    state: block.trouble,
-                    retry_after_ms: wait(block),
-                })
-                .collect(),
-            quota: quota.unwrap_or_default(),
         }
     }
 }

@@ -8,7 +8,7 @@ use super::breaker::{Strike, backoff};
 use super::state::{LONGEST_HINT, LastFailure};
 use super::{Health, ModelHealth, QuotaReading};
 use crate::clock;
-use crate::providers::{Blame, Cause, Quota};
+use crate::providers::{Blame, Cause, Quota, QuotaDetail};
 
 const FIRST_COOLDOWN: Duration = Duration::from_secs(2);
 /// Hints that end within this of each other are for the same limit.
@@ -38,7 +38,7 @@ pub(crate) enum Finding {
     Answering,
     Answered,
     Failed(Cause),
-    Quota(Quota),
+    Quota(Quota, Option<QuotaDetail>),
     /// The call was given up for reasons of the caller's or our own.
     Abandoned,
 }
@@ -123,9 +123,10 @@ impl ModelHealth {
             Finding::Answering => {}
             Finding::Answered => self.succeed(request, now),
             Finding::Failed(cause) => self.fail(cause, request, now),
-            Finding::Quota(quota) => {
+            Finding::Quota(quota, detail) => {
                 if self.quota.is_none_or(|last| clock::between(last.at, now) > QUOTA_REFRESH) {
                     self.quota = Some(QuotaReading { quota, at: now });
+                    self.quota_detail = detail;
                 }
             }
             Finding::Abandoned => self.breaker.release(request),

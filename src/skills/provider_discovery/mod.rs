@@ -57,7 +57,9 @@ impl Skill for ProviderDiscovery {
 
         let advice = match recommended.as_ref().zip(target.as_ref()) {
             Some((id, target)) => format!("Recommended: {id}, as `{target}`."),
-            None if is_sure(query) && total > 0 => "None of them is ready to call.".into(),
+            None if is_sure(query) && total > 0 => {
+                "None is recommended, as none has a healthy model that you may call.".into()
+            }
             None => "None is recommended.".into(),
         };
         let summary = if is_blind(query) || query.is_beyond_chat {

@@ -1,15 +1,11 @@
 //! Finds the providers that have a model with all that is asked for, and puts the best first.
 
 use std::cmp::Reverse;
-use std::sync::Arc;
 
 use super::candidate::{Auth, Candidate};
-use crate::access::Caller;
 use crate::catalog::{Entry, MAIN_PROVIDERS, Model};
 use crate::clock;
-use crate::config::{Config, Provider};
-use crate::router::choice::{is_allowed, select};
-use crate::router::health::ProviderStatus;
+use crate::router::{ProviderStanding, Standing, Standings};
 use crate::skills::Call;
 use crate::skills::asked::Asked;
 use crate::skills::question::{Measure, Order, Query, per_million};
@@ -20,10 +16,8 @@ pub async fn search(call: &Call, asked: &Asked, catalog: &[Entry]) -> Result<Vec
     let config = &asked.current.config;
     let mut found = Vec::new();
     if query.configured != Some(false) {
-        for status in call.services.router.statuses().await? {
-            let provider = config.providers.get(&status.provider);
-            found.extend(provider.and_then(|provider| configured(provider, &status, asked, &call.caller)));
-        }
+        let standings = call.services.router.standings().await?;
+        found.extend(standings.providers().iter().filter_map(|provider| configured(provider, &standings, asked)));
     }
     if query.configured != Some(true) && !query.ready {
         let is_configured = |id: &str| config.providers.values().any(|own| own.catalog_id.as_deref() == Some(id));
@@ -38,20 +32,27 @@ pub async fn search(call: &Call, asked: &Asked, catalog: &[Entry]) -> Result<Vec
     Ok(found)
 }
 
-fn configured(provider: &Arc<Provider>, status: &ProviderStatus, asked: &Asked, caller: &Caller) -> Option<Candidate> {
-    let current = &asked.current;
-    let target = |model: &str| format!("{}/{model}", provider.id);
-    let is_ready = |model: &str| status.is_well() && may_use(&current.config, caller, &target(model));
+fn configured(standing: &ProviderStanding, standings: &Standings, asked: &Asked) -> Option<Candidate> {
+    let provider = &standing.provider;
+    let vars = &asked.current.vars;
+    let is_in_use = |model: &str| standing.targets.iter().any(|standing| standing.target.model() == model);
     let mut models: Vec<_> = provider.models.iter().map(|(name, model)| (name, &**model)).collect();
-    models.sort_by_cached_key(|(name, _)| !status.targets.contains(&target(name)));
+    models.sort_by_cached_key(|(name, _)| !is_in_use(name));
     keep_matches(&mut models, &provider.id, asked);
+    // A model that has never been called is no reason to recommend a provider at which all the others are down.
+    let is_up = standing.targets.is_empty() || standing.targets.iter().any(Standing::is_well);
+    let is_ready = |model: &str| {
+        let target = provider.target(model).filter(|_| is_up);
+        target.is_some_and(|target| standings.of(&target).is_well() && asked.may_use(&target.name))
+    };
     models.retain(|(name, _)| !asked.query.ready || is_ready(name));
-    let auth = Auth::of(provider.wire, &provider.key_env, provider.needs_key, provider.key(&current.vars).is_some());
+    let auth = Auth::of(provider.wire, &provider.key_env, provider.needs_key, provider.key(vars).is_some());
     let mut candidate = Candidate::new(&provider.id, &provider.name, &models, auth)?;
     candidate.configured = true;
-    candidate.active = status.missing.is_none();
-    candidate.health = status.summary();
-    candidate.ready_target = models.iter().find(|(name, _)| is_ready(name)).map(|(name, _)| target(name));
+    candidate.active = provider.check(vars).is_ok();
+    candidate.health = standing.summary();
+    candidate.ready_target =
+        models.iter().find(|(name, _)| is_ready(name)).map(|(name, _)| format!("{}/{name}", provider.id));
     Some(candidate)
 }
 
@@ -82,11 +83,4 @@ fn rank(query: &Query, model: &Model) -> u128 {
         _ => return 0,
     };
     value.map_or(u128::MAX, |value| if query.order == Some(Order::Most) { u128::MAX - 1 - value } else { value })
-}
-
-fn may_use(config: &Config, caller: &Caller, target: &str) -> bool {
-    let Some(allowed) = &caller.limits.combos else {
-        return true;
-    };
-    select(config, target).is_ok_and(|selection| is_allowed(config, &selection, allowed))
 }

@@ -40,7 +40,7 @@ pub struct Query {
     pub exclusive: bool,
     pub free: bool,
     pub configured: Option<bool>,
-    /// Only what the router would call now.
+    /// Only what the router would call now, and whose last call did not fail.
     pub ready: bool,
     pub prompt_length: Option<u64>,
     pub max_tokens: Option<u64>,

@@ -1,0 +1,163 @@
+//! What is known of a provider's rate limits: what it last said is left, and which of its models are resting.
+
+use std::cmp::Ordering;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use crate::clock;
+use crate::providers::QuotaUnit;
+use crate::router::health::{QuotaReading, QuotaStatus, Trouble};
+use crate::router::{ProviderStanding, Standing};
+use crate::skills::asked::Asked;
+use crate::skills::question::{Measure, Order};
+use crate::skills::text::{grouped, most_rows, short_table};
+
+const WARNING_PERCENT: f64 = 10.0;
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Rate {
+    pub provider: String,
+    /// The tightest limit, of the unit that was asked about if the provider reports it.
+    #[serde(flatten)]
+    tightest: Limit,
+    /// Every limit of every model.
+    limits: Vec<Limit>,
+    /// Whether the router would call any of the models now.
+    callable: bool,
+    cooldowns: Vec<Cooldown>,
+    #[serde(skip)]
+    state: String,
+}
+
+#[derive(Clone, Default, Serialize)]
+struct Limit {
+    #[serde(flatten)]
+    quota: QuotaStatus,
+    model: Option<String>,
+    unit: Option<QuotaUnit>,
+    /// Whether the limit has been reset since it was read.
+    reset: bool,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Cooldown {
+    model: String,
+    retry_after_ms: u64,
+}
+
+/// One for each provider that was asked about, in the order that was asked for.
+pub fn rates(providers: &[ProviderStanding], asked: &Asked) -> Vec<Rate> {
+    let mut rates: Vec<_> = providers.iter().filter_map(|provider| Rate::of(provider, asked)).collect();
+    // What is not known comes after what is, whichever end is asked for.
+    match asked.query.order {
+        Some(Order::Most) => rates.sort_by(|a, b| b.usable().unwrap_or(-0.5).total_cmp(&a.usable().unwrap_or(-0.5))),
+        Some(Order::Least) => rates.sort_by(|a, b| a.usable().unwrap_or(101.0).total_cmp(&b.usable().unwrap_or(101.0))),
+        None => {}
+    }
+    rates.truncate(most_rows(asked.query.top));
+    rates
+}
+
+pub fn warnings(rates: &[Rate]) -> usize {
+    rates.iter().filter(|rate| rate.tightest.quota.percent_left.is_some_and(|left| left <= WARNING_PERCENT)).count()
+}
+
+pub fn sections(rates: &[Rate]) -> Vec<String> {
+    let limited = rates.iter().filter(|rate| !rate.cooldowns.is_empty()).count();
+    let summary = format!(
+        "Quota at {} providers; {} at 10% or less, and {limited} with a model that is rate limited now.",
+        rates.len(),
+        warnings(rates)
+    );
+    let rows = rates.iter().map(|rate| [rate.provider.clone(), rate.state.clone(), rate.left()]);
+    vec![summary, short_table(["Provider", "Now", "Left, as it last said"], rows)]
+}
+
+impl Rate {
+    fn of(provider: &ProviderStanding, asked: &Asked) -> Option<Self> {
+        let targets = asked.covered(provider)?;
+        let now = clock::now();
+        let limits: Vec<_> = targets.iter().flat_map(|standing| Limit::all(standing, now)).collect();
+        let is_other_unit = |limit: &Limit| match asked.query.measure {
+            Some(Measure::Requests) => limit.unit != Some(QuotaUnit::Requests),
+            Some(Measure::Tokens) => limit.unit == Some(QuotaUnit::Requests),
+            _ => false,
+        };
+        let tightness = |limit: &&Limit| (is_other_unit(limit), limit.reset, limit.quota.percent_left.unwrap_or(100.0));
+        let tightest = limits.iter().min_by(|a, b| tightness(a).partial_cmp(&tightness(b)).unwrap_or(Ordering::Equal));
+        let cooling = targets.iter().filter(|standing| standing.trouble() == Some(Trouble::Cooldown));
+        Some(Self {
+            provider: provider.provider.id.clone(),
+            tightest: tightest.cloned().unwrap_or_default(),
+            callable: targets.iter().any(Standing::is_callable),
+            cooldowns: cooling.map(Cooldown::of).collect(),
+            state: state(&targets),
+            limits,
+        })
+    }
+
+    /// The percentage that can be used now. A provider that cannot be called has less than any other.
+    fn usable(&self) -> Option<f64> {
+        if self.callable { self.tightest.quota.percent_left } else { Some(-1.0) }
+    }
+
+    /// The limits of the tightest model.
+    fn left(&self) -> String {
+        let Some(model) = &self.tightest.model else {
+            return "it has not said".into();
+        };
+        let limits = self.limits.iter().filter(|limit| limit.model.as_ref() == Some(model));
+        format!("{model}: {}", limits.map(Limit::phrase).collect::<Vec<_>>().join("; "))
+    }
+}
+
+impl Limit {
+    fn all(standing: &Standing, now: Timestamp) -> Vec<Self> {
+        let limit = |(unit, reading): (Option<QuotaUnit>, QuotaReading)| Self {
+            quota: QuotaStatus::of(&reading, now),
+            model: Some(standing.target.model().into()),
+            unit,
+            reset: !reading.holds(now),
+        };
+        standing.health.readings().map(limit).collect()
+    }
+
+    fn phrase(&self) -> String {
+        let QuotaStatus { limit, remaining, reset_at, observed_at, .. } = &self.quota;
+        let mut amount = grouped(remaining.unwrap_or_default());
+        amount.extend(limit.map(|limit| format!(" of {}", grouped(limit))));
+        amount.extend(self.unit.map(|unit| format!(" {}", unit.name())));
+        match (self.reset, reset_at) {
+            (true, Some(at)) => format!("reset at {at}, before which it was {amount}"),
+            (true, None) => format!("{amount} at {}, probably reset since", observed_at.as_deref().unwrap_or_default()),
+            (false, Some(at)) => format!("{amount}, until {at}"),
+            (false, None) => amount,
+        }
+    }
+}
+
+impl Cooldown {
+    fn of(standing: &Standing) -> Self {
+        Self { model: standing.target.model().into(), retry_after_ms: standing.wait_ms() }
+    }
+}
+
+/// What keeps each model from being called, once for all that share it.
+fn state(targets: &[Standing]) -> String {
+    let obstacles: Vec<_> = targets
+        .iter()
+        .filter_map(|standing| Some((standing.target.model(), standing.obstacle.as_ref()?.to_string())))
+        .collect();
+    match obstacles.first() {
+        None => "not rate limited".into(),
+        Some((_, first)) if obstacles.len() == targets.len() && obstacles.iter().all(|(_, other)| other == first) => {
+            first.clone()
+        }
+        Some(_) => {
+            obstacles.iter().map(|(model, obstacle)| format!("{model}: {obstacle}")).collect::<Vec<_>>().join("; ")
+        }
+    }
+}
