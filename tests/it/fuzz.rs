@@ -1,7 +1,9 @@
 //! Requests with random damage get an answer, never a panic.
 
 use crate::on_both_stores;
+use crate::support::agent::{Agent, Dialect, QUESTION, forecaster, result_of, tools};
 use crate::support::client::{envelope, message};
+use crate::support::models::ONE_ON_EACH_WIRE;
 use crate::support::*;
 
 on_both_stores!(damaged_requests_are_answered);
@@ -62,6 +64,73 @@ fn sound_requests(id: &Value) -> Vec<(&'static str, Value)> {
     let key =
         json!({"name": "n", "budget": {"usd": 1, "period": "day"}, "rpm": 1, "combos": ["both"], "conductor": true});
     calls.into_iter().map(|(method, params)| ("/a2a", envelope(method, params))).chain([("/api/keys", key)]).collect()
+}
+
+/// A conversation with every kind of content and option, in OmniRoute's dialect and in A2A 1.0.
+fn sound_conversations(model: &str) -> [Value; 2] {
+    let mark = json!({"type": "ephemeral", "ttl": "1h"});
+    let properties =
+        json!({"a": {"type": "array", "items": {"$ref": "#/$defs/b"}, "minItems": 2}, "c": {"enum": ["x", 1]}});
+    let definitions = json!({"b": {"anyOf": [{"type": "string", "pattern": "^x"}, {"type": "number", "minimum": 0}]}});
+    let schema = json!({"type": "object", "properties": properties, "required": ["a"], "$defs": definitions});
+    let options = json!({
+        "model": model, "tools": tools(), "tool_choice": {"type": "function", "function": {"name": "clock"}},
+        "response_format": {"type": "json_schema", "json_schema": {"name": "n", "strict": true, "schema": schema}},
+        "reasoning_effort": "low", "stop": ["END"], "top_p": 0.5, "seed": 7, "max_tokens": 2000,
+        "system": [{"type": "text", "text": "Be brief.", "cache_control": mark}],
+    });
+    let pdf =
+        json!({"type": "file", "file": {"file_data": "data:application/pdf;base64,JVBERi0xLjQK", "filename": "a.pdf"}});
+    let call = json!({"id": "functions.weather:0", "type": "function", "function": {"name": "weather", "arguments": "{\"city\":\"Oslo\"}"}});
+    let thought = json!({"type": "reasoning.text", "text": "Hm.", "signature": "AAEC"});
+    let image = json!({"type": "image_url", "image_url": {"url": "data:image/png;base64,iVBORw0KGgoA"}});
+    let messages = json!([
+        {"role": "user", "content": [{"type": "text", "text": "Hi", "cache_control": mark}, pdf]},
+        {"role": "assistant", "content": "One moment.", "tool_calls": [call], "reasoning_details": [thought]},
+        {"role": "tool", "tool_call_id": call["id"], "content": [{"type": "text", "text": "Rain"}, image]},
+    ]);
+    let mut standard = message("Hi");
+    standard["message"]["parts"] = json!([
+        {"text": "Hi"},
+        {"data": {"cache_control": mark}},
+        {"raw": "JVBERi0xLjQK", "mediaType": "application/pdf", "filename": "a.pdf"},
+        {"raw": "YSxiCg==", "mediaType": "text/csv"},
+    ]);
+    standard["metadata"] = options.clone();
+    [envelope("message/send", json!({"messages": messages, "metadata": options})), envelope("SendMessage", standard)]
+}
+
+/// Pauses a task, and gives the request that would make it go on.
+async fn sound_results(server: &Client, model: &str) -> Value {
+    let paused = Agent::with_tools(Dialect::V1, model).ask(server, QUESTION).await;
+    let failed = json!({"id": paused.calls[1]["id"], "content": {"code": 404}, "is_error": true});
+    let parts = json!([{"data": {"tool_results": [result_of(&paused.calls[0]), failed]}}]);
+    envelope(
+        "SendMessage",
+        json!({"message": {"messageId": "m", "taskId": paused.id, "role": "ROLE_USER", "parts": parts}}),
+    )
+}
+
+#[tokio::test]
+async fn damaged_conversations_are_refused_or_fitted_to_their_target() {
+    let world = World::of_real_models().await;
+    world.author_all(forecaster);
+    let server = world.start().await;
+    let mut random = fastrand::Rng::with_seed(seed());
+    for _ in 0..fuzz_cases(600) {
+        let model = random.choice(ONE_ON_EACH_WIRE).unwrap();
+        let mut body = match random.u8(..6) {
+            0 => sound_results(&server, model).await,
+            _ => random.choice(sound_conversations(model)).unwrap(),
+        };
+        damage(&mut body["params"], &mut random);
+        let answer = server.post("/a2a", body.clone()).await;
+        let said = answer.body.to_string();
+        // A 502 is a task that failed, as one does whose answer does not fit its schema.
+        assert!((answer.status < 500 || answer.status == 502) && !said.contains("nternal error"), "{body}\n{answer:?}");
+        assert_eq!(world.provider.violations(), [""; 0], "{body}");
+    }
+    assert!(!world.logs().contains("panicked"));
 }
 
 async fn damaged_requests_are_answered(backend: Backend) {

@@ -1,11 +1,11 @@
 //! What must hold after a fault run.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use futures_util::{StreamExt, stream};
 
 use super::load::{Witness, number_in};
-use super::{Run, words};
+use super::{Run, tool_loops, words};
 use crate::support::*;
 
 /// Picodollars: a finished answer, which is also the most that any attempt is charged.
@@ -15,13 +15,18 @@ const ANSWER: u128 = 2_000_000_000;
 pub struct Verdict {
     pub faults: Vec<String>,
     pub endings: BTreeMap<String, u64>,
+    pub completed_loops: u64,
 }
 
 pub async fn check(run: &Run, witnesses: &[Witness]) -> Verdict {
     let server = run.world.start().await;
     let (admin, mut verdict) = (server.admin(), Verdict::default());
     let keys = async || admin.get("/api/keys").await["keys"].clone();
-    until("no task runs", async || admin.get("/api/a2a/tasks?state=working&limit=1").await["total"] == 0).await;
+    let is_idle = async || {
+        tool_loops::cancel_the_paused(&admin).await;
+        admin.get("/api/a2a/tasks?state=working&limit=1").await["total"] == 0
+    };
+    until("no task runs", is_idle).await;
     until("no hold is left", async || items(&keys().await).iter().all(|key| key["held_usd"] == 0.0)).await;
 
     let seen = stream::iter(witnesses.iter().filter_map(|witness| Some((witness, witness.id.as_ref()?))));
@@ -30,29 +35,42 @@ pub async fn check(run: &Run, witnesses: &[Witness]) -> Verdict {
         .buffer_unordered(8)
         .collect()
         .await;
+    let mut calls = HashMap::<u64, Vec<provider::Call>>::new();
+    for call in run.world.provider.calls() {
+        calls.entry(number_in(&call.body["messages"][0]["content"])).or_default().push(call);
+    }
+    let calls_of = |task: u64| calls.get(&task).map_or(&[][..], Vec::as_slice);
     let mut reported = HashMap::new();
+    let mut completed = HashSet::new();
     for (witness, task) in &tasks {
-        verdict.faults.extend(
-            check_task(witness, task).into_iter().map(|fault| format!("task {}: {fault}: {task}", witness.task)),
-        );
+        let mut faults = check_task(witness, task);
+        if tool_loops::is_loop(witness.task) {
+            faults.extend(tool_loops::check(witness, task, calls_of(witness.task), ANSWER));
+            verdict.completed_loops += u64::from(task["state"] == "completed");
+        }
+        if task["state"] == "completed" {
+            completed.insert(witness.task);
+        }
+        verdict.faults.extend(faults.into_iter().map(|fault| format!("task {}: {fault}: {task}", witness.task)));
         *verdict.endings.entry(task["state"].as_str().unwrap_or("lost").into()).or_default() += 1;
         reported.extend(task.pointer("/metadata/cost_envelope/actual").map(|cost| (witness.task, picos(cost))));
     }
     verdict.faults.extend(witnesses.iter().flat_map(|witness| witness.leaks.clone()));
+    verdict.faults.extend(run.world.provider.violations());
 
-    let (mut calls, usage, keys) = (HashMap::<u64, u128>::new(), admin.get("/api/usage").await, keys().await);
-    run.world
-        .provider
-        .calls()
-        .iter()
-        .for_each(|call| *calls.entry(number_in(&call.body["messages"][0]["content"])).or_default() += 1);
+    // A task whose runner died has no report, or only that of a loop's first step. It may have been charged for each
+    // of its calls once.
+    let most_owed_for = |task: u64| match reported.get(&task) {
+        Some(&cost) if !tool_loops::is_loop(task) || completed.contains(&task) => cost,
+        report => report.copied().unwrap_or(0).max(calls_of(task).len() as u128 * ANSWER),
+    };
+    let usage = admin.get("/api/usage").await;
+    let keys = keys().await;
     for (n, (_, id, budget)) in run.keys.iter().enumerate() {
         let own = || witnesses.iter().filter(|witness| witness.key == n).map(|witness| witness.task);
         let rows = items(&usage["rows"]).iter().filter(|row| row["key"] == *id && row["target"] != "unsettled/hold");
         let charged: u128 = rows.map(|row| picos(&row["cost_usd"])).sum();
-        // A task whose runner died has no report, and may have been charged for each of its calls once.
-        let owed: u128 =
-            own().map(|task| reported.get(&task).copied().unwrap_or(calls.get(&task).unwrap_or(&0) * ANSWER)).sum();
+        let owed: u128 = own().map(most_owed_for).sum();
         if charged > owed {
             verdict.faults.push(format!("key {n} was charged {charged} for {owed}"));
         }

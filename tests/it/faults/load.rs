@@ -1,6 +1,6 @@
 //! One task of the fault run, and all that its callers saw. Any call may break, since processes are dying.
 
-use super::{Run, random_for};
+use super::{Run, random_for, tool_loops};
 use crate::support::client::{Answer, envelope, message, text_of};
 use crate::support::*;
 
@@ -12,6 +12,7 @@ pub struct Witness {
     /// Each terminal state that someone was told, with the text that came with it.
     pub endings: Vec<(&'static str, String)>,
     pub leaks: Vec<String>,
+    pub steps: tool_loops::Steps,
 }
 
 /// The number of the task that a prompt, on any wire, belongs to.
@@ -23,7 +24,7 @@ fn first<'a>(value: &'a Value, places: &[&str]) -> Option<&'a str> {
     places.iter().find_map(|place| value.pointer(place)?.as_str())
 }
 
-fn id_in(reply: &Value) -> Option<String> {
+pub fn id_in(reply: &Value) -> Option<String> {
     first(reply, &["/params/task/id", "/result/task/id", "/result/id", "/error/data/taskId"]).map(str::to_owned)
 }
 
@@ -45,7 +46,7 @@ fn ending_in(reply: &Value) -> Option<&'static str> {
 }
 
 /// The frames of a stream, or its one answer; none if the connection broke.
-async fn open(client: &Client, method: &str, params: Value) -> (Option<Value>, Option<Frames>) {
+pub async fn open(client: &Client, method: &str, params: Value) -> (Option<Value>, Option<Frames>) {
     let Ok(response) = client.request("POST", "/a2a").json(&envelope(method, params)).send().await else {
         return (None, None);
     };
@@ -55,7 +56,7 @@ async fn open(client: &Client, method: &str, params: Value) -> (Option<Value>, O
     }
 }
 
-async fn ending((head, frames): (Option<Value>, Option<Frames>)) -> Option<(&'static str, String)> {
+pub async fn ending((head, frames): (Option<Value>, Option<Frames>)) -> Option<(&'static str, String)> {
     let mut all = Vec::from_iter(head);
     if let Some(frames) = frames {
         all.extend(frames.all().await);
@@ -65,6 +66,9 @@ async fn ending((head, frames): (Option<Value>, Option<Frames>)) -> Option<(&'st
 }
 
 pub async fn one(run: &Run, task: u64) -> Witness {
+    if tool_loops::is_loop(task) {
+        return tool_loops::one(run, task).await;
+    }
     let mut random = random_for(task, 5);
     let (key, prompt, metadata) = (random.usize(..4), task.to_string(), json!({"combo": "both", "max_tokens": 256}));
     let mut standard = message(&prompt);

@@ -3,6 +3,7 @@
 
 mod checker;
 mod load;
+mod tool_loops;
 
 use std::cell::Cell;
 use std::sync::Mutex;
@@ -22,11 +23,11 @@ const CONFIG: &str = r#"
 wire = "openai"
 base_url = "{url}"
 first_token_timeout_ms = 1000
-models.one.price = { input = 2, output = 8 }
+models.one = { tools = true, price = { input = 2, output = 8 } }
 [providers.b]
 wire = "anthropic"
 base_url = "{url}"
-models.two.price = { input = 2, output = 8 }
+models.two = { tools = true, price = { input = 2, output = 8 } }
 [combos.both]
 targets = ["a/one", "b/two"]
 "#;
@@ -48,10 +49,15 @@ fn words(task: u64, model: &str) -> Vec<String> {
 
 fn script(call: &provider::Call) -> Script {
     let task = load::number_in(&call.body["messages"][0]["content"]);
-    let mut random = random_for(task, if call.model == "one" { 1 } else { 2 });
+    let is_first_step = tool_loops::is_loop(task) && call.results() == 0;
+    // Each step has its own luck with each model, so some loops change provider on the way.
+    let mut random = random_for(task, if call.model == "one" { 1 } else { 2 } + if is_first_step { 10 } else { 0 });
     let gap = if random.u8(..10) == 0 { 400 } else { 15 };
     let mut steps: Vec<_> =
         words(task, &call.model).into_iter().flat_map(|word| [Step::Text(word), Step::Pause(gap)]).collect();
+    if is_first_step {
+        steps = tool_loops::first_step(task);
+    }
     match random.u8(..100) {
         0..3 => return Script::refuses(429, "slow down").header("retry-after-ms", 100),
         3..6 => return Script::refuses(500, "down"),
@@ -136,7 +142,9 @@ async fn nothing_is_lost_under_faults() {
 
     let verdict = checker::check(&run, &witnesses).await;
     println!("{tasks} sends, {kills} kills, {freezes} freezes; stored tasks ended {:?}", verdict.endings);
+    println!("{} tool loops completed", verdict.completed_loops);
     assert_eq!(verdict.faults, [""; 0]);
+    assert!(verdict.completed_loops > tasks / 30);
     assert!(
         verdict.endings["completed"] > tasks / 4 && verdict.endings["failed"] > 0 && verdict.endings["cancelled"] > 0
     );
@@ -149,4 +157,5 @@ async fn the_checker_notices_a_broken_conditional_write() {
     run.world.aws.inject(|action, _| (action == "PutItem").then_some(Fault::IgnoreCondition));
     let faults = checker::check(&run, &run.load(120).await).await.faults;
     assert!(faults.iter().any(|fault| fault.contains("was seen to end")), "{faults:?}");
+    assert!(faults.iter().any(|fault| fault.contains("went on twice")), "{faults:?}");
 }

@@ -1,17 +1,17 @@
 //! What the tests stand on: real processes of the binary, and scripted servers on loopback around them.
 
+pub mod agent;
 pub mod aws;
 pub mod client;
 pub mod hub;
 pub mod lambda;
+pub mod models;
 pub mod process;
 pub mod provider;
 pub mod receiver;
 pub mod responses_writer;
 pub mod rules;
-#[allow(dead_code, reason = "no test sends raw bytes yet")]
 pub mod script;
-#[allow(dead_code, reason = "no test reads a request this way yet")]
 pub mod transcript;
 pub mod wires;
 pub mod world;

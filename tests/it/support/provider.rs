@@ -158,6 +158,9 @@ async fn answer(
     let headers: HeaderMap =
         script.headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
     if let Some((status, body)) = script.refusal {
+        if script.refusal_waits {
+            shared.gate.acquire().await.unwrap().forget();
+        }
         return (StatusCode::from_u16(status).unwrap(), headers, body).into_response();
     }
     let (sender, mut receiver) = mpsc::unbounded_channel();

@@ -38,6 +38,7 @@ pub struct Script {
     pub tokens: Tokens,
     pub(super) has_opening: bool,
     pub(super) refusal: Option<(u16, String)>,
+    pub(super) refusal_waits: bool,
     pub(super) headers: Vec<(&'static str, String)>,
 }
 
@@ -58,6 +59,7 @@ impl Script {
             tokens: Tokens { prompt: 10, completion: 5, ..Tokens::default() },
             has_opening: true,
             refusal: None,
+            refusal_waits: false,
             headers: Vec::new(),
         }
     }
@@ -86,6 +88,11 @@ impl Script {
 
     pub fn refuses_in_text(status: u16, body: &str) -> Self {
         Self { refusal: Some((status, body.into())), ..Self::of([]) }
+    }
+
+    /// Holds a refusal back as [`Step::Gate`] holds an answer, so that several can be in flight at once.
+    pub fn once_released(self) -> Self {
+        Self { refusal_waits: true, ..self }
     }
 
     pub fn header(mut self, name: &'static str, value: impl ToString) -> Self {

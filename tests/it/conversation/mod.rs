@@ -1,0 +1,54 @@
+//! An agent's whole conversation on every wire: tools, reasoning, schemas, files and cache marks.
+
+mod adjustments;
+mod bad_input;
+mod cache_marks;
+mod files;
+mod histories;
+mod official_client;
+mod reasoning;
+mod schemas;
+mod tool_loops;
+
+use crate::support::*;
+
+/// Tiny files in base64, each with the first bytes of its kind.
+const PNG: &str = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
+const JPEG: &str = "/9j/4AAQSkZJRgABAQAAAQABAAD/2Q==";
+const PDF: &str = "JVBERi0xLjQKMSAwIG9iago8PCAvVHlwZSAvUGFnZSA+PgplbmRvYmoKJSVFT0YK";
+
+fn image_part(media_type: &str, base64: &str) -> Value {
+    json!({"type": "image_url", "image_url": {"url": format!("data:{media_type};base64,{base64}")}})
+}
+
+fn pdf_part(filename: &str) -> Value {
+    json!({"type": "file", "file": {"file_data": format!("data:application/pdf;base64,{PDF}"), "filename": filename}})
+}
+
+fn user(content: impl Into<Value>) -> Value {
+    json!({"role": "user", "content": content.into()})
+}
+
+/// An assistant's message, in OpenAI's form, that asks for the weather in each city under its id.
+fn calls_for(cities: &[(&str, &str)]) -> Value {
+    let call = |(id, city): &(&str, &str)| {
+        let function = json!({"name": "weather", "arguments": json!({"city": city}).to_string()});
+        json!({"id": id, "type": "function", "function": function})
+    };
+    json!({"role": "assistant", "content": null, "tool_calls": Value::from_iter(cities.iter().map(call))})
+}
+
+fn tool_result(id: &str, content: impl Into<Value>) -> Value {
+    json!({"role": "tool", "tool_call_id": id, "content": content.into()})
+}
+
+/// Asserts that the model was shown a line with each of these texts, in this order.
+#[track_caller]
+fn assert_shown(call: &provider::Call, texts: &[&str]) {
+    let transcript = call.transcript().join("\n");
+    let mut rest = transcript.as_str();
+    for text in texts {
+        let found = rest.split_once(text);
+        rest = found.unwrap_or_else(|| panic!("{} was not shown `{text}` in its place:\n{transcript}", call.model)).1;
+    }
+}
