@@ -41,6 +41,7 @@ pub(crate) struct Quirks {
     pub parallel_tool_calls: bool,
     pub call_ids: CallIds,
     pub max_call_id: usize,
+    pub result_status: bool,
 
     pub system: SystemPlace,
     pub starts_with_user: bool,
@@ -175,6 +176,7 @@ impl Default for Quirks {
             parallel_tool_calls: true,
             call_ids: CallIds::Any,
             max_call_id: 256,
+            result_status: true,
             system: SystemPlace::Anywhere,
             starts_with_user: false,
             prefill: true,

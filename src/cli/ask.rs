@@ -72,6 +72,9 @@ pub async fn run(client: &Client, args: Args) -> Result<(), Failure> {
         client.show(&last, String::new)?;
     } else {
         print::raw(if text.is_empty() || text.ends_with('\n') { "" } else { "\n" });
+        if let Some(notice) = last["metadata"]["notice"].as_str() {
+            print::note(&print::plain(notice));
+        }
         receipt(&last["metadata"]).iter().for_each(|receipt| print::note(receipt));
     }
     outcome(&last)

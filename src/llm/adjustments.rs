@@ -1,10 +1,14 @@
 //! The list of what was changed in a request or left out of it, so that nothing is dropped silently.
 
+use std::collections::HashSet;
 use std::fmt::Display;
 
 /// Each line starts with the option that it is about, as in "temperature: lowered to 1".
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Adjustments(Vec<String>);
+pub(crate) struct Adjustments {
+    lines: Vec<String>,
+    listed: HashSet<String>,
+}
 
 impl Adjustments {
     /// A change that is made in many places is listed once.
@@ -13,18 +17,18 @@ impl Adjustments {
     }
 
     pub fn extend(&mut self, other: &Self) {
-        for line in &other.0 {
+        for line in &other.lines {
             self.add_line(line.clone());
         }
     }
 
     pub fn lines(&self) -> &[String] {
-        &self.0
+        &self.lines
     }
 
     fn add_line(&mut self, line: String) {
-        if !self.0.contains(&line) {
-            self.0.push(line);
+        if self.listed.insert(line.clone()) {
+            self.lines.push(line);
         }
     }
 }

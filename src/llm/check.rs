@@ -2,8 +2,10 @@
 
 use std::collections::HashSet;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+
 use super::schema::InvalidSchema;
-use super::{Content, Format, Message, Request, Role, ToolChoice};
+use super::{Content, File, FileSource, Format, Message, Request, Role, ToolChoice, sniff_media_type};
 use crate::json::excerpt;
 
 const MAX_NAME_BYTES: usize = 64;
@@ -34,8 +36,12 @@ pub(crate) enum InvalidRequest {
     RepeatedCall(String),
     #[error("The tool result `{0}` answers no tool call that is waiting for one")]
     ResultWithoutCall(String),
-    #[error("The tool call `{0}` has no result; send one for every call, in `tool_results` or as a `tool` message")]
+    #[error(
+        "The tool call `{0}` has no result; send one with that `id` for every call, in `tool_results` or as a `tool` message"
+    )]
     CallWithoutResult(String),
+    #[error("A file is given as {0}, but its bytes are not a PNG, JPEG, GIF or WebP image")]
+    NotAnImage(String),
 }
 
 impl Request {
@@ -51,11 +57,20 @@ impl Request {
     /// Apart from [`Request::check`], since it compiles each schema and so is worth doing only once.
     pub fn check_schemas(&self) -> Result<(), InvalidRequest> {
         for tool in &self.tools {
-            tool.parameters.check().map_err(|error| InvalidRequest::ToolSchema(quote(&tool.name), error))?;
+            tool.parameters.check_form().map_err(|error| InvalidRequest::ToolSchema(quote(&tool.name), error))?;
         }
         match &self.format {
             Format::Schema(format) => format.schema.check().map_err(InvalidRequest::AnswerSchema),
             Format::Text | Format::JsonObject => Ok(()),
+        }
+    }
+
+    /// Of the images since the model's last turn. A provider's refusal of one would end the whole tool loop.
+    pub fn check_new_images(&self) -> Result<(), InvalidRequest> {
+        let new = self.messages.iter().rev().take_while(|message| message.role != Role::Assistant);
+        match new.flat_map(Message::files).find(|file| is_false_image(file)) {
+            Some(file) => Err(InvalidRequest::NotAnImage(quote(&file.media_type))),
+            None => Ok(()),
         }
     }
 
@@ -81,7 +96,7 @@ impl Request {
 }
 
 /// Each call needs one result before the model's next turn. Neighbouring messages of the model's are one turn.
-fn check_calls_and_results(messages: &[Message]) -> Result<(), InvalidRequest> {
+pub(crate) fn check_calls_and_results(messages: &[Message]) -> Result<(), InvalidRequest> {
     let mut waiting: indexmap::IndexSet<&str> = indexmap::IndexSet::new();
     let mut last_role = Role::System;
     for message in messages {
@@ -113,6 +128,16 @@ fn all_answered(waiting: &indexmap::IndexSet<&str>) -> Result<(), InvalidRequest
         Some(id) => Err(InvalidRequest::CallWithoutResult(quote(id))),
         None => Ok(()),
     }
+}
+
+fn is_false_image(file: &File) -> bool {
+    /// Twelve bytes, which is as far as any type's mark goes.
+    const OPENING: usize = 16;
+    let FileSource::Base64(data) = &file.source else {
+        return false;
+    };
+    let opening = BASE64_STANDARD.decode(data.get(..OPENING).unwrap_or(data)).unwrap_or_default();
+    !file.is_pdf() && sniff_media_type(&opening).is_none()
 }
 
 fn is_name(name: &str) -> bool {

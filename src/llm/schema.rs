@@ -6,7 +6,8 @@ use std::sync::Arc;
 use boon::{CompileError, Compiler, Draft, SchemaIndex, Schemas, SchemeUrlLoader, ValidationError};
 use serde_json::{Map, Value};
 
-use crate::json::excerpt;
+use super::schema_cost::{count_branches, has_costly_patterns, is_quick_to_check};
+use crate::json::{self, excerpt};
 
 /// The compiler knows schemas by their address. Nothing is fetched from it.
 const ADDRESS: &str = "schema:///caller";
@@ -14,9 +15,11 @@ const MAX_ERROR_BYTES: usize = 300;
 /// References that double at each level would otherwise make the check of one value take for ever.
 const MAX_BRANCHES: u64 = 10_000;
 const MAX_INLINED_BYTES: usize = 64 << 10;
+/// Writing out references adds at most this many times a schema's size, so that many small tools stay small together.
+const MAX_GROWTH: usize = 8;
 
 /// Keywords whose schemas apply to the same value as the schema that holds them.
-const BRANCHES: [&str; 7] = ["allOf", "anyOf", "oneOf", "not", "if", "then", "else"];
+pub(super) const BRANCHES: [&str; 7] = ["allOf", "anyOf", "oneOf", "not", "if", "then", "else"];
 /// Keywords that hold a schema, or a list of them, for the parts of a value.
 const PARTS: [&str; 8] = [
     "items",
@@ -40,8 +43,10 @@ pub(crate) enum InvalidSchema {
     NotAnObject,
     #[error("its references unfold into more than {MAX_BRANCHES} branches, or into themselves")]
     TooManyBranches,
-    #[error("it refers to `{0}`; a `$ref` must point inside the schema")]
+    #[error("it refers to `{0}`; a `$ref` must point inside the schema, as `#/$defs/name` does")]
     OutsideReference(String),
+    #[error("its patterns are too many or too large to check an answer against")]
+    CostlyPatterns,
     #[error("{0}")]
     Malformed(String),
 }
@@ -53,7 +58,7 @@ pub(crate) struct Mismatch(String);
 
 impl Schema {
     pub fn new(mut value: Value) -> Self {
-        crate::json::restore_integers(&mut value);
+        json::restore_integers(&mut value);
         Self(Arc::new(value))
     }
 
@@ -65,12 +70,25 @@ impl Schema {
         self.0["type"] == "object"
     }
 
+    /// For a schema that answers will be checked against.
     pub fn check(&self) -> Result<(), InvalidSchema> {
-        self.compile().map(drop)
+        compile(&self.for_answers()?).map(drop)
+    }
+
+    /// For a schema that is only passed on, as a tool's is. Its patterns are the provider's to read.
+    pub fn check_form(&self) -> Result<(), InvalidSchema> {
+        let mut value = self.without_draft()?;
+        remove_all_patterns(&mut value);
+        compile(&value).map(drop)
     }
 
     pub fn validate(&self, value: &Value) -> Result<(), Mismatch> {
-        let (schemas, index) = self.compile().map_err(|error| Mismatch(error.to_string()))?;
+        let as_mismatch = |error: InvalidSchema| Mismatch(error.to_string());
+        let schema = self.for_answers().map_err(as_mismatch)?;
+        if !is_quick_to_check(&schema, value) {
+            return Err(Mismatch("it is too deep or too large to be checked against so many branches".into()));
+        }
+        let (schemas, index) = compile(&schema).map_err(as_mismatch)?;
         schemas.validate(value, index).map_err(|error| Mismatch(describe(&error)))
     }
 
@@ -87,26 +105,54 @@ impl Schema {
         let keywords = value.as_object_mut()?;
         keywords.shift_remove("$defs");
         keywords.shift_remove("definitions");
-        let mut allowance = MAX_INLINED_BYTES;
+        let mut allowance = MAX_INLINED_BYTES.min(json::text(self.value()).len() * MAX_GROWTH);
         inline_references(self.value(), &mut value, &mut allowance, 0).then_some(value)
     }
 
-    fn compile(&self) -> Result<(Schemas, SchemaIndex), InvalidSchema> {
+    /// Schemas in use often name no draft, or the wrong one, so each is tried.
+    fn without_draft(&self) -> Result<Value, InvalidSchema> {
         let mut value = self.value().clone();
-        // Schemas in use often name no draft, or the wrong one, so each is tried.
         value.as_object_mut().ok_or(InvalidSchema::NotAnObject)?.shift_remove("$schema");
+        Ok(value)
+    }
+
+    /// With only references that are plain pointers from the top, since the cost of following others cannot be told.
+    fn for_answers(&self) -> Result<Value, InvalidSchema> {
+        let mut value = self.without_draft()?;
         let mut counted = HashMap::new();
         let mut most_branches = 0;
+        let mut outside = None;
         visit_subschemas(&mut value, &mut |schema| {
             remove_unchecked_pattern(schema);
+            schema.retain(|keyword, _| keyword != "$id" && keyword != "id");
+            outside = outside.take().or_else(|| unusual_reference(schema));
             most_branches = most_branches.max(count_branches(self.value(), schema, &mut counted, 0));
         });
-        if most_branches > MAX_BRANCHES {
-            return Err(InvalidSchema::TooManyBranches);
+        match outside {
+            Some(reference) => Err(InvalidSchema::OutsideReference(reference)),
+            None if most_branches > MAX_BRANCHES => Err(InvalidSchema::TooManyBranches),
+            None if has_costly_patterns(&value) => Err(InvalidSchema::CostlyPatterns),
+            None => Ok(value),
         }
-        compile_as(Draft::V2020_12, &value)
-            .or_else(|error| compile_as(Draft::V7, &value).map_err(|_| error))
-            .or_else(|error| compile_as(Draft::V4, &value).map_err(|_| error))
+    }
+}
+
+fn unusual_reference(schema: &Map<String, Value>) -> Option<String> {
+    let reference = |keyword| schema.get(keyword).and_then(Value::as_str);
+    let by_name = reference("$ref").filter(|target| *target != "#" && !target.starts_with("#/"));
+    let unusual = by_name.or(reference("$dynamicRef")).or(reference("$recursiveRef"));
+    unusual.map(|target| excerpt(target, MAX_ERROR_BYTES))
+}
+
+/// Wherever they stand, since a reference can make a schema of any object.
+fn remove_all_patterns(value: &mut Value) {
+    match value {
+        Value::Object(fields) => {
+            fields.retain(|name, value| name != "patternProperties" && !(name == "pattern" && value.is_string()));
+            fields.values_mut().for_each(remove_all_patterns);
+        }
+        Value::Array(items) => items.iter_mut().for_each(remove_all_patterns),
+        _ => {}
     }
 }
 
@@ -143,6 +189,9 @@ fn inline_references(root: &Value, schema: &mut Value, allowance: &mut usize, de
         is_done = depth < MAX_DEPTH && *allowance > 0 && inline_references(root, &mut target, allowance, depth + 1);
         match target {
             Value::Object(inlined) if is_done => {
+                // An empty `properties` is only there because providers want the keyword.
+                keywords
+                    .retain(|keyword, value| keyword != "properties" || !value.as_object().is_some_and(Map::is_empty));
                 for (keyword, value) in inlined {
                     keywords.entry(keyword).or_insert(value);
                 }
@@ -165,30 +214,10 @@ fn remove_unchecked_pattern(schema: &mut Map<String, Value>) -> bool {
     is_unchecked && schema.shift_remove("pattern").is_some()
 }
 
-/// How many schemas one value is checked against. `counted` remembers the count behind each reference.
-fn count_branches(root: &Value, schema: &Map<String, Value>, counted: &mut HashMap<String, u64>, depth: usize) -> u64 {
-    const MAX_DEPTH: usize = 200;
-    if depth > MAX_DEPTH {
-        return u64::MAX;
-    }
-    let mut total = 1_u64;
-    for value in BRANCHES.iter().filter_map(|keyword| schema.get(*keyword)) {
-        let branches = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
-        for branch in branches.iter().filter_map(Value::as_object) {
-            total = total.saturating_add(count_branches(root, branch, counted, depth + 1));
-        }
-    }
-    let Some(pointer) = schema.get("$ref").and_then(Value::as_str).and_then(|target| target.strip_prefix('#')) else {
-        return total;
-    };
-    if !counted.contains_key(pointer) {
-        // A reference that is met again before its count is known leads back to itself.
-        counted.insert(pointer.to_owned(), u64::MAX);
-        let target = root.pointer(pointer).and_then(Value::as_object);
-        let count = target.map_or(0, |target| count_branches(root, target, counted, depth + 1));
-        counted.insert(pointer.to_owned(), count);
-    }
-    total.saturating_add(counted[pointer])
+fn compile(schema: &Value) -> Result<(Schemas, SchemaIndex), InvalidSchema> {
+    compile_as(Draft::V2020_12, schema)
+        .or_else(|error| compile_as(Draft::V7, schema).map_err(|_| error))
+        .or_else(|error| compile_as(Draft::V4, schema).map_err(|_| error))
 }
 
 fn compile_as(draft: Draft, schema: &Value) -> Result<(Schemas, SchemaIndex), InvalidSchema> {
@@ -225,52 +254,5 @@ fn describe(mut error: &ValidationError) -> String {
 }
 
 #[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-
-    #[test]
-    fn what_is_not_a_schema_is_refused_with_its_cause() {
-        let mut doubling = json!({"$ref": "#/$defs/0", "$defs": {"40": {}}});
-        for level in 0..40 {
-            let next = json!({"$ref": format!("#/$defs/{}", level + 1)});
-            doubling["$defs"][level.to_string()] = json!({"allOf": [next, next]});
-        }
-        for (schema, cause) in [
-            (json!("object"), "expected an object"),
-            (json!({"type": "objekt"}), "at /type"),
-            (json!({"properties": {"a": {"required": "b"}}}), "at /properties/a/required"),
-            (json!({"$ref": "#/$defs/missing"}), "#/$defs/missing"),
-            (json!({"$ref": "file:///schema.json"}), "must point inside"),
-            (json!({"pattern": "("}), "regex"),
-            (json!({"$ref": "#"}), "into themselves"),
-            (doubling, "more than 10000 branches"),
-        ] {
-            let error = Schema::new(schema).check().unwrap_err().to_string();
-            assert!(error.contains(cause), "{error}");
-        }
-    }
-
-    #[test]
-    fn the_schemas_that_generators_write_are_taken() {
-        for schema in [
-            json!({"$schema": "http://json-schema.org/draft-07/schema#", "items": [{"type": "string"}]}),
-            json!({"minimum": 0, "exclusiveMinimum": true}),
-            json!({"type": "string", "pattern": "^(?!\\.)[a-z.]+$"}),
-            json!({"properties": {"children": {"items": {"$ref": "#"}, "minItems": 1.0}}}),
-        ] {
-            Schema::new(schema).check().unwrap();
-        }
-    }
-
-    #[test]
-    fn a_mismatch_names_its_place() {
-        let schema = Schema::new(json!({"properties": {"age": {"type": "integer"}}}));
-        assert!(schema.validate(&json!({"age": 3})).is_ok());
-        assert_eq!(
-            schema.validate(&json!({"age": "3"})).unwrap_err().to_string(),
-            "at /age, want integer, but got string"
-        );
-    }
-}
+#[path = "schema_tests.rs"]
+mod tests;

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, Engine};
 
 use super::{File, FileSource};
-use crate::llm::{self, Adjustments, Content, PDF_TYPE, PdfSize, sniff_media_type};
-use crate::{json, net};
+use crate::llm::{self, Adjustments, Content, PDF_TYPE, PdfMeter, sniff_media_type};
+use crate::{hash, json, net};
 
 pub const IMAGE_TYPES: [&str; 4] = llm::IMAGE_TYPES;
 
@@ -85,7 +85,7 @@ impl File {
     }
 
     /// As a model reads it. Its bytes count for more than its stated type.
-    pub(super) fn read(&self, adjustments: &mut Adjustments) -> Result<Content, BadImage> {
+    pub(super) fn read(&self, adjustments: &mut Adjustments, meter: &mut PdfMeter) -> Result<Content, BadImage> {
         let stated = self.likely_type();
         let name = self.name.as_deref().map(Arc::from);
         let data = match &self.source {
@@ -106,7 +106,7 @@ impl File {
             return Ok(Content::Text((heading + &as_text(&bytes)?.replace("\r\n", "\n")).into()));
         }
         let source = llm::FileSource::Base64(data.as_str().into());
-        let pdf_size = if media_type == PDF_TYPE { PdfSize::of(&bytes) } else { None };
+        let pdf_size = if media_type == PDF_TYPE { meter.measure(hash::sha256(data), &bytes) } else { None };
         Ok(Content::File(llm::File { source, media_type: media_type.into(), name, pdf_size }))
     }
 

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 pub use files::{BadImage, IMAGE_TYPES};
 pub(crate) use openai_parts::read_content;
-pub(crate) use reading::read_messages;
+pub(crate) use reading::{read_earlier_turns, read_messages};
 pub(crate) use tool_parts::{CacheControl, MODEL_TURN, ModelTurn};
 
 pub use crate::llm::Role;

@@ -7,7 +7,9 @@ use super::openai_parts::{is_list_of_parts, read_content};
 use super::tool_parts::{CACHE_CONTROL, REASONING, TOOL_CALLS, TOOL_RESULTS};
 use super::{CacheControl, Message, ModelTurn, Part, Role};
 use crate::json::{self, FieldError};
-use crate::llm::{self, Adjustments, Block, Content, Reasoning, ToolCall, ToolResult};
+use crate::llm::{
+    self, Adjustments, Block, Content, PdfMeter, Reasoning, ToolCall, ToolResult, check_calls_and_results,
+};
 
 /// In OpenAI's form, or with `name` and `arguments` at the top as waypost gives them.
 #[derive(Deserialize)]
@@ -38,13 +40,42 @@ pub(crate) fn read_messages(
     messages: &[Message],
     adjustments: &mut Adjustments,
 ) -> Result<Vec<llm::Message>, FieldError> {
+    read_with(messages, adjustments, &mut PdfMeter::default())
+}
+
+/// Any skill may have stored a turn, and the caller cannot mend one. So this never fails: a turn whose parts cannot be
+/// read, or whose calls and results do not pair up, is read as text.
+pub(crate) fn read_earlier_turns(turns: &[Vec<Message>], adjustments: &mut Adjustments) -> Vec<Vec<llm::Message>> {
+    let mut meter = PdfMeter::default();
+    let read_turn = |turn: &Vec<Message>| match read_with(turn, adjustments, &mut meter) {
+        Ok(messages) if check_calls_and_results(&messages).is_ok() => messages,
+        Ok(_) | Err(_) => turn.iter().map(|message| read_as_text(message, adjustments, &mut meter)).collect(),
+    };
+    // The newest are the likeliest to be sent, so their PDFs are measured first.
+    let mut read: Vec<_> = turns.iter().rev().map(read_turn).collect();
+    read.reverse();
+    read
+}
+
+fn read_as_text(message: &Message, adjustments: &mut Adjustments, meter: &mut PdfMeter) -> llm::Message {
+    let mut reader = Reader { role: message.role, blocks: Vec::new(), adjustments, meter };
+    let unreadable = |_| Content::Text("(A file that cannot be read.)".into());
+    let contents = message.parts.iter().map(|part| reader.plain_content(part).unwrap_or_else(unreadable));
+    llm::Message::new(message.role, contents)
+}
+
+fn read_with(
+    messages: &[Message],
+    adjustments: &mut Adjustments,
+    meter: &mut PdfMeter,
+) -> Result<Vec<llm::Message>, FieldError> {
     let mut read = Vec::new();
-    for (n, message) in messages.iter().enumerate() {
+    for (n, message) in ModelTurn::without_undone_steps(messages) {
         if let Some(turn) = ModelTurn::of(message) {
             read.push(turn.message);
             continue;
         }
-        let mut reader = Reader { role: message.role, blocks: Vec::new(), adjustments };
+        let mut reader = Reader { role: message.role, blocks: Vec::new(), adjustments, meter };
         for part in &message.parts {
             reader
                 .read_part(part)
@@ -59,6 +90,7 @@ struct Reader<'a> {
     role: Role,
     blocks: Vec<Block>,
     adjustments: &'a mut Adjustments,
+    meter: &'a mut PdfMeter,
 }
 
 impl Reader<'_> {
@@ -83,7 +115,7 @@ impl Reader<'_> {
         match part {
             Part::Text(text) => Ok(Content::Text(text.as_str().into())),
             Part::Data(data) => Ok(Content::Text(data.to_string().into())),
-            Part::File(file) => file.read(self.adjustments).map_err(|error| FieldError::new("file", error)),
+            Part::File(file) => file.read(self.adjustments, self.meter).map_err(|error| FieldError::new("file", error)),
         }
     }
 

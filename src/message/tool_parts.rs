@@ -22,6 +22,12 @@ pub(crate) struct ModelTurn {
     /// What the task has cost up to and including this turn.
     pub spent: Usd,
     pub message: llm::Message,
+    /// The task's `tool_choice` when this turn was made.
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    pub tool_choice: Value,
+    /// Whether it only repeats the turn before it, whose results reached no model.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_repeat: bool,
 }
 
 /// Anthropic's form of a cache mark.
@@ -61,6 +67,22 @@ impl ModelTurn {
         Some(turn)
     }
 
+    /// Each message with its place, but for the turns that were repeated and what was sent in answer to them.
+    pub fn without_undone_steps(messages: &[Message]) -> Vec<(usize, &Message)> {
+        let mut kept = Vec::new();
+        let mut last_turn = None;
+        for (place, message) in messages.iter().enumerate() {
+            if Self::is_in(message) {
+                if message.metadata[MODEL_TURN]["is_repeat"] == true {
+                    kept.truncate(last_turn.unwrap_or(kept.len()));
+                }
+                last_turn = Some(kept.len());
+            }
+            kept.push((place, message));
+        }
+        kept
+    }
+
     /// The message that callers see in the task's history: the turn's text and its calls.
     pub fn into_message(self) -> Message {
         let text: String = self.message.texts().collect();
@@ -98,10 +120,13 @@ impl Part {
         Self::under(CACHE_CONTROL, control)
     }
 
-    /// Whether it holds an assistant's tool calls, or a user's results.
+    /// Whether it holds an assistant's tool calls, or a user's results. A caller's own data may have such a key too,
+    /// so it must be a list of objects with ids.
     pub(crate) fn is_tool_part_of(&self, role: Role) -> bool {
         let key = if role == Role::Assistant { TOOL_CALLS } else { TOOL_RESULTS };
-        role != Role::System && matches!(self, Self::Data(data) if data.get(key).is_some())
+        let has_id = |item: &Value| item["id"].is_string() || item["tool_call_id"].is_string();
+        let is_tool_list = |items: &Vec<Value>| items.is_empty() || items.iter().any(has_id);
+        role != Role::System && matches!(self, Self::Data(data) if data[key].as_array().is_some_and(is_tool_list))
     }
 
     pub(crate) fn is_cache_mark(&self) -> bool {

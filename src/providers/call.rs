@@ -25,6 +25,8 @@ const MAX_REFUSAL_BYTES: usize = 64 << 10;
 const MAX_MESSAGE_BYTES: usize = 400;
 /// What may come before the first word, all of which is kept in memory.
 const MAX_PRELUDE_BYTES: u64 = 4 << 20;
+/// Signatures and encrypted reasoning are kept whole, and no limit on the answer's text covers them.
+const MAX_SEALED_BYTES: usize = 8 << 20;
 
 /// How long a model may be silent, and what shows that it is still at work.
 #[derive(Clone, Copy, Debug)]
@@ -71,6 +73,7 @@ impl ProviderCall {
         };
         self.quota = headers::quota(response.headers(), clock::now());
         if response.status().is_success() {
+            self.decoder.transcript.progress.is_accepted = true;
             self.response = Some(response);
         } else {
             self.read_refusal(response, fitted).await;
@@ -161,6 +164,8 @@ impl ProviderCall {
         }
         if !progress.has_content && progress.produced > MAX_PRELUDE_BYTES {
             self.decoder.transcript.fail(CallError::new(Cause::Empty, "4 MiB came before any word of the answer"));
+        } else if transcript.sealed_bytes > MAX_SEALED_BYTES {
+            self.decoder.transcript.fail(CallError::new(Cause::BadAnswer, "its signatures are too long to keep"));
         }
     }
 

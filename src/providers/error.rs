@@ -51,10 +51,10 @@ pub(crate) enum Cause {
     Unavailable,
     /// The provider had the request and fell silent, so it may be at work on it still.
     TimedOut,
+    /// A 404 that names no cause. The address may be wrong, but some servers say no more of a model that they lack.
+    WrongUrl,
 
     Unreachable,
-    /// Something answers at the address, but not this API.
-    WrongUrl,
 
     /// This instance is out of files, ports or memory.
     Exhausted,
@@ -120,8 +120,10 @@ impl Cause {
             | Self::BadAnswer
             | Self::Intercepted => Blame::Request,
             Self::BadKey | Self::NoMoney => Blame::Key,
-            Self::ModelRefused | Self::RateLimited { .. } | Self::Unavailable | Self::TimedOut => Blame::Model,
-            Self::Unreachable | Self::WrongUrl => Blame::Provider,
+            Self::ModelRefused | Self::RateLimited { .. } | Self::Unavailable | Self::TimedOut | Self::WrongUrl => {
+                Blame::Model
+            }
+            Self::Unreachable => Blame::Provider,
             Self::Exhausted => Blame::Ourselves,
         }
     }

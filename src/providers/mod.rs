@@ -26,7 +26,7 @@ pub(crate) use call::{Patience, ProviderCall};
 pub use client::Client;
 pub(crate) use decoder::StreamDecoder;
 pub(crate) use error::{Blame, CallError, Cause, Parameter};
-pub(crate) use fit::{Destination, Fitted, fit};
+pub(crate) use fit::{Destination, Fitted, fit, write_calls_as_text};
 pub use headers::Quota;
 pub(crate) use headers::{QuotaDetail, QuotaUnit};
 pub use released::{Answer, Decoder, Failure, FailureKind, Prompt, Reading};

@@ -86,7 +86,11 @@ pub(super) fn of_status(status: StatusCode, headers: &HeaderMap, body: &[u8], no
     let aws_type = headers.get("x-amzn-errortype").and_then(|kind| kind.to_str().ok());
     evidence.codes.extend(aws_type.and_then(|kind| kind.split(':').next()).map(str::to_lowercase));
     evidence.wait = wait.or(evidence.wait);
-    let cause = evidence.cause();
+    let cause = match evidence.cause() {
+        // Providers refuse a model in JSON. Bare words such as "Access denied" come from something in front of them.
+        Cause::ModelRefused if code == 403 && parsed.is_string() && evidence.codes.is_empty() => Cause::Intercepted,
+        cause => cause,
+    };
     let message = match (cause, message(outer)) {
         // These messages quote parts of the key, which no search for the whole key would find.
         (Cause::BadKey, _) => format!("HTTP {code}: the provider refused its key"),
@@ -142,7 +146,7 @@ impl Evidence {
             Value::Number(number) => Some(number.to_string()),
             _ => None,
         });
-        let mut message = message(outer).unwrap_or_default().to_lowercase();
+        let mut message = without_urls(&message(outer).unwrap_or_default().to_lowercase());
         if let Some(parameter) = error["param"].as_str() {
             message += &format!(" {}", parameter.to_lowercase());
         }
@@ -199,6 +203,15 @@ impl Rule {
             && (self.and_contains.is_empty() || self.and_contains.iter().any(holds))
             && !self.unless.iter().any(holds)
     }
+}
+
+/// A URL in an error may be one that the caller chose, and so may spell any cause.
+fn without_urls(message: &str) -> String {
+    let before_url = |word| {
+        let start = ["https://", "http://"].into_iter().filter_map(|scheme| str::find(word, scheme)).min();
+        start.map_or(word, |start| &word[..start])
+    };
+    Vec::from_iter(message.split(' ').map(before_url)).join(" ")
 }
 
 fn inner(outer: &Value) -> &Value {

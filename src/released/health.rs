@@ -40,6 +40,7 @@ fn observations(signal: Signal, source: &Source, now: Timestamp) -> Vec<Observat
     };
     let request = source.probe.clone().unwrap_or_else(unique_id);
     let observation = |finding| Observation {
+        began: now,
         request: request.clone(),
         key_print: source.key_print.clone(),
         at: now,

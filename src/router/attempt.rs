@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::billing::{Bill, bill};
-use super::choice::{Candidate, Ceiling, Sizing};
+use super::choice::Candidate;
 use super::planning::Planner;
 use super::{Chat, Router};
 use crate::catalog::Quirks;
@@ -12,7 +12,9 @@ use crate::config::Endpoint;
 use crate::hash;
 use crate::ledger::{Latencies, Totals};
 use crate::llm::{Adjustments, FinishReason, Request};
-use crate::providers::{Blame, CallError, Cause, Destination, Fitted, Patience, ProviderCall, fit};
+use crate::providers::{
+    Blame, CallError, Cause, Destination, Fitted, Patience, ProviderCall, fit, write_calls_as_text,
+};
 
 /// How long a model that reasons may be silent, unless the config says.
 const REASONING_WAIT: Duration = Duration::from_secs(5 * 60);
@@ -22,12 +24,17 @@ pub(super) struct Prepared {
     pub candidate: Candidate,
     pub quirks: Arc<Quirks>,
     pub endpoint: Endpoint,
-    pub ceiling: Option<Ceiling>,
+    /// The budget that lowered the cap, if one did.
+    pub lowered_by: Option<String>,
+    pub patience: Patience,
+    /// Whether the request's deadline has shortened that patience.
+    pub is_hurried: bool,
 }
 
 pub(super) struct OpenAttempt {
     pub call: ProviderCall,
     pub candidate: Candidate,
+    pub is_hurried: bool,
     /// Dropped once it is sent.
     fitted: Option<Fitted>,
     adjustments: Adjustments,
@@ -59,16 +66,8 @@ pub(super) enum Ended {
 
 impl OpenAttempt {
     pub fn new(prepared: Prepared, planner: &Planner, chat: &Chat) -> Self {
-        let Prepared { candidate, quirks, endpoint, ceiling } = prepared;
+        let Prepared { candidate, quirks, endpoint, lowered_by, patience, is_hurried } = prepared;
         let target = &candidate.target;
-        let sizing = Sizing { target, quirks: &quirks, requirements: &planner.requirements };
-        let is_lowered = candidate.max_tokens < sizing.cap_for(candidate.size);
-        let can_afford_more = |ceiling: &Ceiling| {
-            let longer = Candidate { max_tokens: candidate.max_tokens + 1, ..candidate.clone() };
-            longer.worst_case().is_some_and(|worst_case| worst_case <= ceiling.usd)
-        };
-        let lowered_by =
-            ceiling.filter(|ceiling| is_lowered && !can_afford_more(ceiling)).map(|ceiling| ceiling.source);
         let mut adjustments = size_adjustments(&candidate, chat, lowered_by.as_deref());
         let address = endpoint.base_url.as_ref().map_or("", url::Url::as_str);
         let key_print = target.provider.key_print(&planner.loaded.current.vars);
@@ -80,12 +79,17 @@ impl OpenAttempt {
             issuer: hash::sha256(&format!("{:?} {address} {key_print} {}", endpoint.wire, target.model()))[..8].into(),
             max_tokens: candidate.max_tokens,
         };
-        let fitted = fit(with_earlier_turns(chat, candidate.turns), &destination);
+        let mut request = with_earlier_turns(chat, candidate.turns);
+        if !target.spec.tools {
+            write_calls_as_text(&mut request, &mut adjustments);
+        }
+        let fitted = fit(request, &destination);
         adjustments.extend(&fitted.adjustments);
-        let call = ProviderCall::new(endpoint, &fitted, patience(planner, &candidate));
+        let call = ProviderCall::new(endpoint, &fitted, patience);
         Self {
             call,
             candidate,
+            is_hurried,
             fitted: Some(fitted),
             adjustments,
             lowered_by,
@@ -98,6 +102,14 @@ impl OpenAttempt {
         if let Some(fitted) = self.fitted.take() {
             self.call.send(&router.client, &fitted).await;
         }
+    }
+
+    /// Reads until the model has begun to think or to write, or the end. Returns whether it is at work.
+    pub async fn await_life(&mut self) -> bool {
+        while !self.call.progress().has_begun && self.call.progress().ending.is_none() {
+            self.call.read().await;
+        }
+        self.call.progress().ending.is_none()
     }
 
     /// Reads until the first text or tool call, or the end. Returns whether there was any.
@@ -211,13 +223,14 @@ fn size_adjustments(candidate: &Candidate, chat: &Chat, lowered_by: Option<&str>
 }
 
 /// A timeout in the config is the operator's word. Without one, a model that reasons gets minutes.
+/// Such a model's pings show that it is thinking, but a keep-alive may come from any proxy, and outweighs no such word.
 pub(super) fn patience(planner: &Planner, candidate: &Candidate) -> Patience {
     let target = &candidate.target;
     let is_stated = planner.loaded.quirks.has_own_timeout(target);
     let reasons = target.spec.reasoning;
     Patience {
         first_output: if reasons && !is_stated { REASONING_WAIT } else { target.provider.first_token_timeout },
-        trusts_keep_alives: reasons,
-        trusts_pings: !is_stated,
+        trusts_keep_alives: reasons && !is_stated,
+        trusts_pings: reasons || !is_stated,
     }
 }

@@ -105,6 +105,15 @@ impl AttemptLog {
         }
     }
 
+    /// For a request that `error` kept from trying the rest of its targets.
+    pub fn cut_short_by(&mut self, error: RouteError) -> RouteFailure {
+        let Some(last) = self.attempts.last() else {
+            return error.into();
+        };
+        let message = format!("{}. No more were tried: {error}", self.error(last));
+        RouteFailure { error: RouteError::Stopped(message), ..self.failure() }
+    }
+
     fn error(&self, last: &Attempt) -> RouteError {
         let named = |attempt: &Attempt| {
             format!("{}: {}", attempt.candidate.target.name, attempt.ended.message().unwrap_or_default())

@@ -34,11 +34,7 @@ pub(super) fn bill(
     silence: Duration,
 ) -> Option<Bill> {
     let reported = progress.usage.unwrap_or_default();
-    let did_work = cause.is_none_or(|cause| {
-        matches!(cause, Cause::TimedOut | Cause::Empty | Cause::BadAnswer | Cause::CapSpent | Cause::FilteredAnswer)
-    });
-    let has_counted_work = progress.usage_is_final && reported != Usage::default();
-    if !did_work && progress.produced == 0 && !has_counted_work {
+    if !did_work(progress, cause) {
         return None;
     }
     let mut usage = reported;
@@ -59,6 +55,16 @@ pub(super) fn bill(
         usage.output = usage.output.max(guess.saturating_sub(usage.reasoning));
     }
     Some(Bill { usage, is_estimate: !believes_prompt || !believes_output })
+}
+
+fn did_work(progress: &Progress, cause: Option<Cause>) -> bool {
+    let ended_at_work = cause.is_none_or(|cause| {
+        matches!(cause, Cause::TimedOut | Cause::Empty | Cause::BadAnswer | Cause::CapSpent | Cause::FilteredAnswer)
+    });
+    // A first count is withdrawn by the provider's own error, but not by a connection that breaks.
+    let has_count = progress.usage.is_some_and(|usage| usage != Usage::default());
+    let count_stands = has_count && (progress.usage_is_final || progress.was_cut);
+    ended_at_work || count_stands || progress.has_begun || progress.produced > 0
 }
 
 /// A count far above the prompt is believed: a provider may add a hidden prompt, and bills it.
@@ -84,11 +90,11 @@ fn covers(tokens: u64, bytes: u64) -> bool {
 }
 
 fn guess_output(progress: &Progress, cause: Option<Cause>, candidate: &Candidate, silence: Duration) -> u64 {
-    let reasons = candidate.target.spec.reasoning;
     if cause == Some(Cause::CapSpent) {
         return candidate.max_tokens;
     }
-    let thought = if reasons { silence.as_secs() * THOUGHT_PER_SECOND } else { 0 };
+    let was_thinking = candidate.target.spec.reasoning && progress.is_accepted;
+    let thought = if was_thinking { silence.as_secs() * THOUGHT_PER_SECOND } else { 0 };
     progress.produced.div_ceil(BYTES_PER_TOKEN).max(thought).min(candidate.max_tokens)
 }
 
@@ -99,7 +105,7 @@ mod tests {
     use crate::router::choice::Size;
 
     fn candidate(prompt_tokens: u64) -> Candidate {
-        let text = "[providers.p]\nwire = 'openai'\nbase_url = 'http://127.0.0.1:9'\nmodels.m.context = 100000";
+        let text = "[providers.p]\nwire = 'openai'\nbase_url = 'http://127.0.0.1:9'\nmodels.m = { context = 100000, reasoning = true }";
         let target = Config::deployed(&Deployed { text: text.into(), ..Deployed::default() }).unwrap().pool.remove(0);
         let size = Size { tokens: prompt_tokens, bound: prompt_tokens * 4, images: 0 };
         Candidate { target, turns: 0, size, max_tokens: 4096, expected_cost: None, score: 0.0, needs_probe: false }
@@ -120,6 +126,29 @@ mod tests {
             let progress = Progress { produced: bytes, usage, usage_is_final: true, ..Progress::default() };
             let Bill { usage, is_estimate } = bill(&progress, None, &candidate(guess), Duration::ZERO).unwrap();
             assert_eq!((usage.input, usage.output, is_estimate), expected, "{what}");
+        }
+    }
+
+    #[test]
+    fn a_stream_that_fails_is_billed_once_the_model_has_been_at_work() {
+        let counted = Progress { usage: Some(Usage { input: 90, ..Usage::default() }), ..Progress::default() };
+        for (what, progress, expected) in [
+            ("an error after the opening count", counted.clone(), None),
+            ("cut after the opening count", Progress { was_cut: true, ..counted }, Some(90)),
+            ("cut before anything", Progress { was_cut: true, ..Progress::default() }, None),
+            ("hidden thinking had begun", Progress { has_begun: true, ..Progress::default() }, Some(100)),
+        ] {
+            let billed = bill(&progress, Some(Cause::Unavailable), &candidate(100), Duration::ZERO);
+            assert_eq!(billed.map(|bill| bill.usage.input), expected, "{what}");
+        }
+    }
+
+    #[test]
+    fn silence_is_billed_as_thought_only_once_the_provider_has_taken_the_request() {
+        for (is_accepted, thought) in [(false, 0), (true, 500)] {
+            let progress = Progress { is_accepted, ..Progress::default() };
+            let billed = bill(&progress, Some(Cause::TimedOut), &candidate(100), Duration::from_secs(10));
+            assert_eq!(billed.unwrap().usage.output, thought);
         }
     }
 

@@ -1,14 +1,14 @@
 //! What to try next: the plan's targets in order, the same target in another form, and at last a second try.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::attempt::Attempt;
-use super::choice::{Candidate, Obstacle};
+use super::choice::{Candidate, DEFAULT_CAP, Obstacle};
 use crate::catalog::Quirks;
 use crate::config::{Provider, QuirkBook, Target};
-use crate::providers::{Blame, Cause};
+use crate::providers::{Blame, Cause, Parameter};
 
 const MOST_RETRIES: u32 = 2;
 const FIRST_RETRY_WAIT: Duration = Duration::from_millis(250);
@@ -29,6 +29,8 @@ pub(super) struct Try {
     /// Why the same target is called again, if it is.
     pub again: Option<&'static str>,
     refits: u32,
+    /// What the target has refused by name in this request.
+    avoided: Vec<Parameter>,
 }
 
 pub(super) struct Fallbacks {
@@ -36,10 +38,21 @@ pub(super) struct Fallbacks {
     /// The last call whose failure may pass, and the provider's hint of when.
     passing: Option<(Try, Option<Duration>)>,
     retries: u32,
+    /// Whether the caller set no cap, so that a lower one takes nothing that was asked for.
+    has_default_cap: bool,
+}
+
+impl Try {
+    /// Called once the target has answered. An error alone proves nothing, since it may quote a caller's words.
+    pub fn remember_quirks(&self, book: &QuirkBook) {
+        for parameter in self.avoided.iter().filter(|parameter| parameter.holds_for_every_caller()) {
+            book.learn(&self.target, |known| parameter.avoid(known));
+        }
+    }
 }
 
 impl Fallbacks {
-    pub fn new(candidates: &[Candidate], quirks: &QuirkBook) -> Self {
+    pub fn new(candidates: &[Candidate], quirks: &QuirkBook, has_default_cap: bool) -> Self {
         let queue = candidates.iter().map(|candidate| Try {
             target: candidate.target.clone(),
             quirks: quirks.of(&candidate.target),
@@ -49,13 +62,18 @@ impl Fallbacks {
             wait: Duration::ZERO,
             again: None,
             refits: 0,
+            avoided: Vec::new(),
         });
-        Self { queue: queue.collect(), passing: None, retries: 0 }
+        Self { queue: queue.collect(), passing: None, retries: 0, has_default_cap }
     }
 
     /// There is no wait between different targets.
     pub fn next(&mut self) -> Option<Try> {
         self.queue.pop_front().or_else(|| self.retry())
+    }
+
+    pub fn has_another_target(&self) -> bool {
+        !self.queue.is_empty()
     }
 
     /// Whether one of the provider's targets may be called straight after the current one.
@@ -65,17 +83,22 @@ impl Fallbacks {
     }
 
     /// Takes in how the call `tried` failed.
-    pub fn learn(&mut self, tried: Try, attempt: &Attempt, book: &QuirkBook) {
+    pub fn learn(&mut self, tried: Try, attempt: &Attempt) {
         let Some(cause) = attempt.ended.cause() else {
             return;
         };
         let tried = Try { wait: Duration::ZERO, ..tried };
+        let sent = &attempt.candidate;
+        let can_lower_cap = self.has_default_cap && sent.max_tokens > DEFAULT_CAP;
         match cause {
+            Cause::ContextTooLong if can_lower_cap => self.queue.push_front(with_less_room(tried, sent)),
+            // Another target may have room for the whole cap, so it goes first.
+            Cause::TooLarge if can_lower_cap => self.queue.push_back(with_less_room(tried, sent)),
             Cause::RateLimited { wait: Some(hint) } if hint > LONGEST_HINT => {}
             Cause::RateLimited { wait } => self.passing = Some((tried, wait)),
             _ if cause.is_passing() => self.passing = Some((tried, None)),
             _ => {
-                if let Some(refitted) = refit(tried, cause, &attempt.candidate, book) {
+                if let Some(refitted) = refit(tried, cause, sent) {
                     self.queue.push_front(refitted);
                 }
             }
@@ -92,8 +115,14 @@ impl Fallbacks {
     }
 }
 
+/// Providers count the cap against the context, a minute's allowance and the credit, and a reasoning model's is large.
+fn with_less_room(tried: Try, sent: &Candidate) -> Try {
+    let most_tokens = (sent.max_tokens / 4).max(DEFAULT_CAP);
+    Try { most_tokens, again: Some("with a lower cap"), ..tried }
+}
+
 /// The same target with what it refused changed, if it said what that was.
-fn refit(mut tried: Try, cause: Cause, sent: &Candidate, book: &QuirkBook) -> Option<Try> {
+fn refit(mut tried: Try, cause: Cause, sent: &Candidate) -> Option<Try> {
     // Otherwise a conversation that has outgrown a model would fail until its turns expire.
     if cause == Cause::ContextTooLong {
         return (sent.turns > 0).then_some(Try {
@@ -112,9 +141,7 @@ fn refit(mut tried: Try, cause: Cause, sent: &Candidate, book: &QuirkBook) -> Op
         Cause::Parameter(parameter) => {
             let mut quirks = Quirks::clone(&tried.quirks);
             parameter.avoid(&mut quirks);
-            if parameter.holds_for_every_caller() {
-                book.learn(&tried.target, |known| parameter.avoid(known));
-            }
+            tried.avoided.push(parameter);
             let is_changed = quirks != *tried.quirks;
             is_changed.then(|| Try { quirks: quirks.into(), again: Some("without what it refused"), ..tried })
         }
@@ -125,7 +152,10 @@ fn refit(mut tried: Try, cause: Cause, sent: &Candidate, book: &QuirkBook) -> Op
 /// What the request's earlier attempts have shown against a target that it has not called yet.
 pub(super) fn ruled_out(next: &Try, earlier: &[Attempt]) -> Option<Obstacle> {
     let target = &next.target;
-    earlier.iter().find_map(|attempt| {
+    // A target that was called again in another form is judged by its last call.
+    let mut seen = HashSet::new();
+    let mut last_calls = earlier.iter().rev().filter(|attempt| seen.insert(&attempt.candidate.target.name));
+    last_calls.find_map(|attempt| {
         let cause = attempt.ended.cause()?;
         let tried = &attempt.candidate.target;
         let is_no_larger = target.spec.context.zip(tried.spec.context).is_some_and(|(this, that)| this <= that);

@@ -83,25 +83,34 @@ impl BudgetHolds {
     pub async fn cover(&mut self, worst_case: Usd) -> Result<Cover, StoreError> {
         let held: Usd = self.holds.iter().map(|hold| hold.amount).sum();
         let missing = (self.unrecorded() + worst_case).saturating_sub(held);
-        let Some(budget) = self.budget.filter(|_| worst_case > Usd::ZERO && missing > Usd::ZERO) else {
+        let is_covered = worst_case == Usd::ZERO || missing == Usd::ZERO;
+        let Some(budget) = self.budget.filter(|_| !is_covered) else {
             return Ok(Cover::Covered);
         };
-        let balance = match self.ledger.hold(&self.owner, budget, missing, self.scope.stop_at).await? {
+        match self.ledger.hold(&self.owner, budget, missing, self.scope.stop_at).await? {
             Held::Yes(hold) => {
                 self.holds.push(hold);
-                return Ok(Cover::Covered);
+                Ok(Cover::Covered)
             }
-            Held::No(balance) => balance,
-        };
-        self.spent_by_key = balance.spent;
-        if !self.holds.is_empty() {
-            // Requests that each waited with a part of what they need could block each other for good.
-            self.spent_by_key += self.unrecorded();
-            let settlement = self.settle();
-            self.scope.spawn(settlement).await.ok();
+            Held::No(balance) => {
+                self.spent_by_key = balance.spent;
+                self.let_go().await;
+                let held_by_others = balance.held.saturating_sub(held);
+                let fits_the_budget = self.ceiling().is_some_and(|ceiling| worst_case <= ceiling.usd);
+                Ok(if fits_the_budget { Cover::HeldByOthers(held_by_others) } else { Cover::TooDear })
+            }
         }
-        let fits = self.ceiling().is_some_and(|ceiling| worst_case <= ceiling.usd);
-        Ok(if fits { Cover::HeldByOthers(balance.held.saturating_sub(held)) } else { Cover::TooDear })
+    }
+
+    /// Settles what is held so far. Requests that each waited with a part of what they need could block each other
+    /// for good.
+    async fn let_go(&mut self) {
+        if self.holds.is_empty() {
+            return;
+        }
+        self.spent_by_key += self.unrecorded();
+        let settlement = self.settle();
+        self.scope.spawn(settlement).await.ok();
     }
 
     fn unrecorded(&self) -> Usd {

@@ -2,18 +2,20 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
 use super::attempt::{Attempt, Ended, OpenAttempt, Prepared, patience};
 use super::attempt_log::AttemptLog;
-use super::choice::{Candidate, Ceiling, Obstacle, Sizing};
+use super::choice::{Candidate, Obstacle, Sizing};
 use super::fallback::{Fallbacks, Try, ruled_out};
 use super::health::{Finding, HealthReporter};
 use super::holds::{BudgetHolds, Cover};
 use super::planning::{Planner, Purpose};
 use super::{Chat, Completion, Finished, RouteContext, RouteError, RouteFailure, Router};
 use crate::clock;
+use crate::providers::Cause;
 use crate::store::StoreError;
 
 /// Added to a probe's timeout for its report to be stored.
@@ -32,6 +34,7 @@ pub(super) struct Routing {
     holds: BudgetHolds,
     /// When the wait for others' holds ends, over all of the request's attempts.
     hold_deadline: Instant,
+    deadline: Timestamp,
     pub stop: CancellationToken,
     pub open: Option<OpenAttempt>,
 }
@@ -52,12 +55,14 @@ impl Router {
         chat.request.check().map_err(RouteError::from)?;
         let planner = self.planner(&caller, chat, Purpose::Call).await?;
         let choice = planner.choose(holds.ceiling());
-        let fallbacks = Fallbacks::new(&choice.candidates, &planner.loaded.quirks);
+        let has_default_cap = chat.request.sampling.max_tokens.is_none();
+        let fallbacks = Fallbacks::new(&choice.candidates, &planner.loaded.quirks, has_default_cap);
         let vars = planner.loaded.current.vars.clone();
         let mut routing = Box::new(Routing {
             router: self.clone(),
             log: AttemptLog::new(&planner, choice, planner.ceiling(holds.spent(), holds.ceiling())),
             hold_deadline: Instant::now() + LONGEST_HOLD_WAIT.min(scope.time_left() / 2),
+            deadline: scope.stop_at,
             health: HealthReporter::new(self.health.clone(), scope, vars, planner.health.clone()),
             planner,
             holds,
@@ -66,8 +71,8 @@ impl Router {
         });
         match routing.commit(fallbacks, chat).await {
             Ok(()) if routing.open.is_some() => Ok(Completion::new(routing)),
-            Err(error) if routing.log.attempts().is_empty() => Err(error.into()),
-            Ok(()) | Err(_) => Err(routing.log.failure()),
+            Ok(()) => Err(routing.log.failure()),
+            Err(error) => Err(routing.log.cut_short_by(error)),
         }
     }
 }
@@ -76,7 +81,7 @@ impl Routing {
     /// Leaves the attempt that gave content open, if any did.
     async fn commit(&mut self, mut fallbacks: Fallbacks, chat: &Chat) -> Result<(), RouteError> {
         while let Some(next) = fallbacks.next() {
-            let prepared = match self.prepare(&next).await {
+            let prepared = match self.prepare(&next, fallbacks.has_another_target()).await {
                 Ok(prepared) => prepared,
                 Err(Skip::Target(obstacle)) => {
                     self.log.skip(&next.target, obstacle);
@@ -90,13 +95,14 @@ impl Routing {
                 self.health.report(&next.target, Finding::Begun);
             }
             self.open = Some(OpenAttempt::new(prepared, &self.planner, chat));
-            if self.stop.clone().run_until_cancelled(self.await_content()).await == Some(true) {
+            if self.stop.clone().run_until_cancelled(self.await_content(next.needs_probe)).await == Some(true) {
                 self.health.report(&next.target, Finding::Answering);
+                next.remember_quirks(&self.planner.loaded.quirks);
                 return Ok(());
             }
             self.close_attempt(None);
             match self.log.attempts().last().filter(|attempt| attempt.moves_on()) {
-                Some(attempt) => fallbacks.learn(next, attempt, &self.planner.loaded.quirks),
+                Some(attempt) => fallbacks.learn(next, attempt),
                 None => break,
             }
             self.health.flush(|provider| !fallbacks.may_return_to(provider));
@@ -104,7 +110,7 @@ impl Routing {
         Ok(())
     }
 
-    async fn await_content(&mut self) -> bool {
+    async fn await_content(&mut self, is_probe: bool) -> bool {
         let Some(open) = &mut self.open else {
             return false;
         };
@@ -112,39 +118,53 @@ impl Routing {
         if let Some((quota, detail)) = open.call.quota {
             self.health.report(&open.candidate.target, Finding::Quota(quota, Some(detail)));
         }
+        // Minutes of thinking must not keep every other call away from a target that is back.
+        if is_probe && open.await_life().await {
+            self.health.report(&open.candidate.target, Finding::Answering);
+        }
         open.await_content().await
     }
 
     /// Checks a call against what the attempts before it have shown and spent, and holds its worst case.
-    async fn prepare(&mut self, next: &Try) -> Result<Prepared, Skip> {
+    async fn prepare(&mut self, next: &Try, has_fallback: bool) -> Result<Prepared, Skip> {
         if let Some(obstacle) = ruled_out(next, self.log.attempts()) {
             return Err(obstacle.into());
         }
         self.pause(next.wait).await?;
         let endpoint = next.target.provider.endpoint(&self.planner.loaded.current.vars).map_err(Obstacle::NotSetUp)?;
-        let (candidate, ceiling) = self.size_and_hold(next).await?;
+        let (candidate, lowered_by) = self.size_and_hold(next).await?;
+        let mut patience = patience(&self.planner, &candidate);
+        // Half of the time that is left is kept for the next target, where a silent one would use it all.
+        let time_left = clock::between(clock::now(), self.deadline);
+        let is_hurried = has_fallback && patience.trusts_keep_alives && time_left / 2 < patience.first_output;
+        if is_hurried {
+            patience.first_output = time_left / 2;
+        }
         if next.needs_probe {
-            let until = clock::after(clock::now(), patience(&self.planner, &candidate).first_output + PROBE_GRACE);
+            let until = clock::after(clock::now(), patience.first_output + PROBE_GRACE);
             // A claim that cannot be stored is not won, and other targets may still answer.
             if !self.health.claim_probe(&next.target, until).await.unwrap_or(false) {
                 return Err(Obstacle::BeingProbed.into());
             }
         }
-        Ok(Prepared { candidate, quirks: next.quirks.clone(), endpoint, ceiling })
+        Ok(Prepared { candidate, quirks: next.quirks.clone(), endpoint, lowered_by, patience, is_hurried })
     }
 
     /// Only what the key has spent makes the call smaller. For what other calls hold, it waits.
-    async fn size_and_hold(&mut self, next: &Try) -> Result<(Candidate, Option<Ceiling>), Skip> {
+    /// Beside the call it returns the name of the budget that lowered its cap, if one did.
+    async fn size_and_hold(&mut self, next: &Try) -> Result<(Candidate, Option<String>), Skip> {
         let mut poll = FIRST_HOLD_POLL;
         loop {
             let ceiling = self.planner.ceiling(self.holds.spent(), self.holds.ceiling());
             let sizing =
                 Sizing { target: &next.target, quirks: &next.quirks, requirements: &self.planner.requirements };
             let mut candidate = sizing.candidate(next.most_turns, ceiling.as_ref())?;
-            candidate.max_tokens = candidate.max_tokens.min(next.most_tokens);
+            let wanted_cap = sizing.cap_for(candidate.size).min(next.most_tokens);
+            let lowered_by = ceiling.filter(|_| candidate.max_tokens < wanted_cap).map(|ceiling| ceiling.source);
+            candidate.max_tokens = candidate.max_tokens.min(wanted_cap);
             let most = candidate.worst_case().unwrap_or_default();
             match self.holds.cover(most).await.map_err(Skip::Store)? {
-                Cover::Covered => return Ok((candidate, ceiling)),
+                Cover::Covered => return Ok((candidate, lowered_by)),
                 Cover::TooDear => self.pause(Duration::ZERO).await?,
                 Cover::HeldByOthers(held) if Instant::now() >= self.hold_deadline => {
                     let budget = self.holds.ceiling().map(|ceiling| ceiling.source).unwrap_or_default();
@@ -170,9 +190,10 @@ impl Routing {
         let Some(open) = self.open.take() else {
             return;
         };
+        let was_hurried = open.is_hurried;
         let attempt = open.close(stopped);
         let target = &attempt.candidate.target;
-        self.health.report(target, finding(&attempt));
+        self.health.report(target, finding(&attempt, was_hurried));
         self.holds.charge(&target.name, &attempt.totals);
         self.log.end(attempt);
     }
@@ -196,9 +217,11 @@ impl From<Obstacle> for Skip {
     }
 }
 
-fn finding(attempt: &Attempt) -> Finding {
+fn finding(attempt: &Attempt, was_hurried: bool) -> Finding {
     match &attempt.ended {
         Ended::Whole(_) => Finding::Answered,
+        // It was our own deadline that left the model too little time.
+        Ended::Failed(error) if was_hurried && error.cause == Cause::TimedOut => Finding::Abandoned,
         Ended::Failed(error) => Finding::Failed(error.cause),
         Ended::Stopped(_) => Finding::Abandoned,
     }

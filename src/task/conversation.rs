@@ -8,7 +8,7 @@ use jiff::Timestamp;
 
 use super::log::{self, PIECE_TEXT, Piece};
 use super::{Dialect, Head, Input};
-use crate::message::{Message, Part, Role};
+use crate::message::{Message, ModelTurn, Part, Role};
 use crate::store::{Key, Query, Store, StoreError};
 use crate::{clock, json};
 
@@ -42,7 +42,8 @@ impl Conversations {
         }
         let now = clock::now();
         let answer = Message::from_text(Role::Assistant, answer);
-        let messages: Vec<_> = input.messages.iter().map(as_a_model_reads).chain([answer]).collect();
+        let said = ModelTurn::without_undone_steps(&input.messages);
+        let messages: Vec<_> = said.into_iter().map(|(_, message)| as_a_model_reads(message)).chain([answer]).collect();
         Some(Turn {
             partition: partition(head),
             name: format!("{:014}#{}", now.as_millisecond(), head.id),

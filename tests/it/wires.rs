@@ -85,7 +85,9 @@ fn a_byte_order_mark_and_any_line_ending_change_nothing() {
 #[test]
 fn xai_counts_reasoning_apart() {
     let mut decoder = Decoder::new(Wire::OpenAi, Some("xai"));
-    decoder.feed(&whole(Wire::OpenAi));
+    // A total would decide it for any provider.
+    let without_total = String::from_utf8(whole(Wire::OpenAi)).unwrap().replace("total_tokens", "unread");
+    decoder.feed(without_total.as_bytes());
     assert_eq!(decoder.reading.usage.unwrap().completion_tokens(), 70);
 }
 

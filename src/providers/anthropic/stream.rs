@@ -103,6 +103,7 @@ impl Reader {
         transcript.reasoning(or_empty(&piece.thinking));
         transcript.text(or_empty(&piece.text));
         self.signature.push_str(or_empty(&piece.signature));
+        transcript.sealed_bytes += or_empty(&piece.signature).len();
         let arguments = or_empty(&piece.partial_json);
         if let Some(call) = self.open_call.as_mut().filter(|_| !arguments.is_empty()) {
             call.input = Value::Null;

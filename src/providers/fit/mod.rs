@@ -5,6 +5,7 @@ mod api;
 mod cache_marks;
 mod call_ids;
 mod format;
+mod parameters;
 mod reasoning;
 mod sampling;
 mod tools;
@@ -12,6 +13,7 @@ mod turns;
 
 use std::sync::Arc;
 
+pub(crate) use self::tools::write_calls_as_text;
 use super::{ReadAs, gemini};
 use crate::catalog::{Api, Quirks};
 use crate::llm::{Adjustments, Block, Message, Request, Role, Wire};
@@ -65,6 +67,7 @@ pub(crate) fn fit(request: Request, to: &Destination) -> Fitted {
     fitting.fit_tools();
     fitting.fit_reasoning();
     fitting.fit_format();
+    fitting.fit_parameters();
     fitting.fit_sampling();
     fitting.fit_turns();
     fitting.fit_call_ids();

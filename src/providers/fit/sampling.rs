@@ -15,6 +15,10 @@ impl Fitting<'_> {
         if self.quirks.seed == SeedName::None && self.request.sampling.seed.take().is_some() {
             self.adjustments.note("seed", NOT_TAKEN);
         }
+        let is_too_wide = |seed: &mut i64| self.to.wire == Wire::Gemini && i32::try_from(*seed).is_err();
+        if self.request.sampling.seed.take_if(is_too_wide).is_some() {
+            self.adjustments.note("seed", "left out, as the model takes only one of 32 bits");
+        }
     }
 
     fn fit_temperature(&mut self) {

@@ -1,7 +1,7 @@
 //! The tools on offer, and the caller's say in which is called.
 
 use super::Fitting;
-use crate::llm::{Content, ToolChoice, Wire};
+use crate::llm::{Adjustments, Content, Request, ToolChoice, Wire};
 
 impl Fitting<'_> {
     pub(super) fn fit_tools(&mut self) {
@@ -12,10 +12,14 @@ impl Fitting<'_> {
         if self.request.tools.is_empty() {
             self.request.tool_choice = ToolChoice::Auto;
             self.request.parallel_tool_calls = None;
+            // Bedrock refuses earlier calls and results in a request that offers no tools.
             if self.to.wire == Wire::Bedrock {
-                self.write_calls_as_text();
+                write_calls_as_text(&mut self.request, &mut self.adjustments);
             }
             return;
+        }
+        if !self.quirks.result_status {
+            self.mark_errors_in_words();
         }
         if !self.quirks.forced_tool {
             self.ask_for_the_tool_in_words();
@@ -39,21 +43,31 @@ impl Fitting<'_> {
         self.adjustments.note("tool_choice", "asked for in the prompt, as the model cannot be made to call a tool");
     }
 
-    /// Bedrock refuses earlier calls and results in a request that offers no tools.
-    fn write_calls_as_text(&mut self) {
-        for message in &mut self.request.messages {
-            if !message.has_tool_calls() && !message.has_tool_results() {
-                continue;
+    fn mark_errors_in_words(&mut self) {
+        for block in self.request.messages.iter_mut().flat_map(|message| &mut message.blocks) {
+            if let Content::ToolResult(result) = &mut block.content
+                && std::mem::take(&mut result.is_error)
+            {
+                result.content.insert(0, Content::Text("(The tool failed.)".into()));
             }
-            let blocks = std::mem::take(&mut message.blocks);
-            for block in blocks {
-                message.blocks.extend(as_text(block.content).into_iter().map(Into::into));
-                if let Some(last) = message.blocks.last_mut() {
-                    last.cache = block.cache.or(last.cache);
-                }
-            }
-            self.adjustments.note("messages", "earlier tool calls and results are sent as text, as no tool is offered");
         }
+    }
+}
+
+/// For a target that cannot be shown calls and results as what they are.
+pub(crate) fn write_calls_as_text(request: &mut Request, adjustments: &mut Adjustments) {
+    for message in &mut request.messages {
+        if !message.has_tool_calls() && !message.has_tool_results() {
+            continue;
+        }
+        let blocks = std::mem::take(&mut message.blocks);
+        for block in blocks {
+            message.blocks.extend(as_text(block.content).into_iter().map(Into::into));
+            if let Some(last) = message.blocks.last_mut() {
+                last.cache = block.cache.or(last.cache);
+            }
+        }
+        adjustments.note("messages", "earlier tool calls and results are sent as text, as no tool is offered");
     }
 }
 

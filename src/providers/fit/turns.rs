@@ -5,7 +5,7 @@ use std::mem::take;
 
 use super::Fitting;
 use crate::catalog::SystemPlace;
-use crate::llm::{Block, Content, Message, Role};
+use crate::llm::{Block, Content, Message, Role, Wire};
 
 const OPTION: &str = "messages";
 
@@ -15,6 +15,7 @@ impl Fitting<'_> {
         self.place_system_messages();
         self.move_files_to_the_user();
         self.join_neighbours();
+        self.put_calls_last();
         self.gather_results();
         if !self.quirks.files_in_results {
             self.move_files_out_of_results();
@@ -90,6 +91,19 @@ impl Fitting<'_> {
             match self.request.messages.last_mut() {
                 Some(last) if last.role == message.role => last.blocks.extend(message.blocks),
                 _ => self.request.messages.push(message),
+            }
+        }
+    }
+
+    /// Claude wants a call's result straight after it, so text that followed a call goes before the calls.
+    fn put_calls_last(&mut self) {
+        if !matches!(self.to.wire, Wire::Anthropic | Wire::Bedrock) {
+            return;
+        }
+        for message in &mut self.request.messages {
+            let first_call = message.contents().position(|content| matches!(content, Content::ToolCall(_)));
+            if let Some(first_call) = first_call {
+                message.blocks[first_call..].sort_by_key(|block| block.content.as_text().is_none());
             }
         }
     }

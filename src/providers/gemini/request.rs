@@ -165,7 +165,13 @@ fn in_either_field(schema: &llm::Schema) -> (Option<Value>, Option<Value>) {
 }
 
 fn function(tool: &llm::Tool) -> Function<'_> {
-    let takes_nothing = tool.parameters.value()["properties"].as_object().is_some_and(Map::is_empty);
+    let mut keywords = tool.parameters.value().as_object().into_iter().flatten();
+    let takes_nothing = keywords.all(|(keyword, value)| match keyword.as_str() {
+        "properties" => value.as_object().is_some_and(Map::is_empty),
+        "additionalProperties" => *value == false,
+        "$ref" | "oneOf" | "anyOf" | "allOf" | "patternProperties" => false,
+        _ => true,
+    });
     let (parameters, parameters_json_schema) =
         if takes_nothing { (None, None) } else { in_either_field(&tool.parameters) };
     Function { name: &tool.name, description: tool.description.as_deref(), parameters, parameters_json_schema }

@@ -81,14 +81,11 @@ impl Reader {
         let chunk: Chunk = parse(data)?;
         let is_error = !chunk.error.is_null() || (chunk.message.is_string() && chunk.choices.is_none());
         let choice = chunk.choices.into_iter().flatten().next().unwrap_or_default();
-        let has_finished = transcript.is_whole;
         if let Some(delta) = choice.delta.or(choice.message.filter(|_| transcript.progress.produced == 0)) {
             self.read_delta(transcript, delta);
         }
         if let Some(reason) = choice.finish_reason.filter(|reason| !reason.is_empty() && reason != "null") {
-            if !has_finished {
-                self.sign_reasoning(transcript);
-            }
+            self.sign_reasoning(transcript);
             let cap_reason = choice.native_finish_reason.as_str().filter(|native| names_the_cap(native));
             transcript.finish(cap_reason.unwrap_or(&reason));
             transcript.is_whole = true;
@@ -115,7 +112,7 @@ impl Reader {
         let reasoning = delta.reasoning.as_str().filter(|text| !text.is_empty());
         transcript.reasoning(reasoning.unwrap_or(or_empty(&delta.reasoning_content)));
         for detail in delta.reasoning_details.into_iter().flatten() {
-            self.add_detail(detail);
+            transcript.sealed_bytes += self.add_detail(detail);
         }
         read_content(transcript, &delta.content);
         transcript.text(or_empty(&delta.refusal));
@@ -140,7 +137,8 @@ impl Reader {
     }
 
     /// The pieces of one detail come with the same type and index, and its signature comes last.
-    fn add_detail(&mut self, detail: Value) {
+    /// Returns how many more bytes are kept.
+    fn add_detail(&mut self, detail: Value) -> usize {
         let continues = |last: &&mut Value| {
             let is_same = last["type"] == detail["type"] && last["index"] == detail["index"];
             is_same && last["data"].is_null() && last["signature"].as_str().is_none_or(str::is_empty)
@@ -148,22 +146,31 @@ impl Reader {
         let (Some(Value::Object(last)), Value::Object(fields)) =
             (self.reasoning_details.last_mut().filter(continues), &detail)
         else {
-            return self.reasoning_details.push(detail);
+            let bytes = json::text(&detail).len();
+            self.reasoning_details.push(detail);
+            return bytes;
         };
+        let mut bytes = 0;
         for (name, value) in fields.iter().filter(|(_, value)| !value.is_null()) {
             match (last.get_mut(name), value) {
                 (Some(Value::String(text)), Value::String(more)) if name == "text" || name == "summary" => {
                     text.push_str(more);
+                    bytes += more.len();
                 }
-                _ => drop(last.insert(name.clone(), value.clone())),
+                (Some(known), _) if known == value => {}
+                _ => {
+                    last.insert(name.clone(), value.clone());
+                    bytes += name.len() + json::text(value).len();
+                }
             }
         }
+        bytes
     }
 
     /// The details serve as the signature, since they too must go back unchanged and only to their issuer.
     fn sign_reasoning(&mut self, transcript: &mut Transcript) {
         if !self.reasoning_details.is_empty() {
-            transcript.redacted_reasoning(&json::text(&self.reasoning_details));
+            transcript.redacted_reasoning(&json::text(&std::mem::take(&mut self.reasoning_details)));
         }
     }
 }

@@ -56,7 +56,8 @@ impl Transcript {
         if self.calls.iter().any(|call| call.is_repeated_by(&piece)) {
             return;
         }
-        self.progress.produced += (piece.name.len() + piece.arguments.len()) as u64;
+        self.count_output(piece.name);
+        self.count_output(piece.arguments);
         let place = self.call_continued_by(&piece).unwrap_or_else(|| {
             self.calls.push(Call { position: piece.position, id: piece.id.into(), ..Call::default() });
             self.calls.len() - 1
@@ -97,6 +98,7 @@ impl Transcript {
 
     fn name_call(&mut self, place: usize, name: &str) {
         let role = if self.read_as.answer_tool.as_deref() != Some(name) {
+            self.release_text();
             let id = self.id_for(place);
             self.progress.has_content = true;
             Role::Block(self.start_block(BlockKind::ToolCall { id, name: name.into() }))

@@ -23,6 +23,7 @@ impl Transcript {
             return;
         }
         if !self.is_whole {
+            self.progress.was_cut = true;
             let cut = || CallError::unavailable("the stream ended before the answer did");
             return self.fail(cause.unwrap_or_else(cut));
         }
@@ -49,7 +50,7 @@ impl Transcript {
     }
 
     /// Text beside a call of the answer tool is only a preamble, and would spoil the JSON.
-    fn release_text(&mut self) {
+    pub(super) fn release_text(&mut self) {
         if let Some(tags) = self.think_tags.take() {
             self.write_split(tags.finish());
         }

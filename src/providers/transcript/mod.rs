@@ -26,6 +26,12 @@ pub(crate) struct ReadAs {
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Progress {
+    /// Whether the provider has replied with a status of success.
+    pub is_accepted: bool,
+    /// Whether any block has begun, even one of hidden thinking.
+    pub has_begun: bool,
+    /// Whether the stream stopped with neither an ending nor an error of the provider's.
+    pub was_cut: bool,
     /// Bytes of text, reasoning and tool calls.
     pub produced: u64,
     /// Whether there has been a tool call, or text that is not white space.
@@ -47,6 +53,8 @@ pub(super) struct Transcript {
     pub is_whole: bool,
     /// How many events have said only that the model is at work.
     pub pings: u64,
+    /// Bytes of signatures and of reasoning in a provider's own form.
+    pub sealed_bytes: usize,
     blocks: usize,
     /// The block of text or reasoning that is being written.
     open: Option<(usize, BlockKind)>,
@@ -68,6 +76,7 @@ impl Transcript {
             progress: Progress::default(),
             is_whole: false,
             pings: 0,
+            sealed_bytes: 0,
             blocks: 0,
             open: None,
             calls: Vec::new(),
@@ -90,7 +99,7 @@ impl Transcript {
     }
 
     pub fn text(&mut self, text: &str) {
-        self.progress.produced += text.len() as u64;
+        self.count_output(text);
         match &mut self.think_tags {
             Some(tags) => {
                 let split = tags.split(text);
@@ -101,7 +110,7 @@ impl Transcript {
     }
 
     pub fn reasoning(&mut self, text: &str) {
-        self.progress.produced += text.len() as u64;
+        self.count_output(text);
         self.write(BlockKind::Reasoning, text);
     }
 
@@ -142,6 +151,14 @@ impl Transcript {
         }
         if newer.completion_tokens() > 0 || self.progress.produced == 0 {
             self.counted_up_to = self.progress.produced;
+        }
+    }
+
+    /// Output after the mark of the answer's end shows that it was not the end.
+    fn count_output(&mut self, text: &str) {
+        self.progress.produced += text.len() as u64;
+        if self.is_whole && !text.trim().is_empty() {
+            self.is_whole = false;
         }
     }
 
@@ -189,11 +206,13 @@ impl Transcript {
         self.end_block();
         let index = self.blocks;
         self.blocks += 1;
+        self.progress.has_begun = true;
         self.events.push_back(Event::Start(index, kind));
         index
     }
 
     fn sign(&mut self, index: usize, value: &str) {
+        self.sealed_bytes += value.len();
         let signature = Signature { issuer: self.read_as.issuer.clone(), value: value.into() };
         self.events.push_back(Event::Signature(index, signature));
     }

@@ -47,9 +47,8 @@ impl Requirements {
             None => Size::of_request(request),
         };
         let files = files_in(&request.messages);
-        let has_tool_turns = request.messages.iter().any(Message::has_tool_calls);
         let needs = Needs {
-            tools: options.needs.tools || !request.tools.is_empty() || has_tool_turns,
+            tools: options.needs.tools || !request.tools.is_empty(),
             vision: options.needs.vision || files.iter().any(|file| !file.is_pdf()),
             json_mode: options.needs.json_mode || !matches!(request.format, Format::Text),
         };

@@ -1,11 +1,16 @@
 //! Whether a target can take a request. It is left out only for lacking something that the answer depends on.
 
+use std::time::Duration;
+
 use super::{Candidate, Ceiling, Obstacle, Sizing, Snapshot};
 use crate::catalog::{Model, Quirks, SchemaSupport};
 use crate::clock;
 use crate::config::Target;
 use crate::llm::{File, FileSource};
-use crate::router::health::Block;
+use crate::router::health::{Block, Trouble};
+
+/// A probe is given minutes, but most often shows within a second whether its target is back.
+const PROBE_WAIT: Duration = Duration::from_secs(1);
 
 pub(super) fn admit(sizing: Sizing, ceiling: Option<&Ceiling>, snapshot: &Snapshot) -> Result<Candidate, Obstacle> {
     check_abilities(sizing)?;
@@ -73,7 +78,10 @@ fn check_health(target: &Target, snapshot: &Snapshot) -> Result<bool, Obstacle> 
     match blocks.max_by_key(|(block, _)| block.until) {
         Some((Block { trouble, until }, cause)) if until > now => Err(Obstacle::Resting {
             trouble,
-            wait: clock::between(now, until),
+            wait: match trouble {
+                Trouble::HalfOpen => clock::between(now, until).min(PROBE_WAIT),
+                Trouble::Open | Trouble::Cooldown | Trouble::Locked => clock::between(now, until),
+            },
             cause: cause.cloned(),
             provider: target.provider.id.clone(),
         }),

@@ -23,7 +23,7 @@ pub use options::Options;
 pub use rank::Ranking;
 pub use select::{Selection, is_allowed, select};
 pub use size::{BYTES_PER_TOKEN, Size};
-pub(super) use sizing::Sizing;
+pub(super) use sizing::{DEFAULT_CAP, Sizing};
 
 use super::health::Healths;
 use crate::config::{QuirkBook, Target};

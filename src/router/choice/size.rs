@@ -4,7 +4,7 @@ use std::iter::Sum;
 use std::ops::Add;
 
 use crate::json;
-use crate::llm::{Content, File, Format, Message, PdfSize, Request, Signature};
+use crate::llm::{Content, File, Format, Message, PdfSize, Request, Schema, Signature};
 
 pub const BYTES_PER_TOKEN: u64 = 4;
 
@@ -35,12 +35,12 @@ impl Size {
     pub(super) fn of_request(request: &Request) -> Self {
         let tools = request.tools.iter().map(|tool| {
             let described = tool.description.as_deref().map_or(0, str::len);
-            Self::of_text(tool.name.len() + described + json::text(tool.parameters.value()).len()) + PER_TOOL_PART
+            Self::of_text(tool.name.len() + described) + Self::of_schema(&tool.parameters) + PER_TOOL_PART
         });
         let schema = match &request.format {
             Format::Schema(format) => {
                 let described = format.description.as_deref().map_or(0, str::len);
-                Some(Self::of_text(described + json::text(format.schema.value()).len()))
+                Some(Self::of_text(described) + Self::of_schema(&format.schema))
             }
             Format::Text | Format::JsonObject => None,
         };
@@ -77,6 +77,16 @@ impl Size {
     fn of_text(bytes: usize) -> Self {
         let bytes = bytes as u64;
         Self { tokens: bytes.div_ceil(BYTES_PER_TOKEN), bound: bytes + PER_PART, images: 0 }
+    }
+
+    /// Some targets are sent a schema with its references written out, which can be several times as long.
+    fn of_schema(schema: &Schema) -> Self {
+        let text = json::text(schema.value());
+        let mut size = Self::of_text(text.len());
+        if text.contains("\"$ref\"") {
+            size.bound += schema.without_references().map_or(text.len(), |inlined| json::text(&inlined).len()) as u64;
+        }
+        size
     }
 
     /// A signature may hold the whole of the reasoning, encrypted, which the provider then bills as input.

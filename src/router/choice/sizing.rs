@@ -8,7 +8,7 @@ use crate::config::Target;
 use crate::llm::File;
 use crate::money::Usd;
 
-const DEFAULT_CAP: u64 = 4_096;
+pub(crate) const DEFAULT_CAP: u64 = 4_096;
 /// Reasoning counts towards the cap, and a hard question can take tens of thousands of tokens of it.
 const DEFAULT_REASONING_CAP: u64 = 32_000;
 /// The Responses API refuses a lower cap.

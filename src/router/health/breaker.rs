@@ -15,6 +15,8 @@ use super::{Block, Trouble};
 use crate::clock;
 
 const FAILURES_TO_OPEN: u32 = 5;
+/// An empty answer or a proxy's page may be the prompt's doing, so it takes more of those.
+const DOUBTS_TO_OPEN: u32 = 10;
 const FIRST_OPENING: Duration = Duration::from_secs(30);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(10 * 60);
 /// After this a witness that has not reported, perhaps as its instance died, gives up its place.
@@ -25,6 +27,12 @@ const WITNESS_TERM: Duration = Duration::from_secs(60);
 pub(super) struct Breaker {
     /// The failures that have counted since the last success.
     pub streak: u32,
+    /// When the first failure since the last success was reported.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    failing_since: Option<Timestamp>,
+    /// Those that may have been the request's fault are counted apart.
+    #[serde(skip_serializing_if = "is_zero")]
+    doubts: u32,
     /// Each request, and when its term ends.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     witnesses: Vec<(String, Timestamp)>,
@@ -37,8 +45,11 @@ pub(super) struct Breaker {
 
 #[derive(Clone, Copy)]
 pub(super) struct Strike {
-    /// Whether it counts although its request is no witness. A timeout does: any answer would have come sooner.
-    pub always_counts: bool,
+    /// For a timeout, when its request began. It may outlast a witness's term, so it counts if it began after the
+    /// streak did: an answer to any call since then would have come sooner, and ended the streak.
+    pub silent_since: Option<Timestamp>,
+    /// Whether the request may have been at fault.
+    pub is_doubtful: bool,
     /// Whether there is reason enough to open once the count is reached.
     pub may_open: bool,
 }
@@ -66,7 +77,7 @@ impl Breaker {
     }
 
     pub fn enrol(&mut self, request: &str, now: Timestamp) {
-        if self.streak == 0 || self.open_until.is_some() {
+        if self.is_well() || self.open_until.is_some() {
             return;
         }
         self.witnesses.retain(|(_, until)| *until > now);
@@ -87,19 +98,27 @@ impl Breaker {
         let is_probe = self.is_probe(request);
         let is_witness = self.witnesses.iter().any(|(id, _)| id == request);
         self.release(request);
+        let began_in_streak = strike.silent_since.is_some() && strike.silent_since >= self.failing_since;
         let counts = match self.open_until {
             Some(_) => is_probe,
-            None => is_witness || self.streak == 0 || strike.always_counts,
+            None => is_witness || self.is_well() || began_in_streak,
         };
         if !counts {
             return;
         }
-        self.streak = self.streak.saturating_add(1);
-        if is_probe || (self.streak >= FAILURES_TO_OPEN && strike.may_open) {
+        self.failing_since.get_or_insert(now);
+        if strike.is_doubtful {
+            self.doubts = self.doubts.saturating_add(1);
+        } else {
+            self.streak = self.streak.saturating_add(1);
+        }
+        let is_enough = self.streak >= FAILURES_TO_OPEN || self.doubts >= DOUBTS_TO_OPEN;
+        if strike.may_open && (is_probe || is_enough) {
             self.open_until = Some(clock::after(now, backoff(FIRST_OPENING, self.openings)));
             self.openings = self.openings.saturating_add(1);
             self.witnesses.clear();
         } else {
+            self.open_until = None;
             self.streak = self.streak.min(FAILURES_TO_OPEN - 1);
         }
     }
@@ -114,9 +133,17 @@ impl Breaker {
         self.probe.as_ref().is_some_and(|(id, _)| id == request)
     }
 
+    fn is_well(&self) -> bool {
+        self.streak == 0 && self.doubts == 0
+    }
+
     pub fn is_clear(&self) -> bool {
         *self == Self::default()
     }
+}
+
+fn is_zero(count: &u32) -> bool {
+    *count == 0
 }
 
 /// `first`, doubled so many times, up to ten minutes.

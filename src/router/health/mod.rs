@@ -64,6 +64,21 @@ impl HealthBoard {
         }
     }
 
+    /// Whether `observation` would change the health that this instance knows. `seen` is what its request was planned on.
+    fn may_be_news(&self, provider: &str, observation: &Observation, seen: &Healths) -> bool {
+        let well = Health::default();
+        let changes = |known: Option<&Health>| changed(known.unwrap_or(&well), |health| health.observe(observation));
+        if let Some(latest) = self.cache.last() {
+            return changes(latest.get(provider)).is_some();
+        }
+        // A write has cleared the cache, and may have stored the very failure that this answer would end.
+        let Ok(last_changed) = self.last_changed.try_lock() else {
+            return true;
+        };
+        let written = last_changed.get(provider).map(|(_, health)| health);
+        changes(seen.get(provider)).or_else(|| changes(written)).is_some()
+    }
+
     /// Whether `request` may go through the half-open breakers in its way. Only one in the whole deployment may.
     pub(crate) async fn admit(
         &self,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use jiff::Timestamp;
 
-use super::{Finding, Health, HealthBoard, Healths, Observation, changed};
+use super::{Finding, HealthBoard, Healths, Observation};
 use crate::clock;
 use crate::config::{Provider, Target};
 use crate::providers::Blame;
@@ -21,6 +21,7 @@ pub(crate) struct HealthReporter {
     /// As the request saw it when it was planned.
     seen: Arc<Healths>,
     request: String,
+    began: Timestamp,
     /// Failures that count towards a breaker. They wait until the request is done with their provider, since a
     /// second try or a sibling's answer changes what they mean.
     pending: IndexMap<Arc<str>, (Target, Finding)>,
@@ -30,7 +31,16 @@ pub(crate) struct HealthReporter {
 
 impl HealthReporter {
     pub fn new(board: HealthBoard, scope: Scope, vars: Arc<Vars>, seen: Arc<Healths>) -> Self {
-        Self { board, scope, vars, seen, request: unique_id(), pending: IndexMap::new(), written_to: HashSet::new() }
+        Self {
+            board,
+            scope,
+            vars,
+            seen,
+            request: unique_id(),
+            began: clock::now(),
+            pending: IndexMap::new(),
+            written_to: HashSet::new(),
+        }
     }
 
     /// Whether this request is the one that may try a target behind a half-open breaker.
@@ -40,14 +50,15 @@ impl HealthReporter {
     }
 
     pub fn report(&mut self, target: &Target, finding: Finding) {
-        let is_answer = matches!(finding, Finding::Answering | Finding::Answered);
         let blames_the_request = matches!(finding, Finding::Failed(cause) if cause.blame() == Blame::Request);
-        if finding.breaking().is_some() || is_answer {
+        if finding.is_answer() {
             self.pending.insert(target.name.clone(), (target.clone(), finding));
-            if is_answer {
-                self.flush(|_| true);
-            }
-        } else if !(blames_the_request && self.pending.contains_key(&target.name)) {
+            self.flush(|_| true);
+        } else if finding.breaking().is_some() {
+            self.pending.insert(target.name.clone(), (target.clone(), finding));
+        } else if blames_the_request && self.pending.contains_key(&target.name) {
+            // Sending it would end the request's term as a witness before its waiting failure has counted.
+        } else {
             self.send(&target.provider, vec![(target.model().into(), finding)]);
         }
     }
@@ -67,18 +78,18 @@ impl HealthReporter {
     /// What would change nothing in the health that this instance knows is not sent, so a call that goes well writes
     /// nothing.
     fn send(&mut self, provider: &Provider, findings: Vec<(String, Finding)>) {
-        let latest = self.board.cache.last();
-        let well = Health::default();
-        let known = latest.as_ref().unwrap_or(&self.seen).get(&provider.id).unwrap_or(&well);
         let is_failure = |(_, finding): &(String, Finding)| matches!(finding, Finding::Failed(_));
         let key_print = if findings.iter().any(is_failure) { provider.key_print(&self.vars) } else { String::new() };
-        let is_only_a_reading = matches!(findings.as_slice(), [(_, Finding::Quota(..))]);
-        let observation = Observation { request: self.request.clone(), key_print, at: clock::now(), findings };
-        let follows_a_write = self.written_to.contains(&provider.id) && !is_only_a_reading;
-        if !follows_a_write && changed(known, |health| health.observe(&observation)).is_none() {
+        // A reading of a quota neither depends on the request's earlier writes nor bears on its later ones.
+        let tells_of_the_call = findings.iter().any(|(_, finding)| !matches!(finding, Finding::Quota(..)));
+        let request = self.request.clone();
+        let observation = Observation { request, key_print, began: self.began, at: clock::now(), findings };
+        let follows_a_write = tells_of_the_call && self.written_to.contains(&provider.id);
+        let is_worth_sending = follows_a_write || self.board.may_be_news(&provider.id, &observation, &self.seen);
+        if !is_worth_sending {
             return;
         }
-        if !is_only_a_reading {
+        if tells_of_the_call {
             self.written_to.insert(provider.id.clone());
         }
         let board = self.board.clone();

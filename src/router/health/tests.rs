@@ -12,7 +12,7 @@ fn at(seconds: i64) -> Timestamp {
 
 fn observe(health: &mut Health, request: &str, now: Timestamp, findings: &[(&str, Finding)]) {
     let findings = findings.iter().map(|(model, finding)| (model.to_string(), *finding)).collect();
-    health.observe(&Observation { request: request.into(), key_print: "old".into(), at: now, findings });
+    health.observe(&Observation { request: request.into(), key_print: "old".into(), began: now, at: now, findings });
 }
 
 /// One request that tries each model, with the outcome given.
@@ -142,4 +142,43 @@ fn a_flood_of_bad_requests_changes_the_record_once_and_blocks_nobody() {
     (1..10).for_each(|second| request(&mut health, second, &[("m", Finding::Failed(Cause::TooLarge))]));
     assert_eq!(health, after_one);
     assert_eq!((of_model(&health, "m", at(9)), health.failures), (None, 0));
+}
+
+fn time_out(health: &mut Health, began: i64) {
+    let findings = vec![("m".into(), Finding::Failed(Cause::TimedOut))];
+    let request = crate::store::unique_id();
+    health.observe(&Observation { request, key_print: "old".into(), began: at(began), at: at(began + 60), findings });
+}
+
+#[test]
+fn timeouts_count_only_from_calls_that_began_after_the_first() {
+    let mut health = Health::default();
+    (0..20).for_each(|began| time_out(&mut health, began));
+    assert_eq!((of_model(&health, "m", at(80)), health.failures), (None, 1));
+    (60..64).for_each(|began| time_out(&mut health, began));
+    assert!(of_model(&health, "m", at(124)).is_some());
+}
+
+#[test]
+fn a_model_is_left_alone_after_so_many_failures_and_its_provider_is_not() {
+    for (cause, requests) in [(Cause::WrongUrl, 5), (Cause::Empty, 10), (Cause::Intercepted, 10)] {
+        let mut health = Health::default();
+        for _ in 0..requests {
+            assert_eq!(of_model(&health, "m", at(0)), None, "{cause:?}");
+            request(&mut health, 0, &[("m", Finding::Failed(cause))]);
+        }
+        assert_eq!(of_model(&health, "m", at(0)).unwrap().until, at(30), "{cause:?}");
+        assert_eq!(health.block(String::new, at(0)), None, "{cause:?}");
+    }
+}
+
+#[test]
+fn a_probe_reopens_its_provider_only_for_the_providers_own_fault() {
+    for (outcome, reopens) in [(Finding::Failed(Cause::Unreachable), true), (DOWN, false)] {
+        let mut health = Health::default();
+        (0..5).for_each(|_| request(&mut health, 0, &[("a", DOWN), ("b", DOWN), ("c", DOWN)]));
+        assert!(health.admit(Some("a"), "probe", at(40), at(30)));
+        observe(&mut health, "probe", at(31), &[("a", outcome)]);
+        assert_eq!(health.block(String::new, at(31)).is_some(), reopens, "{outcome:?}");
+    }
 }

@@ -25,6 +25,8 @@ const MODELS_TO_BLAME_PROVIDER: usize = 3;
 pub(crate) struct Observation {
     pub request: String,
     pub key_print: String,
+    /// When the request began.
+    pub began: Timestamp,
     pub at: Timestamp,
     /// Each with the model that it is about.
     pub findings: Vec<(String, Finding)>,
@@ -48,7 +50,7 @@ impl Health {
     pub(crate) fn observe(&mut self, observation: &Observation) {
         let now = observation.at;
         for (name, finding) in &observation.findings {
-            self.models.entry(name.clone()).or_default().observe(*finding, &observation.request, now);
+            self.models.entry(name.clone()).or_default().observe(*finding, observation);
             if let Finding::Failed(cause) = finding {
                 self.note_failure(*cause, observation);
             }
@@ -78,16 +80,22 @@ impl Health {
     fn judge_provider(&mut self, observation: &Observation) {
         let Observation { request, at: now, findings, .. } = observation;
         let has = |wanted: Finding| findings.iter().any(|(_, finding)| *finding == wanted);
-        let failures: Vec<_> =
-            findings.iter().filter_map(|(model, finding)| Some((model, finding.breaking()?))).collect();
+        let breaking = findings.iter().filter_map(|(model, finding)| Some((model, finding.breaking()?)));
+        let failures: Vec<_> = breaking.filter(|(_, cause)| cause.blame() != Blame::Request).collect();
         if has(Finding::Answered) || has(Finding::Answering) {
             self.breaker.succeed(request);
         } else if !failures.is_empty() {
+            // A probe is judged afresh, or one bad model could keep all its siblings shut.
+            if self.breaker.is_probe(request) {
+                self.failing_models.clear();
+            }
             let of_models = failures.iter().filter(|(_, cause)| cause.blame() == Blame::Model);
             self.failing_models.extend(of_models.map(|(model, _)| (*model).clone()));
             let is_its_own_fault = failures.iter().any(|(_, cause)| cause.blame() == Blame::Provider);
+            let has_timed_out = failures.iter().any(|(_, cause)| *cause == Cause::TimedOut);
             let strike = Strike {
-                always_counts: failures.iter().any(|(_, cause)| *cause == Cause::TimedOut),
+                silent_since: has_timed_out.then_some(observation.began),
+                is_doubtful: false,
                 may_open: is_its_own_fault || self.failing_models.len() >= MODELS_TO_BLAME_PROVIDER,
             };
             self.breaker.fail(request, strike, *now);
@@ -106,23 +114,31 @@ impl Finding {
     /// Its cause, if it is a failure that counts towards a breaker.
     pub fn breaking(self) -> Option<Cause> {
         match self {
-            Self::Failed(cause @ (Cause::Unavailable | Cause::TimedOut | Cause::Unreachable | Cause::WrongUrl)) => {
-                Some(cause)
-            }
+            Self::Failed(cause) if cause == Cause::Unreachable || counts_against_model(cause) => Some(cause),
             _ => None,
         }
     }
+
+    pub fn is_answer(self) -> bool {
+        matches!(self, Self::Answering | Self::Answered)
+    }
+}
+
+fn counts_against_model(cause: Cause) -> bool {
+    matches!(cause, Cause::Unavailable | Cause::TimedOut | Cause::WrongUrl | Cause::Empty | Cause::Intercepted)
 }
 
 impl ModelHealth {
-    fn observe(&mut self, finding: Finding, request: &str, now: Timestamp) {
+    fn observe(&mut self, finding: Finding, observation: &Observation) {
+        let request = &observation.request;
+        let now = observation.at;
         match finding {
             Finding::Begun => self.breaker.enrol(request, now),
             // A long answer must not keep a breaker half open.
             Finding::Answering if self.breaker.is_probe(request) => self.breaker.succeed(request),
             Finding::Answering => {}
             Finding::Answered => self.succeed(request, now),
-            Finding::Failed(cause) => self.fail(cause, request, now),
+            Finding::Failed(cause) => self.fail(cause, observation),
             Finding::Quota(quota, detail) => {
                 if self.quota.is_none_or(|last| clock::between(last.at, now) > QUOTA_REFRESH) {
                     self.quota = Some(QuotaReading { quota, at: now });
@@ -144,11 +160,18 @@ impl ModelHealth {
         }
     }
 
-    fn fail(&mut self, cause: Cause, request: &str, now: Timestamp) {
+    fn fail(&mut self, cause: Cause, observation: &Observation) {
+        let request = &observation.request;
+        let now = observation.at;
         let before = self.clone();
         match cause {
-            Cause::Unavailable | Cause::TimedOut => {
-                self.breaker.fail(request, Strike { always_counts: cause == Cause::TimedOut, may_open: true }, now);
+            _ if counts_against_model(cause) => {
+                let strike = Strike {
+                    silent_since: (cause == Cause::TimedOut).then_some(observation.began),
+                    is_doubtful: cause.blame() == Blame::Request,
+                    may_open: true,
+                };
+                self.breaker.fail(request, strike, now);
             }
             Cause::RateLimited { wait } => self.cool_down(wait, now),
             Cause::ModelRefused if self.locked_until.is_none_or(|until| until <= now) => {

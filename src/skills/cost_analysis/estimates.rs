@@ -9,6 +9,7 @@ use crate::money::Usd;
 use crate::router::choice::{Demand, Options, select};
 use crate::skills::asked::Asked;
 use crate::skills::question::{Measure, Order, per_million};
+use crate::skills::smart_routing::supposed_demand;
 use crate::skills::text::{grouped, most_rows, or_unknown, short_table};
 use crate::task::Input;
 
@@ -43,7 +44,7 @@ impl Estimates {
             max_tokens: narrow(query.max_tokens),
             ..Options::default()
         };
-        let demand = Demand::supposed(&input.messages, &[], &options);
+        let demand = supposed_demand(&input.messages, &options);
         let calls = query.calls.unwrap_or(1);
         let holds_prompt = |target: &Target| target.spec.context.is_none_or(|context| context >= demand.size.tokens);
         let (fitting, too_small): (Vec<_>, Vec<_>) = targets(config, asked).into_iter().partition(holds_prompt);

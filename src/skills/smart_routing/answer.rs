@@ -1,11 +1,13 @@
 //! Streams a model's turn into its task, and ends or pauses the task by how that turn ended.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Prompt;
+use super::request::{TOOL_CHOICE, last_turn};
 use crate::json;
 use crate::llm::{self, Adjustments, BlockKind, Event, FinishReason, Format, Reply};
 use crate::message::{Metadata, ModelTurn, Part};
@@ -36,11 +38,12 @@ pub(super) async fn answer(call: &Call, prompt: Prompt) -> Result<Outcome, Skill
         RouteContext { caller: call.caller.clone(), scope: call.scope.clone(), stop, hold: call.take_hold().await };
     let mut completion = match call.services.router.chat(context, &chat).await {
         Ok(completion) => completion,
-        Err(failure) => return Ok(failed(call, failure, adjustments)),
+        Err(failure) => return Ok(failed_before_any_answer(call, failure, adjustments)),
     };
     // A plain answer is in the task already, and is not kept a second time.
     let keeps_turn = checks_answer || !chat.request.tools.is_empty();
     let format = if checks_answer { chat.request.format.clone() } else { Format::Text };
+    let offered: HashSet<_> = chat.request.tools.iter().map(|tool| tool.name.clone()).collect();
     drop(chat);
     let turn = stream(call, &mut completion, keeps_turn).await;
     let Finished { reason, notice, account } = match completion.finish() {
@@ -48,6 +51,10 @@ pub(super) async fn answer(call: &Call, prompt: Prompt) -> Result<Outcome, Skill
         Err(failure) => return Ok(failed(call, failure, adjustments)),
     };
     let mut metadata = result(call, account, adjustments);
+    if let Some(stray) = turn.tool_calls().find(|call| !offered.contains(&call.name)) {
+        let cause = format!("The model called `{}`, which is not among `tools`.", json::excerpt(&stray.name, 100));
+        return Ok(Outcome { ending: Ending::Failed(cause), metadata });
+    }
     let ending = match reason {
         FinishReason::ToolCalls if call.head.dialect == Dialect::OmniRoute => {
             complete_with_calls(call, &turn, &mut metadata)
@@ -65,6 +72,22 @@ pub(super) fn failed(call: &Call, failure: RouteFailure, adjustments: Adjustment
     metadata.extend(error.retry_after().map(|wait| (RETRY_AFTER.into(), (wait.as_millis() as u64).into())));
     let cause = error.to_string();
     Outcome { ending: if error.is_refusal() { Ending::Rejected(cause) } else { Ending::Failed(cause) }, metadata }
+}
+
+/// A tool loop is not lost to a failure that only takes waiting: it pauses again with the same calls.
+fn failed_before_any_answer(call: &Call, failure: RouteFailure, adjustments: Adjustments) -> Outcome {
+    let can_wait = failure.error.retry_after().is_some() && call.head.dialect != Dialect::OmniRoute;
+    let Some(turn) = last_turn(&call.input.messages).filter(|_| can_wait) else {
+        return failed(call, failure, adjustments);
+    };
+    let question = format!(
+        "No model could take the results yet. Send the same `tool_results` in a new message after `{RETRY_AFTER}`. {}",
+        failure.error
+    );
+    let metadata = failed(call, failure, adjustments).metadata;
+    let spent = Report::deserialize(&metadata).map_or(turn.spent, |report| report.cost_envelope.actual);
+    call.output.add_message(ModelTurn { spent, is_repeat: true, ..turn }.into_message());
+    Outcome { ending: Ending::InputRequired(question), metadata }
 }
 
 /// Passes the text on as it comes, and returns the turn. Unless `keeps_turn`, that holds only its tool calls.
@@ -147,7 +170,9 @@ fn pause_for_results(call: &Call, message: llm::Message, result: &Metadata) -> E
     let question = format!("The model called {}. Send a data part `tool_results` to go on.", names.join(", "));
     let report = Report::deserialize(result).unwrap_or_default();
     let target = format!("{}/{}", report.provider.unwrap_or_default(), report.model.unwrap_or_default());
-    call.output.add_message(ModelTurn { target, spent: report.cost_envelope.actual, message }.into_message());
+    let tool_choice = call.input.metadata.get(TOOL_CHOICE).cloned().unwrap_or_default();
+    let turn = ModelTurn { target, spent: report.cost_envelope.actual, message, tool_choice, is_repeat: false };
+    call.output.add_message(turn.into_message());
     Ending::InputRequired(question)
 }
 

@@ -10,7 +10,7 @@ use async_trait::async_trait;
 use http::StatusCode;
 
 pub(crate) use self::answer::{notice, retry_after};
-pub(crate) use self::request::{Prompt, route_options};
+pub(crate) use self::request::{Prompt, route_options, supposed_demand};
 use super::{Call, DEFAULT_SKILL, Outcome, Skill, SkillError, SkillInfo};
 use crate::access::Caller;
 use crate::ledger::Hold;
@@ -48,6 +48,10 @@ impl Skill for SmartRouting {
             return check_name_of(services, prompt.chat.options.name.as_deref()).await;
         }
         // A new task can be rejected, but that would end a paused one. Refused here, it stays as it is.
+        if prompt.is_dry_run {
+            return Err(TaskError::Invalid("`dry_run` would end this task's tool loop; ask in a new task".into()));
+        }
+        request.check_new_images().map_err(|error| TaskError::Invalid(error.to_string()))?;
         services.router.check(caller, &prompt.chat).await.map_err(|error| match error {
             RouteError::Store(error) => error.into(),
             RouteError::Resting { message, .. } => {

@@ -3,11 +3,13 @@
 use super::options::ModelOptions;
 use super::strays;
 use crate::json;
-use crate::llm::{Adjustments, Format, Request, Sampling};
-use crate::message::{Message, ModelTurn, read_messages};
-use crate::router::choice::Options;
+use crate::llm::{Adjustments, Format, Request, Sampling, ToolChoice};
+use crate::message::{Message, ModelTurn, read_earlier_turns, read_messages};
+use crate::router::choice::{Demand, Options, Requirements};
 use crate::router::{Chat, RouteOptions};
 use crate::task::{Input, TaskError};
+
+pub(super) const TOOL_CHOICE: &str = "tool_choice";
 
 pub(crate) struct Prompt {
     pub chat: Chat,
@@ -32,6 +34,12 @@ impl Prompt {
             let change = "a `pattern` that looks ahead or refers back is not checked in the answer";
             prompt.adjustments.note("response_format", change);
         }
+        // A task keeps its options, and a model that is forced at every step can never give its answer.
+        let was_obeyed = |turn: ModelTurn| input.metadata.get(TOOL_CHOICE) == Some(&turn.tool_choice);
+        if request.tool_choice.is_forced() && last_turn(&input.messages).is_some_and(was_obeyed) {
+            request.tool_choice = ToolChoice::Auto;
+            prompt.adjustments.note(TOOL_CHOICE, "sent as auto, as an earlier step has made the call that it forces");
+        }
         strays::note(&input.metadata, &mut prompt.adjustments);
         Ok(prompt)
     }
@@ -49,11 +57,10 @@ impl Prompt {
             },
             ..Request::default()
         };
-        let earlier_turns = earlier_turns.iter().map(|turn| read_messages(turn, &mut adjustments));
-        let earlier_turns = earlier_turns.collect::<Result<_, _>>()?;
+        let earlier_turns = read_earlier_turns(earlier_turns, &mut adjustments);
         let is_dry_run = options.dry_run == Some(true);
         let mut route = route_options(options, is_dry_run);
-        let last_turn = messages.iter().rev().find_map(ModelTurn::of);
+        let last_turn = last_turn(messages);
         let continues_loop = last_turn.is_some();
         if let Some(turn) = last_turn {
             route.budget = route.budget.map(|budget| budget.saturating_sub(turn.spent));
@@ -62,6 +69,19 @@ impl Prompt {
         let chat = Chat { request, earlier_turns, options: route };
         Ok(Self { chat, is_dry_run, continues_loop, checks_answer: false, adjustments })
     }
+}
+
+/// What a call that will not be made would ask of a model. Parts that cannot be read are measured as text.
+pub(crate) fn supposed_demand(messages: &[Message], options: &Options) -> Demand {
+    let messages = read_earlier_turns(&[messages.to_vec()], &mut Adjustments::default()).concat();
+    let sampling = Sampling { max_tokens: options.max_tokens.map(u64::from), ..Sampling::default() };
+    let request = Request { messages, sampling, ..Request::default() };
+    Requirements::of(&Chat { request, earlier_turns: Vec::new(), options: route_options(options, true) }).demand
+}
+
+/// The model's turn that last paused the task.
+pub(super) fn last_turn(messages: &[Message]) -> Option<ModelTurn> {
+    messages.iter().rev().find_map(ModelTurn::of)
 }
 
 /// `prompt_length` stands for the prompt only in a call that `is_supposed`, not made.

@@ -54,20 +54,28 @@ const FOREIGN: [(&str, Option<&str>); 22] = [
 /// A shorter word is one letter away from too many others.
 const SHORTEST_TO_MISSPELL: usize = 5;
 const LONGEST_KEY: usize = 32;
+const MOST_NAMED: usize = 20;
 
 pub(super) fn note(metadata: &Metadata, adjustments: &mut Adjustments) {
     let unknown = metadata.keys().filter(|key| key.len() <= LONGEST_KEY && !OPTIONS.contains(&key.as_str()));
-    for key in unknown {
-        let written = letters_of(key);
-        let foreign = FOREIGN.into_iter().find(|(name, _)| letters_of(name) == written);
-        let near = OPTIONS.into_iter().find(|option| is_near(&written, &letters_of(option)));
-        match (foreign, near) {
-            (Some((_, Some(ours))), _) | (None, Some(ours)) => {
-                adjustments.note(key, format!("ignored; did you mean `{ours}`?"));
-            }
-            (Some((_, None)), _) => adjustments.note(key, "ignored, as waypost has no such option"),
-            (None, None) => {}
-        }
+    let mut strays = unknown.filter_map(|key| Some((key, advice_on(key)?)));
+    for (key, advice) in strays.by_ref().take(MOST_NAMED) {
+        adjustments.note(key, advice);
+    }
+    if strays.next().is_some() {
+        adjustments.note("metadata", "more keys that look like options are ignored");
+    }
+}
+
+/// `None` for a key that looks like no option.
+fn advice_on(key: &str) -> Option<String> {
+    let written = letters_of(key);
+    let foreign = FOREIGN.into_iter().find(|(name, _)| letters_of(name) == written);
+    let near = OPTIONS.into_iter().find(|option| is_near(&written, &letters_of(option)));
+    match (foreign, near) {
+        (Some((_, Some(ours))), _) | (None, Some(ours)) => Some(format!("ignored; did you mean `{ours}`?")),
+        (Some((_, None)), _) => Some("ignored, as waypost has no such option".into()),
+        (None, None) => None,
     }
 }
 

@@ -54,6 +54,8 @@ async fn what_a_target_cannot_take_is_listed_by_its_name() {
         (GPT, json!({"max_tokens": 1_000_000}), "max_tokens"),
         (REASONING_GPT, json!({"top_p": 0.5}), "top_p"),
         (BEDROCK_LLAMA, json!({"tools": tools(), "tool_choice": "required"}), "tool_choice"),
+        (GPT, json!({"tools": [{"name": "open", "strict": true}]}), "tools"),
+        (GEMINI, json!({"seed": 1_u64 << 40}), "seed"),
         (GPT, json!({"temprature": 0.5}), "temprature"),
         (GPT, json!({"maxTokens": 50}), "maxTokens"),
     ] {
@@ -62,6 +64,15 @@ async fn what_a_target_cannot_take_is_listed_by_its_name() {
         assert!(reply.state == "completed" && reply.has_adjusted(listed), "{listed} to {target}: {reply:?}");
     }
     world.assert_no_rule_was_broken();
+}
+
+#[tokio::test]
+async fn only_twenty_stray_options_are_named() {
+    let world = World::of_real_models().await;
+    let mut options = Value::from_iter(('a'..='z').map(|letter| (format!("temperature_{letter}"), 1)));
+    options["model"] = GPT.into();
+    let reply = world.start().await.prompt("Hi", options).await;
+    assert_eq!(items(&reply.metadata["adjustments"]).len(), 21);
 }
 
 #[tokio::test]

@@ -99,11 +99,11 @@ async fn bad_options_are_refused_by_name() {
         |schema| json!({"response_format": {"type": "json_schema", "json_schema": {"name": "n", "schema": schema}}});
     for (mut options, cause) in [
         (format(json!("a schema")), "schema"),
-        (format(json!({"type": "objekt"})), "objekt"),
+        (format(json!({"type": "objekt"})), "at /type"),
         (format(json!({"type": "object", "required": "city"})), "required"),
         (format(json!({"$ref": "#/$defs/missing"})), "missing"),
         (json!({"response_format": {"type": "yaml"}}), "response_format"),
-        (json!({"tools": [{"name": "f", "parameters": {"type": "objekt"}}]}), "objekt"),
+        (json!({"tools": [{"name": "f", "parameters": {"type": "objekt"}}]}), "tool `f`"),
         (json!({"tools": [{"description": "No name."}]}), "name"),
         (json!({"tools": [{"name": "twin"}, {"name": "twin"}]}), "twin"),
         (json!({"tools": "weather"}), "tools"),

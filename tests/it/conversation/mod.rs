@@ -5,9 +5,11 @@ mod bad_input;
 mod cache_marks;
 mod files;
 mod histories;
+mod loop_troubles;
 mod official_client;
 mod reasoning;
 mod schemas;
+mod tool_forms;
 mod tool_loops;
 
 use crate::support::*;

@@ -159,11 +159,15 @@ async fn a_tasks_budget_covers_all_its_steps() {
     let server = world.start().await;
     let mut agent = Agent::new(Dialect::V1, json!({"model": GPT, "tools": tools(), "budget": 0.02, "max_tokens": 256}));
     let mut reply = agent.ask(&server, QUESTION).await;
-    while reply.state == "input-required" {
+    let refusal = loop {
         assert!(reply.cost() <= 0.02, "{reply:?}");
-        reply = agent.answer(&server, &reply).await;
-    }
-    assert!(reply.state != "completed" && reply.status.contains("budget"), "{reply:?}");
+        let answer = agent.try_give(&server, json!([result_of(&reply.calls[0])])).await;
+        if answer["result"].is_null() {
+            break answer;
+        }
+        reply = Reply::of_task(&answer["result"]["task"]);
+    };
+    assert_says(&refusal["error"]["message"], "budget");
     // Each step costs $0.0035.
     assert!((2..=5).contains(&world.provider.calls().len()));
     assert_eq!(picos(&json!(reply.cost())), world.provider.calls().len() as u128 * picos(&json!(0.0035)));

@@ -143,12 +143,13 @@ async fn a_bad_model_does_not_shut_its_sibling() {
     world.provider.script("first", Script::refuses(500, "The server had an error"));
     world.provider.script("sibling", Script::of([Step::Pause(300), Step::text("Fine."), Step::Finish]));
     let server = world.start().await;
-    for _ in 0..2 {
+    for _ in 0..4 {
         for reply in join_all((0..8).map(|_| server.greet("c"))).await {
             assert_eq!(reply.text, "Fine.", "{reply:?}");
         }
     }
-    assert!(calls_to(&world, "first") <= 8);
+    // The first eight fail together and count as one, so it takes some of the next eight to open the breaker.
+    assert!(calls_to(&world, "first") <= 16);
 }
 
 const FIVE_MODELS: [&str; 5] = ["m1", "m2", "m3", "m4", "m5"];

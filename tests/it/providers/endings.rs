@@ -21,7 +21,7 @@ async fn an_end_that_is_not_known_to_be_proper_fails_and_keeps_the_text() {
     for (wire, reasons) in [
         ("openai", &["abort", "error", "insufficient_system_resource", "a_new_reason"][..]),
         ("anthropic", &["a_new_reason"]),
-        ("gemini", &["OTHER", "MALFORMED_FUNCTION_CALL", "FINISH_REASON_UNSPECIFIED"]),
+        ("gemini", &["OTHER", "MALFORMED_FUNCTION_CALL"]),
         ("bedrock", &["malformed_model_output", "malformed_tool_use"]),
     ] {
         let world = world_on(wire).await;
@@ -147,4 +147,22 @@ async fn an_answer_cut_by_a_cap_that_a_budget_lowered_names_the_budget() {
     reply.assert_completed();
     assert!(world.provider.last_call().cap() < 1000 && reply.has_adjusted("max_tokens"), "{reply:?}");
     assert_says(&reply.metadata["notice"], "budget");
+}
+
+#[tokio::test]
+async fn a_stream_that_goes_on_after_its_finish_reason_and_is_then_cut_fails() {
+    let world = world_on("openai").await;
+    let pieces = [chunk(json!({"content": "Half"}), Some("stop")), chunk(json!({"content": " and"}), None)];
+    world.provider.script("first", Script::raw(&pieces));
+    let reply = world.start().await.greet("first").await;
+    assert_eq!((reply.state.as_str(), reply.text.as_str()), ("failed", "Half and"));
+}
+
+#[tokio::test]
+async fn endless_encrypted_reasoning_is_not_kept() {
+    let world = world_on("openai").await;
+    let detail = json!({"type": "reasoning.encrypted", "data": "A".repeat(100_000)});
+    world.provider.script("first", Script::raw(&vec![chunk(json!({"reasoning_details": [detail]}), None); 90]));
+    let reply = world.start().await.greet("first").await;
+    assert!(reply.status.contains("too long to keep"), "{reply:?}");
 }

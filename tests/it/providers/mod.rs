@@ -3,6 +3,8 @@
 mod bills;
 mod blame;
 mod endings;
+mod patience;
+mod refits;
 mod retries;
 mod traffic;
 

@@ -111,7 +111,15 @@ async fn mixed_traffic_never_overshoots_a_budget(backend: Backend) {
             json!({"combo": "fallback", "tools": tools(), "max_tokens": cap}),
         );
         let reply = agent.ask(&clients[n % 3], &n.to_string()).await;
-        if reply.calls.is_empty() { reply } else { agent.answer(&clients[(n + 1) % 3], &reply).await }
+        let Some(call) = reply.calls.first() else {
+            return reply;
+        };
+        // Results that the budget has no room for are refused, and the task stays as it was.
+        let answer = agent.try_give(&clients[(n + 1) % 3], json!([result_of(call)])).await;
+        match &answer["result"] {
+            Value::Null => reply,
+            result => Reply::of_task(result.get("task").unwrap_or(result)),
+        }
     };
     let replies = join_all((0..45).map(run_task)).await;
 
