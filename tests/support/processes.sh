@@ -5,7 +5,7 @@ scratch=$(mktemp -d)
 started=()
 
 step() {
-  printf '\n== %s\n' "$*"
+  printf '\n== %s (at %s s)\n' "$*" "$SECONDS"
 }
 
 fail() {
@@ -25,8 +25,22 @@ start() {
 
 # finish NAME PID: waits for a started command, and fails if it did.
 finish() {
-  local pid running=()
   wait "$2" || fail "$1 failed."
+  forget "$@"
+}
+
+# report NAME PID: waits for a started command, prints all that it wrote, and returns its status.
+report() {
+  local status=0
+  wait "$2" || status=$?
+  step "$1"
+  cat "$scratch/$1.log"
+  forget "$@"
+  return "$status"
+}
+
+forget() {
+  local pid running=()
   rm "$scratch/$1.log"
   # Its id may be given to another process now.
   for pid in "${started[@]}"; do

@@ -7,14 +7,33 @@ stamp_of() {
   cat "$@"
 }
 
+# uv makes an environment in about a second, where pip takes ten or more.
+install_uv() {
+  local version=0.13.15
+  if [[ $(.tools/uv/bin/uv --version 2>/dev/null) != "uv $version"* ]]; then
+    python3 -m pip install --quiet --no-compile --upgrade --target .tools/uv "uv==$version"
+  fi
+}
+
 # install_venv PATH/NAME.txt: makes .tools/NAME from a complete list of pins.
 install_venv() {
   local pins=$1 venv
   venv=.tools/$(basename "$pins" .txt)
   if ! stamp_of "$pins" | cmp -s - "$venv/.stamp"; then
-    python3 -m venv --clear "$venv"
-    "$venv/bin/pip" install --quiet --no-compile --requirement "$pins"
+    install_uv
+    python3 -m venv --clear --without-pip "$venv"
+    .tools/uv/bin/uv pip install --quiet --python "$venv/bin/python" --requirement "$pins"
     stamp_of "$pins" >"$venv/.stamp"
+  fi
+}
+
+install_semver_checks() {
+  local version=0.51.0
+  if [[ $(.tools/semver/bin/cargo-semver-checks --version 2>/dev/null) != "cargo-semver-checks $version" ]]; then
+    # The tool runs once, so optimising it would take longer than it saves.
+    CARGO_PROFILE_RELEASE_OPT_LEVEL=0 CARGO_PROFILE_RELEASE_LTO=off CARGO_PROFILE_RELEASE_CODEGEN_UNITS=16 \
+      RUSTC_WORKSPACE_WRAPPER='' \
+      nice -n 19 cargo install --quiet --locked --force --root .tools/semver "cargo-semver-checks@$version"
   fi
 }
 
