@@ -88,7 +88,7 @@ impl FromRequestParts<App> for Operator {
 }
 
 /// Keeps other sites' pages from acting through a visitor's browser, which needs no key here.
-fn check_source(parts: &Parts, app: &App, scope: &Scope, caller: &Caller) -> Result<(), ApiError> {
+pub fn check_source(parts: &Parts, app: &App, scope: &Scope, caller: &Caller) -> Result<(), ApiError> {
     let own = Url::parse(&scope.base_url).ok();
     let host = header(&parts.headers, "host").unwrap_or_default();
     let name = Url::parse(&format!("http://{host}")).ok().and_then(|url| Some(url.host_str()?.to_owned()));

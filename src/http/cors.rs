@@ -5,7 +5,11 @@ use http::header::{
     ACCESS_CONTROL_ALLOW_HEADERS, ACCESS_CONTROL_ALLOW_METHODS, ACCESS_CONTROL_ALLOW_ORIGIN,
     ACCESS_CONTROL_EXPOSE_HEADERS, ACCESS_CONTROL_MAX_AGE, ACCESS_CONTROL_REQUEST_HEADERS, ORIGIN, VARY,
 };
-use http::{HeaderMap, HeaderValue, Method};
+use http::{HeaderMap, HeaderName, HeaderValue, Method};
+
+const ALWAYS_EXPOSED: [&str; 3] = ["etag", "retry-after", "x-request-id"];
+/// The SDKs read these, and waypost's own begin with the last. CORS has no pattern for names, so each is listed.
+const EXPOSED_PREFIXES: [&str; 4] = ["request-id", "retry-after-ms", "x-should-retry", "x-waypost-"];
 
 /// The headers that a request's answer gets, whatever that answer is.
 pub struct Grant(HeaderMap);
@@ -19,7 +23,6 @@ impl Grant {
         }
         if let Some(origin) = asked.get(ORIGIN).filter(|origin| origins.iter().any(|listed| *origin == listed)) {
             grant.insert(ACCESS_CONTROL_ALLOW_ORIGIN, origin.clone());
-            grant.insert(ACCESS_CONTROL_EXPOSE_HEADERS, HeaderValue::from_static("etag, retry-after, x-request-id"));
             if request.method() == Method::OPTIONS {
                 grant.insert(ACCESS_CONTROL_ALLOW_METHODS, HeaderValue::from_static("GET, POST, PUT, PATCH, DELETE"));
                 grant.insert(ACCESS_CONTROL_MAX_AGE, HeaderValue::from_static("600"));
@@ -34,6 +37,29 @@ impl Grant {
     }
 
     pub fn write(self, headers: &mut HeaderMap) {
+        if self.0.contains_key(ACCESS_CONTROL_ALLOW_ORIGIN) {
+            let names = headers.keys().map(HeaderName::as_str);
+            let present = names.filter(|name| EXPOSED_PREFIXES.iter().any(|prefix| name.starts_with(prefix)));
+            let exposed = ALWAYS_EXPOSED.into_iter().chain(present).collect::<Vec<_>>().join(", ");
+            headers.extend(HeaderValue::try_from(exposed).map(|names| (ACCESS_CONTROL_EXPOSE_HEADERS, names)));
+        }
         headers.extend(self.0);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_page_may_read_our_own_headers() {
+        let request = Request::builder().header(ORIGIN, "https://app.example").body("".into()).unwrap();
+        let mut headers = HeaderMap::new();
+        for name in ["x-waypost-target", "set-cookie", "x-should-retry"] {
+            headers.insert(name, HeaderValue::from_static("1"));
+        }
+        Grant::of(&request, &["https://app.example".into()]).write(&mut headers);
+        let exposed = "etag, retry-after, x-request-id, x-waypost-target, x-should-retry";
+        assert_eq!(headers[ACCESS_CONTROL_EXPOSE_HEADERS], exposed);
     }
 }

@@ -9,6 +9,7 @@ mod endpoint;
 mod error;
 mod input;
 mod login;
+mod mcp;
 mod openapi;
 mod operator;
 mod output;
@@ -54,6 +55,7 @@ fn routes() -> OpenApiRouter<App> {
     let areas = [
         rpc::routes(),
         a2a_rest::routes(),
+        mcp::routes(),
         card::routes(),
         status::routes(),
         tasks::routes(),

@@ -1,9 +1,10 @@
-//! The three dialects. Each only decodes requests and encodes tasks, events and errors; the engine does the rest.
+//! The three A2A dialects and MCP. Each only decodes requests and encodes tasks, events and errors.
 
 mod address;
 pub mod card;
 mod dialect;
 pub mod jsonrpc;
+pub(crate) mod mcp;
 pub mod omniroute;
 pub mod push;
 pub mod standard;

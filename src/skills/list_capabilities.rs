@@ -26,6 +26,14 @@ impl Skill for ListCapabilities {
         )
     }
 
+    fn input_schema(&self) -> serde_json::Value {
+        super::schemas::of_report(Report::Capabilities)
+    }
+
+    fn is_read_only(&self) -> bool {
+        true
+    }
+
     async fn run(&self, call: &Call) -> Result<Outcome, SkillError> {
         let url = |guide: &Guide| guide.url(&call.scope.base_url);
         let rows = GUIDES.iter().map(|guide| {

@@ -9,6 +9,7 @@ mod list_capabilities;
 mod provider_discovery;
 mod question;
 mod quota_management;
+mod schemas;
 pub(crate) mod smart_routing;
 mod text;
 mod understood;

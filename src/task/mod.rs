@@ -44,7 +44,7 @@ pub use model::{Artifact, Dialect, Event, Input, State, Task, TaskId};
 pub use output::{AnswerTooLong, Output};
 pub use repository::Tasks;
 pub(crate) use reservation::Reservation;
-pub(crate) use skill::SKILL_FIELDS;
+pub(crate) use skill::{PROMPT_ARGUMENT, RESUME_ARGUMENT, SKILL_FIELDS};
 pub use skill::{Registry, Skill, SkillError, SkillInfo};
 pub use watch::{Update, Watch};
 

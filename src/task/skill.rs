@@ -5,6 +5,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use indexmap::IndexMap;
 use serde::Serialize;
+use serde_json::{Value, json};
 
 use super::{Call, Input, Outcome, TaskError};
 use crate::access::Caller;
@@ -15,12 +16,31 @@ use crate::services::Services;
 /// The names under which metadata may name a skill.
 pub(crate) const SKILL_FIELDS: [&str; 3] = ["skill", "skill_id", "skillId"];
 
+/// The argument of a tool call that becomes the message's text.
+pub(crate) const PROMPT_ARGUMENT: &str = "prompt";
+/// The argument of a tool call that names the paused task which it answers.
+pub(crate) const RESUME_ARGUMENT: &str = "resume_task";
+
 /// Fails the task, with its text as the cause.
 pub type SkillError = Box<dyn std::error::Error + Send + Sync>;
 
 #[async_trait]
 pub trait Skill: Send + Sync {
     fn info(&self) -> SkillInfo;
+
+    /// The JSON Schema of its arguments as an MCP tool. `prompt` arrives as the message's text, `resume_task` continues
+    /// a paused task, and the others arrive as metadata. With `additionalProperties: false`, unlisted ones are refused.
+    fn input_schema(&self) -> Value {
+        json!({"type": "object", "properties": {
+            PROMPT_ARGUMENT: {"type": "string", "description": "The request, in words."},
+            RESUME_ARGUMENT: {"type": "string", "description": "Only to answer this tool's question: the id it gave."},
+        }})
+    }
+
+    /// Whether it changes nothing and spends nothing, so that an MCP client may call it without asking its user.
+    fn is_read_only(&self) -> bool {
+        false
+    }
 
     /// Whether a send that repeats an earlier one is given that one's task, so that a retry does not pay twice.
     fn is_idempotent(&self) -> bool {
@@ -86,6 +106,10 @@ impl Registry {
 
     pub fn get(&self, id: &str) -> Option<Arc<dyn Skill>> {
         self.skills.get(id).cloned()
+    }
+
+    pub(crate) fn all(&self) -> impl Iterator<Item = &Arc<dyn Skill>> {
+        self.skills.values()
     }
 
     pub fn infos(&self) -> Vec<SkillInfo> {

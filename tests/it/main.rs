@@ -15,6 +15,7 @@ mod fuzz;
 mod golden;
 mod lambda;
 mod layers;
+mod mcp;
 mod money;
 mod omniroute;
 mod providers;

@@ -76,3 +76,13 @@ def test_the_manual_lists_every_parameter(root, template):
     manual = (root / "docs/deployment.md").read_text()
     section = manual.split("\n## Parameters\n")[1].split("\n## ")[0]
     assert re.findall(r"^\| `(\w+)` \|", section, re.MULTILINE) == list(template["Parameters"])
+
+
+def test_no_route_is_set_apart_from_the_streaming_proxy(properties):
+    assert properties["Api"]["Body"]["paths"].keys() == {"/", "/{proxy+}"}
+
+
+def test_the_gateway_leaves_keys_and_preflights_to_the_function(properties):
+    for methods in properties["Api"]["Body"]["paths"].values():
+        assert methods.keys() == {"x-amazon-apigateway-any-method"}
+        assert "security" not in methods["x-amazon-apigateway-any-method"]

@@ -37,6 +37,14 @@ impl Skill for CostAnalysis {
         )
     }
 
+    fn input_schema(&self) -> serde_json::Value {
+        super::schemas::of_report(Report::Cost)
+    }
+
+    fn is_read_only(&self) -> bool {
+        true
+    }
+
     async fn check(&self, services: &Services, caller: &Caller, input: &Input) -> Result<(), TaskError> {
         let query = Asked::check(Report::Cost, services, caller, input).await?;
         // A part of a model's name is enough here, where the router wants all of it.

@@ -38,6 +38,14 @@ impl Skill for ProviderDiscovery {
         )
     }
 
+    fn input_schema(&self) -> serde_json::Value {
+        super::schemas::of_report(Report::Discovery)
+    }
+
+    fn is_read_only(&self) -> bool {
+        true
+    }
+
     async fn check(&self, services: &Services, caller: &Caller, input: &Input) -> Result<(), TaskError> {
         Asked::check(Report::Discovery, services, caller, input).await.map(drop)
     }

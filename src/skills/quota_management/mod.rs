@@ -36,6 +36,14 @@ impl Skill for QuotaManagement {
         )
     }
 
+    fn input_schema(&self) -> serde_json::Value {
+        super::schemas::of_report(Report::Quota)
+    }
+
+    fn is_read_only(&self) -> bool {
+        true
+    }
+
     async fn check(&self, services: &Services, caller: &Caller, input: &Input) -> Result<(), TaskError> {
         let query = Asked::check(Report::Quota, services, caller, input).await?;
         let providers = &services.live.current().await?.config.providers;

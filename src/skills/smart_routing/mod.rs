@@ -37,6 +37,10 @@ impl Skill for SmartRouting {
         )
     }
 
+    fn input_schema(&self) -> serde_json::Value {
+        super::schemas::of_smart_routing()
+    }
+
     async fn check(&self, services: &Services, caller: &Caller, input: &Input) -> Result<(), TaskError> {
         let prompt = Prompt::read(input, &[])?;
         let request = &prompt.chat.request;

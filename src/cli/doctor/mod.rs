@@ -1,5 +1,7 @@
 //! `waypost doctor`: tests a deployment from outside, as its callers meet it.
 
+mod doors;
+
 use std::time::Duration;
 
 use serde::Serialize;
@@ -47,6 +49,8 @@ pub async fn run(client: &Client) -> Result<(), Failure> {
     if !is_on {
         found.add("switch", Level::Fail, "A2A is off. Run `waypost enable`.");
     } else if is_known {
+        found.mcp(client).await?;
+        found.model_doors(client).await?;
         let trials = found.providers(client, is_operator).await?;
         found.streaming(&trials);
     }
