@@ -52,6 +52,11 @@ pub fn grouped(number: u64) -> String {
     }
 }
 
+/// `1 request` or `2,000 requests`.
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
+}
+
 /// A variant of an enum, by its name in JSON.
 pub fn label(variant: &impl Serialize) -> String {
     json::text(variant).replace('"', "")

@@ -48,6 +48,7 @@ fn subject(report: Report, query: &Query, whose: &str) -> String {
         Report::Cost => vec![
             (query.wants_spend(), format!("the spend of {whose} for {periods} (UTC)")),
             (query.topics.contains(&Topic::Average), "its averages".into()),
+            (query.topics.contains(&Topic::Share), "its share of the whole".into()),
             (query.topics.contains(&Topic::Savings), "what could be saved".into()),
             (query.wants(Topic::Estimate), estimate(query)),
         ],
@@ -111,7 +112,7 @@ fn conditions(query: &Query) -> Vec<String> {
 fn arrangement(report: Report, query: &Query) -> Vec<String> {
     let measure = match (report, query.measure) {
         (Report::Quota, _) => "share left".into(),
-        (_, Some(measure)) => label(&measure),
+        (_, Some(measure)) => label(&measure).replace('_', " "),
         (_, None) => "cost".into(),
     };
     let is_a_count = matches!(query.measure, Some(Measure::Requests | Measure::Tokens | Measure::Errors));

@@ -51,6 +51,18 @@ async fn spend_covers_just_the_provider_and_the_days_that_were_asked_about() {
 }
 
 #[tokio::test]
+async fn a_share_is_of_all_that_the_caller_spent_on_those_days() {
+    let world = world().await;
+    let server = world.start().await;
+    spent(&world, 0, "default", "anthropic/claude-mini", 1).await;
+    spent(&world, 0, "default", "a/one", 3).await;
+    spent(&world, 1, "default", "a/one", 50).await;
+    spent(&world, 0, "someone-else", "a/one", 100).await;
+    let (report, _) = ask(&server, "cost-analysis", "What share of today's spend went to Anthropic?").await;
+    assert_says(&report, "That is 25.0% of the $4 of those days");
+}
+
+#[tokio::test]
 async fn structured_input_gives_the_query_of_the_phrase() {
     let world = world().await;
     let server = world.start().await;

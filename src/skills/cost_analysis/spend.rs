@@ -10,15 +10,18 @@ use crate::money::Usd;
 use crate::skills::Call;
 use crate::skills::asked::Asked;
 use crate::skills::question::{Days, Group, Measure, Order, Topic, Unit};
-use crate::skills::text::{grouped, label, listed, most_rows, short_table};
+use crate::skills::text::{counted, grouped, label, listed, most_rows, short_table};
 use crate::store::StoreError;
 
 /// Parts a row's groups, as in `anthropic, 2026-03-18`.
 const SEPARATOR: &str = ", ";
+const MOST_SHARES: usize = 10;
 
 pub struct Spending<'a> {
     asked: &'a Asked,
     pub rows: Vec<Row>,
+    /// All that the caller may see for those days, whatever its key or target.
+    whole: Totals,
 }
 
 #[derive(Serialize)]
@@ -36,8 +39,10 @@ impl<'a> Spending<'a> {
     pub async fn read(call: &Call, asked: &'a Asked) -> Result<Self, StoreError> {
         let query = &asked.query;
         let mut rows = call.services.ledger.usage(call.caller.view(), query.first_day()).await?;
-        rows.retain(|row| query.covers_day(row.day) && query.covers_key(&row.owner) && asked.covers(&row.target));
-        Ok(Self { asked, rows })
+        rows.retain(|row| query.covers_day(row.day));
+        let whole = rows.iter().map(|row| &row.totals).sum();
+        rows.retain(|row| query.covers_key(&row.owner) && asked.covers(&row.target));
+        Ok(Self { asked, rows, whole })
     }
 
     pub fn total(&self) -> Totals {
@@ -74,7 +79,12 @@ impl<'a> Spending<'a> {
         let leader = query.order.zip(breakdown.first()).filter(|_| query.periods.len() == 1);
         if let Some((order, first)) = leader {
             let end = if order == Order::Most { "most" } else { "least" };
-            summary += &format!(" The {end}: {}, with ${} on {} requests.", first.title(), first.cost, first.requests);
+            summary += &format!(
+                " The {end}: {}, with ${} on {}.",
+                first.title(),
+                first.cost,
+                counted(first.requests, "request")
+            );
         }
         let mut heads: Vec<_> = query.by.iter().map(label).collect();
         if query.periods.len() > 1 {
@@ -84,16 +94,39 @@ impl<'a> Spending<'a> {
         let cells = |spend: &Spend| {
             [spend.title().into(), spend.requests.to_string(), spend.tokens.to_string(), spend.cost.to_string()]
         };
-        vec![summary, short_table([&head, "Requests", "Tokens", "USD"], breakdown.iter().map(cells))]
+        vec![
+            summary,
+            self.shares(&breakdown),
+            short_table([&head, "Requests", "Tokens", "USD"], breakdown.iter().map(cells)),
+        ]
+    }
+
+    fn shares(&self, breakdown: &[Spend]) -> String {
+        let query = &self.asked.query;
+        let all = Spend::of(Vec::new(), Vec::new(), &self.whole);
+        let (amount, whole): (fn(&Spend) -> f64, _) = match query.measure {
+            Some(Measure::Requests) => (|spend| spend.requests as f64, counted(all.requests, "request")),
+            Some(Measure::Tokens) => (|spend| spend.tokens as f64, counted(all.tokens, "token")),
+            _ => (|spend| spend.cost.dollars(), format!("${}", all.cost)),
+        };
+        if !query.topics.contains(&Topic::Share) || amount(&all) == 0.0 {
+            return String::new();
+        }
+        let percent = |spend: &Spend| format!("{:.1}%", 100.0 * amount(spend) / amount(&all));
+        let each =
+            listed(breakdown.iter().take(MOST_SHARES).map(|spend| format!("{} {}", spend.title(), percent(spend))));
+        let asked_about = Spend::of(Vec::new(), Vec::new(), &self.total());
+        let sentence = format!("That is {} of the {whole} of those days", percent(&asked_about));
+        if each.is_empty() { sentence + "." } else { format!("{sentence}: {each}.") }
     }
 
     fn summary(&self) -> String {
         let query = &self.asked.query;
         let total = self.total();
         let mut text = format!(
-            "Spent ${} on {} requests, with {} tokens in and {} out.",
+            "Spent ${} on {}, with {} tokens in and {} out.",
             total.cost,
-            total.requests,
+            counted(total.requests, "request"),
             grouped(total.prompt_tokens),
             grouped(total.completion_tokens)
         );

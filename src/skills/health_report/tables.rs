@@ -9,7 +9,7 @@ use crate::providers::Blame;
 use crate::router::Standing;
 use crate::router::health::LastFailure;
 use crate::skills::question::{Group, Measure, Order, Query};
-use crate::skills::text::{most_rows, or_unknown, table};
+use crate::skills::text::{counted, most_rows, or_unknown, table};
 
 /// A provider or a model.
 struct Line {
@@ -33,9 +33,12 @@ pub(super) fn sections(subjects: &[Subject], usage: &[Row], query: &Query) -> Ve
 }
 
 pub fn telemetry(calls: &Totals) -> String {
+    if calls.attempts == 0 {
+        return "No call was made to a provider on those days.".into();
+    }
     let mut text = format!(
-        "{} calls to providers, of which {} gave no answer; {:.1}% failed through a provider's fault.",
-        calls.attempts,
+        "{} to providers, of which {} gave no answer; {:.1}% failed through a provider's fault.",
+        counted(calls.attempts, "call"),
         calls.unanswered(),
         calls.error_rate() * 100.0
     );

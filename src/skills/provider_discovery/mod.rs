@@ -10,7 +10,7 @@ use self::candidate::Candidate;
 use self::search::search;
 use super::asked::Asked;
 use super::question::{Capability, Query, Report};
-use super::text::{listed, most_rows, short_table};
+use super::text::{counted, listed, most_rows, short_table};
 use super::{Call, Outcome, Skill, SkillError, SkillInfo};
 use crate::access::Caller;
 use crate::catalog::{self, Entry};
@@ -73,7 +73,7 @@ impl Skill for ProviderDiscovery {
         let summary = if is_blind(query) || query.is_beyond_chat {
             "No search was made.".into()
         } else {
-            format!("{total} providers match, {configured} of them configured. {advice}")
+            format!("Found {}, {configured} of them configured. {advice}", counted(total as u64, "provider"))
         };
         trim(&mut candidates, query);
         let heads =

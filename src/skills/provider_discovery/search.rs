@@ -78,6 +78,8 @@ fn keep_matches(models: &mut Vec<(&String, &Model)>, provider: &str, asked: &Ask
 fn rank(query: &Query, model: &Model) -> u128 {
     let value = match query.measure {
         Some(Measure::Price) => per_million(model).map(|(input, output)| (input + output).picos()),
+        Some(Measure::InputPrice) => per_million(model).map(|(input, _)| input.picos()),
+        Some(Measure::OutputPrice) => per_million(model).map(|(_, output)| output.picos()),
         Some(Measure::Context) => model.context.map(u128::from),
         Some(Measure::Output) => model.max_output.map(u128::from),
         _ => return 0,

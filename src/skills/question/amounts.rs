@@ -99,24 +99,39 @@ impl Reader<'_> {
         let is_part = |item: &Item| matches!(item.term, Term::PerTokens(_)) || item.is_any(&[Input, Output, Tokens]);
         let mut items = vec![index];
         for at in index + 1..self.items.len() {
-            let joins_sides = self.items[at - 1].is_any(&[Input])
-                && self.items[at].is_any(&[Sense::And])
-                && self.items.get(at + 1).is_some_and(|next| next.is_any(&[Output]))
-                && !self.items[at + 1..].iter().any(|later| matches!(later.term, Term::Dollars(_)));
-            if !is_part(&self.items[at]) && !joins_sides {
+            // In "input under $1, output under $4", the output belongs to the next amount.
+            if self.opens_a_limit(at) && !self.items[at].is_adjacent {
+                break;
+            }
+            let is_last_amount = !self.items[at..].iter().any(|later| matches!(later.term, Term::Dollars(_)));
+            if !(is_part(&self.items[at]) || (self.joins_sides(at) && is_last_amount)) {
                 break;
             }
             items.push(at);
         }
         if !items.iter().any(|at| self.items[*at].is_any(&[Input, Output])) {
             let leads_in = |item: &Item| is_part(item) || item.is_any(&[Price, Cost]) || is_comparison(item);
-            let before = (0..index).rev().take_while(|at| leads_in(&self.items[*at]));
+            let before = (0..index).rev().take_while(|at| leads_in(&self.items[*at]) || self.joins_sides(*at));
             // In "8k output under $1", the output belongs to the count.
             items.extend(before.filter(|at| !self.items[*at].is_taken && !self.follows_a_number(*at)));
         }
         let unit = |at: &usize| if let Term::PerTokens(tokens) = self.items[*at].term { Some(tokens) } else { None };
         let sides = items.iter().filter_map(|at| self.items[*at].sense()).filter(|sense| ROLES.contains(sense));
         (items.iter().find_map(unit), sides.collect(), items)
+    }
+
+    /// Whether the item at `index` is the "and" of "input and output".
+    fn joins_sides(&self, index: usize) -> bool {
+        let around = self.items.get(index.saturating_sub(1)..index + 2).unwrap_or_default();
+        matches!(around, [a, b, c] if a.is_any(&[Input]) && b.is_any(&[Sense::And]) && c.is_any(&[Output]))
+    }
+
+    /// Whether the item at `index` names a side of a call, and its price follows.
+    fn opens_a_limit(&self, index: usize) -> bool {
+        let is_passed_over = |item: &&Item| is_comparison(item) || item.is_any(&[Price, Cost, Tokens]);
+        let mut rest = self.items[index + 1..].iter().take_while(|item| item.is_adjacent).skip_while(is_passed_over);
+        self.items[index].is_any(&[Input, Output])
+            && rest.next().is_some_and(|item| matches!(item.term, Term::Dollars(_)))
     }
 
     fn follows_a_number(&self, index: usize) -> bool {

@@ -70,6 +70,8 @@ fn month_first(words: &[Word], today: Date) -> Option<(Days, usize)> {
     if text_at(words, 0) == "may" && year.is_none() && matches!(text_at(words, 1), "i" | "we" | "be" | "have") {
         return None;
     }
+    // In December, "last December" is the one a year ago.
+    let today = if text_at(words, 0) == "last" { Unit::Month.before(today, 1)? } else { today };
     let (first, end) = in_year(month, (1, 1), year, today, start + 1)?;
     Some((Days::around(first.from, Unit::Month)?, end))
 }

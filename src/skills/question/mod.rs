@@ -10,6 +10,7 @@ mod fields;
 mod fit;
 mod models;
 mod names;
+mod nested;
 mod numbers;
 mod periods;
 mod query;

@@ -67,6 +67,11 @@ fn digits(words: &[Word]) -> Option<(f64, usize)> {
         text += &words[length].text;
         length += 1;
     }
+    let has_exponent =
+        text_at(words, 1) == "e" && words.get(2).is_some_and(|power| power.is_number() && power.gap.is_empty());
+    if has_exponent {
+        return Some((format!("{text}e{}", words[2].text).parse().ok().filter(|value: &f64| value.is_finite())?, 3));
+    }
     Some((text.parse().ok()?, length))
 }
 

@@ -7,6 +7,7 @@ use jiff::civil::Date;
 
 use super::dates::date;
 use super::days::{Days, Unit};
+use super::nested::nested;
 use super::numbers::number;
 use super::words::{Word, starts_with, text_at};
 use crate::clock;
@@ -15,6 +16,8 @@ use crate::clock;
 pub const DAYS_KEPT: i32 = 400;
 
 const PARTS_OF_TODAY: [&str; 5] = ["this morning", "this afternoon", "this evening", "tonight", "this hour"];
+const ALL_TIME: [&str; 7] =
+    ["all time", "ever", "lifetime", "since the beginning", "since the start", "since we started", "since day one"];
 const STARTS: [&str; 4] = ["start of the", "start of this", "beginning of the", "beginning of this"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -77,6 +80,19 @@ fn from_to(words: &[Word], now: Timestamp) -> Option<(Period, usize)> {
 
 fn single(words: &[Word], now: Timestamp) -> Option<(Period, usize)> {
     let article = starts_with(words, &["the"]).unwrap_or(0);
+    let whole_days = |words: &[Word]| {
+        let (period, length) = plain(words, now).filter(|(period, _)| period.fit != Fit::Widened)?;
+        let this_week = Days::around(clock::day(now), Unit::Week).filter(|_| period.fit == Fit::ThisWeek);
+        Some((this_week.unwrap_or(period.days), length))
+    };
+    match nested(&words[article..], clock::day(now), &whole_days) {
+        Some((days, length)) => Some(exact(days, article + length)),
+        None => plain(words, now),
+    }
+}
+
+fn plain(words: &[Word], now: Timestamp) -> Option<(Period, usize)> {
+    let article = starts_with(words, &["the"]).unwrap_or(0);
     let words = &words[article..];
     let today = clock::day(now);
     let whole_days = || {
@@ -88,7 +104,7 @@ fn single(words: &[Word], now: Timestamp) -> Option<(Period, usize)> {
 }
 
 fn named_day(words: &[Word], today: Date) -> Option<(Days, usize)> {
-    if let Some(length) = starts_with(words, &["all time", "ever", "lifetime", "since the beginning"]) {
+    if let Some(length) = starts_with(words, &ALL_TIME) {
         return Some((Days::last(DAYS_KEPT, Unit::Day, today)?, length));
     }
     if let Some(length) = starts_with(words, &STARTS) {
@@ -135,6 +151,9 @@ fn hours(words: &[Word], now: Timestamp) -> Option<(Period, usize)> {
     };
     if let Some(length) = starts_with(words, &PARTS_OF_TODAY) {
         return widened(now, length);
+    }
+    if let Some(length) = starts_with(words, &["last night", "overnight"]) {
+        return widened(clock::before(now, Duration::from_secs(86_400)), length);
     }
     let (count, end) = count_of_units(words).or_else(|| Some((1, starts_with(words, &["last", "past"])?)))?;
     let seconds = match text_at(words, end) {

@@ -62,6 +62,8 @@ pub struct Query {
 pub enum Topic {
     Spend,
     Average,
+    /// What part it is of all that was spent on those days.
+    Share,
     Savings,
     Estimate,
     Quota,
@@ -93,7 +95,10 @@ pub enum Order {
 pub enum Measure {
     Requests,
     Tokens,
+    /// Of input and output together.
     Price,
+    InputPrice,
+    OutputPrice,
     Context,
     Output,
     Latency,
@@ -116,9 +121,9 @@ impl Query {
         self.topics.is_empty() || self.topics.contains(&topic)
     }
 
-    /// Averages and savings are worked out from spend, so they show it too.
+    /// Averages, shares and savings are worked out from spend, so they show it too.
     pub fn wants_spend(&self) -> bool {
-        [Topic::Spend, Topic::Average, Topic::Savings].into_iter().any(|topic| self.wants(topic))
+        [Topic::Spend, Topic::Average, Topic::Share, Topic::Savings].into_iter().any(|topic| self.wants(topic))
     }
 
     /// The earliest day of its periods.

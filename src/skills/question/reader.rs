@@ -11,6 +11,7 @@ use crate::json;
 /// Keeps a report short when a whole essay is sent to it.
 const MOST_LEFTOVERS: usize = 12;
 const LONGEST_QUOTE: usize = 80;
+const SUBJECTS: [Sense; 3] = [Sense::Providers, Sense::Models, Sense::Who];
 
 pub struct Item {
     pub term: Term,
@@ -89,6 +90,15 @@ impl<'a> Reader<'a> {
             found = true;
         }
         found
+    }
+
+    /// Gives `word` another sense, for a report in which its usual one has no place.
+    pub fn reread(&mut self, word: &str, sense: Sense) {
+        for item in &mut self.items {
+            if item.sense().is_some() && self.question[item.span.clone()].eq_ignore_ascii_case(word) {
+                item.term = Term::Word(sense);
+            }
+        }
     }
 
     /// Leaves the whole question over, as one.
@@ -199,8 +209,11 @@ impl<'a> Reader<'a> {
         if !self.items[index].is_any(&[Sense::Not, Sense::Except]) {
             return;
         }
-        // "Why isn't Groq working?" denies the working, not Groq.
-        let skips_names = self.items[index].is_any(&[Sense::Not]) && self.quote(index).to_lowercase() != "not";
+        // "Why isn't Groq working?" denies the working, but "a provider that isn't Groq" denies Groq.
+        let has_subject = self.items[..index].last().is_some_and(|item| item.is_any(&SUBJECTS));
+        let is_contracted = self.items[index].is_any(&[Sense::Not]) && self.quote(index).to_lowercase() != "not";
+        let is_relative = self.question[..self.items[index].span.start].trim_end().ends_with("that");
+        let skips_names = is_contracted && !has_subject && !is_relative;
         let is_passed_over = |item: &Item| {
             use Sense::{Models, Offer, Past, Providers, Use};
             item.is_taken || item.is_any(&[Models, Offer, Past, Providers, Use]) || (skips_names && item.is_name())

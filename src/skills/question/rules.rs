@@ -3,7 +3,7 @@
 use jiff::civil::Date;
 
 use super::query::{Group, Measure, Order, Topic};
-use super::reader::Reader;
+use super::reader::{Item, Reader};
 use super::sense::Sense::{self, *};
 use super::terms::Term;
 
@@ -28,7 +28,9 @@ pub fn cost(reader: &mut Reader, own_key: &str, today: Date) {
     let has_size = query.prompt_length.or(query.max_tokens).or(query.calls).is_some();
     let has_limit = query.max_input_price.or(query.max_output_price).is_some();
     let asks_rate = reader.take_where(|item| matches!(item.term, Term::PerTokens(_)) && !looks_back);
-    let is_about_usage = looks_back || reader.has(&[Spend, Keys]) || !reader.query.keys.is_empty();
+    // "Running 5M tokens" sends them, and says nothing of health.
+    reader.reread("running", Send);
+    let is_about_usage = looks_back || reader.has(&[Spend, Keys, Share]) || !reader.query.keys.is_empty();
     let sounds_like_a_price = reader.has(&[Price, Input, Send, Cheapest]) && !is_about_usage;
     let is_estimate = has_size || has_limit || asks_rate || sounds_like_a_price || reader.has(&[Would]);
     let is_spend = if is_estimate { looks_back } else { is_about_usage || reader.has(&[Use, Requests, Tokens, ByDay]) };
@@ -72,6 +74,9 @@ fn spend(reader: &mut Reader) {
         reader.query.by.push(Group::Key);
     }
     reader.take_order(&[Most, Dearest], &[Least, Cheapest]);
+    if reader.take(&[Share]) {
+        reader.query.topics.insert(Topic::Share);
+    }
     let is_about_money = reader.has(&[Spend, Cost, Dearest, Cheapest]);
     if reader.has(&[Tokens]) && !is_about_money {
         reader.query.measure = Some(Measure::Tokens);
@@ -140,12 +145,22 @@ fn discovery_order(reader: &mut Reader) {
     let Some((_, measure)) = measures.into_iter().find(|(senses, _)| is_open(reader, senses)) else {
         return;
     };
+    let names_a_price = |side: Sense| {
+        let is_pair =
+            |a: &Item, b: &Item| a.is_open() && a.is_any(&[side]) && b.is_any(&[Price, Cost, Cheapest, Dearest]);
+        reader.items.windows(2).any(|pair| is_pair(&pair[0], &pair[1]) || is_pair(&pair[1], &pair[0]))
+    };
+    let side = match (measure, names_a_price(Input), names_a_price(Output)) {
+        (Measure::Price, true, false) if !is_open(reader, &[Output]) => Some(Measure::InputPrice),
+        (Measure::Price, false, true) if !is_open(reader, &[Input]) => Some(Measure::OutputPrice),
+        _ => None,
+    };
     let is_unsaid = !reader.has(&[Most, Least, Cheapest, Dearest]);
     reader.take_order(&[Most, Dearest], &[Least, Cheapest]);
     if is_unsaid && measure == Measure::Price {
         reader.query.order = reader.query.order.map(|_| Order::Least);
     }
-    reader.query.measure = reader.query.order.map(|_| measure);
+    reader.query.measure = reader.query.order.map(|_| side.unwrap_or(measure));
 }
 
 pub fn quota(reader: &mut Reader, own_key: &str, today: Date) {
@@ -181,7 +196,7 @@ pub fn quota(reader: &mut Reader, own_key: &str, today: Date) {
     if reader.query.topics.is_empty() && (reader.query.measure.is_some() || reader.query.order.is_some()) {
         reader.query.topics.insert(Topic::Quota);
     }
-    reader.take_either_way(&[Limit, Reset, Left, Available, Healthy, Status]);
+    reader.take_either_way(&[Limit, Reset, Share, Left, Available, Healthy, Status]);
     reader.take(&[Providers, Models, Combos, Who, Use, Past, Will, Would, Send, ByDay, Configured, Offer, Best, Price]);
 }
 
@@ -200,7 +215,7 @@ pub fn health(reader: &mut Reader, today: Date) {
         reader.take_order(&[Most, Slowest, Unreliable], &[Least, Fastest, Reliable]);
     }
     reader.take_either_way(&[Healthy, Health, Errors, Latency, Quota, Available, Configured, Output, Limit, Send]);
-    reader.take(&[Status, Recent, Reset, Providers, Who, Requests, Past, Will, Use, Best, Price, Offer, OwnKey]);
+    reader.take(&[Share, Status, Recent, Reset, Providers, Who, Requests, Past, Will, Use, Best, Price, Offer, OwnKey]);
 }
 
 pub fn capabilities(reader: &mut Reader) {

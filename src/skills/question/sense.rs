@@ -57,6 +57,7 @@ pub enum Sense {
     /// The sending of a prompt.
     Send,
     Average,
+    Share,
     Savings,
 
     Quota,

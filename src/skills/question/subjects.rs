@@ -59,7 +59,7 @@ impl Reader<'_> {
             let Term::Period(period) = self.items[index].term else {
                 continue;
             };
-            if self.items[index].is_negated || period.days.from > period.days.to {
+            if self.items[index].is_negated || period.days.from > period.days.to || self.runs_into_a_period(index) {
                 continue;
             }
             let mut days = period.days;
@@ -73,6 +73,13 @@ impl Reader<'_> {
             self.query.add_period(days, today);
             self.items[index].is_taken = true;
         }
+    }
+
+    /// Two periods with nothing but "of" between them are one that was not understood, as in "Friday of last year".
+    fn runs_into_a_period(&self, index: usize) -> bool {
+        let is_period = |at: usize| self.items.get(at).is_some_and(|item| matches!(item.term, Term::Period(_)));
+        let follows_one = |at: usize| is_period(at) && self.items[at].is_adjacent && is_period(at - 1);
+        follows_one(index) || follows_one(index + 1)
     }
 
     /// For a report on the present, which "today" and "this month" do not change.

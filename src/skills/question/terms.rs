@@ -195,7 +195,10 @@ fn amount(words: &[Word], before: Option<&Term>) -> Option<Match> {
     let follows_money = matches!(before, Some(Term::Dollars(_)));
     let per = per_tokens(words, follows_money).map(|(tokens, length)| (Term::PerTokens(tokens), length));
     let dollars = || money(words).map(|(dollars, length)| (Term::Dollars(dollars), length));
-    per.or_else(dollars).or_else(|| number(words).map(|(value, length)| (Term::Number(value), length)))
+    // "Under 1 per million" is a price, unless a sign that is not known says in what currency.
+    let is_price = |length: usize| before != Some(&Term::Unknown) && per_tokens(&words[length..], false).is_some();
+    let bare = |(value, length)| (if is_price(length) { Term::Dollars(value) } else { Term::Number(value) }, length);
+    per.or_else(dollars).or_else(|| number(words).map(bare))
 }
 
 /// The "in" and "out" of "10k in, 2k out".

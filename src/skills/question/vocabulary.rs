@@ -32,7 +32,9 @@ const PHRASES: &[(Sense, &str)] = &[
          quick, quickly, brief, ai, llm, api, waypost, router, gateway, system, deployment, account, named, called, \
          go, going, went, gone, way, kind, type, make, made, come, came, take, took, thing, situation, able, possible, help me, utc, \
          suggest, suggestion, recommend, recommendation, option, pick, choose, discover, search, enumerate, explain, \
-         describe, calculate, compute, work out, figure out, including, include, regarding, in terms of, based",
+         describe, calculate, compute, work out, figure out, including, include, regarding, in terms of, based, \
+         how much more, how many more, this agent, fall back, fallback, basically, ballpark, lowdown, remind, tally, \
+         stand, sit, end up, wind up, interested, mind, latest on",
     ),
     (And, "and, &, plus, as well as, vs, versus, against, compared to, compared with, than, /"),
     (Or, "or, nor"),
@@ -61,18 +63,30 @@ const PHRASES: &[(Sense, &str)] = &[
     (Combos, "combo, combination, route, pool"),
     (Who, "who, whos, whose, whom, anyone, anybody, everyone, everybody, someone"),
     (OwnKey, "my key, my api key, my own key, this key, my own, myself"),
-    (ByDay, "daily, day, which days, day by day, a day, date, over time, trend"),
+    (
+        ByDay,
+        "daily, day, which days, day by day, a day, date, over time, trend, trends, trending, going up or down, up or down over time",
+    ),
     (ByWeek, "by week, per week, each week, which week, week by week"),
     (ByMonth, "by month, per month, each month, which month, month by month"),
-    (Most, "most, more, top, highest, biggest, largest, longest, greatest, heaviest, busiest, higher, descending"),
-    (Least, "least, less, lowest, smallest, fewest, shortest, bottom, lower, ascending"),
+    (
+        Most,
+        "most, more, top, highest, biggest, largest, longest, greatest, heaviest, busiest, higher, descending, \
+         highest first, biggest first, largest first, high to low, highest to lowest",
+    ),
+    (
+        Least,
+        "least, less, lowest, smallest, fewest, shortest, bottom, lower, ascending, lowest first, smallest first, low to high, \
+         lowest to highest",
+    ),
     (Rank, "rank, sort, order, leaderboard"),
     (Best, "best, good, suitable"),
     (
         Cheapest,
-        "cheapest, cheap, cheaper, cheaply, least expensive, inexpensive, affordable, most affordable, low cost",
+        "cheapest, cheap, cheaper, cheaply, least expensive, inexpensive, affordable, most affordable, low cost, \
+         cheapest first, budget friendly, economical, most economical, cost effective, most cost effective",
     ),
-    (Dearest, "most expensive, more expensive, priciest, costliest, most costly, dearest"),
+    (Dearest, "most expensive, more expensive, priciest, costliest, most costly, dearest, most expensive first"),
     (Fastest, "fastest, faster, quickest, most responsive"),
     (Slowest, "slowest, slower"),
     (Tokens, "token, tok, tpm, tokens per minute"),
@@ -86,7 +100,8 @@ const PHRASES: &[(Sense, &str)] = &[
     (
         Spend,
         "spend, spent, bill, expense, expenditure, paid, burn, burnt, charges, charged, invoice, owe, damage, tab, \
-         outlay, rack up, racked up, run up, ran up, cost us, cost me, blow, blew, incurred",
+         outlay, rack up, racked up, run up, ran up, cost us, cost me, blow, blew, incurred, shell out, fork out, set us back, \
+         set me back, eating, eat up",
     ),
     (Cost, "cost, money, dollar, usd, $, pay, charge, expensive"),
     (Price, "price, rate, fee"),
@@ -95,7 +110,8 @@ const PHRASES: &[(Sense, &str)] = &[
     (Would, "would, estimate, quote, hypothetically, suppose, assume"),
     (Will, "will"),
     (Send, "send, sent, run, process, feed, long, size, length, following"),
-    (Average, "average, avg, mean, per request, per call"),
+    (Average, "average, avg, mean, per request, per call, run rate, burn rate, typical"),
+    (Share, "percent, percentage, %, share, fraction, proportion, portion"),
     (Savings, "save, savings, cut, reduce, optimize, optimise, overpay, waste"),
     (
         Quota,
@@ -103,7 +119,7 @@ const PHRASES: &[(Sense, &str)] = &[
          too many requests, back off, backoff",
     ),
     (Limit, "limit"),
-    (Reset, "reset, refresh, renew, hit, reach, wait, how long, until, soon, time, percent, percentage, %, next"),
+    (Reset, "reset, refresh, renew, hit, reach, wait, how long, until, soon, time, next, lift, before, cut off"),
     (Left, "left, remain, spare, enough, room, used up, exhaust, deplete, maxed out, left over"),
     (
         RunningOut,
@@ -117,7 +133,8 @@ const PHRASES: &[(Sense, &str)] = &[
     (Free, "free, free tier, for free, no cost, zero cost, free of charge, cost nothing, costs nothing, gratis"),
     (
         Healthy,
-        "healthy, up, working, work, ok, okay, fine, alive, online, operational, reachable, responding, live, ready",
+        "healthy, up, working, work, ok, okay, fine, alive, online, operational, reachable, responding, live, ready, \
+         operating, functional, functioning, running, smooth, smoothly, safe, up and running, good to go",
     ),
     (
         Health,
@@ -125,7 +142,8 @@ const PHRASES: &[(Sense, &str)] = &[
          breaker, open, half open, closed, trip, tripped, lock, locked out, lockout, block, issue, problem, trouble, \
          wrong, incident, uptime, stable, unstable, well, alright, all right, normal, normally, \
          properly, recover, retry, cause, reason, diagnostics, telemetry, monitoring, ping, behave, holding up, \
-         acting up, struggle, experience, green, perform, performance",
+         acting up, struggle, experience, green, perform, performance, dead, avoid, downtime, misbehave, hiccup, glitch, \
+         disruption, degradation, sick",
     ),
     (Status, "health, status, state, availability"),
     (Recent, "last, latest, recent, recently, lately"),

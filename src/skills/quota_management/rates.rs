@@ -11,7 +11,7 @@ use crate::router::health::{QuotaReading, QuotaStatus, Trouble};
 use crate::router::{ProviderStanding, Standing};
 use crate::skills::asked::Asked;
 use crate::skills::question::{Measure, Order};
-use crate::skills::text::{grouped, most_rows, short_table};
+use crate::skills::text::{counted, grouped, most_rows, short_table};
 
 const WARNING_PERCENT: f64 = 10.0;
 
@@ -68,8 +68,8 @@ pub fn warnings(rates: &[Rate]) -> usize {
 pub fn sections(rates: &[Rate]) -> Vec<String> {
     let limited = rates.iter().filter(|rate| !rate.cooldowns.is_empty()).count();
     let summary = format!(
-        "Quota at {} providers; {} at 10% or less, and {limited} with a model that is rate limited now.",
-        rates.len(),
+        "Quota at {}; {} at 10% or less, and {limited} with a model that is rate limited now.",
+        counted(rates.len() as u64, "provider"),
         warnings(rates)
     );
     let rows = rates.iter().map(|rate| [rate.provider.clone(), rate.state.clone(), rate.left()]);
