@@ -8,11 +8,31 @@ pub fn text(value: &impl Serialize) -> String {
     serde_json::to_string(value).unwrap_or_default()
 }
 
+/// JSON text without the characters that JSON allows in a string but on which some clients split lines.
+pub(crate) fn escape_line_breaks(mut text: String) -> String {
+    if !text.is_ascii() {
+        for line_break in ['\u{85}', '\u{2028}', '\u{2029}'] {
+            text = text.replace(line_break, &format!("\\u{:04x}", line_break as u32));
+        }
+    }
+    text
+}
+
 /// The fields of a struct.
 pub fn object(value: &impl Serialize) -> Map<String, Value> {
     match serde_json::to_value(value) {
         Ok(Value::Object(fields)) => fields,
         _ => Map::new(),
+    }
+}
+
+/// Lays `newer` over `fields`. Where both have an object under one name, the two objects are joined in the same way.
+pub(crate) fn overlay(fields: &mut Map<String, Value>, newer: &Map<String, Value>) {
+    for (name, value) in newer {
+        match (fields.get_mut(name), value) {
+            (Some(Value::Object(inner)), Value::Object(newer_inner)) => overlay(inner, newer_inner),
+            _ => drop(fields.insert(name.clone(), value.clone())),
+        }
     }
 }
 
@@ -28,6 +48,12 @@ pub struct FieldError {
 impl FieldError {
     pub fn new(path: impl Into<String>, problem: impl ToString) -> Self {
         Self { path: path.into(), problem: problem.to_string() }
+    }
+
+    /// The same error, as seen from the object or the list that holds the field at `parent`.
+    pub(crate) fn under(self, parent: &str) -> Self {
+        let path = if self.path.is_empty() { parent.to_owned() } else { format!("{parent}.{}", self.path) };
+        Self { path, ..self }
     }
 }
 

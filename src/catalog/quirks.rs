@@ -30,6 +30,7 @@ pub(crate) struct Quirks {
     pub thinking: Thinking,
     pub efforts: Vec<Effort>,
     pub effort_with_tools: bool,
+    pub adaptive_thinking: bool,
     pub reasoning_summary: bool,
     pub replays_reasoning: bool,
     pub needs_call_signatures: bool,
@@ -62,6 +63,7 @@ pub(crate) struct Quirks {
 
     pub reasoning_apart: bool,
     pub finish_reason: bool,
+    pub unknown_fields: bool,
     pub body: serde_json::Map<String, serde_json::Value>,
 }
 
@@ -166,6 +168,7 @@ impl Default for Quirks {
             thinking: Thinking::Effort,
             efforts: vec![Effort::Low, Effort::Medium, Effort::High],
             effort_with_tools: true,
+            adaptive_thinking: true,
             reasoning_summary: true,
             replays_reasoning: false,
             needs_call_signatures: false,
@@ -191,6 +194,7 @@ impl Default for Quirks {
             tool_cache_marks: true,
             reasoning_apart: false,
             finish_reason: true,
+            unknown_fields: true,
             body: serde_json::Map::new(),
         }
     }

@@ -23,8 +23,8 @@ pub enum BodyError {
     TooLarge,
     #[error("The JSON is nested deeper than the limit of {MAX_DEPTH} levels")]
     TooDeep,
-    #[error("The JSON has more than the limit of {MAX_VALUES} values; send bulk data as text")]
-    TooManyValues,
+    #[error("The JSON has more than the limit of {0} values; send bulk data as text")]
+    TooManyValues(usize),
     #[error("The body is not JSON: {0}")]
     NotJson(#[from] serde_json::Error),
     #[error("The body must be a JSON object")]
@@ -69,12 +69,16 @@ pub async fn object(body: Body) -> Result<serde_json::Map<String, Value>, BodyEr
 }
 
 pub fn value(bytes: &[u8]) -> Result<Value, BodyError> {
+    value_within(bytes, MAX_VALUES)
+}
+
+pub fn value_within(bytes: &[u8], most_values: usize) -> Result<Value, BodyError> {
     let shape = json::Shape::of(bytes);
     if shape.depth > MAX_DEPTH {
         return Err(BodyError::TooDeep);
     }
-    if shape.values > MAX_VALUES {
-        return Err(BodyError::TooManyValues);
+    if shape.values > most_values {
+        return Err(BodyError::TooManyValues(most_values));
     }
     let without_byte_order_mark = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
     Ok(serde_json::from_slice(without_byte_order_mark)?)

@@ -18,6 +18,7 @@ mod status;
 mod switch;
 mod tasks;
 mod usage;
+mod v1;
 
 use std::net::IpAddr;
 use std::panic::AssertUnwindSafe;
@@ -43,6 +44,7 @@ pub struct HttpService {
     app: App,
     /// Only `/a2a`. Building all routes takes a tenth of a cold start, and most instances never need the others.
     rpc_only: axum::Router,
+    v1_only: Arc<OnceLock<axum::Router>>,
     all: Arc<OnceLock<axum::Router>>,
 }
 
@@ -56,6 +58,7 @@ fn routes() -> OpenApiRouter<App> {
         rpc::routes(),
         a2a_rest::routes(),
         mcp::routes(),
+        v1::routes(),
         card::routes(),
         status::routes(),
         tasks::routes(),
@@ -70,12 +73,22 @@ fn routes() -> OpenApiRouter<App> {
 
 impl HttpService {
     pub fn new(app: App) -> Self {
-        Self { rpc_only: axum::Router::from(rpc::routes()).with_state(app.clone()), all: Arc::default(), app }
+        Self {
+            rpc_only: axum::Router::from(rpc::routes()).with_state(app.clone()),
+            v1_only: Arc::default(),
+            all: Arc::default(),
+            app,
+        }
     }
 
     fn router(&self, path: &str) -> axum::Router {
         let all = || axum::Router::from(routes()).with_state(self.app.clone());
-        if path == "/a2a" { &self.rpc_only } else { self.all.get_or_init(all) }.clone()
+        let router = match path {
+            "/a2a" => &self.rpc_only,
+            _ if path.starts_with(v1::PREFIX) => self.v1_only.get_or_init(|| v1::router(self.app.clone())),
+            _ => self.all.get_or_init(all),
+        };
+        router.clone()
     }
 
     pub async fn handle(self, mut request: Request, mut scope: Scope, peer: Option<IpAddr>) -> Response {
@@ -84,12 +97,14 @@ impl HttpService {
             scope.base_url = url.as_str().into();
         }
         let request_id = HeaderValue::try_from(&scope.request_id);
+        let is_door = request.uri().path().starts_with(v1::PREFIX);
         let grant = cors::Grant::of(&request, &settings.cors_origins);
         let mut response = if request.method() == Method::OPTIONS {
             StatusCode::NO_CONTENT.into_response()
         } else {
             drop_extra_slashes(request.uri_mut());
             endpoint::escape_combo_name(request.uri_mut());
+            v1::escape_model_id(request.uri_mut());
             request.extensions_mut().insert(scope);
             request.extensions_mut().insert(Peer(peer));
             match AssertUnwindSafe(self.router(request.uri().path()).oneshot(request)).catch_unwind().await {
@@ -101,7 +116,14 @@ impl HttpService {
         grant.write(headers);
         headers.entry(CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
         headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
-        headers.extend(request_id.map(|id| (http::HeaderName::from_static("x-request-id"), id)));
+        if let Ok(id) = request_id {
+            if is_door {
+                headers.insert("x-waypost-request-id", id.clone());
+                // Anthropic's SDKs read this one.
+                headers.insert("request-id", id.clone());
+            }
+            headers.insert("x-request-id", id);
+        }
         response
     }
 }

@@ -17,7 +17,7 @@ use crate::{clock, json};
 
 const HEARTBEAT: Duration = Duration::from_secs(15);
 /// API Gateway hangs up after five idle minutes.
-const LONGEST_SILENCE: Duration = Duration::from_secs(4 * 60);
+pub const LONGEST_SILENCE: Duration = Duration::from_secs(4 * 60);
 const JSON: &str = "application/json";
 
 pub fn json(status: StatusCode, body: &impl Serialize) -> Response {
@@ -26,14 +26,16 @@ pub fn json(status: StatusCode, body: &impl Serialize) -> Response {
 
 /// Server-sent events, one for each JSON text.
 pub fn events(texts: impl Stream<Item = String> + Send + 'static) -> Response {
-    // Some clients split lines on these.
-    let escape = |text: String| {
-        ['\u{85}', '\u{2028}', '\u{2029}'].into_iter().fold(text, |text, c| {
-            if text.contains(c) { text.replace(c, &format!("\\u{:04x}", c as u32)) } else { text }
-        })
-    };
-    let frames = texts.map(move |text| format!("data: {}\n\n", escape(text)).into());
-    let body = with_filler(frames, || format!(": heartbeat {}\n\n", clock::iso(clock::now())).into());
+    frames(texts.map(|text| format!("data: {}\n\n", json::escape_line_breaks(text)).into()), heartbeat)
+}
+
+pub fn heartbeat() -> Bytes {
+    format!(": heartbeat {}\n\n", clock::iso(clock::now())).into()
+}
+
+/// Server-sent events that are written already, with `filler` after each stretch of silence.
+pub fn frames(frames: impl Stream<Item = Bytes> + Send + 'static, filler: fn() -> Bytes) -> Response {
+    let body = with_filler(frames, filler);
     ([(CONTENT_TYPE, "text/event-stream"), (CACHE_CONTROL, "no-cache, no-transform")], body).into_response()
 }
 

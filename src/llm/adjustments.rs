@@ -16,6 +16,19 @@ impl Adjustments {
         self.add_line(format!("{option}: {change}"));
     }
 
+    /// The same change to each of the options that a caller named. A request can hold any number of those.
+    pub fn note_each<'a>(&mut self, options: impl IntoIterator<Item = &'a str>, change: impl Display) {
+        const MOST_NAMED: usize = 20;
+        let mut options = options.into_iter();
+        for option in options.by_ref().take(MOST_NAMED) {
+            self.note(&crate::json::excerpt(option, 60), &change);
+        }
+        let unnamed = options.count();
+        if unnamed > 0 {
+            self.note(&format!("{unnamed} more fields"), &change);
+        }
+    }
+
     pub fn extend(&mut self, other: &Self) {
         for line in &other.lines {
             self.add_line(line.clone());

@@ -6,7 +6,7 @@ use base64::prelude::{BASE64_URL_SAFE_NO_PAD, Engine};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use super::File;
+use super::{Extra, File};
 
 /// Divides a call's own id from a signature that travels in it.
 const SIGNED_ID_MARK: &str = "__sig_";
@@ -24,6 +24,8 @@ pub enum Role {
 pub(crate) struct Message {
     pub role: Role,
     pub blocks: Vec<Block>,
+    #[serde(skip)]
+    pub extra: Extra,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -32,6 +34,8 @@ pub(crate) struct Block {
     /// Asks the provider to cache the prompt up to the end of this block.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cache: Option<CacheMark>,
+    #[serde(skip)]
+    pub extra: Extra,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -91,7 +95,11 @@ pub(crate) struct Signature {
 
 impl Message {
     pub fn new(role: Role, contents: impl IntoIterator<Item = Content>) -> Self {
-        Self { role, blocks: contents.into_iter().map(Block::from).collect() }
+        Self::of_blocks(role, contents.into_iter().map(Block::from).collect())
+    }
+
+    pub fn of_blocks(role: Role, blocks: Vec<Block>) -> Self {
+        Self { role, blocks, extra: Extra::default() }
     }
 
     pub fn from_text(role: Role, text: &str) -> Self {
@@ -147,7 +155,7 @@ impl Message {
 
 impl From<Content> for Block {
     fn from(content: Content) -> Self {
-        Self { content, cache: None }
+        Self { content, cache: None, extra: Extra::default() }
     }
 }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 
-use super::{CacheMark, Message, Role, Schema};
+use super::{CacheMark, Extra, Message, Native, Role, Schema};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Request {
@@ -16,7 +16,11 @@ pub(crate) struct Request {
     pub format: Format,
     /// `None` leaves it to the provider.
     pub effort: Option<Effort>,
+    /// The tokens for thinking, if the caller gave a number and not only an effort.
+    pub thinking_tokens: Option<u64>,
     pub sampling: Sampling,
+    /// Set if the caller spoke a provider's API.
+    pub native: Option<Arc<Native>>,
 }
 
 #[derive(Clone, Debug)]
@@ -27,6 +31,7 @@ pub(crate) struct Tool {
     /// Asks the provider to hold the model to the schema.
     pub strict: Option<bool>,
     pub cache: Option<CacheMark>,
+    pub extra: Extra,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -103,7 +108,25 @@ impl ToolChoice {
     }
 }
 
+impl SchemaFormat {
+    /// The name is only a label, and OpenAI refuses one with other characters.
+    pub fn label(given: Option<String>) -> Arc<str> {
+        let name = given.unwrap_or_default().replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+        if name.is_empty() { "answer".into() } else { format!("{name:.64}").into() }
+    }
+}
+
 impl Effort {
+    /// The effort that is nearest to a number of tokens for thinking.
+    pub fn of_tokens(tokens: u64) -> Self {
+        match tokens {
+            0 => Self::None,
+            1..4_096 => Self::Low,
+            4_096..16_000 => Self::Medium,
+            _ => Self::High,
+        }
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::None => "none",

@@ -62,6 +62,19 @@ impl Schema {
         Self(Arc::new(value))
     }
 
+    /// The schema of a tool's parameters. Providers want to be told both of these, even of a tool that takes nothing.
+    pub fn of_parameters(mut value: Value) -> Self {
+        if let Value::Object(keywords) = &mut value {
+            let says_no_more =
+                keywords.keys().all(|keyword| ["type", "title", "description"].contains(&keyword.as_str()));
+            keywords.entry("type").or_insert("object".into());
+            if says_no_more {
+                keywords.insert("properties".into(), Map::new().into());
+            }
+        }
+        Self::new(value)
+    }
+
     pub fn value(&self) -> &Value {
         &self.0
     }

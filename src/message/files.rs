@@ -85,7 +85,7 @@ impl File {
     }
 
     /// As a model reads it. Its bytes count for more than its stated type.
-    pub(super) fn read(&self, adjustments: &mut Adjustments, meter: &mut PdfMeter) -> Result<Content, BadImage> {
+    pub(crate) fn read(&self, adjustments: &mut Adjustments, meter: &mut PdfMeter) -> Result<Content, BadImage> {
         let stated = self.likely_type();
         let name = self.name.as_deref().map(Arc::from);
         let data = match &self.source {

@@ -81,7 +81,7 @@ fn read_with(
                 .read_part(part)
                 .map_err(|error| FieldError::new(format!("messages[{n}].{}", error.path), error.problem))?;
         }
-        read.push(llm::Message { role: message.role, blocks: reader.blocks });
+        read.push(llm::Message::of_blocks(message.role, reader.blocks));
     }
     Ok(read)
 }
@@ -164,7 +164,7 @@ impl Reader<'_> {
         }
         let call_id = ToolCall::split_signed_id(&result.id).0.into();
         let result = ToolResult { call_id, content, is_error: result.is_error == Some(true) };
-        Ok(Block { content: Content::ToolResult(result), cache })
+        Ok(Block { cache, ..Content::ToolResult(result).into() })
     }
 }
 

@@ -3,6 +3,7 @@
 mod address;
 pub mod card;
 mod dialect;
+pub(crate) mod door;
 pub mod jsonrpc;
 pub(crate) mod mcp;
 pub mod omniroute;

@@ -135,6 +135,9 @@ impl ProviderCall {
             let message = format!("HTTP {status}: it has no Responses API for this model");
             error = CallError::new(Cause::Parameter(Parameter::ResponsesApi), message);
         }
+        if matches!(error.cause, Cause::Invalid | Cause::Parameter(_)) && fitted.passed.is_refused_in(&error.message) {
+            error.cause = Cause::Parameter(Parameter::UnknownFields);
+        }
         transcript.fail(error);
         // A model that used up its cap in reasoning is billed for that, although the reply is a 400.
         let parsed: Value = serde_json::from_slice(&body).unwrap_or_default();

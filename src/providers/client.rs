@@ -51,6 +51,9 @@ impl Client {
             }
             Wire::Bedrock => post(&["model", model, "converse-stream"]).body(bedrock::body(fitted)),
         };
+        for (name, value) in &fitted.passed.headers {
+            request = request.header(name, value);
+        }
         if let Some(key) = &endpoint.key {
             let (name, value) = key_header(endpoint.wire, key.expose_secret())?;
             request = request.header(name, value);

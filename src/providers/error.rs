@@ -93,6 +93,8 @@ pub(crate) enum Parameter {
     ReasoningSummary,
     /// The Responses API itself, at an address that has only chat completions.
     ResponsesApi,
+    /// What the caller said in the target's own API, and waypost passed on unread.
+    UnknownFields,
 }
 
 impl CallError {
@@ -178,6 +180,7 @@ impl Parameter {
             Self::Schema => quirks.schema = SchemaSupport::Prompt,
             Self::ReasoningSummary => quirks.reasoning_summary = false,
             Self::ResponsesApi => quirks.api = Api::Chat,
+            Self::UnknownFields => quirks.unknown_fields = false,
         }
     }
 

@@ -37,7 +37,8 @@ pub(super) struct OpenAttempt {
     pub is_hurried: bool,
     /// Dropped once it is sent.
     fitted: Option<Fitted>,
-    adjustments: Adjustments,
+    pub adjustments: Adjustments,
+    shows_reasoning: bool,
     lowered_by: Option<String>,
     began: Instant,
     first_content: Option<Duration>,
@@ -48,6 +49,7 @@ pub(super) struct Attempt {
     pub ended: Ended,
     pub bill: Option<Bill>,
     pub finish_reason: Option<String>,
+    pub stop_sequence: Option<String>,
     /// The wait for the first text or tool call, if any came. From then on the request is committed to this target.
     pub first_content: Option<Duration>,
     pub adjustments: Adjustments,
@@ -92,6 +94,7 @@ impl OpenAttempt {
             is_hurried,
             fitted: Some(fitted),
             adjustments,
+            shows_reasoning: chat.options.shows_reasoning,
             lowered_by,
             began: Instant::now(),
             first_content: None,
@@ -114,12 +117,19 @@ impl OpenAttempt {
 
     /// Reads until the first text or tool call, or the end. Returns whether there was any.
     pub async fn await_content(&mut self) -> bool {
-        while !self.call.progress().has_content && self.call.progress().ending.is_none() {
+        while !self.has_output() && self.call.progress().ending.is_none() {
             self.call.read().await;
         }
-        let has_content = self.call.progress().has_content;
+        let has_content = self.has_output();
         self.first_content = has_content.then(|| self.began.elapsed());
         has_content
+    }
+
+    fn has_output(&self) -> bool {
+        let progress = self.call.progress();
+        // Reasoning that came together with a failure has not been shown yet, so another target can still answer.
+        let is_thinking_aloud = self.shows_reasoning && progress.has_reasoning && progress.ending.is_none();
+        progress.has_content || is_thinking_aloud
     }
 
     /// Hangs up. `stopped` is the cause if the caller's side ended the call, whatever the provider had said by then.
@@ -134,6 +144,7 @@ impl OpenAttempt {
         let mut attempt = Attempt {
             bill: bill(progress, ended.cause(), &self.candidate, self.first_content.unwrap_or(time)),
             finish_reason: progress.finish_reason.clone(),
+            stop_sequence: progress.stop_sequence.clone(),
             candidate: self.candidate,
             ended,
             first_content: self.first_content,

@@ -9,16 +9,19 @@ use super::report::{Basis, Cost, Currency, Event, Report, Step, Tokens, Verdict}
 use super::{Finished, RouteError, RouteFailure};
 use crate::clock;
 use crate::config::Target;
-use crate::llm::{Adjustments, FinishReason};
+use crate::llm::{Adjustments, FinishReason, Usage};
 use crate::money::Usd;
-use crate::providers::Cause;
+use crate::providers::{Blame, Cause};
 
 /// What the caller is told of how a request was routed.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Account {
     pub report: Report,
     /// What was changed for the last target that was called.
     pub adjustments: Adjustments,
+    /// What the last target billed, with its cache writes, which the report has no field for.
+    pub usage: Usage,
+    pub stop_sequence: Option<String>,
 }
 
 pub(super) struct AttemptLog {
@@ -130,7 +133,28 @@ impl AttemptLog {
                 format!("Every provider failed. {}", Vec::from_iter(failures).join("; "))
             }
         };
-        RouteError::Upstream { message, retry_after: self.rest() }
+        RouteError::Upstream { message, cause: self.deciding_cause(last), retry_after: self.rest() }
+    }
+
+    /// Of several failures, the one that the caller can soonest mend: by trying again, or else by sending less.
+    fn deciding_cause(&self, last: &Attempt) -> Cause {
+        let own = last.ended.cause().unwrap_or(Cause::Unavailable);
+        if !last.moves_on() {
+            return own;
+        }
+        let is_last_of_target = |attempt: &&Attempt| {
+            let same = self.attempts.iter().rfind(|other| other.candidate.target.name == attempt.candidate.target.name);
+            same.is_some_and(|same| std::ptr::eq(same, *attempt))
+        };
+        let causes = self.attempts.iter().rev().filter(is_last_of_target).filter_map(|attempt| attempt.ended.cause());
+        let rank = |cause: &Cause| match cause {
+            Cause::RateLimited { .. } => 1,
+            _ if cause.is_passing() || *cause == Cause::TimedOut => 0,
+            Cause::ContextTooLong => 2,
+            _ if cause.blame() == Blame::Request => 3,
+            _ => 4,
+        };
+        causes.min_by_key(rank).unwrap_or(own)
     }
 
     /// How long until a target is free again, if every one that was called was only rate limited.
@@ -164,7 +188,12 @@ impl AttemptLog {
             context_turns: Some(last.candidate.turns),
             resilience_trace: std::mem::take(&mut self.trace),
         };
-        Some(Account { report, adjustments: last.adjustments.clone() })
+        Some(Account {
+            report,
+            adjustments: last.adjustments.clone(),
+            usage: last.bill.map(|bill| bill.usage).unwrap_or_default(),
+            stop_sequence: last.stop_sequence.clone(),
+        })
     }
 
     fn explain(&self, last: &Attempt, cost: Usd, basis: Basis) -> String {

@@ -2,12 +2,20 @@
 
 use super::routing::Routing;
 use super::{Account, RouteFailure};
-use crate::llm::{Event, FinishReason};
+use crate::llm::{Adjustments, Event, FinishReason, Usage};
 
 /// Dropping it hangs up on the provider, and still settles the cost.
 pub(crate) struct Completion {
     routing: Box<Routing>,
     stopped: Option<String>,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Opening {
+    pub target: String,
+    pub adjustments: Adjustments,
+    /// Zeros, unless the provider counts the prompt at the start.
+    pub usage: Usage,
 }
 
 /// An answer that ended properly.
@@ -37,6 +45,23 @@ impl Completion {
                 return None;
             }
             routing.stop.run_until_cancelled(call.read()).await?;
+        }
+    }
+
+    /// The next event if it has been read already, so that events which came together can be passed on together.
+    pub fn next_ready(&mut self) -> Option<Event> {
+        self.routing.open.as_mut()?.call.next_event()
+    }
+
+    /// What is known of the answer before its end.
+    pub fn opening(&self) -> Opening {
+        let Some(open) = &self.routing.open else {
+            return Opening::default();
+        };
+        Opening {
+            target: open.candidate.target.name.to_string(),
+            adjustments: open.adjustments.clone(),
+            usage: open.call.progress().usage.unwrap_or_default(),
         }
     }
 

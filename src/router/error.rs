@@ -5,7 +5,8 @@ use std::time::Duration;
 use super::choice::{Excluded, Obstacle};
 use super::{Account, NO_PROVIDER, Report, describe_excluded};
 use crate::config::Target;
-use crate::llm::{Adjustments, InvalidRequest};
+use crate::llm::InvalidRequest;
+use crate::providers::Cause;
 use crate::store::StoreError;
 
 #[derive(Debug, thiserror::Error)]
@@ -24,13 +25,16 @@ pub(crate) enum RouteError {
     OverBudget(String),
     /// A target could take the request, but not now.
     #[error("{message}")]
-    Resting { message: String, retry_after: Duration },
+    Resting { message: String, retry_after: Duration, is_rate_limit: bool },
+    /// A target could take the request if it were shorter.
+    #[error("{message}")]
+    TooLong { message: String, tokens: u64, context: u64 },
     /// No target can take such a request.
     #[error("{0}")]
     NoTarget(String),
     /// Providers were called, and none gave a whole answer.
     #[error("{message}")]
-    Upstream { message: String, retry_after: Option<Duration> },
+    Upstream { message: String, cause: Cause, retry_after: Option<Duration> },
     /// By the caller, the deadline or the answer's limit.
     #[error("{0}")]
     Stopped(String),
@@ -49,10 +53,17 @@ impl RouteError {
     /// For a request whose every target was left out. Of their reasons, the one that is soonest mended decides.
     pub(super) fn no_target(left_out: &[(Target, Obstacle)]) -> Self {
         let message = format!("No model can take this request. {}", describe_excluded(&Excluded::all(left_out), 10));
-        if let Some(retry_after) = left_out.iter().filter_map(|(_, obstacle)| obstacle.wait()).min() {
-            Self::Resting { message, retry_after }
+        let waits = left_out.iter().filter_map(|(_, obstacle)| Some((obstacle.wait()?, obstacle.is_rate_limit())));
+        let contexts = left_out.iter().filter_map(|(_, obstacle)| match obstacle {
+            Obstacle::ContextTooSmall { context, tokens } => Some((*context, *tokens)),
+            _ => None,
+        });
+        if let Some((retry_after, is_rate_limit)) = waits.min() {
+            Self::Resting { message, retry_after, is_rate_limit }
         } else if left_out.iter().any(|(_, obstacle)| obstacle.is_about_money()) {
             Self::OverBudget(message)
+        } else if let Some((context, tokens)) = contexts.max() {
+            Self::TooLong { message, tokens, context }
         } else {
             Self::NoTarget(message)
         }
@@ -75,7 +86,7 @@ impl RouteError {
 impl From<RouteError> for RouteFailure {
     /// For an error that came before any provider was called.
     fn from(error: RouteError) -> Self {
-        let account = Account { report: Report::of_refusal(error.to_string()), adjustments: Adjustments::default() };
+        let account = Account { report: Report::of_refusal(error.to_string()), ..Account::default() };
         Self { error, account: account.into() }
     }
 }

@@ -9,6 +9,7 @@ mod error;
 mod fallback;
 pub mod health;
 mod holds;
+mod names;
 mod planning;
 mod released;
 mod report;
@@ -23,10 +24,11 @@ use tokio_util::sync::CancellationToken;
 
 pub(crate) use attempt_log::Account;
 pub use attempt_log::describe_excluded;
-pub(crate) use completion::{Completion, Finished};
+pub(crate) use completion::{Completion, Finished, Opening};
 pub(crate) use error::{RouteError, RouteFailure};
 pub use planning::{Advice, NO_PROVIDER};
 pub use released::{Ask, End, Sink};
+pub(crate) use report::Basis;
 pub use report::{Event, Report};
 pub(crate) use standing::{ProviderStanding, Standing, Standings};
 
@@ -73,6 +75,10 @@ pub(crate) struct RouteOptions {
     pub needs: Needs,
     /// The target to try first while it is eligible, so that a tool loop keeps its prompt cache and its signatures.
     pub preferred: Option<String>,
+    /// Whether a request with no cap gets the model's own limit, as it would from the provider.
+    pub is_uncapped: bool,
+    /// Whether the caller sees reasoning as it comes. The request is then committed to the first target that shows any.
+    pub shows_reasoning: bool,
     /// Stands for the prompt's size when no model is called.
     pub supposed_tokens: Option<u64>,
 }

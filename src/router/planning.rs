@@ -141,7 +141,7 @@ impl Planner {
 }
 
 /// A key that may not use `auto` gets the first of its combos in its place.
-fn selection(config: &Config, caller: &Caller, name: &str) -> Result<Selection, RouteError> {
+pub(super) fn selection(config: &Config, caller: &Caller, name: &str) -> Result<Selection, RouteError> {
     let select = |name| choice::select(config, name).map_err(RouteError::UnknownModel);
     let Some(allowed) = &caller.limits.combos else {
         return select(name);

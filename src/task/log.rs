@@ -19,7 +19,7 @@ const OPENING_BYTES: usize = 2_000;
 /// The closing is written once, at the same price per byte as a piece.
 pub(super) const CLOSING_BYTES: usize = 32_000;
 const PARALLEL_WRITES: usize = 8;
-pub(super) const PIECE_TEXT: &str = "text";
+pub(crate) const PIECE_TEXT: &str = "text";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -55,7 +55,7 @@ pub(super) struct Extent {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Piece {
+pub(crate) struct Piece {
     pub number: u32,
     pub text: String,
 }
@@ -83,7 +83,7 @@ impl Extent {
 }
 
 /// Cuts `text` into pieces numbered from `first`.
-pub(super) fn cut(mut text: &str, first: u32) -> Vec<Piece> {
+pub(crate) fn cut(mut text: &str, first: u32) -> Vec<Piece> {
     let mut pieces = Vec::new();
     while !text.is_empty() {
         let (piece, rest) = text.split_at(text.floor_char_boundary(PIECE_BYTES));
@@ -94,7 +94,7 @@ pub(super) fn cut(mut text: &str, first: u32) -> Vec<Piece> {
 }
 
 /// Stores `pieces`, each under the key that `key` gives for its number. A repeat changes nothing.
-pub(super) async fn save_under(
+pub(crate) async fn save_under(
     store: &Store,
     pieces: &[Piece],
     expires: Timestamp,

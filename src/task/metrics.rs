@@ -32,14 +32,20 @@ pub fn task_ended(services: &Services, scope: &Scope, head: &Head, ended: Result
         error = ended.err().map(ToString::to_string),
         "task ended"
     );
+    call_ended(services, latency_ms, report, state == State::Failed);
+}
+
+/// The metrics of a task, or of a call that has none.
+pub fn call_ended(services: &Services, latency_ms: u64, report: &Report, has_failed: bool) {
     if let Some(function) = &services.settings.function {
+        let fallbacks = report.resilience_trace.iter().filter(|step| step.event == Event::FallbackNeeded).count();
         let cap = services.settings.daily_budget.map(|cap| cap.dollars()).filter(|cap| *cap > 0.0);
         let used = cap.zip(services.ledger.last_known_today()).map(|(cap, today)| today.cost().dollars() / cap * 100.0);
         let metrics = [
             ("LatencyMs", "Milliseconds", Some(latency_ms as f64)),
-            ("CostUsd", "None", Some(cost_usd)),
+            ("CostUsd", "None", Some(report.cost_envelope.actual.dollars())),
             ("Fallbacks", "Count", Some(fallbacks as f64)),
-            ("Errors", "Count", Some((state == State::Failed).into())),
+            ("Errors", "Count", Some(has_failed.into())),
             ("DailyBudgetUsedPercent", "Percent", used),
         ];
         emit(function, metrics.into_iter().filter_map(|(name, unit, value)| Some((name, unit, value?))).collect());

@@ -6,7 +6,7 @@ use serde_json::{Map, Value};
 use serde_with::skip_serializing_none;
 
 use crate::json;
-use crate::llm::{self, CacheMark, Content, Effort, FileSource, Format, Request, Role, ToolChoice};
+use crate::llm::{self, CacheMark, Content, Effort, FileSource, Format, Request, Role, ToolChoice, WithExtra};
 use crate::providers::Fitted;
 
 #[skip_serializing_none]
@@ -15,32 +15,31 @@ struct Body<'a> {
     model: &'a str,
     stream: bool,
     max_tokens: u64,
-    messages: Vec<Message<'a>>,
+    messages: Vec<WithExtra<'a, Message<'a>>>,
     system: Option<System<'a>>,
     temperature: Option<f64>,
     top_p: Option<f64>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     stop_sequences: &'a [String],
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    tools: Vec<Tool<'a>>,
+    tools: Vec<WithExtra<'a, Tool<'a>>>,
     tool_choice: Option<Choice<'a>>,
+    /// How hard to think, with the caller's and the config's own fields laid over that.
     #[serde(flatten)]
-    thinking: ThinkingFields<'a>,
-    #[serde(flatten)]
-    extra: &'a Map<String, Value>,
+    rest: Map<String, Value>,
 }
 
 #[derive(Serialize)]
 #[serde(untagged)]
 enum System<'a> {
     Text(&'a str),
-    Blocks(Vec<Block<'a>>),
+    Blocks(Vec<WithExtra<'a, Block<'a>>>),
 }
 
 #[derive(Serialize)]
 struct Message<'a> {
     role: Role,
-    content: Vec<Block<'a>>,
+    content: Vec<WithExtra<'a, Block<'a>>>,
 }
 
 #[skip_serializing_none]
@@ -85,6 +84,7 @@ struct Tool<'a> {
     name: &'a str,
     description: Option<&'a str>,
     input_schema: &'a Value,
+    strict: Option<bool>,
     cache_control: Option<CacheControl>,
 }
 
@@ -128,6 +128,8 @@ struct OutputFormat<'a> {
 pub(crate) fn body(fitted: &Fitted) -> String {
     let request = &fitted.request;
     let (system_blocks, turns) = fitted.system_and_turns();
+    let mut rest = json::object(&ThinkingFields::of(fitted));
+    json::overlay(&mut rest, &fitted.passed.fields);
     json::text(&Body {
         model: &fitted.model,
         stream: true,
@@ -137,16 +139,16 @@ pub(crate) fn body(fitted: &Fitted) -> String {
         temperature: request.sampling.temperature,
         top_p: request.sampling.top_p,
         stop_sequences: &request.sampling.stop,
-        tools: request.tools.iter().map(tool).collect(),
+        tools: request.tools.iter().map(|given| tool(given, request.native.is_some())).collect(),
         tool_choice: choice(request),
-        thinking: ThinkingFields::of(fitted),
-        extra: &fitted.quirks().body,
+        rest,
     })
 }
 
 impl<'a> ThinkingFields<'a> {
     pub fn of(fitted: &'a Fitted) -> Self {
         let (thinking, effort) = match (fitted.request.effort, fitted.thinking_budget) {
+            _ if fitted.passed.says_thinking => (None, None),
             (None, _) => (None, None),
             (Some(Effort::None), _) => (Some(Thinking::Disabled), None),
             (Some(_), Some(budget_tokens)) => (Some(Thinking::Enabled { budget_tokens }), None),
@@ -170,17 +172,21 @@ impl From<CacheMark> for CacheControl {
 fn system(blocks: &[llm::Block]) -> Option<System<'_>> {
     match blocks {
         [] => None,
-        [llm::Block { content: Content::Text(text), cache: None }] => Some(System::Text(text)),
+        [llm::Block { content: Content::Text(text), cache: None, extra }] if extra.is_empty() => {
+            Some(System::Text(text))
+        }
         _ => Some(System::Blocks(blocks.iter().filter_map(block).collect())),
     }
 }
 
-fn message(message: &llm::Message) -> Message<'_> {
-    Message { role: message.role, content: message.blocks.iter().filter_map(block).collect() }
+fn message(message: &llm::Message) -> WithExtra<'_, Message<'_>> {
+    let content = message.blocks.iter().filter_map(block).collect();
+    WithExtra(Message { role: message.role, content }, &message.extra)
 }
 
-fn block(block: &llm::Block) -> Option<Block<'_>> {
-    Some(Block { kind: block_kind(&block.content)?, cache_control: block.cache.map(CacheControl::from) })
+fn block(block: &llm::Block) -> Option<WithExtra<'_, Block<'_>>> {
+    let written = Block { kind: block_kind(&block.content)?, cache_control: block.cache.map(CacheControl::from) };
+    Some(WithExtra(written, &block.extra))
 }
 
 fn block_kind(content: &Content) -> Option<BlockKind<'_>> {
@@ -214,13 +220,16 @@ fn block_kind(content: &Content) -> Option<BlockKind<'_>> {
     })
 }
 
-fn tool(tool: &llm::Tool) -> Tool<'_> {
-    Tool {
+/// Claude's `strict` takes fewer schemas than OpenAI's, so it goes only from a caller who wrote for Claude.
+fn tool(tool: &llm::Tool, is_native: bool) -> WithExtra<'_, Tool<'_>> {
+    let written = Tool {
+        strict: tool.strict.filter(|_| is_native),
         name: &tool.name,
         description: tool.description.as_deref(),
         input_schema: tool.parameters.value(),
         cache_control: tool.cache.map(CacheControl::from),
-    }
+    };
+    WithExtra(written, &tool.extra)
 }
 
 fn choice(request: &Request) -> Option<Choice<'_>> {

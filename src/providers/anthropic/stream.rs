@@ -51,6 +51,7 @@ struct Piece {
     input: Value,
     partial_json: Option<String>,
     stop_reason: Option<String>,
+    stop_sequence: Option<String>,
 }
 
 impl Reader {
@@ -111,6 +112,7 @@ impl Reader {
         }
         if let Some(reason) = &piece.stop_reason {
             transcript.finish(reason);
+            transcript.progress.stop_sequence.clone_from(&piece.stop_sequence);
         }
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Fitting;
 use crate::catalog::SchemaSupport;
-use crate::llm::{Format, SchemaFormat, Tool, ToolChoice, Wire};
+use crate::llm::{Extra, Format, SchemaFormat, Tool, ToolChoice, Wire};
 use crate::providers::anthropic;
 
 const OPTION: &str = "response_format";
@@ -54,6 +54,10 @@ impl Fitting<'_> {
     }
 
     fn send_to_claude(&mut self, format: SchemaFormat) {
+        if self.is_native() {
+            self.request.format = Format::Schema(format);
+            return;
+        }
         let Some((schema, moved)) = anthropic::output_schema(&format.schema) else {
             return self.put_in_prompt(&format);
         };
@@ -85,7 +89,14 @@ impl Fitting<'_> {
             self.request.instruct(&format!("Give your final answer by calling the tool `{name}`, not as text."));
         }
         let description = format.description.or_else(|| Some("Gives the final answer.".into()));
-        let tool = Tool { name: name.clone(), description, parameters: format.schema, strict: None, cache: None };
+        let tool = Tool {
+            name: name.clone(),
+            description,
+            parameters: format.schema,
+            strict: None,
+            cache: None,
+            extra: Extra::default(),
+        };
         self.request.tools.push(tool);
         self.answer_tool = Some(name);
     }

@@ -5,6 +5,7 @@ mod api;
 mod cache_marks;
 mod call_ids;
 mod format;
+mod native;
 mod parameters;
 mod reasoning;
 mod sampling;
@@ -13,10 +14,11 @@ mod turns;
 
 use std::sync::Arc;
 
+use self::native::Passed;
 pub(crate) use self::tools::write_calls_as_text;
 use super::{ReadAs, gemini};
 use crate::catalog::{Api, Quirks};
-use crate::llm::{Adjustments, Block, Message, Request, Role, Wire};
+use crate::llm::{Adjustments, Block, Effort, Message, Request, Role, Wire};
 
 /// The target of one call.
 pub(crate) struct Destination<'a> {
@@ -39,6 +41,7 @@ pub(crate) struct Fitted {
     pub(super) reasons: bool,
     /// Whether it goes to the Responses API though its target is otherwise called with chat completions.
     pub(super) has_changed_api: bool,
+    pub(super) passed: Passed,
     pub(super) read_as: ReadAs,
     pub adjustments: Adjustments,
 }
@@ -48,6 +51,9 @@ struct Fitting<'a> {
     to: &'a Destination<'a>,
     quirks: &'a Quirks,
     request: Request,
+    /// The effort as the caller gave it.
+    wanted_effort: Option<Effort>,
+    has_unproven_signature: bool,
     thinking_budget: Option<u64>,
     answer_tool: Option<Arc<str>>,
     adjustments: Adjustments,
@@ -58,12 +64,15 @@ pub(crate) fn fit(request: Request, to: &Destination) -> Fitted {
     let mut fitting = Fitting {
         to,
         quirks: &quirks,
+        wanted_effort: request.effort,
+        has_unproven_signature: false,
         request,
         thinking_budget: None,
         answer_tool: None,
         adjustments: Adjustments::default(),
     };
     // Later steps depend on earlier ones: whether the model thinks decides the format and the temperature.
+    fitting.fit_native();
     fitting.fit_tools();
     fitting.fit_reasoning();
     fitting.fit_format();
@@ -73,6 +82,7 @@ pub(crate) fn fit(request: Request, to: &Destination) -> Fitted {
     fitting.fit_call_ids();
     fitting.fit_cache_marks();
     fitting.join_system_prompt();
+    let passed = fitting.passed();
     let Fitting { request, thinking_budget, answer_tool, mut adjustments, .. } = fitting;
     if to.wire == Wire::Gemini {
         gemini::note_lost_keywords(&request, &mut adjustments);
@@ -84,6 +94,7 @@ pub(crate) fn fit(request: Request, to: &Destination) -> Fitted {
         thinking_budget,
         reasons: to.reasons,
         has_changed_api: quirks.api == Api::Responses && to.quirks.api != Api::Responses,
+        passed,
         read_as: ReadAs { quirks, issuer: to.issuer.clone(), answer_tool },
         adjustments,
     }

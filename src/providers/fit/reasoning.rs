@@ -7,6 +7,8 @@ use crate::llm::{Content, Effort, Message, Reasoning, Role, Signature, Wire};
 const OPTION: &str = "reasoning_effort";
 /// The least that Claude takes.
 const LEAST_BUDGET: u64 = 1024;
+/// The most that Gemini Flash takes.
+const MOST_BUDGET: u64 = 24_576;
 /// What Google tells clients to send for a call that its model did not make.
 const PLACEHOLDER_SIGNATURE: &str = "skip_thought_signature_validator";
 
@@ -100,11 +102,12 @@ impl Fitting<'_> {
     fn budget_for(&self, effort: Effort) -> u64 {
         let tokens = match effort {
             Effort::None => return 0,
+            _ if let Some(given) = self.request.thinking_tokens => given.min(MOST_BUDGET),
             Effort::Minimal => LEAST_BUDGET,
             Effort::Low => 2_048,
             Effort::Medium => 8_192,
             Effort::High => 16_384,
-            Effort::XHigh | Effort::Max => 24_576,
+            Effort::XHigh | Effort::Max => MOST_BUDGET,
         };
         tokens.min(self.to.max_tokens / 4 * 3).max(LEAST_BUDGET)
     }

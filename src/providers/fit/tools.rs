@@ -27,7 +27,8 @@ impl Fitting<'_> {
         if !self.quirks.parallel_tool_calls && self.request.parallel_tool_calls.take() == Some(false) {
             self.adjustments.note("parallel_tool_calls", "left out, as the model does not take it");
         }
-        if self.to.wire != Wire::OpenAi && self.request.tools.iter().any(|tool| tool.strict == Some(true)) {
+        let takes_strict = self.to.wire == Wire::OpenAi || self.is_native();
+        if !takes_strict && self.request.tools.iter().any(|tool| tool.strict == Some(true)) {
             self.adjustments.note("tools", "`strict` is left out, so the model is not held to the parameters");
         }
     }

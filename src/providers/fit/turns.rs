@@ -3,6 +3,8 @@
 
 use std::mem::take;
 
+use indexmap::IndexSet;
+
 use super::Fitting;
 use crate::catalog::SystemPlace;
 use crate::llm::{Block, Content, Message, Role, Wire};
@@ -28,12 +30,17 @@ impl Fitting<'_> {
 
     /// Some compatible servers take a system prompt only as one text, so its blocks stay apart only to carry cache marks.
     pub(super) fn join_system_prompt(&mut self) {
-        let is_unmarked = |first: &&mut Message| first.blocks.iter().all(|block| block.cache.is_none());
+        if self.is_native() && self.to.wire == Wire::Anthropic {
+            return;
+        }
+        let is_plain = |block: &Block| block.cache.is_none() && block.extra.is_empty();
+        let is_unmarked = |first: &&mut Message| first.blocks.iter().all(is_plain);
         if let Some(first) =
             self.request.messages.first_mut().filter(|first| first.role == Role::System).filter(is_unmarked)
             && first.blocks.len() > 1
         {
-            *first = Message::from_text(Role::System, &Vec::from_iter(first.texts()).join("\n\n"));
+            let joined = Vec::from_iter(first.texts()).join("\n\n");
+            first.blocks = vec![Content::Text(joined.into()).into()];
         }
     }
 
@@ -82,14 +89,16 @@ impl Fitting<'_> {
                 self.adjustments.note(OPTION, "a file is moved to the user's next turn, as only those may hold one");
             }
         }
-        self.request.messages.push(Message { role: Role::User, blocks: files });
+        self.request.messages.push(Message::of_blocks(Role::User, files));
         self.request.messages.retain(|message| !message.blocks.is_empty());
     }
 
     fn join_neighbours(&mut self) {
         for message in take(&mut self.request.messages) {
             match self.request.messages.last_mut() {
-                Some(last) if last.role == message.role => last.blocks.extend(message.blocks),
+                Some(last) if last.role == message.role && last.extra == message.extra => {
+                    last.blocks.extend(message.blocks)
+                }
                 _ => self.request.messages.push(message),
             }
         }
@@ -113,7 +122,7 @@ impl Fitting<'_> {
         let mut gathered = Vec::new();
         let mut rest = take(&mut self.request.messages).into_iter().peekable();
         while let Some(message) = rest.next() {
-            let calls: Vec<_> = message.tool_calls().map(|call| call.id.clone()).collect();
+            let calls: IndexSet<_> = message.tool_calls().map(|call| call.id.clone()).collect();
             gathered.push(message);
             if calls.is_empty() {
                 continue;
@@ -121,8 +130,10 @@ impl Fitting<'_> {
             let mut replies: Vec<_> =
                 std::iter::from_fn(|| rest.next_if(|next| next.role != Role::Assistant)).collect();
             let mut results: Vec<_> = replies.iter_mut().flat_map(take_results).collect();
-            results.sort_by_cached_key(|block| calls.iter().position(|id| answers(block, id)));
-            gathered.push(Message { role: Role::User, blocks: results });
+            if !self.is_native() {
+                results.sort_by_cached_key(|block| calls.get_index_of(answered_call(block)?));
+            }
+            gathered.push(Message::of_blocks(Role::User, results));
             gathered.extend(replies);
         }
         gathered.retain(|message| !message.blocks.is_empty());
@@ -155,7 +166,7 @@ impl Fitting<'_> {
             let results = message.tool_results().count();
             if results > 0 && results < message.blocks.len() {
                 let blocks = message.blocks.drain(..results).collect();
-                self.request.messages.push(Message { role: Role::User, blocks });
+                self.request.messages.push(Message::of_blocks(Role::User, blocks));
                 self.request.messages.push(Message::from_text(Role::Assistant, "I have the results."));
                 self.adjustments
                     .note(OPTION, "a turn of the model's is added between tool results and the user's turn");
@@ -189,6 +200,9 @@ fn take_results(message: &mut Message) -> Vec<Block> {
     message.blocks.extract_if(.., |block| matches!(block.content, Content::ToolResult(_))).collect()
 }
 
-fn answers(block: &Block, call_id: &str) -> bool {
-    matches!(&block.content, Content::ToolResult(result) if *result.call_id == *call_id)
+fn answered_call(block: &Block) -> Option<&str> {
+    match &block.content {
+        Content::ToolResult(result) => Some(&result.call_id),
+        _ => None,
+    }
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 use serde_with::skip_serializing_none;
 
 use crate::catalog::Quirks;
-use crate::llm::{self, Block, Content, Role};
+use crate::llm::{self, Block, Content, Extra, Role, WithExtra};
 use crate::providers::anthropic::CacheControl;
 
 #[skip_serializing_none]
@@ -19,7 +19,7 @@ pub(super) struct Message<'a> {
     content: Option<Parts<'a>>,
     tool_call_id: Option<&'a str>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    tool_calls: Vec<ToolCall<'a>>,
+    tool_calls: Vec<WithExtra<'a, ToolCall<'a>>>,
     reasoning_content: Option<String>,
     reasoning_details: Option<Vec<Value>>,
 }
@@ -29,7 +29,7 @@ pub(super) struct Message<'a> {
 enum Parts<'a> {
     /// Many compatible servers take only this.
     Text(Cow<'a, str>),
-    List(Vec<Part<'a>>),
+    List(Vec<WithExtra<'a, Part<'a>>>),
 }
 
 #[skip_serializing_none]
@@ -81,20 +81,19 @@ enum ExtraContent<'a> {
 }
 
 /// Each tool result is a message of its own, ahead of the rest of the user's turn.
-pub(super) fn messages<'a>(message: &'a llm::Message, quirks: &Quirks) -> Vec<Message<'a>> {
+pub(super) fn messages<'a>(message: &'a llm::Message, quirks: &Quirks) -> Vec<WithExtra<'a, Message<'a>>> {
     let content = parts(message.blocks.iter().filter_map(part).collect());
-    match message.role {
-        Role::System => vec![Message { role: "system", content, ..Message::default() }],
-        Role::Assistant => vec![assistant(message, content, quirks)],
-        Role::User => {
-            let own = content.map(|content| Message { role: "user", content: Some(content), ..Message::default() });
-            message.blocks.iter().filter_map(tool_message).chain(own).collect()
-        }
-    }
+    let own = match message.role {
+        Role::System => Some(Message { role: "system", content, ..Message::default() }),
+        Role::Assistant => Some(assistant(message, content, quirks)),
+        Role::User => content.map(|content| Message { role: "user", content: Some(content), ..Message::default() }),
+    };
+    let results = message.blocks.iter().filter_map(tool_message);
+    results.chain(own.map(|own| WithExtra(own, &message.extra))).collect()
 }
 
 fn assistant<'a>(message: &'a llm::Message, content: Option<Parts<'a>>, quirks: &Quirks) -> Message<'a> {
-    let tool_calls: Vec<_> = message.tool_calls().map(tool_call).collect();
+    let tool_calls: Vec<_> = message.blocks.iter().filter_map(tool_call).collect();
     let mut thought: String = message.reasoning().map(|reasoning| &*reasoning.text).collect();
     // DeepSeek and Kimi refuse a turn with calls and no reasoning, which another model's turn would be.
     if thought.is_empty() {
@@ -112,33 +111,34 @@ fn assistant<'a>(message: &'a llm::Message, content: Option<Parts<'a>>, quirks: 
     }
 }
 
-fn tool_call(call: &llm::ToolCall) -> ToolCall<'_> {
-    ToolCall {
+fn tool_call(block: &Block) -> Option<WithExtra<'_, ToolCall<'_>>> {
+    let Content::ToolCall(call) = &block.content else {
+        return None;
+    };
+    let written = ToolCall {
         id: &call.id,
         function: Called { name: &call.name, arguments: &call.arguments },
         extra_content: call
             .signature
             .as_ref()
             .map(|signature| ExtraContent::Google { thought_signature: &signature.value }),
-    }
+    };
+    Some(WithExtra(written, &block.extra))
 }
 
 /// This wire has no flag for a tool that failed, so the text says it.
-fn tool_message(block: &Block) -> Option<Message<'_>> {
+fn tool_message(block: &Block) -> Option<WithExtra<'_, Message<'_>>> {
     let Content::ToolResult(result) = &block.content else {
         return None;
     };
     let text = if result.is_error { format!("Error: {}", result.text()) } else { result.text() };
     let part = Part { kind: PartKind::Text { text: text.into() }, cache_control: block.cache.map(CacheControl::from) };
-    Some(Message {
-        role: "tool",
-        content: parts(vec![part]),
-        tool_call_id: Some(&result.call_id),
-        ..Message::default()
-    })
+    let content = parts(vec![WithExtra(part, Extra::NONE)]);
+    let message = Message { role: "tool", content, tool_call_id: Some(&result.call_id), ..Message::default() };
+    Some(WithExtra(message, &block.extra))
 }
 
-fn part(block: &Block) -> Option<Part<'_>> {
+fn part(block: &Block) -> Option<WithExtra<'_, Part<'_>>> {
     let kind = match &block.content {
         Content::Text(text) => PartKind::Text { text: Cow::Borrowed(text) },
         Content::File(file) if file.is_pdf() => {
@@ -148,15 +148,17 @@ fn part(block: &Block) -> Option<Part<'_>> {
         Content::File(image) => PartKind::ImageUrl { image_url: ImageUrl { url: image.url() } },
         Content::ToolCall(_) | Content::ToolResult(_) | Content::Reasoning(_) => return None,
     };
-    Some(Part { kind, cache_control: block.cache.map(CacheControl::from) })
+    Some(WithExtra(Part { kind, cache_control: block.cache.map(CacheControl::from) }, &block.extra))
 }
 
-fn parts(parts: Vec<Part<'_>>) -> Option<Parts<'_>> {
-    let is_plain_text = |part: &Part| matches!(part.kind, PartKind::Text { .. }) && part.cache_control.is_none();
+fn parts<'a>(parts: Vec<WithExtra<'a, Part<'a>>>) -> Option<Parts<'a>> {
+    let is_plain_text = |WithExtra(part, extra): &WithExtra<Part>| {
+        matches!(part.kind, PartKind::Text { .. }) && part.cache_control.is_none() && extra.is_empty()
+    };
     if !parts.iter().all(is_plain_text) {
         return Some(Parts::List(parts));
     }
-    let texts = parts.into_iter().filter_map(|part| match part.kind {
+    let texts = parts.into_iter().filter_map(|WithExtra(part, _)| match part.kind {
         PartKind::Text { text } => Some(text),
         _ => None,
     });

@@ -7,7 +7,7 @@ use serde_with::skip_serializing_none;
 use super::messages::{Message, messages};
 use crate::catalog::{CapName, SeedName, Thinking};
 use crate::json;
-use crate::llm::{self, Effort, Format, ToolChoice};
+use crate::llm::{self, Effort, Format, ToolChoice, WithExtra};
 use crate::providers::Fitted;
 use crate::providers::anthropic::CacheControl;
 
@@ -16,7 +16,7 @@ use crate::providers::anthropic::CacheControl;
 struct Body<'a> {
     model: &'a str,
     stream: bool,
-    messages: Vec<Message<'a>>,
+    messages: Vec<WithExtra<'a, Message<'a>>>,
     max_tokens: Option<u64>,
     max_completion_tokens: Option<u64>,
     stream_options: Option<StreamOptions>,
@@ -27,14 +27,13 @@ struct Body<'a> {
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     stop: &'a [String],
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    tools: Vec<Tool<'a>>,
+    tools: Vec<WithExtra<'a, Tool<'a>>>,
     tool_choice: Option<Choice<'a>>,
     parallel_tool_calls: Option<bool>,
     response_format: Option<ResponseFormat<'a>>,
+    /// How hard to think, with the caller's and the config's own fields laid over that.
     #[serde(flatten)]
-    reasoning: Option<Reasoning>,
-    #[serde(flatten)]
-    extra: &'a Map<String, Value>,
+    rest: Map<String, Value>,
 }
 
 #[derive(Serialize)]
@@ -101,6 +100,9 @@ pub(crate) fn body(fitted: &Fitted) -> String {
     let quirks = fitted.quirks();
     let cap_under = |name| (quirks.cap_name == name).then_some(fitted.max_tokens);
     let seed_under = |name| request.sampling.seed.filter(|_| quirks.seed == name);
+    let effort = request.effort.filter(|_| !fitted.passed.says_thinking);
+    let mut rest = json::object(&effort.map(|effort| reasoning(effort, quirks.thinking)));
+    json::overlay(&mut rest, &fitted.passed.fields);
     json::text(&Body {
         model: &fitted.model,
         stream: true,
@@ -113,12 +115,11 @@ pub(crate) fn body(fitted: &Fitted) -> String {
         seed: seed_under(SeedName::Seed),
         random_seed: seed_under(SeedName::RandomSeed),
         stop: &request.sampling.stop,
-        tools: request.tools.iter().map(tool).collect(),
+        tools: request.tools.iter().map(|given| WithExtra(tool(given), &given.extra)).collect(),
         tool_choice: choice(&request.tool_choice),
         parallel_tool_calls: request.parallel_tool_calls,
         response_format: response_format(&request.format),
-        reasoning: request.effort.map(|effort| reasoning(effort, quirks.thinking)),
-        extra: &quirks.body,
+        rest,
     })
 }
 

@@ -6,7 +6,7 @@ use std::borrow::Cow;
 
 use serde::Serialize;
 
-use crate::llm::{Content, File, FileSource, Message, Reasoning, Role, ToolResult};
+use crate::llm::{Content, Extra, File, FileSource, Message, Reasoning, Role, ToolResult, WithExtra};
 
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
@@ -21,7 +21,7 @@ pub(super) enum Item<'a> {
 #[serde(untagged)]
 pub(super) enum Parts<'a> {
     Text(Cow<'a, str>),
-    List(Vec<Part<'a>>),
+    List(Vec<WithExtra<'a, Part<'a>>>),
 }
 
 #[derive(Serialize)]
@@ -43,22 +43,25 @@ pub(super) struct Summary<'a> {
     text: &'a str,
 }
 
-pub(super) fn items(message: &Message) -> Vec<Item<'_>> {
+pub(super) fn items(message: &Message) -> Vec<WithExtra<'_, Item<'_>>> {
     if message.role == Role::Assistant {
         return assistant_items(message);
     }
-    let mut items: Vec<_> = message.tool_results().map(call_output).collect();
-    let parts: Vec<_> = message.contents().filter_map(part).collect();
+    let mut items: Vec<_> = message.tool_results().map(|result| WithExtra(call_output(result), Extra::NONE)).collect();
+    let parts = message.blocks.iter().filter_map(|block| Some(WithExtra(part(&block.content)?, &block.extra)));
+    let parts: Vec<_> = parts.collect();
     if !parts.is_empty() {
-        items.push(Item::Message { role: message.role, content: Parts::List(parts) });
+        items.push(WithExtra(Item::Message { role: message.role, content: Parts::List(parts) }, &message.extra));
     }
     items
 }
 
-fn assistant_items(message: &Message) -> Vec<Item<'_>> {
-    let mut items: Vec<_> = message.contents().filter_map(assistant_item).collect();
+fn assistant_items(message: &Message) -> Vec<WithExtra<'_, Item<'_>>> {
+    let items =
+        message.blocks.iter().filter_map(|block| Some(WithExtra(assistant_item(&block.content)?, &block.extra)));
+    let mut items: Vec<_> = items.collect();
     // Reasoning is refused without the item that it led to.
-    while matches!(items.last(), Some(Item::Reasoning { .. })) {
+    while matches!(items.last(), Some(WithExtra(Item::Reasoning { .. }, _))) {
         items.pop();
     }
     items
@@ -86,7 +89,8 @@ fn call_output(result: &ToolResult) -> Item<'_> {
     let has_files = result.content.iter().any(|content| matches!(content, Content::File(_)));
     let output = if has_files {
         let heading = result.is_error.then_some(Part::Text { text: "Error:" });
-        Parts::List(heading.into_iter().chain(result.content.iter().filter_map(part)).collect())
+        let parts = heading.into_iter().chain(result.content.iter().filter_map(part));
+        Parts::List(parts.map(|part| WithExtra(part, Extra::NONE)).collect())
     } else if result.is_error {
         Parts::Text(format!("Error: {}", result.text()).into())
     } else {

@@ -7,7 +7,7 @@ use serde_with::skip_serializing_none;
 use super::input::{Item, items};
 use crate::catalog::Quirks;
 use crate::json;
-use crate::llm::{self, Effort, Format, ToolChoice};
+use crate::llm::{self, Effort, Format, ToolChoice, WithExtra};
 use crate::providers::Fitted;
 
 #[skip_serializing_none]
@@ -16,20 +16,26 @@ struct Body<'a> {
     model: &'a str,
     stream: bool,
     store: bool,
-    input: Vec<Item<'a>>,
+    input: Vec<WithExtra<'a, Item<'a>>>,
     max_output_tokens: u64,
     temperature: Option<f64>,
     top_p: Option<f64>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    tools: Vec<Tool<'a>>,
+    tools: Vec<WithExtra<'a, Tool<'a>>>,
     tool_choice: Option<Choice<'a>>,
     parallel_tool_calls: Option<bool>,
-    text: Option<Text<'a>>,
-    reasoning: Option<Reasoning>,
     /// A model that does not reason refuses it.
     include: Option<[&'static str; 1]>,
+    /// [`Options`], with the caller's and the config's own fields laid over them.
     #[serde(flatten)]
-    extra: &'a Map<String, Value>,
+    rest: Map<String, Value>,
+}
+
+#[skip_serializing_none]
+#[derive(Serialize)]
+struct Options<'a> {
+    text: Option<Text<'a>>,
+    reasoning: Option<Reasoning>,
 }
 
 #[skip_serializing_none]
@@ -73,6 +79,12 @@ enum TextFormat<'a> {
 pub(crate) fn body(fitted: &Fitted) -> String {
     let request = &fitted.request;
     let quirks = fitted.quirks();
+    let effort = request.effort.filter(|_| !fitted.passed.says_thinking);
+    let mut rest = json::object(&Options {
+        text: text_format(&request.format).map(|format| Text { format }),
+        reasoning: effort.map(|effort| reasoning(effort, quirks)),
+    });
+    json::overlay(&mut rest, &fitted.passed.fields);
     json::text(&Body {
         model: &fitted.model,
         stream: true,
@@ -81,13 +93,11 @@ pub(crate) fn body(fitted: &Fitted) -> String {
         max_output_tokens: fitted.max_tokens,
         temperature: request.sampling.temperature,
         top_p: request.sampling.top_p,
-        tools: request.tools.iter().map(tool).collect(),
+        tools: request.tools.iter().map(|given| WithExtra(tool(given), &given.extra)).collect(),
         tool_choice: choice(&request.tool_choice),
         parallel_tool_calls: request.parallel_tool_calls,
-        text: text_format(&request.format).map(|format| Text { format }),
-        reasoning: request.effort.map(|effort| reasoning(effort, quirks)),
         include: fitted.reasons.then_some(["reasoning.encrypted_content"]),
-        extra: &quirks.body,
+        rest,
     })
 }
 

@@ -36,11 +36,15 @@ pub(crate) struct Progress {
     pub produced: u64,
     /// Whether there has been a tool call, or text that is not white space.
     pub has_content: bool,
+    /// Whether any of the model's reasoning has been shown.
+    pub has_reasoning: bool,
     pub usage: Option<Usage>,
     /// Whether `usage` covers the whole answer.
     pub usage_is_final: bool,
     /// In OpenAI's words where it has one, and else in the provider's.
     pub finish_reason: Option<String>,
+    /// The caller's stop sequence that ended the answer, if the provider named it.
+    pub stop_sequence: Option<String>,
     /// Set once nothing more can follow.
     pub ending: Option<Result<FinishReason, CallError>>,
 }
@@ -181,6 +185,7 @@ impl Transcript {
         if kind == BlockKind::Text && !self.progress.has_content {
             self.progress.has_content = !text.trim().is_empty();
         }
+        self.progress.has_reasoning |= kind == BlockKind::Reasoning;
         let index = self.open_block(kind);
         self.add_delta(index, text);
     }

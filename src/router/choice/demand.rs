@@ -34,6 +34,7 @@ pub struct Demand {
 pub(crate) struct Requirements {
     pub demand: Demand,
     pub has_schema: bool,
+    pub is_uncapped: bool,
     pub files: Vec<File>,
     /// The files of each earlier turn, oldest first.
     pub turn_files: Vec<Vec<File>>,
@@ -60,13 +61,20 @@ impl Requirements {
             difficulty: difficulty(&request.messages, size, needs),
         };
         let turn_files = earlier_turns.iter().map(|turn| files_in(turn)).collect();
-        Self { demand, has_schema: matches!(request.format, Format::Schema(_)), files, turn_files }
+        let has_schema = matches!(request.format, Format::Schema(_));
+        Self { demand, has_schema, is_uncapped: options.is_uncapped, files, turn_files }
     }
 }
 
 impl From<Demand> for Requirements {
     fn from(demand: Demand) -> Self {
-        Self { has_schema: false, files: Vec::new(), turn_files: vec![Vec::new(); demand.turns.len()], demand }
+        Self {
+            has_schema: false,
+            is_uncapped: false,
+            files: Vec::new(),
+            turn_files: vec![Vec::new(); demand.turns.len()],
+            demand,
+        }
     }
 }
 

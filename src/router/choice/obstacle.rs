@@ -52,6 +52,11 @@ impl Obstacle {
         }
     }
 
+    /// Whether the wait is for other calls, and not for a target to mend.
+    pub fn is_rate_limit(&self) -> bool {
+        matches!(self, Self::Resting { trouble: Trouble::Cooldown, .. } | Self::Held { .. })
+    }
+
     pub fn is_about_money(&self) -> bool {
         matches!(self, Self::Unpriced(_) | Self::OverBudget { .. })
     }

@@ -4,7 +4,7 @@ use std::iter::Sum;
 use std::ops::Add;
 
 use crate::json;
-use crate::llm::{Content, File, Format, Message, PdfSize, Request, Schema, Signature};
+use crate::llm::{Content, Extra, File, Format, Message, PdfSize, Request, Schema, Signature};
 
 pub const BYTES_PER_TOKEN: u64 = 4;
 
@@ -16,6 +16,8 @@ const PER_PART: u64 = 2;
 const PER_TOOL_PART: Size = Size { tokens: 10, bound: 128, images: 0 };
 /// The instructions that a provider adds to a prompt with tools or a schema.
 const PER_TOOL_SET: Size = Size { tokens: 300, bound: 1_024, images: 0 };
+/// A tool whose definition the provider writes, such as Claude's `computer`.
+const PER_PROVIDERS_TOOL: Size = Size { tokens: 700, bound: 4_096, images: 0 };
 pub(super) const PER_IMAGE: Size = Size { tokens: 1_000, bound: 16_384, images: 1 };
 /// A page of a PDF as a picture. Its text comes on top.
 const PER_PAGE: Size = Size { tokens: 1_500, bound: 8_192, images: 0 };
@@ -45,7 +47,20 @@ impl Size {
             Format::Text | Format::JsonObject => None,
         };
         let instructions = (schema.is_some() || !request.tools.is_empty()).then_some(PER_TOOL_SET);
-        Self::of_messages(&request.messages) + tools.chain(schema).chain(instructions).sum()
+        Self::of_messages(&request.messages) + tools.chain(schema).chain(instructions).sum() + Self::of_native(request)
+    }
+
+    /// A provider may put any field that it is passed into the prompt.
+    fn of_native(request: &Request) -> Self {
+        let Some(native) = &request.native else {
+            return Self::default();
+        };
+        let blocks = request.messages.iter().flat_map(|message| &message.blocks);
+        let of_messages = request.messages.iter().map(|message| &message.extra).chain(blocks.map(|block| &block.extra));
+        let extras = request.tools.iter().map(|tool| &tool.extra).chain(of_messages);
+        let bytes = json::text(&native.fields).len() + extras.map(Extra::bytes).sum::<usize>();
+        let own_tools = request.tools.iter().filter(|tool| tool.extra.own_type().is_some());
+        Self { bound: bytes as u64, ..Self::default() } + own_tools.map(|_| PER_PROVIDERS_TOOL).sum()
     }
 
     pub(crate) fn of_messages(messages: &[Message]) -> Self {

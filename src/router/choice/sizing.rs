@@ -48,7 +48,11 @@ impl Sizing<'_> {
     /// The cap that a prompt of this size would get if no budget applied.
     pub fn cap_for(self, size: Size) -> u64 {
         let spec = &self.target.spec;
-        let default = if spec.reasoning { DEFAULT_REASONING_CAP } else { DEFAULT_CAP };
+        let default = match spec.max_output {
+            Some(limit) if self.requirements.is_uncapped => limit,
+            _ if spec.reasoning || self.requirements.is_uncapped => DEFAULT_REASONING_CAP,
+            _ => DEFAULT_CAP,
+        };
         let wanted = self.requirements.demand.max_tokens.unwrap_or(default);
         // Near the end of the context the cautious guess would leave nothing, so half of what is left is tried.
         let room = spec.context.map(|context| {

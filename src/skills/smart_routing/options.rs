@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::json::{self, FieldError};
-use crate::llm::{Adjustments, Effort, Format, Request, Schema, SchemaFormat, Tool, ToolChoice};
+use crate::llm::{Adjustments, Effort, Extra, Format, Request, Schema, SchemaFormat, Tool, ToolChoice};
 use crate::message::{CacheControl, Message, Role, read_content, read_messages};
 
 #[derive(Default, Deserialize)]
@@ -121,6 +121,7 @@ fn read_tool(path: &str, tool: &Value) -> Result<Tool, FieldError> {
         parameters: Schema::new(parameters),
         strict: function.strict,
         cache: cache.map(Into::into),
+        extra: Extra::default(),
     })
 }
 

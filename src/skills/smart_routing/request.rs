@@ -87,6 +87,8 @@ pub(super) fn last_turn(messages: &[Message]) -> Option<ModelTurn> {
 /// `prompt_length` stands for the prompt only in a call that `is_supposed`, not made.
 pub(crate) fn route_options(options: &Options, is_supposed: bool) -> RouteOptions {
     RouteOptions {
+        is_uncapped: false,
+        shows_reasoning: false,
         name: options.named().map(str::to_owned),
         budget: options.budget,
         needs: options.needs(),

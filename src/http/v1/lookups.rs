@@ -1,0 +1,110 @@
+//! The routes under `/v1` that call no model: the list of models, a count of tokens, and stored responses.
+
+use axum::extract::{Path, Request};
+use axum::response::Response;
+use http::{HeaderMap, StatusCode, Uri};
+use serde::Serialize;
+use serde_json::{Value, json};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::{admit, api_of, reply};
+use crate::app::App;
+use crate::http::error::ApiError;
+use crate::http::output;
+use crate::llm::CallerApi;
+use crate::protocol::RequestContext;
+use crate::protocol::door::models::{ListedModel, ModelList};
+use crate::protocol::door::{DoorError, ErrorKind, messages, responses};
+use crate::router::{Chat, RouteError, RouteOptions};
+
+const MODELS: &str = "/v1/models/";
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new()
+        .routes(routes!(list_models))
+        .routes(routes!(get_model))
+        .routes(routes!(count_tokens))
+        .routes(routes!(get_response, delete_response))
+}
+
+/// Makes one segment of a model's id, which may hold slashes, so that it fits its route.
+pub fn escape_model_id(uri: &mut Uri) {
+    let escaped = uri.path().strip_prefix(MODELS).map(|id| format!("{MODELS}{}", id.replace('/', "%2F")));
+    if let Some(escaped) = escaped.and_then(|escaped| escaped.parse().ok()) {
+        *uri = escaped;
+    }
+}
+
+/// The combos and targets that this key may name
+#[utoipa::path(get, path = "/v1/models", tag = "model", responses(
+    (status = 200, body = ModelList),
+    (status = "default", description = "An error, as OpenAI or Anthropic gives it", body = Object),
+))]
+async fn list_models(context: Result<RequestContext, ApiError>, headers: HeaderMap) -> Response {
+    let list = async {
+        let RequestContext { engine, caller, .. } = admit(context).await?;
+        Ok(ModelList::of(&engine.services.router.selections(&caller).await?))
+    };
+    answer(api_of(&headers), list.await)
+}
+
+/// One combo, target or bare model name
+#[utoipa::path(get, path = "/v1/models/{id}", tag = "model", params(("id" = String, Path, example = "auto")), responses(
+    (status = 200, body = ListedModel),
+    (status = "default", description = "An error, as OpenAI or Anthropic gives it", body = Object),
+))]
+async fn get_model(context: Result<RequestContext, ApiError>, Path(id): Path<String>, headers: HeaderMap) -> Response {
+    let model = async {
+        let RequestContext { engine, caller, .. } = admit(context).await?;
+        match engine.services.router.select(&caller, &id).await {
+            Ok(selection) => Ok(ListedModel::of(&selection)),
+            Err(RouteError::Forbidden(message)) => Err(DoorError::new(ErrorKind::UnknownModel, message)),
+            Err(other) => Err(other.into()),
+        }
+    };
+    answer(api_of(&headers), model.await)
+}
+
+/// An estimate of a message's prompt in tokens, from its bytes
+#[utoipa::path(post, path = "/v1/messages/count_tokens", tag = "model",
+    request_body(content = Object, example = json!({"model": "auto", "messages": [{"role": "user", "content": "Hello"}]})),
+    responses((status = "default", description = "`input_tokens` or an error, as Anthropic gives them", body = Object)),
+)]
+async fn count_tokens(context: Result<RequestContext, ApiError>, request: Request) -> Response {
+    answer(CallerApi::Messages, estimate(context, request).await)
+}
+
+async fn estimate(context: Result<RequestContext, ApiError>, request: Request) -> Result<Value, DoorError> {
+    let (context, parts, body) = super::read(context, request).await?;
+    let (asked, _) = messages::read(body, &parts.headers, &context.scope.request_id)?;
+    context.engine.services.router.select(&context.caller, &asked.model).await?;
+    let chat = Chat { request: asked.request, earlier_turns: Vec::new(), options: RouteOptions::default() };
+    Ok(json!({"input_tokens": chat.estimated_tokens()}))
+}
+
+/// A stored response
+#[utoipa::path(get, path = "/v1/responses/{id}", tag = "model", params(("id" = String, Path)), responses(
+    (status = "default", description = "The response or an error, as OpenAI gives them", body = Object),
+))]
+async fn get_response(context: Result<RequestContext, ApiError>, Path(id): Path<String>) -> Response {
+    let response = async { responses::get(&admit(context).await?, &id).await };
+    answer(CallerApi::Responses, response.await)
+}
+
+/// Delete a stored response
+#[utoipa::path(delete, path = "/v1/responses/{id}", tag = "model", params(("id" = String, Path)), responses(
+    (status = "default", description = "A receipt or an error, as OpenAI gives them", body = Object),
+))]
+async fn delete_response(context: Result<RequestContext, ApiError>, Path(id): Path<String>) -> Response {
+    // A caller can take its prompts out of the store even while the doors are switched off.
+    let receipt = async { responses::delete(&context?, &id).await };
+    answer(CallerApi::Responses, receipt.await)
+}
+
+fn answer(api: CallerApi, result: Result<impl Serialize, DoorError>) -> Response {
+    match result {
+        Ok(body) => output::json(StatusCode::OK, &body),
+        Err(error) => reply::refusal(api, &error),
+    }
+}

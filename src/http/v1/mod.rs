@@ -1,0 +1,111 @@
+//! The routes at which waypost is a model.
+
+mod calls;
+mod lookups;
+mod reply;
+
+use axum::extract::Request;
+use axum::response::Response;
+use http::request::Parts;
+use http::{HeaderMap, Method, StatusCode, Uri};
+use utoipa_axum::router::OpenApiRouter;
+
+pub use self::lookups::escape_model_id;
+use super::error::ApiError;
+use super::input::{self, BodyError};
+use super::switch::{self, SwitchError};
+use crate::app::App;
+use crate::json;
+use crate::llm::CallerApi;
+use crate::protocol::RequestContext;
+use crate::protocol::door::{DoorError, ErrorKind, Fields};
+
+pub const PREFIX: &str = "/v1/";
+/// A long coding session, with hundreds of tools, has more values than a task may.
+const MAX_VALUES: usize = 200_000;
+
+pub fn routes() -> OpenApiRouter<App> {
+    calls::routes().merge(lookups::routes())
+}
+
+/// The routes, with the framework's own refusals in the shape that these doors' clients read.
+pub fn router(app: App) -> axum::Router {
+    axum::Router::from(routes()).fallback(unknown_route).method_not_allowed_fallback(wrong_method).with_state(app)
+}
+
+/// The caller of a door, while the doors are switched on.
+async fn admit(context: Result<RequestContext, ApiError>) -> Result<RequestContext, DoorError> {
+    let context = context?;
+    switch::check(&context.engine.services).await?;
+    Ok(context)
+}
+
+/// The same, with the request's headers and its body.
+async fn read(
+    context: Result<RequestContext, ApiError>,
+    request: Request,
+) -> Result<(RequestContext, Parts, Fields), DoorError> {
+    let (parts, body) = request.into_parts();
+    // The body is read even for a refusal: a client that is still sending would see a reset instead.
+    let bytes = input::bytes(body).await;
+    let context = admit(context).await?;
+    let value = input::value_within(&bytes?, MAX_VALUES)?;
+    let fields = Fields::of(value).map_err(|_| BodyError::NotObject)?;
+    Ok((context, parts, fields))
+}
+
+/// For the routes that the clients of both makers call.
+fn api_of(headers: &HeaderMap) -> CallerApi {
+    if headers.contains_key("anthropic-version") { CallerApi::Messages } else { CallerApi::ChatCompletions }
+}
+
+async fn unknown_route(uri: Uri, headers: HeaderMap) -> Response {
+    let advice = match uri.path().starts_with("/v1/v1/") {
+        true => "This client adds /v1 by itself, so leave that out of its base URL",
+        false => "waypost has chat/completions, responses, messages, embeddings and models under /v1",
+    };
+    let message = format!("There is no route {}. {advice}.", json::excerpt(uri.path(), 100));
+    reply::refusal(api_of(&headers), &DoorError::new(ErrorKind::NotFound, message))
+}
+
+async fn wrong_method(method: Method, uri: Uri, headers: HeaderMap) -> Response {
+    // Codex tries a WebSocket first, and only this status makes it go on at once without one.
+    let error =
+        match headers.get("upgrade").is_some_and(|protocol| protocol.as_bytes().eq_ignore_ascii_case(b"websocket")) {
+            true => DoorError::new(ErrorKind::NoWebSocket, "waypost has no WebSocket; send a POST"),
+            false => {
+                DoorError::new(ErrorKind::WrongMethod, format!("{} takes no {method}", json::excerpt(uri.path(), 100)))
+            }
+        };
+    reply::refusal(api_of(&headers), &error)
+}
+
+impl From<ApiError> for DoorError {
+    fn from(error: ApiError) -> Self {
+        let kind = match error.status {
+            StatusCode::UNAUTHORIZED => ErrorKind::Unauthorized,
+            StatusCode::FORBIDDEN => ErrorKind::Forbidden,
+            StatusCode::PAYLOAD_TOO_LARGE => ErrorKind::TooLarge,
+            StatusCode::TOO_MANY_REQUESTS => ErrorKind::RateLimited,
+            StatusCode::SERVICE_UNAVAILABLE | StatusCode::REQUEST_TIMEOUT => ErrorKind::Unavailable,
+            status if status.is_client_error() => ErrorKind::Invalid,
+            _ => ErrorKind::Internal,
+        };
+        Self { retry_after: error.retry_after, ..Self::new(kind, error.error) }
+    }
+}
+
+impl From<BodyError> for DoorError {
+    fn from(error: BodyError) -> Self {
+        ApiError::from(error).into()
+    }
+}
+
+impl From<SwitchError> for DoorError {
+    fn from(error: SwitchError) -> Self {
+        match error {
+            SwitchError::Store(error) => error.into(),
+            off => Self::new(ErrorKind::NotSetUp, off.to_string()),
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! A door's answer or refusal as an HTTP response, with waypost's own facts in its headers.
+
+use axum::response::Response;
+use bytes::Bytes;
+use futures_util::stream;
+use http::{HeaderValue, StatusCode};
+use tokio::sync::oneshot::error::RecvError;
+use tokio::time::timeout;
+
+use crate::http::error::json_response;
+use crate::http::output::{self, LONGEST_SILENCE};
+use crate::json;
+use crate::llm::{Adjustments, CallerApi};
+use crate::protocol::door::relay::{Head, Pending};
+use crate::protocol::door::{DoorError, ErrorKind};
+
+/// API Gateway allows 10,240 bytes for all headers, and common proxies 4,096.
+const MAX_ADJUSTMENTS_BYTES: usize = 2_000;
+const MAX_NOTICE_BYTES: usize = 600;
+
+pub(super) fn refusal(api: CallerApi, error: &DoorError) -> Response {
+    let mut response = json_response(error.status(api), error.retry_after, &error.body(api));
+    set(&mut response, "x-should-retry", &error.should_retry().to_string());
+    response
+}
+
+pub(super) async fn whole(api: CallerApi, pending: Pending) -> Response {
+    output::with_keepalive(Box::pin(async move {
+        let Pending { head, guard: _guard, .. } = pending;
+        without_stream(api, head.await)
+    }))
+    .await
+}
+
+/// The status waits for the first output, so that a failure before it is an HTTP error. After minutes of silence the
+/// stream starts anyway, or the gateway would hang up.
+pub(super) async fn stream(api: CallerApi, pending: Pending) -> Response {
+    let Pending { head, frames, guard } = pending;
+    let facts = match timeout(LONGEST_SILENCE, head).await {
+        Ok(Ok(Head::Stream { target, adjustments })) => Some((target, adjustments)),
+        Ok(other) => return without_stream(api, other),
+        Err(_) => None,
+    };
+    let frames = stream::unfold((frames, guard), |(mut frames, guard)| async move {
+        let bytes = frames.recv().await?;
+        Some((bytes, (frames, guard)))
+    });
+    let mut response = match api {
+        CallerApi::Messages => {
+            output::frames(frames, || Bytes::from_static(b"event: ping\ndata: {\"type\":\"ping\"}\n\n"))
+        }
+        CallerApi::ChatCompletions | CallerApi::Responses => output::frames(frames, output::heartbeat),
+    };
+    if let Some((target, adjustments)) = facts {
+        describe(&mut response, &target, &adjustments);
+    }
+    response
+}
+
+fn without_stream(api: CallerApi, head: Result<Head, RecvError>) -> Response {
+    match head {
+        Ok(Head::Whole { target, adjustments, notice, body }) => {
+            let mut response = output::json(StatusCode::OK, &body);
+            describe(&mut response, &target, &adjustments);
+            if let Some(notice) = &notice {
+                set(&mut response, "x-waypost-notice", &json::excerpt(notice, MAX_NOTICE_BYTES));
+            }
+            response
+        }
+        Ok(Head::Refused { error, adjustments }) => {
+            let mut response = refusal(api, &error);
+            list(&mut response, &adjustments);
+            response
+        }
+        Ok(Head::Stream { .. }) | Err(_) => refusal(api, &DoorError::new(ErrorKind::Internal, "Internal error")),
+    }
+}
+
+pub(super) fn describe(response: &mut Response, target: &str, adjustments: &Adjustments) {
+    set(response, "x-waypost-target", target);
+    list(response, adjustments);
+}
+
+/// A JSON list of lines. Those that do not fit are counted in a last one.
+fn list(response: &mut Response, adjustments: &Adjustments) {
+    let mut bytes = 0;
+    let fits = |line: &&String| {
+        bytes += as_ascii(&json::text(line)).len() + 1;
+        bytes <= MAX_ADJUSTMENTS_BYTES
+    };
+    let mut lines: Vec<_> = adjustments.lines().iter().take_while(fits).cloned().collect();
+    let unlisted = adjustments.lines().len() - lines.len();
+    lines.extend((unlisted > 0).then(|| format!("and {unlisted} more")));
+    if !lines.is_empty() {
+        set(response, "x-waypost-adjustments", &json::text(&lines));
+    }
+}
+
+fn set(response: &mut Response, name: &'static str, text: &str) {
+    if let Ok(value) = HeaderValue::try_from(as_ascii(text)) {
+        response.headers_mut().insert(name, value);
+    }
+}
+
+/// A header holds only printable ASCII, so any other character is written as JSON writes it.
+fn as_ascii(text: &str) -> String {
+    let mut ascii = String::with_capacity(text.len());
+    for unit in text.encode_utf16() {
+        match u8::try_from(unit) {
+            Ok(byte @ b' '..=b'~') => ascii.push(byte.into()),
+            _ => ascii.push_str(&format!("\\u{unit:04x}")),
+        }
+    }
+    ascii
+}

@@ -1,0 +1,86 @@
+//! What a caller said in the terms of one API, and waypost does not read. A target that speaks the same API gets it
+//! unchanged, and any other goes without.
+
+use std::sync::Arc;
+
+use serde::{Serialize, Serializer};
+use serde_json::{Map, Value};
+
+use crate::json;
+
+/// The APIs in which a caller can speak to waypost as to a model.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum CallerApi {
+    ChatCompletions,
+    Responses,
+    Messages,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Native {
+    pub api: CallerApi,
+    /// The unknown fields at the top of the body.
+    pub fields: Map<String, Value>,
+    /// How hard to think, in the caller's own words. The request's `effort` says the same for other APIs.
+    pub thinking: Map<String, Value>,
+    /// Headers that switch on a provider's beta features.
+    pub headers: Vec<(String, String)>,
+}
+
+/// The unknown fields of a message, a block or a tool.
+///
+/// With a `type` among them they are the whole of a block or a tool that only the caller's API has.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Extra(Option<Arc<Map<String, Value>>>);
+
+/// A part of a provider's request, with the caller's unknown fields laid over it.
+pub(crate) struct WithExtra<'a, T>(pub T, pub &'a Extra);
+
+impl Native {
+    pub fn new(api: CallerApi, fields: Map<String, Value>) -> Self {
+        Self { api, fields, thinking: Map::new(), headers: Vec::new() }
+    }
+}
+
+impl Extra {
+    pub const NONE: &Self = &Self(None);
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_none()
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().flat_map(|fields| fields.keys()).map(String::as_str)
+    }
+
+    /// The type of a block or a tool that only the caller's API has.
+    pub fn own_type(&self) -> Option<&str> {
+        self.0.as_ref()?.get("type")?.as_str()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.0.as_ref().map_or(0, |fields| json::text(fields).len())
+    }
+}
+
+impl From<Map<String, Value>> for Extra {
+    fn from(fields: Map<String, Value>) -> Self {
+        Self((!fields.is_empty()).then(|| fields.into()))
+    }
+}
+
+impl<T: Serialize> Serialize for WithExtra<'_, T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Self(known, extra) = self;
+        let Some(unknown) = &extra.0 else {
+            return known.serialize(serializer);
+        };
+        let mut fields = json::object(known);
+        if extra.own_type().is_some() {
+            // Cache marks are fitted to the target on every kind of block.
+            fields.retain(|name, _| name == "cache_control");
+        }
+        json::overlay(&mut fields, unknown);
+        fields.serialize(serializer)
+    }
+}

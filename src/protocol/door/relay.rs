@@ -1,0 +1,254 @@
+//! Takes a door's call through the router, and its answer back to the door's writer. It makes no task, and runs apart
+//! from the HTTP response, so that a call is settled whenever its caller leaves.
+
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use serde_json::Value;
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::{CancellationToken, DropGuard};
+
+use super::sequence::{Sequence, Step};
+use super::tool_names::ToolNames;
+use super::{Answer, Asked, DoorError, ErrorKind, Frames, Writer, call_ids};
+use crate::llm::{Adjustments, Effort, FinishReason, Message, Request, Usage};
+use crate::protocol::RequestContext;
+use crate::providers::Cause;
+use crate::router::{
+    Chat, Completion, Finished, Opening, Report, RouteContext, RouteError, RouteFailure, RouteOptions,
+};
+use crate::task::metrics;
+
+/// How many writes may wait for the caller. Beyond that, the provider is read no faster than the caller reads.
+const WAITING_WRITES: usize = 8;
+const SLOWEST_READER: Duration = Duration::from_secs(60);
+const MAX_ANSWER_BYTES: usize = 8 << 20;
+
+/// A call on its way.
+pub(crate) struct Pending {
+    pub head: oneshot::Receiver<Head>,
+    /// For a stream. If `head` was dropped before it came, a refusal comes here too.
+    pub frames: mpsc::Receiver<Bytes>,
+    /// Dropping it hangs up on the provider.
+    pub guard: DropGuard,
+}
+
+/// What decides the response's status and headers.
+pub(crate) enum Head {
+    Stream { target: String, adjustments: Adjustments },
+    Whole { target: String, adjustments: Adjustments, notice: Option<String>, body: Value },
+    Refused { error: DoorError, adjustments: Adjustments },
+}
+
+struct Relay {
+    context: RequestContext,
+    stop: CancellationToken,
+    writer: Box<dyn Writer>,
+    is_streamed: bool,
+    adjustments: Adjustments,
+    sequence: Sequence,
+    /// `None` once the stream has begun.
+    head: Option<oneshot::Sender<Head>>,
+    frames: mpsc::Sender<Bytes>,
+    out: Frames,
+    report: Report,
+}
+
+pub(crate) fn start(context: RequestContext, asked: Asked, options: RouteOptions, writer: Box<dyn Writer>) -> Pending {
+    let (head_sender, head) = oneshot::channel();
+    let (frame_sender, frames) = mpsc::channel(WAITING_WRITES);
+    let stop = context.engine.halt.child_token();
+    let outer_scope = context.scope.clone();
+    let Asked { model, request, is_streamed, adjustments } = asked;
+    let options = RouteOptions { name: Some(model), is_uncapped: true, shows_reasoning: is_streamed, ..options };
+    let relay = Relay {
+        context: RequestContext { scope: outer_scope.nested(), ..context },
+        stop: stop.clone(),
+        writer,
+        is_streamed,
+        adjustments,
+        sequence: Sequence::default(),
+        head: Some(head_sender),
+        frames: frame_sender,
+        out: Frames::default(),
+        report: Report::default(),
+    };
+    outer_scope.spawn(Box::pin(relay.run(Chat { request, earlier_turns: Vec::new(), options })));
+    Pending { head, frames, guard: stop.drop_guard() }
+}
+
+impl Relay {
+    async fn run(mut self, chat: Chat) {
+        let began = Instant::now();
+        let scope = self.context.scope.clone();
+        // With this place kept, even a reader that has fallen behind finds an end to its stream.
+        let last_write = self.frames.clone().try_reserve_owned();
+        let stop = self.stop.clone();
+        let stop_at_deadline = async {
+            sleep(scope.time_left()).await;
+            stop.cancel();
+            std::future::pending().await
+        };
+        let mut outcome = tokio::select! {
+            outcome = self.answer(chat) => outcome,
+            never = stop_at_deadline => never,
+        };
+        if let Ok(answer) = &mut outcome {
+            self.store(answer).await;
+        }
+        // The next call of a key with a budget must find this one's hold released.
+        if self.context.caller.limits.budget.is_some() {
+            scope.finished().await;
+        }
+        let latency_ms = began.elapsed().as_millis() as u64;
+        let has_failed = outcome.is_err() && self.report.policy_verdict.allowed;
+        metrics::call_ended(&self.context.engine.services, latency_ms, &self.report, has_failed);
+        self.conclude(outcome);
+        if let Ok(last_write) = last_write {
+            last_write.send(self.out.take());
+        }
+        drop(self);
+        scope.finished().await;
+    }
+
+    async fn answer(&mut self, mut chat: Chat) -> Result<Answer, DoorError> {
+        let RequestContext { engine, scope, caller, .. } = self.context.clone();
+        let router = &engine.services.router;
+        let selection = router.select(&caller, chat.options.name.as_deref().unwrap_or_default()).await?;
+        chat.options.preferred = call_ids::restore(&mut chat.request, &selection);
+        self.sequence.tool_names = ToolNames::shorten(&mut chat.request, &mut self.adjustments);
+        self.sequence.keeps_bare_signatures = may_replay_reasoning(&chat.request);
+        let follows_results = chat.request.messages.last().is_some_and(Message::has_tool_results);
+        let (counted, ()) = tokio::join!(engine.services.ledger.count_request(&caller), router.warm());
+        counted?;
+        let context = RouteContext { caller, scope, stop: self.stop.clone(), hold: None };
+        let ended = match router.chat(context, &chat).await {
+            Ok(completion) => {
+                drop(chat);
+                let Opening { target, adjustments, usage } = completion.opening();
+                self.adjustments.extend(&adjustments);
+                self.sequence.target_tag = call_ids::tag_for(&selection, &target);
+                self.begin_stream(target, usage);
+                self.pass_on(completion).await
+            }
+            Err(failure) => Err(failure),
+        };
+        self.judge(ended, follows_results)
+    }
+
+    fn begin_stream(&mut self, target: String, usage: Usage) {
+        if let Some(head) = self.head.take_if(|_| self.is_streamed) {
+            self.writer.begin(&target, usage, &mut self.out);
+            head.send(Head::Stream { target, adjustments: self.adjustments.clone() }).ok();
+        }
+    }
+
+    async fn pass_on(&mut self, mut completion: Completion) -> Result<Finished, RouteFailure> {
+        while let Some(event) = completion.next().await {
+            self.sequence.push(event);
+            while let Some(event) = completion.next_ready() {
+                self.sequence.push(event);
+            }
+            if self.sequence.bytes > MAX_ANSWER_BYTES {
+                completion.stop("The answer is longer than the limit of 8 MiB".into());
+            } else if !self.write_steps().await {
+                completion.stop("The caller stopped reading".into());
+            }
+        }
+        completion.finish()
+    }
+
+    /// Returns whether the caller is still reading.
+    async fn write_steps(&mut self) -> bool {
+        self.sequence.advance(|step| match step {
+            _ if !self.is_streamed => {}
+            Step::Open(kind) => self.writer.open(kind, &mut self.out),
+            Step::More(text) => self.writer.more(text, &mut self.out),
+            Step::Close(content) => self.writer.close(content, &mut self.out),
+        });
+        let bytes = self.out.take();
+        if bytes.is_empty() {
+            return true;
+        }
+        let sent = self.stop.run_until_cancelled(timeout(SLOWEST_READER, self.frames.send(bytes))).await;
+        matches!(sent, Some(Ok(Ok(()))))
+    }
+
+    fn judge(&mut self, ended: Result<Finished, RouteFailure>, follows_results: bool) -> Result<Answer, DoorError> {
+        let (ending, account) = match ended {
+            Ok(Finished { reason, notice, account }) => (Ok((reason, notice)), account),
+            Err(RouteFailure { error, account }) => match proper_end(&error, follows_results) {
+                Some(reason) => (Ok((reason, Some(error.to_string()))), *account),
+                None => (Err(self.explain(error)), *account),
+            },
+        };
+        self.adjustments.extend(&account.adjustments);
+        let turn = std::mem::take(&mut self.sequence.turn);
+        let outcome = ending.map(|(reason, notice)| Answer::new(turn, reason, notice, &account));
+        self.report = account.report;
+        outcome
+    }
+
+    fn explain(&self, error: RouteError) -> DoorError {
+        match error {
+            RouteError::Stopped(_) if self.context.scope.time_left().is_zero() => {
+                DoorError::new(ErrorKind::TimedOut, "The call ran past waypost's time limit")
+            }
+            RouteError::Stopped(_) if self.context.engine.halt.is_cancelled() => {
+                DoorError::new(ErrorKind::Unavailable, "The server is shutting down")
+            }
+            other => other.into(),
+        }
+    }
+
+    /// An answer that was paid for is not failed for want of this write. It says that it was not stored.
+    async fn store(&mut self, answer: &mut Answer) {
+        let Some(record) = self.writer.record(answer) else {
+            return;
+        };
+        if let Err(error) = record.save(&self.context.engine.services, &self.context.caller.owner).await {
+            tracing::error!(%error, "a response was not stored");
+            self.adjustments.note("store", "the response could not be stored");
+            answer.is_lost = true;
+        }
+    }
+
+    fn conclude(&mut self, outcome: Result<Answer, DoorError>) {
+        match outcome {
+            Ok(answer) if self.is_streamed => {
+                self.begin_stream(answer.target.clone(), answer.usage);
+                self.writer.end(&answer, &mut self.out);
+            }
+            Ok(answer) => {
+                let body = self.writer.whole(&answer);
+                let Answer { target, notice, .. } = answer;
+                let whole = Head::Whole { target, adjustments: self.adjustments.clone(), notice, body };
+                if let Some(head) = self.head.take() { head.send(whole).ok(); }
+            }
+            Err(error) => match self.head.take_if(|head| !head.is_closed()) {
+                Some(head) => drop(head.send(Head::Refused { error, adjustments: self.adjustments.clone() })),
+                None => {
+                    self.begin_stream(String::new(), Usage::default());
+                    self.writer.fail(&error, &mut self.out);
+                }
+            },
+        }
+    }
+}
+
+fn may_replay_reasoning(request: &Request) -> bool {
+    !request.tools.is_empty() || request.effort.is_some_and(|effort| effort > Effort::None)
+}
+
+/// The failures of a task that a model's own API gives as answers. They were paid for, and an error would make the
+/// client pay for them again.
+fn proper_end(error: &RouteError, follows_results: bool) -> Option<FinishReason> {
+    match error {
+        RouteError::Upstream { cause: Cause::CapSpent, .. } => Some(FinishReason::Length),
+        RouteError::Upstream { cause: Cause::FilteredAnswer, .. } => Some(FinishReason::ContentFilter),
+        // Claude often has nothing to add once its tools have done the work.
+        RouteError::Upstream { cause: Cause::Empty, .. } if follows_results => Some(FinishReason::Stop),
+        _ => None,
+    }
+}

@@ -1,0 +1,79 @@
+//! The fields that never go to a provider: those that could make it bill more than the worst case that a budget holds,
+//! and those whose results no door passes back.
+
+use serde_json::Value;
+
+use super::Fields;
+use crate::llm::Adjustments;
+
+const DEARER: &str = "left out, as it could cost more than waypost can price";
+const NOT_RETURNED: &str = "left out, as waypost does not pass its result back";
+
+/// By what they do: more or longer answers, other models, dearer service, and work at the provider.
+const DEARER_FIELDS: [&[&str]; 4] = [
+    &[
+        "best_of",
+        "candidate_count",
+        "max_new_tokens",
+        "max_output_tokens",
+        "max_tokens",
+        "n",
+        "n_cmpl",
+        "n_predict",
+        "num_predict",
+        "options",
+        "prediction",
+        "thinking_budget",
+        "use_beam_search",
+    ],
+    &["fallbacks", "models", "preset", "provider", "route"],
+    &["inference_geo", "service_tier", "speed"],
+    &[
+        "compound_custom",
+        "container",
+        "data_sources",
+        "enable_search",
+        "max_tool_calls",
+        "mcp_servers",
+        "plugins",
+        "search_parameters",
+        "web_search_options",
+    ],
+];
+/// Values of those fields that ask for nothing more than leaving them out does.
+const PLAIN_VALUES: [&str; 5] = ["auto", "default", "global", "standard", "standard_only"];
+const NOT_RETURNED_FIELDS: [&str; 3] = ["logprobs", "top_logprobs", "prompt_logprobs"];
+
+/// Takes those fields out of what is left of a request's body, and lists them.
+pub(super) fn remove(body: &mut Fields, adjustments: &mut Adjustments) {
+    for name in DEARER_FIELDS.into_iter().flatten() {
+        if asks_for_something(&body.take(name)) {
+            adjustments.note(name, DEARER);
+        }
+    }
+    for name in NOT_RETURNED_FIELDS {
+        if asks_for_something(&body.take(name)) {
+            adjustments.note(name, NOT_RETURNED);
+        }
+    }
+    // Clearing old tool results is free, but to compact is a call of its own.
+    if body.get("context_management").to_string().contains("compact") {
+        body.take("context_management");
+        adjustments.note("context_management", DEARER);
+    }
+}
+
+/// Lists a tool that the provider would run, and bill for.
+pub(super) fn note_hosted_tool(kind: &str, adjustments: &mut Adjustments) {
+    let kind = crate::json::excerpt(kind, 60);
+    adjustments.note("tools", format!("`{kind}` is left out, as waypost offers only tools that the caller runs"));
+}
+
+fn asks_for_something(value: &Value) -> bool {
+    match value {
+        Value::Null | Value::Bool(false) => false,
+        Value::String(text) => !PLAIN_VALUES.contains(&text.as_str()),
+        Value::Array(items) => !items.is_empty(),
+        other => *other != 0,
+    }
+}
