@@ -9,7 +9,7 @@ import sqlite3
 import sys
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from zipfile import ZipFile
 
 Record = dict[str, Any]
@@ -29,10 +29,41 @@ MAIN: dict[str, tuple[str, str | None]] = {
     "togetherai": ("together_ai", "https://api.together.ai/v1"),
     "xai": ("xai", "https://api.x.ai/v1"),
 }
+VERTEX_URL = "https://aiplatform.googleapis.com/v1"
+VERTEX_KEYS = ["GOOGLE_VERTEX_ACCESS_TOKEN", "GOOGLE_APPLICATION_CREDENTIALS"]
+
+
+class Cloud(NamedTuple):
+    """models.dev gives these no URL, and lists a project or a location among their keys."""
+
+    base_url: str
+    key_env: list[str]
+    litellm_names: list[str]
+    # LiteLLM lists regional prices, and models that need another API, under the same names.
+    model_pattern: str
+
+
+CLOUDS = {
+    "azure": Cloud(
+        "https://${AZURE_RESOURCE_NAME}.openai.azure.com/openai/v1",
+        ["AZURE_API_KEY", "AZURE_OPENAI_API_KEY", "AZURE_OPENAI_AD_TOKEN", "AZURE_CLIENT_SECRET"],
+        ["azure"],
+        r"(?!.*audio)(gpt-|o\d|chat-)[^/]*",
+    ),
+    "google-vertex": Cloud(
+        VERTEX_URL,
+        ["GOOGLE_VERTEX_API_KEY", *VERTEX_KEYS],
+        ["vertex_ai-language-models", "vertex_ai"],
+        r"(?!.*-tts)gemini-.*",
+    ),
+    "google-vertex-anthropic": Cloud(VERTEX_URL, VERTEX_KEYS, ["vertex_ai-anthropic_models"], r"claude-.*"),
+}
 WIRE_OF_SDK = {
     "@ai-sdk/amazon-bedrock": "bedrock",
     "@ai-sdk/anthropic": "anthropic",
     "@ai-sdk/google": "gemini",
+    "@ai-sdk/google-vertex": "gemini",
+    "@ai-sdk/google-vertex/anthropic": "anthropic",
     "@ai-sdk/openai": "openai",
     "@ai-sdk/openai-compatible": "openai",
     "@openrouter/ai-sdk-provider": "openai",
@@ -112,6 +143,20 @@ def litellm_models(prices: Record, provider: str) -> Record:
     }
 
 
+def cloud_models(prices: Record, cloud: Cloud) -> Record:
+    models = {}
+    for provider in cloud.litellm_names:
+        for name, model in litellm_models(prices, provider).items():
+            models[name.removeprefix("vertex_ai/")] = model
+    return {name: model for name, model in models.items() if re.fullmatch(cloud.model_pattern, name)}
+
+
+def regional_surcharges(prices: Record, models: Record) -> Record:
+    """The percentage that Vertex adds to a model's price anywhere but at its global endpoint."""
+    factors = {name: prices.get(f"vertex_ai/{name}", {}).get("regional_endpoint_uplift_multiplier") for name in models}
+    return {name: round(factor * 100) - 100 for name, factor in factors.items() if factor}
+
+
 def models_dev_price(db: sqlite3.Connection, model: sqlite3.Row) -> Record:
     rows = db.execute(
         "select * from pricing where model_full_id = ? and experimental_mode_name is null order by min_context",
@@ -151,17 +196,23 @@ def models_dev_models(db: sqlite3.Connection, provider: str) -> Record:
 def entry(db: sqlite3.Connection, prices: Record, provider: sqlite3.Row) -> Record | None:
     litellm_name, base_url = MAIN.get(provider["id"], (None, None))
     base_url = base_url or provider["api"]
-    if litellm_name:
+    variables = provider["env"].split(";")
+    if cloud := CLOUDS.get(provider["id"]):
+        base_url = cloud.base_url
+        variables = cloud.key_env
+        models = cloud_models(prices, cloud)
+    elif litellm_name:
         models = litellm_models(prices, litellm_name)
     elif base_url and provider["npm"] in WIRE_OF_SDK:
         models = models_dev_models(db, provider["id"])
     else:
         return None
-    variables = provider["env"].split(";")
     keys = [name for name in variables if not NOT_A_KEY.match(name) and f"${{{name}}}" not in (base_url or "")]
     facts = {"name": provider["name"], "wire": WIRE_OF_SDK.get(provider["npm"], "openai"), "base_url": base_url}
     # The id comes first, so that a line is found without parsing it.
     line = {"id": provider["id"], **known(facts), "key_env": keys, "models": dict(sorted(models.items()))}
+    if base_url == VERTEX_URL:
+        line["regional_surcharge"] = regional_surcharges(prices, line["models"])
     return line if models else None
 
 

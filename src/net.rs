@@ -4,6 +4,8 @@ use std::error::Error;
 use std::sync::Arc;
 use std::time::Duration;
 
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
 use url::Url;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -11,11 +13,23 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 /// Under the 60 s after which load balancers commonly drop an idle connection.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(50);
 
+#[derive(Debug, thiserror::Error)]
+enum BadCertFile {
+    #[error("SSL_CERT_FILE: {0} cannot be read: {1}")]
+    Unreadable(String, std::io::Error),
+    #[error("SSL_CERT_FILE: {0} holds no certificate in PEM form")]
+    Empty(String),
+}
+
 /// A client that follows no redirect, since a redirect would carry a key to another host.
 ///
 /// It trusts the Mozilla roots compiled into the binary: loading the system's costs 10 ms per cold start.
+/// The authorities in the file that `SSL_CERT_FILE` names are trusted beside them.
 pub fn client_builder() -> Result<reqwest::ClientBuilder, rustls::Error> {
-    let roots = rustls::RootCertStore { roots: webpki_roots::TLS_SERVER_ROOTS.to_vec() };
+    let mut roots = rustls::RootCertStore { roots: webpki_roots::TLS_SERVER_ROOTS.to_vec() };
+    if let Some(path) = std::env::var("SSL_CERT_FILE").ok().filter(|path| !path.trim().is_empty()) {
+        add_authorities(&mut roots, path.trim()).map_err(|error| rustls::OtherError(Arc::new(error)))?;
+    }
     #[expect(deprecated, reason = "the alternative, aws-lc, seeds itself slowly on a small function")]
     let crypto = Arc::new(rustls::crypto::ring::default_provider());
     let tls = rustls::ClientConfig::builder_with_provider(crypto)
@@ -28,6 +42,15 @@ pub fn client_builder() -> Result<reqwest::ClientBuilder, rustls::Error> {
         .redirect(reqwest::redirect::Policy::none())
         .connect_timeout(CONNECT_TIMEOUT)
         .pool_idle_timeout(IDLE_TIMEOUT))
+}
+
+/// A system's bundle may hold a few certificates that are too old to parse, so those are passed over.
+fn add_authorities(roots: &mut rustls::RootCertStore, path: &str) -> Result<(), BadCertFile> {
+    let bytes = std::fs::read(path).map_err(|error| BadCertFile::Unreadable(path.into(), error))?;
+    let text = String::from_utf8_lossy(&bytes).replace('\u{feff}', "");
+    let pem = text.lines().map(str::trim).collect::<Vec<_>>().join("\n");
+    let (added, _) = roots.add_parsable_certificates(CertificateDer::pem_slice_iter(pem.as_bytes()).flatten());
+    if added == 0 { Err(BadCertFile::Empty(path.into())) } else { Ok(()) }
 }
 
 /// The innermost cause of `error`: "connection refused" rather than "error sending request".

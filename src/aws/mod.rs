@@ -42,14 +42,31 @@ impl Aws {
         region.ok_or_else(|| AwsError("no AWS region is set; set AWS_REGION".into()))
     }
 
+    async fn region_or_own<'a>(&'a self, region: Option<&'a str>) -> Result<&'a str, AwsError> {
+        match region {
+            Some(region) => Ok(region),
+            None => self.region().await,
+        }
+    }
+
     /// The base URL of the service whose host name starts with `host_prefix`. As in the SDKs,
     /// `AWS_ENDPOINT_URL_<service_id>` and then `AWS_ENDPOINT_URL` take its place.
     pub async fn endpoint(&self, host_prefix: &str, service_id: &str) -> Result<String, AwsError> {
+        self.endpoint_in(None, host_prefix, service_id).await
+    }
+
+    /// As [`Aws::endpoint`], in `region` if one is given.
+    pub(crate) async fn endpoint_in(
+        &self,
+        region: Option<&str>,
+        host_prefix: &str,
+        service_id: &str,
+    ) -> Result<String, AwsError> {
         let named = self.env.get(&format!("AWS_ENDPOINT_URL_{service_id}"));
         if let Some(url) = named.or(self.env.get("AWS_ENDPOINT_URL")) {
             return Ok(url.trim_end_matches('/').to_owned());
         }
-        let region = self.region().await?;
+        let region = self.region_or_own(region).await?;
         let suffix = if region.starts_with("cn-") { ".cn" } else { "" };
         Ok(format!("https://{host_prefix}.{region}.amazonaws.com{suffix}"))
     }

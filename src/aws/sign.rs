@@ -13,7 +13,17 @@ use crate::net::root_cause;
 impl Aws {
     /// Signs `request`, whose body must be in memory, for `service` with the function's role.
     pub async fn sign(&self, service: &str, request: &mut reqwest::Request) -> Result<(), AwsError> {
-        let region = self.region().await?;
+        self.sign_in(None, service, request).await
+    }
+
+    /// As [`Aws::sign`], for `region` if one is given.
+    pub(crate) async fn sign_in(
+        &self,
+        region: Option<&str>,
+        service: &str,
+        request: &mut reqwest::Request,
+    ) -> Result<(), AwsError> {
+        let region = self.region_or_own(region).await?;
         let provider = self.config().await.credentials_provider();
         let provider = provider.ok_or_else(|| AwsError("no AWS credentials are set".into()))?;
         let identity = provider.provide_credentials().await.map_err(failed)?.into();

@@ -43,6 +43,9 @@ fn pool(id: &str) -> &'static [&'static str] {
         "togetherai" => &["Qwen/Qwen3.5-9B", "deepseek-ai/DeepSeek-V4.1-Flash", "zai-org/GLM-5.3"],
         "deepinfra" => &["openai/gpt-oss-20b", "deepseek-ai/DeepSeek-V4.1-Flash", "deepseek-ai/DeepSeek-V4-Pro"],
         "deepseek" => &["deepseek-v4-flash", "deepseek-flash", "deepseek-v4-pro"],
+        "azure" => &["gpt-6-luna", "gpt-6.2-sol", "gpt-6.2-astra"],
+        "google-vertex" => &["gemini-3.5-flash-lite", "gemini-3.8-flash", "gemini-3.1-pro-preview"],
+        "google-vertex-anthropic" => &["claude-haiku-5-5", "claude-sonnet-5-5", "claude-opus-5-5"],
         "openrouter" => &["openai/gpt-5.6-luna", "anthropic/claude-sonnet-5", "anthropic/claude-opus-5"],
         _ => &[],
     }
@@ -52,7 +55,26 @@ pub fn canonical_id(id: &str) -> &str {
     match id {
         "bedrock" => "amazon-bedrock",
         "gemini" => "google",
+        "vertex" => "google-vertex",
+        "vertex-anthropic" => "google-vertex-anthropic",
         _ => id,
+    }
+}
+
+/// A host that serves a wire at addresses of its own, and with its own credentials.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Cloud {
+    Azure,
+    Vertex,
+}
+
+impl Cloud {
+    pub fn of(catalog_id: Option<&str>) -> Option<Self> {
+        match catalog_id? {
+            "azure" => Some(Self::Azure),
+            "google-vertex" | "google-vertex-anthropic" => Some(Self::Vertex),
+            _ => None,
+        }
     }
 }
 

@@ -10,7 +10,7 @@ use indexmap::IndexMap;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use curated::model_of_price_key;
+pub(crate) use curated::{Cloud, model_of_price_key};
 pub use curated::{MAIN_PROVIDERS, canonical_id};
 pub use price::{Price, Rates};
 pub(crate) use quirks::{Api, CallIds, CapName, Quirks, SchemaSupport, SeedName, Subject, SystemPlace, Thinking};
@@ -115,6 +115,17 @@ pub fn entries() -> impl Iterator<Item = Entry> {
     DATA.lines().filter_map(parse).chain(curated::local_ids().filter_map(curated::local_entry))
 }
 
+/// By model, the percentage that Vertex adds to the price anywhere but at its global endpoint.
+pub(crate) fn regional_surcharges(id: &str) -> IndexMap<String, u32> {
+    #[derive(Deserialize)]
+    struct Line {
+        regional_surcharge: IndexMap<String, u32>,
+    }
+    let line = DATA.lines().find(|line| id_of(line) == Some(id));
+    let line = line.and_then(|line| serde_json::from_str::<Line>(line).ok());
+    line.map(|line| line.regional_surcharge).unwrap_or_default()
+}
+
 fn id_of(line: &str) -> Option<&str> {
     Some(line.strip_prefix(LINE_START)?.split_once('"')?.0)
 }
@@ -130,7 +141,7 @@ mod tests {
     #[test]
     fn every_line_parses() {
         assert_eq!(entries().count(), ids().count());
-        assert_eq!(ids().count(), 176);
+        assert_eq!(ids().count(), 179);
     }
 
     #[test]
@@ -141,7 +152,7 @@ mod tests {
 
     #[test]
     fn default_pools_hold_priced_models_with_months_to_live() {
-        for id in MAIN_PROVIDERS.into_iter().chain(["openrouter"]) {
+        for id in MAIN_PROVIDERS.into_iter().chain(["openrouter", "azure", "vertex", "vertex-anthropic"]) {
             let entry = entry(id).unwrap();
             assert_eq!(entry.pool.len(), if id == "cerebras" { 2 } else { 3 }, "{id}");
             for model in entry.pool.iter().map(|name| &entry.models[name]) {

@@ -54,6 +54,16 @@ impl Price {
         left.checked_div(output.picos()).and_then(|tokens| tokens.try_into().ok()).unwrap_or(u64::MAX)
     }
 
+    pub(crate) fn add_percent(&mut self, percent: u32) {
+        for rates in std::iter::once(&mut self.base).chain(self.tiers.iter_mut().map(|(_, rates)| rates)) {
+            let Rates { input, output, cache_read, cache_write, cache_write_1h, reasoning } = rates;
+            let optional = [cache_read, cache_write, cache_write_1h, reasoning].into_iter().flatten();
+            for rate in [input, output].into_iter().chain(optional) {
+                *rate = Usd::from_picos((rate.picos() * (100 + u128::from(percent))).div_ceil(100));
+            }
+        }
+    }
+
     /// The highest rates for input and for output that a prompt of at most `prompt` tokens can meet.
     fn dearest(&self, prompt: u64) -> (Usd, Usd) {
         self.reached(prompt).fold((Usd::ZERO, Usd::ZERO), |(input, output), rates| {

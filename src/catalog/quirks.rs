@@ -17,6 +17,8 @@ static RULES: LazyLock<Rules> = LazyLock::new(|| toml::from_str(DATA).unwrap_or_
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Quirks {
     pub api: Api,
+    /// What the provider calls the model, if not by the model's own name.
+    pub deployment: Option<String>,
     pub cap_name: CapName,
     pub stream_options: bool,
     pub temperature: bool,
@@ -140,6 +142,8 @@ pub(crate) enum CallIds {
     Plain,
     /// Exactly nine letters or digits.
     Nine,
+    /// Gemini's calls and results go without, and are paired by their order.
+    None,
 }
 
 /// Where a system message may stand.
@@ -156,6 +160,7 @@ impl Default for Quirks {
     fn default() -> Self {
         Self {
             api: Api::Chat,
+            deployment: None,
             cap_name: CapName::MaxTokens,
             stream_options: true,
             temperature: true,

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::client::Client;
 use super::failure::Failure;
 use super::print::{self, cell, table};
-use crate::config::Config;
+use crate::config::Resolved;
 use crate::vars::Vars;
 use crate::{net, settings};
 
@@ -45,7 +45,7 @@ pub async fn run(client: &Client, command: Command, env: &Vars) -> Result<(), Fa
             if deployed.path.is_none() && deployed.named.is_empty() {
                 return Err(Failure::other("there is no waypost.toml here, and WAYPOST_PROVIDERS names no provider"));
             }
-            let config = Config::deployed(&deployed).map_err(Failure::other)?;
+            let config = Resolved::deployed(&deployed, &env).map_err(Failure::other)?.config;
             if config.pool.is_empty() {
                 print::note(crate::router::NO_PROVIDER);
             }

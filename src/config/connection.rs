@@ -1,4 +1,4 @@
-//! A provider's address and key from its table, and where a stored config may send that key.
+//! A provider's address, key and headers from its table, and where a stored config may send its secrets.
 
 use std::time::Duration;
 
@@ -7,16 +7,19 @@ use toml::Spanned;
 use url::Url;
 
 use super::document::ProviderTable;
+use super::headers::Header;
+use super::link::LinkSettings;
+use super::place;
 use super::provider::is_local;
 use super::resolve::Resolver;
 use super::{ConfigError, Provider};
-use crate::catalog::Entry;
+use crate::catalog::{Cloud, Entry};
 use crate::llm::Wire;
 use crate::net;
 
 const FIRST_TOKEN_TIMEOUT: Duration = Duration::from_secs(60);
 /// Variables with these beginnings hold waypost's own secrets and are never sent to a provider.
-const OWN_VARIABLES: [&str; 4] = ["AWS_", "WAYPOST_", "OMNIROUTE_", "CONDUCTOR_"];
+pub(super) const OWN_VARIABLES: [&str; 4] = ["AWS_", "WAYPOST_", "OMNIROUTE_", "CONDUCTOR_"];
 
 impl Resolver<'_> {
     /// The provider without its models.
@@ -50,6 +53,41 @@ impl Resolver<'_> {
                 .map_or(FIRST_TOKEN_TIMEOUT, |millis| Duration::from_millis(millis.get().into())),
             models: IndexMap::new(),
         })
+    }
+
+    pub(super) fn link_settings(
+        &self,
+        provider: &Provider,
+        table: &ProviderTable,
+    ) -> Result<LinkSettings, ConfigError> {
+        let is_vertex = Cloud::of(provider.catalog_id.as_deref()) == Some(Cloud::Vertex);
+        let region = self.links.default_location.clone().filter(|_| is_vertex);
+        let mut settings = LinkSettings { region, ..LinkSettings::default() };
+        for (name, value) in &table.headers {
+            let header = Header::parse(name.as_ref(), value).map_err(|error| self.fault(name, error.to_string()))?;
+            if settings.headers.iter().any(|earlier| earlier.name == header.name) {
+                return Err(self.fault(name, "`headers` has this name already; capitals make no difference"));
+            }
+            settings.headers.push(header);
+        }
+        if let Some(region) = &table.region {
+            let (is_right, expected) = match provider.wire {
+                Wire::Bedrock => (place::is_aws_region(region.as_ref()), "is an AWS region, such as eu-west-1"),
+                _ if is_vertex => (place::is_location(region.as_ref()), "is a location, such as global or us-east5"),
+                _ => (false, "is only for Bedrock and Vertex; other providers have their region in `base_url`"),
+            };
+            if !is_right {
+                return Err(self.fault(region, format!("`region` {expected}")));
+            }
+            settings.region = Some(region.as_ref().clone());
+        }
+        if let Some(project) = &table.project {
+            if !is_vertex || project.as_ref().is_empty() {
+                return Err(self.fault(project, "`project` is the id of a Google Cloud project, and only for Vertex"));
+            }
+            settings.project = Some(project.as_ref().clone());
+        }
+        Ok(settings)
     }
 
     fn variable(&self, name: &Spanned<String>, catalog_keys: &[String]) -> Result<String, ConfigError> {
@@ -88,13 +126,24 @@ impl Resolver<'_> {
         let Some(trusted) = self.trusted else {
             return true;
         };
-        let deployed = trusted.providers.values().map(|other| (&other.base_url, &other.key_env, other.wire));
+        let deployed = trusted.config.providers.values().map(|other| (&other.base_url, &other.key_env, other.wire));
         let pairs = deployed.chain(entry.map(|entry| (&entry.base_url, &entry.key_env, entry.wire)));
         let here: Vec<_> =
             pairs.filter(|(url, ..)| same_origin(url.as_deref(), provider.base_url.as_deref())).collect();
         let keys_may_go = provider.key_env.iter().all(|name| here.iter().any(|(_, names, _)| names.contains(name)));
         let signs_elsewhere = provider.wire == Wire::Bedrock && provider.base_url.is_some();
         keys_may_go && (!signs_elsewhere || here.iter().any(|(.., wire)| *wire == Wire::Bedrock))
+    }
+
+    /// A secret must also keep its header, since a server may repeat or record the others.
+    pub(super) fn may_send_headers(&self, provider: &Provider, headers: &[Header]) -> bool {
+        let Some(trusted) = self.trusted else {
+            return true;
+        };
+        let deployed = trusted.config.providers.values();
+        let here = deployed.filter(|other| same_origin(other.base_url.as_deref(), provider.base_url.as_deref()));
+        let allowed: Vec<_> = here.flat_map(|other| trusted.links.headers(other)).collect();
+        headers.iter().filter(|header| header.is_secret()).all(|header| allowed.contains(&header))
     }
 }
 

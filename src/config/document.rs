@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer, de};
 use toml::Spanned;
 
 use super::Strategy;
-use crate::catalog::{Model, Price, Rates, Tier};
+use crate::catalog::{Cloud, Entry, Model, Price, Rates, Tier};
 use crate::llm::Wire;
 use crate::money::Usd;
 
@@ -26,6 +26,9 @@ pub struct ProviderTable {
     pub wire: Option<WireName>,
     pub base_url: Option<Spanned<String>>,
     pub api_key_env: Option<Spanned<String>>,
+    pub headers: IndexMap<Spanned<String>, String>,
+    pub region: Option<Spanned<String>>,
+    pub project: Option<Spanned<String>>,
     pub first_token_timeout_ms: Option<std::num::NonZeroU32>,
     pub quirks: Option<Spanned<toml::Table>>,
     pub models: IndexMap<Spanned<String>, ModelTable>,
@@ -47,6 +50,7 @@ pub enum WireName {
 pub struct ModelTable {
     pub context: Option<std::num::NonZeroU64>,
     max_output: Option<std::num::NonZeroU64>,
+    deployment: Option<String>,
     tier: Option<Tier>,
     tools: Option<bool>,
     vision: Option<bool>,
@@ -102,6 +106,13 @@ impl ProviderTable {
         })
     }
 
+    /// Configs were written before the clouds were in the catalog, and may describe a provider of their own as `azure`.
+    pub fn only_shares_a_name_with(&self, entry: &Entry) -> bool {
+        let states_a_wire = self.wire.is_some_and(|wire| wire != WireName::Responses);
+        let is_whole = states_a_wire && self.base_url.is_some() && self.catalog.is_none();
+        is_whole && Cloud::of(Some(&entry.id)).is_some()
+    }
+
     /// The quirks that follow from `wire`.
     pub fn implied_quirks(&self) -> toml::Table {
         let mut quirks = toml::Table::new();
@@ -116,8 +127,12 @@ impl ProviderTable {
 impl ModelTable {
     /// The quirks that follow from what this table says outright, whatever the catalog's rules would guess.
     pub fn implied_quirks(&self) -> toml::Table {
-        let implied = [("pdf", self.vision), ("temperature", self.temperature)];
-        implied.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?.into()))).collect()
+        let implied = [
+            ("pdf", self.vision.map(toml::Value::from)),
+            ("temperature", self.temperature.map(toml::Value::from)),
+            ("deployment", self.deployment.clone().map(toml::Value::from)),
+        ];
+        implied.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
     }
 
     /// `known`, with what this table says laid over it.

@@ -1,9 +1,13 @@
 //! The routing config: which providers and models may be used, and the combos that rank them.
 
 mod connection;
+mod credential;
 mod document;
 pub(crate) mod endpoint;
 mod error;
+mod headers;
+mod link;
+mod place;
 mod provider;
 mod quirks;
 mod resolve;
@@ -14,12 +18,15 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use credential::{Credential, EntraApp, Grant, ServiceAccount};
 pub(crate) use endpoint::Endpoint;
 pub use error::{ConfigError, hint};
+pub(crate) use link::{Link, LinkBook, Links};
 pub use provider::Provider;
 pub(crate) use quirks::QuirkBook;
 
 use crate::catalog::{self, Model};
+use crate::vars::Vars;
 
 /// What the deployment itself says: its config file, and the providers named by flag or variable.
 #[derive(Clone, Debug, Default)]
@@ -77,42 +84,48 @@ impl Target {
     }
 }
 
-/// A config, and its targets' quirks.
-#[derive(Clone)]
+/// A config, and what its released fields have no room for.
+#[derive(Clone, Default)]
 pub(crate) struct Resolved {
     pub config: Arc<Config>,
     pub quirks: Arc<QuirkBook>,
+    pub links: Arc<LinkBook>,
 }
 
 impl Resolved {
-    pub fn deployed(deployed: &Deployed) -> Result<Self, ConfigError> {
+    pub fn deployed(deployed: &Deployed, vars: &Vars) -> Result<Self, ConfigError> {
         let file = deployed.path.as_ref().map(|path| path.display().to_string());
-        resolve::resolve(&deployed.text, &deployed.named, None).map_err(|error| error.in_file(file))
+        resolve::resolve(&deployed.text, &deployed.named, None, place::default_location(vars))
+            .map_err(|error| error.in_file(file))
     }
 
-    pub fn stored(text: &str, deployed: &Deployed, trusted: &Config) -> Result<Self, ConfigError> {
-        resolve::resolve(text, &deployed.named, Some(trusted))
+    pub fn stored(text: &str, deployed: &Deployed, trusted: &Self) -> Result<Self, ConfigError> {
+        resolve::resolve(text, &deployed.named, Some(trusted), trusted.links.default_location.clone())
     }
 
-    fn into_config(self) -> Config {
+    pub fn into_config(self) -> Config {
         Arc::unwrap_or_clone(self.config)
     }
 }
 
 impl Config {
     pub fn deployed(deployed: &Deployed) -> Result<Self, ConfigError> {
-        Resolved::deployed(deployed).map(Resolved::into_config)
+        Resolved::deployed(deployed, &Vars::default()).map(Resolved::into_config)
     }
 
     /// A document that takes the place of the deployed file. It may send a credential only where the
     /// catalog or `trusted` does.
     pub fn stored(text: &str, deployed: &Deployed, trusted: &Self) -> Result<Self, ConfigError> {
-        Resolved::stored(text, deployed, trusted).map(Resolved::into_config)
+        let trusted = Resolved {
+            config: Arc::new(trusted.clone()),
+            ..Resolved::deployed(deployed, &Vars::default()).unwrap_or_default()
+        };
+        Resolved::stored(text, deployed, &trusted).map(Resolved::into_config)
     }
 
     /// The main providers' default pools, to advise on when none is named. Never called.
     pub fn default_pools() -> Result<Self, ConfigError> {
-        resolve::resolve("", &catalog::MAIN_PROVIDERS.map(str::to_owned), None).map(Resolved::into_config)
+        resolve::resolve("", &catalog::MAIN_PROVIDERS.map(str::to_owned), None, None).map(Resolved::into_config)
     }
 
     /// Any model that a configured provider is known to have, in the pool or not.

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use toml::Spanned;
 
 use super::document::{ComboTable, Document, ProviderTable};
-use super::{Combo, Config, ConfigError, Provider, QuirkBook, Resolved, Strategy, Target, hint};
+use super::{Combo, Config, ConfigError, LinkBook, Provider, QuirkBook, Resolved, Strategy, Target, hint, place};
 use crate::catalog::{self, Model, Quirks};
 use crate::json;
 use crate::llm::Wire;
@@ -24,14 +24,21 @@ struct Draft {
 pub(super) struct Resolver<'a> {
     text: &'a str,
     /// The deployed config, when the document is a stored one.
-    pub trusted: Option<&'a Config>,
+    pub trusted: Option<&'a Resolved>,
     drafts: IndexMap<String, Draft>,
     quirks: QuirkBook,
+    pub links: LinkBook,
 }
 
-pub(super) fn resolve(text: &str, named: &[String], trusted: Option<&Config>) -> Result<Resolved, ConfigError> {
+pub(super) fn resolve(
+    text: &str,
+    named: &[String],
+    trusted: Option<&Resolved>,
+    default_location: Option<String>,
+) -> Result<Resolved, ConfigError> {
     let document: Document = toml::from_str(text).map_err(|error| ConfigError::of_toml(text, &error))?;
-    let mut resolver = Resolver { text, trusted, drafts: IndexMap::new(), quirks: QuirkBook::default() };
+    let links = LinkBook { default_location, ..LinkBook::default() };
+    let mut resolver = Resolver { text, trusted, drafts: IndexMap::new(), quirks: QuirkBook::default(), links };
     for (id, table) in &document.providers {
         resolver.add_provider(id.as_ref(), Some(id.span().start), table)?;
     }
@@ -53,7 +60,7 @@ pub(super) fn resolve(text: &str, named: &[String], trusted: Option<&Config>) ->
             .map_err(|_| resolver.fault(host, "`allow_hosts` takes host names or addresses, with no scheme or port"))?;
         config.push_hosts.push(parsed.to_string());
     }
-    Ok(Resolved { config: Arc::new(config), quirks: Arc::new(resolver.quirks) })
+    Ok(Resolved { config: Arc::new(config), quirks: Arc::new(resolver.quirks), links: Arc::new(resolver.links) })
 }
 
 impl Resolver<'_> {
@@ -70,7 +77,8 @@ impl Resolver<'_> {
         let catalog_id = table.catalog.as_ref().map_or(id, |id| id.as_ref());
         let unknown =
             || format!("`{}` is not in the catalog{}", json::excerpt(catalog_id, 64), hint(catalog_id, catalog::ids()));
-        let entry = match (catalog::entry(catalog_id), &table.catalog, table.wire()) {
+        let listed = catalog::entry(catalog_id).filter(|entry| !table.only_shares_a_name_with(entry));
+        let mut entry = match (listed, &table.catalog, table.wire()) {
             (Some(entry), ..) => Some(entry),
             (None, Some(named), _) => return Err(self.fault(named, unknown())),
             (None, None, Some(wire)) if table.base_url.is_some() || wire == Wire::Bedrock => None,
@@ -79,10 +87,15 @@ impl Resolver<'_> {
             }
         };
         let mut provider = self.connection(id, table, entry.as_ref())?;
-        if !self.may_send_credential(&provider, entry.as_ref()) {
+        let link = self.link_settings(&provider, table)?;
+        if !self.may_send_credential(&provider, entry.as_ref()) || !self.may_send_headers(&provider, &link.headers) {
             let message = "a stored config may send a credential only to an origin that the catalog or the deployed config pairs it with";
             return Err(fault(format!("provider `{id}`: {message}")));
         }
+        if let Some(entry) = &mut entry {
+            place::price_locally(entry, &link);
+        }
+        self.links.settings.insert(id.to_owned(), link);
         let (models, default_pool, self_hosted) =
             entry.map(|entry| (entry.models, entry.pool, entry.self_hosted)).unwrap_or_default();
         provider.models = models.into_iter().map(|(name, model)| (name, Arc::new(model))).collect();

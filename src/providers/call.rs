@@ -2,14 +2,13 @@
 
 use std::time::Duration;
 
-use secrecy::ExposeSecret;
 use serde_json::Value;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use super::{
     CallError, Cause, Client, Fitted, Parameter, Progress, Quota, QuotaDetail, StreamDecoder, headers, openai, refusal,
 };
-use crate::config::Endpoint;
+use crate::config::Link;
 use crate::llm::{Event, FinishReason};
 use crate::net::{read_up_to, root_cause};
 use crate::{clock, json};
@@ -40,7 +39,7 @@ pub(crate) struct Patience {
 
 /// Dropping it closes the connection.
 pub(crate) struct ProviderCall {
-    endpoint: Endpoint,
+    link: Link,
     patience: Patience,
     decoder: StreamDecoder,
     response: Option<reqwest::Response>,
@@ -51,11 +50,11 @@ pub(crate) struct ProviderCall {
 
 impl ProviderCall {
     /// Nothing is sent until [`ProviderCall::send`]. A call that is given up in the middle of that can still be billed.
-    pub fn new(endpoint: Endpoint, fitted: &Fitted, patience: Patience) -> Self {
+    pub fn new(link: Link, fitted: &Fitted, patience: Patience) -> Self {
         let now = Instant::now();
         Self {
-            decoder: StreamDecoder::new(endpoint.wire, fitted.read_as.clone()),
-            endpoint,
+            decoder: StreamDecoder::new(link.wire, fitted.read_as.clone()),
+            link,
             patience,
             response: None,
             silent_after: now + patience.first_output,
@@ -66,7 +65,7 @@ impl ProviderCall {
 
     /// Waits for the reply's headers. A refusal shows in [`ProviderCall::ending`].
     pub async fn send(&mut self, client: &Client, fitted: &Fitted) {
-        let response = match timeout_at(self.silent_after, client.send(&self.endpoint, fitted)).await {
+        let response = match timeout_at(self.silent_after, client.send(&mut self.link, fitted)).await {
             Ok(Ok(response)) => response,
             Ok(Err(error)) => return self.decoder.end(Some(error)),
             Err(_) => return self.decoder.end(Some(self.silence())),
@@ -113,7 +112,7 @@ impl ProviderCall {
     /// `None` while more may come. An error's message is short, on one line, and free of the provider's key.
     pub fn ending(&self) -> Option<Result<FinishReason, CallError>> {
         let ending = self.progress().ending.clone()?;
-        Some(ending.map_err(|error| self.cleaned(error)))
+        Some(ending.map_err(|error| cleaned(error, &self.link)))
     }
 
     /// Keeps the connection for the next call, if the answer has ended properly.
@@ -180,12 +179,10 @@ impl ProviderCall {
         };
         CallError::new(Cause::TimedOut, message)
     }
+}
 
-    fn cleaned(&self, error: CallError) -> CallError {
-        let message = match &self.endpoint.key {
-            Some(key) => error.message.replace(key.expose_secret(), "[key]"),
-            None => error.message,
-        };
-        CallError::new(error.cause, json::excerpt(&message.replace(char::is_control, " "), MAX_MESSAGE_BYTES))
-    }
+/// `error` with its message short, on one line, and free of the provider's secrets.
+pub(super) fn cleaned(error: CallError, link: &Link) -> CallError {
+    let message = link.redact(&error.message).replace(char::is_control, " ");
+    CallError::new(error.cause, json::excerpt(&message, MAX_MESSAGE_BYTES))
 }

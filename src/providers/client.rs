@@ -3,15 +3,17 @@
 use std::error::Error;
 use std::sync::Arc;
 
-use http::HeaderValue;
 use http::header::{AUTHORIZATION, CONTENT_TYPE};
-use secrecy::ExposeSecret;
+use http::{HeaderValue, StatusCode};
+use reqwest::{Request, RequestBuilder, Response};
+use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
-use super::{CallError, Cause, Fitted, anthropic, bedrock, gemini, openai, responses};
+use super::tokens::Tokens;
+use super::{CallError, Cause, Fitted, anthropic, azure, bedrock, gemini, openai, responses};
 use crate::aws::Aws;
-use crate::catalog::Api;
-use crate::config::Endpoint;
+use crate::catalog::{Api, Cloud};
+use crate::config::{Credential, Grant, Link};
 use crate::llm::Wire;
 use crate::net::{joined, root_cause};
 
@@ -22,28 +24,28 @@ const OUT_OF_RESOURCES: [i32; 3] = [12, 23, 24];
 pub struct Client {
     http: reqwest::Client,
     aws: Arc<Aws>,
+    tokens: Arc<Tokens>,
 }
 
 impl Client {
     pub fn new(http: reqwest::Client, aws: Arc<Aws>) -> Self {
-        Self { http, aws }
+        Self { http, aws, tokens: Arc::default() }
     }
 
     /// Returns when the reply's headers have come.
-    pub(super) async fn send(&self, endpoint: &Endpoint, fitted: &Fitted) -> Result<reqwest::Response, CallError> {
-        let request = self.request(endpoint, fitted).await?;
-        self.http.execute(request).await.map_err(|error| not_sent(&error))
-    }
-
-    async fn request(&self, endpoint: &Endpoint, fitted: &Fitted) -> Result<reqwest::Request, CallError> {
-        let base_url = self.base_url(endpoint).await?;
-        let post = |path: &[&str]| self.http.post(joined(base_url.clone(), path));
+    pub(super) async fn send(&self, link: &mut Link, fitted: &Fitted) -> Result<Response, CallError> {
         let model = fitted.model.as_str();
-        let mut request = match endpoint.wire {
-            Wire::OpenAi if fitted.quirks().api == Api::Responses => post(&["responses"]).body(responses::body(fitted)),
+        let uses_responses = fitted.quirks().api == Api::Responses;
+        let base_url = self.base_url(link, Some(model).filter(|_| !uses_responses)).await?;
+        let post = |path: &[&str]| self.post(&base_url, path);
+        let request = match link.wire {
+            Wire::OpenAi if uses_responses => post(&["responses"]).body(responses::body(fitted)),
             Wire::OpenAi => post(&["chat", "completions"]).body(openai::body(fitted)),
+            Wire::Anthropic if link.cloud == Some(Cloud::Vertex) => {
+                post(&["models", &format!("{model}:streamRawPredict")]).body(anthropic::body(fitted, true))
+            }
             Wire::Anthropic => {
-                post(&["messages"]).header("anthropic-version", anthropic::VERSION).body(anthropic::body(fitted))
+                post(&["messages"]).header("anthropic-version", anthropic::VERSION).body(anthropic::body(fitted, false))
             }
             Wire::Gemini => {
                 let method = format!("{model}:streamGenerateContent");
@@ -54,36 +56,90 @@ impl Client {
         for (name, value) in &fitted.passed.headers {
             request = request.header(name, value);
         }
-        if let Some(key) = &endpoint.key {
-            let (name, value) = key_header(endpoint.wire, key.expose_secret())?;
-            request = request.header(name, value);
-        }
-        let mut request = request.header(CONTENT_TYPE, "application/json").build().map_err(unreachable)?;
-        if endpoint.wire == Wire::Bedrock && endpoint.key.is_none() {
-            self.aws.sign("bedrock", &mut request).await.map_err(unreachable)?;
-        }
-        Ok(request)
+        self.execute(link, request).await
     }
 
-    async fn base_url(&self, endpoint: &Endpoint) -> Result<Url, CallError> {
-        if let Some(url) = &endpoint.base_url {
-            return Ok(url.clone());
+    /// `deployment` is for Azure's dated API, which has it in most of its paths.
+    pub(super) async fn base_url(&self, link: &Link, deployment: Option<&str>) -> Result<Url, CallError> {
+        match link.base_url.clone() {
+            Some(url) if link.cloud == Some(Cloud::Azure) => Ok(azure::base_url(url, deployment)),
+            Some(url) => Ok(url),
+            None => {
+                let regional = self.aws.endpoint_in(link.aws_region.as_deref(), "bedrock-runtime", "BEDROCK_RUNTIME");
+                regional.await.map_err(unreachable)?.parse().map_err(unreachable)
+            }
         }
-        let regional = self.aws.endpoint("bedrock-runtime", "BEDROCK_RUNTIME").await.map_err(unreachable)?;
-        regional.parse().map_err(unreachable)
+    }
+
+    pub(super) fn post(&self, base_url: &Url, path: &[&str]) -> RequestBuilder {
+        self.http.post(joined(base_url.clone(), path)).header(CONTENT_TYPE, "application/json")
+    }
+
+    /// Adds the link's credential and headers. An access token that it fetches joins the link's secrets.
+    pub(super) async fn execute(&self, link: &mut Link, request: RequestBuilder) -> Result<Response, CallError> {
+        let request = request.build().map_err(unreachable)?;
+        match link.credential.clone() {
+            Credential::None => self.execute_with(None, link, request).await,
+            Credential::Key(key) => self.execute_with(Some(key_header(link, &key)?), link, request).await,
+            Credential::Token(token) => self.execute_with(Some(bearer(&token)?), link, request).await,
+            Credential::Grant(grant) => Box::pin(self.execute_granted(&grant, link, request)).await,
+        }
+    }
+
+    /// A token can be revoked before its time, so a refusal of one is not yet a refusal of the grant.
+    async fn execute_granted(&self, grant: &Grant, link: &mut Link, request: Request) -> Result<Response, CallError> {
+        let token = self.tokens.get(&self.http, grant, None).await?;
+        link.add_secret(token.clone());
+        let copy = request.try_clone();
+        let response = self.execute_with(Some(bearer(&token)?), link, request).await?;
+        let Some(copy) = copy.filter(|_| response.status() == StatusCode::UNAUTHORIZED) else {
+            return Ok(response);
+        };
+        let fresh = self.tokens.get(&self.http, grant, Some(&token)).await?;
+        link.add_secret(fresh.clone());
+        self.execute_with(Some(bearer(&fresh)?), link, copy).await
+    }
+
+    async fn execute_with(
+        &self,
+        proof: Option<Proof>,
+        link: &Link,
+        mut request: Request,
+    ) -> Result<Response, CallError> {
+        let needs_signature = link.wire == Wire::Bedrock && proof.is_none();
+        if let Some((name, value)) = proof {
+            request.headers_mut().insert(name, value);
+        }
+        request.headers_mut().extend(link.headers.clone());
+        if needs_signature {
+            self.aws.sign_in(link.aws_region.as_deref(), "bedrock", &mut request).await.map_err(unreachable)?;
+        }
+        self.http.execute(request).await.map_err(|error| not_sent(&error))
     }
 }
 
-fn key_header(wire: Wire, key: &str) -> Result<(&'static str, HeaderValue), CallError> {
-    let (name, text) = match wire {
-        Wire::Anthropic => ("x-api-key", key.to_owned()),
-        Wire::Gemini => ("x-goog-api-key", key.to_owned()),
-        Wire::OpenAi | Wire::Bedrock => (AUTHORIZATION.as_str(), format!("Bearer {key}")),
+/// The header that carries a credential.
+type Proof = (&'static str, HeaderValue);
+
+fn key_header(link: &Link, key: &SecretString) -> Result<Proof, CallError> {
+    let name = match (link.cloud, link.wire) {
+        (Some(Cloud::Azure), _) => "api-key",
+        (Some(Cloud::Vertex), _) | (None, Wire::Gemini) => "x-goog-api-key",
+        (None, Wire::Anthropic) => "x-api-key",
+        (None, Wire::OpenAi | Wire::Bedrock) => return bearer(key),
     };
+    Ok((name, sensitive(key.expose_secret())?))
+}
+
+fn bearer(token: &SecretString) -> Result<Proof, CallError> {
+    Ok((AUTHORIZATION.as_str(), sensitive(&format!("Bearer {}", token.expose_secret()))?))
+}
+
+fn sensitive(text: &str) -> Result<HeaderValue, CallError> {
     let mut value = HeaderValue::try_from(text)
         .map_err(|_| CallError::new(Cause::BadKey, "its key holds a line break or another control character"))?;
     value.set_sensitive(true);
-    Ok((name, value))
+    Ok(value)
 }
 
 fn not_sent(error: &reqwest::Error) -> CallError {

@@ -2,6 +2,7 @@
 //! bytes are read back as events, usage and an ending.
 
 mod anthropic;
+mod azure;
 mod bedrock;
 mod call;
 mod client;
@@ -20,6 +21,7 @@ pub mod sse;
 #[cfg(test)]
 mod tables;
 mod think_tags;
+mod tokens;
 mod transcript;
 
 pub(crate) use call::{Patience, ProviderCall};

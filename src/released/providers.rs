@@ -33,7 +33,7 @@ impl Client {
         let fitted = fit(request, &destination);
         let patience =
             Patience { first_output: endpoint.first_token_timeout, trusts_keep_alives: false, trusts_pings: false };
-        let mut call = ProviderCall::new(endpoint, &fitted, patience);
+        let mut call = ProviderCall::new(endpoint.into(), &fitted, patience);
         match messages {
             Ok(_) => call.send(self, &fitted).await,
             Err(error) => call.refuse(CallError::new(Cause::Invalid, error.to_string())),

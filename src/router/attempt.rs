@@ -8,7 +8,7 @@ use super::choice::Candidate;
 use super::planning::Planner;
 use super::{Chat, Router};
 use crate::catalog::Quirks;
-use crate::config::Endpoint;
+use crate::config::Link;
 use crate::hash;
 use crate::ledger::{Latencies, Totals};
 use crate::llm::{Adjustments, FinishReason, Request};
@@ -23,7 +23,7 @@ const REASONING_WAIT: Duration = Duration::from_secs(5 * 60);
 pub(super) struct Prepared {
     pub candidate: Candidate,
     pub quirks: Arc<Quirks>,
-    pub endpoint: Endpoint,
+    pub link: Link,
     /// The budget that lowered the cap, if one did.
     pub lowered_by: Option<String>,
     pub patience: Patience,
@@ -68,17 +68,17 @@ pub(super) enum Ended {
 
 impl OpenAttempt {
     pub fn new(prepared: Prepared, planner: &Planner, chat: &Chat) -> Self {
-        let Prepared { candidate, quirks, endpoint, lowered_by, patience, is_hurried } = prepared;
+        let Prepared { candidate, quirks, link, lowered_by, patience, is_hurried } = prepared;
         let target = &candidate.target;
         let mut adjustments = size_adjustments(&candidate, chat, lowered_by.as_deref());
-        let address = endpoint.base_url.as_ref().map_or("", url::Url::as_str);
+        let address = link.base_url.as_ref().map_or("", url::Url::as_str);
         let key_print = target.provider.key_print(&planner.loaded.current.vars);
         let destination = Destination {
-            wire: endpoint.wire,
+            wire: link.wire,
             model: target.model(),
             reasons: target.spec.reasoning,
             quirks: quirks.clone(),
-            issuer: hash::sha256(&format!("{:?} {address} {key_print} {}", endpoint.wire, target.model()))[..8].into(),
+            issuer: hash::sha256(&format!("{:?} {address} {key_print} {}", link.wire, target.model()))[..8].into(),
             max_tokens: candidate.max_tokens,
         };
         let mut request = with_earlier_turns(chat, candidate.turns);
@@ -87,7 +87,7 @@ impl OpenAttempt {
         }
         let fitted = fit(request, &destination);
         adjustments.extend(&fitted.adjustments);
-        let call = ProviderCall::new(endpoint, &fitted, patience);
+        let call = ProviderCall::new(link, &fitted, patience);
         Self {
             call,
             candidate,

@@ -99,8 +99,12 @@ impl Router {
     }
 
     pub async fn statuses(&self) -> Result<Vec<ProviderStatus>, StoreError> {
-        let (current, healths) = tokio::try_join!(self.live.current(), self.health.read(Duration::ZERO))?;
-        Ok(ProviderStatus::all(&current, &healths))
+        let (loaded, healths) = tokio::try_join!(self.live.loaded(), self.health.read(Duration::ZERO))?;
+        let mut statuses = ProviderStatus::all(&loaded.current, &healths);
+        for status in &mut statuses {
+            status.missing = loaded.links.missing(&status.provider);
+        }
+        Ok(statuses)
     }
 
     /// Fills the caches that a choice reads. A failure shows when the choice is made.

@@ -3,14 +3,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::choice::{self, Candidate, Ceiling, Choice, Demand, Plan, Ranking, Requirements, Selection, Snapshot};
+use super::choice::{
+    self, Candidate, Ceiling, Choice, Demand, Obstacle, Plan, Ranking, Requirements, Selection, Snapshot,
+};
 use super::health::Healths;
 use super::holds::key_ceiling;
 use super::{Chat, RouteError, Router};
 use crate::access::Caller;
 use crate::cache::lock;
 use crate::clock;
-use crate::config::Config;
+use crate::config::{Config, Target};
 use crate::ledger::Today;
 use crate::money::Usd;
 use crate::settings::Loaded;
@@ -123,6 +125,8 @@ impl Planner {
             let snapshot = Snapshot { now: clock::now(), health: &self.health, measured, vars, turn: self.rotation };
             choice::choose(&self.selection, &self.requirements, ceiling.as_ref(), &snapshot, &self.loaded.quirks)
         });
+        let missing = |target: &Target| self.loaded.links.missing(&target.provider.id).filter(|_| !self.is_supposed);
+        choice.leave_out(|target| missing(target).map(Obstacle::NotSetUp));
         if let Some(place) = choice.candidates.iter().position(|candidate| self.prefers(candidate)) {
             choice.candidates[..=place].rotate_right(1);
         }

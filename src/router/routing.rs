@@ -131,7 +131,7 @@ impl Routing {
             return Err(obstacle.into());
         }
         self.pause(next.wait).await?;
-        let endpoint = next.target.provider.endpoint(&self.planner.loaded.current.vars).map_err(Obstacle::NotSetUp)?;
+        let link = self.planner.loaded.links.of(&next.target.provider).map_err(Obstacle::NotSetUp)?;
         let (candidate, lowered_by) = self.size_and_hold(next).await?;
         let mut patience = patience(&self.planner, &candidate);
         // Half of the time that is left is kept for the next target, where a silent one would use it all.
@@ -147,7 +147,7 @@ impl Routing {
                 return Err(Obstacle::BeingProbed.into());
             }
         }
-        Ok(Prepared { candidate, quirks: next.quirks.clone(), endpoint, lowered_by, patience, is_hurried })
+        Ok(Prepared { candidate, quirks: next.quirks.clone(), link, lowered_by, patience, is_hurried })
     }
 
     /// Only what the key has spent makes the call smaller. For what other calls hold, it waits.

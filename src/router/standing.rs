@@ -13,7 +13,7 @@ use crate::clock;
 use crate::config::{Provider, Target};
 use crate::ledger::{Today, Totals};
 use crate::providers::{Blame, Cause};
-use crate::settings::Current;
+use crate::settings::{Current, Loaded};
 use crate::store::StoreError;
 
 /// One caller's bad request says nothing of a model, but so many in a day with no answer since are worth a look.
@@ -21,7 +21,7 @@ const REFUSALS_TO_SHOW: u64 = 3;
 
 /// All that a standing is made from, as it was at one moment.
 pub(crate) struct Standings {
-    current: Arc<Current>,
+    loaded: Arc<Loaded>,
     health: Arc<Healths>,
     today: Arc<Today>,
     now: Timestamp,
@@ -49,9 +49,9 @@ pub(crate) struct ProviderStanding {
 
 impl Router {
     pub(crate) async fn standings(&self) -> Result<Standings, StoreError> {
-        let (current, health, today) =
-            tokio::try_join!(self.live.current(), self.health.read(Duration::ZERO), self.ledger.today(Duration::ZERO))?;
-        Ok(Standings { current, health, today, now: clock::now() })
+        let (loaded, health, today) =
+            tokio::try_join!(self.live.loaded(), self.health.read(Duration::ZERO), self.ledger.today(Duration::ZERO))?;
+        Ok(Standings { loaded, health, today, now: clock::now() })
     }
 }
 
@@ -59,19 +59,27 @@ impl Standings {
     /// Of any target, in the pool or not.
     pub fn of(&self, target: &Target) -> Standing {
         let unanswered = self.today.with(|by_target| by_target.get(&*target.name).map_or(0, Totals::unanswered));
-        Standing { unanswered, ..Standing::new(target, &self.current, &self.health, self.now) }
+        let mut standing = Standing::new(target, &self.loaded.current, &self.health, self.now);
+        if let Some(missing) = self.loaded.links.missing(&target.provider.id) {
+            standing.obstacle = Some(Obstacle::NotSetUp(missing));
+        }
+        Standing { unanswered, ..standing }
+    }
+
+    pub fn is_set_up(&self, provider: &Provider) -> bool {
+        self.loaded.links.missing(&provider.id).is_none()
     }
 
     /// In the config's order.
     pub fn providers(&self) -> Vec<ProviderStanding> {
         let standing = |provider: &Arc<Provider>| {
-            let targets = targets_in_use(provider, &self.current, &self.health);
+            let targets = targets_in_use(provider, &self.loaded.current, &self.health);
             ProviderStanding {
                 provider: provider.clone(),
                 targets: targets.iter().map(|target| self.of(target)).collect(),
             }
         };
-        self.current.config.providers.values().map(standing).collect()
+        self.loaded.current.config.providers.values().map(standing).collect()
     }
 }
 

@@ -76,9 +76,10 @@ fn url_as_called(headers: &HeaderMap) -> Option<Arc<str>> {
 
 /// What keeps this server from answering a prompt, if anything does.
 async fn print_hints(app: App) {
-    let Ok(current) = app.services.live.current().await else {
+    let Ok(loaded) = app.services.live.loaded().await else {
         return;
     };
+    let current = &loaded.current;
     let off = match current.stored.enabled {
         Some(_) => "A2A is switched off by a stored setting; run `waypost enable`.",
         None => "A2A is switched off; start with --enable.",
@@ -86,7 +87,7 @@ async fn print_hints(app: App) {
     let general = [(!current.enabled, off), (current.config.providers.is_empty(), NO_PROVIDER)];
     let general = general.into_iter().filter(|(applies, _)| *applies).map(|(_, hint)| format!("{hint}\n"));
     let skipped = current.config.providers.values().filter_map(|provider| {
-        Some(format!("Provider {} is skipped, as {}\n", provider.id, provider.check(&current.vars).err()?))
+        Some(format!("Provider {} is skipped, as {}\n", provider.id, loaded.links.missing(&provider.id)?))
     });
     eprint!("{}", general.chain(skipped).collect::<String>());
 }

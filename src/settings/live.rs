@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Secrets, Settings};
 use crate::cache::Cached;
-use crate::config::{Config, ConfigError, Deployed, QuirkBook, Resolved};
+use crate::config::{Config, ConfigError, Deployed, Links, QuirkBook, Resolved};
 use crate::store::{Shared, StoreError};
 use crate::vars::Vars;
 
@@ -40,6 +40,8 @@ pub struct Current {
 pub(crate) struct Loaded {
     pub current: Arc<Current>,
     pub quirks: Arc<QuirkBook>,
+    pub links: Links,
+    resolved: Resolved,
 }
 
 pub struct Live {
@@ -52,13 +54,14 @@ pub struct Live {
 }
 
 impl Live {
-    pub fn new(shared: Shared, secrets: Secrets, settings: &Settings) -> Result<Self, ConfigError> {
+    pub fn new(shared: Shared, mut secrets: Secrets, settings: &Settings) -> Result<Self, ConfigError> {
+        let deployed_config = Resolved::deployed(&settings.deployed, secrets.last_read())?;
         Ok(Self {
             secrets,
             shared,
             enabled: settings.enabled,
             deployed: settings.deployed.clone(),
-            deployed_config: Resolved::deployed(&settings.deployed)?,
+            deployed_config,
             current: Cached::new(MAX_AGE),
         })
     }
@@ -79,7 +82,7 @@ impl Live {
 
     /// What `text` would give as the stored config.
     pub fn check(&self, text: &str) -> Result<Config, ConfigError> {
-        Config::stored(text, &self.deployed, &self.deployed_config.config)
+        Resolved::stored(text, &self.deployed, &self.deployed_config).map(Resolved::into_config)
     }
 
     /// Stores what `change` makes of the overrides, unless it returns false. Other instances follow within 5 s.
@@ -96,13 +99,10 @@ impl Live {
     async fn load(&self) -> Result<Loaded, StoreError> {
         let stored: Stored = self.shared.read(NAME).await?.unwrap_or_default();
         let unchanged = self.current.last().filter(|last| last.current.stored.config == stored.config);
-        let (Resolved { config, quirks }, config_fault) = match (unchanged, stored.config.as_deref()) {
-            (Some(last), _) => {
-                let resolved = Resolved { config: last.current.config.clone(), quirks: last.quirks.clone() };
-                (resolved, last.current.config_fault.clone())
-            }
+        let (resolved, config_fault) = match (unchanged, stored.config.as_deref()) {
+            (Some(last), _) => (last.resolved.clone(), last.current.config_fault.clone()),
             (None, None) => (self.deployed_config.clone(), None),
-            (None, Some(text)) => match Resolved::stored(text, &self.deployed, &self.deployed_config.config) {
+            (None, Some(text)) => match Resolved::stored(text, &self.deployed, &self.deployed_config) {
                 Ok(resolved) => (resolved, None),
                 Err(error) => {
                     tracing::error!(%error, "the stored config is wrong for this deployment; the deployed one is in use");
@@ -111,7 +111,9 @@ impl Live {
             },
         };
         let vars = self.secrets.vars(stored.secrets_changed).await;
+        let config = resolved.config.clone();
+        let links = resolved.links.links(&config, &vars);
         let current = Current { enabled: stored.enabled.unwrap_or(self.enabled), config, config_fault, vars, stored };
-        Ok(Loaded { current: Arc::new(current), quirks })
+        Ok(Loaded { current: Arc::new(current), quirks: resolved.quirks.clone(), links, resolved })
     }
 }

@@ -59,6 +59,10 @@ impl Secrets {
         last.vars.clone()
     }
 
+    pub(super) fn last_read(&mut self) -> &Vars {
+        &self.last.get_mut().vars
+    }
+
     /// The secret that provider keys are written to.
     pub fn provider_secret(&self) -> Option<&str> {
         self.env.get("WAYPOST_PROVIDER_SECRET_ID")

@@ -4,6 +4,7 @@
 
 mod access;
 mod addressing;
+mod clouds;
 mod conductor;
 mod config;
 mod conversation;

@@ -12,7 +12,8 @@ use crate::providers::Fitted;
 #[skip_serializing_none]
 #[derive(Serialize)]
 struct Body<'a> {
-    model: &'a str,
+    model: Option<&'a str>,
+    anthropic_version: Option<&'static str>,
     stream: bool,
     max_tokens: u64,
     messages: Vec<WithExtra<'a, Message<'a>>>,
@@ -125,13 +126,15 @@ struct OutputFormat<'a> {
     schema: &'a Value,
 }
 
-pub(crate) fn body(fitted: &Fitted) -> String {
+/// Vertex takes the model in its URL, and a version of its own in the body.
+pub(crate) fn body(fitted: &Fitted, is_for_vertex: bool) -> String {
     let request = &fitted.request;
     let (system_blocks, turns) = fitted.system_and_turns();
     let mut rest = json::object(&ThinkingFields::of(fitted));
     json::overlay(&mut rest, &fitted.passed.fields);
     json::text(&Body {
-        model: &fitted.model,
+        model: (!is_for_vertex).then_some(&fitted.model),
+        anthropic_version: is_for_vertex.then_some("vertex-2023-10-16"),
         stream: true,
         max_tokens: fitted.max_tokens,
         messages: turns.iter().map(message).collect(),

@@ -38,7 +38,7 @@ impl Fitting<'_> {
 fn free_id(id: &Arc<str>, used: &HashSet<Arc<str>>, quirks: &Quirks) -> Arc<str> {
     let is_plain = id.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
     let has_form = match quirks.call_ids {
-        CallIds::Any => true,
+        CallIds::Any | CallIds::None => true,
         CallIds::Plain => is_plain && !used.contains(id),
         CallIds::Nine => id.len() == 9 && id.chars().all(|c| c.is_ascii_alphanumeric()) && !used.contains(id),
     };
@@ -49,6 +49,6 @@ fn free_id(id: &Arc<str>, used: &HashSet<Arc<str>>, quirks: &Quirks) -> Arc<str>
     let digest = hash::sha256(&format!("{} {id}", used.len()));
     match quirks.call_ids {
         CallIds::Nine => digest[..9].into(),
-        CallIds::Any | CallIds::Plain => format!("call_{}", &digest[..24]).into(),
+        CallIds::Any | CallIds::None | CallIds::Plain => format!("call_{}", &digest[..24]).into(),
     }
 }

@@ -89,7 +89,7 @@ pub(crate) fn fit(request: Request, to: &Destination) -> Fitted {
     }
     Fitted {
         request,
-        model: to.model.into(),
+        model: to.quirks.deployment.as_deref().unwrap_or(to.model).into(),
         max_tokens: to.max_tokens,
         thinking_budget,
         reasons: to.reasons,

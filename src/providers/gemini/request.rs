@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 use serde_with::skip_serializing_none;
 
 use super::schema::GeminiSchema;
+use crate::catalog::CallIds;
 use crate::json;
 use crate::llm::{self, Content, Effort, FileSource, Format, Role, ToolChoice};
 use crate::providers::Fitted;
@@ -120,7 +121,8 @@ pub(crate) fn body(fitted: &Fitted) -> String {
     let (system, turns) = fitted.system_and_turns();
     let function_declarations: Vec<_> = request.tools.iter().map(function).collect();
     // The models that sign their calls are those that also give them ids.
-    let mut writer = TurnWriter { names: HashMap::new(), sends_ids: fitted.quirks().needs_call_signatures };
+    let sends_ids = fitted.quirks().needs_call_signatures && fitted.quirks().call_ids != CallIds::None;
+    let mut writer = TurnWriter { names: HashMap::new(), sends_ids };
     let system_parts: Vec<_> = system.iter().filter_map(|block| writer.part(&block.content)).collect();
     json::text(&Body {
         generation_config: generation_config(fitted),

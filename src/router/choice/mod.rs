@@ -121,6 +121,18 @@ pub(crate) fn choose(
     Choice { candidates: rank::rank(candidates, selection.ranking, &requirements.demand, snapshot), left_out }
 }
 
+impl Choice {
+    /// Takes out the candidates against which `obstacle` finds something.
+    pub fn leave_out(&mut self, obstacle: impl Fn(&Target) -> Option<Obstacle>) {
+        for candidate in std::mem::take(&mut self.candidates) {
+            match obstacle(&candidate.target) {
+                Some(obstacle) => self.left_out.push((candidate.target, obstacle)),
+                None => self.candidates.push(candidate),
+            }
+        }
+    }
+}
+
 impl From<Choice> for Plan {
     fn from(choice: Choice) -> Self {
         Self { candidates: choice.candidates, excluded: Excluded::all(&choice.left_out) }

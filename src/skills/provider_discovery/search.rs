@@ -49,7 +49,7 @@ fn configured(standing: &ProviderStanding, standings: &Standings, asked: &Asked)
     let auth = Auth::of(provider.wire, &provider.key_env, provider.needs_key, provider.key(vars).is_some());
     let mut candidate = Candidate::new(&provider.id, &provider.name, &models, auth)?;
     candidate.configured = true;
-    candidate.active = provider.check(vars).is_ok();
+    candidate.active = standings.is_set_up(provider);
     candidate.health = standing.summary();
     candidate.ready_target =
         models.iter().find(|(name, _)| is_ready(name)).map(|(name, _)| format!("{}/{name}", provider.id));
