@@ -3,7 +3,9 @@
 //! The data is one JSON line per provider, and only the lines in use are parsed.
 
 mod curated;
+mod embeddings;
 mod price;
+mod quirk_rules;
 mod quirks;
 
 use indexmap::IndexMap;
@@ -12,8 +14,10 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use curated::{Cloud, model_of_price_key};
 pub use curated::{MAIN_PROVIDERS, canonical_id};
+pub(crate) use embeddings::{EmbeddingApi, embedding_models};
 pub use price::{Price, Rates};
-pub(crate) use quirks::{Api, CallIds, CapName, Quirks, SchemaSupport, SeedName, Subject, SystemPlace, Thinking};
+pub(crate) use quirk_rules::Subject;
+pub(crate) use quirks::{Api, CallIds, CapName, Quirks, SchemaSupport, SeedName, SystemPlace, Thinking};
 
 use crate::llm::Wire;
 use crate::money::Usd;

@@ -51,6 +51,7 @@ pub struct ModelTable {
     pub context: Option<std::num::NonZeroU64>,
     max_output: Option<std::num::NonZeroU64>,
     deployment: Option<String>,
+    pub embedding: Option<bool>,
     tier: Option<Tier>,
     tools: Option<bool>,
     vision: Option<bool>,
@@ -69,7 +70,8 @@ pub struct ModelTable {
 #[serde(deny_unknown_fields)]
 pub struct PriceTable {
     input: Usd,
-    output: Usd,
+    /// Only an embedding model may go without.
+    output: Option<Usd>,
     cache_read: Option<Usd>,
     cache_write: Option<Usd>,
     cache_write_1h: Option<Usd>,
@@ -159,6 +161,10 @@ impl ModelTable {
 }
 
 impl PriceTable {
+    pub fn lacks_output(&self) -> bool {
+        self.output.is_none() || self.tiers.iter().any(Self::lacks_output)
+    }
+
     fn per_token(&self) -> Price {
         let mut tiers: Vec<_> = self.tiers.iter().map(|tier| (tier.above, tier.rates())).collect();
         tiers.sort_by_key(|(above, _)| *above);
@@ -170,7 +176,7 @@ impl PriceTable {
         let each = |million: Usd| Usd::from_picos(million.picos().div_ceil(1_000_000));
         Rates {
             input: each(self.input),
-            output: each(self.output),
+            output: each(self.output.unwrap_or_default()),
             cache_read: self.cache_read.map(each),
             cache_write: self.cache_write.map(each),
             cache_write_1h: self.cache_write_1h.map(each),

@@ -1,8 +1,10 @@
 //! The routing config: which providers and models may be used, and the combos that rank them.
 
+mod combos;
 mod connection;
 mod credential;
 mod document;
+mod embeddings;
 pub(crate) mod endpoint;
 mod error;
 mod headers;
@@ -19,6 +21,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use credential::{Credential, EntraApp, Grant, ServiceAccount};
+pub(crate) use embeddings::embedding_targets;
 pub(crate) use endpoint::Endpoint;
 pub use error::{ConfigError, hint};
 pub(crate) use link::{Link, LinkBook, Links};
@@ -88,6 +91,8 @@ impl Target {
 #[derive(Clone, Default)]
 pub(crate) struct Resolved {
     pub config: Arc<Config>,
+    /// The same providers with their embedding models, and the combos of those. Its pool is empty.
+    pub embeddings: Arc<Config>,
     pub quirks: Arc<QuirkBook>,
     pub links: Arc<LinkBook>,
 }

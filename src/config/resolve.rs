@@ -6,8 +6,9 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use toml::Spanned;
 
-use super::document::{ComboTable, Document, ProviderTable};
-use super::{Combo, Config, ConfigError, LinkBook, Provider, QuirkBook, Resolved, Strategy, Target, hint, place};
+use super::document::{Document, ModelTable, PriceTable, ProviderTable};
+use super::embeddings::EmbeddingDraft;
+use super::{Config, ConfigError, LinkBook, Provider, QuirkBook, Resolved, hint, place};
 use crate::catalog::{self, Model, Quirks};
 use crate::json;
 use crate::llm::Wire;
@@ -15,6 +16,7 @@ use crate::llm::Wire;
 /// A provider whose pool is still being gathered.
 struct Draft {
     provider: Provider,
+    embeddings: EmbeddingDraft,
     pool: Vec<String>,
     default_pool: Vec<String>,
     self_hosted: bool,
@@ -50,9 +52,9 @@ pub(super) fn resolve(
     for target in document.combos.values().flat_map(|combo| &combo.targets) {
         resolver.add_target(target.as_ref(), Some(target.span().start))?;
     }
-    let mut config = resolver.pools()?;
+    let (mut config, mut embeddings) = resolver.pools()?;
     for (name, table) in &document.combos {
-        config.combos.insert(name.as_ref().clone(), resolver.combo(&config, name, table)?);
+        resolver.add_combo([&mut config, &mut embeddings], name, table)?;
     }
     for host in &document.push.allow_hosts {
         let parsed = url::Host::parse(host.as_ref().trim());
@@ -60,7 +62,12 @@ pub(super) fn resolve(
             .map_err(|_| resolver.fault(host, "`allow_hosts` takes host names or addresses, with no scheme or port"))?;
         config.push_hosts.push(parsed.to_string());
     }
-    Ok(Resolved { config: Arc::new(config), quirks: Arc::new(resolver.quirks), links: Arc::new(resolver.links) })
+    Ok(Resolved {
+        config: Arc::new(config),
+        embeddings: Arc::new(embeddings),
+        quirks: Arc::new(resolver.quirks),
+        links: Arc::new(resolver.links),
+    })
 }
 
 impl Resolver<'_> {
@@ -99,26 +106,43 @@ impl Resolver<'_> {
         let (models, default_pool, self_hosted) =
             entry.map(|entry| (entry.models, entry.pool, entry.self_hosted)).unwrap_or_default();
         provider.models = models.into_iter().map(|(name, model)| (name, Arc::new(model))).collect();
-        let mut draft = Draft { provider, pool: Vec::new(), default_pool, self_hosted, offset };
+        let embeddings = EmbeddingDraft::new(&provider, self_hosted);
+        let mut draft = Draft { provider, embeddings, pool: Vec::new(), default_pool, self_hosted, offset };
         for (name, model) in &table.models {
-            // A new model of a catalog's provider is told from a misspelt one by its `context`.
-            let is_new = draft.provider.catalog_id.is_none() || model.context.is_some();
-            let known = match draft.known(name.as_ref()) {
-                Ok(known) => known,
-                Err(_) if is_new && (1..=256).contains(&name.as_ref().len()) => Arc::default(),
-                Err(message) => return Err(self.fault(name, format!("{message} To add a model, give its `context`."))),
-            };
-            if model.free == Some(true) && model.price.is_some() {
-                return Err(self.fault(name, "a model is either `free` or has a `price`"));
-            }
-            draft.provider.models.insert(name.as_ref().clone(), Arc::new(model.over(&known)));
-            draft.pool.push(name.as_ref().clone());
+            self.add_model(&mut draft, name, model)?;
         }
-        if draft.pool.is_empty() && offset.is_some() {
+        if draft.is_empty() && offset.is_some() {
             draft.pool.clone_from(&draft.default_pool);
         }
         self.drafts.insert(id.to_owned(), draft);
         self.add_quirks(id, table)
+    }
+
+    fn add_model(&self, draft: &mut Draft, name: &Spanned<String>, model: &ModelTable) -> Result<(), ConfigError> {
+        if model.free == Some(true) && model.price.is_some() {
+            return Err(self.fault(name, "a model is either `free` or has a `price`"));
+        }
+        if model.embedding == Some(true) && draft.provider.wire == Wire::Anthropic {
+            return Err(self.fault(name, "the `anthropic` wire has no embeddings"));
+        }
+        // A new model of a catalog's provider is told from a misspelt one by its `context`.
+        let is_new = draft.provider.catalog_id.is_none() || model.context.is_some();
+        let known = match draft.known(name.as_ref()) {
+            Err(_) if is_new && (1..=256).contains(&name.as_ref().len()) => Ok(Arc::default()),
+            known => known,
+        };
+        if draft.embeddings.add(&draft.provider, name.as_ref(), model, known.as_deref().ok()) {
+            draft.provider.models.shift_remove(name.as_ref());
+            return Ok(());
+        }
+        let known =
+            known.map_err(|message| self.fault(name, format!("{message} To add a model, give its `context`.")))?;
+        if model.price.as_ref().is_some_and(PriceTable::lacks_output) {
+            return Err(self.fault(name, "missing field `output` in its `price`; only an `embedding` model has none"));
+        }
+        draft.provider.models.insert(name.as_ref().clone(), Arc::new(model.over(&known)));
+        draft.pool.push(name.as_ref().clone());
+        Ok(())
     }
 
     fn add_quirks(&mut self, id: &str, table: &ProviderTable) -> Result<(), ConfigError> {
@@ -178,8 +202,11 @@ impl Resolver<'_> {
             };
             return Err(fault(format!("provider `{}` is not configured{advice}", json::excerpt(id, 64))));
         };
-        let known = draft.known(model).map_err(fault)?;
-        draft.provider.models.insert(model.to_owned(), known);
+        let known = draft.known(model);
+        if draft.embeddings.add(&draft.provider, model, &ModelTable::default(), known.as_deref().ok()) {
+            return Ok(());
+        }
+        draft.provider.models.insert(model.to_owned(), known.map_err(fault)?);
         draft.pool.push(model.to_owned());
         Ok(())
     }
@@ -190,10 +217,12 @@ impl Resolver<'_> {
         Some(&mut self.drafts[index])
     }
 
-    fn pools(&mut self) -> Result<Config, ConfigError> {
+    /// The configs for chat and for embeddings, without their combos.
+    fn pools(&mut self) -> Result<(Config, Config), ConfigError> {
+        let mut embeddings = Config::default();
         let (mut config, mut seen) = (Config::default(), HashSet::new());
         for (id, draft) in std::mem::take(&mut self.drafts) {
-            if draft.pool.is_empty() {
+            if draft.is_empty() {
                 let example = draft.provider.models.keys().next().map_or("MODEL", String::as_str);
                 let fix = match draft.offset {
                     Some(_) => format!("add `[providers.\"{id}\".models.\"{example}\"]`"),
@@ -205,39 +234,23 @@ impl Resolver<'_> {
                     format!("provider `{id}` has no default models; {fix}"),
                 ));
             }
+            if let Some(provider) = draft.embeddings.into_provider(&draft.provider) {
+                embeddings.providers.insert(id.clone(), Arc::new(provider));
+            }
             let provider = Arc::new(draft.provider);
             let targets = draft.pool.iter().filter_map(|model| provider.target(model));
             config.pool.extend(targets.filter(|target| seen.insert(target.name.clone())));
             config.providers.insert(id, provider);
         }
-        Ok(config)
-    }
-
-    fn combo(&self, config: &Config, name: &Spanned<String>, table: &ComboTable) -> Result<Combo, ConfigError> {
-        let targets: Vec<Target> = table.targets.iter().filter_map(|target| config.target(target.as_ref())).collect();
-        if targets.is_empty() {
-            return Err(self.fault(name, "a combo needs at least one of `targets`"));
-        }
-        let mut seen = HashSet::new();
-        if let Some(repeat) = targets.iter().position(|target| !seen.insert(&target.name)) {
-            return Err(self.fault(&table.targets[repeat], "this target is in the combo already; each is tried once"));
-        }
-        let weights = match &table.weights {
-            None => vec![1; targets.len()],
-            Some(weights) if table.strategy == Strategy::Weighted && weights.as_ref().len() == targets.len() => {
-                weights.as_ref().clone()
-            }
-            Some(weights) => {
-                return Err(
-                    self.fault(weights, "`weights` needs `strategy = \"weighted\"` and one number for each target")
-                );
-            }
-        };
-        Ok(Combo { strategy: table.strategy, targets, weights })
+        Ok((config, embeddings))
     }
 }
 
 impl Draft {
+    fn is_empty(&self) -> bool {
+        self.pool.is_empty() && !self.embeddings.is_used
+    }
+
     fn known(&self, model: &str) -> Result<Arc<Model>, String> {
         let Provider { id, models, .. } = &self.provider;
         let listed = models.get(model).or_else(|| models.get(catalog::model_of_price_key(model)?));
@@ -247,7 +260,7 @@ impl Draft {
             None => Err(format!(
                 "provider `{id}` has no model `{}`{}",
                 json::excerpt(model, 100),
-                hint(model, models.keys())
+                hint(model, models.keys().chain(self.embeddings.names().filter(|name| !models.contains_key(*name))))
             )),
         }
     }

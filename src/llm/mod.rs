@@ -5,6 +5,7 @@
 
 mod adjustments;
 mod check;
+mod embedding;
 mod event;
 mod file;
 mod message;
@@ -19,6 +20,7 @@ mod wire;
 
 pub(crate) use adjustments::Adjustments;
 pub(crate) use check::{InvalidRequest, check_calls_and_results};
+pub(crate) use embedding::{EmbeddingInput, EmbeddingRequest, Vector};
 pub(crate) use event::{BlockKind, Event, FinishReason};
 pub(crate) use file::{File, FileSource, IMAGE_TYPES, PDF_TYPE, sniff_media_type};
 pub use message::Role;

@@ -182,7 +182,7 @@ impl Attempt {
         self.first_content.is_none() && self.ended.cause().is_some_and(|cause| !is_final(cause))
     }
 
-    fn count(&self, time: Duration) -> Totals {
+    pub fn count(&self, time: Duration) -> Totals {
         let usage = self.bill.map(|bill| bill.usage).unwrap_or_default();
         let price = self.candidate.target.spec.price.as_ref();
         // One caller's prompt must not mark a model down for all.

@@ -105,6 +105,11 @@ impl Fallbacks {
         }
     }
 
+    /// For a request that is done in parts, once another part is done.
+    pub fn forget_retries(&mut self) {
+        self.retries = 0;
+    }
+
     fn retry(&mut self) -> Option<Try> {
         let (last, hint) = self.passing.take().filter(|_| self.retries < MOST_RETRIES)?;
         let backoff = FIRST_RETRY_WAIT * (1 << self.retries);

@@ -6,6 +6,7 @@ use std::time::Duration;
 use super::choice::{
     self, Candidate, Ceiling, Choice, Demand, Obstacle, Plan, Ranking, Requirements, Selection, Snapshot,
 };
+use super::embed::{explain_for_chat, select_for_embeddings};
 use super::health::Healths;
 use super::holds::key_ceiling;
 use super::{Chat, RouteError, Router};
@@ -37,6 +38,8 @@ pub(super) struct Planner {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Purpose {
     Call,
+    /// A call for embeddings, which chooses among other models.
+    Embed,
     /// To see what a call would do now.
     Preview,
     /// As a preview, but with no provider named it rests on the main providers' default pools.
@@ -79,10 +82,12 @@ impl Router {
     pub(super) async fn planner(&self, caller: &Caller, chat: &Chat, purpose: Purpose) -> Result<Planner, RouteError> {
         let (loaded, health, today) =
             tokio::try_join!(self.live.loaded(), self.health.read(Duration::ZERO), self.ledger.today(Duration::ZERO))?;
-        let is_supposed = loaded.current.config.pool.is_empty();
+        let is_supposed = purpose != Purpose::Embed && loaded.current.config.pool.is_empty();
         let name = chat.options.name.as_deref().unwrap_or("auto");
         let selection = match is_supposed {
-            false => selection(&loaded.current.config, caller, name)?,
+            _ if purpose == Purpose::Embed => select_for_embeddings(&loaded, caller, name)?,
+            false => selection(&loaded.current.config, caller, name)
+                .map_err(|error| explain_for_chat(error, &loaded, name))?,
             true if purpose != Purpose::Advice => return Err(RouteError::NoProvider),
             true => selection(&Config::default_pools().map_err(|_| RouteError::NoProvider)?, caller, name)?,
         };
@@ -92,8 +97,9 @@ impl Router {
             source: "the deployment's daily budget".into(),
             is_private: !caller.is_operator(),
         });
+        let is_call = matches!(purpose, Purpose::Call | Purpose::Embed);
         Ok(Planner {
-            rotation: self.rotation(&selection, purpose == Purpose::Call && chat.options.preferred.is_none()),
+            rotation: self.rotation(&selection, is_call && chat.options.preferred.is_none()),
             requirements: Requirements::of(chat),
             preferred: chat.options.preferred.clone(),
             ceilings: own.into_iter().chain(daily).collect(),

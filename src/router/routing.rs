@@ -8,7 +8,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::attempt::{Attempt, Ended, OpenAttempt, Prepared, patience};
 use super::attempt_log::AttemptLog;
-use super::choice::{Candidate, Obstacle, Sizing};
+use super::choice::{Candidate, Choice, Obstacle, Sizing};
 use super::fallback::{Fallbacks, Try, ruled_out};
 use super::health::{Finding, HealthReporter};
 use super::holds::{BudgetHolds, Cover};
@@ -16,6 +16,7 @@ use super::planning::{Planner, Purpose};
 use super::{Chat, Completion, Finished, RouteContext, RouteError, RouteFailure, Router};
 use crate::clock;
 use crate::providers::Cause;
+use crate::scope::Scope;
 use crate::store::StoreError;
 
 /// Added to a probe's timeout for its report to be stored.
@@ -27,10 +28,10 @@ const LONGEST_HOLD_POLL: Duration = Duration::from_millis(500);
 
 /// One request on its way. When it is dropped it hangs up on its provider, and still settles.
 pub(super) struct Routing {
-    router: Router,
-    planner: Planner,
-    log: AttemptLog,
-    health: HealthReporter,
+    pub router: Router,
+    pub planner: Planner,
+    pub log: AttemptLog,
+    pub health: HealthReporter,
     holds: BudgetHolds,
     /// When the wait for others' holds ends, over all of the request's attempts.
     hold_deadline: Instant,
@@ -57,18 +58,7 @@ impl Router {
         let choice = planner.choose(holds.ceiling());
         let has_default_cap = chat.request.sampling.max_tokens.is_none();
         let fallbacks = Fallbacks::new(&choice.candidates, &planner.loaded.quirks, has_default_cap);
-        let vars = planner.loaded.current.vars.clone();
-        let mut routing = Box::new(Routing {
-            router: self.clone(),
-            log: AttemptLog::new(&planner, choice, planner.ceiling(holds.spent(), holds.ceiling())),
-            hold_deadline: Instant::now() + LONGEST_HOLD_WAIT.min(scope.time_left() / 2),
-            deadline: scope.stop_at,
-            health: HealthReporter::new(self.health.clone(), scope, vars, planner.health.clone()),
-            planner,
-            holds,
-            stop,
-            open: None,
-        });
+        let mut routing = Routing::new(self.clone(), planner, choice, holds, scope, stop);
         match routing.commit(fallbacks, chat).await {
             Ok(()) if routing.open.is_some() => Ok(Completion::new(routing)),
             Ok(()) => Err(routing.log.failure()),
@@ -78,8 +68,47 @@ impl Router {
 }
 
 impl Routing {
+    pub fn new(
+        router: Router,
+        planner: Planner,
+        choice: Choice,
+        holds: BudgetHolds,
+        scope: Scope,
+        stop: CancellationToken,
+    ) -> Box<Self> {
+        let vars = planner.loaded.current.vars.clone();
+        Box::new(Self {
+            log: AttemptLog::new(&planner, choice, planner.ceiling(holds.spent(), holds.ceiling())),
+            hold_deadline: Instant::now() + LONGEST_HOLD_WAIT.min(scope.time_left() / 2),
+            deadline: scope.stop_at,
+            health: HealthReporter::new(router.health.clone(), scope, vars, planner.health.clone()),
+            planner,
+            holds,
+            stop,
+            open: None,
+            router,
+        })
+    }
+
     /// Leaves the attempt that gave content open, if any did.
     async fn commit(&mut self, mut fallbacks: Fallbacks, chat: &Chat) -> Result<(), RouteError> {
+        while let Some((next, prepared)) = self.begin_next(&mut fallbacks).await? {
+            self.open = Some(OpenAttempt::new(prepared, &self.planner, chat));
+            if self.stop.clone().run_until_cancelled(self.await_content(next.needs_probe)).await == Some(true) {
+                self.health.report(&next.target, Finding::Answering);
+                next.remember_quirks(&self.planner.loaded.quirks);
+                return Ok(());
+            }
+            self.close_attempt(None);
+            if !self.moves_on(next, &mut fallbacks) {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// The next call that can be made, with its worst case held.
+    pub async fn begin_next(&mut self, fallbacks: &mut Fallbacks) -> Result<Option<(Try, Prepared)>, RouteError> {
         while let Some(next) = fallbacks.next() {
             let prepared = match self.prepare(&next, fallbacks.has_another_target()).await {
                 Ok(prepared) => prepared,
@@ -94,20 +123,19 @@ impl Routing {
             if next.again.is_none() {
                 self.health.report(&next.target, Finding::Begun);
             }
-            self.open = Some(OpenAttempt::new(prepared, &self.planner, chat));
-            if self.stop.clone().run_until_cancelled(self.await_content(next.needs_probe)).await == Some(true) {
-                self.health.report(&next.target, Finding::Answering);
-                next.remember_quirks(&self.planner.loaded.quirks);
-                return Ok(());
-            }
-            self.close_attempt(None);
-            match self.log.attempts().last().filter(|attempt| attempt.moves_on()) {
-                Some(attempt) => fallbacks.learn(next, attempt),
-                None => break,
-            }
-            self.health.flush(|provider| !fallbacks.may_return_to(provider));
+            return Ok(Some((next, prepared)));
         }
-        Ok(())
+        Ok(None)
+    }
+
+    /// Whether another call may follow `tried`, which has just ended.
+    pub fn moves_on(&mut self, tried: Try, fallbacks: &mut Fallbacks) -> bool {
+        match self.log.attempts().last().filter(|attempt| attempt.moves_on()) {
+            Some(attempt) => fallbacks.learn(tried, attempt),
+            None => return false,
+        }
+        self.health.flush(|provider| !fallbacks.may_return_to(provider));
+        true
     }
 
     async fn await_content(&mut self, is_probe: bool) -> bool {
@@ -185,13 +213,16 @@ impl Routing {
         if self.stop.is_cancelled() { Err(Skip::Stopped) } else { Ok(()) }
     }
 
-    /// Ends the open attempt, charges it, and reports how it went.
     fn close_attempt(&mut self, stopped: Option<String>) {
         let Some(open) = self.open.take() else {
             return;
         };
         let was_hurried = open.is_hurried;
-        let attempt = open.close(stopped);
+        self.record(open.close(stopped), was_hurried);
+    }
+
+    /// Charges an attempt, and reports how it went.
+    pub fn record(&mut self, attempt: Attempt, was_hurried: bool) {
         let target = &attempt.candidate.target;
         self.health.report(target, finding(&attempt, was_hurried));
         self.holds.charge(&target.name, &attempt.totals);

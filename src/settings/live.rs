@@ -39,6 +39,7 @@ pub struct Current {
 /// [`Current`], and what its released fields have no room for.
 pub(crate) struct Loaded {
     pub current: Arc<Current>,
+    pub embeddings: Arc<Config>,
     pub quirks: Arc<QuirkBook>,
     pub links: Links,
     resolved: Resolved,
@@ -114,6 +115,12 @@ impl Live {
         let config = resolved.config.clone();
         let links = resolved.links.links(&config, &vars);
         let current = Current { enabled: stored.enabled.unwrap_or(self.enabled), config, config_fault, vars, stored };
-        Ok(Loaded { current: Arc::new(current), quirks: resolved.quirks.clone(), links, resolved })
+        Ok(Loaded {
+            current: Arc::new(current),
+            embeddings: resolved.embeddings.clone(),
+            quirks: resolved.quirks.clone(),
+            links,
+            resolved,
+        })
     }
 }

@@ -167,7 +167,9 @@ impl KeyChange {
             )));
         }
         let config = &app.services.live.latest().await?.config;
-        combos.iter().try_for_each(|name| select(config, name).map(drop).map_err(ApiError::bad_request))
+        let embeddings = &app.services.live.loaded().await?.embeddings;
+        let mut for_chat = combos.iter().filter(|name| select(embeddings, name).is_err());
+        for_chat.try_for_each(|name| select(config, name).map(drop).map_err(ApiError::bad_request))
     }
 
     fn apply(&self, limits: &mut Limits) {

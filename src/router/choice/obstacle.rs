@@ -38,6 +38,8 @@ pub(crate) enum Obstacle {
     Held { most: Usd, held: Usd, budget: String },
     #[error("its context is no larger than that of {0}")]
     NoLargerThan(String),
+    #[error("its vectors would not compare with those of {0}")]
+    OtherModel(String),
     #[error("its provider has just failed: {0}")]
     ProviderFailed(&'static str),
 }

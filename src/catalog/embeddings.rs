@@ -1,0 +1,54 @@
+//! The models that make embeddings. They are kept apart from an [`Entry`](super::Entry)'s, so no chat can choose one.
+
+use indexmap::IndexMap;
+use serde::Deserialize;
+
+use super::{Model, id_of};
+
+const DATA: &str = include_str!("../../catalog/embeddings.jsonl");
+
+/// Which API makes a model's embeddings.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum EmbeddingApi {
+    /// OpenAI's, as far as every server that copies it goes.
+    Compatible,
+    /// With base64, and in larger batches.
+    #[serde(rename = "openai")]
+    OpenAi,
+    Mistral,
+    Gemini,
+    VertexContent,
+    VertexPredict,
+    Titan,
+    Cohere,
+}
+
+#[derive(Deserialize)]
+struct Line {
+    models: IndexMap<String, Model>,
+}
+
+/// A model's `context` is the limit on each input.
+pub(crate) fn embedding_models(id: &str) -> IndexMap<String, Model> {
+    let line = DATA.lines().find(|line| id_of(line) == Some(id));
+    let line = line.and_then(|line| serde_json::from_str::<Line>(line).ok());
+    line.map(|line| line.models).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_model_is_priced_and_none_is_listed_for_chat() {
+        for id in DATA.lines().map(|line| id_of(line).unwrap()) {
+            let chat = crate::catalog::entry(id).unwrap().models;
+            let models = embedding_models(id);
+            assert!(!models.is_empty(), "{id}");
+            for (name, model) in models {
+                assert!(model.price.is_some() && !model.is_free() && !chat.contains_key(&name), "{id}/{name}");
+            }
+        }
+    }
+}
