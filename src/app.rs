@@ -7,6 +7,7 @@ use tokio::sync::mpsc::UnboundedSender;
 use crate::access::Access;
 use crate::aws::Aws;
 use crate::conductor::Conductor;
+use crate::history::History;
 use crate::ledger::Ledger;
 use crate::net;
 use crate::protocol::push;
@@ -74,6 +75,7 @@ impl App {
         let access = Access::new(store.clone(), live.clone(), &settings, &vars, on_loopback)?;
         let router =
             Router::new(Client::new(http.clone(), aws), shared, ledger.clone(), live.clone(), settings.daily_budget);
+        let router = router.with_history(History::new(store.clone(), &http, &settings, &vars)?);
         let tasks = Tasks::new(store.clone(), jobs, &settings);
         let services = Arc::new(Services { settings, store, live, access, ledger, router });
         let conductor =

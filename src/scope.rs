@@ -1,6 +1,6 @@
 //! One request or job, and the work that must be over before its instance may freeze.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -8,6 +8,7 @@ use tokio::task::JoinHandle;
 use tokio_util::task::TaskTracker;
 
 use crate::clock;
+use crate::origin::Origin;
 
 /// Enough for a last write and its retry.
 const WIND_DOWN: Duration = Duration::from_secs(5);
@@ -21,7 +22,24 @@ pub struct Scope {
     pub base_url: Arc<str>,
     /// When work must stop so that it can be saved before the invocation is killed.
     pub stop_at: Timestamp,
+    pub(crate) origin: Arc<Origin>,
+    fault: Arc<Mutex<Option<Fault>>>,
     work: TaskTracker,
+    /// The runtime's own, which is `work` unless this scope is nested.
+    outermost_work: TaskTracker,
+}
+
+/// Why a scope's work failed, in words that are safe in a log.
+#[derive(Clone, Debug)]
+pub(crate) struct Fault {
+    pub cause: String,
+    pub blame: Option<&'static str>,
+}
+
+impl Fault {
+    pub fn new(cause: &str, blame: Option<&'static str>) -> Self {
+        Self { cause: cause.into(), blame }
+    }
 }
 
 impl Scope {
@@ -30,7 +48,16 @@ impl Scope {
         let now = clock::now();
         let left = clock::between(now, deadline);
         let stop_at = clock::after(now, left - WIND_DOWN.min(left / 4));
-        Self { request_id, trace_id: None, base_url: "".into(), stop_at, work }
+        Self {
+            request_id,
+            trace_id: None,
+            base_url: "".into(),
+            stop_at,
+            origin: Arc::default(),
+            fault: Arc::default(),
+            outermost_work: work.clone(),
+            work,
+        }
     }
 
     pub fn time_left(&self) -> Duration {
@@ -42,9 +69,28 @@ impl Scope {
         self.work.spawn(work)
     }
 
+    /// Runs `work` before the process freezes, but holds up no one who waits for a nested scope.
+    pub(crate) fn spawn_last(&self, work: impl Future<Output = ()> + Send + 'static) {
+        self.outermost_work.spawn(work);
+    }
+
+    /// The same scope, with more known of where its calls come from.
+    pub(crate) fn with_origin(mut self, change: impl FnOnce(&mut Origin)) -> Self {
+        change(Arc::make_mut(&mut self.origin));
+        self
+    }
+
+    pub(crate) fn fault(&self) -> Option<Fault> {
+        self.fault.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    pub(crate) fn set_fault(&self, fault: Fault) {
+        *self.fault.lock().unwrap_or_else(PoisonError::into_inner) = Some(fault);
+    }
+
     /// A scope with work of its own, for which its maker must wait with [`Scope::finished`].
     pub fn nested(&self) -> Self {
-        Self { work: TaskTracker::new(), ..self.clone() }
+        Self { work: TaskTracker::new(), fault: Arc::default(), ..self.clone() }
     }
 
     /// Waits until all that was spawned has ended.

@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::keys::is_id;
 use super::{IssuedKey, Limits};
 
 const OPERATOR: &str = "operator";
@@ -28,11 +29,15 @@ impl Owner {
         Self(id)
     }
 
+    pub(crate) fn parse(text: &str) -> Option<Self> {
+        Some(Self(text.into())).filter(|owner| !owner.is_issued() || is_id(text))
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }
 
-    pub(super) fn is_issued(&self) -> bool {
+    pub(crate) fn is_issued(&self) -> bool {
         ![OPERATOR, DEFAULT, ANONYMOUS].contains(&self.as_str())
     }
 }

@@ -1,17 +1,17 @@
 //! Issued keys. A key reads `wp_<id>_<secret>`, so it is found by its id, and only its hash is stored.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use futures_util::future::try_join_all;
 use jiff::Timestamp;
 use secrecy::SecretString;
-use serde::{Deserialize, Serialize};
 
-use super::Owner;
+use super::{IssuedKey, Limits, Owner};
 use crate::cache::{Cached, lock};
 use crate::clock;
-use crate::hash::{random_token, same_secret, sha256};
+use crate::hash::random_token;
 use crate::money::Budget;
 use crate::store::{Shared, Store, StoreError, unique_id};
 
@@ -19,29 +19,8 @@ const PREFIX: &str = "key#";
 const MAX_AGE: Duration = Duration::from_secs(5);
 /// Bounds what made-up ids can make an instance remember.
 const MAX_CACHED: usize = 1024;
-
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Limits {
-    pub budget: Option<Budget>,
-    /// Tasks a minute.
-    pub rpm: Option<u32>,
-    /// The combos and targets that it may use; all if `None`.
-    pub combos: Option<Vec<String>>,
-    /// Whether it may delegate to the Conductor hub.
-    pub conductor: bool,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct IssuedKey {
-    pub id: Owner,
-    pub name: String,
-    pub limits: Limits,
-    pub created_at: Timestamp,
-    hash: String,
-    /// The hash of the secret before the last rotation, and until when it works.
-    previous: Option<(String, Timestamp)>,
-    revoked: bool,
-}
+/// For the names of more keys than this, the whole list is read.
+const FEW_KEYS: usize = 50;
 
 /// What a report may say of a key.
 #[derive(Clone, Debug)]
@@ -52,11 +31,13 @@ pub(crate) struct KeyRecord {
     pub is_revoked: bool,
 }
 
-impl IssuedKey {
-    pub(super) fn accepts(&self, secret: &str) -> bool {
-        let previous = self.previous.as_ref().filter(|(_, until)| clock::now() < *until).map(|(hash, _)| hash);
-        let offered = sha256(secret);
-        [&self.hash].into_iter().chain(previous).any(|hash| same_secret(hash, &offered))
+/// By id, the name of each key and whether it is revoked.
+pub(crate) struct KeyNames(HashMap<String, (String, bool)>);
+
+impl KeyNames {
+    /// An owner that is no issued key goes by its id.
+    pub fn of(&self, id: &str) -> (String, bool) {
+        self.0.get(id).cloned().unwrap_or_else(|| (id.into(), false))
     }
 }
 
@@ -74,20 +55,41 @@ impl Keys {
         Some(secret.strip_prefix("wp_")?.split_once('_')?.0).filter(|id| is_id(id))
     }
 
-    /// A key that has not been revoked.
+    /// A key that works now.
     pub(super) async fn get(&self, id: &str) -> Result<Option<IssuedKey>, StoreError> {
-        let slot = self.slot(id);
-        let name = format!("{PREFIX}{id}");
-        let key = slot.get(|| self.shared.read(&name)).await?;
-        Ok((*key).clone().filter(|key| !key.revoked))
+        Ok(self.cached(id).await?.filter(|key| !key.revoked && !key.is_expired()))
     }
 
-    /// Oldest first.
+    /// As it is stored now, revoked or not.
+    pub(crate) async fn find(&self, id: &str) -> Result<Option<IssuedKey>, StoreError> {
+        if is_id(id) { self.shared.read(&format!("{PREFIX}{id}")).await } else { Ok(None) }
+    }
+
+    /// When the key with this secret expired, if that is why it is refused.
+    pub(crate) async fn expired_at(&self, secret: &str) -> Option<Timestamp> {
+        let key = self.cached(Self::id_in(secret)?).await.ok()??;
+        key.expires_at.filter(|_| key.is_expired() && !key.revoked && key.accepts(secret))
+    }
+
+    /// Those that are not revoked, oldest first.
     pub async fn list(&self) -> Result<Vec<IssuedKey>, StoreError> {
-        let all = self.shared.read_all::<IssuedKey>(PREFIX).await?;
-        let mut keys: Vec<_> = all.into_iter().map(|(_, key)| key).filter(|key| !key.revoked).collect();
+        Ok(self.list_all().await?.into_iter().filter(|key| !key.revoked).collect())
+    }
+
+    /// Revoked ones too, oldest first.
+    pub(crate) async fn list_all(&self) -> Result<Vec<IssuedKey>, StoreError> {
+        let mut keys: Vec<IssuedKey> = self.shared.read_all(PREFIX).await?.into_iter().map(|(_, key)| key).collect();
         keys.sort_by_key(|key| key.created_at);
         Ok(keys)
+    }
+
+    pub(crate) async fn names(&self, ids: BTreeSet<String>) -> Result<KeyNames, StoreError> {
+        let keys = if ids.len() > FEW_KEYS {
+            self.list_all().await?
+        } else {
+            try_join_all(ids.iter().map(|id| self.cached(id))).await?.into_iter().flatten().collect()
+        };
+        Ok(KeyNames(keys.into_iter().map(|key| (key.id.to_string(), (key.name, key.revoked))).collect()))
     }
 
     /// The key of `owner`, or else every key: revoked ones too, as their spend remains, and those that are not issued.
@@ -95,10 +97,7 @@ impl Keys {
         let (issued, fixed) = match owner {
             Some(owner) if owner.is_issued() => (Vec::from_iter(self.get(owner.as_str()).await?), Vec::new()),
             Some(owner) => (Vec::new(), vec![owner.clone()]),
-            None => {
-                let all = self.shared.read_all::<IssuedKey>(PREFIX).await?;
-                (all.into_iter().map(|(_, key)| key).collect(), Owner::fixed().into())
-            }
+            None => (self.list_all().await?, Owner::fixed().into()),
         };
         let of_issued = |key: IssuedKey| KeyRecord {
             owner: key.id,
@@ -112,28 +111,34 @@ impl Keys {
 
     /// The new key, and its secret, which cannot be had again.
     pub async fn issue(&self, name: String, limits: Limits) -> Result<(IssuedKey, SecretString), StoreError> {
+        self.issue_until(name, limits, None).await
+    }
+
+    pub(crate) async fn issue_until(
+        &self,
+        name: String,
+        limits: Limits,
+        expires_at: Option<Timestamp>,
+    ) -> Result<(IssuedKey, SecretString), StoreError> {
         let id = unique_id();
         let secret = new_secret(&id);
-        let key = IssuedKey {
-            id: Owner::of_key(id),
-            name,
-            limits,
-            created_at: clock::now(),
-            hash: sha256(&secret),
-            previous: None,
-            revoked: false,
-        };
+        let mut key = IssuedKey::new(Owner::of_key(id), name, limits, &secret);
+        key.expires_at = expires_at;
         self.shared.modify(&format!("{PREFIX}{}", key.id), |_| Some(key.clone())).await?;
         Ok((key, secret.into()))
     }
 
-    /// A new secret for the same owner. The old one works for `overlap` more.
+    /// A new secret for the same owner. The old one works for `overlap` more; with none, every old one stops.
     pub async fn rotate(&self, id: &str, overlap: Duration) -> Result<Option<(IssuedKey, SecretString)>, StoreError> {
         let secret = new_secret(id);
         let until = clock::after(clock::now(), overlap);
-        let rotated = self
-            .change(id, |key| key.previous = Some((std::mem::replace(&mut key.hash, sha256(&secret)), until)))
-            .await?;
+        let replace = |key: &mut IssuedKey| {
+            key.replace_secret(&secret, until);
+            if overlap.is_zero() {
+                key.stop_old_secrets();
+            }
+        };
+        let rotated = self.change(id, replace).await?;
         Ok(rotated.map(|key| (key, secret.into())))
     }
 
@@ -157,6 +162,11 @@ impl Keys {
         changed
     }
 
+    async fn cached(&self, id: &str) -> Result<Option<IssuedKey>, StoreError> {
+        let slot = self.slot(id);
+        Ok(Option::clone(&*slot.get(|| self.find(id)).await?))
+    }
+
     fn slot(&self, id: &str) -> Arc<Cached<Option<IssuedKey>>> {
         let mut cache = lock(&self.cache);
         if cache.len() >= MAX_CACHED {
@@ -166,7 +176,7 @@ impl Keys {
     }
 }
 
-fn is_id(text: &str) -> bool {
+pub(super) fn is_id(text: &str) -> bool {
     text.len() == 16 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 

@@ -1,14 +1,16 @@
 //! Who is calling: the operator, a holder of a key, or no one in particular.
 
 mod caller;
+mod issued;
 mod keys;
 mod sessions;
 
 use std::sync::Arc;
 
 pub use caller::{Caller, Owner};
-pub(crate) use keys::KeyRecord;
-pub use keys::{IssuedKey, Keys, Limits};
+pub use issued::{IssuedKey, Limits};
+pub use keys::Keys;
+pub(crate) use keys::{KeyNames, KeyRecord};
 pub use sessions::{Login, SESSION_LIFE, Sessions};
 
 use crate::hash::same_secret;
@@ -110,7 +112,7 @@ impl Access {
         })
     }
 
-    /// The caller for whom a job runs; `None` if its key has been revoked since.
+    /// The caller for whom a job runs; `None` if its key has been revoked or has expired since.
     pub async fn resume(&self, owner: &Owner) -> Result<Option<Caller>, StoreError> {
         if !owner.is_issued() {
             return Ok(Some(Caller::of(owner.clone())));

@@ -1,6 +1,7 @@
 //! The command line: the two ways to run waypost, and the operator's client for a running one.
 
 mod ask;
+mod calls;
 mod client;
 mod config;
 mod doctor;
@@ -85,7 +86,9 @@ enum Remote {
         #[command(subcommand)]
         command: Option<keys::Command>,
     },
-    /// Show spend by key, model or day
+    /// List past calls, or tell the story of one
+    Calls(calls::Args),
+    /// Show spend by key, model, provider, day or tag
     Spend(spend::Args),
     /// List, add or reset providers
     Providers {
@@ -138,6 +141,7 @@ async fn call(client: &Client, command: Remote, env: &Vars) -> Result<(), Failur
         Remote::Disable => status::switch(client, false).await,
         Remote::Tasks(args) => tasks::run(client, args).await,
         Remote::Keys { command } => keys::run(client, command).await,
+        Remote::Calls(args) => calls::run(client, args).await,
         Remote::Spend(args) => spend::run(client, args).await,
         Remote::Providers { command } => providers::run(client, command).await,
         Remote::Config(command) => config::run(client, command, env).await,

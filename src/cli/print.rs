@@ -1,6 +1,6 @@
 //! Output. Text from callers, models and servers must not reach a terminal as control codes.
 
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 
 use comfy_table::{Table, presets};
 use serde_json::Value;
@@ -26,6 +26,11 @@ pub fn json(value: &Value) {
 pub fn raw(text: &str) {
     let mut out = std::io::stdout();
     out.write_all(text.as_bytes()).and_then(|()| out.flush()).ok();
+}
+
+/// A file's text exactly, unless it goes to a terminal.
+pub fn file(text: &str) {
+    if std::io::stdout().is_terminal() { raw(&plain(text)) } else { raw(text) }
 }
 
 pub fn line(text: &str) {

@@ -1,78 +1,119 @@
 //! `waypost spend`.
 
-use std::collections::BTreeMap;
-
+use clap::ValueEnum;
 use http::Method;
-use serde::Serialize;
-use serde_json::json;
+use serde_json::{Map, Value, json};
 
 use super::client::{Client, typed};
 use super::failure::Failure;
-use super::print::table;
-use crate::http::{KeyView, UsageRow};
-use crate::money::Usd;
+use super::print::{self, table};
+use crate::http::{SpendRow, SpendView};
+use crate::ledger::Grouping;
 
 #[derive(clap::Args)]
 pub struct Args {
-    #[arg(long, value_enum, default_value = "model")]
-    by: Group,
-    /// Days of UTC, up to and including today
+    /// One or more, with commas
+    #[arg(long, value_enum, value_delimiter = ',', default_value = "model")]
+    by: Vec<Grouping>,
+    /// Days of UTC, up to and including the last
     #[arg(long, default_value_t = 30, value_parser = clap::value_parser!(u16).range(1..=400))]
     days: u16,
-}
-
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Group {
-    Key,
-    Model,
-    Day,
-}
-
-#[derive(Default, Serialize)]
-struct Sum {
-    requests: u64,
-    tokens: u64,
-    cost_usd: Usd,
+    /// The first day, such as 2030-01-31
+    #[arg(long, value_name = "DAY", conflicts_with = "days")]
+    from: Option<String>,
+    /// The last day [default: today]
+    #[arg(long, value_name = "DAY")]
+    to: Option<String>,
+    /// Only this key
+    #[arg(long, value_name = "ID")]
+    key: Option<String>,
+    /// Only this provider
+    #[arg(long, value_name = "ID")]
+    provider: Option<String>,
+    /// Only this model
+    #[arg(long, value_name = "NAME")]
+    model: Option<String>,
+    /// Only calls with this tag
+    #[arg(long)]
+    tag: Option<String>,
+    /// Print CSV, for a spreadsheet
+    #[arg(long)]
+    csv: bool,
 }
 
 pub async fn run(client: &Client, args: Args) -> Result<(), Failure> {
-    let usage = client.json(client.request(Method::GET, &["api", "usage"]).query(&[("days", args.days)])).await?;
-    let mut sums = BTreeMap::<String, Sum>::new();
-    let mut unpriced = 0;
-    for row in typed::<Vec<UsageRow>>(&usage["rows"])? {
-        let group = match args.by {
-            Group::Key => row.key,
-            Group::Model => row.target,
-            Group::Day => row.day,
-        };
-        let sum = sums.entry(group).or_default();
-        *sum = Sum {
-            requests: sum.requests + row.requests,
-            tokens: sum.tokens + row.tokens,
-            cost_usd: sum.cost_usd + row.cost_usd,
-        };
-        unpriced += row.unpriced;
+    let by: Vec<_> = args.by.iter().map(|grouping| name(*grouping)).collect();
+    let ends_today = args.from.is_none() && args.to.is_none();
+    let query = [
+        ("by", Some(by.join(","))),
+        ("days", args.from.is_none().then(|| args.days.to_string())),
+        ("from", args.from),
+        ("to", args.to),
+        ("key", args.key),
+        ("provider", args.provider),
+        ("model", args.model),
+        ("tag", args.tag),
+        ("format", args.csv.then(|| "csv".into())),
+    ];
+    let request = client.request(Method::GET, &["api", "spend"]).query(&query);
+    if args.csv {
+        let file = client.send(request).await?.bytes().await.map_err(Failure::unreachable)?;
+        print::file(&String::from_utf8_lossy(&file));
+        return Ok(());
     }
-    // Only the operator can read the keys' names.
-    let listed = if args.by == Group::Key { client.get(&["api", "keys"]).await.ok() } else { None };
-    let keys: Vec<KeyView> = listed.and_then(|listed| typed(&listed["keys"]).ok()).unwrap_or_default();
-    let total: Usd = sums.values().map(|sum| sum.cost_usd).sum();
-    client.show(
-        &json!({"since": usage["since"], "total_usd": total, "unpriced_requests": unpriced, "groups": sums}),
-        || {
-            let label = |id: &String| {
-                keys.iter().find(|key| key.id == *id).map_or(id.clone(), |key| format!("{id} ({})", key.name))
-            };
-            let rows = sums.iter().map(|(id, sum)| {
-                [label(id), sum.requests.to_string(), sum.tokens.to_string(), sum.cost_usd.to_string()]
-            });
-            let caveat = if unpriced > 0 {
-                format!(", leaving out {unpriced} requests with no known price")
-            } else {
-                String::new()
-            };
-            let head = ["KEY", "MODEL", "DAY"][args.by as usize];
-            format!("{}\n${total} in {} days{caveat}", table([head, "REQUESTS", "TOKENS", "USD"], rows), args.days)
-        },
-    )
+    let answer = client.json(request).await?;
+    let spend: SpendView = typed(&answer)?;
+    let range =
+        if ends_today { format!("in {} days", args.days) } else { format!("from {} to {}", spend.from, spend.to) };
+    client.show(&with_summary(answer, &spend), || describe(&spend, &range))
+}
+
+fn with_summary(mut answer: Value, spend: &SpendView) -> Value {
+    let mut groups = Map::new();
+    for row in &spend.rows {
+        let values: Vec<_> = spend.by.iter().map(|grouping| row.value(*grouping).unwrap_or_default()).collect();
+        let sums = json!({"requests": row.sums.requests, "tokens": tokens(row), "cost_usd": row.sums.cost_usd});
+        groups.insert(values.join(","), sums);
+    }
+    answer["since"] = json!(spend.from);
+    answer["total_usd"] = json!(spend.total.cost_usd);
+    answer["unpriced_requests"] = json!(spend.total.unpriced);
+    answer["groups"] = groups.into();
+    answer
+}
+
+fn describe(spend: &SpendView, range: &str) -> String {
+    let head: Vec<_> = spend.by.iter().map(|grouping| name(*grouping).to_uppercase()).collect();
+    let rows = spend.rows.iter().map(|row| {
+        let labels: Vec<_> = spend.by.iter().map(|grouping| label(row, *grouping)).collect();
+        let is_unpriced = row.sums.unpriced > 0 && row.sums.unpriced == row.sums.requests;
+        let cost = if is_unpriced { "unknown".into() } else { row.sums.cost_usd.to_string() };
+        [labels.join(", "), row.sums.requests.to_string(), tokens(row).to_string(), cost]
+    });
+    let mut text = table([&head.join(", "), "REQUESTS", "TOKENS", "USD"], rows);
+    text += &format!("\n${} {range}", spend.total.cost_usd);
+    if spend.total.unpriced > 0 {
+        text += &format!(", leaving out {} requests with no known price", spend.total.unpriced);
+    }
+    if spend.by.contains(&Grouping::Tag) {
+        text += "; a call with several tags is in the row of each";
+    }
+    text
+}
+
+fn label(row: &SpendRow, grouping: Grouping) -> String {
+    let value = row.value(grouping).unwrap_or("(no tag)");
+    match row.key_name.as_ref().filter(|name| grouping == Grouping::Key && *name != value) {
+        Some(name) if row.key_revoked == Some(true) => format!("{value} ({name}, revoked)"),
+        Some(name) => format!("{value} ({name})"),
+        None => value.into(),
+    }
+}
+
+fn tokens(row: &SpendRow) -> u64 {
+    row.sums.prompt_tokens.saturating_add(row.sums.completion_tokens)
+}
+
+fn name(grouping: Grouping) -> String {
+    grouping.to_possible_value().map(|value| value.get_name().into()).unwrap_or_default()
 }

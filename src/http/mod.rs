@@ -2,6 +2,7 @@
 
 mod a2a_rest;
 mod auth;
+mod calls;
 mod card;
 mod console;
 mod cors;
@@ -12,8 +13,11 @@ mod login;
 mod mcp;
 mod openapi;
 mod operator;
+mod origin;
 mod output;
+mod query;
 mod rpc;
+mod spend;
 mod status;
 mod switch;
 mod tasks;
@@ -32,8 +36,10 @@ use http::{HeaderValue, Method, StatusCode, Uri};
 use tower::ServiceExt;
 use utoipa_axum::router::OpenApiRouter;
 
-pub use operator::{KeyView, SettingsView};
-pub use usage::UsageRow;
+pub(crate) use calls::CallView;
+pub use operator::SettingsView;
+pub(crate) use operator::{KeyStatus, KeyView};
+pub(crate) use spend::{SpendRow, SpendView};
 
 use self::error::ApiError;
 use crate::app::App;
@@ -63,6 +69,8 @@ fn routes() -> OpenApiRouter<App> {
         status::routes(),
         tasks::routes(),
         usage::routes(),
+        spend::routes(),
+        calls::routes(),
         login::routes(),
         operator::routes(),
         openapi::routes(),

@@ -13,7 +13,7 @@ use utoipa_axum::routes;
 use super::error::ApiError;
 use crate::app::App;
 use crate::clock;
-use crate::ledger::Totals;
+use crate::ledger::{Sums, Totals};
 use crate::money::Usd;
 use crate::protocol::RequestContext;
 
@@ -30,14 +30,22 @@ struct Usage {
     rows: Vec<UsageRow>,
 }
 
-#[derive(Serialize, Deserialize, ToSchema)]
-pub struct UsageRow {
+#[derive(Serialize, ToSchema)]
+struct UsageRow {
     pub day: String,
     /// An issued key's id, `default`, `operator` or `anonymous`.
     pub key: String,
+    pub key_name: String,
+    pub key_revoked: bool,
     /// `provider/model`.
     pub target: String,
+    /// Calls to the provider: `answered` plus `failed`.
+    pub attempts: u64,
+    pub answered: u64,
+    pub failed: u64,
+    /// Attempts that were billed.
     pub requests: u64,
+    /// Failed attempts that are held against the target.
     pub errors: u64,
     /// Requests whose price is unknown and not in `cost_usd`.
     pub unpriced: u64,
@@ -58,12 +66,21 @@ async fn usage(context: RequestContext, Query(query): Query<UsageQuery>) -> Resu
     for row in context.engine.services.ledger.usage(context.caller.view(), since).await? {
         merged.entry((row.day, row.owner, row.target)).or_default().add(&row.totals);
     }
+    let names =
+        context.engine.services.access.keys.names(merged.keys().map(|(_, key, _)| key.clone()).collect()).await?;
     let rows = merged.into_iter().map(|((day, key, target), totals)| {
         let Totals { requests, errors, unpriced, cost, .. } = totals;
+        let Sums { attempts, answered, failed, .. } = Sums::of(&totals);
+        let (key_name, key_revoked) = names.of(&key);
         UsageRow {
             day: day.to_string(),
             key,
+            key_name,
+            key_revoked,
             target,
+            attempts,
+            answered,
+            failed,
             requests,
             errors,
             unpriced,

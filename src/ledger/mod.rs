@@ -1,8 +1,11 @@
 //! Money and rates: what each key may spend, and what it has spent.
 
 mod budget;
+mod by_key;
 mod latency;
 mod rate;
+mod rows;
+mod spend;
 mod today;
 mod usage;
 
@@ -11,6 +14,7 @@ use std::sync::Arc;
 pub use budget::{Balance, Held, Hold};
 pub use latency::Latencies;
 pub(crate) use rate::RateError;
+pub(crate) use spend::{Group, Grouping, SpendQuery, Sums};
 pub use today::Today;
 pub use usage::{Row, Totals};
 
@@ -22,14 +26,16 @@ use crate::store::Store;
 
 #[derive(Clone)]
 pub struct Ledger {
-    store: Store,
+    pub(crate) store: Store,
     shards: u16,
     today: Arc<Cached<Today>>,
+    /// What is recorded through this handle is also put down to these tags, sorted and with commas between them.
+    tags: Option<Arc<str>>,
 }
 
 impl Ledger {
     pub fn new(store: Store, settings: &Settings) -> Self {
-        Self { store, shards: settings.shards, today: Arc::new(Today::cache(settings.shards)) }
+        Self { store, shards: settings.shards, today: Arc::new(Today::cache(settings.shards)), tags: None }
     }
 }
 

@@ -3,18 +3,21 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures_util::future::try_join_all;
 use jiff::civil::Date;
 
+use super::rows::{Book, Range};
 use super::{Latencies, Ledger, from_picos, picos};
 use crate::access::Owner;
 use crate::clock;
 use crate::money::Usd;
-use crate::store::{Item, Key, Query, StoreError, Write};
+use crate::origin::Tags;
+use crate::store::{Item, Key, StoreError, Write};
 
-const KEPT: Duration = Duration::from_secs(400 * 86_400);
-/// DynamoDB takes 100 items in a transaction.
-const ROWS_PER_WRITE: usize = 100;
+pub(super) const KEPT: Duration = Duration::from_secs(400 * 86_400);
+/// DynamoDB takes 100 items in a transaction, and a target of a tagged call has two.
+const TARGETS_PER_WRITE: usize = 50;
+/// Between the target and the tags in a sort key. No tag holds it.
+pub(super) const BEFORE_TAGS: char = '\t';
 
 /// What some attempts came to.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -86,7 +89,7 @@ impl Totals {
         ]
     }
 
-    fn of_item(item: &Item) -> Self {
+    pub(super) fn of_item(item: &Item) -> Self {
         let buckets =
             item.attrs.keys().filter_map(|name| Some((name.strip_prefix('l')?.parse().ok()?, item.count(name))));
         let mut totals =
@@ -105,13 +108,25 @@ impl<'a> std::iter::Sum<&'a Self> for Totals {
 }
 
 impl Ledger {
+    pub(crate) fn tagging(self, tags: &Tags) -> Self {
+        let mut tags = tags.as_slice().to_vec();
+        tags.sort_unstable();
+        Self { tags: (!tags.is_empty()).then(|| tags.join(",").into()), ..self }
+    }
+
     /// Adds a task's attempts, each under its target, exactly once.
     pub async fn record(&self, owner: &Owner, attempts: &[(Arc<str>, Totals)]) -> Result<(), StoreError> {
         let cached = self.today.last();
-        for rows in attempts.chunks(ROWS_PER_WRITE) {
-            self.store
-                .transact(rows.iter().map(|(target, totals)| self.addition(owner, target, totals.clone())).collect())
-                .await?;
+        for targets in attempts.chunks(TARGETS_PER_WRITE) {
+            let mut writes = Vec::new();
+            for (target, totals) in targets {
+                writes.push(self.addition(owner, target, totals.clone()));
+                if let Some(tags) = &self.tags {
+                    let tagged = format!("{target}{BEFORE_TAGS}{tags}");
+                    writes.push(self.addition_to(Book::Tagged, owner, &tagged, totals.clone()));
+                }
+            }
+            self.store.transact(writes).await?;
         }
         // A reading taken since may hold these already, so only the one from before the write is added to.
         if let Some(today) = cached {
@@ -120,9 +135,14 @@ impl Ledger {
         Ok(())
     }
 
-    pub(super) fn addition(&self, owner: &Owner, target: &str, mut totals: Totals) -> Write {
+    pub(super) fn addition(&self, owner: &Owner, target: &str, totals: Totals) -> Write {
+        self.addition_to(Book::All, owner, target, totals)
+    }
+
+    fn addition_to(&self, book: Book, owner: &Owner, target: &str, mut totals: Totals) -> Write {
         let now = clock::now();
-        let key = Key::new(partition(fastrand::u16(..self.shards)), format!("{}#{owner}#{target}", clock::day(now)));
+        let key =
+            Key::new(book.partition(fastrand::u16(..self.shards)), format!("{}#{owner}#{target}", clock::day(now)));
         let write = Write::update(key)
             .add("cost", picos(totals.cost))
             .expires(clock::after(clock::start_of(clock::day(now)), KEPT));
@@ -141,24 +161,9 @@ impl Ledger {
     }
 
     pub(super) async fn rows(&self, owner: Option<&Owner>, since: Date, may_lag: bool) -> Result<Vec<Row>, StoreError> {
-        let first = since.max(clock::day(clock::before(clock::now(), KEPT))).to_string();
-        let row = |item: Item| {
-            let (day, rest) = item.key.sort.split_once('#')?;
-            let (row_owner, target) =
-                rest.split_once('#').filter(|(id, _)| owner.is_none_or(|owner| owner.as_str() == *id))?;
-            Some(Row {
-                day: day.parse().ok()?,
-                owner: row_owner.into(),
-                target: target.into(),
-                totals: Totals::of_item(&item),
-            })
-        };
-        let query = |shard| Query::between(partition(shard), &first, "").lagging(may_lag);
-        let shards = (0..self.shards).map(|shard| self.store.gather(query(shard), row));
-        Ok(try_join_all(shards).await?.into_iter().flatten().collect())
+        let mut rows = Vec::new();
+        let range = Range { book: Book::All, owner, from: since, to: Date::MAX, may_lag };
+        self.each_row(range, |row| rows.push(row)).await?;
+        Ok(rows)
     }
-}
-
-fn partition(shard: u16) -> String {
-    format!("usage#{shard}")
 }

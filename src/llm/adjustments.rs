@@ -39,7 +39,7 @@ impl Adjustments {
         &self.lines
     }
 
-    fn add_line(&mut self, line: String) {
+    pub fn add_line(&mut self, line: String) {
         if self.listed.insert(line.clone()) {
             self.lines.push(line);
         }

@@ -46,6 +46,8 @@ pub(crate) struct ProviderCall {
     silent_after: Instant,
     last_output: Instant,
     pub quota: Option<(Quota, QuotaDetail)>,
+    /// The HTTP status of the reply, once there is one.
+    pub status: Option<u16>,
 }
 
 impl ProviderCall {
@@ -60,6 +62,7 @@ impl ProviderCall {
             silent_after: now + patience.first_output,
             last_output: now,
             quota: None,
+            status: None,
         }
     }
 
@@ -70,6 +73,7 @@ impl ProviderCall {
             Ok(Err(error)) => return self.decoder.end(Some(error)),
             Err(_) => return self.decoder.end(Some(self.silence())),
         };
+        self.status = Some(response.status().as_u16());
         self.quota = headers::quota(response.headers(), clock::now());
         if response.status().is_success() {
             self.decoder.transcript.progress.is_accepted = true;

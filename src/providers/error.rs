@@ -107,6 +107,18 @@ impl CallError {
     }
 }
 
+impl Blame {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Request => "request",
+            Self::Key => "key",
+            Self::Model => "model",
+            Self::Provider => "provider",
+            Self::Ourselves => "ourselves",
+        }
+    }
+}
+
 impl Cause {
     pub fn blame(self) -> Blame {
         match self {

@@ -47,6 +47,8 @@ pub(super) struct OpenAttempt {
 pub(super) struct Attempt {
     pub candidate: Candidate,
     pub ended: Ended,
+    pub status: Option<u16>,
+    pub time: Duration,
     pub bill: Option<Bill>,
     pub finish_reason: Option<String>,
     pub stop_sequence: Option<String>,
@@ -147,6 +149,8 @@ impl OpenAttempt {
             stop_sequence: progress.stop_sequence.clone(),
             candidate: self.candidate,
             ended,
+            status: self.call.status,
+            time,
             first_content: self.first_content,
             adjustments: self.adjustments,
             lowered_by: self.lowered_by,

@@ -44,19 +44,19 @@ impl Router {
         let mut nothing_said = Request::default();
         nothing_said.sampling.max_tokens = Some(1);
         let chat = Chat { request: nothing_said, earlier_turns: Vec::new(), options };
-        let mut planner = self.planner(&caller, &chat, Purpose::Embed).await?;
+        let mut recorder = self.recorder(&scope, &caller, chat.options.name.as_deref());
+        let mut planner = self.planner(&caller, &chat, Purpose::Embed).await.map_err(|error| recorder.failed(error))?;
         let gathered = Gathered::new(request);
         planner.requirements.demand.size = size(request, &gathered.missing());
         let mut choice = planner.choose(holds.ceiling());
         choice.leave_out(|target| obstacle(target, &planner.selection, request));
         let fallbacks = Fallbacks::new(&choice.candidates, &planner.loaded.quirks, false);
-        let mut routing = Routing::new(self.clone(), planner, choice, holds, scope, stop);
+        let mut routing = Routing::new(self.clone(), planner, choice, holds, recorder, scope, stop);
         let vectors = routing.gather(fallbacks, request, gathered).await;
         let tokens = routing.log.attempts().iter().map(|attempt| attempt.totals.prompt_tokens).sum();
         match vectors {
             Ok(vectors) => Ok(Embedded { vectors, tokens, account: routing.finish(None)?.account }),
-            Err(error) if routing.log.attempts().is_empty() => Err(error.into()),
-            Err(_) => Err(routing.log.failure()),
+            Err(error) => Err(routing.failure(Some(error))),
         }
     }
 }

@@ -13,6 +13,7 @@ pub mod health;
 mod holds;
 mod names;
 mod planning;
+mod recorder;
 mod released;
 mod report;
 mod routing;
@@ -38,6 +39,7 @@ pub(crate) use standing::{ProviderStanding, Standing, Standings};
 use self::choice::Needs;
 use self::health::{HealthBoard, ProviderStatus};
 use crate::access::Caller;
+use crate::history::History;
 use crate::ledger::{Hold, Ledger};
 use crate::llm::{Message, Request};
 use crate::money::Usd;
@@ -54,6 +56,7 @@ pub struct Router {
     pub health: HealthBoard,
     client: Client,
     pub(crate) ledger: Ledger,
+    pub(crate) history: Arc<History>,
     live: Arc<Live>,
     daily_budget: Option<Usd>,
     /// This instance's calls through each round-robin or weighted combo.
@@ -98,7 +101,16 @@ pub(crate) struct RouteContext {
 
 impl Router {
     pub fn new(client: Client, shared: Shared, ledger: Ledger, live: Arc<Live>, daily_budget: Option<Usd>) -> Self {
-        Self { health: HealthBoard::new(shared), client, ledger, live, daily_budget, rotations: Arc::default() }
+        let history = Arc::new(History::off(ledger.store.clone()));
+        Self {
+            health: HealthBoard::new(shared),
+            client,
+            ledger,
+            history,
+            live,
+            daily_budget,
+            rotations: Arc::default(),
+        }
     }
 
     pub async fn statuses(&self) -> Result<Vec<ProviderStatus>, StoreError> {

@@ -13,6 +13,7 @@ use super::fallback::{Fallbacks, Try, ruled_out};
 use super::health::{Finding, HealthReporter};
 use super::holds::{BudgetHolds, Cover};
 use super::planning::{Planner, Purpose};
+use super::recorder::Recorder;
 use super::{Chat, Completion, Finished, RouteContext, RouteError, RouteFailure, Router};
 use crate::clock;
 use crate::providers::Cause;
@@ -32,6 +33,7 @@ pub(super) struct Routing {
     pub planner: Planner,
     pub log: AttemptLog,
     pub health: HealthReporter,
+    recorder: Recorder,
     holds: BudgetHolds,
     /// When the wait for others' holds ends, over all of the request's attempts.
     hold_deadline: Instant,
@@ -53,16 +55,16 @@ impl Router {
     pub(crate) async fn chat(&self, context: RouteContext, chat: &Chat) -> Result<Completion, RouteFailure> {
         let RouteContext { caller, scope, stop, hold } = context;
         let holds = BudgetHolds::new(self.ledger.clone(), scope.clone(), &caller, hold);
-        chat.request.check().map_err(RouteError::from)?;
-        let planner = self.planner(&caller, chat, Purpose::Call).await?;
+        let mut recorder = self.recorder(&scope, &caller, chat.options.name.as_deref());
+        chat.request.check().map_err(|error| recorder.failed(error.into()))?;
+        let planner = self.planner(&caller, chat, Purpose::Call).await.map_err(|error| recorder.failed(error))?;
         let choice = planner.choose(holds.ceiling());
         let has_default_cap = chat.request.sampling.max_tokens.is_none();
         let fallbacks = Fallbacks::new(&choice.candidates, &planner.loaded.quirks, has_default_cap);
-        let mut routing = Routing::new(self.clone(), planner, choice, holds, scope, stop);
+        let mut routing = Routing::new(self.clone(), planner, choice, holds, recorder, scope, stop);
         match routing.commit(fallbacks, chat).await {
             Ok(()) if routing.open.is_some() => Ok(Completion::new(routing)),
-            Ok(()) => Err(routing.log.failure()),
-            Err(error) => Err(routing.log.cut_short_by(error)),
+            outcome => Err(routing.failure(outcome.err())),
         }
     }
 }
@@ -73,6 +75,7 @@ impl Routing {
         planner: Planner,
         choice: Choice,
         holds: BudgetHolds,
+        recorder: Recorder,
         scope: Scope,
         stop: CancellationToken,
     ) -> Box<Self> {
@@ -83,11 +86,21 @@ impl Routing {
             deadline: scope.stop_at,
             health: HealthReporter::new(router.health.clone(), scope, vars, planner.health.clone()),
             planner,
+            recorder,
             holds,
             stop,
             open: None,
             router,
         })
+    }
+
+    /// Why no target answered. `interruption` is what kept the next one from being tried, if anything did.
+    pub fn failure(&mut self, interruption: Option<RouteError>) -> RouteFailure {
+        let RouteFailure { error, account } = match interruption {
+            Some(error) => self.log.cut_short_by(error),
+            None => self.log.failure(),
+        };
+        RouteFailure { error: self.recorder.failed(error), account }
     }
 
     /// Leaves the attempt that gave content open, if any did.
@@ -113,6 +126,7 @@ impl Routing {
             let prepared = match self.prepare(&next, fallbacks.has_another_target()).await {
                 Ok(prepared) => prepared,
                 Err(Skip::Target(obstacle)) => {
+                    self.recorder.skipped(&obstacle);
                     self.log.skip(&next.target, obstacle);
                     continue;
                 }
@@ -226,6 +240,7 @@ impl Routing {
         let target = &attempt.candidate.target;
         self.health.report(target, finding(&attempt, was_hurried));
         self.holds.charge(&target.name, &attempt.totals);
+        self.recorder.attempted(&attempt);
         self.log.end(attempt);
     }
 

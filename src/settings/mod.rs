@@ -125,7 +125,7 @@ fn switch(vars: &Vars, name: &str) -> Result<Option<bool>, BadSetting> {
     parsed(vars, name, "true or false", |text| text.to_lowercase().parse().ok())
 }
 
-fn number(vars: &Vars, name: &str, default: u64, range: RangeInclusive<u64>) -> Result<u64, BadSetting> {
+pub(crate) fn number(vars: &Vars, name: &str, default: u64, range: RangeInclusive<u64>) -> Result<u64, BadSetting> {
     let expected = format!("a whole number from {} to {}", range.start(), range.end());
     Ok(parsed(vars, name, &expected, |text| text.parse().ok().filter(|number| range.contains(number)))?
         .unwrap_or(default))

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use futures_util::FutureExt;
 use futures_util::future::maybe_done;
-use futures_util::{FutureExt, TryFutureExt};
 use tokio::{join, try_join};
 
 use super::head::horizon;
@@ -12,6 +12,8 @@ use super::repository::{Created, Stored};
 use super::{Dialect, Engine, Head, Hook, Input, Reservation, Skill, Task, TaskError, TaskId};
 use crate::access::Caller;
 use crate::config::hint;
+use crate::origin::Origin;
+use crate::router::choice::Options;
 use crate::scope::Scope;
 use crate::{clock, json};
 
@@ -51,7 +53,7 @@ impl Submission {
 #[derive(Clone, Copy)]
 pub(super) enum Runs<'a> {
     Here { runner: &'a str, scope: &'a Scope },
-    InJob,
+    InJob { scope: &'a Scope },
 }
 
 pub(super) enum Admitted {
@@ -72,6 +74,14 @@ impl<'a> Runs<'a> {
     pub fn runner(self) -> Option<&'a str> {
         if let Self::Here { runner, .. } = self { Some(runner) } else { None }
     }
+
+    /// What a job could not know otherwise.
+    pub fn origin_to_store(self) -> Option<Box<Origin>> {
+        match self {
+            Self::InJob { scope } if *scope.origin != Origin::default() => Some(Origin::clone(&scope.origin).into()),
+            _ => None,
+        }
+    }
 }
 
 impl Engine {
@@ -84,10 +94,10 @@ impl Engine {
         submission.check()?;
         // The rare paths are boxed, or their size would be added to the future of every task.
         if let Some(id) = submission.task.clone() {
-            return Box::pin(self.resume(caller, &id, submission, runs.runner())).await;
+            return Box::pin(self.resume(caller, &id, submission, runs)).await;
         }
         if let Some(remote) = self.remote.as_ref().filter(|remote| remote.takes(&submission.skill)) {
-            self.services.ledger.count_request(caller).await?;
+            self.count_send(caller, &submission.input, runs).await?;
             let hook = submission.hook.clone();
             let head = Box::pin(self.delegate_once(&**remote, caller, submission)).await?;
             if let Some(hook) = &hook {
@@ -97,6 +107,19 @@ impl Engine {
         }
         let skill = self.checked_skill(caller, &submission.skill, &submission.input).await?;
         self.create(caller, skill, submission, runs).await
+    }
+
+    /// Counts a send against its key's rate. One that is refused makes no task, but shows in the history.
+    pub(super) async fn count_send(&self, caller: &Caller, input: &Input, runs: Runs<'_>) -> Result<(), TaskError> {
+        let counted = self.services.ledger.count_request(caller).await.map_err(TaskError::from);
+        if let Err(refusal @ TaskError::RateLimited { .. }) = &counted {
+            let (Runs::Here { scope, .. } | Runs::InJob { scope }) = runs;
+            let scope = scope.clone().with_origin(|origin| origin.add_tags_of(&input.metadata));
+            let options = Options::read(&input.metadata).ok();
+            let asked = options.as_ref().and_then(Options::named);
+            self.services.router.record_rate_refusal(&scope, &caller.owner, asked, &refusal.to_string());
+        }
+        counted
     }
 
     pub(super) async fn checked_skill(
@@ -138,6 +161,7 @@ impl Engine {
         head.context = context;
         head.streamed = streamed;
         head.hooked = hook.is_some();
+        head.origin = runs.origin_to_store();
         head.assign(runs.runner(), now);
         let entry = Entry::Input(input);
         let store = async {
@@ -181,7 +205,7 @@ impl Engine {
                 None => Ok(false),
             }
         };
-        let counted = self.services.ledger.count_request(caller).map_err(TaskError::from);
+        let counted = self.count_send(caller, &submission.input, runs);
         let ((), (), is_retry) = try_join!(counted, prepared.map(Ok), is_retry)?;
         let Some(scope) = scope.filter(|_| !is_retry) else {
             return Ok(Reservation::default());

@@ -61,7 +61,7 @@ impl Call {
         Self {
             services,
             earlier_result,
-            scope: scope.nested(),
+            scope: scope.nested().with_origin(|origin| origin.task = Some(head.id.to_string())),
             caller,
             head,
             input,

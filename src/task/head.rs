@@ -12,6 +12,7 @@ use super::counts::Tally;
 use super::log::Extent;
 use super::{Dialect, Event, State, TaskId};
 use crate::access::Owner;
+use crate::origin::Origin;
 use crate::{clock, json};
 
 /// How long a runner may be silent before any reader fails its task.
@@ -60,6 +61,9 @@ pub struct Head {
     /// Whether another service runs the task.
     #[serde(rename = "m", default, skip_serializing_if = "std::ops::Not::not")]
     pub(super) mirrored: bool,
+    /// What the headers of its last send said, for the job that runs it.
+    #[serde(rename = "og", default, skip_serializing_if = "Option::is_none")]
+    pub(super) origin: Option<Box<Origin>>,
 }
 
 impl Head {
@@ -87,6 +91,7 @@ impl Head {
             streamed: false,
             hooked: false,
             mirrored: false,
+            origin: None,
         }
     }
 

@@ -6,14 +6,20 @@ use serde_json::json;
 
 use super::{Head, State, Task, TaskError};
 use crate::clock;
-use crate::router::{Event, Report};
-use crate::scope::Scope;
+use crate::router::Report;
+use crate::scope::{Fault, Scope};
 use crate::services::Services;
 
 pub fn task_ended(services: &Services, scope: &Scope, head: &Head, ended: Result<&Task, &TaskError>, report: &Report) {
     let state = ended.map_or(State::Failed, Task::state);
     let latency_ms = clock::between(head.updated_at(), clock::now()).as_millis() as u64;
-    let fallbacks = report.resilience_trace.iter().filter(|step| step.event == Event::FallbackNeeded).count();
+    let fallbacks = report.fallbacks();
+    // A task's own message may quote its prompt or its answer.
+    let fault = match (ended, state) {
+        (Err(_), _) => Some(Fault::new("its end was not stored", Some("ourselves"))),
+        (_, State::Failed | State::Rejected) => scope.fault().or_else(|| Some(Fault::new("its skill failed", None))),
+        _ => None,
+    };
     let cost_usd = report.cost_envelope.actual.dollars();
     tracing::info!(
         request_id = scope.request_id,
@@ -22,6 +28,8 @@ pub fn task_ended(services: &Services, scope: &Scope, head: &Head, ended: Result
         key_id = head.owner.as_str(),
         skill = head.skill,
         state = state.name(),
+        cause = fault.as_ref().map(|fault| &fault.cause),
+        blame = fault.as_ref().and_then(|fault| fault.blame),
         provider = report.provider,
         model = report.model,
         prompt_tokens = report.usage.as_ref().map(|usage| usage.prompt_tokens),

@@ -1,6 +1,6 @@
 //! The answer to a task that waits for input.
 
-use super::admit::{Admitted, Fresh};
+use super::admit::{Admitted, Fresh, Runs};
 use super::head::horizon;
 use super::log::{self, Entry};
 use super::repository::Stored;
@@ -19,7 +19,7 @@ impl Engine {
         caller: &Caller,
         id: &TaskId,
         submission: Submission,
-        runner: Option<&str>,
+        runs: Runs<'_>,
     ) -> Result<Admitted, TaskError> {
         let mut seen = self.fresh_head(id, |head| head.owner == caller.owner).await?;
         if submission.context.as_ref().is_some_and(|context| context != seen.head.context_id()) {
@@ -47,26 +47,21 @@ impl Engine {
             input.messages.insert(0, Message::from_text(Role::Assistant, task.head.message().unwrap_or_default()));
             skill
         };
-        self.services.ledger.count_request(caller).await?;
+        self.count_send(caller, &input, runs).await?;
         if let Some(hook) = &submission.hook {
             seen = self.attach_hook(seen, hook).await?;
         }
         let entry = Entry::Input(input);
-        let stored = self.reopen(seen, &entry, runner, submission.streamed).await?;
+        let stored = self.reopen(seen, &entry, runs, submission.streamed).await?;
         task.absorb(entry);
         task.head = stored.head.clone();
         Ok(Admitted::Fresh(Box::new(Fresh { skill, stored, task, reservation: Reservation::default() })))
     }
 
     /// Claims a paused task, then appends `entry` to its log as the only writer.
-    async fn reopen(
-        &self,
-        seen: Stored,
-        entry: &Entry,
-        runner: Option<&str>,
-        streamed: bool,
-    ) -> Result<Stored, TaskError> {
+    async fn reopen(&self, seen: Stored, entry: &Entry, runs: Runs<'_>, streamed: bool) -> Result<Stored, TaskError> {
         let tasks = &self.tasks;
+        let runner = runs.runner();
         let now = clock::now();
         let horizon = horizon(now, tasks.ttl);
         let paused_at = seen.head.events.len();
@@ -84,6 +79,7 @@ impl Engine {
             head.runner = Some(mark.clone());
             head.expires = horizon;
             head.streamed = streamed;
+            head.origin = runs.origin_to_store();
             head.log.pieces = extent.pieces;
             is_paused
         };

@@ -19,7 +19,7 @@ use crate::access::Caller;
 use crate::clock;
 use crate::message::{Metadata, ModelTurn};
 use crate::router::Report;
-use crate::scope::Scope;
+use crate::scope::{Fault, Scope};
 use crate::store::StoreError;
 
 /// With a store's round trip, this keeps a cancel under a second.
@@ -45,6 +45,17 @@ enum Stop {
     Deadline,
     Halt,
     StoreLost(StoreError),
+}
+
+impl Stop {
+    fn fault(&self) -> Fault {
+        match self {
+            Self::Overtaken => Fault::new("the task was cancelled or ended elsewhere", None),
+            Self::Deadline => Fault::new("the time limit was reached", Some("request")),
+            Self::Halt => Fault::new("the server was stopped", Some("ourselves")),
+            Self::StoreLost(_) => Fault::new("store unreachable", Some("ourselves")),
+        }
+    }
 }
 
 impl Runner {
@@ -83,7 +94,7 @@ impl Runner {
             Err(error) => Err(error.into()),
         };
         let report = Report::of_last_step(&outcome.metadata, &call.earlier_result);
-        metrics::task_ended(&self.engine.services, &self.scope, &self.stored.head, ended.as_ref(), &report);
+        metrics::task_ended(&self.engine.services, &call.scope, &self.stored.head, ended.as_ref(), &report);
         updates.send(Update::Last(ended.map(Box::new))).ok();
     }
 
@@ -105,6 +116,7 @@ impl Runner {
             () = sleep(time_left) => Stop::Deadline,
             () = halt.cancelled() => Stop::Halt,
         };
+        call.scope.set_fault(stop.fault());
         let metadata = if call.stop() { work.await.metadata } else { Metadata::new() };
         let cause = match stop {
             Stop::Overtaken => "The task was ended from elsewhere".into(),

@@ -51,8 +51,9 @@ impl Engine {
         let engine = self.clone();
         let caller = caller.clone();
         let base_url = scope.base_url.clone();
+        let own_scope = scope.clone();
         let queued = scope.spawn(async move {
-            let (stored, task) = match engine.admit(&caller, submission, Runs::InJob).await? {
+            let (stored, task) = match engine.admit(&caller, submission, Runs::InJob { scope: &own_scope }).await? {
                 Admitted::Fresh(fresh) => (fresh.stored, fresh.task),
                 Admitted::Elsewhere(head) => return engine.read(*head).await,
             };
@@ -95,7 +96,8 @@ impl Engine {
         };
         if let Some(stored) = self.tasks.modify(seen, claim).await?.filter(|stored| stored.head.is_run_by(&id)) {
             let task = Task { head: stored.head.clone(), ..task };
-            let runner = Runner { engine: self.clone(), scope: scope.clone(), skill, id, stored };
+            let scope = scope.clone().with_origin(|origin| *origin = *stored.head.origin.clone().unwrap_or_default());
+            let runner = Runner { engine: self.clone(), scope, skill, id, stored };
             runner.run(caller, task, Reservation::default(), mpsc::unbounded_channel().0).await;
         }
         Ok(())

@@ -84,7 +84,7 @@ fn write_units(calls: &[StoreCall]) -> usize {
     let mut stored = HashMap::new();
     let cost = |call: &'_ StoreCall| match call.action.as_str() {
         "UpdateItem" => units(&call.reply["Attributes"], &[]),
-        // The only one is on a day's usage, which is a few hundred bytes.
+        // The only ones are on a day's usage, whose rows are a few hundred bytes.
         "TransactWriteItems" => 2 * items(&call.request["TransactItems"]).len(),
         "PutItem" => {
             let new = &call.request["Item"];
@@ -111,7 +111,7 @@ async fn a_short_task_uses_few_write_units() {
     let server = world.start().await;
     let (plain, _) = server.issue(json!({})).await;
     let (limited, _) = server.issue(json!({"budget": {"usd": 1, "period": "month"}, "rpm": 99})).await;
-    for (client, most) in [(plain, 10), (limited, 14)] {
+    for (client, most) in [(plain, 12), (limited, 16)] {
         let params = json!({"messages": [{"content": words}]});
         let calls = world
             .aws
@@ -120,6 +120,23 @@ async fn a_short_task_uses_few_write_units() {
         println!("{} write units", write_units(&calls));
         assert!(write_units(&calls) <= most, "{} units", write_units(&calls));
     }
+}
+
+#[tokio::test]
+#[ignore = "needs DynamoDB"]
+async fn the_record_of_a_call_with_many_attempts_and_tags_uses_two_write_units() {
+    let names = Vec::from_iter((0..25).map(|_| uuid::Uuid::new_v4().to_string()));
+    let models: String = names.iter().map(|name| format!("models.{name}.free = true\n")).collect();
+    let targets = json!(Vec::from_iter(names.iter().map(|name| format!("c/{name}"))));
+    let world =
+        World::on(Backend::Dynamo).await.with_provider("c", &format!("{models}[combos.many]\ntargets = {targets}"));
+    names.iter().for_each(|name| world.provider.script(name, Script::refuses(400, "No")));
+    let server = world.start().await;
+    let mut calls = world.aws.watch(server.try_send(json!({"combo": "many", "tags": names[..7]}))).await;
+    calls.retain(|call| is_about(call, &["call#"]));
+    assert_eq!(write_units(&calls), 2);
+    let call = &server.get("/api/calls").await["calls"][0];
+    assert_eq!(items(&call["attempts"]).len() as u64 + call["attempts_left_out"].as_u64().unwrap(), 25);
 }
 
 #[tokio::test]
@@ -184,7 +201,7 @@ async fn a_ten_second_answer_is_saved_about_once_a_second() {
         (write_units(&calls), calls.iter().filter(|call| call.action == "GetItem" || call.action == "Query").count());
     println!("{writes} write units and {reads} reads");
     let seconds = world.provider.last_call().at.elapsed().as_secs() as usize;
-    assert!(writes <= 10 + 3 * seconds && reads <= 6 + 3 * seconds, "{writes} write units and {reads} reads");
+    assert!(writes <= 12 + 3 * seconds && reads <= 6 + 3 * seconds, "{writes} write units and {reads} reads");
 }
 
 async fn ten_thousand_tasks_page_in_order(backend: Backend) {

@@ -39,6 +39,24 @@ async fn frames_arrive_as_sent_and_all_is_written_at_the_freeze() {
 
 #[tokio::test]
 #[ignore = "needs DynamoDB"]
+async fn spans_and_the_record_are_sent_before_the_freeze() {
+    let (sender, exports) = std::sync::mpsc::channel();
+    let collect = move |body: bytes::Bytes| async move {
+        pause(200).await;
+        sender.send(body).unwrap();
+    };
+    let collector = listen(axum::Router::new().fallback(collect)).await;
+    let world = World::on(Backend::Dynamo).await.env("OTEL_EXPORTER_OTLP_ENDPOINT", collector);
+    let world = world.env("OTEL_EXPORTER_OTLP_TIMEOUT", 60_000);
+    let lambda = Lambda::deploy(&world).await;
+    let id = lambda.send(json!({})).await["task"]["id"].take();
+    assert!(String::from_utf8_lossy(&exports.try_recv().unwrap()).contains(text(&id)));
+    lambda.recycle().await;
+    assert_eq!(lambda.get(&format!("/api/calls/{}", text(&id))).await["outcome"], "answered");
+}
+
+#[tokio::test]
+#[ignore = "needs DynamoDB"]
 async fn a_task_whose_client_left_is_finished_before_the_freeze() {
     let world = admitting(Backend::Dynamo).await;
     world.provider.script(

@@ -14,6 +14,7 @@ mod failover;
 mod faults;
 mod fuzz;
 mod golden;
+mod history;
 mod lambda;
 mod layers;
 mod mcp;

@@ -5,31 +5,30 @@ use std::time::Duration;
 
 use axum::Json;
 use axum::extract::{Path, State};
-use futures_util::{StreamExt, TryStreamExt, stream};
 use http::StatusCode;
-use jiff::civil::Date;
+use jiff::Timestamp;
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 use serde_with::rust::double_option;
-use utoipa::ToSchema;
+use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::Done;
+use super::key_view::{KeyView, old_secrets_until, views};
 use crate::access::{IssuedKey, Limits};
 use crate::app::App;
 use crate::clock;
 use crate::http::auth::Operator;
 use crate::http::error::ApiError;
 use crate::http::input::JsonBody;
-use crate::ledger::Row;
-use crate::money::{Budget, Usd};
+use crate::http::query::{self, Filters};
+use crate::money::{Budget, Period, Usd};
 use crate::router::choice::select;
 
 const MAX_NAME_CHARS: usize = 100;
 const MAX_COMBOS: usize = 100;
 const DEFAULT_OVERLAP_SECONDS: u32 = 3600;
-const PARALLEL_READS: usize = 16;
 
 /// A field that is left out stays as it is; null lifts a limit.
 #[derive(Default, Deserialize, ToSchema)]
@@ -38,8 +37,8 @@ struct KeyChange {
     /// Required for a new key.
     name: Option<String>,
     #[serde(with = "double_option")]
-    #[schema(value_type = Option<Budget>)]
-    budget: Option<Option<Budget>>,
+    #[schema(value_type = Option<BudgetChange>)]
+    budget: Option<Option<BudgetChange>>,
     /// Tasks a minute.
     #[serde(with = "double_option")]
     #[schema(value_type = Option<u32>, minimum = 1)]
@@ -49,31 +48,39 @@ struct KeyChange {
     #[schema(value_type = Option<Vec<String>>)]
     combos: Option<Option<Vec<String>>>,
     conductor: Option<bool>,
+    /// A time, or the last day of UTC on which it works.
+    #[serde(with = "double_option")]
+    #[schema(value_type = Option<String>)]
+    expires_at: Option<Option<String>>,
+}
+
+/// What is left out stays as it is. A first budget needs `usd`, and is for a month unless given.
+#[derive(Clone, Copy, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct BudgetChange {
+    #[serde(default, deserialize_with = "not_null")]
+    #[schema(value_type = f64, required = false, minimum = 0, maximum = 1e15)]
+    usd: Option<Usd>,
+    period: Option<Period>,
+}
+
+/// An amount that is no number turns into null in JSON, and must not pass for one that was left out.
+fn not_null<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Usd>, D::Error> {
+    Usd::deserialize(deserializer).map(Some)
 }
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 struct Rotation {
-    /// How long the old secret keeps working; an hour unless given.
+    /// How long the old secret keeps working; an hour unless given. With 0, every old secret stops.
     overlap_seconds: Option<u32>,
 }
 
-#[derive(Serialize, Deserialize, ToSchema)]
-#[schema(as = Key)]
-pub struct KeyView {
-    pub id: String,
-    pub name: String,
-    pub budget: Option<Budget>,
-    pub rpm: Option<u32>,
-    pub combos: Option<Vec<String>>,
-    pub conductor: bool,
-    /// In its budget's period; with no budget, in the last 400 days.
-    #[schema(value_type = f64)]
-    pub spent_usd: Usd,
-    /// The worst case of its calls in flight.
-    #[schema(value_type = f64)]
-    pub held_usd: Usd,
-    pub created_at: String,
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+struct KeysQuery {
+    /// Whether revoked keys are listed too.
+    revoked: Option<bool>,
 }
 
 #[derive(Serialize, ToSchema)]
@@ -86,19 +93,34 @@ struct Secret {
     id: String,
     /// Shown only here.
     key: String,
+    /// When each old secret that still works will stop.
+    old_secrets_until: Vec<String>,
 }
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
         .routes(routes!(list_keys, issue_key))
-        .routes(routes!(change_key, revoke_key))
+        .routes(routes!(get_key, change_key, revoke_key))
         .routes(routes!(rotate_key))
+        .routes(routes!(stop_old_secrets))
 }
 
 /// The issued keys, with their spend
-#[utoipa::path(get, path = "/api/keys", tag = "money", responses((status = 200, body = KeyList)))]
-async fn list_keys(_: Operator, State(app): State<App>) -> Result<Json<KeyList>, ApiError> {
-    Ok(Json(KeyList { keys: views(&app, app.services.access.keys.list().await?).await? }))
+#[utoipa::path(get, path = "/api/keys", tag = "money", params(KeysQuery), responses((status = 200, body = KeyList)))]
+async fn list_keys(
+    _: Operator,
+    State(app): State<App>,
+    Filters(query): Filters<KeysQuery>,
+) -> Result<Json<KeyList>, ApiError> {
+    let keys = &app.services.access.keys;
+    let listed = if query.revoked == Some(true) { keys.list_all().await? } else { keys.list().await? };
+    Ok(Json(KeyList { keys: views(&app.services, listed).await? }))
+}
+
+/// One key, revoked or not
+#[utoipa::path(get, path = "/api/keys/{id}", tag = "money", params(("id" = String, Path)), responses((status = 200, body = KeyView)))]
+async fn get_key(_: Operator, State(app): State<App>, Path(id): Path<String>) -> Result<Json<KeyView>, ApiError> {
+    view(&app, app.services.access.keys.find(&id).await?).await
 }
 
 /// Issue a key
@@ -110,12 +132,14 @@ async fn issue_key(
 ) -> Result<(StatusCode, Json<Secret>), ApiError> {
     change.check(&app).await?;
     let name = change.name.clone().ok_or_else(|| ApiError::bad_request("body: missing field `name`"))?;
+    change.check_budget(None)?;
+    let expires_at = change.expiry()?.flatten();
     let mut limits = Limits::default();
     change.apply(&mut limits);
-    Ok((StatusCode::CREATED, secret(app.services.access.keys.issue(name, limits).await?)))
+    Ok((StatusCode::CREATED, secret(app.services.access.keys.issue_until(name, limits, expires_at).await?)))
 }
 
-/// Change a key's name or limits
+/// Change a key's name, limits or expiry
 #[utoipa::path(patch, path = "/api/keys/{id}", tag = "money", params(("id" = String, Path)), request_body = KeyChange, responses((status = 200, body = KeyView)))]
 async fn change_key(
     _: Operator,
@@ -124,15 +148,19 @@ async fn change_key(
     JsonBody(change): JsonBody<KeyChange>,
 ) -> Result<Json<KeyView>, ApiError> {
     change.check(&app).await?;
+    let keys = &app.services.access.keys;
+    change.check_budget(keys.find(&id).await?.ok_or_else(no_such_key)?.limits.budget)?;
+    let expiry = change.expiry()?;
     let apply = |key: &mut IssuedKey| {
+        key.expires_at = expiry.unwrap_or(key.expires_at);
         change.name.iter().for_each(|name| key.name.clone_from(name));
         change.apply(&mut key.limits);
     };
-    let key = app.services.access.keys.change(&id, apply).await?.ok_or_else(no_such_key)?;
-    if let Some(budget) = change.budget.flatten() {
+    let key = keys.change(&id, apply).await?.ok_or_else(no_such_key)?;
+    if let Some(budget) = key.limits.budget.filter(|_| change.budget.is_some()) {
         app.services.ledger.open_budget(&key.id, budget.period).await?;
     }
-    views(&app, vec![key]).await?.pop().map(Json).ok_or_else(no_such_key)
+    view(&app, Some(key)).await
 }
 
 /// Revoke a key; other instances follow within 5 s
@@ -151,6 +179,16 @@ async fn rotate_key(
 ) -> Result<Json<Secret>, ApiError> {
     let overlap = Duration::from_secs(rotation.overlap_seconds.unwrap_or(DEFAULT_OVERLAP_SECONDS).into());
     app.services.access.keys.rotate(&id, overlap).await?.map(secret).ok_or_else(no_such_key)
+}
+
+/// Stop the secrets that were rotated out; other instances follow within 5 s
+#[utoipa::path(delete, path = "/api/keys/{id}/old-secrets", tag = "money", params(("id" = String, Path)), responses((status = 200, body = KeyView)))]
+async fn stop_old_secrets(
+    _: Operator,
+    State(app): State<App>,
+    Path(id): Path<String>,
+) -> Result<Json<KeyView>, ApiError> {
+    view(&app, app.services.access.keys.change(&id, IssuedKey::stop_old_secrets).await?).await
 }
 
 impl KeyChange {
@@ -172,49 +210,48 @@ impl KeyChange {
         for_chat.try_for_each(|name| select(config, name).map(drop).map_err(ApiError::bad_request))
     }
 
+    fn check_budget(&self, old: Option<Budget>) -> Result<(), ApiError> {
+        match self.budget.flatten().map(|change| change.over(old)) {
+            Some(None) => Err(ApiError::bad_request("body.budget: missing field `usd`, as the key has no budget yet")),
+            _ => Ok(()),
+        }
+    }
+
+    /// `None` if it stays as it is.
+    fn expiry(&self) -> Result<Option<Option<Timestamp>>, ApiError> {
+        let Some(Some(text)) = &self.expires_at else {
+            return Ok(self.expires_at.as_ref().map(|_| None));
+        };
+        let expiry = query::end("body.expires_at", text.trim())?;
+        if expiry <= clock::now() {
+            return Err(ApiError::bad_request("body.expires_at: it is in the past; to stop a key now, revoke it"));
+        }
+        Ok(Some(Some(expiry)))
+    }
+
     fn apply(&self, limits: &mut Limits) {
-        limits.budget = self.budget.unwrap_or(limits.budget);
+        limits.budget = self.budget.map_or(limits.budget, |change| change?.over(limits.budget));
         limits.rpm = self.rpm.map_or(limits.rpm, |rpm| rpm.map(u32::from));
         limits.combos = self.combos.clone().unwrap_or(limits.combos.take());
         limits.conductor = self.conductor.unwrap_or(limits.conductor);
     }
 }
 
-async fn views(app: &App, keys: Vec<IssuedKey>) -> Result<Vec<KeyView>, ApiError> {
-    let ledger = &app.services.ledger;
-    let usage = if keys.iter().all(|key| key.limits.budget.is_some()) {
-        Vec::new()
-    } else {
-        ledger.usage(None, Date::ZERO).await?
-    };
-    let usage: &[Row] = &usage;
-    let views = stream::iter(keys).map(|key| async move {
-        let Limits { budget, rpm, combos, conductor } = key.limits;
-        let (spent_usd, held_usd) = match budget {
-            Some(budget) => {
-                ledger.balance(&key.id, budget.period).await.map(|balance| (balance.spent, balance.held))?
-            }
-            None => {
-                (usage.iter().filter(|row| row.owner == key.id.as_str()).map(|row| row.totals.cost).sum(), Usd::ZERO)
-            }
-        };
-        Ok(KeyView {
-            id: key.id.to_string(),
-            name: key.name,
-            budget,
-            rpm,
-            combos,
-            conductor,
-            spent_usd,
-            held_usd,
-            created_at: clock::iso(key.created_at),
-        })
-    });
-    views.buffered(PARALLEL_READS).try_collect().await
+impl BudgetChange {
+    /// `None` if neither this nor the old budget gives an amount.
+    fn over(self, old: Option<Budget>) -> Option<Budget> {
+        let usd = self.usd.or(old.map(|old| old.usd))?;
+        Some(Budget { usd, period: self.period.or(old.map(|old| old.period)).unwrap_or(Period::Month) })
+    }
+}
+
+async fn view(app: &App, key: Option<IssuedKey>) -> Result<Json<KeyView>, ApiError> {
+    views(&app.services, Vec::from_iter(key)).await?.pop().map(Json).ok_or_else(no_such_key)
 }
 
 fn secret((key, secret): (IssuedKey, SecretString)) -> Json<Secret> {
-    Json(Secret { id: key.id.to_string(), key: secret.expose_secret().into() })
+    let old_secrets_until = old_secrets_until(&key);
+    Json(Secret { id: key.id.to_string(), key: secret.expose_secret().into(), old_secrets_until })
 }
 
 fn no_such_key() -> ApiError {

@@ -1,6 +1,7 @@
 //! The routes that need the admin key.
 
 mod config;
+mod key_view;
 mod keys;
 mod providers;
 mod settings;
@@ -9,7 +10,7 @@ use axum::Json;
 use serde::Serialize;
 use utoipa_axum::router::OpenApiRouter;
 
-pub use keys::KeyView;
+pub(crate) use key_view::{KeyStatus, KeyView};
 pub use settings::SettingsView;
 
 use crate::app::App;

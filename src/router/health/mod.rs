@@ -1,6 +1,7 @@
 //! Provider health, kept in the store so that a cold instance knows what the others have learnt.
 
 mod breaker;
+mod news;
 mod reporter;
 mod state;
 mod status;
@@ -101,15 +102,18 @@ impl HealthBoard {
             return Ok(());
         }
         let mut latest = Health::default();
+        let mut before = Health::default();
         let apply = |stored: Option<Health>| {
             let stored = stored.unwrap_or_default();
             let after = changed(&stored, &mut change);
-            latest = after.clone().unwrap_or(stored);
+            latest = after.as_ref().unwrap_or(&stored).clone();
+            before = stored;
             after
         };
         let written = self.shared.modify(&format!("{PREFIX}{provider}"), apply).await;
         self.cache.clear();
         written?;
+        news::log_changes(provider, &before, &latest);
         if let Some(turn) = &mut turn {
             turn.insert(provider.to_owned(), (Instant::now(), latest));
         }

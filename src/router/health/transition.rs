@@ -84,6 +84,7 @@ impl Health {
         let failures: Vec<_> = breaking.filter(|(_, cause)| cause.blame() != Blame::Request).collect();
         if has(Finding::Answered) || has(Finding::Answering) {
             self.breaker.succeed(request);
+            self.lock.take_if(|(_, until)| *until <= *now);
         } else if !failures.is_empty() {
             // A probe is judged afresh, or one bad model could keep all its siblings shut.
             if self.breaker.is_probe(request) {
@@ -151,6 +152,7 @@ impl ModelHealth {
 
     fn succeed(&mut self, request: &str, now: Timestamp) {
         self.breaker.succeed(request);
+        self.locked_until.take_if(|until| *until <= now);
         if self.cool_until.is_none_or(|until| until <= now) {
             self.strikes = 0;
             self.cool_until = None;

@@ -12,6 +12,7 @@ use crate::json;
 use crate::llm::{self, Adjustments, BlockKind, Event, FinishReason, Format, Reply};
 use crate::message::{Metadata, ModelTurn, Part};
 use crate::router::{Account, Completion, Finished, Report, RouteContext, RouteFailure};
+use crate::scope::Fault;
 use crate::skills::{Call, DEFAULT_SKILL, Ending, Outcome, SkillError};
 use crate::task::{Artifact, Dialect, State, Task};
 
@@ -32,10 +33,14 @@ pub(crate) fn retry_after(task: &Task) -> Option<Duration> {
 }
 
 pub(super) async fn answer(call: &Call, prompt: Prompt) -> Result<Outcome, SkillError> {
-    let Prompt { chat, checks_answer, adjustments, .. } = prompt;
+    let Prompt { chat, checks_answer, mut adjustments, .. } = prompt;
+    let scope = call.scope.clone().with_origin(|origin| {
+        origin.add_tags_of(&call.input.metadata);
+        origin.adjustments.drain(..).for_each(|line| adjustments.add_line(line));
+        origin.adjustments = adjustments.lines().into();
+    });
     let stop = call.stop_signal().clone();
-    let context =
-        RouteContext { caller: call.caller.clone(), scope: call.scope.clone(), stop, hold: call.take_hold().await };
+    let context = RouteContext { caller: call.caller.clone(), scope, stop, hold: call.take_hold().await };
     let mut completion = match call.services.router.chat(context, &chat).await {
         Ok(completion) => completion,
         Err(failure) => return Ok(failed_before_any_answer(call, failure, adjustments)),
@@ -153,6 +158,7 @@ fn complete(call: &Call, turn: &llm::Message, format: &Format, notice: Option<&s
     match checked {
         Ok(data) => give(call, "data", Part::Data(data)),
         Err(fault) => {
+            call.scope.set_fault(Fault::new("the answer does not fit its format", Some("model")));
             let cause = format!("The answer {fault}. Its text is kept. {}", notice.unwrap_or_default());
             Ending::Failed(cause.trim_end().into())
         }

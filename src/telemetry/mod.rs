@@ -1,9 +1,15 @@
-//! The process's log.
+//! The process's log, and its spans.
+
+mod collector;
+mod exporter;
+mod span;
 
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
+pub(crate) use self::exporter::Exporter;
+pub(crate) use self::span::{Attribute, Span, SpanKind};
 use crate::settings::BadSetting;
 use crate::vars::Vars;
 

@@ -1,0 +1,166 @@
+//! `waypost calls`.
+
+use http::Method;
+use serde_json::Value;
+
+use super::client::{Client, typed};
+use super::failure::Failure;
+use super::print::{self, table};
+use crate::history::CostBasis;
+use crate::http::CallView;
+
+const LARGEST_PAGE: usize = 200;
+
+#[derive(clap::Args)]
+#[command(args_conflicts_with_subcommands = true)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Option<Command>,
+    /// Show this call, as `calls show` does
+    id: Option<String>,
+    /// The earliest time, or day of UTC
+    #[arg(long, value_name = "TIME")]
+    from: Option<String>,
+    /// The latest time, or day of UTC
+    #[arg(long, value_name = "TIME")]
+    to: Option<String>,
+    #[arg(long, value_name = "ID")]
+    key: Option<String>,
+    /// What was asked for, or the target, provider or model of any attempt
+    #[arg(long, value_name = "NAME")]
+    model: Option<String>,
+    #[arg(long, value_parser = ["answered", "failed", "refused", "stopped"])]
+    outcome: Option<String>,
+    #[arg(long)]
+    tag: Option<String>,
+    #[arg(long, value_parser = ["a2a", "chat", "responses", "messages", "embeddings", "mcp"])]
+    door: Option<String>,
+    #[arg(long, default_value_t = 20, value_parser = clap::value_parser!(u16).range(1..))]
+    limit: u16,
+    /// Where an earlier list left off
+    #[arg(long)]
+    cursor: Option<String>,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Show a call, attempt by attempt
+    Show { id: String },
+}
+
+pub async fn run(client: &Client, args: Args) -> Result<(), Failure> {
+    if let (Some(Command::Show { id }), _) | (None, Some(id)) = (&args.command, &args.id) {
+        let found = client.get(&["api", "calls", id]).await?;
+        let call = typed(&found)?;
+        return client.show(&found, || describe(&call));
+    }
+    let list = search(client, args).await?;
+    let calls: Vec<CallView> = typed(&list["calls"])?;
+    client.show(&list, || {
+        if list["history_days"] == 0 {
+            print::note("No calls are kept, as the server's WAYPOST_HISTORY_DAYS is 0.");
+        }
+        let heads = ["ID", "TIME", "KEY", "MODEL", "OUTCOME", "TOKENS", "USD", "MS"];
+        let more = list["next"].as_str().map(|next| format!("\nThere may be more: add --cursor {next}"));
+        table(heads, calls.iter().map(row)) + &more.unwrap_or_default()
+    })
+}
+
+/// One list of as many pages as it takes, since the server searches only so far in each.
+async fn search(client: &Client, args: Args) -> Result<Value, Failure> {
+    let filters = [
+        ("from", args.from),
+        ("to", args.to),
+        ("key", args.key),
+        ("model", args.model),
+        ("outcome", args.outcome),
+        ("tag", args.tag),
+        ("door", args.door),
+    ];
+    let wanted = usize::from(args.limit);
+    let mut cursor = args.cursor;
+    let mut calls: Vec<Value> = Vec::new();
+    loop {
+        let request = client.request(Method::GET, &["api", "calls"]).query(&filters).query(&[("cursor", &cursor)]);
+        let mut page = client.json(request.query(&[("limit", (wanted - calls.len()).min(LARGEST_PAGE))])).await?;
+        calls.extend(typed::<Vec<Value>>(&page["calls"])?);
+        cursor = typed(&page["next"])?;
+        if cursor.is_none() || calls.len() >= wanted {
+            page["calls"] = calls.into();
+            return Ok(page);
+        }
+    }
+}
+
+fn row(call: &CallView) -> [String; 8] {
+    [
+        call.id.clone(),
+        call.at.clone(),
+        key_name(call),
+        call.target.clone().unwrap_or_else(|| call.asked.clone()),
+        outcome(call),
+        (call.prompt_tokens + call.completion_tokens).to_string(),
+        cost(call),
+        call.duration_ms.to_string(),
+    ]
+}
+
+fn describe(call: &CallView) -> String {
+    let nonzero = |count: u64, what: &str| (count > 0).then(|| format!("{count} {what}"));
+    let listed = |items: &[String], between: &str| (!items.is_empty()).then(|| items.join(between));
+    let facts = [
+        ("Call", Some(call.id.clone())),
+        ("Began", Some(format!("{}, and took {} ms", call.at, call.duration_ms))),
+        ("Key", Some(format!("{} [{}], through {}", key_name(call), call.key, call.door.name()))),
+        ("Asked for", Some(call.asked.clone())),
+        ("Outcome", Some(outcome(call))),
+        ("At fault", call.blame.map(|blame| blame.name().into())),
+        ("Was told", call.message.clone()),
+        ("Ended by", call.finish_reason.clone()),
+        ("Tokens", Some(format!("{} in, {} out", call.prompt_tokens, call.completion_tokens))),
+        ("USD", Some(cost(call))),
+        ("Adjusted", listed(&call.adjustments, "; ")),
+        ("Tags", listed(&call.tags, ", ")),
+        ("Trace", call.trace_id.clone()),
+        ("Not kept", nonzero(call.attempts_left_out, "attempts in the middle")),
+        ("Not kept", nonzero(call.refusals_left_out, "such refusals before this one")),
+    ];
+    let lines = facts.into_iter().filter_map(|(name, value)| Some(format!("{name:<11}{}", value?.replace('\n', " "))));
+    let facts = lines.collect::<Vec<_>>().join("\n");
+    if call.attempts.is_empty() {
+        return facts;
+    }
+    let attempts = call.attempts.iter().map(|attempt| {
+        [
+            attempt.step.to_string(),
+            attempt.target.clone(),
+            attempt.outcome.name().into(),
+            attempt.status.map_or("-".into(), |status| status.to_string()),
+            attempt.cause.clone().unwrap_or("-".into()),
+            attempt.duration_ms.to_string(),
+            (attempt.prompt_tokens + attempt.completion_tokens).to_string(),
+            attempt.cost_usd.to_string(),
+        ]
+    });
+    format!("{facts}\n\n{}", table(["STEP", "TARGET", "OUTCOME", "STATUS", "CAUSE", "MS", "TOKENS", "USD"], attempts))
+}
+
+fn key_name(call: &CallView) -> String {
+    if call.key_revoked { format!("{} (revoked)", call.key_name) } else { call.key_name.clone() }
+}
+
+fn outcome(call: &CallView) -> String {
+    match &call.cause {
+        Some(cause) => format!("{}: {cause}", call.outcome.name()),
+        None => call.outcome.name().into(),
+    }
+}
+
+fn cost(call: &CallView) -> String {
+    match call.cost_basis {
+        CostBasis::Reported => call.cost_usd.to_string(),
+        CostBasis::Estimated => format!("about {}", call.cost_usd),
+        CostBasis::Unpriced if call.cost_usd.picos() == 0 => "unknown".into(),
+        CostBasis::Unpriced => format!("over {}", call.cost_usd),
+    }
+}

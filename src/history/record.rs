@@ -1,0 +1,162 @@
+//! What is kept of a call. A write is billed by the kilobyte, so the stored names are short and defaults are left out.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::access::Owner;
+use crate::money::Usd;
+use crate::origin::{Door, Tags};
+use crate::providers::Blame;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct CallRecord {
+    /// Stored in the item's key, as is `at`.
+    #[serde(skip)]
+    pub id: String,
+    #[serde(skip)]
+    pub at: Timestamp,
+    #[serde(rename = "k")]
+    pub owner: Owner,
+    #[serde(rename = "d")]
+    pub door: Door,
+    /// The combo, target or name that the caller asked for.
+    #[serde(rename = "q")]
+    pub asked: String,
+    #[serde(rename = "ms")]
+    pub duration_ms: u64,
+    #[serde(rename = "o")]
+    pub outcome: CallOutcome,
+    #[serde(rename = "c", default, skip_serializing_if = "is_default")]
+    pub cause: Option<String>,
+    #[serde(rename = "b", default, skip_serializing_if = "is_default")]
+    pub blame: Option<Blame>,
+    #[serde(rename = "m", default, skip_serializing_if = "is_default")]
+    pub message: Option<String>,
+    #[serde(rename = "i", default, skip_serializing_if = "is_default")]
+    pub prompt_tokens: u64,
+    #[serde(rename = "u", default, skip_serializing_if = "is_default")]
+    pub completion_tokens: u64,
+    #[serde(rename = "$", default, skip_serializing_if = "is_default")]
+    pub cost: Usd,
+    #[serde(rename = "e", default, skip_serializing_if = "is_default")]
+    pub basis: CostBasis,
+    #[serde(rename = "j", default, skip_serializing_if = "is_default")]
+    pub adjustments: Vec<String>,
+    #[serde(rename = "g", default, skip_serializing_if = "is_default")]
+    pub tags: Tags,
+    #[serde(rename = "t", default, skip_serializing_if = "is_default")]
+    pub trace_id: Option<String>,
+    #[serde(rename = "a", default, skip_serializing_if = "is_default")]
+    pub attempts: Vec<AttemptRecord>,
+    /// Those that did not fit. The call's tokens and cost still count them.
+    #[serde(rename = "xa", default, skip_serializing_if = "is_default")]
+    pub attempts_left_out: u64,
+    #[serde(rename = "xj", default, skip_serializing_if = "is_default")]
+    pub adjustments_left_out: u64,
+    /// Refusals of the same key and cause, since the last one that has a record.
+    #[serde(rename = "xr", default, skip_serializing_if = "is_default")]
+    pub refusals_left_out: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct AttemptRecord {
+    #[serde(rename = "t")]
+    pub target: String,
+    #[serde(rename = "o")]
+    pub outcome: CallOutcome,
+    /// The provider's HTTP status, if it replied.
+    #[serde(rename = "s", skip_serializing_if = "is_default")]
+    pub status: Option<u16>,
+    #[serde(rename = "c", skip_serializing_if = "is_default")]
+    pub cause: Option<String>,
+    #[serde(rename = "b", skip_serializing_if = "is_default")]
+    pub blame: Option<Blame>,
+    #[serde(rename = "r", skip_serializing_if = "is_default")]
+    pub finish_reason: Option<String>,
+    /// From the call's start to this attempt's.
+    #[serde(rename = "at", skip_serializing_if = "is_default")]
+    pub offset_ms: u64,
+    #[serde(rename = "ms")]
+    pub duration_ms: u64,
+    #[serde(rename = "f", skip_serializing_if = "is_default")]
+    pub first_output_ms: Option<u64>,
+    #[serde(rename = "i", skip_serializing_if = "is_default")]
+    pub prompt_tokens: u64,
+    #[serde(rename = "u", skip_serializing_if = "is_default")]
+    pub completion_tokens: u64,
+    #[serde(rename = "$", skip_serializing_if = "is_default")]
+    pub cost: Usd,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum CallOutcome {
+    Answered,
+    Failed,
+    /// No provider was called.
+    Refused,
+    /// By a cancel, a caller who left, or a limit of time or length.
+    #[default]
+    Stopped,
+}
+
+/// From the most to the least certain. A call has that of its least certain attempt.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum CostBasis {
+    #[default]
+    Reported,
+    Estimated,
+    Unpriced,
+}
+
+impl CallRecord {
+    pub(super) fn new(id: String, at: Timestamp, owner: Owner, asked: String) -> Self {
+        Self {
+            id,
+            at,
+            owner,
+            door: Door::default(),
+            asked,
+            duration_ms: 0,
+            outcome: CallOutcome::Stopped,
+            cause: None,
+            blame: None,
+            message: None,
+            prompt_tokens: 0,
+            completion_tokens: 0,
+            cost: Usd::ZERO,
+            basis: CostBasis::default(),
+            adjustments: Vec::new(),
+            tags: Tags::default(),
+            trace_id: None,
+            attempts: Vec::new(),
+            attempts_left_out: 0,
+            adjustments_left_out: 0,
+            refusals_left_out: 0,
+        }
+    }
+}
+
+impl AttemptRecord {
+    pub fn provider_and_model(&self) -> (&str, &str) {
+        self.target.split_once('/').unwrap_or(("", &self.target))
+    }
+}
+
+impl CallOutcome {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Answered => "answered",
+            Self::Failed => "failed",
+            Self::Refused => "refused",
+            Self::Stopped => "stopped",
+        }
+    }
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

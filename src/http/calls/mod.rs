@@ -1,0 +1,113 @@
+//! The history of calls.
+
+mod view;
+
+use axum::Json;
+use axum::extract::Path;
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+pub(crate) use self::view::CallView;
+use super::error::ApiError;
+use super::query::{self, Filters, Whose};
+use crate::app::App;
+use crate::history::{CallOutcome, Cursor, Search};
+use crate::origin::Door;
+use crate::protocol::RequestContext;
+
+const DEFAULT_LIMIT: u32 = 50;
+const MAX_LIMIT: u32 = 200;
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+#[serde(deny_unknown_fields)]
+struct CallsQuery {
+    /// A time, or a day of UTC.
+    from: Option<String>,
+    /// A time, or a day of UTC, which is included.
+    to: Option<String>,
+    /// A key's id.
+    key: Option<String>,
+    /// What was asked for, or the target, provider or model of any attempt.
+    model: Option<String>,
+    #[param(inline)]
+    outcome: Option<CallOutcome>,
+    tag: Option<String>,
+    #[param(inline)]
+    door: Option<Door>,
+    /// 50 unless given, and at most 200.
+    limit: Option<u32>,
+    /// The `next` of the page before.
+    cursor: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+struct CallList {
+    /// Newest first. Each step of a tool loop is listed by itself.
+    calls: Vec<CallView>,
+    /// Null on the last page. One request searches 5,000 calls, so a page before the last may be short or empty.
+    next: Option<String>,
+    /// How long calls are kept; 0 if they are not.
+    history_days: u64,
+}
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new().routes(routes!(list_calls)).routes(routes!(get_call))
+}
+
+/// The caller's calls, or everyone's for the operator
+#[utoipa::path(get, path = "/api/calls", tag = "history", params(CallsQuery), responses((status = 200, body = CallList)))]
+async fn list_calls(context: RequestContext, Filters(query): Filters<CallsQuery>) -> Result<Json<CallList>, ApiError> {
+    let services = &context.engine.services;
+    let history = &services.router.history;
+    let whose = Whose::of(&context.caller, query.key.as_deref())?;
+    let search = query.into_search(&whose)?;
+    let found = match whose {
+        Whose::Nobody => Default::default(),
+        Whose::Everyone | Whose::Only(_) => history.list(&search).await?,
+    };
+    let names = services.access.keys.names(found.calls.iter().map(|call| call.owner.to_string()).collect()).await?;
+    let calls = found.calls.into_iter().map(|call| CallView::of(call, &names)).collect();
+    Ok(Json(CallList { calls, next: found.next.map(|cursor| cursor.0), history_days: history.days }))
+}
+
+/// One call with all its steps, by its task's id or the id in its response's header
+#[utoipa::path(get, path = "/api/calls/{id}", tag = "history", params(("id" = String, Path)), responses((status = 200, body = CallView)))]
+async fn get_call(context: RequestContext, Path(id): Path<String>) -> Result<Json<CallView>, ApiError> {
+    let services = &context.engine.services;
+    let history = &services.router.history;
+    let steps = history.steps(context.caller.view(), id.trim()).await?;
+    let names = services.access.keys.names(steps.iter().map(|step| step.owner.to_string()).collect()).await?;
+    let call = steps.into_iter().map(|step| CallView::of(step, &names)).reduce(CallView::followed_by);
+    call.map(Json).ok_or_else(|| {
+        ApiError::not_found(match history.days {
+            0 => "No such call: none is kept, as WAYPOST_HISTORY_DAYS is 0".into(),
+            1 => "No such call. A call is recorded when it ends, and kept for a day".into(),
+            days => format!("No such call. A call is recorded when it ends, and kept for {days} days"),
+        })
+    })
+}
+
+impl CallsQuery {
+    fn into_search(self, whose: &Whose) -> Result<Search, ApiError> {
+        let from = self.from.map(|text| query::start("from", &text)).transpose()?;
+        let to = self.to.map(|text| query::end("to", &text)).transpose()?;
+        if from.zip(to).is_some_and(|(from, to)| from > to) {
+            return Err(ApiError::bad_request("from: it is later than `to`"));
+        }
+        let bad_cursor = || ApiError::bad_request("cursor: expected the `next` of an earlier page");
+        Ok(Search {
+            owner: whose.owner(),
+            from,
+            to,
+            model: self.model,
+            outcome: self.outcome,
+            tag: self.tag,
+            door: self.door,
+            limit: self.limit.unwrap_or(DEFAULT_LIMIT).clamp(1, MAX_LIMIT) as u16,
+            after: self.cursor.map(|text| Cursor::parse(&text).ok_or_else(bad_cursor)).transpose()?,
+        })
+    }
+}

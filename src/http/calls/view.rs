@@ -1,0 +1,158 @@
+//! A call as the API gives it.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use crate::access::KeyNames;
+use crate::clock;
+use crate::history::{AttemptRecord, CallOutcome, CallRecord, CostBasis};
+use crate::money::Usd;
+use crate::origin::Door;
+use crate::providers::Blame;
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[schema(as = Call)]
+pub(crate) struct CallView {
+    pub id: String,
+    pub at: String,
+    /// Of all steps, without the time between them.
+    pub duration_ms: u64,
+    pub key: String,
+    pub key_name: String,
+    pub key_revoked: bool,
+    pub door: Door,
+    /// The combo, target or name that was asked for.
+    pub asked: String,
+    pub outcome: CallOutcome,
+    pub cause: Option<String>,
+    /// Whose fault it was: `request`, `key` (the provider's), `model`, `provider` or `ourselves`.
+    #[schema(value_type = Option<String>)]
+    pub blame: Option<Blame>,
+    /// What a refused caller was told.
+    pub message: Option<String>,
+    /// The last one that was called.
+    pub target: Option<String>,
+    pub finish_reason: Option<String>,
+    /// Of all attempts, as are `completion_tokens` and `cost_usd`.
+    pub prompt_tokens: u64,
+    pub completion_tokens: u64,
+    #[schema(value_type = f64)]
+    pub cost_usd: Usd,
+    pub cost_basis: CostBasis,
+    pub adjustments: Vec<String>,
+    pub tags: Vec<String>,
+    pub trace_id: Option<String>,
+    /// A task that calls tools makes a call for each step.
+    pub steps: u64,
+    /// Refusals of this key for the same cause, just before this one, that have no record.
+    pub refusals_left_out: u64,
+    /// Attempts in the middle that did not fit the record.
+    pub attempts_left_out: u64,
+    pub attempts: Vec<AttemptView>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[schema(as = Attempt)]
+pub(crate) struct AttemptView {
+    pub step: u64,
+    pub target: String,
+    pub outcome: CallOutcome,
+    /// The provider's HTTP status, if it replied.
+    pub status: Option<u16>,
+    pub cause: Option<String>,
+    #[schema(value_type = Option<String>)]
+    pub blame: Option<Blame>,
+    pub at: String,
+    pub duration_ms: u64,
+    pub first_output_ms: Option<u64>,
+    pub prompt_tokens: u64,
+    pub completion_tokens: u64,
+    #[schema(value_type = f64)]
+    pub cost_usd: Usd,
+}
+
+impl CallView {
+    pub(super) fn of(record: CallRecord, names: &KeyNames) -> Self {
+        let (key_name, key_revoked) = names.of(record.owner.as_str());
+        let last = record.attempts.last();
+        let mut adjustments = record.adjustments;
+        if record.adjustments_left_out > 0 {
+            adjustments.push(format!("and {} more, which did not fit this record", record.adjustments_left_out));
+        }
+        Self {
+            id: record.id,
+            at: clock::iso(record.at),
+            duration_ms: record.duration_ms,
+            key: record.owner.to_string(),
+            key_name,
+            key_revoked,
+            door: record.door,
+            asked: record.asked,
+            outcome: record.outcome,
+            cause: record.cause,
+            blame: record.blame,
+            message: record.message,
+            target: last.map(|last| last.target.clone()),
+            finish_reason: last.and_then(|last| last.finish_reason.clone()),
+            prompt_tokens: record.prompt_tokens,
+            completion_tokens: record.completion_tokens,
+            cost_usd: record.cost,
+            cost_basis: record.basis,
+            adjustments,
+            tags: record.tags.as_slice().into(),
+            trace_id: record.trace_id,
+            steps: 1,
+            refusals_left_out: record.refusals_left_out,
+            attempts_left_out: record.attempts_left_out,
+            attempts: record.attempts.into_iter().map(|attempt| AttemptView::of(attempt, record.at)).collect(),
+        }
+    }
+
+    /// These steps and the `next`, as one call that ended as `next` did.
+    pub(super) fn followed_by(mut self, next: Self) -> Self {
+        let steps = self.steps + 1;
+        self.attempts.extend(next.attempts.into_iter().map(|attempt| AttemptView { step: steps, ..attempt }));
+        Self {
+            at: self.at,
+            duration_ms: self.duration_ms + next.duration_ms,
+            target: next.target.or(self.target),
+            prompt_tokens: self.prompt_tokens + next.prompt_tokens,
+            completion_tokens: self.completion_tokens + next.completion_tokens,
+            cost_usd: self.cost_usd + next.cost_usd,
+            cost_basis: self.cost_basis.max(next.cost_basis),
+            adjustments: union(self.adjustments, next.adjustments),
+            tags: union(self.tags, next.tags),
+            trace_id: next.trace_id.or(self.trace_id),
+            steps,
+            attempts_left_out: self.attempts_left_out + next.attempts_left_out,
+            attempts: self.attempts,
+            ..next
+        }
+    }
+}
+
+impl AttemptView {
+    fn of(record: AttemptRecord, call_began: Timestamp) -> Self {
+        Self {
+            step: 1,
+            target: record.target,
+            outcome: record.outcome,
+            status: record.status,
+            cause: record.cause,
+            blame: record.blame,
+            at: clock::iso(clock::after(call_began, Duration::from_millis(record.offset_ms))),
+            duration_ms: record.duration_ms,
+            first_output_ms: record.first_output_ms,
+            prompt_tokens: record.prompt_tokens,
+            completion_tokens: record.completion_tokens,
+            cost_usd: record.cost,
+        }
+    }
+}
+
+fn union(first: Vec<String>, second: Vec<String>) -> Vec<String> {
+    indexmap::IndexSet::<String>::from_iter(first.into_iter().chain(second)).into_iter().collect()
+}

@@ -1,0 +1,30 @@
+//! From a request's path and headers to what its calls' records say of their origin.
+
+use http::request::Parts;
+
+use super::error::ApiError;
+use super::input::header;
+use crate::origin::{BadTags, Door, Origin, Tags, TraceParent};
+
+const TAGS: &str = "x-waypost-tags";
+
+pub fn of(parts: &Parts) -> Result<Origin, ApiError> {
+    let mut tags = Tags::default();
+    for list in parts.headers.get_all(TAGS) {
+        let list = str::from_utf8(list.as_bytes()).map_err(|_| BadTags::NotText);
+        list.and_then(|list| tags.add_list(list)).map_err(|error| ApiError::bad_request(format!("{TAGS}: {error}")))?;
+    }
+    let trace = header(&parts.headers, "traceparent").and_then(TraceParent::parse);
+    Ok(Origin { door: door(parts.uri.path()), tags, trace, ..Origin::default() })
+}
+
+fn door(path: &str) -> Door {
+    match path.strip_prefix("/v1").unwrap_or(path) {
+        "/chat/completions" => Door::Chat,
+        "/responses" => Door::Responses,
+        "/messages" => Door::Messages,
+        "/embeddings" => Door::Embeddings,
+        "/mcp" => Door::Mcp,
+        _ => Door::A2a,
+    }
+}

@@ -1,0 +1,92 @@
+//! Query strings, and the times, days and keys in them.
+
+use std::time::Duration;
+
+use axum::extract::FromRequestParts;
+use http::request::Parts;
+use jiff::Timestamp;
+use jiff::civil::Date;
+use serde::de::DeserializeOwned;
+
+use super::error::ApiError;
+use crate::access::{Caller, Owner};
+use crate::clock;
+
+const DAY: Duration = Duration::from_secs(86_400);
+
+/// A query in which an empty value, as a form sends it, is the same as none.
+pub struct Filters<T>(pub T);
+
+/// Whose data a request may see, once its `key` filter is applied.
+pub enum Whose {
+    Everyone,
+    Only(Owner),
+    /// A caller asked for another's.
+    Nobody,
+}
+
+impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Filters<T> {
+    type Rejection = ApiError;
+
+    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, ApiError> {
+        let pairs = url::form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes());
+        let mut given = url::form_urlencoded::Serializer::new(String::new());
+        for (name, value) in pairs.filter(|(_, value)| !value.trim().is_empty()) {
+            given.append_pair(&name, value.trim());
+        }
+        let uri =
+            format!("/?{}", given.finish()).parse().map_err(|_| ApiError::bad_request("The query is too long"))?;
+        match axum::extract::Query::try_from_uri(&uri) {
+            Ok(query) => Ok(Self(query.0)),
+            Err(error) => Err(ApiError::bad_request(error.body_text())),
+        }
+    }
+}
+
+impl Whose {
+    pub fn of(caller: &Caller, key: Option<&str>) -> Result<Self, ApiError> {
+        let not_an_id = || ApiError::bad_request("key: expected a key's id, not its name");
+        let asked = key.map(|key| Owner::parse(key).ok_or_else(not_an_id)).transpose()?;
+        Ok(match (caller.view(), asked) {
+            (None, None) => Self::Everyone,
+            (None, Some(asked)) => Self::Only(asked),
+            (Some(own), Some(asked)) if *own != asked => Self::Nobody,
+            (Some(own), _) => Self::Only(own.clone()),
+        })
+    }
+
+    pub fn owner(&self) -> Option<Owner> {
+        match self {
+            Self::Only(owner) => Some(owner.clone()),
+            Self::Everyone | Self::Nobody => None,
+        }
+    }
+}
+
+pub fn day(field: &str, text: &str) -> Result<Date, ApiError> {
+    as_day(text).ok_or_else(|| ApiError::bad_request(format!("{field}: expected a day such as 2030-01-31")))
+}
+
+/// A time, or the first moment of a day of UTC.
+pub fn start(field: &str, text: &str) -> Result<Timestamp, ApiError> {
+    as_day(text).map(clock::start_of).map_or_else(|| time(field, text), Ok)
+}
+
+/// A time, or the last moment of a day of UTC.
+pub fn end(field: &str, text: &str) -> Result<Timestamp, ApiError> {
+    let last_moment = |day| clock::after(clock::start_of(day), DAY - Duration::from_millis(1));
+    as_day(text).map(last_moment).map_or_else(|| time(field, text), Ok)
+}
+
+/// A time would parse as a day too, and lose its hour and its zone.
+fn as_day(text: &str) -> Option<Date> {
+    text.parse().ok().filter(|_| text.len() == "2030-01-31".len())
+}
+
+fn time(field: &str, text: &str) -> Result<Timestamp, ApiError> {
+    // The plus of an offset that was not escaped arrives as a space.
+    let parsed = text.parse().or_else(|_| text.replace(' ', "+").parse());
+    parsed.map_err(|_| {
+        ApiError::bad_request(format!("{field}: expected a day or a time, such as 2030-01-31 or 2030-01-31T09:00:00Z"))
+    })
+}

@@ -1,0 +1,173 @@
+//! Usage summed by any of day, key, provider, model and tag.
+
+use std::collections::BTreeMap;
+
+use jiff::civil::Date;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::rows::{Book, Range};
+use super::usage::BEFORE_TAGS;
+use super::{Ledger, Row, Totals};
+use crate::access::Owner;
+use crate::money::Usd;
+use crate::store::StoreError;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Grouping {
+    Day,
+    Key,
+    Provider,
+    Model,
+    Tag,
+}
+
+#[derive(Debug)]
+pub(crate) struct SpendQuery {
+    /// Both days are included.
+    pub from: Date,
+    pub to: Date,
+    pub by: Vec<Grouping>,
+    pub owner: Option<Owner>,
+    pub provider: Option<String>,
+    /// A target, or a model of any provider.
+    pub model: Option<String>,
+    pub tag: Option<String>,
+}
+
+/// What is not grouped by is `None`. So is the tag of the calls that have none.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Group {
+    pub day: Option<Date>,
+    pub key: Option<String>,
+    pub provider: Option<String>,
+    pub model: Option<String>,
+    pub tag: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+pub(crate) struct Sums {
+    /// Calls to a provider: `answered` plus `failed`.
+    pub attempts: u64,
+    pub answered: u64,
+    /// Attempts that gave no whole answer, also those that their caller stopped.
+    pub failed: u64,
+    /// Attempts that were billed.
+    pub requests: u64,
+    /// Requests whose price is unknown and not in `cost_usd`.
+    pub unpriced: u64,
+    pub prompt_tokens: u64,
+    pub completion_tokens: u64,
+    #[schema(value_type = f64)]
+    pub cost_usd: Usd,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Spend {
+    /// A call with two tags is in the groups of both.
+    pub groups: BTreeMap<Group, Sums>,
+    /// Counts each call once.
+    pub total: Sums,
+}
+
+impl Ledger {
+    pub(crate) async fn spend(&self, query: &SpendQuery) -> Result<Spend, StoreError> {
+        let range = |book| Range { book, owner: query.owner.as_ref(), from: query.from, to: query.to, may_lag: false };
+        let mut spend = Spend::default();
+        if query.tag.is_none() {
+            self.each_row(range(Book::All), |row| spend.add(query, &row)).await?;
+        }
+        if query.tag.is_some() || query.by.contains(&Grouping::Tag) {
+            self.each_row(range(Book::Tagged), |row| spend.add_tagged(query, row)).await?;
+            spend.groups.retain(|_, sums| *sums != Sums::default());
+        }
+        Ok(spend)
+    }
+}
+
+impl Spend {
+    fn add(&mut self, query: &SpendQuery, row: &Row) {
+        if let Some(group) = query.group_of(row) {
+            let sums = Sums::of(&row.totals);
+            self.groups.entry(group).or_default().add(sums);
+            self.total.add(sums);
+        }
+    }
+
+    fn add_tagged(&mut self, query: &SpendQuery, row: Row) {
+        let Some((target, tags)) = row.target.rsplit_once(BEFORE_TAGS) else {
+            return;
+        };
+        let sums = Sums::of(&row.totals);
+        let row = Row { target: target.into(), ..row };
+        let Some(untagged) = query.group_of(&row) else {
+            return;
+        };
+        for tag in tags.split(',').filter(|tag| query.tag.as_deref().is_none_or(|wanted| wanted == *tag)) {
+            let tag = query.by.contains(&Grouping::Tag).then(|| tag.to_owned());
+            self.groups.entry(Group { tag, ..untagged.clone() }).or_default().add(sums);
+            if query.tag.is_some() {
+                self.total.add(sums);
+            }
+        }
+        // All usage was first put down as untagged.
+        if query.tag.is_none() {
+            self.groups.entry(untagged).or_default().subtract(sums);
+        }
+    }
+}
+
+impl SpendQuery {
+    /// `None` if the row is filtered out.
+    fn group_of(&self, row: &Row) -> Option<Group> {
+        let (provider, model) = row.target.split_once('/').unwrap_or(("", &row.target));
+        let is_wanted = self.provider.as_deref().is_none_or(|wanted| wanted == provider)
+            && self.model.as_deref().is_none_or(|wanted| wanted == model || wanted == row.target);
+        let if_by = |grouping, text: &str| self.by.contains(&grouping).then(|| text.to_owned());
+        is_wanted.then(|| Group {
+            day: self.by.contains(&Grouping::Day).then_some(row.day),
+            key: if_by(Grouping::Key, &row.owner),
+            provider: if_by(Grouping::Provider, provider),
+            model: if_by(Grouping::Model, &row.target),
+            tag: None,
+        })
+    }
+}
+
+impl Sums {
+    pub fn of(totals: &Totals) -> Self {
+        // Only a whole answer is timed.
+        let answered = totals.latencies.0.values().sum();
+        Self {
+            attempts: totals.attempts,
+            answered,
+            failed: totals.attempts.saturating_sub(answered),
+            requests: totals.requests,
+            unpriced: totals.unpriced,
+            prompt_tokens: totals.prompt_tokens,
+            completion_tokens: totals.completion_tokens,
+            cost_usd: totals.cost,
+        }
+    }
+
+    fn add(&mut self, other: Self) {
+        self.combine(other, u64::saturating_add);
+        self.cost_usd += other.cost_usd;
+    }
+
+    fn subtract(&mut self, other: Self) {
+        self.combine(other, u64::saturating_sub);
+        self.cost_usd = self.cost_usd.saturating_sub(other.cost_usd);
+    }
+
+    fn combine(&mut self, other: Self, with: fn(u64, u64) -> u64) {
+        self.attempts = with(self.attempts, other.attempts);
+        self.answered = with(self.answered, other.answered);
+        self.failed = with(self.failed, other.failed);
+        self.requests = with(self.requests, other.requests);
+        self.unpriced = with(self.unpriced, other.unpriced);
+        self.prompt_tokens = with(self.prompt_tokens, other.prompt_tokens);
+        self.completion_tokens = with(self.completion_tokens, other.completion_tokens);
+    }
+}
