@@ -76,7 +76,7 @@ pub async fn run(client: &Client, command: Command, env: &Vars) -> Result<(), Fa
 }
 
 /// The document and its version.
-pub async fn pull(client: &Client) -> Result<(String, String), Failure> {
+async fn pull(client: &Client) -> Result<(String, String), Failure> {
     let response = client.send(client.request(Method::GET, &["api", "config"])).await?;
     let tag = response.headers().get("etag").and_then(|tag| tag.to_str().ok()).unwrap_or_default();
     let version = net::unquoted(tag).to_owned();
@@ -84,20 +84,22 @@ pub async fn pull(client: &Client) -> Result<(String, String), Failure> {
     Ok((split_mark(&text).1.to_owned(), version))
 }
 
-pub async fn push(client: &Client, text: String, version: Option<&str>, dry_run: bool) -> Result<Value, Failure> {
-    let request = client
-        .request(Method::PUT, &["api", "config"])
-        .query(&[("dry_run", dry_run)])
-        .header("content-type", "application/toml");
-    client
-        .json(request.header("if-match", version.map_or("*".into(), |version| format!("\"{version}\""))).body(text))
-        .await
+/// Changes parts of the server's config by a JSON merge patch.
+pub async fn patch(client: &Client, changes: &Value, dry_run: bool) -> Result<Value, Failure> {
+    let request = client.request(Method::PATCH, &["api", "config"]).query(&[("dry_run", dry_run)]);
+    client.json(request.json(changes)).await
+}
+
+async fn push(client: &Client, text: String, version: Option<&str>) -> Result<Value, Failure> {
+    let tag = version.map_or("*".into(), |version| format!("\"{version}\""));
+    let request = client.request(Method::PUT, &["api", "config"]).header("content-type", "application/toml");
+    client.json(request.header("if-match", tag).body(text)).await
 }
 
 async fn push_file(client: &Client, file: &Path, force: bool) -> Result<(), Failure> {
     let text = read(file)?;
     let (version, rest) = split_mark(&text);
-    let stored = push(client, text.clone(), version.filter(|_| !force), false).await?;
+    let stored = push(client, text.clone(), version.filter(|_| !force)).await?;
     if version.is_some() {
         std::fs::write(file, format!("{VERSION_MARK}{}\n{rest}", cell(&stored["version"])))
             .map_err(|error| Failure::other(format!("stored, but {}: {error}", file.display())))?;

@@ -92,12 +92,9 @@ async fn add(client: &Client, name: &str) -> Result<(), Failure> {
         known.as_ref().is_some_and(|status| target.as_ref().is_none_or(|target| status.targets.contains(target)));
 
     // The config is checked before the key is stored, so that a wrong name changes nothing.
-    let (text, version) = config::pull(client).await?;
-    let path: Vec<_> = [Some(id.as_str()), model].into_iter().flatten().map(|key| crate::json::text(&key)).collect();
-    let changed = (!is_on)
-        .then(|| format!("{}\n\n[providers.{}]\n", text.trim_end(), path.join(".models.")).trim_start().to_owned());
-    if let Some(text) = &changed {
-        config::push(client, text.clone(), Some(&version), true).await.map_err(|failure| {
+    let changes = (!is_on).then(|| turning_on(&id, known.as_ref(), model));
+    if let Some(changes) = &changes {
+        config::patch(client, changes, true).await.map_err(|failure| {
             if failure.message.contains("no default models") {
                 failure.advise(format!("Or run `waypost providers add {id}/MODEL`."))
             } else {
@@ -108,8 +105,8 @@ async fn add(client: &Client, name: &str) -> Result<(), Failure> {
     if let Some(key) = read_key(&id)? {
         client.call(Method::PUT, &["api", "providers", &id, "key"], json!({"key": key})).await?;
     }
-    if let Some(text) = changed {
-        config::push(client, text, Some(&version), false).await?;
+    if let Some(changes) = &changes {
+        config::patch(client, changes, false).await?;
     }
 
     let target =
@@ -130,6 +127,14 @@ async fn add(client: &Client, name: &str) -> Result<(), Failure> {
     client.show(&trial.last_frame, || {
         format!("{target} is on and answers. {}", ask::receipt(&trial.last_frame["metadata"]).unwrap_or_default())
     })
+}
+
+/// A provider that lists a model loses its default ones, so those that it has now are listed too.
+fn turning_on(id: &str, known: Option<&ProviderStatus>, model: Option<&str>) -> Value {
+    let targets = known.into_iter().flat_map(|status| &status.targets);
+    let kept = targets.filter_map(|target| Some(target.split_once('/')?.1));
+    let models: serde_json::Map<_, _> = kept.chain(model).map(|model| (model.to_owned(), json!({}))).collect();
+    json!({"providers": {id: {"models": models}}})
 }
 
 /// Never an argument, where other users and the shell's history would see it.

@@ -130,7 +130,9 @@ impl Resolver<'_> {
         let pairs = deployed.chain(entry.map(|entry| (&entry.base_url, &entry.key_env, entry.wire)));
         let here: Vec<_> =
             pairs.filter(|(url, ..)| same_origin(url.as_deref(), provider.base_url.as_deref())).collect();
-        let keys_may_go = provider.key_env.iter().all(|name| here.iter().any(|(_, names, _)| names.contains(name)));
+        let is_paired = |name: &String| here.iter().any(|(_, names, _)| names.contains(name));
+        let own_variable = provider.base_url.as_deref().and_then(super::origin_key::variable);
+        let keys_may_go = provider.key_env.iter().all(|name| is_paired(name) || own_variable.as_ref() == Some(name));
         let signs_elsewhere = provider.wire == Wire::Bedrock && provider.base_url.is_some();
         keys_may_go && (!signs_elsewhere || here.iter().any(|(.., wire)| *wire == Wire::Bedrock))
     }

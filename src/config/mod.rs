@@ -9,6 +9,8 @@ pub(crate) mod endpoint;
 mod error;
 mod headers;
 mod link;
+pub(crate) mod origin_key;
+pub(crate) mod patch;
 mod place;
 mod provider;
 mod quirks;

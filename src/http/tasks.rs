@@ -28,6 +28,9 @@ struct ListQuery {
     state: Option<String>,
     #[serde_as(as = "NoneAsEmptyString")]
     skill: Option<String>,
+    /// Any part of a task's id.
+    #[serde_as(as = "NoneAsEmptyString")]
+    id: Option<String>,
     /// 50 unless given; clamped to 1..200.
     #[serde_as(as = "NoneAsEmptyString")]
     limit: Option<i64>,
@@ -77,7 +80,11 @@ async fn list_tasks(context: RequestContext, Query(query): Query<ListQuery>) -> 
     let filter = Filter { states, skill: query.skill, ..Filter::default() };
     let limit = query.limit.unwrap_or(50).clamp(1, 200) as usize;
     let offset = query.offset.unwrap_or(0).max(0) as usize;
-    let found = context.engine.list(&context.caller, &filter).await?;
+    let mut found = context.engine.list(&context.caller, &filter).await?;
+    if let Some(part) = query.id {
+        let part = part.trim().to_lowercase();
+        found.retain(|task| task.id.as_str().to_lowercase().contains(&part));
+    }
     let rest = found.get(offset..).unwrap_or_default();
     let (tasks, covered) = context.engine.tasks.load_page(&rest[..limit.min(rest.len())]).await?;
     let next_offset = (covered < rest.len()).then(|| offset + covered);

@@ -1,4 +1,4 @@
-//! The environment, with the entries of Secrets Manager's JSON secrets laid over it.
+//! The environment, with the entries of Secrets Manager's JSON secrets, or of a local key file, laid over it.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -9,12 +9,14 @@ use secrecy::{ExposeSecret, SecretString};
 use serde_json::Value;
 use tokio::sync::Mutex;
 
+use super::key_file::KeyFile;
 use super::{BadSetting, list};
 use crate::aws::Aws;
 use crate::message::Metadata;
 use crate::vars::Vars;
 use crate::{clock, json};
 
+const PROVIDER_SECRET: &str = "WAYPOST_PROVIDER_SECRET_ID";
 const MAX_AGE: Duration = Duration::from_secs(5 * 60);
 const RETRY_AFTER: Duration = Duration::from_secs(15);
 /// Instances' clocks differ a little, so a change counts as new for this long.
@@ -27,17 +29,46 @@ pub struct Secrets {
 }
 
 struct Reading {
-    vars: Arc<Vars>,
+    found: Found,
     at: Timestamp,
     next_try: Timestamp,
+}
+
+struct Found {
+    vars: Arc<Vars>,
+    /// The variables that came from the [`KeyStore`].
+    stored_names: Vec<String>,
+}
+
+/// Where the provider keys that the operator gives at run time are kept.
+pub(crate) enum KeyStore {
+    Secret(String),
+    File(KeyFile),
+}
+
+impl KeyStore {
+    fn of(env: &Vars, vars: &Vars) -> Option<Self> {
+        match env.get(PROVIDER_SECRET) {
+            Some(id) => Some(Self::Secret(id.to_owned())),
+            None => KeyFile::of(vars).map(Self::File),
+        }
+    }
+
+    /// To follow "kept in".
+    pub fn place(&self) -> String {
+        match self {
+            Self::Secret(_) => "Secrets Manager".into(),
+            Self::File(file) => format!("`{}`, which only its owner can read", file.path().display()),
+        }
+    }
 }
 
 impl Secrets {
     /// Fails if a secret cannot be read, so that a missing key never opens access.
     pub async fn load(aws: Arc<Aws>, env: Vars) -> Result<Self, BadSetting> {
         let at = clock::now();
-        let vars = Arc::new(read_all(&aws, &env).await?);
-        Ok(Self { aws, env, last: Mutex::new(Reading { vars, at, next_try: at }) })
+        let found = read_all(&aws, &env).await?;
+        Ok(Self { aws, env, last: Mutex::new(Reading { found, at, next_try: at }) })
     }
 
     /// The variables, read again if they are old or a secret has been `changed` since.
@@ -49,14 +80,14 @@ impl Secrets {
             || changed.is_some_and(|changed| clock::after(changed, SKEW) > last.at);
         if is_stale && now >= last.next_try {
             match read_all(&self.aws, &self.env).await {
-                Ok(vars) => (last.vars, last.at) = (Arc::new(vars), now),
+                Ok(found) => *last = Reading { found, at: now, next_try: now },
                 Err(error) => {
                     tracing::error!(%error, "secrets were not read again");
                     last.next_try = clock::after(now, RETRY_AFTER);
                 }
             }
         }
-        last.vars.clone()
+        last.found.vars.clone()
     }
 
     pub(super) fn last_read(&mut self) -> &Vars {
@@ -65,30 +96,73 @@ impl Secrets {
 
     /// The secret that provider keys are written to.
     pub fn provider_secret(&self) -> Option<&str> {
-        self.env.get("WAYPOST_PROVIDER_SECRET_ID")
+        self.env.get(PROVIDER_SECRET)
+    }
+
+    pub(crate) fn key_store(&self, vars: &Vars) -> Option<KeyStore> {
+        KeyStore::of(&self.env, vars)
+    }
+
+    /// The variables that were in the [`KeyStore`] when it was last read.
+    pub(crate) async fn stored_names(&self) -> Vec<String> {
+        self.last.lock().await.found.stored_names.clone()
     }
 
     /// Sets one entry of the secret `id`, keeping the others.
     pub async fn store(&self, id: &str, name: &str, value: &SecretString) -> Result<(), BadSetting> {
-        let mut entries = read(&self.aws, id).await?;
-        entries.insert(name.to_owned(), value.expose_secret().into());
-        self.aws
-            .put_secret(id, &json::text(&entries).into())
-            .await
-            .map_err(|error| BadSetting(format!("the secret {id}: {error}")))
+        self.set(&KeyStore::Secret(id.to_owned()), name, Some(value)).await
+    }
+
+    /// Sets or removes one entry, keeping the others.
+    pub(crate) async fn set(
+        &self,
+        store: &KeyStore,
+        name: &str,
+        value: Option<&SecretString>,
+    ) -> Result<(), BadSetting> {
+        let mut entries = match store {
+            KeyStore::Secret(id) => read(&self.aws, id).await?,
+            KeyStore::File(file) => file.read()?,
+        };
+        match value {
+            Some(value) => entries.insert(name.to_owned(), value.expose_secret().into()),
+            None => entries.shift_remove(name),
+        };
+        match store {
+            KeyStore::Secret(id) => {
+                let written = self.aws.put_secret(id, &json::text(&entries).into()).await;
+                written.map_err(|error| BadSetting(format!("the secret {id}: {error}")))
+            }
+            KeyStore::File(file) => file.write(&entries),
+        }
     }
 }
 
-async fn read_all(aws: &Aws, env: &Vars) -> Result<Vars, BadSetting> {
+async fn read_all(aws: &Aws, env: &Vars) -> Result<Found, BadSetting> {
     let ids = list(env, "WAYPOST_SECRET_ID");
-    let entries = try_join_all(ids.iter().map(|id| read(aws, id))).await?.into_iter().flatten();
+    let secrets = try_join_all(ids.iter().map(|id| read(aws, id))).await?;
     let mut vars = env.clone();
-    vars.extend(entries.filter_map(|(name, value)| match value {
+    let mut stored_names = Vec::new();
+    for (id, entries) in ids.iter().zip(secrets) {
+        if env.get(PROVIDER_SECRET) == Some(id) {
+            stored_names.extend(entries.keys().cloned());
+        }
+        lay_over(&mut vars, entries);
+    }
+    if let Some(KeyStore::File(file)) = KeyStore::of(env, &vars) {
+        let entries = file.read()?;
+        stored_names.extend(entries.keys().cloned());
+        lay_over(&mut vars, entries);
+    }
+    Ok(Found { vars: Arc::new(vars), stored_names })
+}
+
+fn lay_over(vars: &mut Vars, entries: Metadata) {
+    vars.extend(entries.into_iter().filter_map(|(name, value)| match value {
         Value::Null => None,
         Value::String(text) => Some((name, text)),
         other => Some((name, other.to_string())),
     }));
-    Ok(vars)
 }
 
 async fn read(aws: &Aws, id: &str) -> Result<Metadata, BadSetting> {

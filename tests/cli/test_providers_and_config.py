@@ -68,9 +68,30 @@ def test_add_with_a_wrong_name_changes_nothing(start, cli_for, secret):
     assert cli.json("config", "pull")["version"] == "0"
 
 
-def test_add_without_a_secret_names_the_variable(start, cli_for):
-    cli = cli_for(start(config=KEYED).url)
-    assert "OPENAI_API_KEY" in cli("providers", "add", "openai", stdin=PROVIDER_KEY, code=1).stderr
+def test_a_local_server_keeps_the_key_in_a_private_file_across_a_restart(start, cli_for, tmp_path):
+    env = {"WAYPOST_DB": str(tmp_path / "state.db"), "OPENAI_API_KEY": "outdated"}
+    first = start(config=KEYED, env=env)
+    assert "is on and answers" in cli_for(first.url)("providers", "add", "openai", stdin=PROVIDER_KEY).stdout
+    first.process.kill()
+    holders = [path for path in tmp_path.iterdir() if PROVIDER_KEY.encode() in path.read_bytes()]
+    assert [(path.name, path.stat().st_mode & 0o777) for path in holders] == [("state.keys.json", 0o600)]
+    assert "You said: hello" in cli_for(start(config=KEYED, env=env).url)("ask", "hello").stdout
+
+
+def test_a_key_file_that_has_been_spoilt_is_named_and_kept(start, cli_for, tmp_path):
+    cli = cli_for(start(config=KEYED, env={"WAYPOST_DB": str(tmp_path / "state.db")}).url)
+    key_file = tmp_path / "state.keys.json"
+    key_file.write_text('{"OTHER_API_KEY": "kept",')
+    refusal = cli("providers", "add", "openai", stdin=PROVIDER_KEY, code=1).stderr
+    assert "state.keys.json: it is not a JSON object" in refusal
+    assert key_file.read_text() == '{"OTHER_API_KEY": "kept",'
+
+
+def test_adding_a_model_keeps_those_that_its_provider_has(start, cli_for, provider):
+    cli = cli_for(start(config='[providers."llama.cpp"] # ours\nbase_url = "{url}/v1"\n').url)
+    cli("providers", "add", "llama.cpp/smol")
+    assert cli.json("providers")["providers"][0]["targets"] == ["llama.cpp/default", "llama.cpp/smol"]
+    assert "# ours" in cli("config", "pull").stdout
 
 
 def test_check_needs_no_server_and_names_the_line_at_fault(cli_for, provider):

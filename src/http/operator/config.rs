@@ -13,9 +13,12 @@ use utoipa_axum::routes;
 
 use super::Done;
 use crate::app::App;
+use crate::config::{Config, patch};
 use crate::http::auth::Operator;
 use crate::http::error::ApiError;
-use crate::http::input;
+use crate::http::input::{self, JsonBody};
+use crate::message::Metadata;
+use crate::settings::Current;
 
 /// Every instance rereads the document every 5 s.
 const MAX_CONFIG_BYTES: usize = 128 << 10;
@@ -28,14 +31,14 @@ struct PutQuery {
 }
 
 #[derive(Serialize, ToSchema)]
-struct Accepted {
-    /// Null after a dry run.
+pub(super) struct Accepted {
+    /// Null if nothing was stored, as after a dry run.
     version: Option<u64>,
     targets: Vec<String>,
 }
 
 pub fn routes() -> OpenApiRouter<App> {
-    OpenApiRouter::new().routes(routes!(get_config, put_config, delete_config))
+    OpenApiRouter::new().routes(routes!(get_config, put_config, patch_config, delete_config))
 }
 
 /// The stored config, or else the deployed file
@@ -43,11 +46,10 @@ pub fn routes() -> OpenApiRouter<App> {
     (status = 200, body = String, content_type = "application/toml", headers(("ETag" = String, description = "Its version"))),
 ))]
 async fn get_config(_: Operator, State(app): State<App>) -> Result<Response, ApiError> {
-    let stored = app.services.live.latest().await?.stored.clone();
-    let text = Some(stored.config.unwrap_or_else(|| app.services.settings.deployed.text.clone()))
-        .filter(|text| !text.is_empty());
-    let headers = [(CONTENT_TYPE, "application/toml".into()), (ETAG, format!("\"{}\"", stored.config_version))];
-    Ok((headers, text.unwrap_or_else(|| "\n".into())).into_response())
+    let current = app.services.live.latest().await?;
+    let text = Some(document(&app, &current)).filter(|text| !text.is_empty()).unwrap_or("\n");
+    let headers = [(CONTENT_TYPE, "application/toml".into()), (ETAG, format!("\"{}\"", current.stored.config_version))];
+    Ok((headers, text.to_owned()).into_response())
 }
 
 /// Store a config in place of the deployed file; 400 names the line at fault, 412 means that it has changed since
@@ -63,34 +65,91 @@ async fn put_config(
 ) -> Result<Json<Accepted>, ApiError> {
     let bytes = input::bytes(body).await?;
     let text = std::str::from_utf8(&bytes).map_err(|_| ApiError::bad_request("The config is not UTF-8 text"))?;
-    if text.len() > MAX_CONFIG_BYTES {
-        return Err(ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, "A stored config is limited to 128 KiB"));
-    }
-    let config = app.services.live.check(text).map_err(|error| ApiError::bad_request(error.to_string()))?;
-    let targets = config.pool.iter().map(|target| target.name.to_string()).collect();
-    let version = if query.dry_run == Some(true) { None } else { Some(replace(&app, &headers, Some(text)).await?) };
-    Ok(Json(Accepted { version, targets }))
+    let draft = Draft::check(&app, text.to_owned(), expected_version(&headers))?;
+    draft.accept(&app, query.dry_run == Some(true)).await.map(Json)
+}
+
+/// Change parts of the config by a JSON merge patch, keeping its comments; null removes a part
+#[utoipa::path(patch, path = "/api/config", tag = "operator",
+    params(PutQuery, ("If-Match" = Option<String>, Header, description = "The ETag that the change was made from")),
+    request_body(content = Object, example = json!({"combos": {"cheap-first": null}})),
+    responses((status = 200, body = Accepted)))]
+async fn patch_config(
+    _: Operator,
+    State(app): State<App>,
+    Query(query): Query<PutQuery>,
+    headers: HeaderMap,
+    JsonBody(changes): JsonBody<Metadata>,
+) -> Result<Json<Accepted>, ApiError> {
+    let current = app.services.live.latest().await?;
+    let draft = Draft::patch(&app, &current, &headers, &changes)?;
+    draft.accept(&app, query.dry_run == Some(true)).await.map(Json)
 }
 
 /// Go back to the deployed file
 #[utoipa::path(delete, path = "/api/config", tag = "operator", responses((status = 200, body = Done)))]
 async fn delete_config(_: Operator, State(app): State<App>, headers: HeaderMap) -> Result<Json<Done>, ApiError> {
-    replace(&app, &headers, None).await.map(|_| Done::json())
+    replace(&app, expected_version(&headers).as_deref(), None).await.map(|_| Done::json())
 }
 
-async fn replace(app: &App, headers: &HeaderMap, text: Option<&str>) -> Result<u64, ApiError> {
-    let expected = input::header(headers, "if-match").filter(|tag| *tag != "*").map(crate::net::unquoted);
+/// The text that a change starts from.
+pub(super) fn document<'a>(app: &'a App, current: &'a Current) -> &'a str {
+    current.stored.config.as_deref().unwrap_or(&app.services.settings.deployed.text)
+}
+
+/// A document that has been checked, and is not stored yet.
+pub(super) struct Draft {
+    pub config: Config,
+    text: String,
+    /// The version that it may replace; any, if none.
+    replaces: Option<String>,
+}
+
+impl Draft {
+    fn check(app: &App, text: String, replaces: Option<String>) -> Result<Self, ApiError> {
+        if text.len() > MAX_CONFIG_BYTES {
+            return Err(ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, "A stored config is limited to 128 KiB"));
+        }
+        let config = app.services.live.check(&text).map_err(|error| ApiError::bad_request(error.to_string()))?;
+        Ok(Self { config, text, replaces })
+    }
+
+    /// It may replace only the version that it was made from, whether or not the request names one.
+    pub fn patch(app: &App, current: &Current, headers: &HeaderMap, changes: &Metadata) -> Result<Self, ApiError> {
+        let version = current.stored.config_version.to_string();
+        if expected_version(headers).is_some_and(|expected| expected != version) {
+            return Err(stale());
+        }
+        let text = patch::apply(document(app, current), changes);
+        Self::check(app, text.map_err(|error| ApiError::bad_request(error.to_string()))?, Some(version))
+    }
+
+    pub async fn accept(self, app: &App, is_dry_run: bool) -> Result<Accepted, ApiError> {
+        let targets = self.config.pool.iter().map(|target| target.name.to_string()).collect();
+        if is_dry_run {
+            return Ok(Accepted { version: None, targets });
+        }
+        let version = replace(app, self.replaces.as_deref(), Some(&self.text)).await?;
+        Ok(Accepted { version: Some(version), targets })
+    }
+}
+
+fn expected_version(headers: &HeaderMap) -> Option<String> {
+    let tag = input::header(headers, "if-match").filter(|tag| *tag != "*")?;
+    Some(crate::net::unquoted(tag).to_owned())
+}
+
+async fn replace(app: &App, expected: Option<&str>, text: Option<&str>) -> Result<u64, ApiError> {
     let changed = app.services.live.change(|stored| {
         let is_current = expected.is_none_or(|version| version == stored.config_version.to_string());
         stored.config = text.map(str::to_owned);
         stored.config_version += 1;
         is_current
     });
-    let stale = || {
-        ApiError::new(
-            StatusCode::PRECONDITION_FAILED,
-            "The config has changed since that version; get it again and repeat the change",
-        )
-    };
     changed.await?.map(|stored| stored.config_version).ok_or_else(stale)
+}
+
+fn stale() -> ApiError {
+    let message = "The config has changed since that version; get it again and repeat the change";
+    ApiError::new(StatusCode::PRECONDITION_FAILED, message)
 }

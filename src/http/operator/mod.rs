@@ -1,8 +1,13 @@
 //! The routes that need the admin key.
 
+mod catalog;
 mod config;
 mod key_view;
 mod keys;
+mod markdown;
+mod overview;
+mod provider_keys;
+mod provider_setup;
 mod providers;
 mod settings;
 
@@ -28,5 +33,16 @@ impl Done {
 }
 
 pub fn routes() -> OpenApiRouter<App> {
-    settings::routes().merge(config::routes()).merge(keys::routes()).merge(providers::routes())
+    let areas = [
+        settings::routes(),
+        config::routes(),
+        keys::routes(),
+        providers::routes(),
+        provider_keys::routes(),
+        provider_setup::routes(),
+        catalog::routes(),
+        overview::routes(),
+        markdown::routes(),
+    ];
+    areas.into_iter().fold(OpenApiRouter::new(), OpenApiRouter::merge)
 }

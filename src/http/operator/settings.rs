@@ -12,6 +12,7 @@ use crate::http::auth::Operator;
 use crate::http::error::ApiError;
 use crate::http::input::JsonBody;
 use crate::money::Usd;
+use crate::settings::{Current, Settings};
 
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -30,6 +31,20 @@ pub struct SettingsView {
     pub task_ttl_seconds: u64,
 }
 
+impl SettingsView {
+    pub(super) fn of(settings: &Settings, current: &Current) -> Self {
+        Self {
+            a2a_enabled: current.enabled,
+            deployed_enabled: settings.enabled,
+            config_stored: current.stored.config.is_some(),
+            config_fault: current.config_fault.as_ref().map(ToString::to_string),
+            combos: current.config.combo_names().map(str::to_owned).collect(),
+            daily_budget_usd: settings.daily_budget,
+            task_ttl_seconds: settings.task_ttl.as_secs(),
+        }
+    }
+}
+
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 struct SettingsPatch {
@@ -46,17 +61,8 @@ pub fn routes() -> OpenApiRouter<App> {
 /// The settings in force
 #[utoipa::path(get, path = "/api/settings", tag = "operator", responses((status = 200, body = SettingsView)))]
 async fn get_settings(_: Operator, State(app): State<App>) -> Result<Json<SettingsView>, ApiError> {
-    let settings = &app.services.settings;
     let current = app.services.live.latest().await?;
-    Ok(Json(SettingsView {
-        a2a_enabled: current.enabled,
-        deployed_enabled: settings.enabled,
-        config_stored: current.stored.config.is_some(),
-        config_fault: current.config_fault.as_ref().map(ToString::to_string),
-        combos: current.config.combo_names().map(str::to_owned).collect(),
-        daily_budget_usd: settings.daily_budget,
-        task_ttl_seconds: settings.task_ttl.as_secs(),
-    }))
+    Ok(Json(SettingsView::of(&app.services.settings, &current)))
 }
 
 /// Turn A2A on or off; other instances follow within 5 s

@@ -1,0 +1,104 @@
+//! The providers and models that can be added without describing them.
+
+use axum::Json;
+use axum::extract::Path;
+use serde::Serialize;
+use utoipa::ToSchema;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use crate::app::App;
+use crate::catalog::{self, Entry, Model};
+use crate::clock;
+use crate::config::hint;
+use crate::http::auth::Operator;
+use crate::http::error::ApiError;
+
+#[derive(Serialize, ToSchema)]
+struct Catalog {
+    providers: Vec<CatalogName>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct CatalogName {
+    id: String,
+    name: String,
+    /// Whether it has default models, or runs the operator's own.
+    is_common: bool,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct CatalogEntry {
+    id: String,
+    name: String,
+    /// May hold `${VARIABLE}`.
+    base_url: Option<String>,
+    key_variables: Vec<String>,
+    /// Whether any model's name will do.
+    self_hosted: bool,
+    default_models: Vec<String>,
+    /// Without those that are retired.
+    models: Vec<ModelFacts>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct ModelFacts {
+    name: String,
+    tier: &'static str,
+    context: Option<u64>,
+    /// Null if it is not known.
+    price: Option<PricePerMillion>,
+}
+
+/// In USD.
+#[derive(Serialize, ToSchema)]
+struct PricePerMillion {
+    input: f64,
+    output: f64,
+}
+
+impl ModelFacts {
+    pub fn of(name: &str, model: &Model) -> Self {
+        let price = model.price.as_ref().map(|price| PricePerMillion {
+            input: price.base.input.times(1_000_000).dollars(),
+            output: price.base.output.times(1_000_000).dollars(),
+        });
+        Self { name: name.to_owned(), tier: model.tier().name(), context: model.context, price }
+    }
+}
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new().routes(routes!(list_catalog)).routes(routes!(get_catalog_entry))
+}
+
+/// The catalog's providers
+#[utoipa::path(get, path = "/api/catalog", tag = "operator", responses((status = 200, body = Catalog)))]
+async fn list_catalog(_: Operator) -> Json<Catalog> {
+    let named = |entry: Entry| CatalogName {
+        is_common: entry.self_hosted || !entry.pool.is_empty(),
+        id: entry.id,
+        name: entry.name,
+    };
+    Json(Catalog { providers: catalog::entries().map(named).collect() })
+}
+
+/// One of the catalog's providers, with its models and prices
+#[utoipa::path(get, path = "/api/catalog/{id}", tag = "operator", params(("id" = String, Path, example = "groq")), responses((status = 200, body = CatalogEntry)))]
+async fn get_catalog_entry(_: Operator, Path(id): Path<String>) -> Result<Json<CatalogEntry>, ApiError> {
+    let unknown = || ApiError::not_found(format!("No such provider{}", hint(&id, catalog::ids())));
+    let entry = catalog::entry(&id).ok_or_else(unknown)?;
+    let today = clock::day(clock::now());
+    let current_models = entry.models.iter().filter(|(_, model)| !model.is_retired(today));
+    Ok(Json(CatalogEntry {
+        models: current_models.map(|(name, model)| ModelFacts::of(name, model)).collect(),
+        id: entry.id,
+        name: entry.name,
+        base_url: entry.base_url,
+        key_variables: entry.key_env,
+        self_hosted: entry.self_hosted,
+        default_models: entry.pool,
+    }))
+}

@@ -1,0 +1,170 @@
+//! All that every screen of the console needs, in one call: a new AWS account may run only ten at once.
+
+use axum::Json;
+use axum::extract::State;
+use serde::Serialize;
+use utoipa::ToSchema;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::SettingsView;
+use super::catalog::ModelFacts;
+use super::config::document;
+use crate::app::App;
+use crate::config::Config;
+use crate::http::auth::Operator;
+use crate::http::error::ApiError;
+use crate::protocol::RequestContext;
+use crate::providers::Blame;
+use crate::router::health::{LastFailure, QuotaStatus};
+use crate::router::{ProviderStanding, Standing};
+use crate::settings::Current;
+use crate::skills::SkillInfo;
+use crate::{catalog, clock};
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct Overview {
+    settings: SettingsView,
+    /// Whether the server took this request for the operator's with no credential.
+    open: bool,
+    /// Also while A2A is off.
+    skills: Vec<SkillInfo>,
+    /// Where a provider's key would be stored; null if nowhere.
+    key_store: Option<String>,
+    /// The ETag of `/api/config`.
+    config_version: u64,
+    /// That document as JSON; empty if it is not TOML.
+    #[schema(value_type = Object)]
+    config: toml::Table,
+    providers: Vec<ProviderDetail>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct ProviderDetail {
+    id: String,
+    name: String,
+    catalog_id: Option<String>,
+    /// In a word or two.
+    summary: &'static str,
+    /// What to set before it can be called.
+    missing: Option<String>,
+    /// Whether `--provider` or `WAYPOST_PROVIDERS` names it, so that no config can remove it.
+    is_named: bool,
+    /// The variable that holds its key now, if one does.
+    key_variable: Option<String>,
+    /// Whether that is in the key store, not the environment.
+    is_key_stored: bool,
+    models: Vec<ModelDetail>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct ModelDetail {
+    #[serde(flatten)]
+    facts: ModelFacts,
+    /// Whether the built-in combos rank it.
+    in_pool: bool,
+    summary: &'static str,
+    /// When it would be called again, if it is resting.
+    rests_until: Option<String>,
+    last_failure: Option<FailureDetail>,
+    quotas: Vec<QuotaDetail>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct FailureDetail {
+    at: String,
+    cause: String,
+    #[schema(value_type = String)]
+    blame: Blame,
+    has_answered_since: bool,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct QuotaDetail {
+    /// `requests`, or a kind of tokens.
+    unit: Option<&'static str>,
+    /// False once the limit has been reset.
+    holds: bool,
+    #[serde(flatten)]
+    reading: QuotaStatus,
+}
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new().routes(routes!(overview))
+}
+
+/// The settings, skills, config and each model's health, for the console
+#[utoipa::path(get, path = "/api/overview", tag = "operator", responses((status = 200, body = Overview)))]
+async fn overview(_: Operator, State(app): State<App>, context: RequestContext) -> Result<Json<Overview>, ApiError> {
+    let services = &app.services;
+    let current = services.live.latest().await?;
+    let standings = services.router.standings().await?;
+    let stored_names = services.live.secrets.stored_names().await;
+    let named = &services.settings.deployed.named;
+    let detail = |standing| ProviderDetail::of(standing, &current, named, &stored_names);
+    Ok(Json(Overview {
+        settings: SettingsView::of(&services.settings, &current),
+        open: !context.caller.is_proven,
+        skills: app.engine.skills.infos(),
+        key_store: services.live.secrets.key_store(&current.vars).map(|store| store.place()),
+        config_version: current.stored.config_version,
+        config: toml::from_str(document(&app, &current)).unwrap_or_default(),
+        providers: standings.providers().into_iter().map(detail).collect(),
+    }))
+}
+
+impl ProviderDetail {
+    fn of(standing: ProviderStanding, current: &Current, named: &[String], stored_names: &[String]) -> Self {
+        let provider = &standing.provider;
+        let key_variable = provider.key_env.iter().find(|name| current.vars.get(name).is_some());
+        let mut named_ids = named.iter().filter_map(|name| name.split('/').next()).map(catalog::canonical_id);
+        Self {
+            id: provider.id.clone(),
+            name: provider.name.clone(),
+            catalog_id: provider.catalog_id.clone(),
+            summary: standing.summary(),
+            missing: provider.check(&current.vars).err(),
+            is_named: named_ids.any(|id| id == catalog::canonical_id(&provider.id)),
+            key_variable: key_variable.cloned(),
+            is_key_stored: key_variable.is_some_and(|name| stored_names.contains(name)),
+            models: standing.targets.iter().map(|model| ModelDetail::of(model, &current.config)).collect(),
+        }
+    }
+}
+
+impl ModelDetail {
+    fn of(standing: &Standing, config: &Config) -> Self {
+        let now = clock::now();
+        let target = &standing.target;
+        let quotas = standing.health.readings().map(|(unit, reading)| QuotaDetail {
+            unit: unit.map(|unit| unit.name()),
+            holds: reading.holds(now),
+            reading: QuotaStatus::of(&reading, now),
+        });
+        let wait = standing.wait().filter(|wait| !wait.is_zero());
+        Self {
+            facts: ModelFacts::of(target.model(), &target.spec),
+            in_pool: config.pool.iter().any(|pooled| pooled.name == target.name),
+            summary: standing.summary(),
+            rests_until: wait.map(|wait| clock::iso(clock::after(now, wait))),
+            last_failure: standing.last_failure().map(FailureDetail::of),
+            quotas: quotas.collect(),
+        }
+    }
+}
+
+impl FailureDetail {
+    fn of(failure: &LastFailure) -> Self {
+        Self {
+            at: clock::iso(failure.at),
+            cause: failure.cause.clone(),
+            blame: failure.blame,
+            has_answered_since: failure.has_answered_since,
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! Storing and removing providers' keys. No route gives one back.
+
+use std::time::Duration;
+
+use axum::Json;
+use axum::extract::{Path, State};
+use http::StatusCode;
+use secrecy::SecretString;
+use serde::Deserialize;
+use utoipa::ToSchema;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::Done;
+use crate::app::App;
+use crate::config::hint;
+use crate::http::auth::Operator;
+use crate::http::error::ApiError;
+use crate::http::input::JsonBody;
+use crate::store::{Claim, Key};
+use crate::{catalog, clock};
+
+const MAX_KEY_BYTES: usize = 4096;
+const WRITE_LEASE: Duration = Duration::from_secs(20);
+
+#[derive(Deserialize, ToSchema)]
+struct ProviderKey {
+    key: String,
+}
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new().routes(routes!(put_provider_key, delete_provider_key))
+}
+
+/// Store a provider's key, in Secrets Manager or a local server's key file; 409 if the deployment has neither
+#[utoipa::path(put, path = "/api/providers/{id}/key", tag = "operator", params(("id" = String, Path)), request_body = ProviderKey, responses((status = 200, body = Done)))]
+async fn put_provider_key(
+    _: Operator,
+    State(app): State<App>,
+    Path(id): Path<String>,
+    JsonBody(body): JsonBody<ProviderKey>,
+) -> Result<Json<Done>, ApiError> {
+    let key = read_key(&body.key)?;
+    keep(&app, &variable_of(&app, &id).await?, Some(&key)).await?;
+    Ok(Done::json())
+}
+
+/// Remove a provider's stored key; one in the environment stays
+#[utoipa::path(delete, path = "/api/providers/{id}/key", tag = "operator", params(("id" = String, Path)), responses((status = 200, body = Done)))]
+async fn delete_provider_key(
+    _: Operator,
+    State(app): State<App>,
+    Path(id): Path<String>,
+) -> Result<Json<Done>, ApiError> {
+    keep(&app, &variable_of(&app, &id).await?, None).await?;
+    Ok(Done::json())
+}
+
+pub(super) fn read_key(text: &str) -> Result<SecretString, ApiError> {
+    let key = text.trim();
+    if !(1..=MAX_KEY_BYTES).contains(&key.len()) || !key.chars().all(|c| c.is_ascii_graphic()) {
+        return Err(ApiError::bad_request("A key is one word of printable ASCII, up to 4096 bytes"));
+    }
+    Ok(key.into())
+}
+
+async fn variable_of(app: &App, id: &str) -> Result<String, ApiError> {
+    let current = app.services.live.latest().await?;
+    let configured = current.config.provider(id).map(|provider| provider.key_env.clone());
+    let names = configured.or_else(|| Some(catalog::entry(id)?.key_env));
+    let names = names.ok_or_else(|| ApiError::not_found(format!("No such provider{}", hint(id, catalog::ids()))))?;
+    names.into_iter().next().ok_or_else(|| ApiError::bad_request("This provider takes no key"))
+}
+
+/// Stores `key` as the variable `name`, or removes that, and tells every instance.
+pub(super) async fn keep(app: &App, name: &str, key: Option<&SecretString>) -> Result<(), ApiError> {
+    let live = &app.services.live;
+    let Some(key_store) = live.secrets.key_store(&live.current().await?.vars) else {
+        let message = format!("This server has no secret to keep keys in; start it with {name} set");
+        return Err(ApiError::new(StatusCode::CONFLICT, message));
+    };
+    // Neither kind of store has a conditional write, so two keys stored at once would lose one.
+    let store = &app.services.store;
+    let claim = Key::new("secret", "claim");
+    while store.claim(claim.clone(), WRITE_LEASE).await? != Claim::Won {
+        tokio::time::sleep(Duration::from_millis(200)).await;
+    }
+    let stored = live.secrets.set(&key_store, name, key).await;
+    store.delete(claim).await?;
+    stored.map_err(|error| ApiError::new(StatusCode::SERVICE_UNAVAILABLE, error.to_string()))?;
+    let changed = Some(clock::now());
+    live.change(|stored| std::mem::replace(&mut stored.secrets_changed, changed) != changed).await?;
+    Ok(())
+}

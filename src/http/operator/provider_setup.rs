@@ -1,0 +1,171 @@
+//! Adding or changing a provider together with its key, and trying it.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use axum::extract::{Path, State};
+use axum::{Extension, Json};
+use http::HeaderMap;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use tokio_util::sync::CancellationToken;
+use utoipa::ToSchema;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use super::config::{Accepted, Draft};
+use super::provider_keys::{keep, read_key};
+use super::providers::configured;
+use crate::access::Caller;
+use crate::app::App;
+use crate::config::{Provider, origin_key};
+use crate::http::auth::Operator;
+use crate::http::error::ApiError;
+use crate::http::input::JsonBody;
+use crate::llm::{Message, Reply, Request, Role, Sampling};
+use crate::message::Metadata;
+use crate::router::{Chat, Report, RouteContext, RouteFailure, RouteOptions};
+use crate::scope::Scope;
+use crate::settings::Current;
+
+const TRIAL_PROMPT: &str = "Say hello in five words.";
+/// Leaves a model that reasons some room to answer.
+const TRIAL_TOKENS: u64 = 1024;
+const TRIAL_ANSWER_CHARS: usize = 200;
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct Setup {
+    /// A JSON merge patch for `[providers.ID]`.
+    #[serde(default)]
+    #[schema(value_type = Object)]
+    config: Metadata,
+    /// Stored only if the config is sound.
+    key: Option<String>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+struct TrialRequest {
+    /// The provider's first, unless given.
+    model: Option<String>,
+}
+
+#[derive(Serialize, ToSchema)]
+#[serde(rename_all = "camelCase")]
+struct Trial {
+    target: String,
+    /// The start of the answer, if there was one.
+    answer: Option<String>,
+    error: Option<String>,
+    latency_ms: u64,
+    /// As in a task's metadata.
+    #[schema(value_type = Object)]
+    report: Report,
+}
+
+pub fn routes() -> OpenApiRouter<App> {
+    OpenApiRouter::new().routes(routes!(set_up_provider)).routes(routes!(try_provider))
+}
+
+/// Add or change a provider and store its key; this also clears what is held against it
+#[utoipa::path(patch, path = "/api/providers/{id}", tag = "operator",
+    params(("id" = String, Path), ("If-Match" = Option<String>, Header, description = "The config's ETag")),
+    request_body = Setup, responses((status = 200, body = Accepted)))]
+async fn set_up_provider(
+    _: Operator,
+    State(app): State<App>,
+    Path(id): Path<String>,
+    headers: HeaderMap,
+    JsonBody(setup): JsonBody<Setup>,
+) -> Result<Json<Accepted>, ApiError> {
+    let key = setup.key.as_deref().map(read_key).transpose()?;
+    let current = app.services.live.latest().await?;
+    // A new key alone stores no config, which would take the place of the deployed file.
+    let has_room_for_key = |provider: &Arc<Provider>| key.is_none() || !provider.key_env.is_empty();
+    let is_unchanged = setup.config.is_empty() && current.config.provider(&id).is_some_and(has_room_for_key);
+    let draft = match &key {
+        Some(_) => draft_with_key(&app, &current, &headers, &id, setup.config)?,
+        None => Draft::patch(&app, &current, &headers, &patch_of(&id, &setup.config))?,
+    };
+    if let Some(key) = &key {
+        let name = configured(&draft.config, &id)?.key_env.first();
+        keep(&app, name.ok_or_else(|| ApiError::bad_request("This provider takes no key"))?, Some(key)).await?;
+    }
+    let accepted = draft.accept(&app, is_unchanged).await?;
+    app.services.router.health.reset(&id).await?;
+    Ok(Json(accepted))
+}
+
+/// Keeps the provider's usual variable where that may go to its address, and else gives it the address's own.
+fn draft_with_key(
+    app: &App,
+    current: &Current,
+    headers: &HeaderMap,
+    id: &str,
+    mut table: Metadata,
+) -> Result<Draft, ApiError> {
+    let usual = Draft::patch(app, current, headers, &patch_of(id, &table));
+    let drafted = usual.as_ref().ok().and_then(|draft| draft.config.provider(id));
+    if drafted.is_some_and(|provider| !provider.key_env.is_empty()) {
+        return usual;
+    }
+    let known_url = drafted.and_then(|provider| provider.base_url.as_deref());
+    let url = table.get("base_url").and_then(Value::as_str).or(known_url);
+    let Some(name) = url.and_then(origin_key::variable) else {
+        return usual;
+    };
+    table.insert("api_key_env".into(), name.into());
+    Draft::patch(app, current, headers, &patch_of(id, &table))
+}
+
+fn patch_of(id: &str, table: &Metadata) -> Metadata {
+    Metadata::from_iter([("providers".to_owned(), json!({id: table}))])
+}
+
+/// Make one short, paid call to a provider, even while A2A is off
+#[utoipa::path(post, path = "/api/providers/{id}/try", tag = "operator", params(("id" = String, Path)),
+    request_body = TrialRequest, responses((status = 200, body = Trial)))]
+async fn try_provider(
+    _: Operator,
+    State(app): State<App>,
+    Extension(scope): Extension<Scope>,
+    Path(id): Path<String>,
+    JsonBody(request): JsonBody<TrialRequest>,
+) -> Result<Json<Trial>, ApiError> {
+    let current = app.services.live.latest().await?;
+    let provider = configured(&current.config, &id)?;
+    let target = match request.model {
+        Some(model) => provider.target(&model),
+        None => current.config.pool.iter().find(|target| target.provider.id == provider.id).cloned(),
+    };
+    let target = target.ok_or_else(|| ApiError::not_found("The provider has no such model"))?.name.to_string();
+    let began = Instant::now();
+    let outcome = ask(&app, scope, &target).await;
+    let latency_ms = began.elapsed().as_millis() as u64;
+    Ok(Json(match outcome {
+        Ok((answer, report)) => Trial { target, answer: Some(answer), error: None, latency_ms, report },
+        Err(RouteFailure { error, account }) => {
+            Trial { target, answer: None, error: Some(error.to_string()), latency_ms, report: account.report }
+        }
+    }))
+}
+
+async fn ask(app: &App, scope: Scope, target: &str) -> Result<(String, Report), RouteFailure> {
+    let request = Request {
+        messages: vec![Message::from_text(Role::User, TRIAL_PROMPT)],
+        sampling: Sampling { max_tokens: Some(TRIAL_TOKENS), ..Sampling::default() },
+        ..Request::default()
+    };
+    let options = RouteOptions { name: Some(target.to_owned()), ..RouteOptions::default() };
+    let chat = Chat { request, earlier_turns: Vec::new(), options };
+    let context = RouteContext { caller: Caller::operator(), scope, stop: CancellationToken::new(), hold: None };
+    let mut completion = app.services.router.chat(context, &chat).await?;
+    let mut reply = Reply::default();
+    while let Some(event) = completion.next().await {
+        reply.push(&event);
+    }
+    let report = completion.finish()?.account.report;
+    let answer = reply.into_message().texts().flat_map(str::chars).take(TRIAL_ANSWER_CHARS).collect();
+    Ok((answer, report))
+}
