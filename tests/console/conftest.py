@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from support.servers import ADMIN_KEY
+from support.browsing import enter
 
 expect.set_options(timeout=30_000)
 
@@ -39,6 +39,8 @@ def page(browser, start, faults):
 
     with browser.new_context(locale="en-US", timezone_id="UTC", viewport={"width": 1200, "height": 760}) as context:
         page = context.new_page()
+        # The clock runs as usual, but a test can bring a refresh forward.
+        page.clock.install()
         page.on("console", on_console)
         page.on("response", on_response)
         page.on("pageerror", lambda error: faults.append(str(error)))
@@ -49,7 +51,4 @@ def page(browser, start, faults):
 @pytest.fixture
 def console(page, server):
     """The playground of `server`, logged in."""
-    assert page.request.post(f"{server.url}/api/auth/login", data={"password": ADMIN_KEY}).ok
-    page.goto(server.url)
-    expect(page.get_by_role("heading", name="Playground")).to_be_visible()
-    return page
+    return enter(page, server)

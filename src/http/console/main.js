@@ -1,102 +1,95 @@
-// The shell: who is logged in, the A2A switch, and which view the address names.
+// The shell: who is logged in, the A2A switch, and which screen the address names.
 
-import { call, getSettings, session } from "./api.js";
-import { button, fill, find, h, heading, problem } from "./dom.js";
-import { keys } from "./keys.js";
-import { login } from "./login.js";
-import { playground } from "./playground.js";
-import { providers } from "./providers.js";
-import { spend } from "./spend.js";
-import { task } from "./task.js";
-import { tasks } from "./tasks.js";
+import { api, hasStatus, session } from "./lib/api.js";
+import { button } from "./lib/controls.js";
+import { fill, find, heading, link, note, problem, update } from "./lib/dom.js";
+import { capitalised } from "./lib/format.js";
+import { leaveScreens, redraw, visitScreen } from "./lib/screen.js";
+import { loadOverview, news, overview } from "./lib/server.js";
+import { callView } from "./views/call.js";
+import { callsView } from "./views/calls.js";
+import { combosView } from "./views/combos.js";
+import { configView } from "./views/config.js";
+import { keysView } from "./views/keys.js";
+import { loginForm } from "./views/login.js";
+import { playgroundView } from "./views/playground.js";
+import { providersView } from "./views/providers.js";
+import { spendView } from "./views/spend.js";
+import { taskView } from "./views/task.js";
+import { tasksView } from "./views/tasks.js";
 
-/** @type {Map<string, (visit: Visit) => Promise<Child[]>>} */
-const VIEWS = new Map(Object.entries({ playground, tasks, providers, spend, keys }));
+/** Each section's view, and the one for an address with an `id`. @type {Map<string, View[]>} */
+const SECTIONS = new Map([
+  ["playground", [playgroundView]],
+  ["calls", [callsView, callView]],
+  ["tasks", [tasksView, taskView]],
+  ["spend", [spendView]],
+  ["keys", [keysView]],
+  ["providers", [providersView]],
+  ["combos", [combosView]],
+  ["config", [configView]],
+]);
 
-const main = find("main");
-const nav = find("nav");
-let visit = new AbortController();
-let shown = "";
+const a2aSwitch = button("A2A", flipSwitch, { role: "switch", title: "Whether agents' calls are taken" });
+let isLoggedIn = false;
 
-/** @param {string} name */
-const titled = (name) => name.replace(/^./, (letter) => letter.toUpperCase());
-
-async function draw() {
-  visit.abort();
-  visit = new AbortController();
-  const { signal } = visit;
-  const [path = "", search] = location.hash.slice(1).split("?");
-  const [name, query] = [VIEWS.has(path) ? path : "playground", new URLSearchParams(search)];
-  const view = name === "tasks" && query.has("id") ? task : (VIEWS.get(name) ?? playground);
-  main.ariaBusy = "true";
-  const content = await view({ query, signal, redraw: draw }).catch((error) => [
-    heading(titled(name), button("Try again", draw)),
-    problem(error),
-  ]);
-  if (signal.aborted) return;
-
-  const focused = document.activeElement;
-  const isNew = shown !== view.name;
-  shown = view.name;
-  document.title = `${titled(name)} · waypost`;
-  for (const link of nav.querySelectorAll("a")) link.ariaCurrent = link.hash === `#${name}` ? "page" : null;
-  fill(main, ...content);
-  main.ariaBusy = null;
-  if (isNew) find("#failure")?.remove();
-  if (isNew || !focused?.isConnected) {
-    (document.getElementById(focused?.id ?? "") ?? find("h1")).focus({ preventScroll: !isNew });
-  }
+function followAddress() {
+  const [path, search] = location.hash.slice(1).split("?");
+  const name = SECTIONS.has(path) ? path : "playground";
+  const query = new URLSearchParams(search);
+  const [list, item = list] = SECTIONS.get(name) ?? [playgroundView];
+  document.title = `${capitalised(name)} · waypost`;
+  for (const tab of find("nav").querySelectorAll("a")) tab.ariaCurrent = tab.hash === `#${name}` ? "page" : null;
+  return visitScreen(capitalised(name), query.get("id") ? item : list, query);
 }
 
-/** @param {Settings} settings */
-function a2aSwitch(settings) {
-  const flip = async () => {
-    show(await call("PATCH", "settings", { a2aEnabled: control.ariaChecked !== "true" }));
-    await draw();
-  };
-  const control = button("A2A", flip, { role: "switch" });
-  /** @param {Settings} now */
-  const show = ({ a2aEnabled, configFault }) => {
-    control.ariaChecked = String(a2aEnabled);
-    fill(
-      find("#notices"),
-      !a2aEnabled && h("p", "note warn", "A2A is off, so new tasks are refused. Turn it on with the switch above."),
-      configFault && h("p", "note bad", `The stored config is not in use: ${configFault}`),
-    );
-  };
-  show(settings);
-  return control;
+async function flipSwitch() {
+  await api("PATCH", "settings", { a2aEnabled: a2aSwitch.ariaChecked !== "true" });
+  await redraw();
+}
+
+function showStanding() {
+  const { a2aEnabled, configFault } = overview.settings;
+  a2aSwitch.ariaChecked = String(a2aEnabled);
+  // With no provider yet, the playground's first steps say it.
+  const warnsOfSwitch = !a2aEnabled && overview.providers.length > 0;
+  update(
+    find("#standing"),
+    warnsOfSwitch && note("warn", "A2A is off, so new calls are refused. Turn it on with the switch above."),
+    configFault && note("bad", `The stored config is not in use: ${configFault} `, link("#config", "Mend it")),
+  );
 }
 
 async function logOut() {
-  await call("POST", "auth/logout");
+  await api("POST", "auth/logout");
   // A fresh page holds none of the session's prompts.
   location.reload();
 }
 
 /** Takes away all that needs a session. @param {Child[]} content */
 function showOnly(...content) {
-  visit.abort();
-  shown = "";
+  isLoggedIn = false;
   window.onhashchange = null;
-  for (const part of [nav, find("#controls"), find("#notices")]) fill(part);
-  main.ariaBusy = null;
-  fill(main, ...content);
+  fill(find("nav"));
+  fill(find("#controls"));
+  leaveScreens(...content);
   find("[type=password]")?.focus();
 }
 
 async function start() {
   try {
-    const { operator, open } = await call("GET", "auth/status");
-    if (!operator) return showOnly(login(start));
-    fill(find("#controls"), a2aSwitch(await getSettings()), !open && button("Log out", logOut, "quiet"));
-    fill(nav, ...[...VIEWS.keys()].map((name) => h("a", { href: `#${name}` }, titled(name))));
-    window.onhashchange = draw;
-    await draw();
+    await loadOverview();
   } catch (error) {
-    showOnly(heading("The console cannot start", button("Try again", start)), problem(error));
+    if (hasStatus(error, 401)) return showOnly(loginForm(start, false));
+    return showOnly(heading("The console cannot start", button("Try again", start)), problem(error));
   }
+  isLoggedIn = true;
+  fill(find("#controls"), a2aSwitch, !overview.open && button("Log out", logOut, "quiet"));
+  fill(find("nav"), ...[...SECTIONS.keys()].map((name) => link(`#${name}`, capitalised(name))));
+  window.onhashchange = followAddress;
+  await followAddress();
 }
 
-session.addEventListener("expired", () => showOnly(login(start)));
+news.addEventListener("overview", showStanding);
+session.addEventListener("expired", () => isLoggedIn && showOnly(loginForm(start, true)));
 start();

@@ -1,12 +1,15 @@
 //! The operator's console: static files in the binary, over the same API as any client.
 
+mod files;
+
 use axum::Extension;
-use axum::extract::Path;
+use axum::extract::{Path, RawQuery};
 use axum::response::{IntoResponse, Response};
-use http::header::{CONTENT_SECURITY_POLICY, CONTENT_TYPE, REFERRER_POLICY};
+use http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, CONTENT_TYPE, REFERRER_POLICY};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
+use self::files::FILES;
 use super::error::ApiError;
 use crate::app::App;
 use crate::scope::Scope;
@@ -14,28 +17,7 @@ use crate::scope::Scope;
 const PAGE: &str = include_str!("index.html");
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
     base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
-
-macro_rules! assets {
-    ($($name:literal),* $(,)?) => { &[$(($name, include_str!($name))),*] };
-}
-
-const ASSETS: &[(&str, &str)] = assets![
-    "icon.svg",
-    "style.css",
-    "api.js",
-    "chart.js",
-    "dom.js",
-    "format.js",
-    "keys.js",
-    "login.js",
-    "main.js",
-    "playground.js",
-    "providers.js",
-    "routing.js",
-    "spend.js",
-    "task.js",
-    "tasks.js",
-];
+const FOR_GOOD: &str = "public, max-age=31536000, immutable";
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new().routes(routes!(console)).routes(routes!(console_asset))
@@ -52,19 +34,20 @@ async fn console(Extension(scope): Extension<Scope>) -> Response {
         (CONTENT_SECURITY_POLICY, POLICY),
         (REFERRER_POLICY, "no-referrer"),
     ];
-    (headers, PAGE.replace("{prefix}", &prefix)).into_response()
+    (headers, PAGE.replace("{version}", &FILES.version).replace("{prefix}", &prefix)).into_response()
 }
 
 /// One of the console's files
 #[utoipa::path(get, path = "/console/{file}", tag = "operator", security(()), params(("file" = String, Path, example = "style.css")),
     responses((status = 200, content((String = "text/css"), (String = "text/javascript"), (String = "image/svg+xml")))))]
-async fn console_asset(Path(file): Path<String>) -> Result<Response, ApiError> {
-    let (name, text) =
-        ASSETS.iter().find(|(name, _)| *name == file).ok_or_else(|| ApiError::not_found("No such file"))?;
-    let kind = match name.rsplit('.').next() {
-        Some("css") => "text/css; charset=utf-8",
-        Some("svg") => "image/svg+xml",
-        _ => "text/javascript; charset=utf-8",
+async fn console_asset(Path(file): Path<String>, RawQuery(version): RawQuery) -> Result<Response, ApiError> {
+    let (kind, text) = match file.as_str() {
+        "main.js" => ("text/javascript; charset=utf-8", FILES.script.as_str()),
+        "style.css" => ("text/css; charset=utf-8", files::STYLE),
+        "icon.svg" => ("image/svg+xml", files::ICON),
+        _ => return Err(ApiError::not_found("No such file")),
     };
-    Ok(([(CONTENT_TYPE, kind)], *text).into_response())
+    // During a deployment, a new page may ask an old instance.
+    let caching = if version.as_ref() == Some(&FILES.version) { FOR_GOOD } else { "no-store" };
+    Ok(([(CONTENT_TYPE, kind), (CACHE_CONTROL, caching)], text).into_response())
 }

@@ -2,35 +2,137 @@
 
 type Child = Node | string | false | null | undefined;
 
-/** What a view is given. `signal` aborts when it is left or drawn again. */
+/** What a view is given. It may change `refreshMs`, the wait before it is drawn again. */
 interface Visit {
   query: URLSearchParams;
-  signal: AbortSignal;
-  redraw(): Promise<void>;
+  refreshMs: number;
 }
 
-interface Settings {
-  a2aEnabled: boolean;
-  configFault: string | null;
-  combos: string[];
-  dailyBudgetUsd: number | null;
+/** Gives a screen's blocks. */
+type View = (visit: Visit) => Promise<Child[]>;
+
+type MarkdownToken =
+  { type: "open" | "openLink" | "text"; value: string } | { type: "openList"; value: number } | { type: "close" };
+
+// Settings, providers and the config
+
+interface Overview {
+  settings: {
+    a2aEnabled: boolean;
+    deployedEnabled: boolean;
+    configStored: boolean;
+    configFault: string | null;
+    combos: string[];
+    dailyBudgetUsd: number | null;
+    taskTtlSeconds: number;
+  };
+  open: boolean;
+  skills: { id: string; name: string; description: string }[];
+  keyStore: string | null;
+  configVersion: number;
+  config: { providers?: Record<string, ProviderTable>; combos?: Record<string, ComboTable> };
+  providers: Provider[];
 }
 
-interface Skill {
+interface ProviderTable {
+  base_url?: string;
+  api_key_env?: string;
+  models?: Record<string, ModelTable>;
+}
+
+interface ModelTable {
+  context?: number;
+  free?: boolean;
+  price?: Price;
+  tools?: boolean;
+  vision?: boolean;
+  json_mode?: boolean;
+}
+
+interface ComboTable {
+  strategy?: string;
+  targets: string[];
+  weights?: number[];
+}
+
+interface Price {
+  input: number;
+  output: number;
+}
+
+interface Provider {
   id: string;
   name: string;
-  description: string;
+  catalogId: string | null;
+  summary: string;
+  missing: string | null;
+  isNamed: boolean;
+  keyVariable: string | null;
+  isKeyStored: boolean;
+  models: Model[];
 }
+
+interface ModelFacts {
+  name: string;
+  tier: string;
+  context: number | null;
+  price: Price | null;
+}
+
+interface Model extends ModelFacts {
+  inPool: boolean;
+  summary: string;
+  restsUntil: string | null;
+  lastFailure: { at: string; cause: string; blame: string; hasAnsweredSince: boolean } | null;
+  quotas: Quota[];
+}
+
+interface Quota {
+  unit: string | null;
+  holds: boolean;
+  limit: number | null;
+  remaining: number;
+  observedAt: string;
+}
+
+interface CatalogName {
+  id: string;
+  name: string;
+  isCommon: boolean;
+}
+
+interface CatalogEntry {
+  id: string;
+  baseUrl: string | null;
+  keyVariables: string[];
+  selfHosted: boolean;
+  defaultModels: string[];
+  models: ModelFacts[];
+}
+
+interface Trial {
+  target: string;
+  answer: string | null;
+  error: string | null;
+  latencyMs: number;
+  report: Routing;
+}
+
+// Tasks
 
 interface Step {
   event: string;
   provider: string;
   model: string;
-  timestamp: string;
   reason?: string;
 }
 
-/** A task's metadata. It includes the caller's own, so any field may hold anything. */
+interface ToolCall {
+  id: string;
+  function: { name: string; arguments: string };
+}
+
+/** What a skill reported of a task. */
 interface Routing {
   routing_explanation?: string;
   provider?: string;
@@ -38,8 +140,27 @@ interface Routing {
   cost_envelope?: { actual: number; basis: string };
   usage?: { prompt_tokens: number; completion_tokens: number };
   resilience_trace?: Step[];
+  adjustments?: string[];
+  notice?: string;
+  saving?: { saved: number; strongest: string };
+  tool_calls?: ToolCall[];
+  reasoning_details?: object[];
   error?: string;
   question?: string;
+}
+
+interface ChatMessage {
+  role: string;
+  content?: string;
+  tool_calls?: ToolCall[];
+  tool_call_id?: string;
+  reasoning_details?: object[];
+}
+
+interface CallParams {
+  skill: string;
+  messages: ChatMessage[];
+  metadata: Record<string, unknown>;
 }
 
 interface Frame {
@@ -48,47 +169,34 @@ interface Frame {
   metadata?: Routing;
 }
 
+type Part =
+  | { type: "text"; text: string }
+  | { type: "data"; data: unknown }
+  | { type: "file"; file: { filename: string | null; file_data: string } }
+  | { type: "image_url"; image_url: { url: string } };
+
+interface TaskMessage {
+  role: string;
+  content: string | Part[];
+}
+
 interface Task {
   id: string;
   skill: string;
   state: string;
   owner: string;
-  input: { messages: { role: string; content: string | { type: string; text?: string }[] }[] };
+  input: { messages: TaskMessage[]; metadata?: object };
   artifacts: { type: string; content: string }[];
   events: { timestamp: string; state: string; message?: string }[];
   metadata: Routing;
   createdAt: string;
+  updatedAt: string;
   expiresAt: string;
 }
 
-interface Provider {
-  provider: string;
-  name: string;
-  state: string | null;
-  missing: string | null;
-  retryAfterMs: number;
-  lastFailure: string | null;
-  targets: string[];
-  blockedModels: { model: string; state: string; retryAfterMs: number }[];
-  quota: { limit: number | null; remaining: number | null; observedAt: string | null; percentLeft: number | null };
-}
-
-interface Key {
-  id: string;
-  name: string;
-  budget: { usd: number; period: string } | null;
-  rpm: number | null;
-  combos: string[] | null;
-  spent_usd: number;
-}
-
-interface UsageRow {
-  day: string;
-  key: string;
-  target: string;
-  requests: number;
-  errors: number;
-  unpriced: number;
-  tokens: number;
-  cost_usd: number;
+interface TaskPage {
+  tasks: Task[];
+  total: number;
+  offset: number;
+  nextOffset: number | null;
 }

@@ -1,7 +1,7 @@
 // Stacked bars of daily cost. They are plain boxes, so they fit any width and keep their text sharp.
 
-import { h } from "./dom.js";
-import { day, dollars } from "./format.js";
+import { h } from "../lib/dom.js";
+import { day, dollars } from "../lib/format.js";
 
 /** As many as style.css has colours for. */
 const MOST_SERIES = 6;

@@ -1,0 +1,85 @@
+// What the console knows of the server, shared by all screens.
+
+import { api, hasStatus } from "./api.js";
+
+const KEY_NAMES_MAX_AGE_MS = 60_000;
+const BUILT_IN_KEYS = { operator: "Operator", default: "Default key", anonymous: "No key" };
+
+/** Tells of each new `overview`. */
+export const news = new EventTarget();
+
+/** Loaded before any screen is drawn. @type {Overview} */
+export let overview;
+let overviewAsOf = 0;
+
+/** @type {Map<string, string>} */
+let knownKeyNames = new Map();
+let keyNamesReadAt = 0;
+
+/** @param {number} [maxAgeMs] */
+export async function loadOverview(maxAgeMs = 0) {
+  if (overview && performance.now() - overviewAsOf < maxAgeMs) return;
+  const askedAt = performance.now();
+  const loaded = await api("GET", "overview");
+  // A slow answer must not undo a later one.
+  if (askedAt < overviewAsOf) return;
+  overviewAsOf = askedAt;
+  overview = loaded;
+  news.dispatchEvent(new Event("overview"));
+}
+
+/** Every model in use, as `provider/model`. */
+export const allTargets = () =>
+  overview.providers.flatMap(({ id, models }) => models.map((model) => ({ target: `${id}/${model.name}`, model })));
+
+/** A table of the config, if it has one. @template Table @param {Record<string, Table> | undefined} section @param {string} name */
+export const tableIn = (section, name) => (section && Object.hasOwn(section, name) ? section[name] : undefined);
+
+/**
+ * Runs `write` on the config's latest version, unless one table of it is no longer as it was `seen`.
+ * So changes to different providers and combos do not get in each other's way.
+ * @param {"providers" | "combos"} section @param {string} name @param {object | undefined} seen
+ * @param {(version: number) => Promise<unknown>} write
+ */
+export async function changeTable(section, name, seen, write) {
+  await loadOverview();
+  const now = tableIn(/** @type {Record<string, object>} */ (overview.config[section]), name);
+  if (now && !seen) throw new Error(`\`${name}\` exists already. Choose another name, or edit that one.`);
+  if (JSON.stringify(now) !== JSON.stringify(seen)) {
+    throw new Error(
+      `Someone else has changed \`${name}\` meanwhile, so nothing was saved. Close this to see their change.`,
+    );
+  }
+  try {
+    await write(overview.configVersion);
+  } catch (error) {
+    if (hasStatus(error, 412)) throw new Error("Someone else changed the config at the same moment. Try again.");
+    // A form shows no lines.
+    if (error instanceof Error) error.message = error.message.replace(/^line \d+: /, "");
+    throw error;
+  }
+}
+
+/** @param {string} id @param {string | null} name @param {boolean} isRevoked */
+export function keyLabel(id, name, isRevoked) {
+  return tableIn(BUILT_IN_KEYS, id) ?? `${name ?? id}${isRevoked ? " (revoked)" : ""}`;
+}
+
+/** Revoked ones too. @returns {Promise<Key[]>} */
+export async function getKeys() {
+  /** @type {{keys: Key[]}} */
+  const { keys } = await api("GET", "keys?revoked=true");
+  const issued = keys.map(({ id, name, status }) => [id, keyLabel(id, name, status === "revoked")]);
+  knownKeyNames = new Map(/** @type {[string, string][]} */ ([...issued, ...Object.entries(BUILT_IN_KEYS)]));
+  keyNamesReadAt = Date.now();
+  return keys;
+}
+
+/** Each key's name by its id. @param {string[]} needed Ids that make it look again if it does not know them. */
+export async function keyNames(needed = []) {
+  const isStale = Date.now() - keyNamesReadAt > KEY_NAMES_MAX_AGE_MS;
+  if (isStale || needed.some((id) => !knownKeyNames.has(id))) await getKeys();
+  // A key that an earlier release revoked has left no name.
+  for (const id of needed) if (!knownKeyNames.has(id)) knownKeyNames.set(id, keyLabel(id, null, true));
+  return knownKeyNames;
+}

@@ -1,0 +1,97 @@
+// The history of calls, through every door.
+
+import { api } from "../lib/api.js";
+import { nameInput } from "../lib/controls.js";
+import { badge, chips, empty, figure, h, heading, link, muted, table } from "../lib/dom.js";
+import { address, choiceFilter, filter, filterBar, filtersOf, textFilter } from "../lib/filters.js";
+import { costText, counted, duration, moment } from "../lib/format.js";
+import { allTargets, keyLabel, keyNames, overview } from "../lib/server.js";
+import { causeOf, DOORS, isCut } from "./call.js";
+
+const CALL_FILTERS = ["from", "to", "key", "model", "outcome", "door", "tag"];
+const OUTCOMES = ["answered", "failed", "refused", "stopped"];
+const CALLS_A_PAGE = "25";
+
+/** Shown in the browser's time zone, and kept in the address in UTC. @param {string} label @param {URLSearchParams} query @param {"from" | "to"} name */
+function timeFilter(label, query, name) {
+  const given = query.get(name) ?? "";
+  const time = new Date(name === "to" && given.length === 10 ? `${given}T23:59Z` : given);
+  const local = new Date(time.getTime() - time.getTimezoneOffset() * 60_000).toJSON()?.slice(0, 16) ?? "";
+  const input = h("input", { type: "datetime-local", value: local });
+  const rest = name === "to" ? ":59.999" : "";
+  const element = filter(label, name, input, (value) => ({ [name]: new Date(value + rest).toJSON() ?? "" }));
+  element.classList.add("broad");
+  return element;
+}
+
+/** @param {URLSearchParams} query @param {string} label @param {number} daysAgo */
+function dayLink(query, label, daysAgo) {
+  const now = new Date();
+  /** @param {number} shift */
+  const midnight = (shift) => new Date(now.getFullYear(), now.getMonth(), now.getDate() - daysAgo + shift).getTime();
+  const span = { from: new Date(midnight(0)).toJSON(), to: new Date(midnight(1) - 1).toJSON(), cursor: "" };
+  return link(address("calls", query, span), label);
+}
+
+/** @param {Call} call @param {URLSearchParams} query */
+function callRow(call, query) {
+  const tries = call.attempts.length + call.attempts_left_out;
+  const detail = [isCut(call) ? "cut short" : causeOf(call), tries > 1 && counted(tries, "attempt")].filter(Boolean);
+  const opening = h("a", { href: address("calls", query, { id: call.id }), className: "figure" }, moment(call.at));
+  return [
+    h("div", "", opening, muted(h("code", "", call.id.slice(0, 8)), ` · ${DOORS[call.door] ?? call.door}`)),
+    h("div", "", badge(call.outcome), muted(detail.join(", "))),
+    h("div", "", call.target ?? "None", call.asked !== call.target && muted(`for ${call.asked}`)),
+    h("div", "", keyLabel(call.key, call.key_name, call.key_revoked), call.tags.length > 0 && chips("Tags", call.tags)),
+    figure(duration(call.duration_ms)),
+    figure(costText(call.cost_usd, call.cost_basis)),
+  ];
+}
+
+/** @param {CallPage} page @param {URLSearchParams} query */
+function noCalls({ next, history_days: days }, query) {
+  if (!days) return empty("The history is off", "Set ", h("code", "", "WAYPOST_HISTORY_DAYS"), " to keep one.");
+  if (next) return empty("No match among these calls", "There are older ones to search.");
+  if (query.size) return empty("No call matches", link("#calls", "Show all calls"));
+  const kept = `Each call to a model is kept here for ${counted(days, "day")}, without its prompt. `;
+  return empty("No calls yet", kept, link("#playground", "Send a prompt"), ".");
+}
+
+/** @type {View} */
+export async function callsView(visit) {
+  const { query } = visit;
+  const asked = filtersOf(query, [...CALL_FILTERS, "cursor"]);
+  // A search may read many records, and older pages do not change.
+  if (asked.size) visit.refreshMs *= 3;
+  asked.set("limit", CALLS_A_PAGE);
+  /** @type {[CallPage, Map<string, string>]} */
+  const [page, names] = await Promise.all([api("GET", `calls?${asked}`), keyNames()]);
+  const models = [...overview.settings.combos, ...allTargets().map(({ target }) => target)].map((name) => [name]);
+  const filters = filterBar(
+    filter("Id", "id", nameInput({ type: "search", placeholder: "A whole id" })),
+    choiceFilter(
+      "Outcome",
+      query,
+      "outcome",
+      OUTCOMES.map((outcome) => [outcome]),
+    ),
+    choiceFilter("Key", query, "key", [...names]),
+    choiceFilter("Model", query, "model", models),
+    choiceFilter("Through", query, "door", Object.entries(DOORS)),
+    textFilter("Tag", query, "tag"),
+    timeFilter("From", query, "from"),
+    timeFilter("To", query, "to"),
+  );
+  const rows = page.calls.map((call) => callRow(call, query));
+  const pager = [
+    query.has("cursor") && link(address("calls", query, { cursor: "" }), "Newest"),
+    page.next && link(address("calls", query, { cursor: page.next }), "Older"),
+  ];
+  const clear = query.size > 0 && link("#calls", "Clear the filters");
+  return [
+    heading("Calls", clear, dayLink(query, "Today", 0), dayLink(query, "Yesterday", 1)),
+    filters,
+    rows.length ? table("Calls", ["When", "Outcome", "Model", "Key", "Took", "Cost"], rows) : noCalls(page, query),
+    h("div", "row end", ...pager),
+  ];
+}
