@@ -129,6 +129,18 @@ def test_a_combo_is_made_tried_and_removed(console, server):
     assert list(config_of(server)["combos"]) == ["resilient"]
 
 
+def test_a_cascade_takes_a_dial_and_its_answer_shows_the_saving(console, server):
+    go(console, "Combos")
+    click(console, "Edit resilient")
+    fill(console, {"Strategy": "cascade", "Strong share": "0,1"})
+    submit(console, "Save")
+    expect(card(console, "resilient")).to_contain_text("About 10% of typical prompts")
+    assert config_of(server)["combos"]["resilient"].items() >= {"strategy": "cascade", "strong_share": 0.1}.items()
+    follow(console, "Try resilient")
+    send(console, "hello")
+    expect(card(console, "Why this model")).to_contain_text("less than the strongest choice, flaky/large")
+
+
 def test_a_form_keeps_anothers_change_elsewhere_and_never_overwrites_one_to_its_own_table(console, server):
     go(console, "Combos")
     click(console, "Edit resilient")

@@ -53,6 +53,8 @@ interface ComboTable {
   strategy?: string;
   targets: string[];
   weights?: number[];
+  quality?: number;
+  strong_share?: number;
 }
 
 interface Price {

@@ -4,7 +4,7 @@ import { api } from "../lib/api.js";
 import { button, field, fieldRow, InputError, nameInput, select } from "../lib/controls.js";
 import { formDialog } from "../lib/dialog.js";
 import { fill, h } from "../lib/dom.js";
-import { numberInput, readWhole } from "../lib/numbers.js";
+import { numberInput, readDecimal, readWhole } from "../lib/numbers.js";
 import { redraw } from "../lib/screen.js";
 import { allTargets, changeTable, overview, tableIn } from "../lib/server.js";
 import { storedConfigWarning } from "./provider-form.js";
@@ -17,7 +17,40 @@ export const STRATEGIES = {
   cheapest: "Tries the cheapest model for the request first.",
   fastest: "Tries the model that has been quickest today first.",
   auto: "Picks the model that suits each request.",
+  cascade: "Asks its weakest model first, and goes on to a stronger one if the answer fails its checks.",
 };
+
+const DIALS = /** @type {const} */ (["quality", "strong_share"]);
+
+/** A dial alone means `auto`. @param {ComboTable} [combo] */
+export const strategyOf = (combo) =>
+  combo?.strategy ?? (DIALS.some((dial) => combo?.[dial] !== undefined) ? "auto" : "priority");
+
+/** @param {ComboTable} combo */
+export function dialInWords({ quality, strong_share: share }) {
+  if (quality !== undefined) return `Its quality is ${quality}, from 0 for the cheapest to 1 for the strongest.`;
+  return share === undefined ? "" : `About ${Math.round(share * 100)}% of typical prompts get its strongest tier.`;
+}
+
+/** @param {ComboTable | undefined} combo */
+function dialFields(combo) {
+  const quality = numberInput(combo?.quality, "Not set");
+  const share = numberInput(combo?.strong_share, "Not set");
+  const read = () => {
+    const dial = { quality: readDecimal(quality), strong_share: readDecimal(share) };
+    if (dial.quality !== null && dial.strong_share !== null)
+      throw new InputError(share, "set this or Quality, not both.");
+    if ((dial.quality ?? dial.strong_share ?? 0) > 1) {
+      throw new InputError(dial.quality === null ? share : quality, "write a number from 0 to 1.");
+    }
+    return dial;
+  };
+  const element = fieldRow(
+    field("Quality", quality, "From 0 for the cheapest model to 1 for the strongest."),
+    field("Strong share", share, "Or the share of typical prompts, from 0 to 1, for the strongest tier."),
+  );
+  return { element, read };
+}
 
 /** The models of a combo, in an order that can be changed. @param {ComboTable | undefined} combo */
 function targetList(combo) {
@@ -69,11 +102,13 @@ export async function editCombo(existing) {
   const name = nameInput({ required: true, value: existing ?? "", readOnly: !!seen, placeholder: "cheap-first" });
   const strategy = select(
     Object.keys(STRATEGIES).map((id) => [id]),
-    seen?.strategy,
+    strategyOf(seen),
   );
   const meaning = h("p", "hint");
   const targets = targetList(seen);
+  const dial = dialFields(seen);
   const describe = () => {
+    dial.element.hidden = !["auto", "cascade"].includes(strategy.value);
     fill(meaning, STRATEGIES[strategy.value]);
     targets.element.className = strategy.value === "weighted" ? "" : "unweighted";
   };
@@ -89,12 +124,14 @@ export async function editCombo(existing) {
       strategy: strategy.value,
       targets: targets.rows.map((row) => row.target),
       weights: strategy.value === "weighted" ? targets.rows.map((row) => readWhole(row.weight, 0) ?? 1) : null,
+      ...(dial.element.hidden ? { quality: null, strong_share: null } : dial.read()),
     };
     return changeTable("combos", id, seen, (version) => api("PATCH", "config", { combos: { [id]: combo } }, version));
   };
   const fields = [
     fieldRow(field("Name", name), field("Strategy", strategy)),
     meaning,
+    dial.element,
     targets.element,
     storedConfigWarning(),
   ];

@@ -7,7 +7,7 @@ import { badge, empty, h, heading, link, muted, table } from "../lib/dom.js";
 import { address } from "../lib/filters.js";
 import { redraw } from "../lib/screen.js";
 import { allTargets, changeTable, getKeys, overview, tableIn } from "../lib/server.js";
-import { editCombo, STRATEGIES } from "./combo-form.js";
+import { dialInWords, editCombo, STRATEGIES, strategyOf } from "./combo-form.js";
 
 /** @type {Record<string, string>} */
 const BUILT_IN_COMBOS = {
@@ -38,7 +38,9 @@ async function removeCombo(name) {
 }
 
 /** @param {[string, ComboTable]} entry */
-function comboCard([name, { strategy = "priority", targets, weights }]) {
+function comboCard([name, combo]) {
+  const { targets, weights } = combo;
+  const strategy = strategyOf(combo);
   const known = allTargets();
   /** @param {string} target @param {number} n */
   const line = (target, n) => {
@@ -50,7 +52,7 @@ function comboCard([name, { strategy = "priority", targets, weights }]) {
   return h(
     "section",
     { className: "card", ariaLabel: name },
-    h("div", "", h("h2", "", name, badge(strategy, "")), muted(STRATEGIES[strategy])),
+    h("div", "", h("h2", "", name, badge(strategy, "")), muted(STRATEGIES[strategy]), muted(dialInWords(combo))),
     h("ol", "numbered", ...targets.map(line)),
     h("div", "heading", playgroundLink(name), h("div", "row", ...actions)),
   );
