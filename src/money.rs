@@ -51,6 +51,11 @@ impl Usd {
         self.to_string().parse().unwrap_or(f64::MAX)
     }
 
+    /// The difference in dollars, which unlike an amount may be below zero.
+    pub(crate) fn dollars_above(self, other: Self) -> f64 {
+        self.saturating_sub(other).dollars() - other.saturating_sub(self).dollars()
+    }
+
     pub const fn saturating_sub(self, other: Self) -> Self {
         Self(self.0.saturating_sub(other.0))
     }

@@ -7,6 +7,7 @@ mod embeddings;
 mod price;
 mod quirk_rules;
 mod quirks;
+mod skill;
 
 use indexmap::IndexMap;
 use jiff::civil::Date;
@@ -18,6 +19,7 @@ pub(crate) use embeddings::{EmbeddingApi, embedding_models};
 pub use price::{Price, Rates};
 pub(crate) use quirk_rules::Subject;
 pub(crate) use quirks::{Api, CallIds, CapName, Quirks, SchemaSupport, SeedName, SystemPlace, Thinking};
+pub(crate) use skill::skill_index;
 
 use crate::llm::Wire;
 use crate::money::Usd;
@@ -94,7 +96,7 @@ impl Model {
         self.retires.is_some_and(|date| date <= today)
     }
 
-    /// The stated tier, or else a guess from the price of a million output tokens.
+    /// The tier that the config or public results give it, or else a guess from the price of a million output tokens.
     pub fn tier(&self) -> Tier {
         let dollars = |amount: u128| Usd::from_picos(amount * 1_000_000);
         self.tier.unwrap_or(match self.price.as_ref().filter(|price| !price.is_zero()) {
@@ -135,7 +137,11 @@ fn id_of(line: &str) -> Option<&str> {
 }
 
 fn parse(line: &str) -> Option<Entry> {
-    serde_json::from_str(line).ok().map(curated::with_pool)
+    let mut entry: Entry = serde_json::from_str(line).ok()?;
+    for (name, model) in &mut entry.models {
+        model.tier = skill::tier(name, model);
+    }
+    Some(curated::with_pool(entry))
 }
 
 #[cfg(test)]

@@ -39,7 +39,7 @@ impl Resolver<'_> {
         }
         let weights = match &table.weights {
             None => vec![1; targets.len()],
-            Some(weights) if table.strategy == Strategy::Weighted && weights.as_ref().len() == targets.len() => {
+            Some(weights) if table.strategy() == Strategy::Weighted && weights.as_ref().len() == targets.len() => {
                 weights.as_ref().clone()
             }
             Some(weights) => {
@@ -48,6 +48,6 @@ impl Resolver<'_> {
                 );
             }
         };
-        Ok(Combo { strategy: table.strategy, targets, weights })
+        Ok(Combo { strategy: table.strategy(), targets, weights })
     }
 }

@@ -5,7 +5,6 @@ use jiff::civil::Date;
 use serde::{Deserialize, Deserializer, de};
 use toml::Spanned;
 
-use super::Strategy;
 use crate::catalog::{Cloud, Entry, Model, Price, Rates, Tier};
 use crate::llm::Wire;
 use crate::money::Usd;
@@ -86,10 +85,24 @@ pub struct PriceTable {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ComboTable {
-    #[serde(default)]
-    pub strategy: Strategy,
+    pub strategy: Option<StrategyName>,
     pub targets: Vec<Spanned<String>>,
     pub weights: Option<Spanned<Vec<u32>>>,
+    pub quality: Option<Spanned<f64>>,
+    pub strong_share: Option<Spanned<f64>>,
+}
+
+/// The released [`Strategy`](super::Strategy) cannot gain a variant, so `cascade` goes in a combo's tuning.
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum StrategyName {
+    Priority,
+    Weighted,
+    RoundRobin,
+    Cheapest,
+    Fastest,
+    Auto,
+    Cascade,
 }
 
 #[derive(Default, Deserialize)]

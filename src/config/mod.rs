@@ -15,6 +15,7 @@ mod place;
 mod provider;
 mod quirks;
 mod resolve;
+mod tuning;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -29,6 +30,7 @@ pub use error::{ConfigError, hint};
 pub(crate) use link::{Link, LinkBook, Links};
 pub use provider::Provider;
 pub(crate) use quirks::QuirkBook;
+pub(crate) use tuning::{Dial, Share, Tuning, Tunings};
 
 use crate::catalog::{self, Model};
 use crate::vars::Vars;
@@ -97,6 +99,7 @@ pub(crate) struct Resolved {
     pub embeddings: Arc<Config>,
     pub quirks: Arc<QuirkBook>,
     pub links: Arc<LinkBook>,
+    pub tunings: Arc<Tunings>,
 }
 
 impl Resolved {

@@ -8,7 +8,7 @@ use toml::Spanned;
 
 use super::document::{Document, ModelTable, PriceTable, ProviderTable};
 use super::embeddings::EmbeddingDraft;
-use super::{Config, ConfigError, LinkBook, Provider, QuirkBook, Resolved, hint, place};
+use super::{Config, ConfigError, LinkBook, Provider, QuirkBook, Resolved, Tunings, hint, place};
 use crate::catalog::{self, Model, Quirks};
 use crate::json;
 use crate::llm::Wire;
@@ -53,7 +53,9 @@ pub(super) fn resolve(
         resolver.add_target(target.as_ref(), Some(target.span().start))?;
     }
     let (mut config, mut embeddings) = resolver.pools()?;
+    let mut tunings = Tunings::new();
     for (name, table) in &document.combos {
+        tunings.insert(name.as_ref().clone(), resolver.tuning(table)?);
         resolver.add_combo([&mut config, &mut embeddings], name, table)?;
     }
     for host in &document.push.allow_hosts {
@@ -67,6 +69,7 @@ pub(super) fn resolve(
         embeddings: Arc::new(embeddings),
         quirks: Arc::new(resolver.quirks),
         links: Arc::new(resolver.links),
+        tunings: Arc::new(tunings),
     })
 }
 

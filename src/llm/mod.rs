@@ -4,6 +4,7 @@
 //! and reshaped for each target at little cost.
 
 mod adjustments;
+mod answer;
 mod check;
 mod embedding;
 mod event;
@@ -19,6 +20,7 @@ mod usage;
 mod wire;
 
 pub(crate) use adjustments::Adjustments;
+pub(crate) use answer::Misfit;
 pub(crate) use check::{InvalidRequest, check_calls_and_results};
 pub(crate) use embedding::{EmbeddingInput, EmbeddingRequest, Vector};
 pub(crate) use event::{BlockKind, Event, FinishReason};

@@ -65,7 +65,7 @@ impl Router {
     /// The inner error is why policy refuses the request.
     pub async fn advise(&self, ask: Ask<'_>) -> Result<Result<Advice, String>, StoreError> {
         let advice = match chat(ask, true) {
-            Ok(chat) => self.advice(ask.caller, &chat).await,
+            Ok(chat) => self.advice(ask.caller, &chat).await.map(|recommendation| recommendation.advice),
             Err(error) => return Ok(Err(error.to_string())),
         };
         match advice {

@@ -1,12 +1,14 @@
 //! Follows a request's attempts, and writes its report from them.
 
+mod cascade;
+
 use std::time::{Duration, Instant};
 
 use super::attempt::{Attempt, Ended};
-use super::choice::{Ceiling, Choice, Excluded, Obstacle};
+use super::choice::{Ceiling, Choice, Excluded, Obstacle, Ranking, strongest};
 use super::planning::Planner;
 use super::report::{Basis, Cost, Currency, Event, Report, Step, Tokens, Verdict};
-use super::{Finished, RouteError, RouteFailure};
+use super::{Finished, RouteError, RouteFailure, Saving};
 use crate::clock;
 use crate::config::Target;
 use crate::llm::{Adjustments, FinishReason, Usage};
@@ -22,6 +24,8 @@ pub(crate) struct Account {
     /// What the last target billed, with its cache writes, which the report has no field for.
     pub usage: Usage,
     pub stop_sequence: Option<String>,
+    /// Only for a whole answer from a model that the router chose.
+    pub saving: Option<Saving>,
 }
 
 pub(super) struct AttemptLog {
@@ -34,17 +38,23 @@ pub(super) struct AttemptLog {
     attempts: Vec<Attempt>,
     trace: Vec<Step>,
     left_out: Vec<(Target, Obstacle)>,
+    /// The strongest eligible target, unless the caller named one.
+    strongest: Option<Target>,
+    ignores_quality: bool,
+    /// Why a cascade makes its next call, where nothing has failed.
+    next_reason: Option<&'static str>,
+    /// Why a cascade ended where it did.
+    conclusion: Option<&'static str>,
 }
 
 impl AttemptLog {
-    pub fn new(planner: &Planner, choice: Choice, ceiling: Option<Ceiling>) -> Self {
-        let first_choice = choice.candidates.first().map(|first| {
-            let why = match planner.prefers(first) {
-                true => "it made the tool calls that this step answers".into(),
-                false => planner.selection.ranking.why(first, &planner.requirements.demand),
-            };
+    pub fn new(planner: &Planner, choice: &Choice, ceiling: Option<Ceiling>) -> Self {
+        let why = choice.why(planner.selection.ranking, &planner.requirements);
+        let first_choice = choice.candidates.first().zip(why).map(|(first, why)| {
+            let why = if planner.prefers(first) { "it made the tool calls that this step answers".into() } else { why };
             (first.target.clone(), why)
         });
+        let is_named = planner.selection.ranking == Ranking::Named;
         Self {
             began: Instant::now(),
             selection: planner.selection.name.clone(),
@@ -52,7 +62,11 @@ impl AttemptLog {
             ceiling,
             attempts: Vec::new(),
             trace: Vec::new(),
-            left_out: choice.left_out,
+            left_out: choice.left_out.clone(),
+            strongest: strongest(&choice.candidates).filter(|_| !is_named).map(|strongest| strongest.target.clone()),
+            ignores_quality: planner.ignores_quality(),
+            next_reason: None,
+            conclusion: None,
         }
     }
 
@@ -63,7 +77,8 @@ impl AttemptLog {
     /// `again` says why a target that was called already is called once more.
     pub fn begin(&mut self, target: &Target, again: Option<&str>) {
         let event = if self.attempts.is_empty() { Event::PrimarySelected } else { Event::FallbackSelected };
-        self.step(event, target, again.map(|why| format!("tried again: {why}")));
+        let announced = self.next_reason.take().map(String::from);
+        self.step(event, target, again.map(|why| format!("tried again: {why}")).or(announced));
     }
 
     pub fn skip(&mut self, target: &Target, obstacle: Obstacle) {
@@ -94,6 +109,7 @@ impl AttemptLog {
             FinishReason::Stop | FinishReason::ToolCalls => None,
         };
         let mut account = self.account()?;
+        account.saving = self.strongest.as_ref().and_then(|strongest| Saving::of(&self.attempts, strongest));
         if let Some(notice) = &notice {
             account.report.routing_explanation += &format!(" {notice}");
         }
@@ -190,10 +206,20 @@ impl AttemptLog {
         };
         Some(Account {
             report,
-            adjustments: last.adjustments.clone(),
+            adjustments: self.with_own_adjustments(&last.adjustments),
             usage: last.bill.map(|bill| bill.usage).unwrap_or_default(),
             stop_sequence: last.stop_sequence.clone(),
+            saving: None,
         })
+    }
+
+    /// What was changed for a target, and what the router itself passed over.
+    pub fn with_own_adjustments(&self, of_target: &Adjustments) -> Adjustments {
+        let mut adjustments = of_target.clone();
+        if self.ignores_quality {
+            adjustments.note("quality", "ignored, as only the strategies `auto` and `cascade` have a dial");
+        }
+        adjustments
     }
 
     fn explain(&self, last: &Attempt, cost: Usd, basis: Basis) -> String {
@@ -206,6 +232,7 @@ impl AttemptLog {
             self.began.elapsed().as_millis()
         );
         text += &match &self.first_choice {
+            _ if let Some(why) = self.conclusion => format!(" from the cascade `{selection}`: {why}."),
             Some((first, _)) if first.name != target.name => {
                 format!(" as the fallback in `{selection}`, since its first choice, {}, could not answer.", first.name)
             }

@@ -1,5 +1,6 @@
 //! An answer to which the router has committed.
 
+use super::attempt::Attempt;
 use super::routing::Routing;
 use super::{Account, RouteFailure};
 use crate::llm::{Adjustments, Event, FinishReason, Usage};
@@ -27,6 +28,16 @@ pub(crate) struct Finished {
     pub account: Account,
 }
 
+impl Opening {
+    fn of_held_answer(attempt: &Attempt) -> Self {
+        Self {
+            target: attempt.candidate.target.name.to_string(),
+            adjustments: attempt.adjustments.clone(),
+            usage: attempt.bill.map(|bill| bill.usage).unwrap_or_default(),
+        }
+    }
+}
+
 impl Completion {
     pub(super) fn new(routing: Box<Routing>) -> Self {
         Self { routing, stopped: None }
@@ -35,6 +46,9 @@ impl Completion {
     /// `None` once the answer has ended in any way; [`Completion::finish`] then says which.
     pub async fn next(&mut self) -> Option<Event> {
         let routing = &mut *self.routing;
+        if let Some(event) = routing.held.pop_front().filter(|_| self.stopped.is_none()) {
+            return Some(event);
+        }
         let call = &mut routing.open.as_mut().filter(|_| self.stopped.is_none())?.call;
         loop {
             if let Some(event) = call.next_event() {
@@ -50,17 +64,17 @@ impl Completion {
 
     /// The next event if it has been read already, so that events which came together can be passed on together.
     pub fn next_ready(&mut self) -> Option<Event> {
-        self.routing.open.as_mut()?.call.next_event()
+        self.routing.held.pop_front().or_else(|| self.routing.open.as_mut()?.call.next_event())
     }
 
     /// What is known of the answer before its end.
     pub fn opening(&self) -> Opening {
         let Some(open) = &self.routing.open else {
-            return Opening::default();
+            return self.routing.log.attempts().last().map(Opening::of_held_answer).unwrap_or_default();
         };
         Opening {
             target: open.candidate.target.name.to_string(),
-            adjustments: open.adjustments.clone(),
+            adjustments: self.routing.log.with_own_adjustments(&open.adjustments),
             usage: open.call.progress().usage.unwrap_or_default(),
         }
     }

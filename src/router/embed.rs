@@ -51,7 +51,7 @@ impl Router {
         let mut choice = planner.choose(holds.ceiling());
         choice.leave_out(|target| obstacle(target, &planner.selection, request));
         let fallbacks = Fallbacks::new(&choice.candidates, &planner.loaded.quirks, false);
-        let mut routing = Routing::new(self.clone(), planner, choice, holds, recorder, scope, stop);
+        let mut routing = Routing::new(self.clone(), planner, &choice, holds, recorder, scope, stop);
         let vectors = routing.gather(fallbacks, request, gathered).await;
         let tokens = routing.log.attempts().iter().map(|attempt| attempt.totals.prompt_tokens).sum();
         match vectors {

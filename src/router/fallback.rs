@@ -38,6 +38,8 @@ pub(super) struct Fallbacks {
     /// The last call whose failure may pass, and the provider's hint of when.
     passing: Option<(Try, Option<Duration>)>,
     retries: u32,
+    /// Whether these are one step of a cascade, which has other targets to go on to.
+    has_more_to_follow: bool,
     /// Whether the caller set no cap, so that a lower one takes nothing that was asked for.
     has_default_cap: bool,
 }
@@ -64,7 +66,11 @@ impl Fallbacks {
             refits: 0,
             avoided: Vec::new(),
         });
-        Self { queue: queue.collect(), passing: None, retries: 0, has_default_cap }
+        Self { queue: queue.collect(), passing: None, retries: 0, has_default_cap, has_more_to_follow: false }
+    }
+
+    pub fn with_more_to_follow(self) -> Self {
+        Self { has_more_to_follow: true, ..self }
     }
 
     /// There is no wait between different targets.
@@ -79,7 +85,7 @@ impl Fallbacks {
     /// Whether one of the provider's targets may be called straight after the current one.
     pub fn may_return_to(&self, provider: &Provider) -> bool {
         let retried = self.passing.iter().map(|(last, _)| last).filter(|_| self.queue.is_empty());
-        self.queue.iter().chain(retried).any(|next| next.target.provider.id == provider.id)
+        self.has_more_to_follow || self.queue.iter().chain(retried).any(|next| next.target.provider.id == provider.id)
     }
 
     /// Takes in how the call `tried` failed.
@@ -111,7 +117,7 @@ impl Fallbacks {
     }
 
     fn retry(&mut self) -> Option<Try> {
-        let (last, hint) = self.passing.take().filter(|_| self.retries < MOST_RETRIES)?;
+        let (last, hint) = self.passing.take().filter(|_| self.retries < MOST_RETRIES && !self.has_more_to_follow)?;
         let backoff = FIRST_RETRY_WAIT * (1 << self.retries);
         self.retries += 1;
         // Calls that failed together should not come back together.

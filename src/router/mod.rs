@@ -3,6 +3,7 @@
 mod attempt;
 mod attempt_log;
 mod billing;
+mod cascade;
 pub mod choice;
 mod completion;
 mod embed;
@@ -17,6 +18,7 @@ mod recorder;
 mod released;
 mod report;
 mod routing;
+mod saving;
 mod standing;
 
 use std::collections::HashMap;
@@ -30,15 +32,18 @@ pub use attempt_log::describe_excluded;
 pub(crate) use completion::{Completion, Finished, Opening};
 pub(crate) use embed::Embedded;
 pub(crate) use error::{RouteError, RouteFailure};
+pub(crate) use planning::Recommendation;
 pub use planning::{Advice, NO_PROVIDER};
 pub use released::{Ask, End, Sink};
 pub(crate) use report::Basis;
 pub use report::{Event, Report};
+pub(crate) use saving::Saving;
 pub(crate) use standing::{ProviderStanding, Standing, Standings};
 
 use self::choice::Needs;
 use self::health::{HealthBoard, ProviderStatus};
 use crate::access::Caller;
+use crate::config::Share;
 use crate::history::History;
 use crate::ledger::{Hold, Ledger};
 use crate::llm::{Message, Request};
@@ -77,6 +82,8 @@ pub(crate) struct RouteOptions {
     /// A combo, a target or a bare model name; `auto` if none.
     pub name: Option<String>,
     pub budget: Option<Usd>,
+    /// From the cheapest model at 0 to the best at 1.
+    pub quality: Option<Share>,
     /// Capabilities to ask for beyond those that the request itself shows.
     pub needs: Needs,
     /// The target to try first while it is eligible, so that a tool loop keeps its prompt cache and its signatures.

@@ -55,12 +55,22 @@ pub struct Advice {
     pub is_supposed: bool,
 }
 
+/// [`Advice`], and what its released fields have no room for.
+pub(crate) struct Recommendation {
+    pub advice: Advice,
+    pub difficulty: f64,
+    /// Why the first candidate is first, if there is one.
+    pub why: Option<String>,
+}
+
 impl Router {
-    pub(crate) async fn advice(&self, caller: &Caller, chat: &Chat) -> Result<Advice, RouteError> {
+    pub(crate) async fn advice(&self, caller: &Caller, chat: &Chat) -> Result<Recommendation, RouteError> {
         let planner = self.planner(caller, chat, Purpose::Advice).await?;
-        let plan = self.choose_within_balance(caller, &planner).await?.into();
+        let choice = self.choose_within_balance(caller, &planner).await?;
         let Planner { selection, requirements, is_supposed, .. } = planner;
-        Ok(Advice { selection, demand: requirements.demand, plan, is_supposed })
+        let why = choice.why(selection.ranking, &requirements);
+        let advice = Advice { selection, demand: requirements.demand, plan: choice.into(), is_supposed };
+        Ok(Recommendation { advice, difficulty: requirements.difficulty.0, why })
     }
 
     /// Refuses a request that [`Router::chat`] would refuse now, without calling or holding anything.
@@ -100,7 +110,8 @@ impl Router {
         let is_call = matches!(purpose, Purpose::Call | Purpose::Embed);
         Ok(Planner {
             rotation: self.rotation(&selection, is_call && chat.options.preferred.is_none()),
-            requirements: Requirements::of(chat),
+            requirements: Requirements::of(chat)
+                .in_combo(loaded.tunings.get(&selection.name).copied().unwrap_or_default()),
             preferred: chat.options.preferred.clone(),
             ceilings: own.into_iter().chain(daily).collect(),
             loaded,
@@ -137,6 +148,12 @@ impl Planner {
             choice.candidates[..=place].rotate_right(1);
         }
         choice
+    }
+
+    /// Whether the caller set a `quality` that this ranking has no use for.
+    pub fn ignores_quality(&self) -> bool {
+        let tuning = self.requirements.tuning;
+        tuning.dial.is_some() && !tuning.is_cascade && !matches!(self.selection.ranking, Ranking::Scored(_))
     }
 
     pub fn prefers(&self, candidate: &Candidate) -> bool {

@@ -1,5 +1,6 @@
 //! Tries one request's targets until one gives text or a tool call.
 
+use std::collections::VecDeque;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -16,6 +17,7 @@ use super::planning::{Planner, Purpose};
 use super::recorder::Recorder;
 use super::{Chat, Completion, Finished, RouteContext, RouteError, RouteFailure, Router};
 use crate::clock;
+use crate::llm::Event;
 use crate::providers::Cause;
 use crate::scope::Scope;
 use crate::store::StoreError;
@@ -40,6 +42,8 @@ pub(super) struct Routing {
     deadline: Timestamp,
     pub stop: CancellationToken,
     pub open: Option<OpenAttempt>,
+    /// What the caller has yet to see of an answer that a cascade held back. Its attempt is closed.
+    pub held: VecDeque<Event>,
 }
 
 /// Why a call is not made.
@@ -59,11 +63,13 @@ impl Router {
         chat.request.check().map_err(|error| recorder.failed(error.into()))?;
         let planner = self.planner(&caller, chat, Purpose::Call).await.map_err(|error| recorder.failed(error))?;
         let choice = planner.choose(holds.ceiling());
-        let has_default_cap = chat.request.sampling.max_tokens.is_none();
-        let fallbacks = Fallbacks::new(&choice.candidates, &planner.loaded.quirks, has_default_cap);
-        let mut routing = Routing::new(self.clone(), planner, choice, holds, recorder, scope, stop);
-        match routing.commit(fallbacks, chat).await {
-            Ok(()) if routing.open.is_some() => Ok(Completion::new(routing)),
+        let mut routing = Routing::new(self.clone(), planner, &choice, holds, recorder, scope, stop);
+        let committed = match routing.planner.requirements.tuning.is_cascade {
+            true => routing.cascade(choice.candidates, chat).await,
+            false => routing.commit(routing.fallbacks(&choice.candidates, chat), chat).await,
+        };
+        match committed {
+            Ok(()) if routing.open.is_some() || !routing.held.is_empty() => Ok(Completion::new(routing)),
             outcome => Err(routing.failure(outcome.err())),
         }
     }
@@ -73,7 +79,7 @@ impl Routing {
     pub fn new(
         router: Router,
         planner: Planner,
-        choice: Choice,
+        choice: &Choice,
         holds: BudgetHolds,
         recorder: Recorder,
         scope: Scope,
@@ -90,6 +96,7 @@ impl Routing {
             holds,
             stop,
             open: None,
+held: VecDeque::new(),
             router,
         })
     }
@@ -103,8 +110,13 @@ impl Routing {
         RouteFailure { error: self.recorder.failed(error), account }
     }
 
+    pub fn fallbacks(&self, candidates: &[Candidate], chat: &Chat) -> Fallbacks {
+        let has_default_cap = chat.request.sampling.max_tokens.is_none();
+        Fallbacks::new(candidates, &self.planner.loaded.quirks, has_default_cap)
+    }
+
     /// Leaves the attempt that gave content open, if any did.
-    async fn commit(&mut self, mut fallbacks: Fallbacks, chat: &Chat) -> Result<(), RouteError> {
+    pub async fn commit(&mut self, mut fallbacks: Fallbacks, chat: &Chat) -> Result<(), RouteError> {
         while let Some((next, prepared)) = self.begin_next(&mut fallbacks).await? {
             self.open = Some(OpenAttempt::new(prepared, &self.planner, chat));
             if self.stop.clone().run_until_cancelled(self.await_content(next.needs_probe)).await == Some(true) {
@@ -227,7 +239,7 @@ impl Routing {
         if self.stop.is_cancelled() { Err(Skip::Stopped) } else { Ok(()) }
     }
 
-    fn close_attempt(&mut self, stopped: Option<String>) {
+    pub fn close_attempt(&mut self, stopped: Option<String>) {
         let Some(open) = self.open.take() else {
             return;
         };
@@ -245,6 +257,9 @@ impl Routing {
     }
 
     pub fn finish(&mut self, stopped: Option<String>) -> Result<Finished, RouteFailure> {
+        if let Some(cause) = stopped.clone().filter(|_| self.open.is_none()) {
+            self.log.stop_held_answer(cause);
+        }
         self.close_attempt(stopped);
         self.log.finished().ok_or_else(|| self.log.failure())
     }

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Secrets, Settings};
 use crate::cache::Cached;
-use crate::config::{Config, ConfigError, Deployed, Links, QuirkBook, Resolved};
+use crate::config::{Config, ConfigError, Deployed, Links, QuirkBook, Resolved, Tunings};
 use crate::store::{Shared, StoreError};
 use crate::vars::Vars;
 
@@ -41,6 +41,7 @@ pub(crate) struct Loaded {
     pub current: Arc<Current>,
     pub embeddings: Arc<Config>,
     pub quirks: Arc<QuirkBook>,
+    pub tunings: Arc<Tunings>,
     pub links: Links,
     resolved: Resolved,
 }
@@ -119,6 +120,7 @@ impl Live {
             current: Arc::new(current),
             embeddings: resolved.embeddings.clone(),
             quirks: resolved.quirks.clone(),
+            tunings: resolved.tunings.clone(),
             links,
             resolved,
         })

@@ -4,6 +4,7 @@
 
 mod access;
 mod addressing;
+mod auto;
 mod clouds;
 mod conductor;
 mod config;

@@ -1,9 +1,10 @@
 //! What a request asks of a model.
 
-use super::difficulty::difficulty;
+use super::dial::usual_tier;
 use super::size::PER_REQUEST;
-use super::{BYTES_PER_TOKEN, Size};
+use super::{BYTES_PER_TOKEN, Difficulty, Size};
 use crate::catalog::{Price, Tier};
+use crate::config::{Dial, Tuning};
 use crate::llm::{File, Format, Message, Usage};
 use crate::money::Usd;
 use crate::router::Chat;
@@ -33,6 +34,9 @@ pub struct Demand {
 #[derive(Clone, Debug)]
 pub(crate) struct Requirements {
     pub demand: Demand,
+    pub difficulty: Difficulty,
+    /// The request's own dial. The planner adds what the combo says.
+    pub tuning: Tuning,
     pub has_schema: bool,
     pub is_uncapped: bool,
     pub files: Vec<File>,
@@ -53,24 +57,33 @@ impl Requirements {
             vision: options.needs.vision || files.iter().any(|file| !file.is_pdf()),
             json_mode: options.needs.json_mode || !matches!(request.format, Format::Text),
         };
+        let difficulty = Difficulty::of(chat, size.tokens);
+        let tuning = Tuning { dial: options.quality.map(Dial::Quality), is_cascade: false };
         let demand = Demand {
             size: size + PER_REQUEST,
             turns: earlier_turns.iter().map(|turn| Size::of_messages(turn)).collect(),
             needs,
             max_tokens: request.sampling.max_tokens,
-            difficulty: difficulty(&request.messages, size, needs),
+            difficulty: (usual_tier(difficulty, tuning.dial), "the prompt's difficulty"),
         };
         let turn_files = earlier_turns.iter().map(|turn| files_in(turn)).collect();
         let has_schema = matches!(request.format, Format::Schema(_));
-        Self { demand, has_schema, is_uncapped: options.is_uncapped, files, turn_files }
+        Self { demand, difficulty, tuning, has_schema, is_uncapped: options.is_uncapped, files, turn_files }
+    }
+
+    /// A request's own `quality` wins over its combo's dial.
+    pub fn in_combo(self, combo: Tuning) -> Self {
+        Self { tuning: Tuning { dial: self.tuning.dial.or(combo.dial), ..combo }, ..self }
     }
 }
 
 impl From<Demand> for Requirements {
     fn from(demand: Demand) -> Self {
         Self {
+            difficulty: Difficulty::typical_of(demand.difficulty.0),
+            tuning: Tuning::default(),
             has_schema: false,
-            is_uncapped: false,
+is_uncapped: false,
             files: Vec::new(),
             turn_files: vec![Vec::new(); demand.turns.len()],
             demand,

@@ -2,6 +2,7 @@
 //! real call agree.
 
 mod demand;
+mod dial;
 mod difficulty;
 mod filter;
 mod obstacle;
@@ -10,6 +11,8 @@ mod rank;
 mod select;
 mod size;
 mod sizing;
+mod strength;
+mod why;
 
 use std::collections::HashMap;
 
@@ -17,6 +20,7 @@ use jiff::Timestamp;
 
 pub(crate) use demand::Requirements;
 pub use demand::{Demand, Needs};
+pub(crate) use difficulty::Difficulty;
 pub(crate) use filter::availability;
 pub(crate) use obstacle::Obstacle;
 pub use options::Options;
@@ -24,7 +28,9 @@ pub use rank::Ranking;
 pub use select::{Selection, is_allowed, select};
 pub use size::{BYTES_PER_TOKEN, Size};
 pub(super) use sizing::{DEFAULT_CAP, Sizing};
+pub(super) use strength::{strongest, weakest_first};
 
+use self::dial::Aim;
 use super::health::Healths;
 use crate::config::{QuirkBook, Target};
 use crate::ledger::Totals;
@@ -95,6 +101,7 @@ pub(crate) struct Choice {
     /// Best first.
     pub candidates: Vec<Candidate>,
     pub left_out: Vec<(Target, Obstacle)>,
+    aim: Aim,
 }
 
 /// The plan for a request of text and images, by the catalog's quirks alone.
@@ -118,7 +125,9 @@ pub(crate) fn choose(
             Err(obstacle) => left_out.push((target.clone(), obstacle)),
         }
     }
-    Choice { candidates: rank::rank(candidates, selection.ranking, &requirements.demand, snapshot), left_out }
+    let aim = selection.ranking.aim(&candidates, requirements);
+    let candidates = rank::rank(candidates, selection.ranking, aim, requirements, snapshot);
+    Choice { candidates, left_out, aim }
 }
 
 impl Choice {

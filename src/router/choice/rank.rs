@@ -2,7 +2,9 @@
 
 use std::cmp::Reverse;
 
-use super::{Candidate, Demand, Snapshot};
+use super::dial::Aim;
+use super::strength::{strongest_first, weakest_first};
+use super::{Candidate, Requirements, Snapshot};
 use crate::catalog::Tier;
 use crate::config::Strategy;
 use crate::money::Usd;
@@ -73,21 +75,14 @@ impl Ranking {
         })
     }
 
-    /// Why the first target is first.
-    pub fn why(self, first: &Candidate, demand: &Demand) -> String {
+    /// The kind of model that the prompt should get. Only a score and a cascade go by it.
+    pub(super) fn aim(self, weighted: &[(Candidate, u32)], requirements: &Requirements) -> Aim {
+        let Requirements { difficulty, tuning, .. } = *requirements;
+        let candidates: Vec<_> = weighted.iter().map(|(candidate, _)| candidate).collect();
         match self {
-            Self::Named => "the request named it".into(),
-            Self::Priority => "it is the first eligible target".into(),
-            Self::Weighted => "the weighted draw fell on it".into(),
-            Self::RoundRobin => "it is its turn".into(),
-            Self::Cheapest => "it has the lowest expected cost".into(),
-            Self::Fastest => "it has the shortest expected wait for text".into(),
-            Self::Scored(profile) => {
-                let wanted = profile.wanted(demand);
-                let cause = if wanted == demand.difficulty.0 { demand.difficulty.1 } else { "the combo" };
-                let tier = first.target.spec.tier().name();
-                format!("it scored highest ({:.2}); it is {tier}, and {cause} calls for {}", first.score, wanted.name())
-            }
+            _ if tuning.is_cascade => Aim::of_cascade(difficulty, tuning.dial),
+            Self::Scored(profile) => profile.limit(Aim::of(difficulty, tuning.dial, &candidates)),
+            _ => Aim::Tier(requirements.demand.difficulty.0),
         }
     }
 }
@@ -96,28 +91,47 @@ impl Ranking {
 pub(super) fn rank(
     mut weighted: Vec<(Candidate, u32)>,
     ranking: Ranking,
-    demand: &Demand,
+    aim: Aim,
+    requirements: &Requirements,
     snapshot: &Snapshot,
 ) -> Vec<Candidate> {
     let profile = if let Ranking::Scored(profile) = ranking { profile } else { AUTO };
     let cheapest = weighted.iter().filter_map(|(candidate, _)| candidate.expected_cost).min().unwrap_or_default();
     for (candidate, _) in &mut weighted {
-        candidate.score = profile.score(candidate, cheapest, demand, snapshot);
+        candidate.score = profile.score(candidate, cheapest, aim.tier(), snapshot);
     }
+    if ranking == Ranking::Weighted {
+        draw(&mut weighted, snapshot.turn);
+    }
+    let mut candidates: Vec<_> = weighted.into_iter().map(|(candidate, _)| candidate).collect();
     match ranking {
-        Ranking::Named | Ranking::Priority => {}
-        Ranking::Weighted => draw(&mut weighted, snapshot.turn),
+        _ if requirements.tuning.is_cascade => {
+            candidates = weakest_first(candidates);
+            if aim == Aim::Strongest {
+                candidates.reverse();
+            }
+        }
+        Ranking::Named | Ranking::Priority | Ranking::Weighted => {}
         Ranking::RoundRobin => {
-            let first = snapshot.turn.checked_rem(weighted.len() as u64).unwrap_or(0);
-            weighted.rotate_left(first as usize);
+            let first = snapshot.turn.checked_rem(candidates.len() as u64).unwrap_or(0);
+            candidates.rotate_left(first as usize);
         }
-        Ranking::Cheapest => {
-            weighted.sort_by_key(|(candidate, _)| (candidate.expected_cost.is_none(), candidate.expected_cost))
+        Ranking::Cheapest => sort_by_cost(&mut candidates),
+        Ranking::Fastest => candidates.sort_by_cached_key(|candidate| start_ms(candidate, snapshot)),
+        Ranking::Scored(_) => {
+            candidates.sort_by(|a, b| b.score.total_cmp(&a.score));
+            match aim {
+                Aim::Cheapest => sort_by_cost(&mut candidates),
+                Aim::Tier(_) => {}
+                Aim::Strongest => candidates = strongest_first(candidates),
+            }
         }
-        Ranking::Fastest => weighted.sort_by_cached_key(|(candidate, _)| start_ms(candidate, snapshot)),
-        Ranking::Scored(_) => weighted.sort_by(|(a, _), (b, _)| b.score.total_cmp(&a.score)),
     }
-    weighted.into_iter().map(|(candidate, _)| candidate).collect()
+    candidates
+}
+
+fn sort_by_cost(candidates: &mut [Candidate]) {
+    candidates.sort_by_key(|candidate| (candidate.expected_cost.is_none(), candidate.expected_cost));
 }
 
 /// Puts the drawn target first and the others behind it by weight. Multiples of the golden ratio spread
@@ -142,11 +156,14 @@ fn start_ms(candidate: &Candidate, snapshot: &Snapshot) -> u64 {
 }
 
 impl Profile {
-    fn wanted(&self, demand: &Demand) -> Tier {
-        demand.difficulty.0.clamp(self.tiers.0, self.tiers.1)
+    /// `aim`, kept within the combo's tiers.
+    pub(super) fn limit(&self, aim: Aim) -> Aim {
+        let (least, most) = self.tiers;
+        let tier = aim.tier().clamp(least, most);
+        if tier == aim.tier() { aim } else { Aim::Tier(tier) }
     }
 
-    fn score(&self, candidate: &Candidate, cheapest: Usd, demand: &Demand, snapshot: &Snapshot) -> f64 {
+    fn score(&self, candidate: &Candidate, cheapest: Usd, wanted: Tier, snapshot: &Snapshot) -> f64 {
         let target = &candidate.target;
         let state = snapshot.health.get(&target.provider.id);
         // A half-open breaker is not marked down: it could never get its probe.
@@ -160,7 +177,7 @@ impl Profile {
         let latency = 1000.0 / (1000.0 + start_ms(candidate, snapshot) as f64);
         let stability = 1.0 - snapshot.measured.get(&*target.name).map_or(0.0, |totals| totals.error_rate());
         // Too weak a model is worse than too strong a one.
-        let fit = match target.spec.tier() as i8 - self.wanted(demand) as i8 {
+        let fit = match target.spec.tier() as i8 - wanted as i8 {
             0 => 1.0,
             1 => 0.7,
             2 => 0.5,

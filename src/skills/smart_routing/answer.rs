@@ -11,12 +11,13 @@ use super::request::{TOOL_CHOICE, last_turn};
 use crate::json;
 use crate::llm::{self, Adjustments, BlockKind, Event, FinishReason, Format, Reply};
 use crate::message::{Metadata, ModelTurn, Part};
-use crate::router::{Account, Completion, Finished, Report, RouteContext, RouteFailure};
+use crate::router::{Account, Completion, Finished, Report, RouteContext, RouteFailure, Saving};
 use crate::scope::Fault;
 use crate::skills::{Call, DEFAULT_SKILL, Ending, Outcome, SkillError};
 use crate::task::{Artifact, Dialect, State, Task};
 
 const ADJUSTMENTS: &str = "adjustments";
+const SAVING: &str = "saving";
 const NOTICE: &str = "notice";
 const RETRY_AFTER: &str = "retry_after_ms";
 /// Text has the task's own limit. This one is for the whole turn, with its reasoning and its tool calls.
@@ -132,6 +133,7 @@ fn result(call: &Call, account: Account, mut adjustments: Adjustments) -> Metada
     if !adjustments.lines().is_empty() || call.earlier_result.contains_key(ADJUSTMENTS) {
         metadata.insert(ADJUSTMENTS.into(), adjustments.lines().into());
     }
+    metadata.extend(saving_so_far(call, account.saving).map(|saving| (SAVING.into(), json!(saving))));
     // A task's results are laid over each other, so what an earlier step said must be unsaid.
     for name in call.earlier_result.keys() {
         metadata.entry(name).or_insert(Value::Null);
@@ -139,36 +141,26 @@ fn result(call: &Call, account: Account, mut adjustments: Adjustments) -> Metada
     metadata
 }
 
+/// `None` unless every step of the task has one.
+fn saving_so_far(call: &Call, of_this_step: Option<Saving>) -> Option<Saving> {
+    if call.earlier_result.is_empty() {
+        return of_this_step;
+    }
+    let earlier = Saving::deserialize(call.earlier_result.get(SAVING)?).ok()?;
+    Some(of_this_step?.with_earlier_steps(&earlier))
+}
+
 /// An answer in a format is checked against it, and is also given as data.
 fn complete(call: &Call, turn: &llm::Message, format: &Format, notice: Option<&str>) -> Ending {
-    if matches!(format, Format::Text) {
-        return Ending::Completed;
-    }
-    let text: String = turn.texts().collect();
-    let checked = match (serde_json::from_str::<Value>(without_fence(&text)), format) {
-        (Err(error), _) => Err(format!("is not JSON: {error}")),
-        (Ok(data), Format::Schema(format)) => format
-            .schema
-            .validate(&data)
-            .map(|()| data)
-            .map_err(|mismatch| format!("does not fit the schema: {mismatch}")),
-        (Ok(data), _) if data.is_object() => Ok(data),
-        (Ok(_), _) => Err("is not a JSON object".into()),
-    };
-    match checked {
-        Ok(data) => give(call, "data", Part::Data(data)),
+    match format.read_answer(&turn.texts().collect::<String>()) {
+        Ok(None) => Ending::Completed,
+        Ok(Some(data)) => give(call, "data", Part::Data(data)),
         Err(fault) => {
             call.scope.set_fault(Fault::new("the answer does not fit its format", Some("model")));
             let cause = format!("The answer {fault}. Its text is kept. {}", notice.unwrap_or_default());
             Ending::Failed(cause.trim_end().into())
         }
     }
-}
-
-/// A model that only reads the schema in its prompt often writes its JSON as a block of Markdown.
-fn without_fence(text: &str) -> &str {
-    let inside = text.trim().strip_prefix("```").and_then(|rest| rest.strip_suffix("```"));
-    inside.map_or(text, |inside| inside.trim_start_matches("json"))
 }
 
 fn pause_for_results(call: &Call, message: llm::Message, result: &Metadata) -> Ending {

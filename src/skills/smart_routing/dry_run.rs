@@ -2,19 +2,14 @@
 
 use serde_json::json;
 
-use crate::router::{Advice, describe_excluded};
+use crate::router::{Advice, Recommendation, describe_excluded};
 use crate::skills::text::{SUPPOSED, or_unknown, table};
 use crate::skills::{Call, Outcome, SkillError};
 
-pub(super) fn recommend(call: &Call, advice: &Advice) -> Result<Outcome, SkillError> {
-    let Advice { selection, demand, plan, is_supposed } = advice;
-    let mut reasoning = match plan.candidates.first() {
-        Some(best) => format!(
-            "Recommended {} from `{}`: {}.",
-            best.target.name,
-            selection.name,
-            selection.ranking.why(best, demand)
-        ),
+pub(super) fn recommend(call: &Call, recommendation: &Recommendation) -> Result<Outcome, SkillError> {
+    let Recommendation { advice: Advice { selection, plan, is_supposed, .. }, difficulty, why } = recommendation;
+    let mut reasoning = match plan.candidates.first().zip(why.as_ref()) {
+        Some((best, why)) => format!("Recommended {} from `{}`: {why}.", best.target.name, selection.name),
         None => "No model can take this request.".into(),
     };
     if !plan.excluded.is_empty() {
@@ -35,6 +30,7 @@ pub(super) fn recommend(call: &Call, advice: &Advice) -> Result<Outcome, SkillEr
         plan.excluded.iter().map(|excluded| json!({"target": excluded.target.name, "reason": excluded.reason}));
     let metadata = json!({
         "recommended_combo": plan.candidates.first().map(|best| &best.target.name),
+        "difficulty": (difficulty * 1e4).round() / 1e4,
         "reasoning": reasoning,
         "candidates": candidates.collect::<Vec<_>>(),
         "excluded": excluded.collect::<Vec<_>>(),

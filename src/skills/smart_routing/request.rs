@@ -1,5 +1,7 @@
 //! From a task's input to what the router is asked.
 
+use serde_json::Value;
+
 use super::options::ModelOptions;
 use super::strays;
 use crate::json;
@@ -26,6 +28,8 @@ impl Prompt {
     pub fn read(input: &Input, earlier_turns: &[Vec<Message>]) -> Result<Self, TaskError> {
         let options = Options::read(&input.metadata).map_err(TaskError::Invalid)?;
         let mut prompt = Self::of(&input.messages, earlier_turns, &options)?;
+        prompt.chat.options.quality =
+            json::parse("metadata.quality", input.metadata.get("quality").unwrap_or(&Value::Null))?;
         let request = &mut prompt.chat.request;
         let model_options: ModelOptions = json::parse("metadata", &input.metadata)?;
         prompt.checks_answer = model_options.has_format();
@@ -92,6 +96,7 @@ pub(crate) fn route_options(options: &Options, is_supposed: bool) -> RouteOption
         name: options.named().map(str::to_owned),
         budget: options.budget,
         needs: options.needs(),
+        quality: None,
         preferred: None,
         supposed_tokens: options.prompt_length.filter(|_| is_supposed).map(u64::from),
     }

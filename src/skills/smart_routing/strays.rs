@@ -3,10 +3,11 @@
 use crate::llm::Adjustments;
 use crate::message::Metadata;
 
-const OPTIONS: [&str; 19] = [
+const OPTIONS: [&str; 20] = [
     "model",
     "combo",
     "budget",
+    "quality",
     "max_tokens",
     "temperature",
     "tools",
@@ -26,7 +27,7 @@ const OPTIONS: [&str; 19] = [
 ];
 
 /// Other APIs' options, each with ours for the same purpose if there is one.
-const FOREIGN: [(&str, Option<&str>); 22] = [
+const FOREIGN: [(&str, Option<&str>); 23] = [
     ("max_completion_tokens", Some("max_tokens")),
     ("max_output_tokens", Some("max_tokens")),
     ("max_new_tokens", Some("max_tokens")),
@@ -39,6 +40,7 @@ const FOREIGN: [(&str, Option<&str>); 22] = [
     ("response_schema", Some("response_format")),
     ("functions", Some("tools")),
     ("function_call", Some("tool_choice")),
+    ("strong_share", Some("quality")),
     ("n", None),
     ("top_k", None),
     ("min_p", None),

@@ -1,0 +1,39 @@
+//! Reads an answer in the format that was asked for.
+
+use serde_json::Value;
+
+use super::Format;
+use super::schema::Mismatch;
+
+/// Each reads on from "the answer".
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Misfit {
+    #[error("is not JSON: {0}")]
+    NotJson(#[from] serde_json::Error),
+    #[error("is not a JSON object")]
+    NotAnObject,
+    #[error("does not fit the schema: {0}")]
+    Schema(#[from] Mismatch),
+}
+
+impl Format {
+    /// The answer as data. Plain text has none.
+    pub fn read_answer(&self, text: &str) -> Result<Option<Value>, Misfit> {
+        if matches!(self, Self::Text) {
+            return Ok(None);
+        }
+        let data: Value = serde_json::from_str(without_fence(text))?;
+        match self {
+            Self::Schema(format) => format.schema.validate(&data)?,
+            _ if !data.is_object() => return Err(Misfit::NotAnObject),
+            _ => {}
+        }
+        Ok(Some(data))
+    }
+}
+
+/// A model that only reads the schema in its prompt often writes its JSON as a block of Markdown.
+fn without_fence(text: &str) -> &str {
+    let inside = text.trim().strip_prefix("```").and_then(|rest| rest.strip_suffix("```"));
+    inside.map_or(text, |inside| inside.trim_start_matches("json"))
+}

@@ -1,0 +1,175 @@
+//! Asks a cheap model first, and a stronger one only if a check of its answer fails.
+//!
+//! Each step is an ordinary attempt, so it is held for, billed and traced like any other. An answer that may still be
+//! passed over is read to its end before the caller sees any of it.
+
+mod agreement;
+mod checks;
+
+use self::agreement::ShortAnswer;
+use super::attempt::Ended;
+use super::choice::{Candidate, weakest_first};
+use super::routing::Routing;
+use super::{Chat, RouteError};
+use crate::catalog::Tier;
+use crate::llm::{Event, FinishReason, Format, Message, Reply};
+use crate::providers::Cause;
+
+/// An answer that grows past this is given unchecked, since it would have to be kept in memory.
+const MOST_HELD_BYTES: u64 = 1 << 20;
+
+/// A whole answer that the caller has not seen.
+struct Draft {
+    /// Its place among the request's attempts.
+    attempt: usize,
+    events: Vec<Event>,
+    short_answer: Option<ShortAnswer>,
+}
+
+/// How one model's turn went.
+enum Step {
+    /// The request needs no more calls: an answer is streaming, or none may follow.
+    Over,
+    /// The model could not be called, or its provider failed.
+    Unavailable,
+    /// A check failed. The draft is there if it is better than nothing.
+    Flawed(Option<Draft>),
+    Sound(Draft),
+}
+
+impl Routing {
+    /// Leaves an attempt open or an answer held, if any model gave one. The climb starts at the first of `candidates`.
+    pub(super) async fn cascade(&mut self, candidates: Vec<Candidate>, chat: &Chat) -> Result<(), RouteError> {
+        let (steps, last_resorts) = ladder(candidates);
+        let mut drafts: Vec<Draft> = Vec::new();
+        let mut has_failed_a_check = false;
+        for (place, candidate) in steps.iter().enumerate() {
+            match self.step(candidate, chat).await? {
+                Step::Over => return Ok(()),
+                Step::Unavailable => {}
+                Step::Flawed(draft) => {
+                    has_failed_a_check = true;
+                    drafts.splice(0..0, draft);
+                }
+                Step::Sound(draft) => {
+                    let next_is_cheap = steps.get(place + 1).is_some_and(is_cheap);
+                    let is_disputed = drafts.iter().any(|earlier| earlier.short_answer.is_some());
+                    if drafts.iter().any(|earlier| earlier.agrees_with(&draft)) {
+                        self.give(draft, "two models agreed on the answer");
+                        return Ok(());
+                    } else if is_disputed {
+                        has_failed_a_check = true;
+                        self.log.pass_over("its answer disagrees with an earlier model's".into());
+                    } else if draft.short_answer.is_some() && next_is_cheap {
+                        self.log.announce("for a second opinion on a short answer");
+                    } else {
+                        self.give(draft, "its answer passed the checks");
+                        return Ok(());
+                    }
+                    drafts.push(draft);
+                }
+            }
+        }
+        if let Some(draft) = drafts.pop_if(|_| !has_failed_a_check) {
+            self.give(draft, "its answer passed the checks, and no second opinion could be had");
+            return Ok(());
+        }
+        if has_failed_a_check {
+            self.log.climb();
+        }
+        self.commit(self.fallbacks(&last_resorts, chat), chat).await?;
+        if let Some(draft) = drafts.pop().filter(|_| self.open.is_none() && !self.stop.is_cancelled()) {
+            self.give(draft, "its answer is in doubt, but no stronger model could answer");
+        }
+        Ok(())
+    }
+
+    async fn step(&mut self, candidate: &Candidate, chat: &Chat) -> Result<Step, RouteError> {
+        let earlier_attempts = self.log.attempts().len();
+        let fallbacks = self.fallbacks(std::slice::from_ref(candidate), chat).with_more_to_follow();
+        self.commit(fallbacks, chat).await?;
+        let Some(events) = self.read_to_end().await else {
+            return Ok(Step::Over);
+        };
+        self.close_attempt(None);
+        let Some(attempt) = self.log.attempts()[earlier_attempts..].last() else {
+            return Ok(Step::Unavailable);
+        };
+        let reason = match &attempt.ended {
+            Ended::Whole(reason) => *reason,
+            Ended::Stopped(_) => return Ok(Step::Over),
+            Ended::Failed(error) if error.cause == Cause::FilteredAnswer => return Ok(Step::Over),
+            Ended::Failed(error) => {
+                let is_flaw = matches!(error.cause, Cause::Empty | Cause::BadAnswer | Cause::CapSpent);
+                self.log.move_on();
+                return Ok(if is_flaw { Step::Flawed(None) } else { Step::Unavailable });
+            }
+        };
+        let turn = turn_of(&events);
+        let mut draft = Draft { attempt: self.log.attempts().len() - 1, events, short_answer: None };
+        // As anywhere else, what a filter stopped is not paid for again.
+        if reason == FinishReason::ContentFilter {
+            self.give(draft, "an answer that a filter ended is not asked for again");
+            return Ok(Step::Over);
+        }
+        if let Err(flaw) = checks::check(&chat.request, &turn, reason) {
+            self.log.pass_over(format!("its answer {flaw}"));
+            return Ok(Step::Flawed(flaw.leaves_it_usable().then_some(draft)));
+        }
+        if matches!(chat.request.format, Format::Text) && !turn.has_tool_calls() {
+            draft.short_answer = ShortAnswer::of(&turn.texts().collect::<String>());
+        }
+        Ok(Step::Sound(draft))
+    }
+
+    /// The events of the open attempt, if there is one. `None` leaves it open, as too long to hold.
+    async fn read_to_end(&mut self) -> Option<Vec<Event>> {
+        let Some(open) = &mut self.open else {
+            return Some(Vec::new());
+        };
+        while open.call.progress().ending.is_none() {
+            if open.call.progress().produced > MOST_HELD_BYTES {
+                self.log.conclude("its answer was too long to hold back for a check");
+                return None;
+            }
+            if self.stop.run_until_cancelled(open.call.read()).await.is_none() {
+                return Some(Vec::new());
+            }
+        }
+        open.call.drain().await;
+        Some(std::iter::from_fn(|| open.call.next_event()).collect())
+    }
+
+    fn give(&mut self, draft: Draft, why: &'static str) {
+        self.log.settle_on(draft.attempt);
+        self.log.conclude(why);
+        self.held = draft.events.into();
+    }
+}
+
+impl Draft {
+    fn agrees_with(&self, other: &Self) -> bool {
+        let answers = self.short_answer.as_ref().zip(other.short_answer.as_ref());
+        answers.is_some_and(|(mine, theirs)| mine.agrees_with(theirs))
+    }
+}
+
+/// The models whose answers are checked, weakest first. Then the strongest, with those that the climb started above.
+fn ladder(candidates: Vec<Candidate>) -> (Vec<Candidate>, Vec<Candidate>) {
+    let first = candidates.first().map(|first| first.target.name.clone());
+    let mut below = weakest_first(candidates);
+    let start = below.iter().position(|candidate| Some(&candidate.target.name) == first.as_ref());
+    let mut steps = below.split_off(start.unwrap_or(0));
+    let last_resorts = steps.pop().into_iter().chain(below.into_iter().rev()).collect();
+    (steps, last_resorts)
+}
+
+fn is_cheap(candidate: &Candidate) -> bool {
+    candidate.target.spec.tier() != Tier::Large
+}
+
+fn turn_of(events: &[Event]) -> Message {
+    let mut reply = Reply::default();
+    events.iter().for_each(|event| reply.push(event));
+    reply.into_message()
+}

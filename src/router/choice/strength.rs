@@ -1,0 +1,64 @@
+//! Which of several models is the stronger.
+
+use super::Candidate;
+use crate::catalog::{Tier, skill_index};
+use crate::money::Usd;
+
+/// By tier, then by public results, and then by price. Each counts only if it is known for the whole tier.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Strength {
+    tier: Tier,
+    index: Option<u16>,
+    /// Of an output token and an input token.
+    price: Option<(Usd, Usd)>,
+}
+
+/// The strength of each, among the others.
+fn strengths(candidates: &[&Candidate]) -> Vec<Strength> {
+    let of = |candidate: &&Candidate| Strength {
+        tier: candidate.target.spec.tier(),
+        index: skill_index(candidate.target.model()),
+        price: candidate.target.spec.price.as_ref().map(|price| (price.base.output, price.base.input)),
+    };
+    let mut strengths: Vec<_> = candidates.iter().map(of).collect();
+    let mut has_unrated = [false; 3];
+    let mut has_unpriced = [false; 3];
+    for strength in &strengths {
+        has_unpriced[strength.tier as usize] |= strength.price.is_none();
+        has_unrated[strength.tier as usize] |= strength.index.is_none();
+    }
+    for strength in &mut strengths {
+        strength.price.take_if(|_| has_unpriced[strength.tier as usize]);
+        strength.index.take_if(|_| has_unrated[strength.tier as usize]);
+    }
+    strengths
+}
+
+/// The weakest first. Equals keep their order.
+pub(crate) fn weakest_first(candidates: Vec<Candidate>) -> Vec<Candidate> {
+    let mut rated = with_strengths(candidates);
+    rated.sort_by_key(|(strength, _)| *strength);
+    rated.into_iter().map(|(_, candidate)| candidate).collect()
+}
+
+/// The strongest first. Equals keep their order.
+pub(super) fn strongest_first(candidates: Vec<Candidate>) -> Vec<Candidate> {
+    let mut rated = with_strengths(candidates);
+    rated.sort_by_key(|(strength, _)| std::cmp::Reverse(*strength));
+    rated.into_iter().map(|(_, candidate)| candidate).collect()
+}
+
+/// Of equals, the first.
+pub(crate) fn strongest(candidates: &[Candidate]) -> Option<&Candidate> {
+    let strengths = strengths(&Vec::from_iter(candidates));
+    strengths.into_iter().zip(candidates).rev().max_by_key(|(strength, _)| *strength).map(|(_, candidate)| candidate)
+}
+
+/// Whether public results tell some of these models apart.
+pub(super) fn are_rated_apart(candidates: &[&Candidate]) -> bool {
+    strengths(candidates).windows(2).any(|pair| pair[0].index != pair[1].index)
+}
+
+fn with_strengths(candidates: Vec<Candidate>) -> Vec<(Strength, Candidate)> {
+    strengths(&Vec::from_iter(&candidates)).into_iter().zip(candidates).collect()
+}
