@@ -95,6 +95,10 @@ fn describe(spend: &SpendView, range: &str) -> String {
     if spend.total.unpriced > 0 {
         text += &format!(", leaving out {} requests with no known price", spend.total.unpriced);
     }
+    let strongest = spend.total.estimated_strongest_usd;
+    if strongest != spend.total.cost_usd {
+        text += &format!("; at the strongest eligible models, an estimated ${strongest}");
+    }
     if spend.by.contains(&Grouping::Tag) {
         text += "; a call with several tags is in the row of each";
     }

@@ -116,8 +116,9 @@ impl Drop for Recording {
             record.trace_id = Some(hex::encode(trace_id));
             exporter.export(&self.scope, &spans::of(&record, trace_id, parent.map(|parent| parent.span_id)));
         }
-        if record.outcome != CallOutcome::Answered {
-            log_unanswered_call(&self.scope, &record);
+        // A task has a line of its own.
+        if record.outcome != CallOutcome::Answered || self.scope.origin.task.is_none() {
+            log_call(&self.scope, &record);
         }
         if history.days > 0 {
             history.store(&self.scope, item::write(*record, history.shards, history.kept()));
@@ -141,7 +142,8 @@ fn log_failed_attempt(scope: &Scope, call: &CallRecord, attempt: &AttemptRecord)
     );
 }
 
-fn log_unanswered_call(scope: &Scope, call: &CallRecord) {
+fn log_call(scope: &Scope, call: &CallRecord) {
+    let (provider, model) = call.attempts.last().map(AttemptRecord::provider_and_model).unzip();
     tracing::info!(
         request_id = scope.request_id,
         trace_id = call.trace_id,
@@ -150,6 +152,12 @@ fn log_unanswered_call(scope: &Scope, call: &CallRecord) {
         door = call.door.name(),
         cause = call.cause,
         blame = call.blame.map(Blame::name),
+        provider,
+        model,
+        prompt_tokens = call.prompt_tokens,
+        completion_tokens = call.completion_tokens,
+        cost_usd = call.cost.dollars(),
+        latency_ms = call.duration_ms,
         attempts = call.attempts.len(),
         refusals_left_out = (call.refusals_left_out > 0).then_some(call.refusals_left_out),
         "call {}",

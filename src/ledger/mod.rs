@@ -31,11 +31,19 @@ pub struct Ledger {
     today: Arc<Cached<Today>>,
     /// What is recorded through this handle is also put down to these tags, sorted and with commas between them.
     tags: Option<Arc<str>>,
+    /// The target that gave the answer which this handle records, and what the strongest model would have cost for it.
+    strongest: Option<(Arc<str>, Usd)>,
 }
 
 impl Ledger {
     pub fn new(store: Store, settings: &Settings) -> Self {
-        Self { store, shards: settings.shards, today: Arc::new(Today::cache(settings.shards)), tags: None }
+        Self {
+            store,
+            shards: settings.shards,
+            today: Arc::new(Today::cache(settings.shards)),
+            tags: None,
+            strongest: None,
+        }
     }
 }
 

@@ -61,6 +61,11 @@ pub(crate) struct Sums {
     pub completion_tokens: u64,
     #[schema(value_type = f64)]
     pub cost_usd: Usd,
+    /// An estimate of what the same answers would have cost at the strongest eligible model. A call that named its
+    /// model, or failed, counts at what it cost.
+    #[schema(value_type = f64)]
+    #[serde(default)]
+    pub estimated_strongest_usd: Usd,
 }
 
 #[derive(Debug, Default)]
@@ -76,10 +81,10 @@ impl Ledger {
         let range = |book| Range { book, owner: query.owner.as_ref(), from: query.from, to: query.to, may_lag: false };
         let mut spend = Spend::default();
         if query.tag.is_none() {
-            self.each_row(range(Book::All), |row| spend.add(query, &row)).await?;
+            self.each_row(range(Book::All), |row, strongest| spend.add(query, &row, strongest)).await?;
         }
         if query.tag.is_some() || query.by.contains(&Grouping::Tag) {
-            self.each_row(range(Book::Tagged), |row| spend.add_tagged(query, row)).await?;
+            self.each_row(range(Book::Tagged), |row, strongest| spend.add_tagged(query, row, strongest)).await?;
             spend.groups.retain(|_, sums| *sums != Sums::default());
         }
         Ok(spend)
@@ -87,19 +92,19 @@ impl Ledger {
 }
 
 impl Spend {
-    fn add(&mut self, query: &SpendQuery, row: &Row) {
+    fn add(&mut self, query: &SpendQuery, row: &Row, strongest: Usd) {
         if let Some(group) = query.group_of(row) {
-            let sums = Sums::of(&row.totals);
+            let sums = Sums { estimated_strongest_usd: strongest, ..Sums::of(&row.totals) };
             self.groups.entry(group).or_default().add(sums);
             self.total.add(sums);
         }
     }
 
-    fn add_tagged(&mut self, query: &SpendQuery, row: Row) {
+    fn add_tagged(&mut self, query: &SpendQuery, row: Row, strongest: Usd) {
         let Some((target, tags)) = row.target.rsplit_once(BEFORE_TAGS) else {
             return;
         };
-        let sums = Sums::of(&row.totals);
+        let sums = Sums { estimated_strongest_usd: strongest, ..Sums::of(&row.totals) };
         let row = Row { target: target.into(), ..row };
         let Some(untagged) = query.group_of(&row) else {
             return;
@@ -148,17 +153,20 @@ impl Sums {
             prompt_tokens: totals.prompt_tokens,
             completion_tokens: totals.completion_tokens,
             cost_usd: totals.cost,
+            estimated_strongest_usd: totals.cost,
         }
     }
 
     fn add(&mut self, other: Self) {
         self.combine(other, u64::saturating_add);
         self.cost_usd += other.cost_usd;
+        self.estimated_strongest_usd += other.estimated_strongest_usd;
     }
 
     fn subtract(&mut self, other: Self) {
         self.combine(other, u64::saturating_sub);
         self.cost_usd = self.cost_usd.saturating_sub(other.cost_usd);
+        self.estimated_strongest_usd = self.estimated_strongest_usd.saturating_sub(other.estimated_strongest_usd);
     }
 
     fn combine(&mut self, other: Self, with: fn(u64, u64) -> u64) {

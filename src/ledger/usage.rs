@@ -18,6 +18,8 @@ pub(super) const KEPT: Duration = Duration::from_secs(400 * 86_400);
 const TARGETS_PER_WRITE: usize = 50;
 /// Between the target and the tags in a sort key. No tag holds it.
 pub(super) const BEFORE_TAGS: char = '\t';
+/// The attribute for what routing saved, in picodollars. It may be below zero.
+pub(super) const SAVED: &str = "saved";
 
 /// What some attempts came to.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -114,16 +116,30 @@ impl Ledger {
         Self { tags: (!tags.is_empty()).then(|| tags.join(",").into()), ..self }
     }
 
+    /// What is recorded from now on is set against `strongest_cost`. `target` gave the answer.
+    pub(crate) fn compare(&mut self, target: Arc<str>, strongest_cost: Usd) {
+        self.strongest = Some((target, strongest_cost));
+    }
+
+    /// In picodollars. An attempt that gave no answer is all loss.
+    fn saved(&self, target: &str, cost: Usd) -> Option<i128> {
+        let (answerer, strongest_cost) = self.strongest.as_ref()?;
+        let instead = if **answerer == *target { picos(*strongest_cost) } else { 0 };
+        Some(instead - picos(cost))
+    }
+
     /// Adds a task's attempts, each under its target, exactly once.
     pub async fn record(&self, owner: &Owner, attempts: &[(Arc<str>, Totals)]) -> Result<(), StoreError> {
         let cached = self.today.last();
         for targets in attempts.chunks(TARGETS_PER_WRITE) {
             let mut writes = Vec::new();
             for (target, totals) in targets {
-                writes.push(self.addition(owner, target, totals.clone()));
+                let saved = self.saved(target, totals.cost);
+                let with_saving = |write: Write| saved.into_iter().fold(write, |write, saved| write.add(SAVED, saved));
+                writes.push(with_saving(self.addition(owner, target, totals.clone())));
                 if let Some(tags) = &self.tags {
                     let tagged = format!("{target}{BEFORE_TAGS}{tags}");
-                    writes.push(self.addition_to(Book::Tagged, owner, &tagged, totals.clone()));
+                    writes.push(with_saving(self.addition_to(Book::Tagged, owner, &tagged, totals.clone())));
                 }
             }
             self.store.transact(writes).await?;
@@ -163,7 +179,7 @@ impl Ledger {
     pub(super) async fn rows(&self, owner: Option<&Owner>, since: Date, may_lag: bool) -> Result<Vec<Row>, StoreError> {
         let mut rows = Vec::new();
         let range = Range { book: Book::All, owner, from: since, to: Date::MAX, may_lag };
-        self.each_row(range, |row| rows.push(row)).await?;
+        self.each_row(range, |row, _| rows.push(row)).await?;
         Ok(rows)
     }
 }

@@ -38,7 +38,7 @@ impl Client {
         let uses_responses = fitted.quirks().api == Api::Responses;
         let base_url = self.base_url(link, Some(model).filter(|_| !uses_responses)).await?;
         let post = |path: &[&str]| self.post(&base_url, path);
-        let request = match link.wire {
+        let mut request = match link.wire {
             Wire::OpenAi if uses_responses => post(&["responses"]).body(responses::body(fitted)),
             Wire::OpenAi => post(&["chat", "completions"]).body(openai::body(fitted)),
             Wire::Anthropic if link.cloud == Some(Cloud::Vertex) => {

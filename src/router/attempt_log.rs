@@ -28,6 +28,14 @@ pub(crate) struct Account {
     pub saving: Option<Saving>,
 }
 
+impl Account {
+    /// The last target that was called, as `provider/model`.
+    pub fn target(&self) -> String {
+        let parts: Vec<_> = self.report.provider.iter().chain(&self.report.model).map(String::as_str).collect();
+        parts.join("/")
+    }
+}
+
 pub(super) struct AttemptLog {
     began: Instant,
     /// What the caller named.

@@ -32,6 +32,8 @@ pub(super) struct EmbedAttempt<'a> {
     bill: Option<Bill>,
     /// The first one. No batch is begun after it.
     failure: Option<CallError>,
+    /// The provider's HTTP status for that failure, or else its last.
+    status: Option<u16>,
     pub quota: Option<(Quota, QuotaDetail)>,
     began: Instant,
 }
@@ -71,6 +73,7 @@ impl<'a> EmbedAttempt<'a> {
             in_flight: Vec::new(),
             bill: None,
             failure: None,
+            status: None,
             quota: None,
             began: Instant::now(),
         }
@@ -98,6 +101,9 @@ impl<'a> EmbedAttempt<'a> {
 
     fn take(&mut self, reply: BatchReply, mut batch: Batch, gathered: &mut Gathered) {
         self.quota = reply.quota.or(self.quota);
+        if self.failure.is_none() {
+            self.status = reply.status;
+        }
         if reply.is_billed {
             self.charge(&batch, reply.tokens);
         }
@@ -140,7 +146,10 @@ impl<'a> EmbedAttempt<'a> {
             first_content: matches!(ended, Ended::Whole(_)).then_some(time),
             ended,
             bill: self.bill,
+            status: self.status,
+            time,
             finish_reason: None,
+            stop_sequence: None,
             adjustments,
             lowered_by: None,
             totals: Totals::default(),

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::choice::Ceiling;
 use super::planning::Purpose;
-use super::{Chat, Router};
+use super::{Chat, Router, Saving};
 use crate::access::{Caller, Owner};
 use crate::ledger::{Held, Hold, Ledger, Totals};
 use crate::money::{Budget, Usd};
@@ -77,6 +77,11 @@ impl BudgetHolds {
     pub fn charge(&mut self, target: &Arc<str>, totals: &Totals) {
         self.spent += totals.cost;
         self.charges.entry(target.clone()).or_default().add(totals);
+    }
+
+    /// Sets what is charged against what the strongest model would have cost for the answer that `target` gave.
+    pub fn compare(&mut self, target: &Arc<str>, saving: &Saving) {
+        self.ledger.compare(target.clone(), saving.strongest_cost);
     }
 
     /// Holds enough for one more attempt that may cost `worst_case`.

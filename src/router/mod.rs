@@ -35,7 +35,7 @@ pub(crate) use error::{RouteError, RouteFailure};
 pub(crate) use planning::Recommendation;
 pub use planning::{Advice, NO_PROVIDER};
 pub use released::{Ask, End, Sink};
-pub(crate) use report::Basis;
+pub(crate) use report::{Basis, Cost};
 pub use report::{Event, Report};
 pub(crate) use saving::Saving;
 pub(crate) use standing::{ProviderStanding, Standing, Standings};

@@ -25,7 +25,7 @@ pub struct Report {
     pub context_turns: Option<usize>,
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Cost {
     pub estimated: Usd,
     /// Of all attempts.
@@ -34,7 +34,7 @@ pub struct Cost {
     pub basis: Basis,
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) enum Currency {
     #[default]
     #[serde(rename = "USD")]

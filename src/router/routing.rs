@@ -96,7 +96,7 @@ impl Routing {
             holds,
             stop,
             open: None,
-held: VecDeque::new(),
+            held: VecDeque::new(),
             router,
         })
     }
@@ -261,7 +261,11 @@ held: VecDeque::new(),
             self.log.stop_held_answer(cause);
         }
         self.close_attempt(stopped);
-        self.log.finished().ok_or_else(|| self.log.failure())
+        let finished = self.log.finished().ok_or_else(|| self.log.failure())?;
+        if let Some((answer, saving)) = self.log.attempts().last().zip(finished.account.saving.as_ref()) {
+            self.holds.compare(&answer.candidate.target.name, saving);
+        }
+        Ok(finished)
     }
 }
 

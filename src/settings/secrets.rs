@@ -91,7 +91,7 @@ impl Secrets {
     }
 
     pub(super) fn last_read(&mut self) -> &Vars {
-        &self.last.get_mut().vars
+        &self.last.get_mut().found.vars
     }
 
     /// The secret that provider keys are written to.

@@ -30,6 +30,7 @@ const ROUTING_FIELDS: &[Field] = &[
     ("model", Kind::Text, "A model, as `provider/model` or by its bare name. Leave it out for the router's choice."),
     ("combo", Kind::Text, "A set of models to choose from, such as `auto` or `auto/cheap`."),
     ("budget", Kind::Number, "The most that this call may cost, in USD."),
+    ("quality", Kind::Number, "From 0, the cheapest model, to 1, the best."),
     ("max_tokens", Kind::Count, "The longest answer, in tokens."),
     ("temperature", Kind::Number, "From 0 to 2."),
     ("top_p", Kind::Number, "From 0 to 1."),

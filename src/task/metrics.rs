@@ -46,7 +46,7 @@ pub fn task_ended(services: &Services, scope: &Scope, head: &Head, ended: Result
 /// The metrics of a task, or of a call that has none.
 pub fn call_ended(services: &Services, latency_ms: u64, report: &Report, has_failed: bool) {
     if let Some(function) = &services.settings.function {
-        let fallbacks = report.resilience_trace.iter().filter(|step| step.event == Event::FallbackNeeded).count();
+        let fallbacks = report.fallbacks();
         let cap = services.settings.daily_budget.map(|cap| cap.dollars()).filter(|cap| *cap > 0.0);
         let used = cap.zip(services.ledger.last_known_today()).map(|(cap, today)| today.cost().dollars() / cap * 100.0);
         let metrics = [

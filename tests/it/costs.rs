@@ -9,6 +9,7 @@ use waypost::store::{Key, Value as Attr, Write};
 use crate::on_both_stores;
 use crate::support::aws::{Fault, StoreCall};
 use crate::support::client::message;
+use crate::support::door::{DOORS, Door};
 use crate::support::*;
 
 on_both_stores!(ten_thousand_tasks_page_in_order);
@@ -67,6 +68,34 @@ async fn a_call_waits_for_few_round_trips() {
     let mut params = message("Hi");
     params["message"]["contextId"] = "talk".into();
     assert_eq!(waits(&world, true, server.result("SendMessage", params)).await, (2, 1), "a conversation");
+}
+
+#[tokio::test]
+#[ignore = "needs DynamoDB"]
+async fn a_warm_call_at_a_door_waits_for_no_round_trip_and_uses_four_write_units() {
+    let world = World::alone_on(Backend::Dynamo).await;
+    let server = world.start().await;
+    let (client, _) = server.issue(json!({})).await;
+    for door in DOORS {
+        let call = async || {
+            let answer = door.greet(&client, "both", json!({"store": false})).await;
+            let path = format!("/api/calls/{}", answer.header("x-waypost-request-id"));
+            until("it is recorded", async || client.get(&path).await.status == 200).await;
+        };
+        let units = write_units(&world.aws.watch(call()).await);
+        assert!(units <= 4, "{units} write units");
+    }
+    // The caches last a second, so on a busy machine a few calls may have to fill them again.
+    let mut fewest_waits = usize::MAX;
+    for _ in 0..10 {
+        let calls = world.aws.watch(Door::Chat.greet(&client, "both", json!({}))).await;
+        let called = world.provider.last_call().at;
+        let waits = calls.iter().filter(|call| call.began < called && !is_about(call, &["call#", "TransactItems"]));
+        fewest_waits = fewest_waits.min(waits.count());
+    }
+    assert_eq!(fewest_waits, 0);
+    world.aws.inject(|action, _| (action != "Query" && action != "GetItem").then_some(Fault::Delay(2 * PATIENCE.as_millis() as u64)));
+    assert_eq!(Door::Chat.greet(&client, "both", json!({})).await.status, 200, "the answer waits for no write");
 }
 
 /// Kilobytes of the named attributes, or of all.

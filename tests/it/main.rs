@@ -11,6 +11,7 @@ mod config;
 mod conversation;
 mod costs;
 mod delivery;
+mod doors;
 mod failover;
 mod faults;
 mod fuzz;

@@ -79,6 +79,7 @@ interface Sums extends Billed {
   answered: number;
   failed: number;
   unpriced: number;
+  estimated_strongest_usd: number;
 }
 
 /** Has only the fields that it is grouped by. */

@@ -3,7 +3,8 @@
 use super::{SpendRow, SpendView};
 use crate::ledger::Grouping;
 
-const SUMS: &str = "attempts,answered,failed,requests,unpriced,prompt_tokens,completion_tokens,cost_usd";
+const SUMS: &str =
+    "attempts,answered,failed,requests,unpriced,prompt_tokens,completion_tokens,cost_usd,estimated_strongest_usd";
 
 /// It has no row of totals, which would be counted twice in a sum or a pivot table.
 pub(super) fn of(spend: &SpendView) -> String {
@@ -22,7 +23,7 @@ pub(super) fn of(spend: &SpendView) -> String {
         ];
         let mut cells: Vec<_> = spend.by.iter().flat_map(|grouping| cells(row, *grouping)).collect();
         cells.extend(counts.map(|count| count.to_string()));
-        cells.push(sums.cost_usd.to_string());
+        cells.extend([sums.cost_usd, sums.estimated_strongest_usd].map(|usd| usd.to_string()));
         file += &cells.join(",");
         file += "\r\n";
     }

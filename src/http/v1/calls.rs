@@ -1,33 +1,46 @@
-//! The three routes that call a model.
+//! The routes that call a model.
 
 use axum::extract::Request;
 use axum::response::Response;
-use http::HeaderMap;
+use http::StatusCode;
+use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::reply;
+use super::{reply, routing};
 use crate::app::App;
 use crate::http::error::ApiError;
-use crate::json::FieldError;
+use crate::http::output;
 use crate::llm::CallerApi;
-use crate::money::Usd;
 use crate::protocol::RequestContext;
-use crate::protocol::door::{DoorError, chat, messages, relay, responses};
-use crate::router::RouteOptions;
+use crate::protocol::door::{DoorError, chat, embeddings, messages, relay, responses};
 
-const BUDGET: &str = "x-waypost-budget";
+#[derive(IntoParams)]
+#[into_params(parameter_in = Header, rename_all = "kebab-case")]
+#[expect(dead_code, reason = "it only describes the headers")]
+struct OwnHeaders {
+    /// The most that this call may cost, in USD.
+    #[param(nullable = false)]
+    x_waypost_budget: Option<f64>,
+    /// From 0, the cheapest model, to 1, the best.
+    #[param(nullable = false)]
+    x_waypost_quality: Option<f64>,
+    /// Labels for the call's record and its spend, with commas between them.
+    #[param(nullable = false)]
+    x_waypost_tags: Option<String>,
+}
 
 pub fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
         .routes(routes!(create_chat_completion))
         .routes(routes!(create_response))
         .routes(routes!(create_message))
+        .routes(routes!(create_embeddings))
 }
 
 /// OpenAI's chat completions
 #[utoipa::path(post, path = "/v1/chat/completions", tag = "model",
-    params(("x-waypost-budget" = Option<f64>, Header, nullable = false, description = "The most that this call may cost, in USD")),
+    params(OwnHeaders),
     request_body(content = Object, example = json!({"model": "auto", "messages": [{"role": "user", "content": "Hello"}]})),
     responses((status = "default", description = "A completion, its chunks or an error, as OpenAI gives them", content((Object = "application/json"), ("text/event-stream")))),
 )]
@@ -37,7 +50,7 @@ async fn create_chat_completion(context: Result<RequestContext, ApiError>, reque
 
 /// OpenAI's responses
 #[utoipa::path(post, path = "/v1/responses", tag = "model",
-    params(("x-waypost-budget" = Option<f64>, Header, nullable = false, description = "The most that this call may cost, in USD")),
+    params(OwnHeaders),
     request_body(content = Object, example = json!({"model": "auto", "input": "Hello"})),
     responses((status = "default", description = "A response, its events or an error, as OpenAI gives them", content((Object = "application/json"), ("text/event-stream")))),
 )]
@@ -47,12 +60,32 @@ async fn create_response(context: Result<RequestContext, ApiError>, request: Req
 
 /// Anthropic's messages
 #[utoipa::path(post, path = "/v1/messages", tag = "model",
-    params(("x-waypost-budget" = Option<f64>, Header, nullable = false, description = "The most that this call may cost, in USD")),
+    params(OwnHeaders),
     request_body(content = Object, example = json!({"model": "auto", "max_tokens": 1024, "messages": [{"role": "user", "content": "Hello"}]})),
     responses((status = "default", description = "A message, its events or an error, as Anthropic gives them", content((Object = "application/json"), ("text/event-stream")))),
 )]
 async fn create_message(context: Result<RequestContext, ApiError>, request: Request) -> Response {
     call(CallerApi::Messages, context, request).await
+}
+
+/// OpenAI's embeddings
+#[utoipa::path(post, path = "/v1/embeddings", tag = "model",
+    params(OwnHeaders),
+    request_body(content = Object, example = json!({"model": "text-embedding-3-small", "input": "Hello"})),
+    responses((status = "default", description = "A list of embeddings or an error, as OpenAI gives them", body = Object)),
+)]
+async fn create_embeddings(context: Result<RequestContext, ApiError>, request: Request) -> Response {
+    let refuse = |error| reply::refusal(CallerApi::ChatCompletions, &error);
+    output::with_keepalive(Box::pin(async move { embed(context, request).await.unwrap_or_else(refuse) })).await
+}
+
+async fn embed(context: Result<RequestContext, ApiError>, request: Request) -> Result<Response, DoorError> {
+    let (context, parts, mut body) = super::read(context, request).await?;
+    let options = routing::options(&parts.headers, &mut body)?;
+    let list = embeddings::call(context, embeddings::read(body)?, options).await?;
+    let mut response = output::json(StatusCode::OK, &list);
+    reply::describe(&mut response, &list.model, &list.adjustments);
+    Ok(response)
 }
 
 async fn call(api: CallerApi, context: Result<RequestContext, ApiError>, request: Request) -> Response {
@@ -64,24 +97,21 @@ async fn start(
     context: Result<RequestContext, ApiError>,
     request: Request,
 ) -> Result<Response, DoorError> {
-    let (context, parts, body) = super::read(context, request).await?;
-    let options = RouteOptions { budget: budget(&parts.headers)?, ..RouteOptions::default() };
+    let (context, parts, mut body) = super::read(context, request).await?;
+    let options = routing::options(&parts.headers, &mut body)?;
+    let metadata = body.get("metadata").clone();
+    // Only a response gives its metadata back. Providers refuse tags in theirs.
+    if api != CallerApi::Responses && metadata.is_object() {
+        body.inside("metadata", |metadata| Ok(metadata.take("tags")))?;
+    }
     let request_id = &context.scope.request_id;
-    let (asked, writer) = match api {
+    let (mut asked, writer) = match api {
         CallerApi::ChatCompletions => chat::read(body, request_id)?,
         CallerApi::Messages => messages::read(body, &parts.headers, request_id)?,
         CallerApi::Responses => Box::pin(responses::read(body, &context)).await?,
     };
+    let context = routing::add_tags(context, &metadata, &mut asked.adjustments);
     let is_streamed = asked.is_streamed;
     let pending = relay::start(context, asked, options, writer);
     Ok(if is_streamed { reply::stream(api, pending).await } else { reply::whole(api, pending).await })
-}
-
-pub(super) fn budget(headers: &HeaderMap) -> Result<Option<Usd>, FieldError> {
-    let Some(value) = headers.get(BUDGET) else {
-        return Ok(None);
-    };
-    let dollars = value.to_str().ok().and_then(|text| text.trim().parse().ok());
-    let dollars = dollars.ok_or_else(|| FieldError::new(BUDGET, "expected an amount in USD, such as 0.05"))?;
-    Usd::from_dollars(dollars).map(Some).map_err(|error| FieldError::new(BUDGET, error))
 }

@@ -3,6 +3,7 @@
 mod calls;
 mod lookups;
 mod reply;
+mod routing;
 
 use axum::extract::Request;
 use axum::response::Response;

@@ -3,8 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::llm::{Content, FinishReason, Usage};
-use crate::money::Usd;
-use crate::router::{Account, Basis};
+use crate::router::{Account, Basis, Cost, Saving};
 
 pub(crate) struct Answer {
     pub target: String,
@@ -15,8 +14,8 @@ pub(crate) struct Answer {
     /// Of the call that answered.
     pub usage: Usage,
     /// Of all attempts.
-    cost: Usd,
-    basis: Basis,
+    cost: Cost,
+    saving: Option<Saving>,
     /// Words for a person, if the answer is not all that the model had to say.
     pub notice: Option<String>,
     /// Whether its record could not be stored.
@@ -25,25 +24,32 @@ pub(crate) struct Answer {
 
 impl Answer {
     pub(super) fn new(turn: Vec<Content>, reason: FinishReason, notice: Option<String>, account: &Account) -> Self {
-        let report = &account.report;
-        let target = report.provider.iter().chain(&report.model).map(String::as_str);
         Self {
-            target: Vec::from_iter(target).join("/"),
+            target: account.target(),
             turn,
             reason,
             stop_sequence: account.stop_sequence.clone(),
             usage: account.usage,
-            cost: report.cost_envelope.actual,
-            basis: report.cost_envelope.basis,
+            cost: account.report.cost_envelope.clone(),
+            saving: account.saving.clone(),
             notice,
             is_lost: false,
         }
     }
 
-    /// A door's `usage`, with the two fields that waypost adds. A cost that is not known is null, and never zero.
-    pub(super) fn with_cost(&self, mut usage: Value) -> Value {
-        usage["cost"] = json!((self.basis != Basis::Unpriced).then_some(self.cost));
-        usage["cost_basis"] = json!(self.basis);
+    /// A door's `usage`, with the fields that waypost adds.
+    pub(super) fn with_cost(&self, usage: Value) -> Value {
+        let mut usage = with_cost(usage, &self.cost);
+        if let Some(saving) = &self.saving {
+            usage["saving"] = json!(saving);
+        }
         usage
     }
+}
+
+/// A cost that is not known is null, and never zero.
+pub(super) fn with_cost(mut usage: Value, cost: &Cost) -> Value {
+    usage["cost"] = json!((cost.basis != Basis::Unpriced).then_some(cost.actual));
+    usage["cost_basis"] = json!(cost.basis);
+    usage
 }

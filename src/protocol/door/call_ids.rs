@@ -27,7 +27,7 @@ pub(super) fn for_caller(call: &ToolCall, tag: Option<&str>) -> Arc<str> {
 
 /// Gives each call and result its provider's own id again. Returns the target of the tool loop in progress, if a
 /// call names it.
-pub(super) fn restore(request: &mut Request, selection: &Selection) -> Option<String> {
+pub(super) fn restore(request: &mut Request, selection: Option<&Selection>) -> Option<String> {
     let loop_start = request.loop_start();
     let mut loop_tag = None;
     for (n, message) in request.messages.iter_mut().enumerate() {
@@ -49,7 +49,7 @@ pub(super) fn restore(request: &mut Request, selection: &Selection) -> Option<St
         }
     }
     let loop_tag = loop_tag?;
-    let (target, _) = selection.targets.iter().find(|(target, _)| tag(&target.name) == loop_tag)?;
+    let (target, _) = selection?.targets.iter().find(|(target, _)| tag(&target.name) == loop_tag)?;
     Some(target.name.to_string())
 }
 

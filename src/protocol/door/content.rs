@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::Fields;
 use crate::json::FieldError;
-use crate::llm::{Adjustments, Block, CacheMark, Content, Reasoning, Signature, ToolCall};
+use crate::llm::{Adjustments, Block, CacheMark, Content, PdfMeter, Reasoning, Signature, ToolCall};
 use crate::message::{BadImage, CacheControl, File};
 
 pub(super) const NO_FILE_IDS: &str = "waypost keeps no files, so send the file's bytes or its URL";
@@ -15,19 +15,26 @@ pub(super) const NO_FILE_IDS: &str = "waypost keeps no files, so send the file's
 const SIGNED: &str = "wp1.";
 const REDACTED: &str = "wp1r.";
 
+/// What is kept while one request's turns are read.
+#[derive(Default)]
+pub(super) struct Reading {
+    pub adjustments: Adjustments,
+    meter: PdfMeter,
+}
+
 /// A file at a web or `data:` URL, or one in bare base64.
 pub(super) fn file(
     source: String,
     media_type: Option<&str>,
     name: Option<String>,
-    adjustments: &mut Adjustments,
+    reading: &mut Reading,
 ) -> Result<Content, BadImage> {
     // Base64 has no colon.
     let file = match source.contains(':') {
         true => File::at_url(source, media_type, name)?,
         false => File::of_base64(&source, media_type, name)?,
     };
-    file.read(adjustments)
+    file.read(&mut reading.adjustments, &mut reading.meter)
 }
 
 /// A block with the cache mark and the unknown fields that are left in `fields`.
@@ -41,14 +48,14 @@ pub(super) fn cache_mark(fields: &mut Fields) -> Result<Option<CacheMark>, Field
 }
 
 /// A call from the history. A model's call that was cut short comes back with it, and must not end the session.
-pub(super) fn tool_call(id: Arc<str>, name: Arc<str>, arguments: Value, adjustments: &mut Adjustments) -> Content {
+pub(super) fn tool_call(id: Arc<str>, name: Arc<str>, arguments: Value, reading: &mut Reading) -> Content {
     let arguments = match arguments {
         Value::Null => "{}".into(),
         Value::String(text) if text.trim().is_empty() => "{}".into(),
         Value::String(text) if is_object(&text) => text,
         object @ Value::Object(_) => object.to_string(),
         other => {
-            adjustments.note("messages", "a call's arguments are not a JSON object, and are sent inside one");
+            reading.adjustments.note("messages", "a call's arguments are not a JSON object, and are sent inside one");
             json!({"malformed_arguments": other}).to_string()
         }
     };

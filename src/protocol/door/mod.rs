@@ -1,4 +1,4 @@
-//! The doors at which waypost is a model: OpenAI's chat completions and responses, and Anthropic's messages.
+//! The doors at which waypost is a model: OpenAI's chat completions, responses and embeddings, and Anthropic's messages.
 //!
 //! A door only reads a request into [`Asked`] and writes an answer out through a [`Writer`]. The [`relay`] between the
 //! two is the same for all, and calls the router as a task does.
@@ -7,6 +7,7 @@ mod answer;
 mod call_ids;
 pub(crate) mod chat;
 mod content;
+pub(crate) mod embeddings;
 mod error;
 mod fields;
 mod frames;
@@ -18,6 +19,7 @@ pub(crate) mod responses;
 mod sequence;
 mod tool_names;
 mod unpriced;
+mod visit;
 
 pub(crate) use answer::Answer;
 pub(crate) use error::{DoorError, ErrorKind};

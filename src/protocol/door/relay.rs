@@ -1,24 +1,21 @@
-//! Takes a door's call through the router, and its answer back to the door's writer. It makes no task, and runs apart
-//! from the HTTP response, so that a call is settled whenever its caller leaves.
+//! Takes a door's call through the router, and its answer back to the door's writer. It makes no task.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use bytes::Bytes;
 use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
-use tokio::time::{sleep, timeout};
-use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio::time::timeout;
+use tokio_util::sync::DropGuard;
 
 use super::sequence::{Sequence, Step};
 use super::tool_names::ToolNames;
-use super::{Answer, Asked, DoorError, ErrorKind, Frames, Writer, call_ids};
+use super::visit::Visit;
+use super::{Answer, Asked, DoorError, Frames, Writer, call_ids};
 use crate::llm::{Adjustments, Effort, FinishReason, Message, Request, Usage};
 use crate::protocol::RequestContext;
 use crate::providers::Cause;
-use crate::router::{
-    Chat, Completion, Finished, Opening, Report, RouteContext, RouteError, RouteFailure, RouteOptions,
-};
-use crate::task::metrics;
+use crate::router::{Chat, Completion, Finished, Opening, Report, RouteError, RouteFailure, RouteOptions};
 
 /// How many writes may wait for the caller. Beyond that, the provider is read no faster than the caller reads.
 const WAITING_WRITES: usize = 8;
@@ -42,8 +39,7 @@ pub(crate) enum Head {
 }
 
 struct Relay {
-    context: RequestContext,
-    stop: CancellationToken,
+    visit: Visit,
     writer: Box<dyn Writer>,
     is_streamed: bool,
     adjustments: Adjustments,
@@ -58,13 +54,13 @@ struct Relay {
 pub(crate) fn start(context: RequestContext, asked: Asked, options: RouteOptions, writer: Box<dyn Writer>) -> Pending {
     let (head_sender, head) = oneshot::channel();
     let (frame_sender, frames) = mpsc::channel(WAITING_WRITES);
-    let stop = context.engine.halt.child_token();
-    let outer_scope = context.scope.clone();
+    let scope = context.scope.clone();
+    let visit = Visit::new(context);
+    let guard = visit.stop.clone().drop_guard();
     let Asked { model, request, is_streamed, adjustments } = asked;
     let options = RouteOptions { name: Some(model), is_uncapped: true, shows_reasoning: is_streamed, ..options };
     let relay = Relay {
-        context: RequestContext { scope: outer_scope.nested(), ..context },
-        stop: stop.clone(),
+        visit,
         writer,
         is_streamed,
         adjustments,
@@ -74,61 +70,47 @@ pub(crate) fn start(context: RequestContext, asked: Asked, options: RouteOptions
         out: Frames::default(),
         report: Report::default(),
     };
-    outer_scope.spawn(Box::pin(relay.run(Chat { request, earlier_turns: Vec::new(), options })));
-    Pending { head, frames, guard: stop.drop_guard() }
+    scope.spawn(Box::pin(relay.run(Chat { request, earlier_turns: Vec::new(), options })));
+    Pending { head, frames, guard }
 }
 
 impl Relay {
     async fn run(mut self, chat: Chat) {
-        let began = Instant::now();
-        let scope = self.context.scope.clone();
+        let visit = self.visit.clone();
         // With this place kept, even a reader that has fallen behind finds an end to its stream.
         let last_write = self.frames.clone().try_reserve_owned();
-        let stop = self.stop.clone();
-        let stop_at_deadline = async {
-            sleep(scope.time_left()).await;
-            stop.cancel();
-            std::future::pending().await
-        };
-        let mut outcome = tokio::select! {
-            outcome = self.answer(chat) => outcome,
-            never = stop_at_deadline => never,
-        };
+        let mut outcome = visit.within_deadline(self.answer(chat)).await;
         if let Ok(answer) = &mut outcome {
             self.store(answer).await;
         }
-        // The next call of a key with a budget must find this one's hold released.
-        if self.context.caller.limits.budget.is_some() {
-            scope.finished().await;
-        }
-        let latency_ms = began.elapsed().as_millis() as u64;
-        let has_failed = outcome.is_err() && self.report.policy_verdict.allowed;
-        metrics::call_ended(&self.context.engine.services, latency_ms, &self.report, has_failed);
+        visit.settle(&self.report, outcome.is_err()).await;
         self.conclude(outcome);
         if let Ok(last_write) = last_write {
             last_write.send(self.out.take());
         }
         drop(self);
-        scope.finished().await;
+        visit.end().await;
     }
 
     async fn answer(&mut self, mut chat: Chat) -> Result<Answer, DoorError> {
-        let RequestContext { engine, scope, caller, .. } = self.context.clone();
-        let router = &engine.services.router;
-        let selection = router.select(&caller, chat.options.name.as_deref().unwrap_or_default()).await?;
-        chat.options.preferred = call_ids::restore(&mut chat.request, &selection);
         self.sequence.tool_names = ToolNames::shorten(&mut chat.request, &mut self.adjustments);
         self.sequence.keeps_bare_signatures = may_replay_reasoning(&chat.request);
         let follows_results = chat.request.messages.last().is_some_and(Message::has_tool_results);
-        let (counted, ()) = tokio::join!(engine.services.ledger.count_request(&caller), router.warm());
-        counted?;
-        let context = RouteContext { caller, scope, stop: self.stop.clone(), hold: None };
-        let ended = match router.chat(context, &chat).await {
+        let model = chat.options.name.as_deref().unwrap_or_default();
+        let context = self.visit.admit(model, &self.adjustments).await?;
+        let services = self.visit.context.engine.services.clone();
+        // A name that selects nothing is refused, and recorded, by the router. Only tool calls need the selection here.
+        let selection = match chat.request.tools.is_empty() {
+            true => None,
+            false => services.router.select(&context.caller, model).await.ok(),
+        };
+        chat.options.preferred = call_ids::restore(&mut chat.request, selection.as_ref());
+        let ended = match services.router.chat(context, &chat).await {
             Ok(completion) => {
                 drop(chat);
                 let Opening { target, adjustments, usage } = completion.opening();
                 self.adjustments.extend(&adjustments);
-                self.sequence.target_tag = call_ids::tag_for(&selection, &target);
+                self.sequence.target_tag = selection.and_then(|selection| call_ids::tag_for(&selection, &target));
                 self.begin_stream(target, usage);
                 self.pass_on(completion).await
             }
@@ -171,7 +153,7 @@ impl Relay {
         if bytes.is_empty() {
             return true;
         }
-        let sent = self.stop.run_until_cancelled(timeout(SLOWEST_READER, self.frames.send(bytes))).await;
+        let sent = self.visit.stop.run_until_cancelled(timeout(SLOWEST_READER, self.frames.send(bytes))).await;
         matches!(sent, Some(Ok(Ok(()))))
     }
 
@@ -180,7 +162,7 @@ impl Relay {
             Ok(Finished { reason, notice, account }) => (Ok((reason, notice)), account),
             Err(RouteFailure { error, account }) => match proper_end(&error, follows_results) {
                 Some(reason) => (Ok((reason, Some(error.to_string()))), *account),
-                None => (Err(self.explain(error)), *account),
+                None => (Err(self.visit.explain(error)), *account),
             },
         };
         self.adjustments.extend(&account.adjustments);
@@ -190,24 +172,13 @@ impl Relay {
         outcome
     }
 
-    fn explain(&self, error: RouteError) -> DoorError {
-        match error {
-            RouteError::Stopped(_) if self.context.scope.time_left().is_zero() => {
-                DoorError::new(ErrorKind::TimedOut, "The call ran past waypost's time limit")
-            }
-            RouteError::Stopped(_) if self.context.engine.halt.is_cancelled() => {
-                DoorError::new(ErrorKind::Unavailable, "The server is shutting down")
-            }
-            other => other.into(),
-        }
-    }
-
     /// An answer that was paid for is not failed for want of this write. It says that it was not stored.
     async fn store(&mut self, answer: &mut Answer) {
         let Some(record) = self.writer.record(answer) else {
             return;
         };
-        if let Err(error) = record.save(&self.context.engine.services, &self.context.caller.owner).await {
+        let RequestContext { engine, caller, .. } = &self.visit.context;
+        if let Err(error) = record.save(&engine.services, &caller.owner).await {
             tracing::error!(%error, "a response was not stored");
             self.adjustments.note("store", "the response could not be stored");
             answer.is_lost = true;
@@ -224,7 +195,9 @@ impl Relay {
                 let body = self.writer.whole(&answer);
                 let Answer { target, notice, .. } = answer;
                 let whole = Head::Whole { target, adjustments: self.adjustments.clone(), notice, body };
-                if let Some(head) = self.head.take() { head.send(whole).ok(); }
+                if let Some(head) = self.head.take() {
+                    head.send(whole).ok();
+                }
             }
             Err(error) => match self.head.take_if(|head| !head.is_closed()) {
                 Some(head) => drop(head.send(Head::Refused { error, adjustments: self.adjustments.clone() })),

@@ -43,6 +43,7 @@ pub(crate) struct BatchReply {
     pub vectors: Result<Vec<Vector>, CallError>,
     /// Whether the provider did the work, even if its answer is of no use.
     pub is_billed: bool,
+    pub status: Option<u16>,
     pub tokens: Option<u64>,
     pub quota: Option<(Quota, QuotaDetail)>,
 }
@@ -115,7 +116,8 @@ impl Embedder<'_> {
 
     pub async fn call(&self, batch: &[usize]) -> BatchReply {
         let mut link = self.link.clone();
-        let mut reply = BatchReply { vectors: Ok(Vec::new()), is_billed: false, tokens: None, quota: None };
+        let mut reply =
+            BatchReply { vectors: Ok(Vec::new()), is_billed: false, status: None, tokens: None, quota: None };
         let outcome = timeout(self.timeout, self.exchange(&mut link, batch, &mut reply)).await;
         let outcome = outcome.unwrap_or_else(|_| {
             reply.is_billed = true;
@@ -137,6 +139,7 @@ impl Embedder<'_> {
         let path: Vec<_> = path.iter().map(String::as_str).collect();
         let response = self.client.execute(link, self.client.post(&base_url, &path).body(body)).await?;
         let status = response.status();
+        reply.status = Some(status.as_u16());
         let headers = response.headers().clone();
         reply.quota = headers::quota(&headers, clock::now());
         let body = read_up_to(response, MAX_REPLY_BYTES).await;

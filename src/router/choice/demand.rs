@@ -83,7 +83,7 @@ impl From<Demand> for Requirements {
             difficulty: Difficulty::typical_of(demand.difficulty.0),
             tuning: Tuning::default(),
             has_schema: false,
-is_uncapped: false,
+            is_uncapped: false,
             files: Vec::new(),
             turn_files: vec![Vec::new(); demand.turns.len()],
             demand,

@@ -88,10 +88,8 @@ impl ModelOptions {
 
 impl From<JsonSchema> for SchemaFormat {
     fn from(given: JsonSchema) -> Self {
-        // The name is only a label, and OpenAI refuses one with other characters.
-        let name = given.name.unwrap_or_default().replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
         Self {
-            name: if name.is_empty() { "answer".into() } else { format!("{name:.64}").into() },
+            name: Self::label(given.name),
             description: given.description.map(Into::into),
             schema: Schema::new(given.schema),
             strict: given.strict,
@@ -109,16 +107,10 @@ fn read_tool(path: &str, tool: &Value) -> Result<Tool, FieldError> {
         None => json::parse(path, tool)?,
     };
     let cache: Option<CacheControl> = json::parse(&format!("{path}.cache_control"), &tool["cache_control"])?;
-    let mut parameters = function.parameters.unwrap_or_else(|| json!({}));
-    // Providers want to be told both, even of a tool that takes nothing.
-    if let Value::Object(keywords) = &mut parameters {
-        keywords.entry("type").or_insert("object".into());
-        keywords.entry("properties").or_insert(json!({}));
-    }
     Ok(Tool {
         name: function.name.into(),
         description: function.description.map(Into::into),
-        parameters: Schema::new(parameters),
+        parameters: Schema::of_parameters(function.parameters.unwrap_or_else(|| json!({}))),
         strict: function.strict,
         cache: cache.map(Into::into),
         extra: Extra::default(),

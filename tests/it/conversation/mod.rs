@@ -12,12 +12,8 @@ mod schemas;
 mod tool_forms;
 mod tool_loops;
 
+use crate::support::files::{JPEG, PDF, PNG};
 use crate::support::*;
-
-/// Tiny files in base64, each with the first bytes of its kind.
-const PNG: &str = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
-const JPEG: &str = "/9j/4AAQSkZJRgABAQAAAQABAAD/2Q==";
-const PDF: &str = "JVBERi0xLjQKMSAwIG9iago8PCAvVHlwZSAvUGFnZSA+PgplbmRvYmoKJSVFT0YK";
 
 fn image_part(media_type: &str, base64: &str) -> Value {
     json!({"type": "image_url", "image_url": {"url": format!("data:{media_type};base64,{base64}")}})

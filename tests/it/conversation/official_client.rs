@@ -5,8 +5,6 @@ use crate::support::lambda::Lambda;
 use crate::support::models::*;
 use crate::support::*;
 
-const ROOT: &str = env!("CARGO_MANIFEST_DIR");
-
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs DynamoDB"]
 async fn the_python_client_runs_a_loop_on_each_wire_with_each_step_on_another_process() {
@@ -20,12 +18,8 @@ async fn the_python_client_runs_a_loop_on_each_wire_with_each_step_on_another_pr
         "options": {"tools": tools(), "reasoning_effort": "low", "max_tokens": 8000},
         "question": QUESTION,
     });
-    let mut client = tokio::process::Command::new(format!("{ROOT}/.tools/a2a-1/bin/python"));
-    client.args([&format!("{ROOT}/tests/interop/python/tool_loop.py"), CALLER_KEY, &plan.to_string()]);
-    let output = client.env_clear().kill_on_drop(true).output().await.expect("tests/run installs the client");
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let loops = python::run("a2a-1", "tool_loop.py", &[CALLER_KEY, &plan.to_string()]).await;
 
-    let loops: Value = serde_json::from_slice(&output.stdout).unwrap();
     let states = ["TASK_STATE_INPUT_REQUIRED", "TASK_STATE_INPUT_REQUIRED", "TASK_STATE_COMPLETED"];
     assert_has(&loops, json!(vec![json!({"states": states, "cost": 0.003}); 8]));
     assert!(items(&loops).iter().all(|found| text(&found["text"]).ends_with(CONCLUSION)), "{loops}");

@@ -3,8 +3,6 @@
 use super::*;
 use crate::support::lambda::Lambda;
 
-const ROOT: &str = env!("CARGO_MANIFEST_DIR");
-
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs DynamoDB"]
 async fn it_lists_the_skills_and_calls_them_in_both_versions() {
@@ -13,10 +11,7 @@ async fn it_lists_the_skills_and_calls_them_in_both_versions() {
     // Long enough for the answer to become a stream, and to report its progress.
     world.provider.script("two", Script::of([Step::text("Late"), Step::Pause(6500), Step::Finish]));
     let lambda = Lambda::deploy(&world).await;
-    let mut client = tokio::process::Command::new(format!("{ROOT}/.tools/mcp/bin/python"));
-    client.args([&format!("{ROOT}/tests/interop/python/mcp_client.py"), &format!("{}/mcp", lambda.url), CALLER_KEY]);
-    let output = client.env_clear().kill_on_drop(true).output().await.expect("tests/run installs the client");
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    let found = python::run("mcp", "mcp_client.py", &[&format!("{}/mcp", lambda.url), CALLER_KEY]).await;
 
     let skills = column(&lambda.get("/.well-known/agent-card.json").await["skills"], "id");
     let seen = |version| {
@@ -25,7 +20,7 @@ async fn it_lists_the_skills_and_calls_them_in_both_versions() {
             "slow": "Late", "progressed": true, "refused": true, "unknown": -32602,
         })
     };
-    assert_has(&serde_json::from_slice(&output.stdout).unwrap(), json!([seen(MODERN), seen(OLDER)]));
+    assert_has(&found, json!([seen(MODERN), seen(OLDER)]));
     lambda.recycle().await;
     assert_eq!(lambda.get("/api/a2a/status").await["tasks"]["counts"]["completed"], 6);
 }

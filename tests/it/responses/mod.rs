@@ -1,12 +1,9 @@
-//! OpenAI's Responses API, as a provider's wire and as a door.
+//! OpenAI's Responses API, as a provider's wire.
 
 mod wire;
 
+use crate::support::files::{PDF, PNG};
 use crate::support::*;
-
-/// Tiny files in base64, each with the first bytes of its kind.
-const PNG: &str = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg==";
-const PDF: &str = "JVBERi0xLjQKMSAwIG9iago8PCAvVHlwZSAvUGFnZSA+PgplbmRvYmoKJSVFT0YK";
 
 /// A model that is always called with the Responses API.
 const THINKER: &str = "r/thinker";

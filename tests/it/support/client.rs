@@ -172,8 +172,10 @@ impl Frames {
         loop {
             if let Some(end) = self.unread.iter().position(|&byte| byte == b'\n') {
                 let line: Vec<_> = self.unread.drain(..=end).collect();
-                if let Some(data) = line.strip_prefix(b"data: ") {
-                    return Some(serde_json::from_slice(data).unwrap());
+                match line.strip_prefix(b"data: ") {
+                    Some(b"[DONE]\n") => return Some("[DONE]".into()),
+                    Some(data) => return Some(serde_json::from_slice(data).unwrap()),
+                    None => {}
                 }
             } else {
                 self.unread.extend(self.response.chunk().await.ok()??);

@@ -3,11 +3,14 @@
 pub mod agent;
 pub mod aws;
 pub mod client;
+pub mod door;
+pub mod files;
 pub mod hub;
 pub mod lambda;
 pub mod models;
 pub mod process;
 pub mod provider;
+pub mod python;
 pub mod receiver;
 pub mod responses_writer;
 pub mod rules;

@@ -5,6 +5,8 @@ use super::{Backend, Script, World};
 
 pub const GPT: &str = "openai/gpt-4.1";
 pub const REASONING_GPT: &str = "openai/gpt-5-mini";
+/// It is called with the Responses API, and is not one of [`ALL`].
+pub const RESPONSES_GPT: &str = "responses/gpt-5.4";
 pub const CLAUDE: &str = "anthropic/claude-sonnet-4-5";
 pub const HAIKU: &str = "anthropic/claude-haiku-4-5";
 pub const NEW_CLAUDE: &str = "anthropic/claude-sonnet-5-5";
@@ -65,6 +67,9 @@ fn config() -> String {
         config += &format!("[providers.{provider}.models.\"{model}\"]\n");
         config += "price = { input = 2, output = 10 }\nretires = 2999-01-01\n";
     }
+    config += "[providers.responses]\ncatalog = \"openai\"\nwire = \"responses\"\n";
+    config += "base_url = \"{url}/responses\"\napi_key_env = \"A_KEY\"\n";
+    config += "models.\"gpt-5.4\" = { price = { input = 2, output = 10 }, retires = 2999-01-01 }\n";
     for first in ALL {
         for second in ALL.into_iter().filter(|second| *second != first) {
             config += &format!("[combos.{}]\ntargets = [\"{first}\", \"{second}\"]\n", pair(first, second));
@@ -92,7 +97,7 @@ impl World {
     }
 
     pub fn author_all(&self, author: impl Fn(&Call) -> Script + Clone + Send + Sync + 'static) {
-        for target in ALL {
+        for target in ALL.into_iter().chain([RESPONSES_GPT]) {
             self.provider.author(model_of(target), author.clone());
         }
     }

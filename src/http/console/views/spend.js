@@ -143,8 +143,10 @@ export async function spendView(visit) {
   if (!rows.length) return [top, bar, empty("Nothing spent in this period", "Each call to a model is counted here.")];
 
   const { dailyBudgetUsd: cap } = overview.settings;
+  const strongest = total.estimated_strongest_usd;
   const totals = facts([
     ["Total", figure(spentText(total.cost_usd, total.cost_usd ? 0 : total.unpriced))],
+    ["At the strongest models, estimated", strongest !== total.cost_usd && figure(dollars(strongest))],
     ["Daily budget", cap !== null && figure(exactDollars(cap))],
     ["Attempts", figure(count(total.attempts))],
     ["Failed", figure(count(total.failed))],

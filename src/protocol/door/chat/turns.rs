@@ -4,29 +4,32 @@ use serde_json::Value;
 
 use crate::json::FieldError;
 use crate::llm::{Adjustments, Block, Content, Message, Role, ToolResult};
+use crate::protocol::door::content::Reading;
 use crate::protocol::door::{Fields, content, options};
 
 pub(super) fn read(body: &mut Fields, adjustments: &mut Adjustments) -> Result<Vec<Message>, FieldError> {
     if body.get("messages").is_null() {
         return Err(FieldError::new("messages", "this field is required"));
     }
+    let mut reading = Reading::default();
     let mut messages = Vec::new();
     body.each("messages", |fields| {
-        messages.push(read_message(fields, adjustments)?);
+        messages.push(read_message(fields, &mut reading)?);
         Ok(())
     })?;
+    adjustments.extend(&reading.adjustments);
     Ok(messages)
 }
 
-fn read_message(mut fields: Fields, adjustments: &mut Adjustments) -> Result<Message, FieldError> {
+fn read_message(mut fields: Fields, reading: &mut Reading) -> Result<Message, FieldError> {
     let role: String = fields.required("role")?;
-    let mut blocks = read_content(&mut fields, adjustments)?;
+    let mut blocks = read_content(&mut fields, reading)?;
     let role = match role.as_str() {
         "system" | "developer" => Role::System,
         "user" => Role::User,
         "assistant" => {
             blocks.splice(0..0, read_reasoning(&mut fields).into_iter().map(Block::from));
-            read_calls(&mut fields, &mut blocks, adjustments)?;
+            read_calls(&mut fields, &mut blocks, reading)?;
             Role::Assistant
         }
         "tool" => return Ok(Message::of_blocks(Role::User, vec![read_result(fields, blocks)?])),
@@ -39,20 +42,20 @@ fn read_message(mut fields: Fields, adjustments: &mut Adjustments) -> Result<Mes
     Ok(Message { role, blocks, extra: fields.rest().into() })
 }
 
-fn read_content(message: &mut Fields, adjustments: &mut Adjustments) -> Result<Vec<Block>, FieldError> {
+fn read_content(message: &mut Fields, reading: &mut Reading) -> Result<Vec<Block>, FieldError> {
     if let Some(text) = message.take_text("content") {
         return Ok(vec![Content::Text(text.into()).into()]);
     }
     let mut blocks = Vec::new();
     message.each("content", |mut part| {
-        let content = read_part(&mut part, adjustments)?;
+        let content = read_part(&mut part, reading)?;
         blocks.push(content::block(content, part)?);
         Ok(())
     })?;
     Ok(blocks)
 }
 
-fn read_part(part: &mut Fields, adjustments: &mut Adjustments) -> Result<Content, FieldError> {
+fn read_part(part: &mut Fields, reading: &mut Reading) -> Result<Content, FieldError> {
     match part.take_type()?.as_str() {
         "text" | "" => Ok(Content::Text(part.required("text")?)),
         "refusal" => Ok(Content::Text(part.required("refusal")?)),
@@ -64,13 +67,13 @@ fn read_part(part: &mut Fields, adjustments: &mut Adjustments) -> Result<Content
                     image.required("url")
                 })?,
             };
-            content::file(url, None, None, adjustments).map_err(|error| FieldError::new("image_url", error))
+            content::file(url, None, None, reading).map_err(|error| FieldError::new("image_url", error))
         }
         "file" => part.inside("file", |file| {
             options::refuse(file, "file_id", content::NO_FILE_IDS)?;
             let data = file.required("file_data")?;
             let name = file.optional("filename")?;
-            content::file(data, None, name, adjustments).map_err(|error| FieldError::new("file_data", error))
+            content::file(data, None, name, reading).map_err(|error| FieldError::new("file_data", error))
         }),
         _ => Err(FieldError::new("type", "expected `text`, `image_url` or `file`")),
     }
@@ -92,7 +95,7 @@ fn read_reasoning(message: &mut Fields) -> Vec<Content> {
     }
 }
 
-fn read_calls(message: &mut Fields, blocks: &mut Vec<Block>, adjustments: &mut Adjustments) -> Result<(), FieldError> {
+fn read_calls(message: &mut Fields, blocks: &mut Vec<Block>, reading: &mut Reading) -> Result<(), FieldError> {
     blocks.extend(message.take_text("refusal").map(|text| Block::from(Content::Text(text.into()))));
     // The SDKs put these in an answer, and so they come back with it.
     message.ignore(&["annotations", "parsed"]);
@@ -103,7 +106,7 @@ fn read_calls(message: &mut Fields, blocks: &mut Vec<Block>, adjustments: &mut A
             function.ignore(&["parsed_arguments"]);
             Ok((function.required("name")?, function.take("arguments")))
         })?;
-        blocks.push(content::block(content::tool_call(id, name, arguments, adjustments), call)?);
+        blocks.push(content::block(content::tool_call(id, name, arguments, reading), call)?);
         Ok(())
     })
 }

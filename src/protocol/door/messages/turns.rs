@@ -4,21 +4,24 @@ use serde_json::{Map, Value};
 
 use crate::json::{self, FieldError};
 use crate::llm::{Adjustments, Block, Content, Message, Role, ToolResult};
+use crate::protocol::door::content::Reading;
 use crate::protocol::door::{Fields, content};
 
 pub(super) fn read(body: &mut Fields, adjustments: &mut Adjustments) -> Result<Vec<Message>, FieldError> {
     if body.get("messages").is_null() {
         return Err(FieldError::new("messages", "this field is required"));
     }
-    let system = read_blocks(body, "system", adjustments)?;
+    let mut reading = Reading::default();
+    let system = read_blocks(body, "system", &mut reading)?;
     let mut messages = Vec::from_iter((!system.is_empty()).then(|| Message::of_blocks(Role::System, system)));
     body.each("messages", |mut fields| {
         let role = fields.required("role")?;
-        let blocks = read_blocks(&mut fields, "content", adjustments)?;
+        let blocks = read_blocks(&mut fields, "content", &mut reading)?;
         check_places(role, &blocks)?;
         messages.push(Message { role, blocks, extra: fields.rest().into() });
         Ok(())
     })?;
+    adjustments.extend(&reading.adjustments);
     Ok(messages)
 }
 
@@ -38,19 +41,19 @@ fn check_places(role: Role, blocks: &[Block]) -> Result<(), FieldError> {
 }
 
 /// The field `name` is text or a list of blocks.
-fn read_blocks(fields: &mut Fields, name: &str, adjustments: &mut Adjustments) -> Result<Vec<Block>, FieldError> {
+fn read_blocks(fields: &mut Fields, name: &str, reading: &mut Reading) -> Result<Vec<Block>, FieldError> {
     if let Some(text) = fields.take_text(name) {
         return Ok(vec![Content::Text(text.into()).into()]);
     }
     let mut blocks = Vec::new();
     fields.each(name, |block| {
-        blocks.extend(read_block(block, adjustments)?);
+        blocks.extend(read_block(block, reading)?);
         Ok(())
     })?;
     Ok(blocks)
 }
 
-fn read_block(mut block: Fields, adjustments: &mut Adjustments) -> Result<Vec<Block>, FieldError> {
+fn read_block(mut block: Fields, reading: &mut Reading) -> Result<Vec<Block>, FieldError> {
     let kind: String = block.required("type")?;
     let content = match kind.as_str() {
         "text" => {
@@ -58,12 +61,10 @@ fn read_block(mut block: Fields, adjustments: &mut Adjustments) -> Result<Vec<Bl
             block.ignore(&["parsed_output"]);
             Content::Text(block.required("text")?)
         }
-        "image" => read_file(&mut block, None, adjustments)?,
-        "document" => return read_document(block, adjustments),
-        "tool_use" => {
-            content::tool_call(block.required("id")?, block.required("name")?, block.take("input"), adjustments)
-        }
-        "tool_result" => return Ok(vec![read_result(block, adjustments)?]),
+        "image" => read_file(&mut block, None, reading)?,
+        "document" => return read_document(block, reading),
+        "tool_use" => content::tool_call(block.required("id")?, block.required("name")?, block.take("input"), reading),
+        "tool_result" => return Ok(vec![read_result(block, reading)?]),
         "thinking" => {
             let sealed: Option<String> = block.optional("signature")?;
             content::reasoning(block.required("thinking")?, &sealed.unwrap_or_default(), false)
@@ -83,7 +84,7 @@ fn read_unknown(kind: String, mut block: Fields) -> Result<Block, FieldError> {
     Ok(Block { content: Content::Text(json::text(&whole).into()), cache, extra: whole.into() })
 }
 
-fn read_file(block: &mut Fields, name: Option<String>, adjustments: &mut Adjustments) -> Result<Content, FieldError> {
+fn read_file(block: &mut Fields, name: Option<String>, reading: &mut Reading) -> Result<Content, FieldError> {
     let likely_type = name.is_some().then_some("application/pdf");
     block.inside("source", |source| {
         let field = match source.take_type()?.as_str() {
@@ -94,19 +95,19 @@ fn read_file(block: &mut Fields, name: Option<String>, adjustments: &mut Adjustm
         };
         let media_type: Option<String> = source.optional("media_type")?;
         let name = name.filter(|name| !name.is_empty());
-        let file = content::file(source.required(field)?, media_type.as_deref().or(likely_type), name, adjustments);
+        let file = content::file(source.required(field)?, media_type.as_deref().or(likely_type), name, reading);
         file.map_err(|error| FieldError::new(field, error))
     })
 }
 
 /// A PDF stays a file. A document of text or of blocks becomes those, after its title and its context.
-fn read_document(mut block: Fields, adjustments: &mut Adjustments) -> Result<Vec<Block>, FieldError> {
+fn read_document(mut block: Fields, reading: &mut Reading) -> Result<Vec<Block>, FieldError> {
     if block.take("citations")["enabled"] == true {
-        adjustments.note("citations", "left out, as waypost does not pass citations back");
+        reading.adjustments.note("citations", "left out, as waypost does not pass citations back");
     }
     let title: Option<String> = block.optional("title")?;
     if !matches!(block.get("source")["type"].as_str(), Some("text" | "content")) {
-        let file = read_file(&mut block, Some(title.unwrap_or_default()), adjustments)?;
+        let file = read_file(&mut block, Some(title.unwrap_or_default()), reading)?;
         return Ok(vec![content::block(file, block)?]);
     }
     let heading = title.map(|title| format!("Document {title}:")).into_iter().chain(block.take_text("context"));
@@ -114,7 +115,7 @@ fn read_document(mut block: Fields, adjustments: &mut Adjustments) -> Result<Vec
     blocks.extend(block.inside("source", |source| {
         source.ignore(&["type", "media_type"]);
         let field = if source.get("data").is_null() { "content" } else { "data" };
-        read_blocks(source, field, adjustments)
+        read_blocks(source, field, reading)
     })?);
     if let Some(last) = blocks.last_mut() {
         last.cache = content::cache_mark(&mut block)?.or(last.cache);
@@ -122,12 +123,12 @@ fn read_document(mut block: Fields, adjustments: &mut Adjustments) -> Result<Vec
     Ok(blocks)
 }
 
-fn read_result(mut block: Fields, adjustments: &mut Adjustments) -> Result<Block, FieldError> {
+fn read_result(mut block: Fields, reading: &mut Reading) -> Result<Block, FieldError> {
     let is_known = |part: &Value| matches!(part["type"].as_str(), Some("text" | "image" | "document"));
     let given = block.get("content");
     let has_unknown_parts = given.as_array().is_some_and(|parts| !parts.iter().all(is_known));
     let as_given = has_unknown_parts.then(|| given.clone());
-    let parts = read_blocks(&mut block, "content", adjustments)?;
+    let parts = read_blocks(&mut block, "content", reading)?;
     if parts.iter().any(|part| !matches!(part.content, Content::Text(_) | Content::File(_))) {
         return Err(FieldError::new("content", "a tool's result holds text, images and documents"));
     }

@@ -7,7 +7,8 @@ use serde_json::{Value, json};
 use super::compaction;
 use super::tools::{SEARCH_TOOL, TEXT_PARAMETER, Tools, function_name};
 use crate::json::{self, FieldError};
-use crate::llm::{Adjustments, Block, Content, Message, Role, ToolResult};
+use crate::llm::{Block, Content, Message, Role, ToolResult};
+use crate::protocol::door::content::Reading;
 use crate::protocol::door::{Fields, content, options};
 
 #[derive(Default)]
@@ -16,7 +17,7 @@ pub(super) struct Input {
     /// Items can declare tools too.
     pub tools: Tools,
     pub asks_to_compact: bool,
-    pub adjustments: Adjustments,
+    pub reading: Reading,
 }
 
 impl Input {
@@ -41,11 +42,11 @@ impl Input {
             "tool_search_call" if item.get("execution") == "client" => {
                 let arguments = item.take("arguments");
                 let call =
-                    content::tool_call(item.required("call_id")?, SEARCH_TOOL.into(), arguments, &mut self.adjustments);
+                    content::tool_call(item.required("call_id")?, SEARCH_TOOL.into(), arguments, &mut self.reading);
                 self.add(Role::Assistant, call);
             }
             "tool_search_output" if item.get("execution") == "client" => self.read_found_tools(item)?,
-            "additional_tools" => self.tools.read(&mut item, &mut self.adjustments)?,
+            "additional_tools" => self.tools.read(&mut item, &mut self.reading.adjustments)?,
             "compaction_trigger" => self.asks_to_compact = true,
             "compaction" => {
                 let summary = compaction::read(&item.required::<String>("encrypted_content")?);
@@ -55,7 +56,9 @@ impl Input {
             }
             other => {
                 let kind = json::excerpt(other, 60);
-                self.adjustments.note("input", format!("a `{kind}` item is left out, as waypost cannot carry it"));
+                self.reading
+                    .adjustments
+                    .note("input", format!("a `{kind}` item is left out, as waypost cannot carry it"));
             }
         }
         Ok(())
@@ -97,7 +100,7 @@ impl Input {
         }
         let mut blocks = Vec::new();
         item.each(name, |mut part| {
-            let content = read_part(&mut part, &mut self.adjustments)?;
+            let content = read_part(&mut part, &mut self.reading)?;
             blocks.push(content::block(content, part)?);
             Ok(())
         })?;
@@ -107,7 +110,7 @@ impl Input {
     fn read_call(&mut self, mut item: Fields, arguments: Value) -> Result<(), FieldError> {
         let namespace: Option<String> = item.optional("namespace")?;
         let name = function_name(namespace.as_deref(), &item.required::<String>("name")?);
-        let call = content::tool_call(item.required("call_id")?, name, arguments, &mut self.adjustments);
+        let call = content::tool_call(item.required("call_id")?, name, arguments, &mut self.reading);
         self.add(Role::Assistant, call);
         Ok(())
     }
@@ -118,7 +121,7 @@ impl Input {
 
     fn read_found_tools(&mut self, mut item: Fields) -> Result<(), FieldError> {
         let known = self.tools.functions.len();
-        self.tools.read(&mut item, &mut self.adjustments)?;
+        self.tools.read(&mut item, &mut self.reading.adjustments)?;
         let found: Vec<_> = self.tools.functions[known..].iter().map(|tool| &*tool.name).collect();
         let text = match found.is_empty() {
             true => "The search found no new tools.".to_owned(),
@@ -129,7 +132,7 @@ impl Input {
     }
 }
 
-fn read_part(part: &mut Fields, adjustments: &mut Adjustments) -> Result<Content, FieldError> {
+fn read_part(part: &mut Fields, reading: &mut Reading) -> Result<Content, FieldError> {
     options::refuse(part, "file_id", content::NO_FILE_IDS)?;
     let field = match part.take_type()?.as_str() {
         "input_text" | "output_text" | "text" => {
@@ -148,7 +151,7 @@ fn read_part(part: &mut Fields, adjustments: &mut Adjustments) -> Result<Content
     part.ignore_value("detail", "auto");
     let media_type = (field == "file_url").then_some("application/pdf");
     let name = part.optional("filename")?;
-    content::file(part.required(field)?, media_type, name, adjustments).map_err(|error| FieldError::new(field, error))
+    content::file(part.required(field)?, media_type, name, reading).map_err(|error| FieldError::new(field, error))
 }
 
 fn read_reasoning(mut item: Fields) -> Result<Content, FieldError> {

@@ -52,7 +52,7 @@ pub(crate) async fn read(mut body: Fields, context: &RequestContext) -> Result<(
     let history = is_stored.then(|| stored::History::of(&earlier, &own)).transpose()?;
 
     let mut input = Input::default();
-    input.tools.read(&mut body, &mut input.adjustments)?;
+    input.tools.read(&mut body, &mut input.reading.adjustments)?;
     if let Some(instructions) = body.optional("instructions")? {
         input.add(Role::System, Content::Text(instructions));
     }
@@ -60,7 +60,8 @@ pub(crate) async fn read(mut body: Fields, context: &RequestContext) -> Result<(
         Fields::of(Map::from_iter([(name.to_owned(), items.into())]).into())?
             .each(name, |item| input.read_item(item))?;
     }
-    let Input { messages, tools, asks_to_compact, mut adjustments } = input;
+    let Input { messages, tools, asks_to_compact, reading } = input;
+    let mut adjustments = reading.adjustments;
     let mut request = Request { messages, tools: tools.functions, ..Request::default() };
     read_options(body, &mut request, &mut adjustments)?;
     if asks_to_compact {

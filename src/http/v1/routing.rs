@@ -1,0 +1,42 @@
+//! What a caller tells waypost itself, beside its request to the model: a budget, a quality and tags.
+
+use http::HeaderMap;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use crate::json::{self, FieldError};
+use crate::llm::Adjustments;
+use crate::protocol::RequestContext;
+use crate::protocol::door::Fields;
+use crate::router::RouteOptions;
+
+/// Takes `quality` out of the body, as no provider knows it. The header wins over it.
+pub(super) fn options(headers: &HeaderMap, body: &mut Fields) -> Result<RouteOptions, FieldError> {
+    let in_body = body.optional("quality")?;
+    Ok(RouteOptions {
+        budget: number(headers, "x-waypost-budget")?,
+        quality: number(headers, "x-waypost-quality")?.or(in_body),
+        ..RouteOptions::default()
+    })
+}
+
+/// Adds the `tags` in a body's `metadata` to those of the header, and lists any that cannot be used.
+pub(super) fn add_tags(mut context: RequestContext, metadata: &Value, adjustments: &mut Adjustments) -> RequestContext {
+    if let Some(metadata) = metadata.as_object() {
+        context.scope = context.scope.with_origin(|origin| {
+            origin.add_tags_of(metadata);
+            origin.adjustments.drain(..).for_each(|line| adjustments.add_line(line));
+        });
+    }
+    context
+}
+
+fn number<T: DeserializeOwned>(headers: &HeaderMap, name: &str) -> Result<Option<T>, FieldError> {
+    let Some(value) = headers.get(name) else {
+        return Ok(None);
+    };
+    let number = value.to_str().ok().and_then(|text| text.trim().parse::<f64>().ok());
+    let number = number.filter(|number| number.is_finite());
+    let number = number.ok_or_else(|| FieldError::new(name, "expected a number, such as 0.05"))?;
+    json::parse(name, Value::from(number)).map(Some)
+}

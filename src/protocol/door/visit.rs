@@ -1,0 +1,87 @@
+//! What surrounds every routed call at a door: its deadline, its key's rate, and the work that must end with it.
+
+use std::time::Instant;
+
+use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
+
+use super::{DoorError, ErrorKind};
+use crate::ledger::RateError;
+use crate::llm::Adjustments;
+use crate::protocol::RequestContext;
+use crate::router::{Report, RouteContext, RouteError};
+use crate::task::metrics;
+
+/// It runs apart from the HTTP response, so that a call is settled whenever its caller leaves.
+#[derive(Clone)]
+pub(super) struct Visit {
+    /// Its scope holds the work of this call alone.
+    pub context: RequestContext,
+    pub stop: CancellationToken,
+    began: Instant,
+}
+
+impl Visit {
+    pub fn new(context: RequestContext) -> Self {
+        Self {
+            stop: context.engine.halt.child_token(),
+            context: RequestContext { scope: context.scope.nested(), ..context },
+            began: Instant::now(),
+        }
+    }
+
+    /// Counts the call towards its key's rate. `adjustments` are the door's own, for the call's record.
+    pub async fn admit(&self, model: &str, adjustments: &Adjustments) -> Result<RouteContext, DoorError> {
+        let RequestContext { engine, scope, caller, .. } = &self.context;
+        let router = &engine.services.router;
+        let (counted, ()) = tokio::join!(engine.services.ledger.count_request(caller), router.warm());
+        if let Err(exceeded @ RateError::Exceeded { .. }) = &counted {
+            router.record_rate_refusal(scope, &caller.owner, Some(model), &exceeded.to_string());
+        }
+        counted?;
+        let scope = scope.clone().with_origin(|origin| origin.adjustments = adjustments.lines().into());
+        Ok(RouteContext { caller: caller.clone(), scope, stop: self.stop.clone(), hold: None })
+    }
+
+    /// Tells `work` to stop at the request's deadline, and still waits for its end.
+    pub async fn within_deadline<T>(&self, work: impl Future<Output = T>) -> T {
+        let stop_at_deadline = async {
+            sleep(self.context.scope.time_left()).await;
+            self.stop.cancel();
+            std::future::pending().await
+        };
+        tokio::select! {
+            biased;
+            outcome = work => outcome,
+            never = stop_at_deadline => never,
+        }
+    }
+
+    pub fn explain(&self, error: RouteError) -> DoorError {
+        match error {
+            RouteError::Stopped(_) if self.context.scope.time_left().is_zero() => {
+                DoorError::new(ErrorKind::TimedOut, "The call ran past waypost's time limit")
+            }
+            RouteError::Stopped(_) if self.context.engine.halt.is_cancelled() => {
+                DoorError::new(ErrorKind::Unavailable, "The server is shutting down")
+            }
+            other => other.into(),
+        }
+    }
+
+    /// What must be done before the caller hears that the call is over.
+    pub async fn settle(&self, report: &Report, has_failed: bool) {
+        // The next call of a key with a budget must find this one's hold released.
+        if self.context.caller.limits.budget.is_some() {
+            self.context.scope.finished().await;
+        }
+        let latency_ms = self.began.elapsed().as_millis() as u64;
+        let is_error = has_failed && report.policy_verdict.allowed;
+        metrics::call_ended(&self.context.engine.services, latency_ms, report, is_error);
+    }
+
+    /// Waits for the writes that the caller did not have to wait for.
+    pub async fn end(self) {
+        self.context.scope.finished().await;
+    }
+}

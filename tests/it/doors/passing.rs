@@ -1,0 +1,80 @@
+//! A provider on the door's own wire gets what the caller sent. Any other gets what it can take, and the rest is listed.
+
+use crate::support::agent::{forecaster, tools};
+use crate::support::client::Answer;
+use crate::support::door::*;
+use crate::support::models::*;
+use crate::support::*;
+
+#[tokio::test]
+async fn anthropic_gets_unknown_fields_cache_marks_and_betas_unchanged() {
+    let world = World::of_real_models().await;
+    let server = world.start().await;
+    let mark = json!({"type": "ephemeral", "ttl": "1h"});
+    let own = json!({
+        "system": [{"type": "text", "text": "First"}, {"type": "text", "text": "Second", "cache_control": mark}],
+        "metadata": {"user_id": "u1"},
+        "top_k": 5,
+    });
+    let send = async |model| {
+        let request = server.nobody().request("POST", "/v1/messages?beta=true").header("x-api-key", CALLER_KEY);
+        let body = Door::Messages.request(model, "Hi", own.clone());
+        Answer::to(request.header("anthropic-beta", "a-new-thing-2030").json(&body)).await
+    };
+    assert_eq!(send(CLAUDE).await.header("x-waypost-adjustments"), "");
+    let call = world.provider.last_call();
+    assert_has(&call.body, own.clone());
+    assert_eq!(call.headers["anthropic-beta"], "a-new-thing-2030");
+
+    assert!(send(GPT).await.header("x-waypost-adjustments").contains("top_k"));
+    let call = world.provider.last_call();
+    assert!(call.body.get("top_k").is_none() && !call.headers.contains_key("anthropic-beta"));
+    world.assert_no_rule_was_broken();
+}
+
+#[tokio::test]
+async fn a_chat_provider_gets_unknown_fields_and_is_asked_again_without_one_that_it_refuses() {
+    let world = World::new().await;
+    let server = world.start().await;
+    let own = json!({"presence_penalty": 0.5, "chat_template_kwargs": {"enable_thinking": false}});
+    Door::Chat.greet(&server, "a/one", own.clone()).await;
+    assert_has(&world.provider.last_call().body, own);
+
+    world.provider.author("one", |call| match call.body.get("top_k") {
+        Some(_) => Script::refuses(400, "Unrecognized request argument supplied: top_k"),
+        None => Script::says("Fine"),
+    });
+    let answer = Door::Chat.greet(&server, "a/one", json!({"top_k": 5})).await;
+    assert_eq!(Door::Chat.text(&answer.body), "Fine");
+    assert!(answer.header("x-waypost-adjustments").contains("top_k"));
+}
+
+#[tokio::test]
+async fn a_tool_loop_stays_on_its_target_with_no_state() {
+    let models = ["x", "y", "z"].map(|name| format!("models.{name} = {{ tools = true, free = true }}\n")).concat();
+    let combo = "[combos.turns]\nstrategy = \"round-robin\"\ntargets = [\"c/x\", \"c/y\", \"c/z\"]";
+    let world = World::new().await.with_provider("c", &format!("{models}{combo}"));
+    ["x", "y", "z"].into_iter().for_each(|model| world.provider.author(model, forecaster));
+    let servers = [world.start().await, world.start().await];
+    Door::Chat.greet(&servers[0], "turns", json!({})).await;
+    let mut messages = vec![json!({"role": "user", "content": "Weather?"})];
+    for step in 0..3 {
+        let mut offered = tools();
+        offered[1] = json!({"type": "function", "function": offered[1]});
+        let answer = Door::Chat.greet(&servers[step % 2], "turns", json!({"messages": messages, "tools": offered})).await;
+        let message = &answer["choices"][0]["message"];
+        messages.push(message.clone());
+        let result = |call: &Value| json!({"role": "tool", "tool_call_id": call["id"], "content": "Fine"});
+        messages.extend(rules::list(&message["tool_calls"]).iter().map(result));
+    }
+    let called = world.provider.called();
+    assert!(called.len() == 4 && called[1] == called[2] && called[2] == called[3], "{called:?}");
+    assert!(!world.provider.last_call().body.to_string().contains("__at_"));
+}
+
+#[tokio::test]
+async fn with_no_cap_the_models_own_limit_applies() {
+    let world = World::of_real_models().await;
+    let answer = Door::Chat.greet(&*world.start().await, CLAUDE, json!({"max_tokens": null})).await;
+    assert_eq!((answer.status, world.provider.last_call().cap()), (200, 64_000));
+}
