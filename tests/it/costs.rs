@@ -94,7 +94,9 @@ async fn a_warm_call_at_a_door_waits_for_no_round_trip_and_uses_four_write_units
         fewest_waits = fewest_waits.min(waits.count());
     }
     assert_eq!(fewest_waits, 0);
-    world.aws.inject(|action, _| (action != "Query" && action != "GetItem").then_some(Fault::Delay(2 * PATIENCE.as_millis() as u64)));
+    world.aws.inject(|action, _| {
+        (action != "Query" && action != "GetItem").then_some(Fault::Delay(2 * PATIENCE.as_millis() as u64))
+    });
     assert_eq!(Door::Chat.greet(&client, "both", json!({})).await.status, 200, "the answer waits for no write");
 }
 

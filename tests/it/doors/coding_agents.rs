@@ -45,7 +45,9 @@ async fn codexs_kinds_of_tool_work_over_plain_chat_completions() {
     let input = request["input"].as_array_mut().unwrap();
     input.extend_from_slice(items(&output));
     for call in items(&output) {
-        input.push(json!({"type": format!("{}_output", text(&call["type"])), "call_id": call["call_id"], "output": "Ok"}));
+        input.push(
+            json!({"type": format!("{}_output", text(&call["type"])), "call_id": call["call_id"], "output": "Ok"}),
+        );
     }
     assert_eq!(Door::Responses.text(&server.post("/v1/responses", request).await.body), "Done");
     world.assert_no_rule_was_broken();
@@ -73,7 +75,8 @@ async fn a_session_of_2000_messages_and_300_tools_fits() {
     for n in 0..1000 {
         let call = json!({"type": "tool_use", "id": format!("toolu_{n}"), "name": "tool_1", "input": {"path": "a"}});
         let result = json!({"type": "tool_result", "tool_use_id": call["id"], "content": "word ".repeat(750)});
-        messages.extend([json!({"role": "assistant", "content": [call]}), json!({"role": "user", "content": [result]})]);
+        messages
+            .extend([json!({"role": "assistant", "content": [call]}), json!({"role": "user", "content": [result]})]);
     }
     let answer = Door::Messages.greet(&server, "c/wide", json!({"messages": messages, "tools": tools})).await;
     assert_eq!(Door::Messages.text(&answer.body), "Hello from wide", "{answer:?}");

@@ -49,7 +49,8 @@ async fn embed(State(paths): State<Paths>, uri: Uri, Json(body): Json<Value>) ->
         "down" => return (StatusCode::SERVICE_UNAVAILABLE, Json(json!({"error": {"message": "Down"}}))),
         "openai" => {
             let inputs = items(&body["input"]);
-            let item = |(index, input)| json!({"object": "embedding", "index": index, "embedding": in_base64(vector(input))});
+            let item =
+                |(index, input)| json!({"object": "embedding", "index": index, "embedding": in_base64(vector(input))});
             let data = Value::from_iter(inputs.iter().enumerate().rev().map(item));
             json!({"object": "list", "data": data, "usage": {"prompt_tokens": inputs.len(), "total_tokens": inputs.len()}})
         }
@@ -85,7 +86,8 @@ async fn each_input_gets_its_own_vector_from_any_provider_and_in_either_encoding
         assert_eq!(column(&answer["data"], "embedding"), vectors);
         assert!(picos(&answer["usage"]["cost"]) > 0);
     }
-    let answer = server.post("/v1/embeddings", json!({"model": SMALL, "input": "abc", "encoding_format": "base64"})).await;
+    let answer =
+        server.post("/v1/embeddings", json!({"model": SMALL, "input": "abc", "encoding_format": "base64"})).await;
     assert_has(&answer.body, json!({"data": [{"embedding": in_base64([3.0, 0.5])}], "usage": {"prompt_tokens": 1}}));
     let path = format!("/api/calls/{}", answer.header("x-waypost-request-id"));
     until("it is recorded", async || server.get(&path).await["door"] == "embeddings").await;

@@ -67,7 +67,8 @@ async fn calls_at_once_through_all_doors_and_two_processes_cannot_overshoot_a_bu
 async fn what_could_bill_past_the_worst_case_is_left_out_and_listed() {
     let world = World::new().await;
     let server = world.start().await;
-    let dear = json!({"service_tier": "priority", "best_of": 9, "tools": [{"type": "web_search_20250305", "name": "web"}]});
+    let dear =
+        json!({"service_tier": "priority", "best_of": 9, "tools": [{"type": "web_search_20250305", "name": "web"}]});
     for door in DOORS {
         for model in ["a/one", "b/two"] {
             let answer = door.greet(&server, model, dear.clone()).await;
@@ -99,5 +100,8 @@ async fn quality_chooses_the_model_and_the_saving_shows_in_the_call_and_in_spend
         assert_says(&held.body, "Hello from small");
     }
     until("all is recorded", async || server.get("/api/spend").await["total"]["answered"] == 9).await;
-    assert_has(&server.get("/api/spend").await["total"], json!({"cost_usd": 0.00054, "estimated_strongest_usd": 0.00135}));
+    assert_has(
+        &server.get("/api/spend").await["total"],
+        json!({"cost_usd": 0.00054, "estimated_strongest_usd": 0.00135}),
+    );
 }

@@ -61,7 +61,8 @@ async fn a_tool_loop_stays_on_its_target_with_no_state() {
     for step in 0..3 {
         let mut offered = tools();
         offered[1] = json!({"type": "function", "function": offered[1]});
-        let answer = Door::Chat.greet(&servers[step % 2], "turns", json!({"messages": messages, "tools": offered})).await;
+        let answer =
+            Door::Chat.greet(&servers[step % 2], "turns", json!({"messages": messages, "tools": offered})).await;
         let message = &answer["choices"][0]["message"];
         messages.push(message.clone());
         let result = |call: &Value| json!({"role": "tool", "tool_call_id": call["id"], "content": "Fine"});
