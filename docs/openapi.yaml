@@ -791,6 +791,12 @@ paths:
         required: false
         schema:
           type: string
+      - name: id
+        in: query
+        description: Any part of a task's id.
+        required: false
+        schema:
+          type: string
       - name: limit
         in: query
         description: 50 unless given; clamped to 1..200.
@@ -988,6 +994,161 @@ paths:
                 $ref: '#/components/schemas/Error'
       security:
       - {}
+  /api/calls:
+    get:
+      tags:
+      - history
+      summary: The caller's calls, or everyone's for the operator
+      operationId: list_calls
+      parameters:
+      - name: from
+        in: query
+        description: A time, or a day of UTC.
+        required: false
+        schema:
+          type: string
+      - name: to
+        in: query
+        description: A time, or a day of UTC, which is included.
+        required: false
+        schema:
+          type: string
+      - name: key
+        in: query
+        description: A key's id.
+        required: false
+        schema:
+          type: string
+      - name: model
+        in: query
+        description: What was asked for, or the target, provider or model of any attempt.
+        required: false
+        schema:
+          type: string
+      - name: outcome
+        in: query
+        required: false
+        schema:
+          type: string
+          enum:
+          - answered
+          - failed
+          - refused
+          - stopped
+      - name: tag
+        in: query
+        required: false
+        schema:
+          type: string
+      - name: door
+        in: query
+        required: false
+        schema:
+          type: string
+          enum:
+          - a2a
+          - chat
+          - responses
+          - messages
+          - embeddings
+          - mcp
+      - name: limit
+        in: query
+        description: 50 unless given, and at most 200.
+        required: false
+        schema:
+          type: integer
+          format: int32
+          minimum: 0
+      - name: cursor
+        in: query
+        description: The `next` of the page before.
+        required: false
+        schema:
+          type: string
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/CallList'
+        default:
+          description: A refusal
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+  /api/calls/{id}:
+    get:
+      tags:
+      - history
+      summary: One call with all its steps, by its task's id or the id in its response's header
+      operationId: get_call
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Call'
+        default:
+          description: A refusal
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+  /api/catalog:
+    get:
+      tags:
+      - operator
+      summary: The catalog's providers
+      operationId: list_catalog
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Catalog'
+        default:
+          description: A refusal
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+  /api/catalog/{id}:
+    get:
+      tags:
+      - operator
+      summary: One of the catalog's providers, with its models and prices
+      operationId: get_catalog_entry
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+        example: groq
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/CatalogEntry'
+        default:
+          description: A refusal
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
   /api/config:
     get:
       tags:
@@ -1069,12 +1230,61 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Error'
+    patch:
+      tags:
+      - operator
+      summary: Change parts of the config by a JSON merge patch, keeping its comments; null removes a part
+      operationId: patch_config
+      parameters:
+      - name: dry_run
+        in: query
+        description: Check the document and store nothing.
+        required: false
+        schema:
+          type: boolean
+      - name: If-Match
+        in: header
+        description: The ETag that the change was made from
+        required: false
+        schema:
+          type:
+          - string
+          - 'null'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+            example:
+              combos:
+                cheap-first: null
+        required: true
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Accepted'
+        default:
+          description: A refusal
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
   /api/keys:
     get:
       tags:
       - money
       summary: The issued keys, with their spend
       operationId: list_keys
+      parameters:
+      - name: revoked
+        in: query
+        description: Whether revoked keys are listed too.
+        required: false
+        schema:
+          type: boolean
       responses:
         '200':
           description: OK
@@ -1113,6 +1323,30 @@ paths:
               schema:
                 $ref: '#/components/schemas/Error'
   /api/keys/{id}:
+    get:
+      tags:
+      - money
+      summary: One key, revoked or not
+      operationId: get_key
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Key'
+        default:
+          description: A refusal
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
     delete:
       tags:
       - money
@@ -1140,7 +1374,7 @@ paths:
     patch:
       tags:
       - money
-      summary: Change a key's name or limits
+      summary: Change a key's name, limits or expiry
       operationId: change_key
       parameters:
       - name: id
@@ -1154,6 +1388,31 @@ paths:
             schema:
               $ref: '#/components/schemas/KeyChange'
         required: true
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Key'
+        default:
+          description: A refusal
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+  /api/keys/{id}/old-secrets:
+    delete:
+      tags:
+      - money
+      summary: Stop the secrets that were rotated out; other instances follow within 5 s
+      operationId: stop_old_secrets
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
       responses:
         '200':
           description: OK
@@ -1199,6 +1458,31 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Error'
+  /api/markdown:
+    post:
+      tags:
+      - operator
+      summary: Markdown as tokens that hold no HTML, for the console; 413 if it is too long
+      operationId: parse_markdown
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Markdown'
+        required: true
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/MarkdownTokens'
+        default:
+          description: A refusal
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
   /api/openapi/spec:
     get:
       tags:
@@ -1220,6 +1504,25 @@ paths:
                 $ref: '#/components/schemas/Error'
       security:
       - {}
+  /api/overview:
+    get:
+      tags:
+      - operator
+      summary: The settings, skills, config and each model's health, for the console
+      operationId: overview
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Overview'
+        default:
+          description: A refusal
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
   /api/providers:
     get:
       tags:
@@ -1239,11 +1542,50 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Error'
+  /api/providers/{id}:
+    patch:
+      tags:
+      - operator
+      summary: Add or change a provider and store its key; this also clears what is held against it
+      operationId: set_up_provider
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      - name: If-Match
+        in: header
+        description: The config's ETag
+        required: false
+        schema:
+          type:
+          - string
+          - 'null'
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/Setup'
+        required: true
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Accepted'
+        default:
+          description: A refusal
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
   /api/providers/{id}/key:
     put:
       tags:
       - operator
-      summary: Store a provider's key in Secrets Manager; 409 if the deployment has no secret for that
+      summary: Store a provider's key, in Secrets Manager or a local server's key file; 409 if the deployment has neither
       operationId: put_provider_key
       parameters:
       - name: id
@@ -1257,6 +1599,30 @@ paths:
             schema:
               $ref: '#/components/schemas/ProviderKey'
         required: true
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Done'
+        default:
+          description: A refusal
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+    delete:
+      tags:
+      - operator
+      summary: Remove a provider's stored key; one in the environment stays
+      operationId: delete_provider_key
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
       responses:
         '200':
           description: OK
@@ -1289,6 +1655,37 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Done'
+        default:
+          description: A refusal
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+  /api/providers/{id}/try:
+    post:
+      tags:
+      - operator
+      summary: Make one short, paid call to a provider, even while A2A is off
+      operationId: try_provider
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/TrialRequest'
+        required: true
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Trial'
         default:
           description: A refusal
           content:
@@ -1332,6 +1729,85 @@ paths:
             application/json:
               schema:
                 $ref: '#/components/schemas/Settings'
+        default:
+          description: A refusal
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Error'
+  /api/spend:
+    get:
+      tags:
+      - money
+      summary: The caller's spend, or everyone's for the operator, in groups
+      operationId: spend
+      parameters:
+      - name: from
+        in: query
+        description: The first day, of UTC. Usage is kept for 400 days.
+        required: false
+        schema:
+          type: string
+      - name: to
+        in: query
+        description: The last day; today unless given.
+        required: false
+        schema:
+          type: string
+      - name: days
+        in: query
+        description: In place of `from`, how many days up to and including `to`; 30 unless given.
+        required: false
+        schema:
+          type: integer
+          format: int32
+          minimum: 0
+      - name: by
+        in: query
+        description: One or more of `day`, `key`, `provider`, `model` and `tag`, with commas; `model` unless given.
+        required: false
+        schema:
+          type: string
+      - name: key
+        in: query
+        description: A key's id.
+        required: false
+        schema:
+          type: string
+      - name: provider
+        in: query
+        required: false
+        schema:
+          type: string
+      - name: model
+        in: query
+        description: A `provider/model`, or a model of any provider.
+        required: false
+        schema:
+          type: string
+      - name: tag
+        in: query
+        required: false
+        schema:
+          type: string
+      - name: format
+        in: query
+        required: false
+        schema:
+          type: string
+          enum:
+          - json
+          - csv
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/Spend'
+            text/csv:
+              schema:
+                type: string
         default:
           description: A refusal
           content:
@@ -1400,6 +1876,333 @@ paths:
                 $ref: '#/components/schemas/Error'
       security:
       - {}
+  /mcp:
+    post:
+      tags:
+      - mcp
+      summary: List the skills as MCP tools, or call one
+      operationId: call_mcp
+      parameters:
+      - name: MCP-Protocol-Version
+        in: header
+        required: false
+        schema:
+          type: string
+        example: '2025-11-25'
+      - name: Mcp-Method
+        in: header
+        description: From 2026-07-28, the body's method
+        required: false
+        schema:
+          type: string
+      - name: Mcp-Name
+        in: header
+        description: From 2026-07-28, the tool that is called
+        required: false
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              $ref: '#/components/schemas/McpRequest'
+        required: true
+      responses:
+        '202':
+          description: A notification was taken
+        default:
+          description: A result or an error; for a slow call, events
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/RpcResponse'
+            text/event-stream: {}
+  /v1/chat/completions:
+    post:
+      tags:
+      - model
+      summary: OpenAI's chat completions
+      operationId: create_chat_completion
+      parameters:
+      - name: x-waypost-budget
+        in: header
+        description: The most that this call may cost, in USD.
+        required: false
+        schema:
+          type: number
+          format: double
+      - name: x-waypost-quality
+        in: header
+        description: From 0, the cheapest model, to 1, the best.
+        required: false
+        schema:
+          type: number
+          format: double
+      - name: x-waypost-tags
+        in: header
+        description: Labels for the call's record and its spend, with commas between them.
+        required: false
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+            example:
+              model: auto
+              messages:
+              - role: user
+                content: Hello
+        required: true
+      responses:
+        default:
+          description: A completion, its chunks or an error, as OpenAI gives them
+          content:
+            application/json:
+              schema:
+                type: object
+            text/event-stream: {}
+  /v1/embeddings:
+    post:
+      tags:
+      - model
+      summary: OpenAI's embeddings
+      operationId: create_embeddings
+      parameters:
+      - name: x-waypost-budget
+        in: header
+        description: The most that this call may cost, in USD.
+        required: false
+        schema:
+          type: number
+          format: double
+      - name: x-waypost-quality
+        in: header
+        description: From 0, the cheapest model, to 1, the best.
+        required: false
+        schema:
+          type: number
+          format: double
+      - name: x-waypost-tags
+        in: header
+        description: Labels for the call's record and its spend, with commas between them.
+        required: false
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+            example:
+              model: text-embedding-3-small
+              input: Hello
+        required: true
+      responses:
+        default:
+          description: A list of embeddings or an error, as OpenAI gives them
+          content:
+            application/json:
+              schema:
+                type: object
+  /v1/messages:
+    post:
+      tags:
+      - model
+      summary: Anthropic's messages
+      operationId: create_message
+      parameters:
+      - name: x-waypost-budget
+        in: header
+        description: The most that this call may cost, in USD.
+        required: false
+        schema:
+          type: number
+          format: double
+      - name: x-waypost-quality
+        in: header
+        description: From 0, the cheapest model, to 1, the best.
+        required: false
+        schema:
+          type: number
+          format: double
+      - name: x-waypost-tags
+        in: header
+        description: Labels for the call's record and its spend, with commas between them.
+        required: false
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+            example:
+              model: auto
+              max_tokens: 1024
+              messages:
+              - role: user
+                content: Hello
+        required: true
+      responses:
+        default:
+          description: A message, its events or an error, as Anthropic gives them
+          content:
+            application/json:
+              schema:
+                type: object
+            text/event-stream: {}
+  /v1/messages/count_tokens:
+    post:
+      tags:
+      - model
+      summary: An estimate of a message's prompt in tokens, from its bytes
+      operationId: count_tokens
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+            example:
+              model: auto
+              messages:
+              - role: user
+                content: Hello
+        required: true
+      responses:
+        default:
+          description: '`input_tokens` or an error, as Anthropic gives them'
+          content:
+            application/json:
+              schema:
+                type: object
+  /v1/models:
+    get:
+      tags:
+      - model
+      summary: The combos and targets that this key may name
+      operationId: list_models
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ModelList'
+        default:
+          description: An error, as OpenAI or Anthropic gives it
+          content:
+            application/json:
+              schema:
+                type: object
+  /v1/models/{id}:
+    get:
+      tags:
+      - model
+      summary: One combo, target or bare model name
+      operationId: get_model
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+        example: auto
+      responses:
+        '200':
+          description: OK
+          content:
+            application/json:
+              schema:
+                $ref: '#/components/schemas/ListedModel'
+        default:
+          description: An error, as OpenAI or Anthropic gives it
+          content:
+            application/json:
+              schema:
+                type: object
+  /v1/responses:
+    post:
+      tags:
+      - model
+      summary: OpenAI's responses
+      operationId: create_response
+      parameters:
+      - name: x-waypost-budget
+        in: header
+        description: The most that this call may cost, in USD.
+        required: false
+        schema:
+          type: number
+          format: double
+      - name: x-waypost-quality
+        in: header
+        description: From 0, the cheapest model, to 1, the best.
+        required: false
+        schema:
+          type: number
+          format: double
+      - name: x-waypost-tags
+        in: header
+        description: Labels for the call's record and its spend, with commas between them.
+        required: false
+        schema:
+          type: string
+      requestBody:
+        content:
+          application/json:
+            schema:
+              type: object
+            example:
+              model: auto
+              input: Hello
+        required: true
+      responses:
+        default:
+          description: A response, its events or an error, as OpenAI gives them
+          content:
+            application/json:
+              schema:
+                type: object
+            text/event-stream: {}
+  /v1/responses/{id}:
+    get:
+      tags:
+      - model
+      summary: A stored response
+      operationId: get_response
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        default:
+          description: The response or an error, as OpenAI gives them
+          content:
+            application/json:
+              schema:
+                type: object
+    delete:
+      tags:
+      - model
+      summary: Delete a stored response
+      operationId: delete_response
+      parameters:
+      - name: id
+        in: path
+        required: true
+        schema:
+          type: string
+      responses:
+        default:
+          description: A receipt or an error, as OpenAI gives them
+          content:
+            application/json:
+              schema:
+                type: object
 components:
   schemas:
     Accepted:
@@ -1412,7 +2215,7 @@ components:
           - integer
           - 'null'
           format: int64
-          description: Null after a dry run.
+          description: Null if nothing was stored, as after a dry run.
           minimum: 0
         targets:
           type: array
@@ -1445,6 +2248,64 @@ components:
           description: '`text`, `json` or `error`.'
         content:
           type: string
+    Attempt:
+      type: object
+      required:
+      - step
+      - target
+      - outcome
+      - at
+      - duration_ms
+      - prompt_tokens
+      - completion_tokens
+      - cost_usd
+      properties:
+        step:
+          type: integer
+          format: int64
+          minimum: 0
+        target:
+          type: string
+        outcome:
+          $ref: '#/components/schemas/CallOutcome'
+        status:
+          type:
+          - integer
+          - 'null'
+          format: int32
+          description: The provider's HTTP status, if it replied.
+          minimum: 0
+        cause:
+          type:
+          - string
+          - 'null'
+        blame:
+          type:
+          - string
+          - 'null'
+        at:
+          type: string
+        duration_ms:
+          type: integer
+          format: int64
+          minimum: 0
+        first_output_ms:
+          type:
+          - integer
+          - 'null'
+          format: int64
+          minimum: 0
+        prompt_tokens:
+          type: integer
+          format: int64
+          minimum: 0
+        completion_tokens:
+          type: integer
+          format: int64
+          minimum: 0
+        cost_usd:
+          type: number
+          format: double
     AuthStatus:
       type: object
       required:
@@ -1488,6 +2349,162 @@ components:
         period:
           $ref: '#/components/schemas/Period'
       additionalProperties: false
+    BudgetChange:
+      type: object
+      description: What is left out stays as it is. A first budget needs `usd`, and is for a month unless given.
+      properties:
+        usd:
+          type: number
+          format: double
+          maximum: 1000000000000000
+          minimum: 0
+        period:
+          oneOf:
+          - $ref: '#/components/schemas/Period'
+          - type: 'null'
+      additionalProperties: false
+    Call:
+      type: object
+      required:
+      - id
+      - at
+      - duration_ms
+      - key
+      - key_name
+      - key_revoked
+      - door
+      - asked
+      - outcome
+      - prompt_tokens
+      - completion_tokens
+      - cost_usd
+      - cost_basis
+      - adjustments
+      - tags
+      - steps
+      - refusals_left_out
+      - attempts_left_out
+      - attempts
+      properties:
+        id:
+          type: string
+        at:
+          type: string
+        duration_ms:
+          type: integer
+          format: int64
+          description: Of all steps, without the time between them.
+          minimum: 0
+        key:
+          type: string
+        key_name:
+          type: string
+        key_revoked:
+          type: boolean
+        door:
+          $ref: '#/components/schemas/Door'
+        asked:
+          type: string
+          description: The combo, target or name that was asked for.
+        outcome:
+          $ref: '#/components/schemas/CallOutcome'
+        cause:
+          type:
+          - string
+          - 'null'
+        blame:
+          type:
+          - string
+          - 'null'
+          description: 'Whose fault it was: `request`, `key` (the provider''s), `model`, `provider` or `ourselves`.'
+        message:
+          type:
+          - string
+          - 'null'
+          description: What a refused caller was told.
+        target:
+          type:
+          - string
+          - 'null'
+          description: The last one that was called.
+        finish_reason:
+          type:
+          - string
+          - 'null'
+        prompt_tokens:
+          type: integer
+          format: int64
+          description: Of all attempts, as are `completion_tokens` and `cost_usd`.
+          minimum: 0
+        completion_tokens:
+          type: integer
+          format: int64
+          minimum: 0
+        cost_usd:
+          type: number
+          format: double
+        cost_basis:
+          $ref: '#/components/schemas/CostBasis'
+        adjustments:
+          type: array
+          items:
+            type: string
+        tags:
+          type: array
+          items:
+            type: string
+        trace_id:
+          type:
+          - string
+          - 'null'
+        steps:
+          type: integer
+          format: int64
+          description: A task that calls tools makes a call for each step.
+          minimum: 0
+        refusals_left_out:
+          type: integer
+          format: int64
+          description: Refusals of this key for the same cause, just before this one, that have no record.
+          minimum: 0
+        attempts_left_out:
+          type: integer
+          format: int64
+          description: Attempts in the middle that did not fit the record.
+          minimum: 0
+        attempts:
+          type: array
+          items:
+            $ref: '#/components/schemas/Attempt'
+    CallList:
+      type: object
+      required:
+      - calls
+      - history_days
+      properties:
+        calls:
+          type: array
+          items:
+            $ref: '#/components/schemas/Call'
+          description: Newest first. Each step of a tool loop is listed by itself.
+        next:
+          type:
+          - string
+          - 'null'
+          description: Null on the last page. One request searches 5,000 calls, so a page before the last may be short or
+            empty.
+        history_days:
+          type: integer
+          format: int64
+          description: How long calls are kept; 0 if they are not.
+          minimum: 0
+    CallOutcome:
+      type: string
+      enum:
+      - answered
+      - failed
+      - refused
+      - stopped
     Cancelled:
       type: object
       required:
@@ -1501,6 +2518,7 @@ components:
       - streaming
       - pushNotifications
       - extendedAgentCard
+      - extensions
       properties:
         streaming:
           type: boolean
@@ -1508,6 +2526,10 @@ components:
           type: boolean
         extendedAgentCard:
           type: boolean
+        extensions:
+          type: array
+          items:
+            $ref: '#/components/schemas/Extension'
     Card:
       type: object
       required:
@@ -1565,6 +2587,71 @@ components:
             items:
               type: string
       description: The standard lets a skill leave its modes to the card's defaults, but some clients refuse one that does.
+    Catalog:
+      type: object
+      required:
+      - providers
+      properties:
+        providers:
+          type: array
+          items:
+            $ref: '#/components/schemas/CatalogName'
+    CatalogEntry:
+      type: object
+      required:
+      - id
+      - name
+      - keyVariables
+      - selfHosted
+      - defaultModels
+      - models
+      properties:
+        id:
+          type: string
+        name:
+          type: string
+        baseUrl:
+          type:
+          - string
+          - 'null'
+          description: May hold `${VARIABLE}`.
+        keyVariables:
+          type: array
+          items:
+            type: string
+        selfHosted:
+          type: boolean
+          description: Whether any model's name will do.
+        defaultModels:
+          type: array
+          items:
+            type: string
+        models:
+          type: array
+          items:
+            $ref: '#/components/schemas/ModelFacts'
+          description: Without those that are retired.
+    CatalogName:
+      type: object
+      required:
+      - id
+      - name
+      - isCommon
+      properties:
+        id:
+          type: string
+        name:
+          type: string
+        isCommon:
+          type: boolean
+          description: Whether it has default models, or runs the operator's own.
+    CostBasis:
+      type: string
+      description: From the most to the least certain. A call has that of its least certain attempt.
+      enum:
+      - reported
+      - estimated
+      - unpriced
     Delegated:
       type: object
       required:
@@ -1584,6 +2671,15 @@ components:
       properties:
         success:
           type: boolean
+    Door:
+      type: string
+      enum:
+      - a2a
+      - chat
+      - responses
+      - messages
+      - embeddings
+      - mcp
     Error:
       type: object
       required:
@@ -1606,6 +2702,43 @@ components:
           type:
           - string
           - 'null'
+    Extension:
+      type: object
+      required:
+      - uri
+      - description
+      - required
+      properties:
+        uri:
+          type: string
+        description:
+          type: string
+        required:
+          type: boolean
+    FailureDetail:
+      type: object
+      required:
+      - at
+      - cause
+      - blame
+      - hasAnsweredSince
+      properties:
+        at:
+          type: string
+        cause:
+          type: string
+        blame:
+          type: string
+        hasAnsweredSince:
+          type: boolean
+    Grouping:
+      type: string
+      enum:
+      - day
+      - key
+      - provider
+      - model
+      - tag
     InMessage:
       type: object
       properties:
@@ -1614,8 +2747,34 @@ components:
           - string
           - 'null'
         content:
-          description: Text, or a list of OpenAI-style text and image parts.
+          description: Text, or a list of OpenAI-style text, image and file parts.
         parts: {}
+        tool_calls:
+          type:
+          - array
+          - 'null'
+          items: {}
+          description: In an assistant's message, as a task's `metadata.tool_calls` gave them.
+        reasoning_details:
+          type:
+          - array
+          - 'null'
+          items: {}
+          description: In an assistant's message, as a task's `metadata.reasoning_details` gave them.
+        reasoning_content:
+          type:
+          - string
+          - 'null'
+        tool_call_id:
+          type:
+          - string
+          - 'null'
+          description: In a `tool` message.
+        is_error:
+          type:
+          - boolean
+          - 'null'
+        cache_control: {}
     InputView:
       type: object
       required:
@@ -1650,15 +2809,19 @@ components:
       required:
       - id
       - name
+      - status
       - conductor
       - spent_usd
       - held_usd
       - created_at
+      - old_secrets_until
       properties:
         id:
           type: string
         name:
           type: string
+        status:
+          $ref: '#/components/schemas/KeyStatus'
         budget:
           oneOf:
           - $ref: '#/components/schemas/Budget'
@@ -1685,8 +2848,28 @@ components:
           type: number
           format: double
           description: The worst case of its calls in flight.
+        left_usd:
+          type:
+          - number
+          - 'null'
+          format: double
+          description: What is neither spent nor held of its budget.
+        last_refusal:
+          oneOf:
+          - $ref: '#/components/schemas/LastRefusal'
+            description: For money or rate, in the last 7 days.
+          - type: 'null'
         created_at:
           type: string
+        expires_at:
+          type:
+          - string
+          - 'null'
+        old_secrets_until:
+          type: array
+          items:
+            type: string
+          description: When each secret that was rotated out and still works will stop.
     KeyChange:
       type: object
       description: A field that is left out stays as it is; null lifts a limit.
@@ -1699,7 +2882,7 @@ components:
           default: null
         budget:
           oneOf:
-          - $ref: '#/components/schemas/Budget'
+          - $ref: '#/components/schemas/BudgetChange'
           - type: 'null'
           default: null
         rpm:
@@ -1723,6 +2906,12 @@ components:
           - boolean
           - 'null'
           default: null
+        expires_at:
+          type:
+          - string
+          - 'null'
+          description: A time, or the last day of UTC on which it works.
+          default: null
       additionalProperties: false
     KeyList:
       type: object
@@ -1733,6 +2922,166 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Key'
+    KeyStatus:
+      type: string
+      enum:
+      - active
+      - expired
+      - revoked
+    LastRefusal:
+      type: object
+      required:
+      - at
+      - cause
+      properties:
+        at:
+          type: string
+        cause:
+          type: string
+          description: '`budget` or `rate`.'
+        message:
+          type:
+          - string
+          - 'null'
+    ListedModel:
+      type: object
+      description: A combo or a target. Both SDKs require a date, and zero stands for one that is not known.
+      required:
+      - id
+      - object
+      - type
+      - display_name
+      - owned_by
+      - created
+      - created_at
+      properties:
+        id:
+          type: string
+        object:
+          type: string
+        type:
+          type: string
+        display_name:
+          type: string
+        owned_by:
+          type: string
+          description: The provider, or `waypost` for a combo.
+        created:
+          type: integer
+          format: int64
+          minimum: 0
+        created_at:
+          type: string
+        max_input_tokens:
+          type:
+          - integer
+          - 'null'
+          format: int64
+          description: The largest context among its targets, in tokens.
+          minimum: 0
+        max_tokens:
+          type:
+          - integer
+          - 'null'
+          format: int64
+          description: The longest answer that any of its targets gives.
+          minimum: 0
+    Markdown:
+      type: object
+      required:
+      - text
+      properties:
+        text:
+          type: string
+          description: Up to 128 KiB.
+    MarkdownToken:
+      oneOf:
+      - type: object
+        description: An element, by its name in HTML.
+        required:
+        - value
+        - type
+        properties:
+          value:
+            type: string
+            description: An element, by its name in HTML.
+          type:
+            type: string
+            enum:
+            - open
+      - type: object
+        required:
+        - value
+        - type
+        properties:
+          value:
+            type: string
+          type:
+            type: string
+            enum:
+            - openLink
+      - type: object
+        description: A numbered list, with its first number.
+        required:
+        - value
+        - type
+        properties:
+          value:
+            type: integer
+            format: int64
+            description: A numbered list, with its first number.
+            minimum: 0
+          type:
+            type: string
+            enum:
+            - openList
+      - type: object
+        required:
+        - type
+        properties:
+          type:
+            type: string
+            enum:
+            - close
+      - type: object
+        required:
+        - value
+        - type
+        properties:
+          value:
+            type: string
+          type:
+            type: string
+            enum:
+            - text
+    MarkdownTokens:
+      type: object
+      required:
+      - tokens
+      properties:
+        tokens:
+          type: array
+          items:
+            $ref: '#/components/schemas/MarkdownToken'
+    McpRequest:
+      type: object
+      required:
+      - jsonrpc
+      - method
+      properties:
+        jsonrpc:
+          type: string
+          pattern: ^2\.0$
+        id:
+          description: A string or a number. A notification has none.
+        method:
+          type: string
+          description: '`tools/list`, `tools/call`, and by the version `server/discover` or `initialize` and `ping`.'
+          example: tools/call
+        params:
+          type:
+          - object
+          - 'null'
     MessageView:
       type: object
       required:
@@ -1743,6 +3092,78 @@ components:
           type: string
         content:
           description: Text, or a list of parts.
+    ModelDetail:
+      allOf:
+      - $ref: '#/components/schemas/ModelFacts'
+      - type: object
+        required:
+        - inPool
+        - summary
+        - quotas
+        properties:
+          inPool:
+            type: boolean
+            description: Whether the built-in combos rank it.
+          summary:
+            type: string
+          restsUntil:
+            type:
+            - string
+            - 'null'
+            description: When it would be called again, if it is resting.
+          lastFailure:
+            oneOf:
+            - $ref: '#/components/schemas/FailureDetail'
+            - type: 'null'
+          quotas:
+            type: array
+            items:
+              $ref: '#/components/schemas/QuotaDetail'
+    ModelFacts:
+      type: object
+      required:
+      - name
+      - tier
+      properties:
+        name:
+          type: string
+        tier:
+          type: string
+        context:
+          type:
+          - integer
+          - 'null'
+          format: int64
+          minimum: 0
+        price:
+          oneOf:
+          - $ref: '#/components/schemas/PricePerMillion'
+            description: Null if it is not known.
+          - type: 'null'
+    ModelList:
+      type: object
+      required:
+      - object
+      - data
+      - has_more
+      properties:
+        object:
+          type: string
+        data:
+          type: array
+          items:
+            $ref: '#/components/schemas/ListedModel'
+        has_more:
+          type: boolean
+          description: 'Always false: the list is one page.'
+        first_id:
+          type:
+          - string
+          - 'null'
+        last_id:
+          type:
+          - string
+          - 'null'
     OneTask:
       type: object
       required:
@@ -1750,6 +3171,43 @@ components:
       properties:
         task:
           $ref: '#/components/schemas/Task'
+    Overview:
+      type: object
+      required:
+      - settings
+      - open
+      - skills
+      - configVersion
+      - config
+      - providers
+      properties:
+        settings:
+          $ref: '#/components/schemas/Settings'
+        open:
+          type: boolean
+          description: Whether the server took this request for the operator's with no credential.
+        skills:
+          type: array
+          items:
+            $ref: '#/components/schemas/SkillInfo'
+          description: Also while A2A is off.
+        keyStore:
+          type:
+          - string
+          - 'null'
+          description: Where a provider's key would be stored; null if nowhere.
+        configVersion:
+          type: integer
+          format: int64
+          description: The ETag of `/api/config`.
+          minimum: 0
+        config:
+          type: object
+          description: That document as JSON; empty if it is not TOML.
+        providers:
+          type: array
+          items:
+            $ref: '#/components/schemas/ProviderDetail'
     Password:
       type: object
       required:
@@ -1765,6 +3223,60 @@ components:
       - day
       - month
       - total
+    PricePerMillion:
+      type: object
+      description: In USD.
+      required:
+      - input
+      - output
+      properties:
+        input:
+          type: number
+          format: double
+        output:
+          type: number
+          format: double
+    ProviderDetail:
+      type: object
+      required:
+      - id
+      - name
+      - summary
+      - isNamed
+      - isKeyStored
+      - models
+      properties:
+        id:
+          type: string
+        name:
+          type: string
+        catalogId:
+          type:
+          - string
+          - 'null'
+        summary:
+          type: string
+          description: In a word or two.
+        missing:
+          type:
+          - string
+          - 'null'
+          description: What to set before it can be called.
+        isNamed:
+          type: boolean
+          description: Whether `--provider` or `WAYPOST_PROVIDERS` names it, so that no config can remove it.
+        keyVariable:
+          type:
+          - string
+          - 'null'
+          description: The variable that holds its key now, if one does.
+        isKeyStored:
+          type: boolean
+          description: Whether that is in the key store, not the environment.
+        models:
+          type: array
+          items:
+            $ref: '#/components/schemas/ModelDetail'
     ProviderKey:
       type: object
       required:
@@ -1790,7 +3302,7 @@ components:
         state:
           oneOf:
           - $ref: '#/components/schemas/Trouble'
-            description: Null while it is well.
+            description: Null while any of its models can be called as usual.
           - type: 'null'
         missing:
           type:
@@ -1819,7 +3331,7 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/BlockedModel'
-          description: Models that are rate limited or locked out on their own.
+          description: Models that are rate limited, locked out or behind a breaker on their own.
         quota:
           $ref: '#/components/schemas/QuotaStatus'
     Providers:
@@ -1831,6 +3343,21 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/ProviderStatus'
+    QuotaDetail:
+      allOf:
+      - $ref: '#/components/schemas/QuotaStatus'
+      - type: object
+        required:
+        - holds
+        properties:
+          unit:
+            type:
+            - string
+            - 'null'
+            description: '`requests`, or a kind of tokens.'
+          holds:
+            type: boolean
+            description: False once the limit has been reset.
     QuotaStatus:
       type: object
       description: The tightest rate limit that the provider last reported. What it has not said is null.
@@ -1869,7 +3396,7 @@ components:
           - integer
           - 'null'
           format: int32
-          description: How long the old secret keeps working; an hour unless given.
+          description: How long the old secret keeps working; an hour unless given. With 0, every old secret stops.
           minimum: 0
       additionalProperties: false
     RpcRequest:
@@ -1919,12 +3446,18 @@ components:
       required:
       - id
       - key
+      - old_secrets_until
       properties:
         id:
           type: string
         key:
           type: string
           description: Shown only here.
+        old_secrets_until:
+          type: array
+          items:
+            type: string
+          description: When each old secret that still works will stop.
     SendParams:
       type: object
       properties:
@@ -2002,6 +3535,18 @@ components:
           - 'null'
           description: Null goes back to the deployed value.
       additionalProperties: false
+    Setup:
+      type: object
+      properties:
+        config:
+          type: object
+          description: A JSON merge patch for `[providers.ID]`.
+        key:
+          type:
+          - string
+          - 'null'
+          description: Stored only if the config is sound.
+      additionalProperties: false
     SkillInfo:
       type: object
       description: A skill as the card shows it.
@@ -2026,6 +3571,67 @@ components:
           type: array
           items:
             type: string
+    Spend:
+      type: object
+      required:
+      - from
+      - to
+      - by
+      - total
+      - rows
+      properties:
+        from:
+          type: string
+        to:
+          type: string
+        by:
+          type: array
+          items:
+            $ref: '#/components/schemas/Grouping'
+        total:
+          $ref: '#/components/schemas/Sums'
+          description: Counts each call once, though a call with two tags is in two rows.
+        rows:
+          type: array
+          items:
+            $ref: '#/components/schemas/SpendRow'
+          description: By day, and then dearest first.
+    SpendRow:
+      allOf:
+      - $ref: '#/components/schemas/Sums'
+      - type: object
+        properties:
+          day:
+            type:
+            - string
+            - 'null'
+          key:
+            type:
+            - string
+            - 'null'
+          key_name:
+            type:
+            - string
+            - 'null'
+          key_revoked:
+            type:
+            - boolean
+            - 'null'
+          provider:
+            type:
+            - string
+            - 'null'
+          model:
+            type:
+            - string
+            - 'null'
+            description: '`provider/model`.'
+          tag:
+            type:
+            - string
+            - 'null'
+            description: Null for the calls that have none.
+      description: It names only what is grouped by.
     StateName:
       type: string
       enum:
@@ -2064,6 +3670,60 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/SkillInfo'
+    Sums:
+      type: object
+      required:
+      - attempts
+      - answered
+      - failed
+      - requests
+      - unpriced
+      - prompt_tokens
+      - completion_tokens
+      - cost_usd
+      properties:
+        attempts:
+          type: integer
+          format: int64
+          description: 'Calls to a provider: `answered` plus `failed`.'
+          minimum: 0
+        answered:
+          type: integer
+          format: int64
+          minimum: 0
+        failed:
+          type: integer
+          format: int64
+          description: Attempts that gave no whole answer, also those that their caller stopped.
+          minimum: 0
+        requests:
+          type: integer
+          format: int64
+          description: Attempts that were billed.
+          minimum: 0
+        unpriced:
+          type: integer
+          format: int64
+          description: Requests whose price is unknown and not in `cost_usd`.
+          minimum: 0
+        prompt_tokens:
+          type: integer
+          format: int64
+          minimum: 0
+        completion_tokens:
+          type: integer
+          format: int64
+          minimum: 0
+        cost_usd:
+          type: number
+          format: double
+        estimated_strongest_usd:
+          type: number
+          format: double
+          description: 'An estimate of what the same answers would have cost at the strongest eligible model. A call that
+            named its
+
+            model, or failed, counts at what it cost.'
     Task:
       type: object
       required:
@@ -2172,6 +3832,40 @@ components:
           type: string
         state:
           $ref: '#/components/schemas/StateName'
+    Trial:
+      type: object
+      required:
+      - target
+      - latencyMs
+      - report
+      properties:
+        target:
+          type: string
+        answer:
+          type:
+          - string
+          - 'null'
+          description: The start of the answer, if there was one.
+        error:
+          type:
+          - string
+          - 'null'
+        latencyMs:
+          type: integer
+          format: int64
+          minimum: 0
+        report:
+          type: object
+          description: As in a task's metadata.
+    TrialRequest:
+      type: object
+      properties:
+        model:
+          type:
+          - string
+          - 'null'
+          description: The provider's first, unless given.
+      additionalProperties: false
     Trouble:
       type: string
       enum:
@@ -2196,7 +3890,12 @@ components:
       required:
       - day
       - key
+      - key_name
+      - key_revoked
       - target
+      - attempts
+      - answered
+      - failed
       - requests
       - errors
       - unpriced
@@ -2208,16 +3907,35 @@ components:
         key:
           type: string
           description: An issued key's id, `default`, `operator` or `anonymous`.
+        key_name:
+          type: string
+        key_revoked:
+          type: boolean
         target:
           type: string
           description: '`provider/model`.'
+        attempts:
+          type: integer
+          format: int64
+          description: 'Calls to the provider: `answered` plus `failed`.'
+          minimum: 0
+        answered:
+          type: integer
+          format: int64
+          minimum: 0
+        failed:
+          type: integer
+          format: int64
+          minimum: 0
         requests:
           type: integer
           format: int64
+          description: Attempts that were billed.
           minimum: 0
         errors:
           type: integer
           format: int64
+          description: Failed attempts that are held against the target.
           minimum: 0
         unpriced:
           type: integer

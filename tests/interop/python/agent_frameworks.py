@@ -50,7 +50,9 @@ async def with_pydantic_ai(name):
 
 async def main():
     agents.set_tracing_disabled(True)
-    return [answer for name in PLAN["models"] for run in (with_agents_sdk, with_pydantic_ai) async for answer in run(name)]
+    return [
+        answer for name in PLAN["models"] for run in (with_agents_sdk, with_pydantic_ai) async for answer in run(name)
+    ]
 
 
 print(json.dumps(asyncio.run(main())))

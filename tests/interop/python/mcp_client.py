@@ -25,7 +25,9 @@ async def visit(mode):
             Draft202012Validator.check_schema(tool.input_schema)
         answer = await client.call_tool("smart-routing", {"prompt": "Hi", "model": "a/one"})
         custom = await client.call_tool("word-count", {"prompt": "one two three"})
-        slow = await client.call_tool("smart-routing", {"prompt": "Hi", "model": "b/two"}, progress_callback=on_progress)
+        slow = await client.call_tool(
+            "smart-routing", {"prompt": "Hi", "model": "b/two"}, progress_callback=on_progress
+        )
         refused = await client.call_tool("smart-routing", {"prompt": "Hi", "model": "nobody/nothing"})
         unknown = None
         try:
