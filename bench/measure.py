@@ -2,45 +2,33 @@
 
 import json
 import random
-import re
 import socket
 import subprocess
 import sys
 import time
 import zlib
-from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
 from statistics import median
-from tempfile import NamedTemporaryFile
 
+from gateways import peers
 from subjects import MESSAGES, Bench, Endpoint, RuntimeApi, memory_mib, rpc
+from timing import ANSWERED, in_turns, latency, table
 
 STARTS = 21
-ANSWERED = b"instant provider"
+SCHEMA = {"type": "object", "properties": {"path": {"type": "string", "description": "A file. " * 20}}}
+TOOLS = [{"type": "function", "function": {"name": f"tool_{n}", "parameters": SCHEMA}} for n in range(300)]
+LONG_RESPONSE = json.dumps({"model": "auto", "input": "x" * 4_190_000, "stream": True}).encode()
 
 
-def table(heads: list[str], rows: Iterable[Iterable[object]]) -> None:
-    for row in [heads, ["---"] * len(heads), *rows]:
-        print("|", " | ".join(f"{cell:,.2f}" if isinstance(cell, float) else str(cell) for cell in row), "|")
-    print(flush=True)
+def chat(model: str, messages: object, **more: object) -> bytes:
+    return json.dumps({"model": model, "messages": messages, **more}).encode()
 
 
-def milliseconds(work: Callable[[], object]) -> float:
+def first_answer(server: AbstractContextManager[Endpoint]) -> float:
     began = time.perf_counter()
-    work()
-    return (time.perf_counter() - began) * 1000
-
-
-def latency(endpoint: Endpoint, calls: int, body: bytes | None = None) -> float:
-    connection = endpoint.connect()
-    return median(milliseconds(lambda: endpoint.call(connection, body)) for _ in range(calls))
-
-
-def first_answer(start: AbstractContextManager[Endpoint]) -> float:
-    began = time.perf_counter()
-    with start as endpoint:
+    with server as endpoint:
         assert ANSWERED in endpoint.call(endpoint.connect())
         return (time.perf_counter() - began) * 1000
 
@@ -58,66 +46,28 @@ def cold_function(bench: Bench, table_name: str) -> float:
             return (time.perf_counter() - began) * 1000
 
 
-def calls_a_second(endpoint: Endpoint) -> float:
-    with NamedTemporaryFile("w") as script:
-        script.write(f'wrk.method = "POST"\nwrk.body = [==[{endpoint.body.decode()}]==]\n')
-        script.write(
-            f'function response(_, _, body) if not body:find("{ANSWERED.decode()}") then print("Refused") end end'
-        )
-        script.flush()
-        headers = [
-            f"-H{name}: {value}" for name, value in {"content-type": "application/json", **endpoint.headers}.items()
-        ]
-        url = f"http://127.0.0.1:{endpoint.port}{endpoint.path}"
-        report = subprocess.check_output(
-            ["wrk", "-t1", "-c64", "-d5s", "--timeout=5s", "-s", script.name, *headers, url], text=True
-        )
-    assert not re.search("Refused|Socket errors", report), report[-1000:]
-    return float(re.findall(r"Requests/sec:\s+([\d.]+)", report)[0])
-
-
-def in_turns(rounds: int, *measures: Callable[[], float]) -> list[float]:
-    """The median of each measure. They take turns, so that a slow spell of the machine falls on all alike."""
-    results = [[measure() for measure in measures] for _ in range(rounds)]
-    return [median(column) for column in zip(*results, strict=True)]
-
-
-def under_load(bench: Bench, own: Endpoint, peer: Endpoint) -> Iterator[tuple[str, float, float]]:
-    def added(rounds: int, calls: int) -> tuple[float, float]:
-        ours, theirs, direct = in_turns(rounds, *(partial(latency, to, calls) for to in (own, peer, bench.direct())))
-        return ours - direct, theirs - direct
-
-    def resident() -> tuple[float, float]:
-        return memory_mib(own.pid, "VmRSS"), memory_mib(peer.pid, "VmRSS")
-
-    yield "Added median latency of the first 200 calls, ms", *added(1, 200)
-    added(1, 4800)
-    yield "Added median latency, ms", *added(10, 500)
-    yield "Resident after 10,000 calls, MiB", *resident()
-    added(1, 20_000)
-    yield "Resident after 30,000 calls, MiB", *resident()
-    ours, theirs = in_turns(5, partial(calls_a_second, own), partial(calls_a_second, peer))
-    yield "Calls a second at 64 connections", ours, theirs
-    yield "Resident after that load, MiB", *resident()
-
-
-def speed(bench: Bench) -> None:
-    peer_start, on_socket, as_function = in_turns(
+def start(bench: Bench) -> None:
+    peer, on_socket, as_function = in_turns(
         STARTS,
         lambda: first_answer(bench.portkey()),
         partial(cold_waypost, bench),
         partial(cold_function, bench, bench.new_table()),
     )
-    with bench.folder() as folder, bench.waypost(folder) as own, bench.portkey() as peer:
-        rows = [
-            ("Start to first answer on SQLite, ms", on_socket, peer_start),
-            ("Start to first answer through the Lambda handler, ms", as_function, peer_start),
-            *under_load(bench, own, peer),
-        ]
-    table(
-        ["", "waypost", "Portkey", "Times better"], ((n, a, b, a / b if "a second" in n else b / a) for n, a, b in rows)
-    )
+    rows = [("On SQLite", on_socket), ("Through the Lambda handler", as_function)]
+    table(["Start to first answer, ms", "waypost", "Portkey", "Times better"], ((n, t, peer, peer / t) for n, t in rows))
     print(f"The binary deflates to {len(zlib.compress(Path(bench.binary).read_bytes())) / 1e6:.1f} MB.\n")
+
+
+def resident(bench: Bench) -> None:
+    rows = []
+    for path, body in [("/a2a", None), ("/v1/chat/completions", chat("auto", MESSAGES))]:
+        with bench.folder() as folder, bench.waypost(folder) as endpoint:
+            endpoint.path = path
+            latency(endpoint, 10_000, body)
+            first = memory_mib(endpoint.pid, "VmRSS")
+            latency(endpoint, 20_000, body)
+            rows.append((path, first, memory_mib(endpoint.pid, "VmRSS")))
+    table(["Resident, MiB", "After 10,000 calls", "After 30,000"], rows)
 
 
 def limits(bench: Bench) -> None:
@@ -130,7 +80,7 @@ def limits(bench: Bench) -> None:
 
     most = (4 << 20) - 300
     nested = json.loads("[" * 61 + "]" * 61)
-    cases: list[tuple[str, int, list[bytes]]] = [
+    cases: list[tuple[str, int | str, list[bytes]]] = [
         ("A 4 MiB prompt", 0, [send([{"content": "x" * most}])]),
         ("A 4 MiB prompt of quotes", 0, [send([{"content": '"' * (most // 2)}])]),
         ("2,000 messages in 4 MiB", 0, [send([{"content": "x" * 2080}] * 2000)]),
@@ -140,6 +90,8 @@ def limits(bench: Bench) -> None:
             [send(MESSAGES, deep=nested, wide={str(n): n for n in range(49_900)})],
         ),
         ("An 8 MiB answer", 8380, [send(MESSAGES)]),
+        ("An 8 MiB answer of quotes", "8380-quotes", [send(MESSAGES)]),
+        ("4 MB of spaces before an answer", "4000-spaces", [send(MESSAGES)]),
         ("A 4 MiB prompt with an 8 MiB answer, in A2A 1.0", 8380, [turn(0, most)]),
         ("A 4 MiB prompt after 4 MiB of earlier turns", 0, [turn(0, 4_000_000), turn(1, most)]),
         ("A list of five tasks of 4 MiB", 0, [*[send([{"content": "x" * most}])] * 5, rpc("ListTasks", {})]),
@@ -154,6 +106,18 @@ def limits(bench: Bench) -> None:
             for body in bodies:
                 answer = api.post(body)
                 assert b"completed" in answer[:300].lower(), answer[:500]
+            rows.append((name, memory_mib(pid, "VmHWM")))
+    session = chat("auto", [{"role": "user", "content": "x" * 2000}] * 2000, tools=TOOLS)
+    for name, answer_kb, path, body in [
+        ("2,000 messages and 300 tools at /v1/chat/completions", 0, "/v1/chat/completions", session),
+        ("A 4 MiB prompt with an 8 MiB answer, stored at /v1/responses", 8380, "/v1/responses", LONG_RESPONSE),
+    ]:
+        with (
+            bench.folder(answer_kb) as folder,
+            RuntimeApi() as api,
+            bench.function(folder, bench.new_table(), api) as pid,
+        ):
+            assert b'"cost_basis"' in api.post(body, path)
             rows.append((name, memory_mib(pid, "VmHWM")))
     table(["At a limit, in the Lambda handler", "Peak resident, MiB"], rows)
 
@@ -193,7 +157,7 @@ def cancel(bench: Bench) -> None:
 
 
 def main(binary: str, *names: str) -> None:
-    parts = {part.__name__: part for part in (speed, limits, scale, cancel)}
+    parts = {part.__name__: part for part in (peers, start, resident, limits, scale, cancel)}
     with subprocess.Popen(
         [sys.executable, Path(__file__).with_name("provider.py")], stdout=subprocess.PIPE
     ) as provider:

@@ -1,6 +1,7 @@
 """An OpenAI-style provider that answers at once. It prints its port.
 
 The path /KILOBYTES/v1 streams that much text, /0/v1 a few words, and /plain/v1 the same few words unstreamed.
+KILOBYTES-quotes streams quotes, and KILOBYTES-spaces streams spaces before the few words.
 """
 
 import asyncio
@@ -18,7 +19,10 @@ def response(shape: bytes) -> bytes:
         choice = {"index": 0, "message": {"role": "assistant", "content": WORDS}, "finish_reason": "stop"}
         kind, body = "application/json", json.dumps({"id": "1", "model": "m", "choices": [choice], "usage": USAGE})
     else:
-        texts = ["x" * 1000] * int(shape) or [WORDS]
+        kilobytes, _, filling = shape.decode().partition("-")
+        texts = [{"": "x", "quotes": '"', "spaces": " "}[filling] * 1000] * int(kilobytes)
+        if not "".join(texts).strip():
+            texts.append(WORDS)
         chunks: list[object] = [{"choices": [{"delta": {"content": text}}]} for text in texts]
         chunks += [{"choices": [{"delta": {}, "finish_reason": "stop"}]}, {"choices": [], "usage": USAGE}]
         kind, body = "text/event-stream", "".join(f"data: {json.dumps(c)}\n\n" for c in chunks) + "data: [DONE]\n\n"

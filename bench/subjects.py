@@ -93,10 +93,11 @@ class Bench:
             yield Endpoint(port, "/v1/chat/completions", headers, self.direct().body, pid)
 
     @contextmanager
-    def folder(self, answer_kb: int = 0, models: int = 3) -> Iterator[str]:
-        """An empty folder but for the config."""
-        config = f'[providers.p]\nwire = "openai"\nbase_url = "http://127.0.0.1:{self.provider_port}/{answer_kb}/v1"\n'
-        config += "".join(f"models.m{n}.price = {{ input = {n + 1}, output = {n + 2} }}\n" for n in range(models))
+    def folder(self, answer: int | str = 0, models: int = 3) -> Iterator[str]:
+        """An empty folder but for the config. `answer` is the first part of the provider's path."""
+        config = f'[providers.p]\nwire = "openai"\nbase_url = "http://127.0.0.1:{self.provider_port}/{answer}/v1"\n'
+        for n in range(models):
+            config += f"models.m{n} = {{ tools = true, price = {{ input = {n + 1}, output = {n + 2} }} }}\n"
         with TemporaryDirectory() as folder:
             (Path(folder) / "waypost.toml").write_text(config)
             yield folder
@@ -145,9 +146,9 @@ class RuntimeApi(ThreadingHTTPServer):
     def handle_error(self, *_: object) -> None:
         """A handler is killed in the middle of its wait for an event."""
 
-    def post(self, body: bytes) -> bytes:
+    def post(self, body: bytes, path: str = "/a2a") -> bytes:
         context = {"stage": "live", "domainName": "gateway", "httpMethod": "POST", "identity": {}}
-        event = {"path": "/a2a", "httpMethod": "POST", "headers": {"authorization": KEY}, "requestContext": context}
+        event = {"path": path, "httpMethod": "POST", "headers": {"authorization": KEY}, "requestContext": context}
         self.events.put(
             json.dumps({**event, "body": base64.b64encode(body).decode(), "isBase64Encoded": True}).encode()
         )

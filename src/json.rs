@@ -18,6 +18,13 @@ pub(crate) fn escape_line_breaks(mut text: String) -> String {
     text
 }
 
+/// What `text` counts towards the limit on an answer. A control character takes six bytes as JSON, and an answer made
+/// of them would not fit a small function's memory if each counted as one.
+pub(crate) fn size_as_answer(text: &str) -> usize {
+    let is_long_in_json = |byte: &u8| *byte < b' ' && !matches!(byte, b'\n' | b'\r' | b'\t');
+    text.len() + 5 * text.bytes().filter(is_long_in_json).count()
+}
+
 /// The fields of a struct.
 pub fn object(value: &impl Serialize) -> Map<String, Value> {
     match serde_json::to_value(value) {
@@ -114,16 +121,13 @@ pub struct Shape {
 }
 
 impl Shape {
-    pub fn of(bytes: &[u8]) -> Self {
+    pub fn of(mut bytes: &[u8]) -> Self {
         let mut shape = Self { depth: 0, values: 0 };
         let mut depth = 0_usize;
-        let mut in_string = false;
-        let mut escaped = false;
-        for byte in bytes {
+        while let Some((byte, rest)) = bytes.split_first() {
+            bytes = rest;
             match byte {
-                _ if escaped => escaped = false,
-                b'"' => in_string = !in_string,
-                _ if in_string => escaped = *byte == b'\\',
+                b'"' => bytes = after_string(rest),
                 b'[' | b'{' => {
                     depth += 1;
                     shape = Self { depth: shape.depth.max(depth), values: shape.values + 1 };
@@ -135,6 +139,12 @@ impl Shape {
         }
         shape
     }
+}
+
+/// What follows the string whose contents `bytes` start with. A quote after an odd number of backslashes is escaped.
+fn after_string(bytes: &[u8]) -> &[u8] {
+    let is_closing = |at: &usize| bytes[..*at].iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 0;
+    memchr::memchr_iter(b'"', bytes).find(is_closing).map_or(&[], |at| &bytes[at + 1..])
 }
 
 /// About the bytes that `value` takes in memory once parsed, where even a `0` takes a hundred.

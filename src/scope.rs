@@ -23,6 +23,8 @@ pub struct Scope {
     /// When work must stop so that it can be saved before the invocation is killed.
     pub stop_at: Timestamp,
     pub(crate) origin: Arc<Origin>,
+    /// Whether the caller is answered without a wait for this scope's work.
+    pub(crate) is_unawaited: bool,
     fault: Arc<Mutex<Option<Fault>>>,
     work: TaskTracker,
     /// The runtime's own, which is `work` unless this scope is nested.
@@ -54,6 +56,7 @@ impl Scope {
             base_url: "".into(),
             stop_at,
             origin: Arc::default(),
+            is_unawaited: false,
             fault: Arc::default(),
             outermost_work: work.clone(),
             work,

@@ -10,7 +10,7 @@ use super::{Aws, AwsError};
 use crate::net::root_cause;
 
 const TIMEOUT: Duration = Duration::from_secs(3);
-const RETRY_WAITS: [Duration; 2] = [Duration::from_millis(50), Duration::from_millis(250)];
+const RETRY_WAITS: [Duration; 3] = [Duration::from_millis(50), Duration::from_millis(250), Duration::from_secs(1)];
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
@@ -22,6 +22,8 @@ struct SecretValue {
 struct Refusal {
     #[serde(default, alias = "Message")]
     message: String,
+    #[serde(default, rename = "__type")]
+    kind: String,
 }
 
 impl Aws {
@@ -71,12 +73,15 @@ impl Aws {
                 Ok(answer) => {
                     let status = answer.status();
                     let refusal: Refusal = answer.json().await.unwrap_or_default();
-                    (status.is_server_error() || status == 429, format!("{status} {}", refusal.message))
+                    // Secrets Manager throttles with a 400.
+                    let is_throttled = status == 429 || refusal.kind.contains("Throttling");
+                    (status.is_server_error() || is_throttled, format!("{status} {}", refusal.message))
                 }
                 Err(error) => (true, root_cause(&error)),
             };
             match waits.next().filter(|_| may_pass) {
-                Some(wait) => tokio::time::sleep(wait).await,
+                // Instances that start together are throttled together, and should not come back together.
+                Some(wait) => tokio::time::sleep(wait.mul_f64(0.5 + fastrand::f64())).await,
                 None => return Err(failed(cause)),
             }
         }

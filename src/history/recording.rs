@@ -38,6 +38,7 @@ impl History {
 
     fn store(&self, scope: &Scope, write: Write) {
         let store = self.store.clone();
+        let write = write.unawaited(scope.is_unawaited);
         scope.spawn(async move {
             if let Err(error) = store.write(write).await {
                 tracing::warn!(%error, "a call's record was not stored");

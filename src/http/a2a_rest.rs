@@ -56,9 +56,8 @@ async fn call(Path(path): Path<String>, context: Result<RequestContext, ApiError
 
 async fn answer(path: &str, context: Result<RequestContext, ApiError>, request: Request) -> Result<Response, A2aError> {
     let (parts, body) = request.into_parts();
-    // The body is read even for a refusal: a client that is still sending would see a reset instead.
-    let body = input::object(body).await;
-    let context = context?;
+    let (context, body) = input::admitted(context, body).await?;
+    let body = input::bytes(body).await.and_then(|bytes| input::object(&bytes));
     check_version(rpc::asked_version(&parts).as_deref())?;
     rpc::check_content_type(&parts, Kind::Other(StatusCode::UNSUPPORTED_MEDIA_TYPE))?;
     let (operation, in_path) = route(&parts, path)?;

@@ -1,17 +1,27 @@
 //! Request bodies, within their limits.
 
+use std::time::Duration;
+
 use axum::body::Body;
 use axum::extract::{FromRequest, Request};
 use bytes::Bytes;
 use http::{HeaderMap, StatusCode};
+use http_body_util::{BodyExt, Limited};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
+use tokio::sync::Semaphore;
+use tokio::time::timeout;
 
 use super::error::ApiError;
 use crate::json;
 
 /// Lambda takes 6 MB, after base64.
 const MAX_BODY_BYTES: usize = 4 << 20;
+const BODY_WAIT: Duration = Duration::from_secs(120);
+/// What a caller who has shown no key may send, and how long it may take.
+const STRANGERS_BYTES: usize = 16 << 10;
+const STRANGERS_WAIT: Duration = Duration::from_secs(2);
+const MOST_DISCARDS_AT_ONCE: usize = 32;
 const MAX_DEPTH: usize = 64;
 /// A parsed value takes some 40 times the bytes of `0,`, so size alone would not bound memory.
 const MAX_VALUES: usize = 50_000;
@@ -21,6 +31,8 @@ const MAX_VALUES: usize = 50_000;
 pub enum BodyError {
     #[error("The request body is over the limit of 4 MiB, or was cut short")]
     TooLarge,
+    #[error("The request body did not arrive within {0} s")]
+    TooSlow(u64),
     #[error("The JSON is nested deeper than the limit of {MAX_DEPTH} levels")]
     TooDeep,
     #[error("The JSON has more than the limit of {0} values; send bulk data as text")]
@@ -35,6 +47,7 @@ impl From<BodyError> for ApiError {
     fn from(error: BodyError) -> Self {
         let status = match error {
             BodyError::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            BodyError::TooSlow(_) => StatusCode::REQUEST_TIMEOUT,
             _ => StatusCode::BAD_REQUEST,
         };
         Self::new(status, error.to_string())
@@ -44,25 +57,63 @@ impl From<BodyError> for ApiError {
 /// A JSON object, whatever the request calls its content type. An empty body is `{}`.
 pub struct JsonBody<T>(pub T);
 
+/// The same on a route that needs no key, where it must be short and come at once.
+pub struct ShortJsonBody<T>(pub T);
+
 impl<T: DeserializeOwned, S: Sync> FromRequest<S> for JsonBody<T> {
     type Rejection = ApiError;
 
     async fn from_request(request: Request, _: &S) -> Result<Self, ApiError> {
-        let fields = object(request.into_body()).await?;
+        let fields = object(&bytes(request.into_body()).await?)?;
         Ok(Self(json::parse("body", Value::Object(fields))?))
     }
 }
 
-pub async fn bytes(body: Body) -> Result<Bytes, BodyError> {
-    axum::body::to_bytes(body, MAX_BODY_BYTES).await.map_err(|_| BodyError::TooLarge)
+impl<T: DeserializeOwned, S: Sync> FromRequest<S> for ShortJsonBody<T> {
+    type Rejection = ApiError;
+
+    async fn from_request(request: Request, _: &S) -> Result<Self, ApiError> {
+        let bytes = match bytes_within(request.into_body(), STRANGERS_BYTES, STRANGERS_WAIT).await {
+            Err(BodyError::TooLarge) => {
+                return Err(ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, "This route takes a body of up to 16 KiB"));
+            }
+            other => other?,
+        };
+        Ok(Self(json::parse("body", Value::Object(object(&bytes)?))?))
+    }
 }
 
-pub async fn object(body: Body) -> Result<serde_json::Map<String, Value>, BodyError> {
-    let bytes = bytes(body).await?;
+pub async fn bytes(body: Body) -> Result<Bytes, BodyError> {
+    bytes_within(body, MAX_BODY_BYTES, BODY_WAIT).await
+}
+
+async fn bytes_within(body: Body, most_bytes: usize, wait: Duration) -> Result<Bytes, BodyError> {
+    let read = timeout(wait, axum::body::to_bytes(body, most_bytes)).await;
+    read.map_err(|_| BodyError::TooSlow(wait.as_secs()))?.map_err(|_| BodyError::TooLarge)
+}
+
+/// Gives the body back if its caller was admitted.
+///
+/// A client that is still sending would see a reset in place of its refusal, so a refused body is read too. It is not
+/// kept, and few are waited for.
+pub async fn admitted<T, E>(admission: Result<T, E>, body: Body) -> Result<(T, Body), E> {
+    static DISCARDS: Semaphore = Semaphore::const_new(MOST_DISCARDS_AT_ONCE);
+    let refusal = match admission {
+        Ok(caller) => return Ok((caller, body)),
+        Err(refusal) => refusal,
+    };
+    if let Ok(_turn) = DISCARDS.try_acquire() {
+        let mut body = Limited::new(body, MAX_BODY_BYTES);
+        timeout(STRANGERS_WAIT, async { while let Some(Ok(_)) = body.frame().await {} }).await.ok();
+    }
+    Err(refusal)
+}
+
+pub fn object(bytes: &[u8]) -> Result<serde_json::Map<String, Value>, BodyError> {
     if bytes.is_empty() {
         return Ok(serde_json::Map::new());
     }
-    match value(&bytes)? {
+    match value(bytes)? {
         Value::Object(fields) => Ok(fields),
         _ => Err(BodyError::NotObject),
     }

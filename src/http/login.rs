@@ -16,7 +16,7 @@ use utoipa_axum::routes;
 use super::Peer;
 use super::auth::{Credential, SESSION_COOKIE};
 use super::error::ApiError;
-use super::input::JsonBody;
+use super::input::ShortJsonBody;
 use super::operator::Done;
 use crate::access::{ADMIN_KEY, Login, SESSION_LIFE};
 use crate::app::App;
@@ -54,7 +54,7 @@ async fn log_in(
     State(app): State<App>,
     Extension(scope): Extension<Scope>,
     Extension(peer): Extension<Peer>,
-    JsonBody(body): JsonBody<Password>,
+    ShortJsonBody(body): ShortJsonBody<Password>,
 ) -> Result<Response, ApiError> {
     let access = &app.services.access;
     let current = app.services.live.current().await?;

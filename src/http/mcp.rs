@@ -93,9 +93,8 @@ async fn read(
     parts: &Parts,
     body: Body,
 ) -> Result<(RequestContext, Value), RpcError> {
-    // The body is read even for a refusal: a client that is still sending would see a reset instead.
+    let (context, body) = input::admitted(context, body).await?;
     let bytes = input::bytes(body).await;
-    let context = context?;
     // MCP has a server refuse a foreign origin even if the request has a key.
     auth::check_source(parts, app, &context.scope, &context.caller)?;
     let bytes = bytes.map_err(ApiError::from)?;

@@ -56,10 +56,8 @@ async fn read(
     parts: &Parts,
     body: Body,
 ) -> Result<(RequestContext, Value), RpcError> {
-    // The body is read even for a refusal: a client that is still sending would see a reset instead.
-    let bytes = input::bytes(body).await;
-    let context = context?;
-    let bytes = bytes.map_err(ApiError::from)?;
+    let (context, body) = input::admitted(context, body).await?;
+    let bytes = input::bytes(body).await.map_err(ApiError::from)?;
     let envelope = input::value(&bytes).map_err(|error| unreadable(parts, &error))?;
     Ok((context, envelope))
 }

@@ -1,7 +1,7 @@
 //! A key's budget. A call's worst case is held before it is made, and replaced by its real cost afterwards.
 //!
-//! One item per key and period has `used`, which is spend plus holds, and an attribute for each open hold.
-//! A hold is added only if absent and settled only if present, so a write may be repeated freely.
+//! One item per key and period has `used`, which is spend plus holds. A hold is added only if absent and settled only
+//! if present, so a write may be repeated freely.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -11,14 +11,16 @@ use futures_util::future::OptionFuture;
 use jiff::Timestamp;
 use jiff::civil::Date;
 
-use super::{Ledger, Totals, from_picos, picos};
+use super::hold::{APART, USED};
+use super::{Hold, Ledger, Totals, from_picos, picos};
 use crate::access::Owner;
 use crate::clock;
 use crate::money::{Budget, Period, Usd};
-use crate::store::{Condition, Item, Key, StoreError, Write, Written, unique_id};
+use crate::store::{Item, Key, StoreError, Write, Written};
 
-const USED: &str = "used";
-const HOLD_PREFIX: &str = "h_";
+/// Past this many, an instance gives each hold an item of its own. That takes a transaction, so it is not done on
+/// DynamoDB, where transactions on one item conflict.
+const MOST_HOLDS_IN_PLACE: usize = 32;
 /// Where usage shows the worst case of a call whose instance died.
 const UNSETTLED: &str = "unsettled/hold";
 /// Time to settle after a task's deadline.
@@ -32,18 +34,6 @@ pub struct Balance {
     pub spent: Usd,
     /// The worst case of the calls in flight.
     pub held: Usd,
-}
-
-#[derive(Debug)]
-pub struct Hold {
-    key: Key,
-    name: String,
-    pub amount: Usd,
-    /// After this, anyone may settle it at its worst case.
-    due: Timestamp,
-    /// Set on the first hold of a period. Settling it also charges the overdue holds of the period before, which
-    /// later holds never look at.
-    opens: Option<Period>,
 }
 
 pub enum Held {
@@ -60,7 +50,7 @@ impl Period {
         Key::new(format!("budget#{owner}"), format!("{self:?}#{}", self.start(day)))
     }
 
-    fn update(self, key: Key) -> Write {
+    pub(super) fn update(self, key: Key) -> Write {
         match self {
             Self::Total => Write::update(key),
             Self::Day | Self::Month => Write::update(key).expires(clock::after(clock::now(), PERIOD_KEPT)),
@@ -83,17 +73,12 @@ impl Ledger {
         amount: Usd,
         stop_at: Timestamp,
     ) -> Result<Held, StoreError> {
-        let key = budget.period.key(owner);
-        let name = format!("{HOLD_PREFIX}{}", unique_id());
-        let mut hold = Hold { key, name, amount, due: clock::after(stop_at, SETTLE_GRACE), opens: None };
-        let write = budget
-            .period
-            .update(hold.key.clone())
-            .add(USED, picos(amount))
-            .set_json(&hold.name, &(amount.picos(), hold.due.as_millisecond()))
-            .only_if(Condition::Absent(hold.name.clone()))
-            .only_if(Condition::AtMost(USED.into(), picos(budget.usd) - picos(amount)));
-        let (is_applied, item) = match self.store.write(write).await {
+        let due = clock::after(stop_at, SETTLE_GRACE);
+        let mut hold = Hold::new(budget.period.key(owner), amount, due, Arc::clone(&*self.open_holds));
+        if self.is_on_sqlite && Arc::strong_count(&*self.open_holds) > MOST_HOLDS_IN_PLACE {
+            hold = hold.with_own_item();
+        }
+        let (is_applied, item) = match self.write_budget(&hold, hold.take(budget)).await {
             Ok(Written::Applied(item)) => (true, item),
             Ok(Written::Refused(item)) => (false, item),
             Err(error) => {
@@ -113,11 +98,11 @@ impl Ledger {
     /// Replaces a hold with what its attempts cost, and records them.
     pub async fn settle(&self, owner: &Owner, hold: Hold, attempts: &[(Arc<str>, Totals)]) -> Result<(), StoreError> {
         let cost: Usd = attempts.iter().map(|(_, totals)| totals.cost).sum();
-        let write = hold.release().add(USED, picos(cost) - picos(hold.amount));
+        let release = || self.write_budget(&hold, hold.release(cost));
         let last_period = OptionFuture::from(hold.opens.map(|period| self.settle_last_period(owner, period)));
-        let written = match tokio::join!(self.store.write(write.clone()), last_period).0 {
+        let written = match tokio::join!(release(), last_period).0 {
             Ok(written) => written,
-            Err(_) => self.store.write(write).await?,
+            Err(_) => release().await?,
         };
         // A refusal means that the hold is gone. Before it is due, only an earlier try of this write can have removed
         // it. After that, another instance may have charged it in full and recorded that already.
@@ -168,30 +153,34 @@ impl Ledger {
     }
 
     /// Charges overdue holds in full: nobody knows what their calls cost. Returns the sum of the others.
-    async fn settle_overdue(&self, owner: &Owner, item: &Item) -> Result<Usd, StoreError> {
-        let mut held = Usd::ZERO;
-        for name in item.attrs.keys().filter(|name| name.starts_with(HOLD_PREFIX)) {
-            let (amount, due) = item.json(name)?;
-            let hold = Hold {
-                key: item.key.clone(),
-                name: name.clone(),
-                amount: Usd::from_picos(amount),
-                due: clock::from_millis(due),
-                opens: None,
-            };
-            if hold.due > clock::now() {
-                held += hold.amount;
-            } else {
-                let charge = Totals { requests: 1, cost: hold.amount, ..Totals::default() };
-                self.store.transact(vec![hold.release(), self.addition(owner, UNSETTLED, charge)]).await?;
+    async fn settle_overdue(&self, owner: &Owner, budget: &Item) -> Result<Usd, StoreError> {
+        let now = clock::now();
+        let mut holds = Hold::all_in(budget, &budget.key)?;
+        let apart = from_picos(budget.number(APART));
+        let mut held = apart + holds.iter().map(|hold| hold.amount).sum();
+        if apart > Usd::ZERO {
+            for item in self.store.all(Hold::overdue_items(&budget.key, now)).await? {
+                holds.extend(Hold::all_in(&item, &budget.key)?);
             }
+        }
+        for hold in holds.into_iter().filter(|hold| hold.due <= now) {
+            let mut writes = hold.release(hold.amount);
+            writes.push(self.addition(owner, UNSETTLED, Totals { requests: 1, cost: hold.amount, ..Totals::default() }));
+            writes.extend(self.running_total_addition(hold.amount));
+            self.store.transact(writes).await?;
+            held = held.saturating_sub(hold.amount);
         }
         Ok(held)
     }
-}
 
-impl Hold {
-    fn release(&self) -> Write {
-        Write::update(self.key.clone()).remove(&self.name).only_if(Condition::Present(self.name.clone()))
+    /// Applies a hold's writes, and gives the budget's item as they left it.
+    async fn write_budget(&self, hold: &Hold, writes: Vec<Write>) -> Result<Written, StoreError> {
+        let writes = match <[Write; 1]>::try_from(writes) {
+            Ok([only]) => return self.store.write(only).await,
+            Err(several) => several,
+        };
+        let is_applied = self.store.transact(writes).await?;
+        let item = self.store.get(hold.key.clone()).await?;
+        Ok(if is_applied { Written::Applied(item) } else { Written::Refused(item) })
     }
 }

@@ -2,16 +2,19 @@
 
 mod budget;
 mod by_key;
+mod hold;
 mod latency;
 mod rate;
 mod rows;
+mod running_total;
 mod spend;
 mod today;
 mod usage;
 
 use std::sync::Arc;
 
-pub use budget::{Balance, Held, Hold};
+pub use budget::{Balance, Held};
+pub use hold::Hold;
 pub use latency::Latencies;
 pub(crate) use rate::RateError;
 pub(crate) use spend::{Group, Grouping, SpendQuery, Sums};
@@ -28,7 +31,13 @@ use crate::store::Store;
 pub struct Ledger {
     pub(crate) store: Store,
     shards: u16,
+    has_daily_cap: bool,
+    is_on_sqlite: bool,
     today: Arc<Cached<Today>>,
+    /// Each hold that this instance has open keeps a copy of the inner value.
+    open_holds: Arc<Arc<()>>,
+    /// Whether no caller waits for what is recorded through this handle.
+    is_unawaited: bool,
     /// What is recorded through this handle is also put down to these tags, sorted and with commas between them.
     tags: Option<Arc<str>>,
     /// The target that gave the answer which this handle records, and what the strongest model would have cost for it.
@@ -41,6 +50,10 @@ impl Ledger {
             store,
             shards: settings.shards,
             today: Arc::new(Today::cache(settings.shards)),
+            has_daily_cap: settings.daily_budget.is_some(),
+            is_on_sqlite: settings.table.is_none(),
+            open_holds: Arc::default(),
+            is_unawaited: false,
             tags: None,
             strongest: None,
         }

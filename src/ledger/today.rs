@@ -2,13 +2,18 @@
 //!
 //! Every instance reads it every few seconds. With few shards it sums them itself. With many, that would make each
 //! shard as hot as the whole deployment, so instances read a stored sum, and now and then one of them renews it.
+//!
+//! The more rows a day has, the more rarely they are summed. In between, the cap goes by the running total.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use jiff::Timestamp;
 use jiff::civil::Date;
 
+use super::rows::{Book, Range};
+use super::running_total::ROWS_TO_RELY;
 use super::{Ledger, Totals};
 use crate::cache::{Cached, lock};
 use crate::clock;
@@ -20,6 +25,9 @@ const MOST_SHARDS_TO_SUM: u16 = 8;
 const SHARDS_PER_COPY: u16 = 4;
 const SUM_MAX_AGE: Duration = Duration::from_secs(2);
 const SUM_KEPT: Duration = Duration::from_secs(86_400);
+/// How much longer a sum of many rows is used for each row, and at most.
+const AGE_PER_ROW: Duration = Duration::from_millis(20);
+const OLDEST_SUM: Duration = Duration::from_secs(10 * 60);
 const SUM: &str = "sum";
 const SUMMED_AT: &str = "at";
 
@@ -29,7 +37,20 @@ type ByTarget = HashMap<String, Totals>;
 pub struct Today {
     day: Date,
     by_target: Mutex<ByTarget>,
+    /// What the running total shows that others have spent since the rows were summed, on targets that it does not name.
+    cost_elsewhere: Usd,
     cost_as_read: Usd,
+    summed: Summed,
+}
+
+/// When this instance last summed the day's rows, and what it found.
+#[derive(Clone, Copy)]
+struct Summed {
+    at: Timestamp,
+    rows: usize,
+    cost: Usd,
+    /// As it stood just before, if it was being kept.
+    running_total: Option<Usd>,
 }
 
 /// What a stored sum keeps of a target: picodollars, attempts, errors, starts and their milliseconds.
@@ -40,12 +61,22 @@ impl Today {
         Cached::new(if shards > MOST_SHARDS_TO_SUM { MAX_AGE - SUM_MAX_AGE } else { MAX_AGE })
     }
 
+    fn new(day: Date, by_target: ByTarget, least_cost: Usd, summed: Summed) -> Self {
+        let cost_elsewhere = least_cost.saturating_sub(cost_of(&by_target));
+        let cost_as_read = cost_of(&by_target) + cost_elsewhere;
+        Self { day, by_target: Mutex::new(by_target), cost_elsewhere, cost_as_read, summed }
+    }
+
     pub fn with<T>(&self, read: impl FnOnce(&HashMap<String, Totals>) -> T) -> T {
         read(&lock(&self.by_target))
     }
 
     pub fn cost(&self) -> Usd {
-        self.with(cost_of)
+        self.with(cost_of) + self.cost_elsewhere
+    }
+
+    pub(super) fn rows(&self) -> usize {
+        self.summed.rows
     }
 
     pub fn added_here(&self) -> Usd {
@@ -73,20 +104,47 @@ impl Ledger {
     }
 
     async fn read_today(&self, day: Date, may_lag: bool) -> Result<Today, StoreError> {
-        let read =
-            if self.shards > MOST_SHARDS_TO_SUM { self.stored_sum(day).await? } else { self.sum(day, may_lag).await? };
+        let at = clock::now();
+        if let Some(last) = self.last_known_today().filter(|last| self.can_do_without_sum(last.summed, at)) {
+            return self.catch_up(&last).await;
+        }
+        let running_total = if self.keeps_running_total() { Some(self.running_total(day).await?) } else { None };
+        let (read, rows) = match self.shards > MOST_SHARDS_TO_SUM {
+            true => (self.stored_sum(day).await?, 0),
+            false => self.sum(day, may_lag).await?,
+        };
+        let summed = Summed { at, rows, cost: cost_of(&read), running_total };
         // Usage only grows, so a reading below what is known here is the older one.
-        let known = self.today.last().filter(|last| last.day == day && last.cost() > cost_of(&read));
+        let known = self.today.last().filter(|last| last.day == day && last.with(cost_of) > summed.cost);
         let by_target = known.map_or(read, |known| known.with(ByTarget::clone));
-        Ok(Today { day, cost_as_read: cost_of(&by_target), by_target: Mutex::new(by_target) })
+        Ok(Today::new(day, by_target, summed.cost, summed))
     }
 
-    async fn sum(&self, day: Date, may_lag: bool) -> Result<ByTarget, StoreError> {
+    fn can_do_without_sum(&self, last: Summed, now: Timestamp) -> bool {
+        let lifetime = AGE_PER_ROW.mul_f64(last.rows as f64).min(OLDEST_SUM);
+        let is_young = (last.at..clock::after(last.at, lifetime)).contains(&now);
+        last.rows >= ROWS_TO_RELY && is_young && (last.running_total.is_some() || !self.has_daily_cap)
+    }
+
+    async fn catch_up(&self, last: &Today) -> Result<Today, StoreError> {
+        let growth = match last.summed.running_total {
+            Some(before) => self.running_total(last.day).await?.saturating_sub(before),
+            None => Usd::ZERO,
+        };
+        Ok(Today::new(last.day, last.with(ByTarget::clone), last.summed.cost + growth, last.summed))
+    }
+
+    /// With the number of rows.
+    async fn sum(&self, day: Date, may_lag: bool) -> Result<(ByTarget, usize), StoreError> {
         let mut by_target = ByTarget::new();
-        for row in self.rows(None, day, may_lag).await? {
+        let mut rows = 0;
+        let range = Range { book: Book::All, owner: None, from: day, to: Date::MAX, may_lag };
+        self.each_row(range, |row, _| {
             by_target.entry(row.target).or_default().add(&row.totals);
-        }
-        Ok(by_target)
+            rows += 1;
+        })
+        .await?;
+        Ok((by_target, rows))
     }
 
     async fn stored_sum(&self, day: Date) -> Result<ByTarget, StoreError> {
@@ -99,7 +157,7 @@ impl Ledger {
             return read_sum(item);
         }
         let sum = match self.sum(day, true).await {
-            Ok(sum) => sum,
+            Ok((sum, _)) => sum,
             Err(error) => return read_sum(&usable.ok_or(error)?),
         };
         let write = Write::put(key)

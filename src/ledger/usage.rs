@@ -10,12 +10,12 @@ use super::{Latencies, Ledger, from_picos, picos};
 use crate::access::Owner;
 use crate::clock;
 use crate::money::Usd;
-use crate::origin::Tags;
+use crate::scope::Scope;
 use crate::store::{Item, Key, StoreError, Write};
 
 pub(super) const KEPT: Duration = Duration::from_secs(400 * 86_400);
-/// DynamoDB takes 100 items in a transaction, and a target of a tagged call has two.
-const TARGETS_PER_WRITE: usize = 50;
+/// DynamoDB takes 100 items in a transaction, a target of a tagged call has two, and the running total one.
+const TARGETS_PER_WRITE: usize = 49;
 /// Between the target and the tags in a sort key. No tag holds it.
 pub(super) const BEFORE_TAGS: char = '\t';
 /// The attribute for what routing saved, in picodollars. It may be below zero.
@@ -110,10 +110,10 @@ impl<'a> std::iter::Sum<&'a Self> for Totals {
 }
 
 impl Ledger {
-    pub(crate) fn tagging(self, tags: &Tags) -> Self {
-        let mut tags = tags.as_slice().to_vec();
+    pub(crate) fn for_call(self, scope: &Scope) -> Self {
+        let mut tags = scope.origin.tags.as_slice().to_vec();
         tags.sort_unstable();
-        Self { tags: (!tags.is_empty()).then(|| tags.join(",").into()), ..self }
+        Self { tags: (!tags.is_empty()).then(|| tags.join(",").into()), is_unawaited: scope.is_unawaited, ..self }
     }
 
     /// What is recorded from now on is set against `strongest_cost`. `target` gave the answer.
@@ -142,6 +142,7 @@ impl Ledger {
                     writes.push(with_saving(self.addition_to(Book::Tagged, owner, &tagged, totals.clone())));
                 }
             }
+            writes.extend(self.running_total_addition(targets.iter().map(|(_, totals)| totals.cost).sum()));
             self.store.transact(writes).await?;
         }
         // A reading taken since may hold these already, so only the one from before the write is added to.
@@ -160,6 +161,7 @@ impl Ledger {
         let key =
             Key::new(book.partition(fastrand::u16(..self.shards)), format!("{}#{owner}#{target}", clock::day(now)));
         let write = Write::update(key)
+            .unawaited(self.is_unawaited)
             .add("cost", picos(totals.cost))
             .expires(clock::after(clock::start_of(clock::day(now)), KEPT));
         let write =
@@ -173,12 +175,8 @@ impl Ledger {
 
     /// The usage of `owner`, or of everyone, from the day `since` on. A day, owner and target may have a row per shard.
     pub async fn usage(&self, owner: Option<&Owner>, since: Date) -> Result<Vec<Row>, StoreError> {
-        self.rows(owner, since, false).await
-    }
-
-    pub(super) async fn rows(&self, owner: Option<&Owner>, since: Date, may_lag: bool) -> Result<Vec<Row>, StoreError> {
         let mut rows = Vec::new();
-        let range = Range { book: Book::All, owner, from: since, to: Date::MAX, may_lag };
+        let range = Range { book: Book::All, owner, from: since, to: Date::MAX, may_lag: false };
         self.each_row(range, |row, _| rows.push(row)).await?;
         Ok(rows)
     }

@@ -69,7 +69,7 @@ impl StreamDecoder {
             return reader.read(&mut self.transcript, bytes);
         }
         while !self.transcript.is_over()
-            && let Some(data) = self.events.next(&mut bytes)?
+            && let Some(data) = self.events.next_in_place(&mut bytes)?
         {
             self.read_event(&data)?;
         }

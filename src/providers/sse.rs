@@ -3,6 +3,8 @@
 //! Unlike a general decoder, this bounds an event's size, and passes on bare JSON, a field named `error` and a cut
 //! last event: providers report errors in all those ways.
 
+use std::borrow::Cow;
+
 use serde_json::{Value, json};
 
 pub const MAX_EVENT_BYTES: usize = 1 << 20;
@@ -32,7 +34,7 @@ impl Decoder {
                 *input = &input[1..];
                 continue;
             }
-            let end = input.iter().position(|byte| matches!(byte, b'\r' | b'\n')).unwrap_or(input.len());
+            let end = memchr::memchr2(b'\r', b'\n', input).unwrap_or(input.len());
             if self.data.len() + self.line.len() + end > MAX_EVENT_BYTES + self.extra_bytes {
                 return Err(EventTooLong);
             }
@@ -48,6 +50,16 @@ impl Decoder {
             self.end_line();
         }
         Ok(None)
+    }
+
+    /// As [`Decoder::next`], but without a copy for the usual event: one line of data that has come whole.
+    pub(super) fn next_in_place<'a>(&mut self, input: &mut &'a [u8]) -> Result<Option<Cow<'a, [u8]>>, EventTooLong> {
+        let is_between_events = self.line.is_empty() && self.data.is_empty() && !self.after_cr;
+        if is_between_events && let Some((data, rest)) = split_plain_event(input) {
+            *input = rest;
+            return Ok(Some(data.into()));
+        }
+        Ok(self.next(input)?.map(Cow::Owned))
     }
 
     /// As [`Decoder::next`], but what is too long is dropped. Its tail may come out as junk.
@@ -82,6 +94,19 @@ impl Decoder {
         }
         self.line.clear();
     }
+}
+
+/// The data of the event that `input` starts with, and what follows the event.
+fn split_plain_event(input: &[u8]) -> Option<(&[u8], &[u8])> {
+    let split_line = |bytes| <[u8]>::split_at_checked(bytes, memchr::memchr2(b'\r', b'\n', bytes)?);
+    let unnamed = match input.starts_with(b"event:") {
+        true => split_line(input)?.1.strip_prefix(b"\n")?,
+        false => input,
+    };
+    let (line, rest) = split_line(unnamed.strip_prefix(b"data:")?)?;
+    let data = line.trim_ascii_start();
+    let rest = rest.strip_prefix(b"\n\n").or(rest.strip_prefix(b"\r\n\r\n"))?;
+    (!data.is_empty() && input.len() - rest.len() < MAX_EVENT_BYTES).then_some((data, rest))
 }
 
 /// The data that says the same as a field named `error`, whose value is JSON or plain words.

@@ -32,6 +32,11 @@ impl ThinkTags {
         Self { place: Place::Start, held: String::new() }
     }
 
+    /// Whether all further text is the answer's.
+    pub fn is_past(&self) -> bool {
+        self.place == Place::Answer
+    }
+
     pub fn split(&mut self, more: &str) -> Split {
         self.held.push_str(more);
         let mut split = Split::default();

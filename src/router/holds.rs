@@ -54,7 +54,7 @@ impl Router {
 impl BudgetHolds {
     pub fn new(ledger: Ledger, scope: Scope, caller: &Caller, held_ahead: Option<Hold>) -> Self {
         Self {
-            ledger: ledger.tagging(&scope.origin.tags),
+            ledger: ledger.for_call(&scope),
             scope,
             owner: caller.owner.clone(),
             budget: caller.limits.budget,

@@ -1,5 +1,6 @@
 //! The two ways in: Lambda's events, and a socket.
 
+mod connections;
 mod lambda;
 mod local;
 mod responder;

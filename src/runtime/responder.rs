@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 
+use axum::body::HttpBody;
 use axum::response::Response;
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
@@ -45,8 +46,13 @@ impl Responder {
         before_end: impl Future<Output = ()> + Send + 'static,
     ) -> reqwest::Result<()> {
         let (parts, body) = response.into_parts();
+        let mut prelude = prelude(&parts);
+        // A function URL may leave a response open that has neither a body nor a length.
+        if body.size_hint().exact() == Some(0) {
+            prelude.headers.insert(CONTENT_LENGTH, parts.headers.get(CONTENT_LENGTH).cloned().unwrap_or(0.into()));
+        }
         // `cargo lambda watch` needs each of these in a chunk of its own.
-        let start = stream::iter([json::text(&prelude(&parts)).into(), Bytes::from_static(&[0; 8])].map(Ok));
+        let start = stream::iter([json::text(&prelude).into(), Bytes::from_static(&[0; 8])].map(Ok));
         let end = stream::once(before_end).flat_map(|()| stream::empty());
         let request = self
             .http

@@ -1,21 +1,17 @@
 //! The app on a socket.
 
-use std::convert::Infallible;
-use std::net::SocketAddr;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::ServiceExt;
-use axum::extract::{ConnectInfo, Request};
-use axum::serve::ListenerExt;
+use axum::extract::Request;
 use http::HeaderMap;
 use http::header::HOST;
 use http::uri::Authority;
 use tokio::net::TcpListener;
 use tokio_util::task::TaskTracker;
 
-use super::local;
+use super::{connections, local};
 use crate::app::{App, StartError};
 use crate::http::HttpService;
 use crate::router::NO_PROVIDER;
@@ -24,6 +20,7 @@ use crate::vars::Vars;
 
 /// How long running tasks get to finish after a signal to stop. They are then failed, as they are at a second signal.
 const GRACE: Duration = Duration::from_secs(7);
+/// How long the process then waits for the next of them to end, before it gives up on the rest.
 const LAST_WRITES: Duration = Duration::from_secs(2);
 
 pub async fn serve(env: Vars, skills: Registry, listen: &str) -> Result<(), StartError> {
@@ -41,18 +38,13 @@ pub async fn serve(env: Vars, skills: Registry, listen: &str) -> Result<(), Star
     let halt = app.engine.halt.clone();
     // A loopback server that needs no key is guarded only by its own name, so there a request may not choose it.
     let trusts_host = !(address.ip().is_loopback() && app.services.access.admits_anonymous());
-    let service = tower::service_fn(move |request: Request| {
+    let handler: connections::Handler = Arc::new(move |request: Request, peer| {
         let mut scope = local::scope(&app, tracker.clone());
         scope.base_url = url_as_called(request.headers()).filter(|_| trusts_host).unwrap_or_else(|| own_url.clone());
-        let peer = request.extensions().get::<ConnectInfo<SocketAddr>>().map(|peer| peer.ip());
-        let routes = routes.clone();
-        async move { Ok::<_, Infallible>(routes.handle(request, scope, peer).await) }
+        Box::pin(routes.clone().handle(request, scope, Some(peer)))
     });
-    // Without this, a token can wait 40 ms for the acknowledgement of the one before.
-    let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));
     let stopping = tokio_util::sync::CancellationToken::new();
-    let server = axum::serve(listener, service.into_make_service_with_connect_info::<SocketAddr>());
-    let server = tokio::spawn(server.with_graceful_shutdown(stopping.clone().cancelled_owned()).into_future());
+    let server = tokio::spawn(connections::accept(listener, handler, stopping.clone()));
     stop_signal().await?;
     stopping.cancel();
     work.close();
@@ -63,7 +55,10 @@ pub async fn serve(env: Vars, skills: Registry, listen: &str) -> Result<(), Star
         again = stop_signal() => again?,
     }
     halt.cancel();
-    tokio::time::timeout(LAST_WRITES, finished).await.ok();
+    let mut unfinished = work.len();
+    while tokio::time::timeout(LAST_WRITES, &mut finished).await.is_err() && work.len() < unfinished {
+        unfinished = work.len();
+    }
     Ok(())
 }
 

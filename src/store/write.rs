@@ -15,6 +15,7 @@ pub struct Write {
     pub(super) replaces: bool,
     pub(super) changes: BTreeMap<String, Change>,
     pub(super) conditions: Vec<Condition>,
+    pub(super) can_wait: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -50,7 +51,7 @@ impl Write {
 
     /// Changes some attributes, creating the item if it is missing.
     pub fn update(key: Key) -> Self {
-        Self { key, replaces: false, changes: BTreeMap::new(), conditions: Vec::new() }
+        Self { key, replaces: false, changes: BTreeMap::new(), conditions: Vec::new(), can_wait: false }
     }
 
     pub fn set(self, name: impl Into<String>, value: impl Into<Value>) -> Self {
@@ -77,6 +78,11 @@ impl Write {
     /// Enters the item in the list index.
     pub fn listed(self, partition: String, sort: String, info: &impl Serialize) -> Self {
         self.set(LIST_PARTITION, partition).set(LIST_SORT, sort).set_json(LIST_INFO, info)
+    }
+
+    /// If no caller waits for this write, SQLite may hold it for a few milliseconds to commit it with others.
+    pub(crate) fn unawaited(self, can_wait: bool) -> Self {
+        Self { can_wait, ..self }
     }
 
     pub fn only_if(mut self, condition: Condition) -> Self {
@@ -109,17 +115,17 @@ impl Write {
     }
 
     /// The item that this write makes of `current`.
-    pub(super) fn apply(self, current: Option<Item>) -> Item {
-        let kept = current.filter(|_| !self.replaces).map(|item| item.attrs);
-        let mut item = Item { key: self.key, attrs: kept.unwrap_or_default() };
-        for (name, change) in self.changes {
+    pub(super) fn apply(&self, current: Option<Item>) -> Item {
+        let kept = current.filter(|_| !self.replaces);
+        let mut item = kept.unwrap_or_else(|| Item { key: self.key.clone(), attrs: BTreeMap::new() });
+        for (name, change) in &self.changes {
             match change {
-                Change::Set(value) => item.attrs.insert(name, value),
+                Change::Set(value) => item.attrs.insert(name.clone(), value.clone()),
                 Change::Add(amount) => {
-                    let sum = item.number(&name).saturating_add(amount);
-                    item.attrs.insert(name, sum.into())
+                    let sum = item.number(name).saturating_add(*amount);
+                    item.attrs.insert(name.clone(), sum.into())
                 }
-                Change::Remove => item.attrs.remove(&name),
+                Change::Remove => item.attrs.remove(name),
             };
         }
         item

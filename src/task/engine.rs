@@ -18,6 +18,8 @@ use crate::store::StoreError;
 const COUNTS_MAX_AGE: Duration = Duration::from_secs(5);
 /// A subscription keeps a function running, so it is not left open for ever.
 const LONGEST_SUBSCRIPTION: Duration = Duration::from_secs(5 * 60);
+/// Lambda is not told that a client has left, so there a wait for a caller's input or for another service is shorter.
+const LONGEST_IDLE_SUBSCRIPTION_ON_LAMBDA: Duration = Duration::from_secs(30);
 
 /// Longer than a live runner takes to notice a cancel.
 const LAST_OUTPUT_WAIT: Duration = Duration::from_millis(900);
@@ -117,10 +119,13 @@ impl Engine {
 
     /// All output so far, then the rest with no gap or repeat. The snapshot may show that the task has ended.
     pub async fn subscribe(&self, scope: &Scope, caller: &Caller, id: &TaskId) -> Result<Watch, TaskError> {
-        let until = scope.stop_at.min(clock::after(clock::now(), LONGEST_SUBSCRIPTION));
         let head = self.visible_head(caller, id).await?.head;
         let paused_at = (head.state() == State::InputRequired).then_some(head.events.len());
-        self.follow(head, until, paused_at).await
+        let longest = match self.services.settings.function {
+            Some(_) if paused_at.is_some() || head.mirrored => LONGEST_IDLE_SUBSCRIPTION_ON_LAMBDA,
+            _ => LONGEST_SUBSCRIPTION,
+        };
+        self.follow(head, scope.stop_at.min(clock::after(clock::now(), longest)), paused_at).await
     }
 
     /// The caller's tasks, or everyone's for the operator; newest first. [`Tasks::load_page`] reads a slice of them.

@@ -2,6 +2,9 @@
 
 use super::log::{self, CLOSING_BYTES, Entry, Piece};
 
+/// Text is cut into pieces as soon as there is this much, so that a long answer is never copied as a whole.
+const MOST_GATHERED_BYTES: usize = 256 << 10;
+
 pub(super) struct Journal {
     /// Tokens are gathered into one entry.
     text: String,
@@ -20,6 +23,9 @@ impl Journal {
     pub fn push(&mut self, entry: &Entry) {
         if let Entry::Text(text) = entry {
             self.text.push_str(text);
+            if self.text.len() >= MOST_GATHERED_BYTES {
+                self.cut();
+            }
         } else {
             self.end_text();
             self.lines.push_str(&entry.line());
@@ -28,15 +34,13 @@ impl Journal {
 
     /// Cuts what has come since the last call, and returns every piece not yet saved.
     pub fn unsaved(&mut self) -> Vec<Piece> {
-        self.end_text();
-        let pieces = log::cut(&std::mem::take(&mut self.lines), self.pieces);
-        self.pieces += pieces.len() as u32;
-        self.unsaved.extend(pieces);
+        self.cut();
         self.unsaved.clone()
     }
 
-    pub fn mark_saved(&mut self) {
-        self.unsaved.clear();
+    /// More may have been cut while the first `count` were being saved.
+    pub fn mark_saved(&mut self, count: usize) {
+        self.unsaved.drain(..count);
     }
 
     /// The last lines, if they are few enough to go into the head.
@@ -47,6 +51,13 @@ impl Journal {
 
     pub fn pieces(&self) -> u32 {
         self.pieces
+    }
+
+    fn cut(&mut self) {
+        self.end_text();
+        let pieces = log::cut(&std::mem::take(&mut self.lines), self.pieces);
+        self.pieces += pieces.len() as u32;
+        self.unsaved.extend(pieces);
     }
 
     fn end_text(&mut self) {

@@ -2,6 +2,8 @@
 //!
 //! A short first line and the last lines live in the head, so a short task is one item.
 
+use std::sync::Arc;
+
 use futures_util::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -57,7 +59,7 @@ pub(super) struct Extent {
 #[derive(Clone, Debug)]
 pub(crate) struct Piece {
     pub number: u32,
-    pub text: String,
+    pub text: Arc<str>,
 }
 
 impl Extent {
@@ -87,7 +89,7 @@ pub(crate) fn cut(mut text: &str, first: u32) -> Vec<Piece> {
     let mut pieces = Vec::new();
     while !text.is_empty() {
         let (piece, rest) = text.split_at(text.floor_char_boundary(PIECE_BYTES));
-        pieces.push(Piece { number: first + pieces.len() as u32, text: piece.to_owned() });
+        pieces.push(Piece { number: first + pieces.len() as u32, text: piece.into() });
         text = rest;
     }
     pieces
@@ -100,7 +102,7 @@ pub(crate) async fn save_under(
     expires: Timestamp,
     key: impl Fn(u32) -> Key,
 ) -> Result<(), StoreError> {
-    let put = |piece: &Piece| Write::put(key(piece.number)).set(PIECE_TEXT, piece.text.as_str()).expires(expires);
+    let put = |piece: &Piece| Write::put(key(piece.number)).set(PIECE_TEXT, &*piece.text).expires(expires);
     let writes = stream::iter(0..pieces.len()).map(|n| store.write(put(&pieces[n])));
     writes.buffer_unordered(PARALLEL_WRITES).map_ok(drop).try_collect().await
 }

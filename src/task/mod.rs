@@ -14,6 +14,7 @@ mod hooks;
 pub(crate) mod jobs;
 mod journal;
 mod list;
+mod liveness;
 pub(crate) mod log;
 pub(crate) mod metrics;
 mod mirror;
@@ -26,6 +27,7 @@ mod retry;
 mod runner;
 mod send;
 mod skill;
+mod updates;
 mod watch;
 
 use std::time::Duration;

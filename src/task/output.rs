@@ -2,10 +2,9 @@
 
 use std::sync::{Mutex, MutexGuard};
 
-use tokio::sync::mpsc::UnboundedSender;
-
 use super::journal::Journal;
 use super::log::Entry;
+use super::updates::UpdateSender;
 use super::{Artifact, Input, Task, Update};
 use crate::cache::lock;
 use crate::json;
@@ -14,13 +13,12 @@ use crate::message::Message;
 const MAX_ANSWER_BYTES: usize = 8 << 20;
 
 #[derive(Debug, thiserror::Error)]
-#[error("The answer is longer than the limit of 8 MiB")]
+#[error("The answer is longer than the limit of 8 MiB, in which a control character counts as six bytes")]
 pub struct AnswerTooLong;
 
 pub struct Output {
     draft: Mutex<Draft>,
-    /// Unbounded so that a slow reader never holds up the runner; the answer's limit bounds it.
-    updates: UnboundedSender<Update>,
+    updates: UpdateSender,
 }
 
 pub(super) struct Draft {
@@ -37,15 +35,15 @@ impl Draft {
 }
 
 impl Output {
-    pub(super) fn new(task: Task, updates: UnboundedSender<Update>) -> Self {
-        let draft = Draft { journal: Journal::new(task.head.log.pieces), bytes: task.text.len(), task };
+    pub(super) fn new(task: Task, updates: UpdateSender) -> Self {
+        let draft = Draft { journal: Journal::new(task.head.log.pieces), bytes: json::size_as_answer(&task.text), task };
         Self { draft: Mutex::new(draft), updates }
     }
 
     /// Adds to the answer's text.
     pub fn text(&self, text: impl Into<String>) -> Result<(), AnswerTooLong> {
         let text = text.into();
-        self.add(text.len(), Entry::Text(text.clone()), Update::Text(text))
+        self.add(json::size_as_answer(&text), Entry::Text(text.clone()), Update::Text(text))
     }
 
     /// Adds a file, data or other result beside the text.
@@ -71,8 +69,7 @@ impl Output {
         if bytes > 0 {
             draft.bytes += bytes;
             draft.push(entry);
-            // A caller that has left is no reason to stop.
-            self.updates.send(update).ok();
+            self.updates.send(update);
         }
         Ok(())
     }

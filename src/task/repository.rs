@@ -1,5 +1,6 @@
 //! Tasks in the store. Every change of a head is a write conditional on the head that it was made from.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -7,6 +8,7 @@ use tokio::join;
 
 use super::counts::Counter;
 use super::jobs::{Job, Jobs};
+use super::liveness::Liveness;
 use super::log::{self, Piece, Reader};
 use super::{Head, State, Summary, Task, TaskId};
 use crate::clock;
@@ -28,6 +30,7 @@ pub struct Tasks {
     pub(super) store: Store,
     pub(super) jobs: Jobs,
     pub(super) counter: Counter,
+    pub(super) liveness: Arc<Liveness>,
     pub(super) ttl: Duration,
     pub(super) shards: u16,
 }
@@ -51,6 +54,7 @@ impl Tasks {
             counter: Counter::new(store.clone(), settings),
             store,
             jobs,
+            liveness: Liveness::new().into(),
             ttl: settings.task_ttl,
             shards: settings.shards,
         }
@@ -164,10 +168,19 @@ impl Tasks {
     /// The head of a live task. If its lease has lapsed, this read fails it.
     pub(super) async fn head(&self, id: &TaskId) -> Result<Option<Stored>, StoreError> {
         let now = clock::now();
-        let Some(seen) = self.peek(id).await?.filter(|seen| !seen.head.is_expired(now, self.ttl)) else {
+        let looks_dead = |seen: &Stored| seen.head.has_lapsed(now) && !self.liveness.runs_here(&seen.head);
+        let mut seen = self.peek(id).await?;
+        if seen.as_ref().is_some_and(looks_dead)
+            && let Some(renewed) = self.liveness.renewals_due(clock::now())
+        {
+            tokio::time::sleep_until(renewed).await;
+            seen = self.peek(id).await?;
+        }
+        let is_kept = |seen: &Stored| !seen.head.is_expired(now, self.ttl) || (seen.head.state().is_active() && self.liveness.runs_here(&seen.head));
+        let Some(seen) = seen.filter(is_kept) else {
             return Ok(None);
         };
-        if !seen.head.has_lapsed(now) {
+        if !looks_dead(&seen) {
             return Ok(Some(seen));
         }
         let cause = match seen.head.state() {

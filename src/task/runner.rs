@@ -7,13 +7,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use tokio::sync::mpsc::UnboundedSender;
 use tokio::time::sleep;
 use tokio::{join, select};
 
 use super::head::LEASE;
 use super::log::{self, Entry};
 use super::repository::Stored;
+use super::updates::UpdateSender;
 use super::{Call, Ending, Engine, Head, Outcome, Output, Reservation, Skill, State, Task, TaskError, Update, metrics};
 use crate::access::Caller;
 use crate::clock;
@@ -64,8 +64,9 @@ impl Runner {
         caller: Caller,
         mut task: Task,
         reservation: Reservation,
-        updates: UnboundedSender<Update>,
+        updates: UpdateSender,
     ) {
+        let _alive = self.engine.tasks.liveness.enter(&self.id);
         let input = std::mem::take(&mut task.input);
         // The messages of a tool loop hold the text of its earlier steps already.
         let answer_start = if input.messages.iter().any(ModelTurn::is_in) { task.text.len() } else { 0 };
@@ -95,7 +96,7 @@ impl Runner {
         };
         let report = Report::of_last_step(&outcome.metadata, &call.earlier_result);
         metrics::task_ended(&self.engine.services, &call.scope, &self.stored.head, ended.as_ref(), &report);
-        updates.send(Update::Last(ended.map(Box::new))).ok();
+        updates.send(Update::Last(ended.map(Box::new)));
     }
 
     /// Runs the skill beside the upkeep of its task. None of that upkeep ever holds up the skill.
@@ -231,7 +232,7 @@ async fn save_in_batches(call: &Call) -> Infallible {
         sleep(SAVE_EVERY).await;
         let pieces = call.output.draft().journal.unsaved();
         match log::save(&call.services.store, head, &pieces).await {
-            Ok(()) => call.output.draft().journal.mark_saved(),
+            Ok(()) => call.output.draft().journal.mark_saved(pieces.len()),
             Err(error) => tracing::warn!(task_id = %head.id, %error, "output is not saved yet"),
         }
     }

@@ -1,12 +1,11 @@
 //! The three ways to start a task: while its caller waits, by queueing a job, and in that job.
 
-use futures_util::{StreamExt, stream};
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::oneshot;
 
 use super::admit::{Admitted, Fresh, Runs};
 use super::jobs::Job;
 use super::runner::Runner;
-use super::{Engine, Head, Reservation, State, Submission, Task, TaskError, TaskId, Watch};
+use super::{Engine, Head, Reservation, State, Submission, Task, TaskError, TaskId, Watch, updates};
 use crate::access::Caller;
 use crate::clock;
 use crate::scope::Scope;
@@ -33,8 +32,7 @@ impl Engine {
         let watch = match self.admit(&caller, submission, Runs::Here { runner: &id, scope: &scope }).await {
             Ok(Admitted::Fresh(fresh)) => {
                 let Fresh { skill, stored, task, reservation } = *fresh;
-                let (sender, mut receiver) = mpsc::unbounded_channel();
-                let updates = stream::poll_fn(move |cx| receiver.poll_recv(cx)).boxed();
+                let (sender, updates) = updates::channel();
                 reply.send(Ok(Watch { task: task.clone(), updates })).ok();
                 return Runner { engine: self, scope, skill, id, stored }.run(caller, task, reservation, sender).await;
             }
@@ -98,7 +96,8 @@ impl Engine {
             let task = Task { head: stored.head.clone(), ..task };
             let scope = scope.clone().with_origin(|origin| *origin = *stored.head.origin.clone().unwrap_or_default());
             let runner = Runner { engine: self.clone(), scope, skill, id, stored };
-            runner.run(caller, task, Reservation::default(), mpsc::unbounded_channel().0).await;
+            let (nobody, _) = updates::channel();
+            runner.run(caller, task, Reservation::default(), nobody).await;
         }
         Ok(())
     }

@@ -47,10 +47,8 @@ async fn read(
     request: Request,
 ) -> Result<(RequestContext, Parts, Fields), DoorError> {
     let (parts, body) = request.into_parts();
-    // The body is read even for a refusal: a client that is still sending would see a reset instead.
-    let bytes = input::bytes(body).await;
-    let context = admit(context).await?;
-    let value = input::value_within(&bytes?, MAX_VALUES)?;
+    let (context, body) = input::admitted(admit(context).await, body).await?;
+    let value = input::value_within(&input::bytes(body).await?, MAX_VALUES)?;
     let fields = Fields::of(value).map_err(|_| BodyError::NotObject)?;
     Ok((context, parts, fields))
 }

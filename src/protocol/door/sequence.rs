@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 
 use super::tool_names::ToolNames;
 use super::{call_ids, content};
+use crate::json;
 use crate::llm::{BlockKind, Content, Event, Reasoning, Signature, ToolCall};
 
 pub(super) enum Step<'a> {
@@ -47,7 +48,7 @@ impl Sequence {
                 self.waiting.push_back(block);
             }
             Event::Delta(index, text) => {
-                self.bytes += text.len();
+                self.bytes += json::size_as_answer(&text);
                 self.change(index, |block| block.text.push_str(&text));
             }
             Event::Signature(index, signature) => {

@@ -23,11 +23,11 @@ pub(super) struct Visit {
 
 impl Visit {
     pub fn new(context: RequestContext) -> Self {
-        Self {
-            stop: context.engine.halt.child_token(),
-            context: RequestContext { scope: context.scope.nested(), ..context },
-            began: Instant::now(),
-        }
+        let mut scope = context.scope.nested();
+        // Under a budget, the next call must find this one's cost recorded and its hold released.
+        scope.is_unawaited =
+            context.caller.limits.budget.is_none() && context.engine.services.settings.daily_budget.is_none();
+        Self { stop: context.engine.halt.child_token(), context: RequestContext { scope, ..context }, began: Instant::now() }
     }
 
     /// Counts the call towards its key's rate. `adjustments` are the door's own, for the call's record.
@@ -71,8 +71,7 @@ impl Visit {
 
     /// What must be done before the caller hears that the call is over.
     pub async fn settle(&self, report: &Report, has_failed: bool) {
-        // The next call of a key with a budget must find this one's hold released.
-        if self.context.caller.limits.budget.is_some() {
+        if !self.context.scope.is_unawaited {
             self.context.scope.finished().await;
         }
         let latency_ms = self.began.elapsed().as_millis() as u64;

@@ -14,9 +14,9 @@ use url::{Host, Url};
 
 use self::error::{DeliveryError, HookError};
 use super::standard::Version;
-use crate::net;
 use crate::store::StoreError;
-use crate::task::{Dialect, Engine, Hook, Task, TaskId};
+use crate::task::{Dialect, Engine, Hook, TaskId};
+use crate::{json, net};
 
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(2);
 const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -47,22 +47,37 @@ pub async fn deliver(engine: &Engine, id: &TaskId, event: usize) -> Result<(), S
     if !tasks.claim_notice(&task.head, CLAIM).await? {
         return Ok(());
     }
-    let sent = join_all(hooks.iter().map(|hook| send(&task, hook, &current.config.push_hosts))).await;
+    // A task may have megabytes, so its webhooks share one body for each version, and it is dropped while they wait.
+    let body_in = |version: Version| {
+        let is_wanted = hooks.iter().any(|hook| version_of(hook) == version);
+        if is_wanted { Bytes::from(json::text(&version.notification(&task))) } else { Bytes::new() }
+    };
+    let old_body = body_in(Version::V0_3);
+    let new_body = body_in(Version::V1_0);
+    let head = task.head.clone();
+    drop(task);
+    let sent = join_all(hooks.iter().map(|hook| match version_of(hook) {
+        Version::V0_3 => send(hook, old_body.clone(), "application/json", &current.config.push_hosts),
+        Version::V1_0 => send(hook, new_body.clone(), "application/a2a+json", &current.config.push_hosts),
+    }))
+    .await;
     for error in sent.into_iter().filter_map(Result::err) {
         tracing::warn!(task_id = %id, %error, "a webhook was not delivered");
     }
-    tasks.close_notice(&task.head).await
+    tasks.close_notice(&head).await
 }
 
-async fn send(task: &Task, hook: &Hook, allowed_hosts: &[String]) -> Result<(), DeliveryError> {
+fn version_of(hook: &Hook) -> Version {
+    match hook.dialect {
+        Dialect::V1_0 => Version::V1_0,
+        Dialect::V0_3 | Dialect::OmniRoute => Version::V0_3,
+    }
+}
+
+async fn send(hook: &Hook, body: Bytes, media_type: &str, allowed_hosts: &[String]) -> Result<(), DeliveryError> {
     let (url, is_allowed) = address(hook, allowed_hosts)?;
     let client = client(is_allowed)?;
-    let (version, media_type) = match hook.dialect {
-        Dialect::V1_0 => (Version::V1_0, "application/a2a+json"),
-        Dialect::V0_3 | Dialect::OmniRoute => (Version::V0_3, "application/json"),
-    };
     let headers = headers(hook)?;
-    let body = Bytes::from(version.notification(task).to_string());
     let mut waits = RETRY_WAITS.into_iter();
     loop {
         let request =

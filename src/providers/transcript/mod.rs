@@ -104,7 +104,7 @@ impl Transcript {
 
     pub fn text(&mut self, text: &str) {
         self.count_output(text);
-        match &mut self.think_tags {
+        match self.think_tags.as_mut().filter(|tags| !tags.is_past()) {
             Some(tags) => {
                 let split = tags.split(text);
                 self.write_split(split);

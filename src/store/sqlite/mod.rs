@@ -1,5 +1,8 @@
 //! The SQLite back end.
 
+mod log;
+mod queue;
+mod reserve;
 mod sql;
 mod worker;
 
@@ -9,7 +12,8 @@ use async_trait::async_trait;
 use rusqlite::Connection;
 use tokio::sync::{mpsc, oneshot};
 
-use self::worker::{Operation, Reply};
+use self::queue::{Edit, Operation, PendingEdit, Queue};
+use self::worker::Worker;
 use super::{Backend, Item, Key, Page, Query, StoreError, Write, Written};
 
 pub struct Sqlite(mpsc::UnboundedSender<Operation>);
@@ -21,23 +25,25 @@ impl Sqlite {
             std::fs::create_dir_all(folder).map_err(|error| failed(&error))?;
         }
         let connection = sql::open(path).map_err(|error| failed(&error))?;
+        let worker = Worker::new(connection, path).map_err(|error| failed(&error))?;
         let (sender, operations) = mpsc::unbounded_channel();
-        tokio::spawn(worker::serve(connection, operations));
+        tokio::spawn(worker.serve(Queue::new(operations)));
         Ok(Self(sender))
     }
 
-    async fn run<T: Send + 'static>(
+    async fn read<T: Send + 'static>(
         &self,
-        writes: bool,
-        work: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
+        read: impl FnOnce(&Connection) -> rusqlite::Result<T> + Send + 'static,
     ) -> Result<T, StoreError> {
-        let (sender, answer) = oneshot::channel();
-        let run = Box::new(move |connection: Result<&Connection, StoreError>| -> Reply {
-            let result = connection.and_then(|connection| work(connection).map_err(unreachable));
-            Box::new(move |committed| drop(sender.send(committed.and(result))))
-        });
+        let (reply, answer) = oneshot::channel();
         // If the worker is gone, the dropped sender reports it below.
-        self.0.send(Operation { writes, run }).ok();
+        self.0.send(Operation::Read(Box::new(move |connection| drop(reply.send(read(connection)))))).ok();
+        answer.await.map_err(unreachable)?.map_err(unreachable)
+    }
+
+    async fn edit(&self, edit: Edit) -> Result<Written, StoreError> {
+        let (reply, answer) = oneshot::channel();
+        self.0.send(Operation::Edit(PendingEdit { edit, reply })).ok();
         answer.await.map_err(unreachable)?
     }
 }
@@ -45,23 +51,23 @@ impl Sqlite {
 #[async_trait]
 impl Backend for Sqlite {
     async fn get(&self, key: Key) -> Result<Option<Item>, StoreError> {
-        self.run(false, move |connection| sql::get(connection, &key)).await
+        self.read(move |connection| sql::get(connection, &key)).await
     }
 
     async fn write(&self, write: Write) -> Result<Written, StoreError> {
-        self.run(true, move |connection| sql::write(connection, write)).await
+        self.edit(Edit::One(write)).await
     }
 
     async fn transact(&self, writes: Vec<Write>) -> Result<bool, StoreError> {
-        self.run(true, move |connection| sql::write_all(connection, writes)).await
+        Ok(matches!(self.edit(Edit::All(writes)).await?, Written::Applied(_)))
     }
 
     async fn delete(&self, key: Key) -> Result<(), StoreError> {
-        self.run(true, move |connection| sql::delete(connection, &key)).await
+        self.edit(Edit::Delete(key)).await.map(drop)
     }
 
     async fn query(&self, query: Query) -> Result<Page, StoreError> {
-        self.run(false, move |connection| sql::query(connection, &query)).await
+        self.read(move |connection| sql::query(connection, &query)).await
     }
 }
 

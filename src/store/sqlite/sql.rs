@@ -20,6 +20,7 @@ const SCHEMA: &str = "
     PRAGMA synchronous = OFF;
     PRAGMA journal_mode = WAL;
     PRAGMA wal_autocheckpoint = 0;
+    PRAGMA journal_size_limit = 67108864;
     CREATE TABLE IF NOT EXISTS items (
         pk TEXT NOT NULL, sk TEXT NOT NULL, ttl INTEGER, lp TEXT, ls TEXT, li TEXT, attrs TEXT NOT NULL,
         PRIMARY KEY (pk, sk)
@@ -61,13 +62,18 @@ pub fn run(connection: &Connection, statement: &str) -> Result<()> {
     connection.prepare_cached(statement)?.execute([]).map(drop)
 }
 
+pub fn number(connection: &Connection, statement: &str) -> Result<u64> {
+    connection.prepare_cached(statement)?.query_row([], |row| row.get(0)).map(i64::unsigned_abs)
+}
+
 pub fn get(connection: &Connection, key: &Key) -> Result<Option<Item>> {
     let mut select = connection.prepare_cached("SELECT pk, sk, attrs FROM items WHERE pk = ?1 AND sk = ?2")?;
     select.query_row([&key.partition, &key.sort], whole_item).optional()
 }
 
-pub fn write(connection: &Connection, write: Write) -> Result<Written> {
-    let current = get(connection, &write.key)?;
+pub fn write(connection: &Connection, write: &Write) -> Result<Written> {
+    let needs_current = !write.replaces || !write.conditions.is_empty();
+    let current = if needs_current { get(connection, &write.key)? } else { None };
     if !write.admits(current.as_ref()) {
         return Ok(Written::Refused(current));
     }
@@ -97,18 +103,22 @@ pub fn write(connection: &Connection, write: Write) -> Result<Written> {
     Ok(Written::Applied(is_update.then_some(item)))
 }
 
-pub fn write_all(connection: &Connection, writes: Vec<Write>) -> Result<bool> {
+pub fn write_all(connection: &Connection, writes: &[Write]) -> Result<Written> {
     // A savepoint copies every page that is then changed, and one write is whole or not without it.
-    let is_single = writes.len() == 1;
-    let savepoint = |statement| if is_single { Ok(()) } else { run(connection, statement) };
-    savepoint("SAVEPOINT together")?;
-    let mut results = writes.into_iter().map(|one| write(connection, one));
-    let stopped = results.find(|result| !matches!(result, Ok(Written::Applied(_))));
-    if stopped.is_some() {
-        savepoint("ROLLBACK TO together")?;
+    if let [only] = writes {
+        return write(connection, only);
     }
-    savepoint("RELEASE together")?;
-    Ok(stopped.transpose()?.is_none())
+    run(connection, "SAVEPOINT together")?;
+    let mut results = writes.iter().map(|one| write(connection, one));
+    let stopped = results.find(|result| !matches!(result, Ok(Written::Applied(_))));
+    // A full disk has rolled back the whole transaction already.
+    if !connection.is_autocommit() {
+        if stopped.is_some() {
+            run(connection, "ROLLBACK TO together")?;
+        }
+        run(connection, "RELEASE together")?;
+    }
+    stopped.unwrap_or(Ok(Written::Applied(None)))
 }
 
 pub fn delete(connection: &Connection, key: &Key) -> Result<()> {
@@ -131,18 +141,6 @@ pub fn sweep(connection: &Connection, after: i64, rows: usize) -> Result<i64> {
     let mut delete = connection.prepare_cached("DELETE FROM items WHERE rowid > ?1 AND rowid <= ?2 AND ttl < ?3")?;
     delete.execute([after, last.unwrap_or(i64::MAX), clock::now().as_second()])?;
     Ok(last.unwrap_or(0))
-}
-
-/// The pages of the log that no checkpoint has copied yet.
-pub fn log_pages(connection: &Connection) -> Result<i64> {
-    connection
-        .prepare_cached("PRAGMA wal_checkpoint(NOOP)")?
-        .query_row([], |row| Ok(row.get::<_, i64>(1)? - row.get::<_, i64>(2)?))
-}
-
-/// Copies the log into the database, as far as that needs no waiting for others.
-pub fn checkpoint(connection: &Connection) -> Result<()> {
-    connection.query_row("PRAGMA wal_checkpoint(PASSIVE)", [], |_| Ok(()))
 }
 
 pub fn query(connection: &Connection, query: &Query) -> Result<Page> {

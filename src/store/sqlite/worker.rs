@@ -4,116 +4,184 @@
 //! A few statements run on the runtime's own thread, as they take less time than waking another would. A large
 //! batch, a wait for another process and a wait for the disk do not hold that thread.
 
+use std::io;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
-use rusqlite::Connection;
-use tokio::sync::mpsc::UnboundedReceiver;
+use rusqlite::{Connection, ErrorCode};
 use tokio::task::{JoinError, spawn_blocking};
 use tokio::time::sleep;
 
+use super::log::{self, Log};
+use super::queue::{Edit, PendingEdit, Queue};
+use super::reserve::Reserve;
 use super::{sql, unreachable};
-use crate::store::StoreError;
+use crate::store::{StoreError, Written};
 
-const MAX_BATCH: usize = 256;
 const SMALL_BATCH: usize = 8;
 const WRITES_PER_SWEEP: usize = 64;
-const LOG_PAGES_PER_CHECKPOINT: i64 = 8000;
 const LOCK_POLL: Duration = Duration::from_millis(1);
 
-/// Tells an operation's caller how its batch ended.
-pub type Reply = Box<dyn FnOnce(Result<(), StoreError>) + Send>;
-
-pub type Work = Box<dyn FnOnce(Result<&Connection, StoreError>) -> Reply + Send>;
-
-pub struct Operation {
-    pub writes: bool,
-    pub run: Work,
-}
-
-struct Worker {
+pub struct Worker {
     connection: Connection,
+    page_bytes: u64,
+    log: Log,
+    reserve: Reserve,
     /// Writes since the last sweep.
     unswept: usize,
     swept_to: i64,
-    log_is_full: bool,
+    /// On a disk that stays full, sweeping every row must not take all the time.
+    next_whole_sweep: Instant,
 }
 
-/// Ends when the store is dropped, or the runtime is.
-pub async fn serve(connection: Connection, mut operations: UnboundedReceiver<Operation>) -> Result<(), JoinError> {
-    // Processes that live only briefly must sweep too, and not all the same rows.
-    let swept_to = sql::any_row(&connection).unwrap_or_default();
-    let mut worker = Worker { connection, unswept: WRITES_PER_SWEEP, swept_to, log_is_full: false };
-    let mut batch = Vec::new();
-    while operations.recv_many(&mut batch, MAX_BATCH).await > 0 {
-        for read in batch.extract_if(.., |operation| !operation.writes) {
-            (read.run)(Ok(&worker.connection))(Ok(()));
-        }
-        if batch.is_empty() {
-            continue;
-        }
-        let began = worker.begin().await;
-        let writes = std::mem::take(&mut batch);
-        let is_small = writes.len() <= SMALL_BATCH;
-        let commit = move || (worker.commit(&began, writes), worker);
-        let (replies, committed);
-        ((replies, committed), worker) = if is_small { commit() } else { spawn_blocking(commit).await? };
-        replies.into_iter().for_each(|reply| reply(committed.clone()));
-        if worker.log_is_full {
-            worker = spawn_blocking(move || worker.checkpoint()).await?;
-        }
-    }
-    Ok(())
+/// Why a whole batch was not committed.
+#[derive(Debug, thiserror::Error)]
+enum CommitError {
+    #[error(transparent)]
+    Sql(#[from] rusqlite::Error),
+    #[error("there is no room for the database to grow: {0}")]
+    NoRoom(#[from] io::Error),
+    #[error("another process keeps the database locked")]
+    Locked,
 }
+
+type Outcomes = Vec<Result<Written, StoreError>>;
 
 impl Worker {
-    async fn begin(&mut self) -> Result<(), StoreError> {
-        let connection = &mut self.connection;
-        let since = Instant::now();
-        while !sql::try_begin(connection).map_err(unreachable)? {
-            if since.elapsed() > sql::BUSY_LIMIT {
-                return Err(unreachable("another process keeps the database locked"));
+    pub fn new(connection: Connection, path: &Path) -> rusqlite::Result<Self> {
+        Ok(Self {
+            page_bytes: sql::number(&connection, "PRAGMA page_size")?,
+            log: Log::of(path),
+            reserve: Reserve::beside(path),
+            unswept: WRITES_PER_SWEEP,
+            // Processes that live only briefly must sweep too, and not all the same rows.
+            swept_to: sql::any_row(&connection).unwrap_or_default(),
+            next_whole_sweep: Instant::now(),
+            connection,
+        })
+    }
+
+    /// Ends when the store is dropped, or the runtime is.
+    pub async fn serve(mut self, mut queue: Queue) -> Result<(), JoinError> {
+        while queue.wait().await {
+            if !queue.must_write_first() {
+                queue.serve_reads(&self.connection);
             }
-            sleep(LOCK_POLL).await;
+            if queue.has_edits() {
+                let began = self.begin(&mut queue).await;
+                self = self.write(began, queue.next_batch()).await?;
+            }
+            queue.serve_reads(&self.connection);
         }
         Ok(())
     }
 
-    fn commit(
-        &mut self,
-        began: &Result<(), StoreError>,
-        writes: Vec<Operation>,
-    ) -> (Vec<Reply>, Result<(), StoreError>) {
-        self.unswept += writes.len();
-        if began.is_ok() && self.unswept >= WRITES_PER_SWEEP {
-            self.sweep().unwrap_or_else(|error| tracing::warn!(%error, "expired rows were not dropped"));
+    /// Takes the write lock. Reads go on while another process has it.
+    async fn begin(&mut self, queue: &mut Queue) -> Result<(), CommitError> {
+        let since = Instant::now();
+        while !sql::try_begin(&self.connection)? {
+            if since.elapsed() > sql::BUSY_LIMIT {
+                return Err(CommitError::Locked);
+            }
+            queue.serve_reads(&self.connection);
+            sleep(LOCK_POLL).await;
+            queue.take_arrivals();
         }
-        let connection = &self.connection;
-        // Some errors, such as a full disk, roll the transaction back; later writes must not then run outside it.
-        let open = || match began {
-            Ok(()) if connection.is_autocommit() => Err(unreachable("the transaction was rolled back")),
-            began => began.clone().map(|()| connection),
-        };
-        let replies = writes.into_iter().map(|write| (write.run)(open())).collect();
-        let committed = open().and_then(|connection| sql::run(connection, "COMMIT").map_err(unreachable));
-        if !connection.is_autocommit() {
-            sql::run(connection, "ROLLBACK").ok();
+        Ok(())
+    }
+
+    async fn write(mut self, began: Result<(), CommitError>, mut batch: Vec<PendingEdit>) -> Result<Self, JoinError> {
+        let mut outcomes;
+        let is_small = batch.len() <= SMALL_BATCH;
+        let commit = move || (began.and_then(|()| self.commit(&batch)), self, batch);
+        (outcomes, self, batch) = if is_small { commit() } else { spawn_blocking(commit).await? };
+        if outcomes.as_ref().is_err_and(CommitError::may_be_a_full_disk) {
+            (outcomes, self, batch) = spawn_blocking(move || (self.make_room_and_commit(&batch), self, batch)).await?;
+        }
+        let outcomes = outcomes.unwrap_or_else(|error| batch.iter().map(|_| Err(unreachable(&error))).collect());
+        for (pending, outcome) in batch.into_iter().zip(outcomes) {
+            pending.reply.send(outcome).ok();
         }
         if self.unswept == 0 {
-            self.log_is_full = sql::log_pages(connection).is_ok_and(|pages| pages >= LOG_PAGES_PER_CHECKPOINT);
+            self.log.fold_if_long(&self.connection);
         }
-        (replies, committed)
+        Ok(self)
     }
 
-    /// Looks at twice the rows that the writes can have added, so that sweeping keeps ahead.
-    fn sweep(&mut self) -> rusqlite::Result<()> {
-        self.swept_to = sql::sweep(&self.connection, self.swept_to, 2 * std::mem::take(&mut self.unswept))?;
-        Ok(())
+    /// Ends the open transaction in one way or the other.
+    fn commit(&mut self, batch: &[PendingEdit]) -> Result<Outcomes, CommitError> {
+        let outcomes = self.try_commit(batch);
+        if !self.connection.is_autocommit() {
+            sql::run(&self.connection, "ROLLBACK").ok();
+        }
+        outcomes
     }
 
-    fn checkpoint(self) -> Self {
-        if let Err(error) = sql::checkpoint(&self.connection) {
-            tracing::warn!(%error, "the database's log was not folded into it");
+    fn try_commit(&mut self, batch: &[PendingEdit]) -> Result<Outcomes, CommitError> {
+        self.unswept += batch.len();
+        if self.unswept >= WRITES_PER_SWEEP {
+            // Twice the rows that the writes can have added, so that sweeping keeps ahead.
+            let rows = 2 * std::mem::take(&mut self.unswept);
+            self.swept_to = sql::sweep(&self.connection, self.swept_to, rows)?;
         }
-        Self { log_is_full: false, ..self }
+        let mut outcomes = Outcomes::with_capacity(batch.len());
+        for pending in batch {
+            match self.apply(&pending.edit) {
+                // Such an error may have rolled the transaction back, and later writes must not run outside it.
+                Err(error) if is_from_the_disk(&error) || self.connection.is_autocommit() => return Err(error.into()),
+                outcome => outcomes.push(outcome.map_err(unreachable)),
+            }
+        }
+        self.reserve.cover(sql::number(&self.connection, "PRAGMA page_count")? * self.page_bytes)?;
+        sql::run(&self.connection, "COMMIT")?;
+        Ok(outcomes)
     }
+
+    fn apply(&self, edit: &Edit) -> rusqlite::Result<Written> {
+        match edit {
+            Edit::One(write) => sql::write(&self.connection, write),
+            Edit::All(writes) => sql::write_all(&self.connection, writes),
+            Edit::Delete(key) => sql::delete(&self.connection, key).map(|()| Written::Applied(None)),
+        }
+    }
+
+    fn make_room_and_commit(&mut self, batch: &[PendingEdit]) -> Result<Outcomes, CommitError> {
+        self.reserve.give_up();
+        log::empty(&self.connection)?;
+        let began = Instant::now();
+        if began >= self.next_whole_sweep {
+            let swept = self.sweep_every_row();
+            self.next_whole_sweep = began + 5 * began.elapsed();
+            swept?;
+        }
+        sql::run(&self.connection, "BEGIN IMMEDIATE")?;
+        self.commit(batch)
+    }
+
+    /// In small steps, as there is little room for their log.
+    fn sweep_every_row(&self) -> rusqlite::Result<()> {
+        let step = |after| sql::sweep(&self.connection, after, WRITES_PER_SWEEP);
+        let mut after = 0;
+        loop {
+            after = step(after).or_else(|_| log::empty(&self.connection).and_then(|()| step(after)))?;
+            if after == 0 {
+                return log::empty(&self.connection);
+            }
+        }
+    }
+}
+
+impl CommitError {
+    fn may_be_a_full_disk(&self) -> bool {
+        match self {
+            Self::Sql(error) => is_from_the_disk(error),
+            Self::NoRoom(_) => true,
+            Self::Locked => false,
+        }
+    }
+}
+
+/// SQLite reports a quota that is used up as a failure of I/O.
+fn is_from_the_disk(error: &rusqlite::Error) -> bool {
+    matches!(error.sqlite_error_code(), Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure))
 }

@@ -1,0 +1,116 @@
+"""Compares waypost with two gateways written in Rust, on the same calls to the same provider."""
+
+import json
+import subprocess
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from statistics import median
+from tempfile import NamedTemporaryFile
+
+from subjects import Bench, Endpoint, rpc
+from timing import ANSWERED, in_turns, latency, load, table
+from workloads import AGENTS_TURN, SHORT_CHAT, Workload, nginx
+
+PYTHON = Path(__file__).parent.parent / ".tools/peers/bin/python"
+CHAT_PATH = "/v1/chat/completions"
+ROUNDS = 5
+SECONDS = 3
+
+SERVE = """
+import signal, sys
+{start}
+print(server.base_url, file=open(sys.argv[2], "w"), flush=True)
+signal.pause()
+"""
+TENSORZERO_CONFIG = """
+[gateway]
+observability.enabled = false
+disable_pseudonymous_usage_analytics = true
+
+[models.m0]
+routing = ["p"]
+providers.p = {{ type = "openai", model_name = "m0", api_base = "{url}", api_key_location = "none" }}
+"""
+TENSORZERO = """
+from tensorzero.tensorzero import _start_http_gateway as start
+server = start(config_file=sys.argv[1], clickhouse_url=None, postgres_url=None, valkey_url=None, async_setup=False)
+"""
+SWITCHYARD_CONFIG = """
+schema_version = 1
+llm_clients.p = {{ format = "openai_chat", base_url = "{url}" }}
+targets.m0 = {{ id = "m0", llm_client = "p" }}
+routes.chat = {{ id = "chat", type = "passthrough", target = "m0" }}
+"""
+SWITCHYARD = """
+from switchyard_rust.server import Server
+server = Server(sys.argv[1])
+"""
+
+
+def chat(workload: Workload, model: str) -> bytes:
+    streaming = {"stream": True, "stream_options": {"include_usage": True}} if workload.is_streamed else {}
+    return json.dumps({"model": model, "messages": workload.messages, **streaming}).encode()
+
+
+@contextmanager
+def peer(start: str, config: str, path: str, body: bytes) -> Iterator[Endpoint]:
+    """Both are Rust servers inside a Python package, and no call passes through Python."""
+    program = SERVE.format(start=start)
+    with NamedTemporaryFile("w", suffix=".toml") as file, NamedTemporaryFile("r") as address:
+        file.write(config)
+        file.flush()
+        command = [str(PYTHON), "-c", program, file.name, address.name]
+        with subprocess.Popen(command, env={}, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+            try:
+                while not (url := address.read()):
+                    assert process.poll() is None, f"It did not start: {start}"
+                yield Endpoint(int(url.split(":")[2].split("/")[0]), path, {}, body, process.pid)
+            finally:
+                process.kill()
+
+
+@contextmanager
+def gateways(bench: Bench, workload: Workload) -> Iterator[dict[str, Endpoint]]:
+    url = f"http://127.0.0.1:{bench.provider_port}/{workload.plain_path}/v1"
+    method = "message/stream" if workload.is_streamed else "message/send"
+    with ExitStack() as stack:
+
+        def waypost(path: str, body: bytes) -> Endpoint:
+            folder = stack.enter_context(bench.folder(workload.streamed_path))
+            return replace(stack.enter_context(bench.waypost(folder)), path=path, body=body)
+
+        to_tensorzero = chat(workload, "tensorzero::model_name::m0")
+        tensorzero = peer(TENSORZERO, TENSORZERO_CONFIG.format(url=url), f"/openai{CHAT_PATH}", to_tensorzero)
+        switchyard = peer(SWITCHYARD, SWITCHYARD_CONFIG.format(url=url), CHAT_PATH, chat(workload, "chat"))
+        yield {
+            f"waypost `{CHAT_PATH}`": waypost(CHAT_PATH, chat(workload, "auto")),
+            "waypost `/a2a`": waypost("/a2a", rpc(method, {"messages": workload.messages})),
+            "TensorZero": stack.enter_context(tensorzero),
+            "Switchyard": stack.enter_context(switchyard),
+        }
+
+
+def compare(bench: Bench, workload: Workload) -> None:
+    direct = Endpoint(bench.provider_port, f"/{workload.plain_path}{CHAT_PATH}", {}, chat(workload, "m0"))
+    calls = 30 if workload.is_streamed else 500
+    with gateways(bench, workload) as endpoints:
+        for endpoint in endpoints.values():
+            assert ANSWERED in endpoint.call(endpoint.connect())
+            latency(endpoint, 4 * calls)
+        own, *times = in_turns(10, *(partial(latency, to, calls) for to in [direct, *endpoints.values()]))
+        rounds = [[load(endpoint, SECONDS) for endpoint in endpoints.values()] for _ in range(ROUNDS)]
+    rows = []
+    for name, time, loads in zip(endpoints, times, zip(*rounds, strict=True), strict=True):
+        rate = median(rate for rate, _ in loads)
+        processor = median(processor for _, processor in loads)
+        rows.append((name, round((time - own) * 1000), round(rate), round(processor * 1000)))
+    table([workload.name, "Added µs", "Calls a second", "CPU µs a call"], rows)
+
+
+def peers(bench: Bench) -> None:
+    with nginx() as port:
+        for workload in (SHORT_CHAT, AGENTS_TURN):
+            compare(Bench(bench.binary, port), workload)

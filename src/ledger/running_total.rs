@@ -1,0 +1,44 @@
+//! Today's cost as one counter in each shard, so that the daily cap need not sum a row for every key and model.
+//!
+//! It costs each call another write, so it is kept only under a cap, and only on a day that has many rows. It
+//! therefore misses the start of the day, and only its growth since a sum of the rows means anything.
+
+use std::time::Duration;
+
+use futures_util::future::try_join_all;
+use jiff::civil::Date;
+
+use super::{Ledger, from_picos, picos};
+use crate::clock;
+use crate::money::Usd;
+use crate::store::{Key, StoreError, Write};
+
+/// Every instance counts from this many rows on, well before any relies on the count.
+const ROWS_TO_COUNT: usize = 200;
+pub(super) const ROWS_TO_RELY: usize = 2 * ROWS_TO_COUNT;
+const KEPT: Duration = Duration::from_secs(2 * 86_400);
+const COST: &str = "cost";
+
+impl Ledger {
+    pub(super) fn keeps_running_total(&self) -> bool {
+        self.has_daily_cap && self.last_known_today().is_some_and(|today| today.rows() >= ROWS_TO_COUNT)
+    }
+
+    /// The write that goes with usage of this `cost`, if one does.
+    pub(super) fn running_total_addition(&self, cost: Usd) -> Option<Write> {
+        self.keeps_running_total().then(|| {
+            let now = clock::now();
+            let counter = Write::update(key(fastrand::u16(..self.shards), clock::day(now)));
+            counter.add(COST, picos(cost)).expires(clock::after(clock::start_of(clock::day(now)), KEPT))
+        })
+    }
+
+    pub(super) async fn running_total(&self, day: Date) -> Result<Usd, StoreError> {
+        let counters = try_join_all((0..self.shards).map(|shard| self.store.get(key(shard, day)))).await?;
+        Ok(counters.into_iter().flatten().map(|counter| from_picos(counter.number(COST))).sum())
+    }
+}
+
+fn key(shard: u16, day: Date) -> Key {
+    Key::new(format!("running#{shard}"), day.to_string())
+}

@@ -1,0 +1,161 @@
+//! Accepts connections, and keeps those that ask for nothing from crowding out those that do.
+
+use std::collections::HashMap;
+use std::convert::Infallible;
+use std::net::IpAddr;
+use std::pin::pin;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use axum::body::Body;
+use axum::extract::Request;
+use axum::response::Response;
+use futures_util::future::BoxFuture;
+use http_body_util::BodyExt;
+use hyper::body::Incoming;
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioIo, TokioTimer};
+use socket2::SockRef;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::cache::lock;
+
+const BACKLOG: i32 = 4096;
+/// For the store, the log and the like.
+const OTHER_FILES: u64 = 128;
+const MOST_IDLE: usize = 1024;
+/// A connection that has been idle for less may be about to send its request.
+const LEAST_IDLE_TIME: Duration = Duration::from_secs(1);
+const FIRST_REQUEST_WAIT: Duration = Duration::from_secs(10);
+/// Over the 60 s for which load balancers commonly keep a connection.
+const NEXT_REQUEST_WAIT: Duration = Duration::from_secs(75);
+/// This also limits a request's headers.
+const BUFFER_BYTES: usize = 64 << 10;
+const PAUSE: Duration = Duration::from_millis(5);
+
+pub(super) type Handler = Arc<dyn Fn(Request, IpAddr) -> BoxFuture<'static, Response> + Send + Sync>;
+
+/// The connections that have no request under way, by their numbers: since when, and how to close each.
+type Idle = Arc<Mutex<HashMap<u64, (Instant, CancellationToken)>>>;
+
+struct Connection {
+    number: u64,
+    idle: Idle,
+    close: CancellationToken,
+    has_asked: AtomicBool,
+}
+
+/// Lives from a request's headers to the end of its response.
+struct Busy(Arc<Connection>);
+
+/// Returns once `stopping` has fired and every response has ended.
+pub(super) async fn accept(listener: TcpListener, handler: Handler, stopping: CancellationToken) {
+    SockRef::from(&listener).listen(BACKLOG).ok();
+    // Each call also needs a connection to its provider.
+    let files = rlimit::increase_nofile_limit(u64::MAX).unwrap_or(u64::MAX);
+    let most_open = (files.saturating_sub(OTHER_FILES) / 2).max(1);
+    let open = TaskTracker::new();
+    let idle = Idle::default();
+    let accept_all = async {
+        for number in 0.. {
+            let Ok((socket, peer)) = listener.accept().await else {
+                close_longest_idle(&idle);
+                sleep(PAUSE).await;
+                continue;
+            };
+            while (open.len() as u64 >= most_open || lock(&idle).len() >= MOST_IDLE) && !close_longest_idle(&idle) {
+                sleep(PAUSE).await;
+            }
+            let connection =
+                Connection { number, idle: idle.clone(), close: CancellationToken::new(), has_asked: false.into() };
+            connection.become_idle();
+            open.spawn(Arc::new(connection).serve(socket, peer.ip(), handler.clone(), stopping.child_token()));
+        }
+    };
+    stopping.run_until_cancelled(accept_all).await;
+    drop(listener);
+    open.close();
+    open.wait().await;
+}
+
+/// Returns whether there was one to close.
+fn close_longest_idle(idle: &Idle) -> bool {
+    let mut idle = lock(idle);
+    let longest = idle.iter().min_by_key(|(_, (since, _))| *since);
+    let number = longest.filter(|(_, (since, _))| since.elapsed() >= LEAST_IDLE_TIME).map(|(number, _)| *number);
+    number.and_then(|number| idle.remove(&number)).map(|(_, close)| close.cancel()).is_some()
+}
+
+impl Connection {
+    async fn serve(self: Arc<Self>, socket: TcpStream, peer: IpAddr, handler: Handler, stopping: CancellationToken) {
+        // Without this, a token can wait 40 ms for the acknowledgement of the one before.
+        socket.set_nodelay(true).ok();
+        // A client that takes no byte for this long is dropped, with all that was kept for it.
+        #[cfg(target_os = "linux")]
+        SockRef::from(&socket).set_tcp_user_timeout(Some(Duration::from_secs(60))).ok();
+        let service = service_fn(|request: Request<Incoming>| {
+            let busy = Busy::begin(self.clone());
+            let response = handler(request.map(Body::new), peer);
+            async move { Ok::<_, Infallible>(response.await.map(|body| busy.until_the_end_of(body))) }
+        });
+        let mut http = http1::Builder::new();
+        http.timer(TokioTimer::new()).header_read_timeout(NEXT_REQUEST_WAIT).max_buf_size(BUFFER_BYTES);
+        let exchanges = async {
+            let mut exchanges = pin!(http.serve_connection(TokioIo::new(socket), service));
+            if stopping.run_until_cancelled(&mut exchanges).await.is_none() {
+                exchanges.as_mut().graceful_shutdown();
+                exchanges.await.ok();
+            }
+        };
+        tokio::select! {
+            biased;
+            () = exchanges => {}
+            () = self.close.cancelled() => {}
+            () = self.never_asks() => {}
+        }
+    }
+
+    async fn never_asks(&self) {
+        sleep(FIRST_REQUEST_WAIT).await;
+        if self.has_asked.load(Ordering::Relaxed) {
+            std::future::pending().await
+        }
+    }
+
+    fn become_idle(&self) {
+        lock(&self.idle).insert(self.number, (Instant::now(), self.close.clone()));
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        lock(&self.idle).remove(&self.number);
+    }
+}
+
+impl Busy {
+    fn begin(connection: Arc<Connection>) -> Self {
+        connection.has_asked.store(true, Ordering::Relaxed);
+        lock(&connection.idle).remove(&connection.number);
+        Self(connection)
+    }
+
+    /// The closure owns this value, and is dropped with the body.
+    fn until_the_end_of(self, body: Body) -> Body {
+        Body::new(body.map_err(move |error| {
+            let _busy = &self;
+            error
+        }))
+    }
+}
+
+impl Drop for Busy {
+    fn drop(&mut self) {
+        self.0.become_idle();
+    }
+}

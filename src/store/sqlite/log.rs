@@ -1,0 +1,61 @@
+//! Keeps the write-ahead log short, also while several processes write to it without a pause.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use rusqlite::{Connection, Result};
+use tokio::task::{JoinHandle, spawn_blocking};
+
+const PAGES_PER_FOLD: i64 = 8000;
+/// How much the log grows before the next try, if another program's long read kept it from starting over.
+const PAGES_PER_RETRY: i64 = 2000;
+/// All writers wait this long for such a reader.
+const RESTART_PATIENCE: Duration = Duration::from_millis(250);
+
+pub struct Log {
+    database: PathBuf,
+    fold_at: i64,
+    folding: Option<JoinHandle<()>>,
+}
+
+impl Log {
+    pub fn of(database: &Path) -> Self {
+        Self { database: database.into(), fold_at: PAGES_PER_FOLD, folding: None }
+    }
+
+    /// Has another thread copy a long log into the database, while reads and writes go on.
+    pub fn fold_if_long(&mut self, connection: &Connection) {
+        let pages = pages(connection).unwrap_or_default();
+        if pages < PAGES_PER_FOLD {
+            self.fold_at = PAGES_PER_FOLD;
+        }
+        if pages < self.fold_at || self.folding.as_ref().is_some_and(|folding| !folding.is_finished()) {
+            return;
+        }
+        self.fold_at = pages + PAGES_PER_RETRY;
+        let database = self.database.clone();
+        self.folding = Some(spawn_blocking(move || {
+            if let Err(error) = fold(&database) {
+                tracing::warn!(%error, "the database's log was not folded into it");
+            }
+        }));
+    }
+}
+
+/// Copies the log into the database, and gives its room back to the disk.
+pub fn empty(connection: &Connection) -> Result<()> {
+    connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()))
+}
+
+fn pages(connection: &Connection) -> Result<i64> {
+    connection.prepare_cached("PRAGMA wal_checkpoint(NOOP)")?.query_row([], |row| row.get(1))
+}
+
+/// The log starts over only if nothing was written since its last page was copied. So most of it is copied beside the
+/// writers, and the rest while they are held back.
+fn fold(database: &Path) -> Result<()> {
+    let connection = Connection::open(database)?;
+    connection.busy_timeout(RESTART_PATIENCE)?;
+    connection.query_row("PRAGMA wal_checkpoint(PASSIVE)", [], |_| Ok(()))?;
+    connection.query_row("PRAGMA wal_checkpoint(RESTART)", [], |_| Ok(()))
+}

@@ -1,0 +1,117 @@
+//! What waits for the connection, and when it has waited long enough.
+
+use std::time::Duration;
+
+use rusqlite::Connection;
+use tokio::sync::mpsc::UnboundedReceiver;
+use tokio::sync::oneshot;
+use tokio::time::{Instant, timeout_at};
+
+use crate::store::{Key, StoreError, Write, Written};
+
+const MAX_BATCH: usize = 256;
+/// How long writes that nobody waits for are gathered, so that they share a commit.
+const GATHERING_TIME: Duration = Duration::from_millis(5);
+
+type Read = Box<dyn FnOnce(&Connection) + Send>;
+
+pub enum Operation {
+    Read(Read),
+    Edit(PendingEdit),
+}
+
+pub struct PendingEdit {
+    pub edit: Edit,
+    pub reply: oneshot::Sender<Result<Written, StoreError>>,
+}
+
+pub enum Edit {
+    One(Write),
+    /// All of them or none.
+    All(Vec<Write>),
+    Delete(Key),
+}
+
+pub struct Queue {
+    arriving: UnboundedReceiver<Operation>,
+    reads: Vec<Read>,
+    edits: Vec<PendingEdit>,
+}
+
+impl PendingEdit {
+    fn can_wait(&self) -> bool {
+        match &self.edit {
+            Edit::One(write) => write.can_wait,
+            Edit::All(writes) => writes.iter().all(|write| write.can_wait),
+            Edit::Delete(_) => false,
+        }
+    }
+}
+
+impl Queue {
+    pub fn new(arriving: UnboundedReceiver<Operation>) -> Self {
+        Self { arriving, reads: Vec::new(), edits: Vec::new() }
+    }
+
+    /// Waits until there is work to do now. Returns false once there can be no more.
+    pub async fn wait(&mut self) -> bool {
+        if self.reads.is_empty() && self.edits.is_empty() {
+            let Some(operation) = self.arriving.recv().await else {
+                return false;
+            };
+            self.add(operation);
+        }
+        self.take_arrivals();
+        if self.reads.is_empty() && self.edits.iter().all(PendingEdit::can_wait) {
+            timeout_at(Instant::now() + GATHERING_TIME, self.gather()).await.ok();
+            self.take_arrivals();
+        }
+        true
+    }
+
+    /// Returns when something comes that cannot wait, or the batch is full.
+    async fn gather(&mut self) {
+        while self.edits.len() < MAX_BATCH
+            && let Some(operation) = self.arriving.recv().await
+        {
+            let can_wait = matches!(&operation, Operation::Edit(edit) if edit.can_wait());
+            self.add(operation);
+            if !can_wait {
+                return;
+            }
+        }
+    }
+
+    pub fn take_arrivals(&mut self) {
+        while let Ok(operation) = self.arriving.try_recv() {
+            self.add(operation);
+        }
+    }
+
+    /// A caller that did not wait for its write still expects to read it.
+    pub fn must_write_first(&self) -> bool {
+        self.edits.iter().any(PendingEdit::can_wait)
+    }
+
+    pub fn has_edits(&self) -> bool {
+        !self.edits.is_empty()
+    }
+
+    pub fn serve_reads(&mut self, connection: &Connection) {
+        for read in self.reads.drain(..) {
+            read(connection);
+        }
+    }
+
+    /// The oldest edits, as many as one transaction takes.
+    pub fn next_batch(&mut self) -> Vec<PendingEdit> {
+        self.edits.drain(..self.edits.len().min(MAX_BATCH)).collect()
+    }
+
+    fn add(&mut self, operation: Operation) {
+        match operation {
+            Operation::Read(read) => self.reads.push(read),
+            Operation::Edit(edit) => self.edits.push(edit),
+        }
+    }
+}
