@@ -74,8 +74,8 @@ impl Ledger {
         stop_at: Timestamp,
     ) -> Result<Held, StoreError> {
         let due = clock::after(stop_at, SETTLE_GRACE);
-        let mut hold = Hold::new(budget.period.key(owner), amount, due, Arc::clone(&*self.open_holds));
-        if self.is_on_sqlite && Arc::strong_count(&*self.open_holds) > MOST_HOLDS_IN_PLACE {
+        let mut hold = Hold::new(budget.period.key(owner), amount, due, Arc::downgrade(&self.open_holds));
+        if self.is_on_sqlite && Arc::weak_count(&self.open_holds) > MOST_HOLDS_IN_PLACE {
             hold = hold.with_own_item();
         }
         let (is_applied, item) = match self.write_budget(&hold, hold.take(budget)).await {
@@ -165,7 +165,11 @@ impl Ledger {
         }
         for hold in holds.into_iter().filter(|hold| hold.due <= now) {
             let mut writes = hold.release(hold.amount);
-            writes.push(self.addition(owner, UNSETTLED, Totals { requests: 1, cost: hold.amount, ..Totals::default() }));
+            writes.push(self.addition(
+                owner,
+                UNSETTLED,
+                Totals { requests: 1, cost: hold.amount, ..Totals::default() },
+            ));
             writes.extend(self.running_total_addition(hold.amount));
             self.store.transact(writes).await?;
             held = held.saturating_sub(hold.amount);

@@ -4,7 +4,7 @@
 //! time. So a process with many calls in flight gives each further hold an item of its own, and the budget's item has
 //! only their sum.
 
-use std::sync::Arc;
+use std::sync::Weak;
 
 use jiff::Timestamp;
 
@@ -32,14 +32,14 @@ pub struct Hold {
     /// Set on the first hold of a period. Settling it also charges the overdue holds of the period before, which
     /// later holds never look at.
     pub(super) opens: Option<Period>,
-    /// The ledger counts its open holds by the copies of this.
-    _counted: Option<Arc<()>>,
+    /// The ledger counts its open holds by these references.
+    _counted: Weak<()>,
 }
 
 impl Hold {
-    pub(super) fn new(key: Key, amount: Usd, due: Timestamp, counted: Arc<()>) -> Self {
+    pub(super) fn new(key: Key, amount: Usd, due: Timestamp, counted: Weak<()>) -> Self {
         let name = format!("{PREFIX}{}", unique_id());
-        Self { key, apart: None, name, amount, due, opens: None, _counted: Some(counted) }
+        Self { key, apart: None, name, amount, due, opens: None, _counted: counted }
     }
 
     pub(super) fn with_own_item(self) -> Self {
@@ -58,7 +58,7 @@ impl Hold {
                 amount: Usd::from_picos(amount),
                 due: clock::from_millis(due),
                 opens: None,
-                _counted: None,
+                _counted: Weak::new(),
             })
         };
         item.attrs.keys().filter(|name| name.starts_with(PREFIX)).map(read).collect()

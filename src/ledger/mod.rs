@@ -34,8 +34,8 @@ pub struct Ledger {
     has_daily_cap: bool,
     is_on_sqlite: bool,
     today: Arc<Cached<Today>>,
-    /// Each hold that this instance has open keeps a copy of the inner value.
-    open_holds: Arc<Arc<()>>,
+    /// Each hold that this instance has open keeps a weak reference to this.
+    open_holds: Arc<()>,
     /// Whether no caller waits for what is recorded through this handle.
     is_unawaited: bool,
     /// What is recorded through this handle is also put down to these tags, sorted and with commas between them.

@@ -38,7 +38,10 @@ pub(super) struct Alive {
 impl Liveness {
     pub fn new() -> Self {
         let now = Instant::now();
-        Self { runners: Mutex::default(), clocks: Clocks { steady: now, wall: clock::now(), leases_renewed_by: now }.into() }
+        Self {
+            runners: Mutex::default(),
+            clocks: Clocks { steady: now, wall: clock::now(), leases_renewed_by: now }.into(),
+        }
     }
 
     pub fn enter(self: &Arc<Self>, runner: &str) -> Alive {

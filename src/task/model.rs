@@ -227,7 +227,9 @@ impl Task {
     /// the caller's; [`Task::input`] still has it.
     pub fn metadata(&self) -> Metadata {
         let mut metadata = self.input.metadata.clone();
-        metadata.retain(|name, _| !SERVER_FACTS.contains(&name.as_str()));
+        // For a prompt, `model` is also an option, and stands until a model has been called.
+        let is_option = |name: &str| name == "model" && self.head.skill == "smart-routing";
+        metadata.retain(|name, _| is_option(name) || !SERVER_FACTS.contains(&name.as_str()));
         metadata.extend(self.result.clone());
         metadata
     }

@@ -36,7 +36,8 @@ impl Draft {
 
 impl Output {
     pub(super) fn new(task: Task, updates: UpdateSender) -> Self {
-        let draft = Draft { journal: Journal::new(task.head.log.pieces), bytes: json::size_as_answer(&task.text), task };
+        let draft =
+            Draft { journal: Journal::new(task.head.log.pieces), bytes: json::size_as_answer(&task.text), task };
         Self { draft: Mutex::new(draft), updates }
     }
 

@@ -176,7 +176,10 @@ impl Tasks {
             tokio::time::sleep_until(renewed).await;
             seen = self.peek(id).await?;
         }
-        let is_kept = |seen: &Stored| !seen.head.is_expired(now, self.ttl) || (seen.head.state().is_active() && self.liveness.runs_here(&seen.head));
+        let is_kept = |seen: &Stored| {
+            !seen.head.is_expired(now, self.ttl)
+                || (seen.head.state().is_active() && self.liveness.runs_here(&seen.head))
+        };
         let Some(seen) = seen.filter(is_kept) else {
             return Ok(None);
         };

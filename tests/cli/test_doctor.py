@@ -20,7 +20,7 @@ def examine(start, cli_for):
 
 def test_a_sound_deployment_passes(start, cli_for):
     lines = cli_for(start(config=SLOW).url)("doctor").stdout.splitlines()
-    checks = ["card", "key", "access", "config", "provider scripted", "streaming"]
+    checks = ["card", "key", "access", "config", "mcp", "v1", "provider scripted", "streaming"]
     assert [line.split(":")[0] for line in lines] == [f"ok    {check}" for check in checks]
 
 

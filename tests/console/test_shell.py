@@ -112,7 +112,8 @@ def test_html_shows_as_text(console, server):
     go(console, "Tasks")
     shows(HTML)
     rows(console).first.get_by_role("link").click()
-    shows(f"You said: {HTML}")
+    # An answer is Markdown, in which an entity stands for its character.
+    shows(f"You said: {HTML.replace('&amp;', '&')}")
     follow(console, "Its call")
     shows("<b>tag</b>")
     go(console, "Spend")

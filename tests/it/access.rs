@@ -45,7 +45,7 @@ async fn operator_routes_refuse_a_callers_key() {
             methods.as_object().unwrap().keys().map(move |method| (method.to_uppercase(), path))
         })
         .collect();
-    assert_eq!(routes.len(), 13);
+    assert_eq!(routes.len(), 19);
     for (method, path) in routes {
         assert_eq!(server.call(&method, path, json!({})).await.status, 403, "{method} {path}");
         assert_eq!(server.nobody().call(&method, path, json!({})).await.status, 401, "{method} {path}");

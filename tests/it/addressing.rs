@@ -72,7 +72,7 @@ async fn a_prompt_that_only_mentions_a_report_goes_to_a_model_as_it_was_written(
         "Which providers of health insurance cost the least?",
     ] {
         assert_eq!(task_at(&server, "/a2a", plain(prompt)).await["skill"], "smart-routing");
-        assert_eq!(world.provider.last_call().body["messages"][0]["content"], prompt);
+        assert_eq!(world.provider.last_call().transcript(), [format!("user: {prompt}")]);
     }
 }
 

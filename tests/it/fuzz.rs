@@ -3,7 +3,8 @@
 use crate::on_both_stores;
 use crate::support::agent::{Agent, Dialect, QUESTION, forecaster, result_of, tools};
 use crate::support::client::{envelope, message};
-use crate::support::models::ONE_ON_EACH_WIRE;
+use crate::support::files::{PDF, PNG};
+use crate::support::models::{ONE_ON_EACH_WIRE, RESPONSES_GPT};
 use crate::support::*;
 
 on_both_stores!(damaged_requests_are_answered);
@@ -131,6 +132,75 @@ async fn damaged_conversations_are_refused_or_fitted_to_their_target() {
         assert_eq!(world.provider.violations(), [""; 0], "{body}");
     }
     assert!(!world.logs().contains("panicked"));
+}
+
+/// A step of a tool loop with every kind of content, for each door under `/v1`.
+fn sound_model_calls(model: &str) -> [(&'static str, Value); 5] {
+    let mark = json!({"type": "ephemeral"});
+    let schema = json!({"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]});
+    let image = format!("data:image/png;base64,{PNG}");
+    let [conversation, _] = sound_conversations(model);
+    let mut chat = conversation["params"]["metadata"].clone();
+    chat["messages"] = conversation["params"]["messages"].clone();
+    chat.as_object_mut().unwrap().shift_remove("system");
+    let messages = json!({
+        "model": model, "max_tokens": 2000, "stream": true, "thinking": {"type": "enabled", "budget_tokens": 1024},
+        "system": [{"type": "text", "text": "Be brief.", "cache_control": mark}],
+        "tools": [{"name": "weather", "input_schema": schema}], "tool_choice": {"type": "auto"},
+        "messages": [
+            {"role": "user", "content": [
+                {"type": "text", "text": "Hi"},
+                {"type": "document", "source": {"type": "base64", "media_type": "application/pdf", "data": PDF}},
+            ]},
+            {"role": "assistant", "content": [
+                {"type": "thinking", "thinking": "Hm.", "signature": "wp1.0a1b2c3d.AAEC"},
+                {"type": "tool_use", "id": "toolu_1", "name": "weather", "input": {"city": "Oslo"}},
+            ]},
+            {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "toolu_1", "is_error": false, "content": [
+                {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": PNG}},
+            ]}]},
+        ],
+    });
+    let responses = json!({
+        "model": model, "instructions": "Be brief.", "reasoning": {"effort": "low"}, "stream": true, "metadata": {"tags": "a"},
+        "text": {"format": {"type": "json_schema", "name": "n", "schema": schema}},
+        "tools": [
+            {"type": "namespace", "name": "n", "tools": [{"type": "function", "name": "weather", "parameters": schema}]},
+            {"type": "custom", "name": "patch", "format": {"type": "grammar", "syntax": "lark", "definition": "start: /.+/"}},
+        ],
+        "input": [
+            {"role": "user", "content": [{"type": "input_text", "text": "Hi"}, {"type": "input_image", "image_url": image}]},
+            {"type": "reasoning", "summary": [{"type": "summary_text", "text": "Hm."}], "encrypted_content": "wp1.0a1b2c3d.AAEC"},
+            {"type": "function_call", "call_id": "call_1__at_abcdef", "name": "weather", "namespace": "n", "arguments": "{}"},
+            {"type": "function_call_output", "call_id": "call_1__at_abcdef", "output": "Rain"},
+        ],
+    });
+    let embeddings = json!({"model": "none", "input": [[1, 2], [3]], "dimensions": 2, "encoding_format": "base64"});
+    [
+        ("/v1/chat/completions", chat),
+        ("/v1/messages/count_tokens", messages.clone()),
+        ("/v1/messages", messages),
+        ("/v1/responses", responses),
+        ("/v1/embeddings", embeddings),
+    ]
+}
+
+#[tokio::test]
+async fn damaged_calls_to_a_model_are_answered_or_refused() {
+    let world = World::of_real_models().await;
+    let server = world.start().await;
+    let models = Vec::from_iter(ONE_ON_EACH_WIRE.into_iter().chain([RESPONSES_GPT]));
+    let mut random = fastrand::Rng::with_seed(seed());
+    let mut answered = 0;
+    for _ in 0..fuzz_cases(600) {
+        let model = random.choice(&models).unwrap();
+        let (path, mut body) = random.choice(sound_model_calls(model)).unwrap();
+        damage(&mut body, &mut random);
+        let answer = server.post(path, body.clone()).await;
+        assert!(answer.status < 500 && !answer.body.to_string().contains("nternal error"), "{body}\n{answer:?}");
+        answered += usize::from(answer.status == 200);
+    }
+    assert!(answered > 50 && !world.logs().contains("panicked"), "{answered} were answered");
 }
 
 async fn damaged_requests_are_answered(backend: Backend) {

@@ -64,12 +64,24 @@ async fn a_task_whose_client_left_is_finished_before_the_freeze() {
         Script::of([Step::text("a"), Step::Gate, Step::text("b"), Step::Pause(300), Step::text("c"), Step::Finish]),
     );
     let lambda = Lambda::deploy(&world).await;
-    let (id, frames) = lambda.stream(chat("Hi", json!({}))).await;
-    drop(frames);
-    pause(300).await;
-    world.provider.release(1);
-    lambda.recycle().await;
-    assert_has(&lambda.task(&id).await, json!({"state": "completed", "artifacts": [{"content": "abc"}]}));
+    for is_told in [false, true] {
+        lambda.function.passes_on_hang_ups.store(is_told, SeqCst);
+        let (id, frames) = lambda.stream(chat("Hi", json!({}))).await;
+        drop(frames);
+        pause(300).await;
+        world.provider.release(1);
+        lambda.recycle().await;
+        assert_has(&lambda.task(&id).await, json!({"state": "completed", "artifacts": [{"content": "abc"}]}));
+    }
+}
+
+#[tokio::test]
+#[ignore = "needs DynamoDB"]
+async fn a_response_with_no_body_states_its_length() {
+    let world = World::on(Backend::Dynamo).await;
+    let notification = json!({"jsonrpc": "2.0", "method": "notifications/initialized"});
+    let answer = Lambda::deploy(&world).await.post("/mcp", notification).await;
+    assert_eq!((answer.status, answer.header("content-length")), (202, "0"));
 }
 
 #[tokio::test]

@@ -19,6 +19,7 @@ mod golden;
 mod history;
 mod lambda;
 mod layers;
+mod load;
 mod mcp;
 mod money;
 mod omniroute;

@@ -39,7 +39,7 @@ async fn published_examples(client: &Client) {
         &sent.body,
         json!({"id": 1, "result": {"status": "completed", "output": {"recommended_combo": "openai/gpt-6.2-sol"}}}),
     );
-    assert_says(&sent["result"]["output"]["reasoning"], "a long prompt calls for medium");
+    assert_says(&sent["result"]["output"]["reasoning"], "a difficulty of 0.50 calls for medium");
 }
 
 async fn with_openai(backend: Backend) -> World {

@@ -88,3 +88,11 @@ async fn a_signal_to_stop_lets_tasks_finish_or_else_fails_and_charges_them() {
     assert_says(&endless.rest().await.1["metadata"]["error"], "The server was stopped");
     assert_eq!(column(&world.start().await.get("/api/usage").await["rows"], "target"), json!(["a/one", "b/two"]));
 }
+
+#[tokio::test]
+async fn a_secret_that_is_throttled_is_asked_for_again() {
+    let world = World::new().await.env("WAYPOST_SECRET_ID", "keys");
+    world.aws.cloud().secrets.insert("keys".into(), json!({"OMNIROUTE_API_KEY": "from-the-secret"}).to_string());
+    world.aws.cloud().secret_throttles = 2;
+    assert_eq!(world.start().await.with_key("from-the-secret").send(json!({})).await["task"]["state"], "completed");
+}

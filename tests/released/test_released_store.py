@@ -7,6 +7,7 @@ from support.servers import ADMIN_KEY, CALLER_KEY
 
 KEYS = FACTS["keys"]
 TASKS = {name: task["id"] for name, task in FACTS["tasks"].items()}
+PAUSED = [task for name, task in TASKS.items() if name.startswith("paused")]
 READS = [answer["name"] for answer in read_lines(recorded("answers.jsonl"))]
 
 
@@ -17,6 +18,22 @@ def only_fields_of(expected, actual):
     if isinstance(expected, list) and isinstance(actual, list) and len(expected) == len(actual):
         return [only_fields_of(*pair) for pair in zip(expected, actual, strict=True)]
     return actual
+
+
+def corrected(value):
+    """A recorded answer without the two things that the release got wrong."""
+    if isinstance(value, list):
+        return [corrected(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    value = {name: corrected(field) for name, field in value.items()}
+    # A provider is not locked out while one of its models is only resting.
+    if value.get("provider") == "mixed" and "blockedModels" in value:
+        value["state"] = "COOLDOWN"
+    # A skill that calls no model does not show its caller's `model` as a fact.
+    if value.get("id") in PAUSED and "metadata" in value:
+        del value["metadata"]["model"]
+    return value
 
 
 def send(server, text, key=CALLER_KEY, model="main/echo", **fields):
@@ -41,7 +58,8 @@ def test_a_read_gives_all_that_the_release_gave(unchanged, name):
     released = next(answer for answer in unchanged.recording.lines("answers.jsonl") if answer["name"] == name)
     status, answer = request(unchanged, *released["request"])
     assert status == 200
-    assert only_fields_of(released["answer"], comparable(answer)) == released["answer"]
+    expected = corrected(released["answer"])
+    assert only_fields_of(expected, comparable(answer)) == expected
 
 
 @pytest.mark.parametrize(

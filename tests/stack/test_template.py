@@ -79,10 +79,10 @@ def test_the_manual_lists_every_parameter(root, template):
 
 
 def test_no_route_is_set_apart_from_the_streaming_proxy(properties):
-    assert properties["Api"]["Body"]["paths"].keys() == {"/", "/{proxy+}"}
+    assert set(properties["Api"]["Body"]["paths"]) == {"/", "/{proxy+}"}
 
 
 def test_the_gateway_leaves_keys_and_preflights_to_the_function(properties):
     for methods in properties["Api"]["Body"]["paths"].values():
-        assert methods.keys() == {"x-amazon-apigateway-any-method"}
+        assert set(methods) == {"x-amazon-apigateway-any-method"}
         assert "security" not in methods["x-amazon-apigateway-any-method"]

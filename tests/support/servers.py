@@ -55,8 +55,8 @@ class Handler(BaseHTTPRequestHandler):
     def body(self):
         return self.rfile.read(int(self.headers.get("content-length", 0)))
 
-    def answer(self, body, content_type):
-        self.send_response(200)
+    def answer(self, body, content_type, status=200):
+        self.send_response(status)
         self.send_header("content-type", content_type)
         self.end_headers()
         self.wfile.write(body)
@@ -94,7 +94,7 @@ class Echo(Handler):
         if self.path.startswith("/down"):
             return self.send_error(503)
         if self.path.startswith("/keyed") and self.headers["authorization"] != f"Bearer {PROVIDER_KEY}":
-            return self.send_error(401)
+            return self.answer(b'{"error": {"code": "invalid_api_key"}}', "application/json", 401)
         words, resume = f"You said: {prompt}".split(" "), self.server.resume
         self.send_response(200)
         self.send_header("content-type", "text/event-stream")

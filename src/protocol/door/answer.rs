@@ -1,12 +1,15 @@
 //! An answer that has ended properly, with what it cost.
 
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use crate::clock;
 use crate::llm::{Content, FinishReason, Usage};
 use crate::router::{Account, Basis, Cost, Saving};
 
 pub(crate) struct Answer {
     pub target: String,
+    pub ended_at: Timestamp,
     /// Its tool calls have the ids and names that the caller sees.
     pub turn: Vec<Content>,
     pub reason: FinishReason,
@@ -26,6 +29,7 @@ impl Answer {
     pub(super) fn new(turn: Vec<Content>, reason: FinishReason, notice: Option<String>, account: &Account) -> Self {
         Self {
             target: account.target(),
+            ended_at: clock::now(),
             turn,
             reason,
             stop_sequence: account.stop_sequence.clone(),

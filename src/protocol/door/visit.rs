@@ -27,7 +27,11 @@ impl Visit {
         // Under a budget, the next call must find this one's cost recorded and its hold released.
         scope.is_unawaited =
             context.caller.limits.budget.is_none() && context.engine.services.settings.daily_budget.is_none();
-        Self { stop: context.engine.halt.child_token(), context: RequestContext { scope, ..context }, began: Instant::now() }
+        Self {
+            stop: context.engine.halt.child_token(),
+            context: RequestContext { scope, ..context },
+            began: Instant::now(),
+        }
     }
 
     /// Counts the call towards its key's rate. `adjustments` are the door's own, for the call's record.

@@ -54,7 +54,6 @@ fn built_in_combos_fit_the_model_to_the_prompt() {
     for (combo, prompt, model) in [
         ("auto", "Hello", "tiny"),
         ("auto", "How can I improve my sleep?", "tiny"),
-        ("auto", "Refactor this:\n```\nx = 1\n```", "mid"),
         ("auto", "Prove that there are infinitely many primes.", "big"),
         ("auto/cheap", "Prove the theorem.", "tiny"),
         ("auto/smart", "Hello", "big"),

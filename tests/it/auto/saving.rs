@@ -38,5 +38,6 @@ async fn a_tool_loop_adds_up_its_steps() {
     world.provider.author("tiny", forecaster);
     let server = world.start().await;
     let reply = Agent::with_tools(Dialect::V1, "climb").run_loop([&server, &server]).await;
-    assert_has(&reply.metadata["saving"], json!({"paid": 0.00006, "strongest_cost": 0.006}));
+    // Three steps, each of 300 tokens in and 40 out.
+    assert_has(&reply.metadata["saving"], json!({"paid": 0.00114, "strongest_cost": 0.114}));
 }

@@ -97,7 +97,7 @@ async fn a_refused_secret_locks_the_provider_out_and_gives_entras_code() {
     let server = world.start().await;
     let said = failure(&server, MODEL).await;
     assert!(said.contains("invalid_client (AADSTS7000215)") && !said.contains("the-app"), "{said}");
-    until("it is locked out", async || status(&server).await["state"] == "locked").await;
+    until("it is locked out", async || status(&server).await["state"] == "LOCKED").await;
     assert_eq!(front.records().exchanges, 1);
     assert!(!world.logs().contains("an-expired-secret"));
 }

@@ -54,12 +54,12 @@ async fn a_prompt_that_is_too_long_is_refused_in_the_words_that_make_a_client_co
 
 #[tokio::test]
 async fn only_what_may_pass_asks_to_be_sent_again() {
-    for (provider_status, status, retries) in [(500, 502, "true"), (401, 502, "false")] {
+    for (provider_status, cause, retries) in [(500, "Out of order", "true"), (401, "refused its key", "false")] {
         for door in DOORS {
             let world = World::new().await;
             world.provider.script("one", Script::refuses(provider_status, "Out of order"));
             let answer = door.greet(&*world.start().await, "a/one", json!({"stream": true})).await;
-            assert_refusal(door, &answer, status, "Out of order");
+            assert_refusal(door, &answer, 502, cause);
             assert_eq!(answer.header("x-should-retry"), retries);
         }
     }

@@ -73,7 +73,7 @@ async fn bad_arguments_are_told_to_the_model_and_cost_nothing() {
         ("smart-routing", json!({"prompt": 5}), "prompt: invalid type"),
         ("smart-routing", json!({"prompt": "Hi", "temperature": 9}), "temperature"),
         ("smart-routing", json!({"prompt": "Hi", "combo": "bothh"}), "both"),
-        ("smart-routing", json!({}), "message"),
+        ("smart-routing", json!({}), "prompt is empty"),
         ("cost-analysis", json!({"range": "never"}), "range"),
         ("health-report", json!({"resume_task": "1"}), "no argument `resume_task`"),
     ];

@@ -45,6 +45,8 @@ pub struct Cloud {
     /// Kept only while this is `Some`.
     pub calls: Option<Vec<StoreCall>>,
     pub secrets: HashMap<String, String>,
+    /// How many more calls for a secret are throttled.
+    pub secret_throttles: usize,
     pub jobs: Vec<Value>,
     injector: Option<Injector>,
 }
@@ -119,6 +121,10 @@ async fn answer(
 
 fn secrets_manager(cloud: &mut Cloud, action: &str, request: &Value) -> Response {
     record(&format!("secretsmanager:{action}"));
+    if cloud.secret_throttles > 0 {
+        cloud.secret_throttles -= 1;
+        return refuse(400, "ThrottlingException", json!({}));
+    }
     let Some(secret) = cloud.secrets.get_mut(text(&request["SecretId"])) else {
         return refuse(400, "ResourceNotFoundException", json!({}));
     };

@@ -2,7 +2,7 @@
 //! process, a checked prelude, a real deadline, and a freeze the moment a response ends.
 
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
 use axum::body::Body;
@@ -34,6 +34,8 @@ pub struct Function {
     launcher: Launcher,
     pub timeout_ms: AtomicU64,
     pub busy: AtomicUsize,
+    /// AWS says that a function is not told when its client leaves. It must do no harm if it is.
+    pub passes_on_hang_ups: AtomicBool,
     sandboxes: Mutex<Vec<Arc<Sandbox>>>,
     frozen: Mutex<Vec<Arc<Sandbox>>>,
 }
@@ -63,6 +65,7 @@ impl Lambda {
             launcher: world.launcher.clone(),
             timeout_ms: 60_000.into(),
             busy: 0.into(),
+            passes_on_hang_ups: false.into(),
             sandboxes: Mutex::default(),
             frozen: Mutex::default(),
         });
@@ -229,7 +232,9 @@ async fn respond(State((function, sandbox)): Api, request: Request) -> StatusCod
                 Some(Ok(frame)) => drop(frames.send(Ok(frame))),
                 _ => break function.freeze(&sandbox),
             },
-            () = frames.closed() => break *sandbox.freezes_at_next.lock().unwrap() = true,
+            () = frames.closed(), if function.passes_on_hang_ups.load(SeqCst) => {
+                break *sandbox.freezes_at_next.lock().unwrap() = true;
+            }
         }
     }
     StatusCode::ACCEPTED

@@ -68,7 +68,7 @@ fn config() -> String {
         config += "price = { input = 2, output = 10 }\nretires = 2999-01-01\n";
     }
     config += "[providers.responses]\ncatalog = \"openai\"\nwire = \"responses\"\n";
-    config += "base_url = \"{url}/responses\"\napi_key_env = \"A_KEY\"\n";
+    config += "base_url = \"{url}/newer\"\napi_key_env = \"A_KEY\"\n";
     config += "models.\"gpt-5.4\" = { price = { input = 2, output = 10 }, retires = 2999-01-01 }\n";
     for first in ALL {
         for second in ALL.into_iter().filter(|second| *second != first) {

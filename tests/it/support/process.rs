@@ -46,7 +46,11 @@ impl Launcher {
     }
 
     pub async fn serve(&self, args: &[&str]) -> Instance {
-        let process = self.spawn(self.command(&[&["serve", "--listen", "127.0.0.1:0"], args].concat()));
+        self.listening(self.command(&[&["serve", "--listen", "127.0.0.1:0"], args].concat())).await
+    }
+
+    pub async fn listening(&self, command: Command) -> Instance {
+        let process = self.spawn(command);
         let has_spoken = async || {
             process.log().split_inclusive('\n').any(|line| line.starts_with("waypost") && line.ends_with('\n'))
         };

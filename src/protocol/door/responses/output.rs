@@ -64,7 +64,7 @@ impl Shape {
         };
         response["status"] = if cut_by.is_some() { "incomplete" } else { "completed" }.into();
         response["incomplete_details"] = cut_by.map(|reason| json!({"reason": reason})).into();
-        response["completed_at"] = cut_by.is_none().then(|| clock::now().as_second()).into();
+        response["completed_at"] = cut_by.is_none().then(|| answer.ended_at.as_second()).into();
         response["store"] = (self.is_stored && !answer.is_lost).into();
         response["usage"] = usage(answer);
         response

@@ -1,0 +1,25 @@
+//! Answers that are costly to hold.
+
+use crate::support::door::DOORS;
+use crate::support::*;
+
+fn repeating(piece: &str, times: usize, last: &str) -> Script {
+    Script::of([vec![Step::text(piece); times], vec![Step::text(last), Step::Finish]].concat())
+}
+
+#[tokio::test]
+async fn control_characters_count_sixfold_towards_the_limit() {
+    let world = World::new().await;
+    world.provider.script("one", repeating(&format!("x{}", "\u{1}".repeat(50_000)), 29, "End"));
+    let server = world.start().await;
+    assert_says(&server.try_send(json!({})).await["error"]["message"], "a control character counts as six bytes");
+    assert_says(&DOORS[0].greet(&server, "a/one", json!({})).await["error"]["message"], "limit of 8 MiB");
+}
+
+#[tokio::test]
+async fn a_long_run_of_spaces_before_an_answer_is_kept() {
+    let world = World::new().await;
+    world.provider.script("one", repeating(&" ".repeat(64), 8192, "Yes"));
+    let result = world.start().await.send(json!({})).await;
+    assert!(text(&result["artifacts"][0]["content"]) == " ".repeat(512 << 10) + "Yes");
+}
