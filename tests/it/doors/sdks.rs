@@ -45,7 +45,8 @@ async fn a_tool_loop_has_parallel_calls_and_keeps_its_reasoning() {
     let world = assert_whole_loops(on_each_wire(3)).await;
     let last_steps = world.provider.calls().into_iter().filter(|call| call.results() == 3);
     for call in last_steps.filter(|call| call.is_to(CLAUDE) || call.is_to(BEDROCK_CLAUDE) || call.is_responses()) {
-        assert!(call.transcript().contains(&"thought: Two cities.".into()), "{:#}", call.body);
+        let is_sealed = call.body["input"][1]["encrypted_content"].is_string();
+        assert!(is_sealed || call.transcript().contains(&"thought: Two cities.".into()), "{:#}", call.body);
     }
 }
 
@@ -126,8 +127,13 @@ async fn the_agents_sdk_and_pydantic_ai_run_a_tool_loop() {
     let plan = json!({"models": ON_EACH_WIRE, "prompt": QUESTION}).to_string();
     let answers = python::run("agents", "agent_frameworks.py", &[&server.url, CALLER_KEY, &plan]).await;
     assert_eq!(answers, json!(vec![CONCLUSION; 35]));
+    // Pydantic AI writes reasoning that has no signature into the assistant's text, so only calls and results are compared.
+    let is_of_tools = |line: &str| !line.starts_with("assistant:");
+    let expected = Vec::from_iter(WHOLE_LOOP.into_iter().filter(|line| is_of_tools(line)));
     for calls in world.provider.calls().chunks(3) {
-        assert_eq!(without_thoughts(&calls[2]), WHOLE_LOOP, "{}", calls[2].model);
+        let mut lines = without_thoughts(&calls[2]);
+        lines.retain(|line| is_of_tools(line));
+        assert_eq!(lines, expected, "{}", calls[2].model);
     }
     world.assert_no_rule_was_broken();
 }

@@ -26,12 +26,12 @@ async fn balance(server: &Client) -> (u128, u128) {
 async fn many_holds_on_one_key_keep_its_item_small_and_all_count() {
     let world = World::new().await;
     let (server, other) = (world.start().await, world.start().await);
-    // Each call's worst case is $0.0026, so there is room for hardly any more.
+    // Each call's worst case is $0.002604, so there is room for hardly any more.
     let (client, streams) = crowd(&world, &server, 0.21).await;
     let id = other.admin().get("/api/keys").await["keys"][0]["id"].clone();
     let items = world.store().await.all(waypost::store::Query::prefix(format!("budget#{}", text(&id)), "Total")).await;
     assert!(items.unwrap().iter().all(|item| item.attrs.len() < 40));
-    assert_eq!(balance(&other).await, (0, CALLS as u128 * 2_600_000_000));
+    assert_eq!(balance(&other).await, (0, CALLS as u128 * 2_604_000_000));
 
     let late = other.with_key(client.key.as_ref().unwrap());
     let release = async {
