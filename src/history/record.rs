@@ -49,6 +49,9 @@ pub(crate) struct CallRecord {
     pub trace_id: Option<String>,
     #[serde(rename = "a", default, skip_serializing_if = "is_default")]
     pub attempts: Vec<AttemptRecord>,
+    /// The target whose answer was given, if that is not the last one called.
+    #[serde(rename = "by", default, skip_serializing_if = "is_default")]
+    pub answered_by: Option<String>,
     /// Those that did not fit. The call's tokens and cost still count them.
     #[serde(rename = "xa", default, skip_serializing_if = "is_default")]
     pub attempts_left_out: u64,
@@ -133,10 +136,16 @@ impl CallRecord {
             tags: Tags::default(),
             trace_id: None,
             attempts: Vec::new(),
+            answered_by: None,
             attempts_left_out: 0,
             adjustments_left_out: 0,
             refusals_left_out: 0,
         }
+    }
+
+    /// The attempt whose answer was given, or else the last.
+    pub fn deciding_attempt(&self) -> Option<&AttemptRecord> {
+        self.attempts.iter().rfind(|attempt| self.answered_by.as_ref().is_none_or(|target| *target == attempt.target))
     }
 }
 

@@ -79,6 +79,15 @@ impl Recording {
         }
     }
 
+    pub fn answer_from(&mut self, target: &str) {
+        if let Some(record) = &mut self.record {
+            record.outcome = CallOutcome::Answered;
+            record.cause = None;
+            record.blame = None;
+            record.answered_by = record.attempts.last().filter(|last| last.target != target).map(|_| target.into());
+        }
+    }
+
     /// Tells whoever runs the call why it failed, or learns from them why they stopped it.
     fn share_fault(&self, record: &mut CallRecord) {
         match (record.outcome, &record.cause) {
@@ -144,7 +153,7 @@ fn log_failed_attempt(scope: &Scope, call: &CallRecord, attempt: &AttemptRecord)
 }
 
 fn log_call(scope: &Scope, call: &CallRecord) {
-    let (provider, model) = call.attempts.last().map(AttemptRecord::provider_and_model).unzip();
+    let (provider, model) = call.deciding_attempt().map(AttemptRecord::provider_and_model).unzip();
     tracing::info!(
         request_id = scope.request_id,
         trace_id = call.trace_id,

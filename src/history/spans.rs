@@ -19,7 +19,7 @@ pub(super) fn of(call: &CallRecord, trace_id: [u8; 16], parent_id: Option<[u8; 8
 }
 
 fn call_span(call: &CallRecord, trace_id: [u8; 16], parent_id: Option<[u8; 8]>) -> Span {
-    let last = call.attempts.last();
+    let last = call.deciding_attempt();
     let error = error_of(call.outcome, &call.cause);
     let attributes = [
         ("gen_ai.operation.name", text(operation(call))),

@@ -21,6 +21,8 @@ use crate::store::{Item, Key, StoreError, Write, Written};
 /// Past this many, an instance gives each hold an item of its own. That takes a transaction, so it is not done on
 /// DynamoDB, where transactions on one item conflict.
 const MOST_HOLDS_IN_PLACE: usize = 32;
+/// A call that finds the holds of a dead instance settles only a few, as its caller is waiting.
+const OVERDUE_PER_CALL: usize = 8;
 /// Where usage shows the worst case of a call whose instance died.
 const UNSETTLED: &str = "unsettled/hold";
 /// Time to settle after a task's deadline.
@@ -74,8 +76,8 @@ impl Ledger {
         stop_at: Timestamp,
     ) -> Result<Held, StoreError> {
         let due = clock::after(stop_at, SETTLE_GRACE);
-        let mut hold = Hold::new(budget.period.key(owner), amount, due, Arc::downgrade(&self.open_holds));
-        if self.is_on_sqlite && Arc::weak_count(&self.open_holds) > MOST_HOLDS_IN_PLACE {
+        let mut hold = Hold::new(budget.period.key(owner), amount, due, &self.open_holds);
+        if self.is_on_sqlite && self.open_holds.count() > MOST_HOLDS_IN_PLACE {
             hold = hold.with_own_item();
         }
         let (is_applied, item) = match self.write_budget(&hold, hold.take(budget)).await {
@@ -90,7 +92,7 @@ impl Ledger {
         let item = item.unwrap_or(Item { key: hold.key.clone(), attrs: BTreeMap::new() });
         let used = from_picos(item.number(USED));
         hold.opens = (used == amount).then_some(budget.period);
-        let held = self.settle_overdue(owner, &item).await.unwrap_or_default();
+        let held = self.settle_overdue(owner, &item, OVERDUE_PER_CALL).await.unwrap_or_default();
         let is_mine = is_applied || item.attrs.contains_key(&hold.name);
         Ok(if is_mine { Held::Yes(hold) } else { Held::No(Balance { spent: used.saturating_sub(held), held }) })
     }
@@ -127,7 +129,7 @@ impl Ledger {
         let Some(item) = item? else {
             return Ok(Balance { spent: Usd::ZERO, held: Usd::ZERO });
         };
-        let held = self.settle_overdue(owner, &item).await?;
+        let held = self.settle_overdue(owner, &item, usize::MAX).await?;
         Ok(Balance { spent: from_picos(item.number(USED)).saturating_sub(held), held })
     }
 
@@ -148,12 +150,12 @@ impl Ledger {
         if let Some(day) = last_day
             && let Ok(Some(item)) = self.store.get(period.key_on(owner, day)).await
         {
-            self.settle_overdue(owner, &item).await.ok();
+            self.settle_overdue(owner, &item, usize::MAX).await.ok();
         }
     }
 
-    /// Charges overdue holds in full: nobody knows what their calls cost. Returns the sum of the others.
-    async fn settle_overdue(&self, owner: &Owner, budget: &Item) -> Result<Usd, StoreError> {
+    /// Charges up to `most` overdue holds in full: nobody knows what their calls cost. Returns the sum of the others.
+    async fn settle_overdue(&self, owner: &Owner, budget: &Item, most: usize) -> Result<Usd, StoreError> {
         let now = clock::now();
         let mut holds = Hold::all_in(budget, &budget.key)?;
         let apart = from_picos(budget.number(APART));
@@ -163,15 +165,18 @@ impl Ledger {
                 holds.extend(Hold::all_in(&item, &budget.key)?);
             }
         }
-        for hold in holds.into_iter().filter(|hold| hold.due <= now) {
+        // After a jump of the clock, this instance's own holds look overdue too.
+        let is_abandoned = |hold: &Hold| hold.due <= now && !self.open_holds.has(hold);
+        for hold in holds.into_iter().filter(is_abandoned).take(most) {
             let mut writes = hold.release(hold.amount);
             writes.push(self.addition(
                 owner,
                 UNSETTLED,
                 Totals { requests: 1, cost: hold.amount, ..Totals::default() },
             ));
-            writes.extend(self.running_total_addition(hold.amount));
-            self.store.transact(writes).await?;
+            if self.store.transact(writes).await? {
+                self.add_to_running_total(hold.amount).await;
+            }
             held = held.saturating_sub(hold.amount);
         }
         Ok(held)

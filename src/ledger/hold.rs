@@ -4,11 +4,13 @@
 //! time. So a process with many calls in flight gives each further hold an item of its own, and the budget's item has
 //! only their sum.
 
-use std::sync::Weak;
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex};
 
 use jiff::Timestamp;
 
 use super::picos;
+use crate::cache::lock;
 use crate::clock;
 use crate::money::{Budget, Period, Usd};
 use crate::store::{Condition, Item, Key, Query, StoreError, Write, unique_id};
@@ -32,14 +34,42 @@ pub struct Hold {
     /// Set on the first hold of a period. Settling it also charges the overdue holds of the period before, which
     /// later holds never look at.
     pub(super) opens: Option<Period>,
-    /// The ledger counts its open holds by these references.
-    _counted: Weak<()>,
+    /// Set if this instance took the hold.
+    _own: Option<OwnHold>,
+}
+
+/// The names of the holds that this instance has taken, and not yet settled or dropped.
+#[derive(Clone, Debug, Default)]
+pub(super) struct OpenHolds(Arc<Mutex<HashSet<String>>>);
+
+#[derive(Debug)]
+struct OwnHold {
+    among: OpenHolds,
+    name: String,
+}
+
+impl OpenHolds {
+    pub fn count(&self) -> usize {
+        lock(&self.0).len()
+    }
+
+    pub fn has(&self, hold: &Hold) -> bool {
+        lock(&self.0).contains(&hold.name)
+    }
+}
+
+impl Drop for OwnHold {
+    fn drop(&mut self) {
+        lock(&self.among.0).remove(&self.name);
+    }
 }
 
 impl Hold {
-    pub(super) fn new(key: Key, amount: Usd, due: Timestamp, counted: Weak<()>) -> Self {
+    pub(super) fn new(key: Key, amount: Usd, due: Timestamp, open: &OpenHolds) -> Self {
         let name = format!("{PREFIX}{}", unique_id());
-        Self { key, apart: None, name, amount, due, opens: None, _counted: counted }
+        lock(&open.0).insert(name.clone());
+        let own = OwnHold { among: open.clone(), name: name.clone() };
+        Self { key, apart: None, name, amount, due, opens: None, _own: Some(own) }
     }
 
     pub(super) fn with_own_item(self) -> Self {
@@ -58,7 +88,7 @@ impl Hold {
                 amount: Usd::from_picos(amount),
                 due: clock::from_millis(due),
                 opens: None,
-                _counted: Weak::new(),
+                _own: None,
             })
         };
         item.attrs.keys().filter(|name| name.starts_with(PREFIX)).map(read).collect()

@@ -34,8 +34,7 @@ pub struct Ledger {
     has_daily_cap: bool,
     is_on_sqlite: bool,
     today: Arc<Cached<Today>>,
-    /// Each hold that this instance has open keeps a weak reference to this.
-    open_holds: Arc<()>,
+    open_holds: hold::OpenHolds,
     /// Whether no caller waits for what is recorded through this handle.
     is_unawaited: bool,
     /// What is recorded through this handle is also put down to these tags, sorted and with commas between them.
@@ -52,7 +51,7 @@ impl Ledger {
             today: Arc::new(Today::cache(settings.shards)),
             has_daily_cap: settings.daily_budget.is_some(),
             is_on_sqlite: settings.table.is_none(),
-            open_holds: Arc::default(),
+            open_holds: hold::OpenHolds::default(),
             is_unawaited: false,
             tags: None,
             strongest: None,

@@ -24,13 +24,18 @@ impl Ledger {
         self.has_daily_cap && self.last_known_today().is_some_and(|today| today.rows() >= ROWS_TO_COUNT)
     }
 
-    /// The write that goes with usage of this `cost`, if one does.
-    pub(super) fn running_total_addition(&self, cost: Usd) -> Option<Write> {
-        self.keeps_running_total().then(|| {
-            let now = clock::now();
-            let counter = Write::update(key(fastrand::u16(..self.shards), clock::day(now)));
-            counter.add(COST, picos(cost)).expires(clock::after(clock::start_of(clock::day(now)), KEPT))
-        })
+    /// A bare add, since transactions on one item would make all keys conflict. If it is applied twice or not at all,
+    /// the next sum of the rows mends that.
+    pub(super) async fn add_to_running_total(&self, cost: Usd) {
+        if cost == Usd::ZERO || !self.keeps_running_total() {
+            return;
+        }
+        let day = clock::day(clock::now());
+        let counter = Write::update(key(fastrand::u16(..self.shards), day));
+        let write = counter.add(COST, picos(cost)).expires(clock::after(clock::start_of(day), KEPT));
+        if let Err(error) = self.store.write(write).await {
+            tracing::warn!(%error, "the running total of today's cost was not updated");
+        }
     }
 
     pub(super) async fn running_total(&self, day: Date) -> Result<Usd, StoreError> {

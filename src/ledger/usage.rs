@@ -14,8 +14,8 @@ use crate::scope::Scope;
 use crate::store::{Item, Key, StoreError, Write};
 
 pub(super) const KEPT: Duration = Duration::from_secs(400 * 86_400);
-/// DynamoDB takes 100 items in a transaction, a target of a tagged call has two, and the running total one.
-const TARGETS_PER_WRITE: usize = 49;
+/// DynamoDB takes 100 items in a transaction, and a target of a tagged call has two.
+const TARGETS_PER_WRITE: usize = 50;
 /// Between the target and the tags in a sort key. No tag holds it.
 pub(super) const BEFORE_TAGS: char = '\t';
 /// The attribute for what routing saved, in picodollars. It may be below zero.
@@ -131,6 +131,17 @@ impl Ledger {
     /// Adds a task's attempts, each under its target, exactly once.
     pub async fn record(&self, owner: &Owner, attempts: &[(Arc<str>, Totals)]) -> Result<(), StoreError> {
         let cached = self.today.last();
+        let cost = attempts.iter().map(|(_, totals)| totals.cost).sum();
+        let (written, ()) = tokio::join!(self.write_rows(owner, attempts), self.add_to_running_total(cost));
+        // A reading taken since may hold these already, so only the one from before the write is added to. That is done
+        // even if the write failed, or a store that takes no writes would switch the daily cap off.
+        if let Some(today) = cached {
+            attempts.iter().for_each(|(target, totals)| today.add(target, totals));
+        }
+        written
+    }
+
+    async fn write_rows(&self, owner: &Owner, attempts: &[(Arc<str>, Totals)]) -> Result<(), StoreError> {
         for targets in attempts.chunks(TARGETS_PER_WRITE) {
             let mut writes = Vec::new();
             for (target, totals) in targets {
@@ -142,12 +153,7 @@ impl Ledger {
                     writes.push(with_saving(self.addition_to(Book::Tagged, owner, &tagged, totals.clone())));
                 }
             }
-            writes.extend(self.running_total_addition(targets.iter().map(|(_, totals)| totals.cost).sum()));
             self.store.transact(writes).await?;
-        }
-        // A reading taken since may hold these already, so only the one from before the write is added to.
-        if let Some(today) = cached {
-            attempts.iter().for_each(|(target, totals)| today.add(target, totals));
         }
         Ok(())
     }
@@ -175,9 +181,18 @@ impl Ledger {
 
     /// The usage of `owner`, or of everyone, from the day `since` on. A day, owner and target may have a row per shard.
     pub async fn usage(&self, owner: Option<&Owner>, since: Date) -> Result<Vec<Row>, StoreError> {
+        Ok(self.usage_beside_strongest(owner, since).await?.into_iter().map(|(row, _)| row).collect())
+    }
+
+    /// The same, each row with an estimate of its cost at the strongest eligible model.
+    pub(crate) async fn usage_beside_strongest(
+        &self,
+        owner: Option<&Owner>,
+        since: Date,
+    ) -> Result<Vec<(Row, Usd)>, StoreError> {
         let mut rows = Vec::new();
         let range = Range { book: Book::All, owner, from: since, to: Date::MAX, may_lag: false };
-        self.each_row(range, |row, _| rows.push(row)).await?;
+        self.each_row(range, |row, strongest| rows.push((row, strongest))).await?;
         Ok(rows)
     }
 }

@@ -9,6 +9,7 @@ use crate::llm::{Adjustments, Event, FinishReason, Usage};
 pub(crate) struct Completion {
     routing: Box<Routing>,
     stopped: Option<String>,
+    flaw: Option<&'static str>,
 }
 
 #[derive(Debug, Default)]
@@ -40,7 +41,7 @@ impl Opening {
 
 impl Completion {
     pub(super) fn new(routing: Box<Routing>) -> Self {
-        Self { routing, stopped: None }
+        Self { routing, stopped: None, flaw: None }
     }
 
     /// `None` once the answer has ended in any way; [`Completion::finish`] then says which.
@@ -84,7 +85,16 @@ impl Completion {
         self.stopped = Some(cause);
     }
 
+    /// Has the call recorded as failed even if its answer ends properly.
+    pub fn reject(&mut self, flaw: &'static str) {
+        self.flaw = Some(flaw);
+    }
+
     pub fn finish(mut self) -> Result<Finished, RouteFailure> {
-        self.routing.finish(self.stopped)
+        let finished = self.routing.finish(self.stopped)?;
+        if let Some(flaw) = self.flaw {
+            self.routing.recorder.rejected(flaw);
+        }
+        Ok(finished)
     }
 }

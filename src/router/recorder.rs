@@ -67,6 +67,20 @@ impl Recorder {
         self.recording.add_attempt(record, basis, attempt.adjustments.lines());
     }
 
+    /// A cascade gives the answer of `target`, which need not be the last that it called.
+    pub fn gave(&mut self, target: &str) {
+        self.recording.answer_from(target);
+    }
+
+    /// The last attempt ended properly, but its answer failed a check.
+    pub fn rejected(&mut self, cause: &'static str) {
+        self.recording.end(CallOutcome::Failed, cause, Some(Blame::Model), None);
+    }
+
+    pub fn stopped(&mut self, cause: &str) {
+        self.recording.end(CallOutcome::Stopped, cause, None, None);
+    }
+
     /// Takes in why a request failed, and hands the error on. Where providers were called, the attempts say why.
     pub fn failed(&mut self, error: RouteError) -> RouteError {
         let (outcome, cause, blame) = match &error {

@@ -35,7 +35,7 @@ pub(super) struct Routing {
     pub planner: Planner,
     pub log: AttemptLog,
     pub health: HealthReporter,
-    recorder: Recorder,
+    pub recorder: Recorder,
     holds: BudgetHolds,
     /// When the wait for others' holds ends, over all of the request's attempts.
     hold_deadline: Instant,
@@ -65,7 +65,7 @@ impl Router {
         let choice = planner.choose(holds.ceiling());
         let mut routing = Routing::new(self.clone(), planner, &choice, holds, recorder, scope, stop);
         let committed = match routing.planner.requirements.tuning.is_cascade {
-            true => routing.cascade(choice.candidates, chat).await,
+            true => routing.cascade(choice, chat).await,
             false => routing.commit(routing.fallbacks(&choice.candidates, chat), chat).await,
         };
         match committed {
@@ -103,10 +103,11 @@ impl Routing {
 
     /// Why no target answered. `interruption` is what kept the next one from being tried, if anything did.
     pub fn failure(&mut self, interruption: Option<RouteError>) -> RouteFailure {
-        let RouteFailure { error, account } = match interruption {
-            Some(error) => self.log.cut_short_by(error),
-            None => self.log.failure(),
-        };
+        // The record gets the interruption before that is joined to the providers' words, which may quote the prompt.
+        if let Some(error) = interruption {
+            return self.log.cut_short_by(self.recorder.failed(error));
+        }
+        let RouteFailure { error, account } = self.log.failure();
         RouteFailure { error: self.recorder.failed(error), account }
     }
 
@@ -258,6 +259,7 @@ impl Routing {
 
     pub fn finish(&mut self, stopped: Option<String>) -> Result<Finished, RouteFailure> {
         if let Some(cause) = stopped.clone().filter(|_| self.open.is_none()) {
+            self.recorder.stopped(&cause);
             self.log.stop_held_answer(cause);
         }
         self.close_attempt(stopped);

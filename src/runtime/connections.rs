@@ -12,6 +12,8 @@ use axum::body::Body;
 use axum::extract::Request;
 use axum::response::Response;
 use futures_util::future::BoxFuture;
+use http::HeaderValue;
+use http::header::CONNECTION;
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
@@ -19,7 +21,7 @@ use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use socket2::SockRef;
 use tokio::net::{TcpListener, TcpStream};
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -34,8 +36,10 @@ const LEAST_IDLE_TIME: Duration = Duration::from_secs(1);
 const FIRST_REQUEST_WAIT: Duration = Duration::from_secs(10);
 /// Over the 60 s for which load balancers commonly keep a connection.
 const NEXT_REQUEST_WAIT: Duration = Duration::from_secs(75);
-/// This also limits a request's headers.
+/// How long a connection that is closed to make room may take to send the rest of its last response.
+const LAST_BYTES_WAIT: Duration = Duration::from_secs(30);
 const BUFFER_BYTES: usize = 64 << 10;
+const MAX_HEADER_BYTES: usize = 32 << 10;
 const PAUSE: Duration = Duration::from_millis(5);
 
 pub(super) type Handler = Arc<dyn Fn(Request, IpAddr) -> BoxFuture<'static, Response> + Send + Sync>;
@@ -46,6 +50,8 @@ type Idle = Arc<Mutex<HashMap<u64, (Instant, CancellationToken)>>>;
 struct Connection {
     number: u64,
     idle: Idle,
+    /// Whether another connection is waiting for room.
+    is_crowded: Arc<AtomicBool>,
     close: CancellationToken,
     has_asked: AtomicBool,
 }
@@ -61,6 +67,7 @@ pub(super) async fn accept(listener: TcpListener, handler: Handler, stopping: Ca
     let most_open = (files.saturating_sub(OTHER_FILES) / 2).max(1);
     let open = TaskTracker::new();
     let idle = Idle::default();
+    let is_crowded = Arc::<AtomicBool>::default();
     let accept_all = async {
         for number in 0.. {
             let Ok((socket, peer)) = listener.accept().await else {
@@ -69,10 +76,17 @@ pub(super) async fn accept(listener: TcpListener, handler: Handler, stopping: Ca
                 continue;
             };
             while (open.len() as u64 >= most_open || lock(&idle).len() >= MOST_IDLE) && !close_longest_idle(&idle) {
+                is_crowded.store(true, Ordering::Relaxed);
                 sleep(PAUSE).await;
             }
-            let connection =
-                Connection { number, idle: idle.clone(), close: CancellationToken::new(), has_asked: false.into() };
+            is_crowded.store(false, Ordering::Relaxed);
+            let connection = Connection {
+                number,
+                idle: idle.clone(),
+                is_crowded: is_crowded.clone(),
+                close: CancellationToken::new(),
+                has_asked: false.into(),
+            };
             connection.become_idle();
             open.spawn(Arc::new(connection).serve(socket, peer.ip(), handler.clone(), stopping.child_token()));
         }
@@ -101,22 +115,22 @@ impl Connection {
         let service = service_fn(|request: Request<Incoming>| {
             let busy = Busy::begin(self.clone());
             let response = handler(request.map(Body::new), peer);
-            async move { Ok::<_, Infallible>(response.await.map(|body| busy.until_the_end_of(body))) }
+            async move { Ok::<_, Infallible>(busy.until_the_end_of(response.await)) }
         });
         let mut http = http1::Builder::new();
         http.timer(TokioTimer::new()).header_read_timeout(NEXT_REQUEST_WAIT).max_buf_size(BUFFER_BYTES);
-        let exchanges = async {
-            let mut exchanges = pin!(http.serve_connection(TokioIo::new(socket), service));
-            if stopping.run_until_cancelled(&mut exchanges).await.is_none() {
-                exchanges.as_mut().graceful_shutdown();
-                exchanges.await.ok();
-            }
-        };
+        http.max_header_size(MAX_HEADER_BYTES);
+        let mut exchanges = pin!(http.serve_connection(TokioIo::new(socket), service));
         tokio::select! {
             biased;
-            () = exchanges => {}
+            _ = &mut exchanges => return,
+            () = self.never_asks() => return,
             () = self.close.cancelled() => {}
-            () = self.never_asks() => {}
+            () = stopping.cancelled() => {}
+        }
+        if self.has_asked.load(Ordering::Relaxed) {
+            exchanges.as_mut().graceful_shutdown();
+            timeout(LAST_BYTES_WAIT, exchanges).await.ok();
         }
     }
 
@@ -145,12 +159,17 @@ impl Busy {
         Self(connection)
     }
 
-    /// The closure owns this value, and is dropped with the body.
-    fn until_the_end_of(self, body: Body) -> Body {
-        Body::new(body.map_err(move |error| {
+    fn until_the_end_of(self, mut response: Response) -> Response {
+        // A connection that is never idle for long must take its turn too.
+        if self.0.is_crowded.load(Ordering::Relaxed) {
+            response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+        }
+        // The closure owns this value, and is dropped with the body.
+        let keeping_busy = move |error| {
             let _busy = &self;
             error
-        }))
+        };
+        response.map(|body| Body::new(body.map_err(keeping_busy)))
     }
 }
 

@@ -20,8 +20,9 @@ use crate::vars::Vars;
 
 /// How long running tasks get to finish after a signal to stop. They are then failed, as they are at a second signal.
 const GRACE: Duration = Duration::from_secs(7);
-/// How long the process then waits for the next of them to end, before it gives up on the rest.
-const LAST_WRITES: Duration = Duration::from_secs(2);
+/// How long their last writes may then take, and after those the last responses.
+const LAST_WRITES: Duration = Duration::from_secs(15);
+const LAST_RESPONSES: Duration = Duration::from_secs(2);
 
 pub async fn serve(env: Vars, skills: Registry, listen: &str) -> Result<(), StartError> {
     let listener = TcpListener::bind(listen).await.map_err(|error| format!("cannot listen on {listen}: {error}"))?;
@@ -55,10 +56,8 @@ pub async fn serve(env: Vars, skills: Registry, listen: &str) -> Result<(), Star
         again = stop_signal() => again?,
     }
     halt.cancel();
-    let mut unfinished = work.len();
-    while tokio::time::timeout(LAST_WRITES, &mut finished).await.is_err() && work.len() < unfinished {
-        unfinished = work.len();
-    }
+    tokio::time::timeout(LAST_WRITES, work.wait()).await.ok();
+    tokio::time::timeout(LAST_RESPONSES, finished).await.ok();
     Ok(())
 }
 

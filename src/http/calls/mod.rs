@@ -60,6 +60,10 @@ pub fn routes() -> OpenApiRouter<App> {
 /// The caller's calls, or everyone's for the operator
 #[utoipa::path(get, path = "/api/calls", tag = "history", params(CallsQuery), responses((status = 200, body = CallList)))]
 async fn list_calls(context: RequestContext, Filters(query): Filters<CallsQuery>) -> Result<Json<CallList>, ApiError> {
+    // Callers with no key are all one owner, and only a task's id keeps it from the others.
+    if !context.caller.may_list {
+        return Err(ApiError::new(http::StatusCode::FORBIDDEN, "Listing calls needs a key"));
+    }
     let services = &context.engine.services;
     let history = &services.router.history;
     let whose = Whose::of(&context.caller, query.key.as_deref())?;

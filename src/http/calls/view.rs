@@ -77,7 +77,7 @@ pub(crate) struct AttemptView {
 impl CallView {
     pub(super) fn of(record: CallRecord, names: &KeyNames) -> Self {
         let (key_name, key_revoked) = names.of(record.owner.as_str());
-        let last = record.attempts.last();
+        let last = record.deciding_attempt().cloned();
         let mut adjustments = record.adjustments;
         if record.adjustments_left_out > 0 {
             adjustments.push(format!("and {} more, which did not fit this record", record.adjustments_left_out));
@@ -95,8 +95,8 @@ impl CallView {
             cause: record.cause,
             blame: record.blame,
             message: record.message,
-            target: last.map(|last| last.target.clone()),
-            finish_reason: last.and_then(|last| last.finish_reason.clone()),
+            target: last.as_ref().map(|last| last.target.clone()),
+            finish_reason: last.and_then(|last| last.finish_reason),
             prompt_tokens: record.prompt_tokens,
             completion_tokens: record.completion_tokens,
             cost_usd: record.cost,

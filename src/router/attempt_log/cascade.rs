@@ -1,6 +1,7 @@
 //! What a cascade adds to the log. The released trace cannot gain events, so its steps are fallbacks with reasons.
 
 use super::AttemptLog;
+use crate::providers::{CallError, Cause};
 use crate::router::attempt::Ended;
 use crate::router::report::Event;
 
@@ -43,6 +44,16 @@ impl AttemptLog {
             let target = self.attempts[self.attempts.len() - 1].candidate.target.clone();
             self.step(Event::FallbackSelected, &target, Some("its earlier answer is given, with no new call".into()));
         }
+    }
+
+    /// Fails the last attempt if it ended properly, as its answer cannot be given. Returns whether it did.
+    pub fn reject_last_answer(&mut self) -> bool {
+        let Some(last) = self.attempts.last_mut().filter(|last| matches!(last.ended, Ended::Whole(_))) else {
+            return false;
+        };
+        last.ended = Ended::Failed(CallError::new(Cause::BadAnswer, "its tool call is malformed"));
+        last.first_content = None;
+        true
     }
 
     /// The caller's side ended an answer that had been held back.

@@ -2,13 +2,12 @@
 //!
 //! In doubt two answers disagree, which costs a call but no quality.
 
-use std::collections::HashSet;
-
 const MOST_WORDS: usize = 12;
 const MOST_BYTES: usize = 100;
 /// How much of a long reply's end is searched for its conclusion.
 const ENDING_BYTES: usize = 400;
 const CONCLUSIONS: [&str; 5] = ["answer is", "answer:", "answer**:", "final answer", "#### "];
+const LINKING_WORDS: [&str; 6] = ["is", "are", "was", "were", "it's", "equals"];
 /// Words that change an answer when they are added to it.
 const QUALIFIERS: [&str; 10] = ["no", "not", "never", "none", "cannot", "neither", "or", "and", "but", "than"];
 
@@ -29,16 +28,19 @@ impl ShortAnswer {
     }
 
     pub fn agrees_with(&self, other: &Self) -> bool {
-        if self.words == other.words {
-            return true;
-        }
-        // "Paris" agrees with "It is Paris", so long as the added words are only words.
-        let mine: HashSet<_> = self.words.iter().collect();
-        let theirs: HashSet<_> = other.words.iter().collect();
-        let is_filler = |word: &&String| word.chars().all(char::is_alphabetic) && !QUALIFIERS.contains(&word.as_str());
-        let only_adds = mine.is_subset(&theirs) || theirs.is_subset(&mine);
-        let adds_only_filler = mine.symmetric_difference(&theirs).all(is_filler);
-        only_adds && adds_only_filler && mine != theirs && self.figures().eq(other.figures())
+        self.words == other.words || self.is_stated_in(other) || other.is_stated_in(self)
+    }
+
+    /// "Paris" is stated in "It is Paris" and in "Paris is the capital", but "Virginia" is not in "West Virginia".
+    fn is_stated_in(&self, sentence: &Self) -> bool {
+        let is_link = |word: Option<&String>| word.is_some_and(|word| LINKING_WORDS.contains(&word.as_str()));
+        let is_filler = |word: &String| {
+            let is_plain = word.chars().all(char::is_alphabetic) || LINKING_WORDS.contains(&word.as_str());
+            is_plain && !QUALIFIERS.contains(&word.as_str())
+        };
+        let before = sentence.words.strip_suffix(self.words.as_slice()).filter(|before| is_link(before.last()));
+        let after = sentence.words.strip_prefix(self.words.as_slice()).filter(|after| is_link(after.first()));
+        before.or(after).is_some_and(|added| added.iter().all(is_filler))
     }
 
     fn of_phrase(phrase: &str) -> Option<Self> {
@@ -52,10 +54,6 @@ impl ShortAnswer {
 
     fn is_one_plain_word(&self) -> bool {
         matches!(self.words.as_slice(), [word] if word.is_ascii())
-    }
-
-    fn figures(&self) -> impl Iterator<Item = &String> {
-        self.words.iter().filter(|word| word.contains(|sign: char| sign.is_ascii_digit()))
     }
 }
 
@@ -111,6 +109,7 @@ mod tests {
         for (first, second) in [
             ("Paris", " paris.\n"),
             ("**Paris**", "The capital of France is Paris."),
+            ("Paris", "Paris is the capital."),
             ("B", "The answer is (B)."),
             ("$1,200.50", "1200.5"),
             ("42.0", "6 * 7 = 42"),
@@ -129,6 +128,8 @@ mod tests {
             ("The capital is Sydney.", "The capital is Canberra."),
             ("4", "-4"),
             ("100", "10"),
+            ("5 million", "5"),
+            ("Virginia", "West Virginia"),
             ("1,5", "15"),
             ("2", "1/2"),
             ("2", "2 + 2 = 4"),

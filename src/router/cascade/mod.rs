@@ -8,7 +8,7 @@ mod checks;
 
 use self::agreement::ShortAnswer;
 use super::attempt::Ended;
-use super::choice::{Candidate, weakest_first};
+use super::choice::{Candidate, Choice, weakest_first};
 use super::routing::Routing;
 use super::{Chat, RouteError};
 use crate::catalog::Tier;
@@ -26,6 +26,15 @@ struct Draft {
     short_answer: Option<ShortAnswer>,
 }
 
+struct Ladder {
+    /// The models whose answers are checked, weakest first.
+    steps: Vec<Candidate>,
+    /// The one model that is not checked. There is none if a budget or its health has left out a stronger one.
+    strongest: Option<Candidate>,
+    /// Those that the climb starts above, strongest first.
+    skipped: Vec<Candidate>,
+}
+
 /// How one model's turn went.
 enum Step {
     /// The request needs no more calls: an answer is streaming, or none may follow.
@@ -38,10 +47,11 @@ enum Step {
 }
 
 impl Routing {
-    /// Leaves an attempt open or an answer held, if any model gave one. The climb starts at the first of `candidates`.
-    pub(super) async fn cascade(&mut self, candidates: Vec<Candidate>, chat: &Chat) -> Result<(), RouteError> {
-        let (steps, last_resorts) = ladder(candidates);
+    /// Leaves an attempt open or an answer held, if any model gave one. The climb starts at the first candidate.
+    pub(super) async fn cascade(&mut self, choice: Choice, chat: &Chat) -> Result<(), RouteError> {
+        let Ladder { steps, strongest, skipped } = Ladder::of(choice);
         let mut drafts: Vec<Draft> = Vec::new();
+        let mut flawed: Option<Draft> = None;
         let mut has_failed_a_check = false;
         for (place, candidate) in steps.iter().enumerate() {
             match self.step(candidate, chat).await? {
@@ -49,7 +59,7 @@ impl Routing {
                 Step::Unavailable => {}
                 Step::Flawed(draft) => {
                     has_failed_a_check = true;
-                    drafts.splice(0..0, draft);
+                    flawed = draft.or(flawed);
                 }
                 Step::Sound(draft) => {
                     let next_is_cheap = steps.get(place + 1).is_some_and(is_cheap);
@@ -77,9 +87,33 @@ impl Routing {
         if has_failed_a_check {
             self.log.climb();
         }
-        self.commit(self.fallbacks(&last_resorts, chat), chat).await?;
-        if let Some(draft) = drafts.pop().filter(|_| self.open.is_none() && !self.stop.is_cancelled()) {
-            self.give(draft, "its answer is in doubt, but no stronger model could answer");
+        self.commit(self.fallbacks(strongest.as_slice(), chat), chat).await?;
+        if self.open.is_some() || self.stop.is_cancelled() {
+            return Ok(());
+        }
+        self.make_do(drafts.pop().or(flawed), &skipped, chat).await
+    }
+
+    /// The strongest model has not answered. `best` is the best answer so far.
+    async fn make_do(&mut self, mut best: Option<Draft>, skipped: &[Candidate], chat: &Chat) -> Result<(), RouteError> {
+        for candidate in skipped {
+            if best.is_some() {
+                break;
+            }
+            match self.step(candidate, chat).await? {
+                Step::Over => return Ok(()),
+                Step::Unavailable => {}
+                Step::Flawed(draft) => best = draft,
+                Step::Sound(draft) => {
+                    self.give(draft, "its answer passed the checks, and no stronger model could answer");
+                    return Ok(());
+                }
+            }
+        }
+        match best {
+            Some(draft) => self.give(draft, "its answer is in doubt, but no stronger model could answer"),
+            None if self.log.reject_last_answer() => self.recorder.rejected("the answer failed a check"),
+            None => {}
         }
         Ok(())
     }
@@ -141,6 +175,7 @@ impl Routing {
     }
 
     fn give(&mut self, draft: Draft, why: &'static str) {
+        self.recorder.gave(&self.log.attempts()[draft.attempt].candidate.target.name);
         self.log.settle_on(draft.attempt);
         self.log.conclude(why);
         self.held = draft.events.into();
@@ -154,14 +189,17 @@ impl Draft {
     }
 }
 
-/// The models whose answers are checked, weakest first. Then the strongest, with those that the climb started above.
-fn ladder(candidates: Vec<Candidate>) -> (Vec<Candidate>, Vec<Candidate>) {
-    let first = candidates.first().map(|first| first.target.name.clone());
-    let mut below = weakest_first(candidates);
-    let start = below.iter().position(|candidate| Some(&candidate.target.name) == first.as_ref());
-    let mut steps = below.split_off(start.unwrap_or(0));
-    let last_resorts = steps.pop().into_iter().chain(below.into_iter().rev()).collect();
-    (steps, last_resorts)
+impl Ladder {
+    fn of(choice: Choice) -> Self {
+        let first = choice.candidates.first().map(|first| first.target.name.clone());
+        let mut skipped = weakest_first(choice.candidates);
+        let start = skipped.iter().position(|candidate| Some(&candidate.target.name) == first.as_ref());
+        let mut steps = skipped.split_off(start.unwrap_or(0));
+        skipped.reverse();
+        let best_left_out = choice.left_out.iter().map(|(target, _)| target.spec.tier()).max();
+        let strongest = steps.pop_if(|top| Some(top.target.spec.tier()) >= best_left_out);
+        Self { steps, strongest, skipped }
+    }
 }
 
 fn is_cheap(candidate: &Candidate) -> bool {

@@ -79,6 +79,7 @@ impl Skill for CostAnalysis {
             sections.extend(spending.sections());
         }
         if query.wants(Topic::Savings) && spending.total().requests > 0 {
+            sections.push(savings::so_far(&spending));
             sections.push(savings.join("\n"));
         }
         if query.wants(Topic::Estimate) {

@@ -1,12 +1,22 @@
-//! For the dearest models, what their tokens would have cost on the cheapest configured one.
+//! What routing has saved, and for the dearest models what their tokens would have cost on the cheapest configured one.
 
 use super::spend::{Spend, Spending};
 use crate::config::Config;
 use crate::ledger::Totals;
+use crate::money::Usd;
 use crate::providers::Usage;
 use crate::skills::question::Group;
 
 const MODELS_ADVISED_ON: usize = 3;
+
+pub fn so_far(spending: &Spending) -> String {
+    let paid = spending.total().cost;
+    let strongest = spending.at_strongest;
+    match strongest.saturating_sub(paid) {
+        Usd::ZERO => "Routing has saved nothing on these calls, against the strongest eligible model.".into(),
+        saved => format!("Routing has saved an estimated ${saved}: the strongest eligible model would have cost ${strongest}."),
+    }
+}
 
 pub fn advice(config: &Config, spending: &Spending) -> Vec<String> {
     let models = spending.by(&[Group::Model]);

@@ -20,6 +20,8 @@ const MOST_SHARES: usize = 10;
 pub struct Spending<'a> {
     asked: &'a Asked,
     pub rows: Vec<Row>,
+    /// An estimate of what those rows would have cost at the strongest eligible model.
+    pub at_strongest: Usd,
     /// All that the caller may see for those days, whatever its key or target.
     whole: Totals,
 }
@@ -38,11 +40,12 @@ pub struct Spend {
 impl<'a> Spending<'a> {
     pub async fn read(call: &Call, asked: &'a Asked) -> Result<Self, StoreError> {
         let query = &asked.query;
-        let mut rows = call.services.ledger.usage(call.caller.view(), query.first_day()).await?;
-        rows.retain(|row| query.covers_day(row.day));
-        let whole = rows.iter().map(|row| &row.totals).sum();
-        rows.retain(|row| query.covers_key(&row.owner) && asked.covers(&row.target));
-        Ok(Self { asked, rows, whole })
+        let mut rows = call.services.ledger.usage_beside_strongest(call.caller.view(), query.first_day()).await?;
+        rows.retain(|(row, _)| query.covers_day(row.day));
+        let whole = rows.iter().map(|(row, _)| &row.totals).sum();
+        rows.retain(|(row, _)| query.covers_key(&row.owner) && asked.covers(&row.target));
+        let at_strongest = rows.iter().map(|(_, strongest)| *strongest).sum();
+        Ok(Self { asked, rows: rows.into_iter().map(|(row, _)| row).collect(), at_strongest, whole })
     }
 
     pub fn total(&self) -> Totals {

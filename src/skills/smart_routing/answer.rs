@@ -1,6 +1,7 @@
 //! Streams a model's turn into its task, and ends or pauses the task by how that turn ended.
 
 use std::collections::HashSet;
+use std::fmt::Display;
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -12,7 +13,6 @@ use crate::json;
 use crate::llm::{self, Adjustments, BlockKind, Event, FinishReason, Format, Reply};
 use crate::message::{Metadata, ModelTurn, Part};
 use crate::router::{Account, Completion, Finished, Report, RouteContext, RouteFailure, Saving};
-use crate::scope::Fault;
 use crate::skills::{Call, DEFAULT_SKILL, Ending, Outcome, SkillError};
 use crate::task::{Artifact, Dialect, State, Task};
 
@@ -52,12 +52,19 @@ pub(super) async fn answer(call: &Call, prompt: Prompt) -> Result<Outcome, Skill
     let offered: HashSet<_> = chat.request.tools.iter().map(|tool| tool.name.clone()).collect();
     drop(chat);
     let turn = stream(call, &mut completion, keeps_turn).await;
+    let stray = turn.tool_calls().find(|call| !offered.contains(&call.name));
+    let data = if turn.has_tool_calls() { Ok(None) } else { format.read_answer(&turn.texts().collect::<String>()) };
+    if stray.is_some() {
+        completion.reject("it called a tool that was not offered");
+    } else if data.is_err() {
+        completion.reject("the answer does not fit its format");
+    }
     let Finished { reason, notice, account } = match completion.finish() {
         Ok(finished) => finished,
         Err(failure) => return Ok(failed(call, failure, adjustments)),
     };
     let mut metadata = result(call, account, adjustments);
-    if let Some(stray) = turn.tool_calls().find(|call| !offered.contains(&call.name)) {
+    if let Some(stray) = stray {
         let cause = format!("The model called `{}`, which is not among `tools`.", json::excerpt(&stray.name, 100));
         return Ok(Outcome { ending: Ending::Failed(cause), metadata });
     }
@@ -66,7 +73,7 @@ pub(super) async fn answer(call: &Call, prompt: Prompt) -> Result<Outcome, Skill
             complete_with_calls(call, &turn, &mut metadata)
         }
         FinishReason::ToolCalls => pause_for_results(call, turn, &metadata),
-        _ => complete(call, &turn, &format, notice.as_deref()),
+        _ => complete(call, data, notice.as_deref()),
     };
     metadata.extend(notice.map(|notice| (NOTICE.into(), notice.into())));
     Ok(Outcome { ending, metadata })
@@ -150,13 +157,12 @@ fn saving_so_far(call: &Call, of_this_step: Option<Saving>) -> Option<Saving> {
     Some(of_this_step?.with_earlier_steps(&earlier))
 }
 
-/// An answer in a format is checked against it, and is also given as data.
-fn complete(call: &Call, turn: &llm::Message, format: &Format, notice: Option<&str>) -> Ending {
-    match format.read_answer(&turn.texts().collect::<String>()) {
+/// An answer that fits its format is also given as data.
+fn complete(call: &Call, data: Result<Option<Value>, impl Display>, notice: Option<&str>) -> Ending {
+    match data {
         Ok(None) => Ending::Completed,
         Ok(Some(data)) => give(call, "data", Part::Data(data)),
         Err(fault) => {
-            call.scope.set_fault(Fault::new("the answer does not fit its format", Some("model")));
             let cause = format!("The answer {fault}. Its text is kept. {}", notice.unwrap_or_default());
             Ending::Failed(cause.trim_end().into())
         }

@@ -10,6 +10,8 @@ use tokio::time::{Instant, timeout_at};
 use crate::store::{Key, StoreError, Write, Written};
 
 const MAX_BATCH: usize = 256;
+/// How many writes that nobody waits for are kept while another program holds the lock.
+const MOST_KEPT: usize = 20_000;
 /// How long writes that nobody waits for are gathered, so that they share a commit.
 const GATHERING_TIME: Duration = Duration::from_millis(5);
 
@@ -106,6 +108,12 @@ impl Queue {
     /// The oldest edits, as many as one transaction takes.
     pub fn next_batch(&mut self) -> Vec<PendingEdit> {
         self.edits.drain(..self.edits.len().min(MAX_BATCH)).collect()
+    }
+
+    /// The edits that must fail now that the lock has been refused for long. The others go on waiting.
+    pub fn give_up(&mut self) -> Vec<PendingEdit> {
+        let is_overfull = self.edits.len() > MOST_KEPT;
+        self.edits.extract_if(.., |edit| is_overfull || !edit.can_wait()).collect()
     }
 
     fn add(&mut self, operation: Operation) {

@@ -69,7 +69,8 @@ impl Worker {
             }
             if queue.has_edits() {
                 let began = self.begin(&mut queue).await;
-                self = self.write(began, queue.next_batch()).await?;
+                let batch = if matches!(began, Err(CommitError::Locked)) { queue.give_up() } else { queue.next_batch() };
+                self = self.write(began, batch).await?;
             }
             queue.serve_reads(&self.connection);
         }
@@ -154,8 +155,20 @@ impl Worker {
             self.next_whole_sweep = began + 5 * began.elapsed();
             swept?;
         }
-        sql::run(&self.connection, "BEGIN IMMEDIATE")?;
-        self.commit(batch)
+        // One at a time, so that a large edit does not take with it the small ones that fit.
+        let mut outcomes = Outcomes::new();
+        for pending in batch {
+            let began = sql::run(&self.connection, "BEGIN IMMEDIATE").map_err(CommitError::from);
+            match began.and_then(|()| self.commit(std::slice::from_ref(pending))) {
+                Ok(outcome) => outcomes.extend(outcome),
+                Err(error) => {
+                    outcomes.push(Err(unreachable(error)));
+                    self.reserve.give_up();
+                    log::empty(&self.connection).ok();
+                }
+            }
+        }
+        Ok(outcomes)
     }
 
     /// In small steps, as there is little room for their log.

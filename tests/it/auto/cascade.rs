@@ -155,3 +155,26 @@ async fn with_a_dial_a_hard_prompt_skips_the_cheap_models() {
     }
     assert_eq!(world.provider.called(), ["tiny", "big"]);
 }
+
+#[tokio::test]
+async fn a_malformed_call_is_not_given_when_the_strongest_model_fails_or_is_too_dear() {
+    let malformed = Script::of([Step::call("weather", json!({"town": 1})), Step::Finish]);
+    for (option, value) in [("quality", 1.0), ("budget", 0.05)] {
+        let scripts = [malformed.clone(), Script::says("no"), Script::refuses(400, "No")];
+        let (reply, called) = ask(scripts, json!({"combo": "climb", "tools": tools(), option: value})).await;
+        assert!(called.ends_with(&["tiny".into()]) && reply.calls.is_empty(), "{option}: {called:?}");
+        reply.assert_failed("its tool call is malformed");
+    }
+}
+
+#[tokio::test]
+async fn of_two_cut_answers_the_stronger_is_given_and_recorded() {
+    let world = world().await;
+    for model in ["tiny", "mini"] {
+        world.provider.script(model, Script::of([Step::text(model), Step::FinishWith("length")]));
+    }
+    world.provider.script("big", Script::refuses(400, "No"));
+    let server = world.start().await;
+    assert_eq!(server.prompt(ASKED, json!({"combo": "vote"})).await.text, "mini");
+    assert_has(&server.get("/api/calls").await["calls"][0], json!({"outcome": "answered", "target": "p/mini"}));
+}

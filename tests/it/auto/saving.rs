@@ -41,3 +41,12 @@ async fn a_tool_loop_adds_up_its_steps() {
     // Three steps, each of 300 tokens in and 40 out.
     assert_has(&reply.metadata["saving"], json!({"paid": 0.00114, "strongest_cost": 0.114}));
 }
+
+#[tokio::test]
+async fn the_report_of_costs_tells_what_was_saved() {
+    let world = world().await;
+    let server = world.start().await;
+    server.greet("climb").await.assert_completed();
+    let report = server.prompt("cost-analysis: How much did we save today?", json!({"combo": null})).await;
+    assert!(report.text.contains("saved an estimated $0.00198"), "{}", report.text);
+}

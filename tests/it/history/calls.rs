@@ -173,3 +173,29 @@ async fn with_no_days_nothing_is_kept() {
     let world = world.env("WAYPOST_HISTORY_DAYS", 7);
     assert_eq!(world.start().await.get(&path).await.status, 404);
 }
+
+#[tokio::test]
+async fn a_call_that_is_stopped_between_attempts_keeps_none_of_the_providers_words() {
+    let world = World::new().await;
+    world.provider.script("one", Script::refuses(429, "cannot process SECRET").header("retry-after", 4));
+    let server = world.start().await;
+    let request = server.request("POST", "/v1/responses").json(&json!({"model": "a/one", "input": "SECRET"}));
+    let hang_up = async {
+        until("it waits to try again", async || world.logs().contains("attempt failed")).await;
+    };
+    tokio::select! {
+        _ = request.send() => {}
+        () = hang_up => {}
+    }
+    until("it is recorded", async || !items(&server.get("/api/calls").await["calls"]).is_empty()).await;
+    assert!(!(server.get("/api/calls").await.body.to_string() + &world.logs()).contains("SECRET"));
+}
+
+#[tokio::test]
+async fn a_task_that_fails_on_its_answer_is_a_failed_call() {
+    let world = World::new().await;
+    let server = world.start().await;
+    server.try_send(json!({"model": "a/one", "response_format": {"type": "json_object"}})).await;
+    let failed = json!([{"cause": "the answer does not fit its format", "blame": "model"}]);
+    assert_has(&server.get("/api/calls?outcome=failed").await["calls"], failed);
+}
