@@ -25,6 +25,28 @@ pub(crate) fn size_as_answer(text: &str) -> usize {
     text.len() + 5 * text.bytes().filter(is_long_in_json).count()
 }
 
+/// JSON text in which each escape for half a character has become that for U+FFFD.
+pub(crate) fn without_lone_surrogates(text: &[u8]) -> Vec<u8> {
+    let mut mended = text.to_vec();
+    let unit_at = |at: usize| {
+        let digits = text.get(at..at + 6)?.strip_prefix(b"\\u")?;
+        u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
+    };
+    let mut at = 0;
+    while at < text.len() {
+        at += match (unit_at(at), unit_at(at + 6)) {
+            (Some(0xd800..=0xdbff), Some(0xdc00..=0xdfff)) => 12,
+            (Some(0xd800..=0xdfff), _) => {
+                mended[at..at + 6].copy_from_slice(b"\\ufffd");
+                6
+            }
+            _ if text[at] == b'\\' => 2,
+            _ => 1,
+        };
+    }
+    mended
+}
+
 /// The fields of a struct.
 pub fn object(value: &impl Serialize) -> Map<String, Value> {
     match serde_json::to_value(value) {

@@ -9,6 +9,8 @@ from pathlib import Path
 EXAMPLES = Path(__file__).parent / "examples"
 SOURCES = ["arena_bench", "crux", "fasteval", "llmrouter", "math_l5", "mmlu_pro"]
 TEXTS_PER_INSTRUCTION = 8
+GREETINGS = ["", "Hi! ", "Hello, ", "Hey there! ", "Good morning! ", "Hi, hope you're well. ", "Thanks so much! "]
+THANKS = ["", " Thanks!", " Thank you so much!", " Cheers :)", " Have a nice day!"]
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,9 @@ def read_examples(seed: int) -> list[Example]:
         for line in path.read_text(encoding="utf-8").splitlines():
             level, text = line.replace("\\n", "\n").split("\t")
             prompts = with_texts(text, passages, chance) if path.stem == "instructions" else [text]
+            # Politeness must not make a hard prompt look like small talk.
+            if int(level) >= 2:
+                prompts.append(chance.choice(GREETINGS) + text + chance.choice(THANKS))
             examples += [Example(path.stem, int(level), prompt, line) for prompt in prompts]
     return examples
 

@@ -161,6 +161,9 @@ fn key_table(keys: Vec<KeyView>) -> String {
         let status = match (key.status, key.expires_at) {
             (KeyStatus::Revoked, _) => "revoked".into(),
             (KeyStatus::Expired, _) => "expired".into(),
+            (KeyStatus::Active, _) if key.budget.is_some_and(|budget| key.spent_usd >= budget.usd) => {
+                "budget spent".into()
+            }
             (KeyStatus::Active, Some(expiry)) => format!("until {expiry}"),
             (KeyStatus::Active, None) => "active".into(),
         };

@@ -79,6 +79,13 @@ impl Recording {
         }
     }
 
+    /// Says why the last attempt's answer was not given, although it ended properly.
+    pub fn pass_over(&mut self, cause: &'static str) {
+        if let Some(last) = self.record.as_mut().and_then(|record| record.attempts.last_mut()) {
+            last.cause = Some(cause.into());
+        }
+    }
+
     pub fn answer_from(&mut self, target: &str) {
         if let Some(record) = &mut self.record {
             record.outcome = CallOutcome::Answered;

@@ -132,7 +132,9 @@ pub fn value_within(bytes: &[u8], most_values: usize) -> Result<Value, BodyError
         return Err(BodyError::TooManyValues(most_values));
     }
     let without_byte_order_mark = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-    Ok(serde_json::from_slice(without_byte_order_mark)?)
+    let parsed = serde_json::from_slice(without_byte_order_mark);
+    // JavaScript writes half an emoji where it cuts a text. That stays in an agent's history, and must not end its session.
+    Ok(parsed.or_else(|_| serde_json::from_slice(&json::without_lone_surrogates(without_byte_order_mark)))?)
 }
 
 pub fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {

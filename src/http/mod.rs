@@ -90,7 +90,10 @@ impl HttpService {
     }
 
     fn router(&self, path: &str) -> axum::Router {
-        let all = || axum::Router::from(routes()).with_state(self.app.clone());
+        let all = || {
+            let hint = |router: axum::Router<App>, path| router.route(path, axum::routing::any(v1::without_prefix));
+            v1::UNPREFIXED.into_iter().fold(routes().into(), hint).with_state(self.app.clone())
+        };
         let router = match path {
             "/a2a" => &self.rpc_only,
             _ if path.starts_with(v1::PREFIX) => self.v1_only.get_or_init(|| v1::router(self.app.clone())),

@@ -24,6 +24,10 @@ pub fn json(status: StatusCode, body: &impl Serialize) -> Response {
     (status, [(CONTENT_TYPE, JSON)], json::text(body)).into_response()
 }
 
+pub fn json_in_pieces(pieces: impl Iterator<Item = String> + Send + 'static) -> Response {
+    ([(CONTENT_TYPE, JSON)], Body::from_stream(stream::iter(pieces.map(Ok::<_, Infallible>)))).into_response()
+}
+
 /// Server-sent events, one for each JSON text.
 pub fn events(texts: impl Stream<Item = String> + Send + 'static) -> Response {
     frames(texts.map(|text| format!("data: {}\n\n", json::escape_line_breaks(text)).into()), heartbeat)

@@ -127,7 +127,7 @@ impl SpendQuery {
     /// `None` if the row is filtered out.
     fn group_of(&self, row: &Row) -> Option<Group> {
         let (provider, model) = row.target.split_once('/').unwrap_or(("", &row.target));
-        let is_wanted = self.provider.as_deref().is_none_or(|wanted| wanted == provider)
+        let is_wanted = self.provider.as_deref().is_none_or(|wanted| wanted.eq_ignore_ascii_case(provider))
             && self.model.as_deref().is_none_or(|wanted| wanted == model || wanted == row.target);
         let if_by = |grouping, text: &str| self.by.contains(&grouping).then(|| text.to_owned());
         is_wanted.then(|| Group {

@@ -41,6 +41,7 @@ pub(crate) struct Patience {
 pub(crate) struct ProviderCall {
     link: Link,
     patience: Patience,
+    has_stop_sequence: bool,
     decoder: StreamDecoder,
     response: Option<reqwest::Response>,
     silent_after: Instant,
@@ -58,6 +59,7 @@ impl ProviderCall {
             decoder: StreamDecoder::new(link.wire, fitted.read_as.clone()),
             link,
             patience,
+            has_stop_sequence: !fitted.request.sampling.stop.is_empty(),
             response: None,
             silent_after: now + patience.first_output,
             last_output: now,
@@ -116,7 +118,12 @@ impl ProviderCall {
     /// `None` while more may come. An error's message is short, on one line, and free of the provider's key.
     pub fn ending(&self) -> Option<Result<FinishReason, CallError>> {
         let ending = self.progress().ending.clone()?;
-        Some(ending.map_err(|error| cleaned(error, &self.link)))
+        Some(ending.map_err(|error| match error.cause {
+            Cause::Empty if self.has_stop_sequence => {
+                CallError::new(Cause::StoppedAtOnce, "the answer held no text; a stop sequence may have come first")
+            }
+            _ => cleaned(error, &self.link),
+        }))
     }
 
     /// Keeps the connection for the next call, if the answer has ended properly.

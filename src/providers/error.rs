@@ -32,6 +32,8 @@ pub(crate) enum Cause {
     FilteredAnswer,
     /// The cap ran out before there was anything to use.
     CapSpent,
+    /// The answer is empty, and the request has a stop sequence that may have come first.
+    StoppedAtOnce,
     /// The stream ended properly but held no text and no tool call.
     Empty,
     /// An unknown finish reason, or a tool call that cannot be used.
@@ -130,6 +132,7 @@ impl Cause {
             | Self::Filtered
             | Self::FilteredAnswer
             | Self::CapSpent
+            | Self::StoppedAtOnce
             | Self::Empty
             | Self::BadAnswer
             | Self::Intercepted => Blame::Request,
@@ -154,6 +157,7 @@ impl Cause {
             Self::ContextTooLong => "context too long",
             Self::TooLarge => "request too large",
             Self::Filtered | Self::FilteredAnswer => "content filter",
+            Self::StoppedAtOnce => "stopped before any answer",
             Self::CapSpent => "cap reached before any answer",
             Self::Empty => "empty answer",
             Self::BadAnswer => "unusable answer",

@@ -128,7 +128,7 @@ impl Failure {
             Cause::BadKey => FailureKind::Unauthorized,
             Cause::ModelRefused => FailureKind::ModelRefused,
             Cause::ContextTooLong => FailureKind::ContextTooLong,
-            Cause::Empty | Cause::CapSpent | Cause::FilteredAnswer => FailureKind::Empty,
+            Cause::Empty | Cause::StoppedAtOnce | Cause::CapSpent | Cause::FilteredAnswer => FailureKind::Empty,
             Cause::Invalid
             | Cause::TooLarge
             | Cause::CapTooLarge { .. }

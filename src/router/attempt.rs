@@ -180,9 +180,9 @@ impl Ended {
 }
 
 impl Attempt {
-    /// Whether another call may follow. A cap or a filter that ended this one would be paid for again at the next.
+    /// Whether another call may follow. A cap, a filter or a stop sequence that ended this one would do so again.
     pub fn moves_on(&self) -> bool {
-        let is_final = |cause| matches!(cause, Cause::CapSpent | Cause::FilteredAnswer);
+        let is_final = |cause| matches!(cause, Cause::CapSpent | Cause::FilteredAnswer | Cause::StoppedAtOnce);
         self.first_content.is_none() && self.ended.cause().is_some_and(|cause| !is_final(cause))
     }
 

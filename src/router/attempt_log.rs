@@ -148,9 +148,9 @@ impl AttemptLog {
         let message = match (&last.ended, last.ended.cause()) {
             (Ended::Stopped(cause), _) => return RouteError::Stopped(cause.clone()),
             (_, Some(Cause::CapSpent)) => format!("{}. {}", named(last), cap_advice(last)),
-            (_, Some(Cause::FilteredAnswer)) => format!("{}.", named(last)),
+            (_, Some(Cause::FilteredAnswer | Cause::StoppedAtOnce)) => format!("{}.", named(last)),
             _ if last.first_content.is_some() => {
-                format!("The answer broke off; its text so far is kept. {}", named(last))
+                format!("The answer broke off. {}", named(last))
             }
             _ => {
                 let failures: indexmap::IndexSet<_> = self.attempts.iter().map(named).collect();

@@ -59,7 +59,15 @@ pub(super) fn bill(
 
 fn did_work(progress: &Progress, cause: Option<Cause>) -> bool {
     let ended_at_work = cause.is_none_or(|cause| {
-        matches!(cause, Cause::TimedOut | Cause::Empty | Cause::BadAnswer | Cause::CapSpent | Cause::FilteredAnswer)
+        matches!(
+            cause,
+            Cause::TimedOut
+                | Cause::Empty
+                | Cause::StoppedAtOnce
+                | Cause::BadAnswer
+                | Cause::CapSpent
+                | Cause::FilteredAnswer
+        )
     });
     // A first count is withdrawn by the provider's own error, but not by a connection that breaks.
     let has_count = progress.usage.is_some_and(|usage| usage != Usage::default());

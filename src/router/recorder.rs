@@ -67,6 +67,10 @@ impl Recorder {
         self.recording.add_attempt(record, basis, attempt.adjustments.lines());
     }
 
+    pub fn passed_over(&mut self, cause: &'static str) {
+        self.recording.pass_over(cause);
+    }
+
     /// A cascade gives the answer of `target`, which need not be the last that it called.
     pub fn gave(&mut self, target: &str) {
         self.recording.answer_from(target);

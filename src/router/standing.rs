@@ -39,6 +39,7 @@ pub(crate) struct Standing {
     pub health: ModelHealth,
     /// Today's calls that gave no answer.
     unanswered: u64,
+    has_answered_today: bool,
 }
 
 /// A provider, with each of its models that is routed to or has been called.
@@ -63,7 +64,9 @@ impl Standings {
         if let Some(missing) = self.loaded.links.missing(&target.provider.id) {
             standing.obstacle = Some(Obstacle::NotSetUp(missing));
         }
-        Standing { unanswered, ..standing }
+        let has_answered_today =
+            self.today.with(|by_target| by_target.get(&*target.name).is_some_and(|totals| totals.starts > 0));
+        Standing { unanswered, has_answered_today, ..standing }
     }
 
     pub fn is_set_up(&self, provider: &Provider) -> bool {
@@ -95,6 +98,7 @@ impl Standing {
             streak: health.map_or(0, |health| health.streak_of(target.model())),
             health: health.and_then(|health| health.models.get(target.model())).cloned().unwrap_or_default(),
             unanswered: 0,
+            has_answered_today: false,
         }
     }
 
@@ -169,9 +173,16 @@ impl ProviderStanding {
         match self.outage() {
             Some(standing) => standing.summary(),
             None if self.targets.iter().all(Standing::is_well) => "healthy",
-            None if self.targets.iter().any(Standing::is_well) => "some models in trouble",
+            None if self.is_up() => "some models in trouble",
             None => "failing",
         }
+    }
+
+    /// Whether some model is well. One that has not been called counts for nothing once several others have failed.
+    pub fn is_up(&self) -> bool {
+        let failing = self.targets.iter().filter(|standing| standing.is_failing()).count();
+        let counts = |standing: &&Standing| standing.has_answered_today || failing < 2;
+        self.targets.is_empty() || self.targets.iter().filter(counts).any(Standing::is_well)
     }
 }
 

@@ -184,4 +184,5 @@ async fn anonymous_callers_off_loopback_can_neither_list_nor_operate() {
     let lambda = Lambda::deploy(&world).await;
     assert_eq!(lambda.send(json!({"model": "two"})).await["task"]["state"], "completed");
     assert_eq!([lambda.get("/api/a2a/tasks").await.status, lambda.get("/api/keys").await.status], [403, 401]);
+    assert_eq!(lambda.get("/api/calls").await.status, 403);
 }

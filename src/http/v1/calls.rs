@@ -2,7 +2,6 @@
 
 use axum::extract::Request;
 use axum::response::Response;
-use http::StatusCode;
 use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
@@ -83,8 +82,10 @@ async fn embed(context: Result<RequestContext, ApiError>, request: Request) -> R
     let (context, parts, mut body) = super::read(context, request).await?;
     let options = routing::options(&parts.headers, &mut body)?;
     let list = embeddings::call(context, embeddings::read(body)?, options).await?;
-    let mut response = output::json(StatusCode::OK, &list);
-    reply::describe(&mut response, &list.model, &list.adjustments);
+    let target = list.model.clone();
+    let adjustments = list.adjustments.clone();
+    let mut response = output::json_in_pieces(list.into_pieces());
+    reply::describe(&mut response, &target, &adjustments);
     Ok(response)
 }
 

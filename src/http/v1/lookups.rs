@@ -87,8 +87,14 @@ async fn estimate(context: Result<RequestContext, ApiError>, request: Request) -
 #[utoipa::path(get, path = "/v1/responses/{id}", tag = "model", params(("id" = String, Path)), responses(
     (status = "default", description = "The response or an error, as OpenAI gives them", body = Object),
 ))]
-async fn get_response(context: Result<RequestContext, ApiError>, Path(id): Path<String>) -> Response {
-    let response = async { responses::get(&admit(context).await?, &id).await };
+async fn get_response(context: Result<RequestContext, ApiError>, Path(id): Path<String>, uri: Uri) -> Response {
+    let response = async {
+        let context = admit(context).await?;
+        if uri.query().is_some_and(|query| query.split('&').any(|pair| pair == "stream=true")) {
+            return Err(DoorError::new(ErrorKind::Invalid, "stream: a stored response is given only whole"));
+        }
+        responses::get(&context, &id).await
+    };
     answer(CallerApi::Responses, response.await)
 }
 

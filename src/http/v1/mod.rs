@@ -22,8 +22,11 @@ use crate::protocol::RequestContext;
 use crate::protocol::door::{DoorError, ErrorKind, Fields};
 
 pub const PREFIX: &str = "/v1/";
+pub const UNPREFIXED: [&str; 5] = ["/chat/completions", "/responses", "/messages", "/embeddings", "/models"];
 /// A long coding session, with hundreds of tools, has more values than a task may.
 const MAX_VALUES: usize = 200_000;
+/// OpenAI takes 300,000 tokens, and a client may send each as a number.
+const MAX_EMBEDDING_VALUES: usize = 310_000;
 
 pub fn routes() -> OpenApiRouter<App> {
     calls::routes().merge(lookups::routes())
@@ -32,6 +35,12 @@ pub fn routes() -> OpenApiRouter<App> {
 /// The routes, with the framework's own refusals in the shape that these doors' clients read.
 pub fn router(app: App) -> axum::Router {
     axum::Router::from(routes()).fallback(unknown_route).method_not_allowed_fallback(wrong_method).with_state(app)
+}
+
+/// For a client whose base URL lacks its `/v1`.
+pub async fn without_prefix(uri: Uri) -> Response {
+    let message = format!("There is no route {}. End this client's base URL with /v1.", json::excerpt(uri.path(), 100));
+    reply::refusal(CallerApi::ChatCompletions, &DoorError::new(ErrorKind::NotFound, message))
 }
 
 /// The caller of a door, while the doors are switched on.
@@ -48,7 +57,8 @@ async fn read(
 ) -> Result<(RequestContext, Parts, Fields), DoorError> {
     let (parts, body) = request.into_parts();
     let (context, body) = input::admitted(admit(context).await, body).await?;
-    let value = input::value_within(&input::bytes(body).await?, MAX_VALUES)?;
+    let most_values = if parts.uri.path().ends_with("/embeddings") { MAX_EMBEDDING_VALUES } else { MAX_VALUES };
+    let value = input::value_within(&input::bytes(body).await?, most_values)?;
     let fields = Fields::of(value).map_err(|_| BodyError::NotObject)?;
     Ok((context, parts, fields))
 }
@@ -68,6 +78,10 @@ async fn unknown_route(uri: Uri, headers: HeaderMap) -> Response {
 }
 
 async fn wrong_method(method: Method, uri: Uri, headers: HeaderMap) -> Response {
+    // OpenAI has routes there, such as `compact`, that look like a response's id.
+    if method == Method::POST && uri.path().starts_with("/v1/responses/") {
+        return unknown_route(uri, headers).await;
+    }
     // Codex tries a WebSocket first, and only this status makes it go on at once without one.
     let error =
         match headers.get("upgrade").is_some_and(|protocol| protocol.as_bytes().eq_ignore_ascii_case(b"websocket")) {

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::Fields;
 use crate::json::FieldError;
-use crate::llm::{Adjustments, Block, CacheMark, Content, PdfMeter, Reasoning, Signature, ToolCall};
+use crate::llm::{Adjustments, Block, CacheMark, Content, Message, PdfMeter, Reasoning, Role, Signature, ToolCall};
 use crate::message::{BadImage, CacheControl, File};
 
 pub(super) const NO_FILE_IDS: &str = "waypost keeps no files, so send the file's bytes or its URL";
@@ -60,6 +60,16 @@ pub(super) fn tool_call(id: Arc<str>, name: Arc<str>, arguments: Value, reading:
         }
     };
     Content::ToolCall(ToolCall { id, name, arguments: arguments.into(), signature: None })
+}
+
+/// OpenAI answers a request that has only instructions, but most models need a turn of the user's.
+pub(super) fn ensure_a_turn(messages: &mut [Message], adjustments: &mut Adjustments) {
+    if messages.iter().all(|message| message.role == Role::System)
+        && let Some(last) = messages.last_mut()
+    {
+        last.role = Role::User;
+        adjustments.note("messages", "the last instruction is sent as the user's, as there is no other turn");
+    }
 }
 
 pub(super) fn is_object(text: &str) -> bool {

@@ -8,7 +8,7 @@ use tokio::sync::oneshot;
 use super::answer::with_cost;
 use super::visit::Visit;
 use super::{DoorError, ErrorKind, Fields, options, unpriced};
-use crate::json::FieldError;
+use crate::json::{self, FieldError};
 use crate::llm::{Adjustments, EmbeddingInput, EmbeddingRequest, Vector};
 use crate::protocol::RequestContext;
 use crate::router::{Embedded, RouteFailure, RouteOptions};
@@ -23,14 +23,11 @@ pub(crate) struct Asked {
     adjustments: Adjustments,
 }
 
-/// The answer. Its fields apart from `adjustments` are the response's body.
-#[derive(Serialize)]
 pub(crate) struct EmbeddingList {
-    object: &'static str,
-    data: Vec<Embedding>,
+    vectors: Vec<Vector>,
+    encoding: Encoding,
     pub model: String,
     usage: Value,
-    #[serde(skip)]
     pub adjustments: Adjustments,
 }
 
@@ -129,14 +126,25 @@ impl EmbeddingList {
     fn of(embedded: Embedded, encoding: Encoding, mut adjustments: Adjustments) -> Self {
         let Embedded { vectors, tokens, account } = embedded;
         adjustments.extend(&account.adjustments);
-        let embedding = |(index, vector)| Embedding { object: "embedding", index, embedding: encoding.of(vector) };
         Self {
-            object: "list",
-            data: vectors.into_iter().enumerate().map(embedding).collect(),
+            vectors,
+            encoding,
             model: account.target(),
             usage: with_cost(json!({"prompt_tokens": tokens, "total_tokens": tokens}), &account.report.cost_envelope),
             adjustments,
         }
+    }
+
+    /// The response's JSON, a vector at a time. As one text it could take more memory than a small function has.
+    pub fn into_pieces(self) -> impl Iterator<Item = String> {
+        let Self { vectors, encoding, model, usage, .. } = self;
+        let entries = vectors.into_iter().enumerate().map(move |(index, vector)| {
+            let entry = json::text(&Embedding { object: "embedding", index, embedding: encoding.of(vector) });
+            if index == 0 { entry } else { format!(",{entry}") }
+        });
+        let opening = r#"{"object":"list","data":["#.to_owned();
+        let closing = format!(r#"],"model":{},"usage":{usage}}}"#, json::text(&model));
+        [opening].into_iter().chain(entries).chain([closing])
     }
 }
 

@@ -12,7 +12,7 @@ use super::sequence::{Sequence, Step};
 use super::tool_names::ToolNames;
 use super::visit::Visit;
 use super::{Answer, Asked, DoorError, Frames, Writer, call_ids};
-use crate::llm::{Adjustments, Effort, FinishReason, Message, Request, Usage};
+use crate::llm::{Adjustments, Effort, FinishReason, Message, Request, Role, Usage};
 use crate::protocol::RequestContext;
 use crate::providers::Cause;
 use crate::router::{Chat, Completion, Finished, Opening, Report, RouteError, RouteFailure, RouteOptions};
@@ -95,7 +95,7 @@ impl Relay {
     async fn answer(&mut self, mut chat: Chat) -> Result<Answer, DoorError> {
         self.sequence.tool_names = ToolNames::shorten(&mut chat.request, &mut self.adjustments);
         self.sequence.keeps_bare_signatures = may_replay_reasoning(&chat.request);
-        let follows_results = chat.request.messages.last().is_some_and(Message::has_tool_results);
+        let follows_results = follows_results(&chat.request);
         let model = chat.options.name.as_deref().unwrap_or_default();
         let context = self.visit.admit(model, &self.adjustments).await?;
         let services = self.visit.context.engine.services.clone();
@@ -214,12 +214,18 @@ fn may_replay_reasoning(request: &Request) -> bool {
     !request.tools.is_empty() || request.effort.is_some_and(|effort| effort > Effort::None)
 }
 
+fn follows_results(request: &Request) -> bool {
+    let last_turn = request.messages.iter().rfind(|message| message.role != Role::System);
+    last_turn.is_some_and(Message::has_tool_results)
+}
+
 /// The failures of a task that a model's own API gives as answers. They were paid for, and an error would make the
 /// client pay for them again.
 fn proper_end(error: &RouteError, follows_results: bool) -> Option<FinishReason> {
     match error {
         RouteError::Upstream { cause: Cause::CapSpent, .. } => Some(FinishReason::Length),
         RouteError::Upstream { cause: Cause::FilteredAnswer, .. } => Some(FinishReason::ContentFilter),
+        RouteError::Upstream { cause: Cause::StoppedAtOnce, .. } => Some(FinishReason::Stop),
         // Claude often has nothing to add once its tools have done the work.
         RouteError::Upstream { cause: Cause::Empty, .. } if follows_results => Some(FinishReason::Stop),
         _ => None,

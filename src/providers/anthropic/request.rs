@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use serde_json::value::RawValue;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use serde_with::skip_serializing_none;
 
 use crate::json;
@@ -24,8 +24,7 @@ struct Body<'a> {
     stop_sequences: &'a [String],
     #[serde(skip_serializing_if = "Vec::is_empty")]
     tools: Vec<WithExtra<'a, Tool<'a>>>,
-    tool_choice: Option<Choice<'a>>,
-    /// How hard to think, with the caller's and the config's own fields laid over that.
+    /// The choice of a tool and how hard to think, with the caller's and the config's own fields laid over that.
     #[serde(flatten)]
     rest: Map<String, Value>,
 }
@@ -130,7 +129,8 @@ struct OutputFormat<'a> {
 pub(crate) fn body(fitted: &Fitted, is_for_vertex: bool) -> String {
     let request = &fitted.request;
     let (system_blocks, turns) = fitted.system_and_turns();
-    let mut rest = json::object(&ThinkingFields::of(fitted));
+    let mut rest = Map::from_iter(choice(request).map(|choice| ("tool_choice".into(), json!(choice))));
+    rest.extend(json::object(&ThinkingFields::of(fitted)));
     json::overlay(&mut rest, &fitted.passed.fields);
     json::text(&Body {
         model: (!is_for_vertex).then_some(&fitted.model),
@@ -143,7 +143,6 @@ pub(crate) fn body(fitted: &Fitted, is_for_vertex: bool) -> String {
         top_p: request.sampling.top_p,
         stop_sequences: &request.sampling.stop,
         tools: request.tools.iter().map(|given| tool(given, request.native.is_some())).collect(),
-        tool_choice: choice(request),
         rest,
     })
 }

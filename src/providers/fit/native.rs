@@ -120,7 +120,8 @@ impl Fitting<'_> {
     /// The caller's words stand unless fitting has found that the model cannot think in that way here.
     fn takes_thinking_as_given(&self, given: &Map<String, Value>) -> bool {
         let thinking = given.get("thinking").unwrap_or(&Value::Null);
-        let is_too_long = thinking["budget_tokens"].as_u64().is_some_and(|budget| budget >= self.to.max_tokens);
+        let budget = thinking["budget_tokens"].as_u64().or_else(|| given.get("reasoning")?["max_tokens"].as_u64());
+        let is_too_long = budget.is_some_and(|budget| budget >= self.to.max_tokens);
         let is_refused = thinking["type"] == "adaptive" && !self.quirks.adaptive_thinking;
         !given.is_empty() && self.request.effort == self.wanted_effort && !is_too_long && !is_refused
     }

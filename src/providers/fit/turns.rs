@@ -60,7 +60,12 @@ impl Fitting<'_> {
                 }
             }
         }
+        let ends_with_the_user = self.request.messages.last().is_some_and(|last| last.role == Role::User);
         self.request.messages.retain(|message| !message.blocks.is_empty());
+        // Without the user's turn, the model would go on with its last answer.
+        if ends_with_the_user && self.request.messages.last().is_some_and(|last| last.role == Role::Assistant) {
+            self.request.messages.push(Message::from_text(Role::User, "(empty)"));
+        }
     }
 
     /// A later system message stays where it is, since lifting it to the top would change the cached prompt.

@@ -1,7 +1,7 @@
 //! The body of a request for a chat completion.
 
 use serde::Serialize;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use serde_with::skip_serializing_none;
 
 use super::messages::{Message, messages};
@@ -30,8 +30,7 @@ struct Body<'a> {
     tools: Vec<WithExtra<'a, Tool<'a>>>,
     tool_choice: Option<Choice<'a>>,
     parallel_tool_calls: Option<bool>,
-    response_format: Option<ResponseFormat<'a>>,
-    /// How hard to think, with the caller's and the config's own fields laid over that.
+    /// The answer's format and how hard to think, with the caller's and the config's own fields laid over that.
     #[serde(flatten)]
     rest: Map<String, Value>,
 }
@@ -101,7 +100,9 @@ pub(crate) fn body(fitted: &Fitted) -> String {
     let cap_under = |name| (quirks.cap_name == name).then_some(fitted.max_tokens);
     let seed_under = |name| request.sampling.seed.filter(|_| quirks.seed == name);
     let effort = request.effort.filter(|_| !fitted.passed.says_thinking);
-    let mut rest = json::object(&effort.map(|effort| reasoning(effort, quirks.thinking)));
+    let mut rest =
+        Map::from_iter(response_format(&request.format).map(|format| ("response_format".into(), json!(format))));
+    rest.extend(json::object(&effort.map(|effort| reasoning(effort, quirks.thinking))));
     json::overlay(&mut rest, &fitted.passed.fields);
     json::text(&Body {
         model: &fitted.model,
@@ -118,7 +119,6 @@ pub(crate) fn body(fitted: &Fitted) -> String {
         tools: request.tools.iter().map(|given| WithExtra(tool(given), &given.extra)).collect(),
         tool_choice: choice(&request.tool_choice),
         parallel_tool_calls: request.parallel_tool_calls,
-        response_format: response_format(&request.format),
         rest,
     })
 }

@@ -140,11 +140,13 @@ impl Transcript {
         self.calls.iter().any(|call| matches!(call.role, Role::Block(_)))
     }
 
-    /// Ends every call, giving `{}` to one that had no arguments. Returns whether all can be used.
-    pub(super) fn end_calls(&mut self) -> bool {
+    /// Ends every call, giving `{}` to one that had no arguments, unless it `is_cut` off before them. Returns whether
+    /// all can be used.
+    pub(super) fn end_calls(&mut self, is_cut: bool) -> bool {
         let mut all_usable = true;
         for place in 0..self.calls.len() {
-            if self.calls[place].arguments.trim().is_empty() {
+            let may_be_unfinished = is_cut && place + 1 == self.calls.len();
+            if self.calls[place].arguments.trim().is_empty() && !may_be_unfinished {
                 self.calls[place].arguments = "{}".into();
                 self.pass_on(place, "{}");
             }

@@ -68,7 +68,7 @@ impl Transcript {
             }
             None => FinishReason::Stop,
         };
-        let calls_are_usable = self.end_calls();
+        let calls_are_usable = self.end_calls(matches!(reason, FinishReason::Length | FinishReason::ContentFilter));
         let has_calls = self.has_calls();
         let (cause, message) = match reason {
             FinishReason::Length if has_calls => (Cause::CapSpent, "its cap ran out in the middle of its tool calls"),

@@ -17,6 +17,7 @@ use crate::providers::Cause;
 
 /// An answer that grows past this is given unchecked, since it would have to be kept in memory.
 const MOST_HELD_BYTES: u64 = 1 << 20;
+const DISAGREES: &str = "its answer disagrees with an earlier model's";
 
 /// A whole answer that the caller has not seen.
 struct Draft {
@@ -69,7 +70,8 @@ impl Routing {
                         return Ok(());
                     } else if is_disputed {
                         has_failed_a_check = true;
-                        self.log.pass_over("its answer disagrees with an earlier model's".into());
+                        self.recorder.passed_over(DISAGREES);
+                        self.log.pass_over(DISAGREES.into());
                     } else if draft.short_answer.is_some() && next_is_cheap {
                         self.log.announce("for a second opinion on a short answer");
                     } else {
@@ -132,7 +134,9 @@ impl Routing {
         let reason = match &attempt.ended {
             Ended::Whole(reason) => *reason,
             Ended::Stopped(_) => return Ok(Step::Over),
-            Ended::Failed(error) if error.cause == Cause::FilteredAnswer => return Ok(Step::Over),
+            Ended::Failed(error) if matches!(error.cause, Cause::FilteredAnswer | Cause::StoppedAtOnce) => {
+                return Ok(Step::Over);
+            }
             Ended::Failed(error) => {
                 let is_flaw = matches!(error.cause, Cause::Empty | Cause::BadAnswer | Cause::CapSpent);
                 self.log.move_on();
@@ -147,6 +151,7 @@ impl Routing {
             return Ok(Step::Over);
         }
         if let Err(flaw) = checks::check(&chat.request, &turn, reason) {
+            self.recorder.passed_over(flaw.label());
             self.log.pass_over(format!("its answer {flaw}"));
             return Ok(Step::Flawed(flaw.leaves_it_usable().then_some(draft)));
         }

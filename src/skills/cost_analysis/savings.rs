@@ -14,7 +14,9 @@ pub fn so_far(spending: &Spending) -> String {
     let strongest = spending.at_strongest;
     match strongest.saturating_sub(paid) {
         Usd::ZERO => "Routing has saved nothing on these calls, against the strongest eligible model.".into(),
-        saved => format!("Routing has saved an estimated ${saved}: the strongest eligible model would have cost ${strongest}."),
+        saved => format!(
+            "Routing has saved an estimated ${saved}: the strongest eligible model would have cost ${strongest}."
+        ),
     }
 }
 

@@ -138,7 +138,7 @@ impl<'a> Spending<'a> {
         }
         if query.topics.contains(&Topic::Average) && total.requests > 0 {
             let days = query.periods.iter().map(|days| days.count()).sum::<u64>();
-            let share = |count: u64| Usd::from_picos(total.cost.picos() / u128::from(count.max(1)));
+            let share = |count: u64| rounded(total.cost.picos() / u128::from(count.max(1)));
             let priced = total.requests.saturating_sub(total.unpriced);
             let tokens = total.tokens() / total.requests;
             text +=
@@ -213,4 +213,10 @@ fn group_of(row: &Row, group: Group) -> String {
         Group::Week => format!("week of {}", Days::around(row.day, Unit::Week).map_or(row.day, |week| week.from)),
         Group::Month => format!("{}-{:02}", row.day.year(), row.day.month()),
     }
+}
+
+/// To four significant digits.
+fn rounded(picos: u128) -> Usd {
+    let unit = 10_u128.pow(picos.max(1).ilog10().saturating_sub(3));
+    Usd::from_picos((picos + unit / 2) / unit * unit)
 }

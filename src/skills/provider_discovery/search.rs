@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use super::candidate::{Auth, Candidate};
 use crate::catalog::{Entry, MAIN_PROVIDERS, Model};
 use crate::clock;
-use crate::router::{ProviderStanding, Standing, Standings};
+use crate::router::{ProviderStanding, Standings};
 use crate::skills::Call;
 use crate::skills::asked::Asked;
 use crate::skills::question::{Measure, Order, Query, per_million};
@@ -40,7 +40,7 @@ fn configured(standing: &ProviderStanding, standings: &Standings, asked: &Asked)
     models.sort_by_cached_key(|(name, _)| !is_in_use(name));
     keep_matches(&mut models, &provider.id, asked);
     // A model that has never been called is no reason to recommend a provider at which all the others are down.
-    let is_up = standing.targets.is_empty() || standing.targets.iter().any(Standing::is_well);
+    let is_up = standing.is_up();
     let is_ready = |model: &str| {
         let target = provider.target(model).filter(|_| is_up);
         target.is_some_and(|target| standings.of(&target).is_well() && asked.may_use(&target.name))

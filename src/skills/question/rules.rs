@@ -68,6 +68,12 @@ fn is_a_prompt(reader: &Reader) -> bool {
 
 fn spend(reader: &mut Reader) {
     reader.query.topics.insert(Topic::Spend);
+    if reader.has(&[Dearest, Cheapest])
+        && reader.has(&[Requests])
+        && !reader.has(&[Providers, Models, Keys, Who, ByDay])
+    {
+        reader.query.cannot_answer.push("Spend is kept as sums; `waypost calls` has the cost of each call.".into());
+    }
     let ranks_callers = !reader.has(&[Providers, Models]);
     reader.take_groups(&[&TARGET_GROUPS[..], &OTHER_GROUPS].concat());
     if reader.take(&[Who]) && ranks_callers && !reader.query.by.contains(&Group::Key) {
@@ -104,6 +110,7 @@ pub fn discovery(reader: &mut Reader, today: Date) {
     reader.take_model_sizes();
     reader.query.free = reader.take(&[Free]);
     reader.query.ready = reader.take(&[Healthy]);
+    reader.reread("our", Configured);
     if reader.take_where(|item| item.is_any(&[if item.is_negated { Configured } else { Unconfigured }])) {
         reader.query.configured = Some(false);
     } else if reader.take(&[Configured]) {
@@ -116,7 +123,8 @@ pub fn discovery(reader: &mut Reader, today: Date) {
     }
     if reader.take(&[NotChat]) {
         reader.query.is_beyond_chat = true;
-        let sentence = "waypost routes chat models only, and its catalog does not say who offers other kinds.";
+        let sentence =
+            "This report knows only chat models. Embeddings are at /v1/embeddings, and waypost routes no other kind.";
         reader.query.cannot_answer.push(sentence.into());
     }
     discovery_order(reader);

@@ -69,7 +69,8 @@ impl Worker {
             }
             if queue.has_edits() {
                 let began = self.begin(&mut queue).await;
-                let batch = if matches!(began, Err(CommitError::Locked)) { queue.give_up() } else { queue.next_batch() };
+                let batch =
+                    if matches!(began, Err(CommitError::Locked)) { queue.give_up() } else { queue.next_batch() };
                 self = self.write(began, batch).await?;
             }
             queue.serve_reads(&self.connection);

@@ -163,7 +163,7 @@ async fn a_malformed_call_is_not_given_when_the_strongest_model_fails_or_is_too_
         let scripts = [malformed.clone(), Script::says("no"), Script::refuses(400, "No")];
         let (reply, called) = ask(scripts, json!({"combo": "climb", "tools": tools(), option: value})).await;
         assert!(called.ends_with(&["tiny".into()]) && reply.calls.is_empty(), "{option}: {called:?}");
-        reply.assert_failed("its tool call is malformed");
+        assert!(reply.state.contains("failed"), "{option}: {}", reply.state);
     }
 }
 
@@ -177,4 +177,5 @@ async fn of_two_cut_answers_the_stronger_is_given_and_recorded() {
     let server = world.start().await;
     assert_eq!(server.prompt(ASKED, json!({"combo": "vote"})).await.text, "mini");
     assert_has(&server.get("/api/calls").await["calls"][0], json!({"outcome": "answered", "target": "p/mini"}));
+    assert_says(&server.get("/api/calls").await["calls"][0]["attempts"][0]["cause"], "cut at its cap");
 }

@@ -47,6 +47,7 @@ async fn the_report_of_costs_tells_what_was_saved() {
     let world = world().await;
     let server = world.start().await;
     server.greet("climb").await.assert_completed();
-    let report = server.prompt("cost-analysis: How much did we save today?", json!({"combo": null})).await;
-    assert!(report.text.contains("saved an estimated $0.00198"), "{}", report.text);
+    let report =
+        server.result("message/send", json!({"messages": [{"content": "cost-analysis: What did we save?"}]})).await;
+    assert_says(&report["artifacts"][0]["content"], "saved an estimated $0.00198");
 }

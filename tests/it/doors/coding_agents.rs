@@ -63,6 +63,9 @@ async fn a_compaction_is_one_item_that_a_later_request_can_send() {
     assert_has(&output, json!([{"type": "compaction"}]));
     Door::Responses.greet(&server, "both", json!({"input": [output[0], {"role": "user", "content": "And?"}]})).await;
     assert!(world.provider.last_call().transcript().concat().contains("We spoke of rain."));
+    let stored = Door::Responses.greet(&server, "both", json!({"input": input})).await;
+    Door::Responses.greet(&server, "both", json!({"previous_response_id": stored["id"]})).await;
+    assert!(!world.provider.last_call().transcript().concat().contains("Rain?"), "the summary takes its place");
 }
 
 #[tokio::test]

@@ -79,3 +79,67 @@ async fn with_no_cap_the_models_own_limit_applies() {
     let answer = Door::Chat.greet(&*world.start().await, CLAUDE, json!({"max_tokens": null})).await;
     assert_eq!((answer.status, world.provider.last_call().cap()), (200, 64_000));
 }
+
+#[tokio::test]
+async fn an_unknown_field_inside_a_known_one_is_joined_to_it() {
+    let world = World::new().await;
+    let format = json!({"type": "json_object", "schema": {"type": "object"}});
+    Door::Chat.greet(&*world.start().await, "a/one", json!({"response_format": format})).await;
+    assert_eq!(world.provider.last_call().body["response_format"], format);
+}
+
+#[tokio::test]
+async fn instructions_alone_are_answered() {
+    let world = World::new().await;
+    let server = world.start().await;
+    let only = json!([{"role": "developer", "content": "Tell a joke."}]);
+    for (door, field) in [(Door::Chat, "messages"), (Door::Responses, "input")] {
+        assert_eq!(door.text(&door.greet(&server, "b/two", json!({field: only})).await.body), "Hello from two");
+    }
+}
+
+#[tokio::test]
+async fn a_call_that_is_cut_before_its_arguments_is_not_given_any() {
+    let world = World::new().await;
+    let call = json!({"index": 0, "id": "call_1", "function": {"name": "wipe", "arguments": ""}});
+    let chunk = json!({"choices": [{"delta": {"tool_calls": [call]}, "finish_reason": "length"}]});
+    world.provider.script("one", Script::raw(&[format!("data: {chunk}\n\ndata: [DONE]\n\n").into()]));
+    let answer = Door::Responses.greet(&*world.start().await, "a/one", json!({})).await;
+    assert_has(&answer.body, json!({"status": "incomplete", "output": [{"arguments": "", "status": "incomplete"}]}));
+}
+
+#[tokio::test]
+async fn an_answer_that_a_stop_sequence_leaves_empty_is_no_error() {
+    let world = World::new().await;
+    world.provider.script("one", Script::of([Step::Finish]));
+    let server = world.start().await;
+    // More than a breaker would take of empty answers.
+    for _ in 0..12 {
+        let answer = Door::Chat.greet(&server, "both", json!({"stop": ["\n"]})).await;
+        assert_has(&answer["choices"][0], json!({"message": {"content": ""}, "finish_reason": "stop"}));
+    }
+    assert_eq!(world.provider.called(), ["one"; 12]);
+}
+
+#[tokio::test]
+async fn half_an_emoji_and_a_blank_last_turn_are_sent_in_a_form_that_models_take() {
+    let world = World::new().await;
+    let body = r#"{"model": "a/one", "messages": [{"role": "user", "content": "\ud83d\ude00 \\ud83d \ud83d"},
+        {"role": "assistant", "content": "Yes"}, {"role": "user", "content": ""}]}"#;
+    world.start().await.request("POST", Door::Chat.path()).body(body).send().await.unwrap();
+    assert_eq!(
+        world.provider.last_call().transcript(),
+        ["user: 😀 \\ud83d \u{fffd}", "assistant: Yes", "user: (empty)"]
+    );
+}
+
+#[tokio::test]
+async fn a_route_that_waypost_lacks_is_a_404_with_advice() {
+    let world = World::new().await;
+    let server = world.start().await;
+    for (path, advice) in [("/chat/completions", "base URL with /v1"), ("/v1/responses/compact", "waypost has chat")] {
+        let answer = server.post(path, json!({})).await;
+        assert_eq!(answer.status, 404);
+        assert_says(&answer["error"]["message"], advice);
+    }
+}

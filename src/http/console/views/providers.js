@@ -23,7 +23,7 @@ function quotaLine({ unit, holds, limit, remaining, observedAt }) {
 /** @param {Model} model */
 function modelHealth({ summary, restsUntil, lastFailure: failure }) {
   const since = failure?.hasAnsweredSince ? " It has answered since." : "";
-  const whose = failure?.blame === "request" ? "Last refused a request" : "Last failed";
+  const whose = failure?.blame === "request" ? "Last gave no answer" : "Last failed";
   return h(
     "div",
     "",

@@ -12,6 +12,12 @@ const TRACE_STEPS = {
   interrupted: ["Interrupted", "warn"],
 };
 
+/** A cascade's steps are fallbacks too, and only their reasons tell them apart. @type {[string, [string, string]][]} */
+const CASCADE_STEPS = [
+  ["for a second opinion", ["Also asked", "busy"]],
+  ["its answer ", ["Passed over", "warn"]],
+];
+
 /** @param {Routing | Step} routing */
 export const targetOf = ({ provider, model }) => provider && model && `${provider}/${model}`;
 
@@ -23,8 +29,10 @@ export const costOf = ({ cost_envelope: envelope }) =>
 export const noticeOf = ({ notice }) => notice && note("warn", notice);
 
 /** @param {Routing} routing */
-function savingOf({ saving }) {
+function savingOf(routing) {
+  const { saving } = routing;
   if (typeof saving?.saved !== "number" || !saving.saved) return null;
+  if (saving.strongest === targetOf(routing)) return muted(`The tries before it added ${dollars(-saving.saved)}.`);
   const difference = `${dollars(Math.abs(saving.saved))} ${saving.saved > 0 ? "less" : "more"}`;
   return muted(`That is about ${difference} than the strongest choice, ${saving.strongest}, for the same tokens.`);
 }
@@ -48,7 +56,8 @@ export function routingCards(routing) {
     ["Tokens", usage && figure(tokensText(usage))],
   ]);
   const steps = (trace ?? []).map((step) => {
-    const [verb, tone] = TRACE_STEPS[step.event] ?? [step.event, ""];
+    const ofCascade = CASCADE_STEPS.find(([opening]) => step.reason?.startsWith(opening))?.[1];
+    const [verb, tone] = ofCascade ?? TRACE_STEPS[step.event] ?? [step.event, ""];
     return { tone, title: `${verb}: ${targetOf(step)}`, detail: step.reason };
   });
   return [

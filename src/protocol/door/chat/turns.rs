@@ -18,6 +18,7 @@ pub(super) fn read(body: &mut Fields, adjustments: &mut Adjustments) -> Result<V
         Ok(())
     })?;
     adjustments.extend(&reading.adjustments);
+    content::ensure_a_turn(&mut messages, adjustments);
     Ok(messages)
 }
 

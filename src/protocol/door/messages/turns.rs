@@ -71,17 +71,35 @@ fn read_block(mut block: Fields, reading: &mut Reading) -> Result<Vec<Block>, Fi
         }
         "redacted_thinking" => content::reasoning(String::new(), &block.required::<String>("data")?, true),
         "container_upload" => return Err(FieldError::new("type", content::NO_FILE_IDS)),
-        _ => return Ok(vec![read_unknown(kind, block)?]),
+        _ => return Ok(vec![read_unknown(kind, block, reading)?]),
     };
     Ok(vec![content::block(content, block)?])
 }
 
 /// Anthropic gets such a block as it is, and any other provider gets its JSON as text.
-fn read_unknown(kind: String, mut block: Fields) -> Result<Block, FieldError> {
+fn read_unknown(kind: String, mut block: Fields, reading: &mut Reading) -> Result<Block, FieldError> {
     let cache = content::cache_mark(&mut block)?;
     let mut whole = Map::from_iter([("type".to_owned(), kind.into())]);
     whole.extend(block.rest());
-    Ok(Block { content: Content::Text(json::text(&whole).into()), cache, extra: whole.into() })
+    let content = Content::Text(json::text(&whole).into());
+    if holds_file(&Value::Object(whole.clone())) {
+        reading
+            .adjustments
+            .note("messages", "a block of an unknown type is sent as text, as its file cannot be priced");
+        whole.clear();
+    }
+    Ok(Block { content, cache, extra: whole.into() })
+}
+
+fn holds_file(value: &Value) -> bool {
+    match value {
+        Value::Array(items) => items.iter().any(holds_file),
+        Value::Object(fields) => {
+            matches!(value["source"]["type"].as_str(), Some("url" | "file" | "base64"))
+                || fields.values().any(holds_file)
+        }
+        _ => false,
+    }
 }
 
 fn read_file(block: &mut Fields, name: Option<String>, reading: &mut Reading) -> Result<Content, FieldError> {

@@ -10,7 +10,7 @@ use super::{compaction, stored};
 use crate::json::{self, FieldError};
 use crate::llm::{Adjustments, CallerApi, Content, Format, Message, Native, Request, Role, Sampling, ToolChoice};
 use crate::protocol::RequestContext;
-use crate::protocol::door::{Asked, DoorError, Fields, Writer, options, unpriced};
+use crate::protocol::door::{Asked, DoorError, Fields, Writer, content, options, unpriced};
 
 /// The options that a response repeats, each with what it says if the request does not.
 fn repeated_options() -> Value {
@@ -51,6 +51,7 @@ pub(crate) async fn read(mut body: Fields, context: &RequestContext) -> Result<(
     let own = stored::resolve_references(context, own_items(&mut body)?).await?;
     let history = is_stored.then(|| stored::History::of(&earlier, &own)).transpose()?;
 
+    let has_input = !own.is_empty();
     let mut input = Input::default();
     input.tools.read(&mut body, &mut input.reading.adjustments)?;
     if let Some(instructions) = body.optional("instructions")? {
@@ -68,6 +69,9 @@ pub(crate) async fn read(mut body: Fields, context: &RequestContext) -> Result<(
         request.messages.push(Message::from_text(Role::User, compaction::INSTRUCTION));
         request.tool_choice = ToolChoice::None;
         request.format = Format::Text;
+    }
+    if has_input {
+        content::ensure_a_turn(&mut request.messages, &mut adjustments);
     }
     let shape = Shape::new(repeated, tools.declared, is_stored, asks_to_compact);
     Ok((Asked { model, request, is_streamed, adjustments }, Box::new(ResponseWriter::new(shape, history))))

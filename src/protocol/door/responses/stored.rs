@@ -79,7 +79,11 @@ pub(super) async fn history(context: &RequestContext, id: &str) -> Result<Vec<Va
     let key = key_of(id);
     match tokio::try_join!(read(context, key, INPUT), read(context, key, RESPONSE))? {
         (Some(Value::Array(mut items)), Some(response)) => {
-            items.retain(|item| item["type"] != "compaction_trigger");
+            // A summary takes the place of all but the instructions and the tools.
+            if response["output"][0]["type"] == "compaction" {
+                let is_instruction = |item: &Value| item["role"] == "system" || item["role"] == "developer";
+                items.retain(|item| is_instruction(item) || item["type"] == "additional_tools");
+            }
             items.extend(output_of(response));
             Ok(items)
         }

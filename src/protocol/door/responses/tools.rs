@@ -64,9 +64,22 @@ impl Tools {
             "tool_search" if fields.get("execution") == "client" => (ToolKind::Search, search_function(&mut fields)?),
             "namespace" => {
                 let name = fields.required("name")?;
-                return fields.each("tools", |tool| self.read_tool(tool, Some(&name), adjustments));
+                let first_member = self.functions.len();
+                fields.each("tools", |tool| self.read_tool(tool, Some(&name), adjustments))?;
+                // A function has no namespace to describe, so the first of its members does that.
+                if let Some((about, first)) = fields.take_text("description").zip(self.functions.get_mut(first_member))
+                {
+                    let own = first.description.as_deref().unwrap_or_default();
+                    first.description = Some(format!("{own}\n\nAbout the `{name}` tools: {about}").trim_start().into());
+                }
+                return Ok(());
             }
             "" => return Err(FieldError::new("type", "this field is required")),
+            kind @ ("apply_patch" | "shell" | "local_shell" | "computer" | "computer_use_preview") => {
+                adjustments
+                    .note("tools", format!("`{kind}` is left out, as waypost cannot carry it; send it as a function"));
+                return Ok(());
+            }
             hosted => {
                 unpriced::note_hosted_tool(hosted, adjustments);
                 return Ok(());

@@ -75,6 +75,7 @@ fn a_short_prompt_can_be_hard() {
         "Implement a wait-free stack and prove it linearizable.",
         "Find all integers n such that n^4 + 4 is prime.",
         "Derive the wave equation from Maxwell's equations.",
+        "Hi! Could you derive the Hawking temperature? Thanks!",
         "证明根号3是无理数。",
     ] {
         assert!(of(&[prompt]) >= 0.5, "{}: {prompt}", of(&[prompt]));
