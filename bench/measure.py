@@ -53,8 +53,9 @@ def start(bench: Bench) -> None:
         partial(cold_waypost, bench),
         partial(cold_function, bench, bench.new_table()),
     )
-    rows = [("On SQLite", on_socket), ("Through the Lambda handler", as_function)]
-    table(["Start to first answer, ms", "waypost", "Portkey", "Times better"], ((n, t, peer, peer / t) for n, t in rows))
+    times = {"On SQLite": on_socket, "Through the Lambda handler": as_function}
+    rows = [(name, own, peer, peer / own) for name, own in times.items()]
+    table(["Start to first answer, ms", "waypost", "Portkey", "Times better"], rows)
     print(f"The binary deflates to {len(zlib.compress(Path(bench.binary).read_bytes())) / 1e6:.1f} MB.\n")
 
 

@@ -140,7 +140,7 @@ def router(binary: str) -> Iterator[tuple[Endpoint, Provider]]:
 
 
 def measure(source: str, replay: Replay) -> Panel:
-    rankings = {
+    rankings: dict[str, Sequence[float]] = {
         "random": [0.0] * len(replay.rows),
         "length": [len(row["prompt"]) for row in replay.rows],
         "auto, source left out": [row["left_out"] for row in replay.rows],

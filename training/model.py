@@ -1,8 +1,5 @@
 """Three linear models over the same features: the gain from a strong model, routine work, and a follow-up."""
 
-# The packages of requirements.txt are not installed where the types are checked.
-# mypy: disable-error-code="import-not-found"
-
 from collections import Counter
 from dataclasses import dataclass
 
@@ -12,7 +9,7 @@ from features import BUCKETS, features
 from numpy.typing import NDArray
 from scipy.sparse import csr_matrix, vstack
 from scipy.special import expit
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LogisticRegression, Ridge  # type: ignore[import-not-found]
 
 Floats = NDArray[np.float64]
 

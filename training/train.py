@@ -1,8 +1,5 @@
 """Trains the difficulty model, and measures it on what was left out. See README.md."""
 
-# The packages of requirements.txt are not installed where the types are checked.
-# mypy: disable-error-code="import-not-found"
-
 import argparse
 import json
 import random

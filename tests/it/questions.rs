@@ -165,7 +165,7 @@ async fn discovery_recommends_nothing_for_what_it_cannot_tell() {
     let server = world.start().await;
     for (question, words) in [
         ("Is Cohere available?", "Neither configured nor in the catalog: cohere"),
-        ("Which providers support embeddings?", "chat models only"),
+        ("Which providers support embeddings?", "only chat models"),
         ("Which providers are in Iceland?", "Not understood: \"Iceland\""),
     ] {
         let (report, metadata) = ask(&server, "provider-discovery", question).await;

@@ -130,7 +130,9 @@ async fn sqlites_log_does_not_grow_for_ever() {
     for n in 0..600 {
         store.write(Write::put(key("big")).set("text", format!("{n:04}").repeat(75_000))).await.unwrap();
     }
-    assert!(world.launcher.folder.join(".waypost/waypost.db-wal").metadata().unwrap().len() < 60 << 20);
+    // 180 MB were written. The log's length is checked every 64 writes, which here are 19 MB.
+    let log_bytes = world.launcher.folder.join(".waypost/waypost.db-wal").metadata().unwrap().len();
+    assert!(log_bytes < 80 << 20, "{log_bytes}");
 }
 
 #[tokio::test]

@@ -7,6 +7,8 @@ use rusqlite::{Connection, Result};
 use tokio::task::{JoinHandle, spawn_blocking};
 
 const PAGES_PER_FOLD: i64 = 8000;
+/// From here on, this process writes no more until the copy that is under way has ended.
+const PAGES_TO_WAIT: i64 = 12_000;
 /// How much the log grows before the next try, if another program's long read kept it from starting over.
 const PAGES_PER_RETRY: i64 = 2000;
 /// All writers wait this long for such a reader.
@@ -23,13 +25,18 @@ impl Log {
         Self { database: database.into(), fold_at: PAGES_PER_FOLD, folding: None }
     }
 
-    /// Has another thread copy a long log into the database, while reads and writes go on.
-    pub fn fold_if_long(&mut self, connection: &Connection) {
-        let pages = pages(connection).unwrap_or_default();
+    /// Has another thread copy a long log into the database. Reads and writes go on, unless they outrun the copy.
+    pub async fn fold_if_long(&mut self, pages: i64) {
         if pages < PAGES_PER_FOLD {
             self.fold_at = PAGES_PER_FOLD;
         }
-        if pages < self.fold_at || self.folding.as_ref().is_some_and(|folding| !folding.is_finished()) {
+        if let Some(folding) = self.folding.as_mut().filter(|folding| !folding.is_finished()) {
+            if pages >= PAGES_TO_WAIT {
+                folding.await.ok();
+            }
+            return;
+        }
+        if pages < self.fold_at {
             return;
         }
         self.fold_at = pages + PAGES_PER_RETRY;
@@ -47,7 +54,7 @@ pub fn empty(connection: &Connection) -> Result<()> {
     connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()))
 }
 
-fn pages(connection: &Connection) -> Result<i64> {
+pub fn pages(connection: &Connection) -> Result<i64> {
     connection.prepare_cached("PRAGMA wal_checkpoint(NOOP)")?.query_row([], |row| row.get(1))
 }
 

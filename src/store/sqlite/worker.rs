@@ -105,7 +105,8 @@ impl Worker {
             pending.reply.send(outcome).ok();
         }
         if self.unswept == 0 {
-            self.log.fold_if_long(&self.connection);
+            let pages = log::pages(&self.connection).unwrap_or_default();
+            self.log.fold_if_long(pages).await;
         }
         Ok(self)
     }

@@ -1,4 +1,4 @@
-"""Runs a tool loop in the OpenAI Agents SDK and in Pydantic AI, and prints each last answer. Arguments: URL KEY PLAN."""
+"""Runs a tool loop in the OpenAI Agents SDK and Pydantic AI, and prints each last answer. Arguments: URL KEY PLAN."""
 
 import asyncio
 import json

@@ -127,8 +127,8 @@ async fn the_agents_sdk_and_pydantic_ai_run_a_tool_loop() {
     let plan = json!({"models": ON_EACH_WIRE, "prompt": QUESTION}).to_string();
     let answers = python::run("agents", "agent_frameworks.py", &[&server.url, CALLER_KEY, &plan]).await;
     assert_eq!(answers, json!(vec![CONCLUSION; 35]));
-    // Pydantic AI writes reasoning that has no signature into the assistant's text, so only calls and results are compared.
-    let is_of_tools = |line: &str| !line.starts_with("assistant:");
+    // Pydantic AI writes reasoning that has no signature into a turn's text, so only calls and results are compared.
+    let is_of_tools = |line: &str| !line.starts_with("assistant:") && !line.starts_with("user:");
     let expected = Vec::from_iter(WHOLE_LOOP.into_iter().filter(|line| is_of_tools(line)));
     for calls in world.provider.calls().chunks(3) {
         let mut lines = without_thoughts(&calls[2]);

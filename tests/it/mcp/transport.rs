@@ -137,6 +137,7 @@ async fn a_client_that_hangs_up_cancels_its_call_and_pays_for_it() {
 async fn on_lambda_that_cancel_is_stored_before_the_freeze() {
     let world = World::on(Backend::Dynamo).await;
     let lambda = Lambda::deploy(&world).await;
+    lambda.function.passes_on_hang_ups.store(true, std::sync::atomic::Ordering::SeqCst);
     let client = hang_up(&world, &lambda).await;
     lambda.recycle().await;
     assert_cancelled_and_charged(&client).await;
