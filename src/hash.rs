@@ -4,7 +4,12 @@ use ring::{digest, hmac};
 use subtle::ConstantTimeEq;
 
 pub fn sha256(text: &str) -> String {
-    hex::encode(digest::digest(&digest::SHA256, text.as_bytes()))
+    hex::encode(digest_of(text))
+}
+
+/// The first eight digits of [`sha256`].
+pub(crate) fn fingerprint(text: &str) -> String {
+    hex::encode(&digest_of(text).as_ref()[..4])
 }
 
 pub fn hmac(key: &str, text: &str) -> String {
@@ -13,10 +18,14 @@ pub fn hmac(key: &str, text: &str) -> String {
 
 /// Compares secrets in a time that tells nothing of either, their lengths included.
 pub fn same_secret(a: &str, b: &str) -> bool {
-    sha256(a).as_bytes().ct_eq(sha256(b).as_bytes()).into()
+    digest_of(a).as_ref().ct_eq(digest_of(b).as_ref()).into()
 }
 
 /// 244 random bits.
 pub fn random_token() -> String {
     format!("{}{}", uuid::Uuid::new_v4().simple(), uuid::Uuid::new_v4().simple())
+}
+
+fn digest_of(text: &str) -> digest::Digest {
+    digest::digest(&digest::SHA256, text.as_bytes())
 }

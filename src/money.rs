@@ -48,6 +48,10 @@ impl Usd {
 
     /// The float nearest to the exact amount.
     pub fn dollars(self) -> f64 {
+        // Up to here a float holds the count exactly, so the division is the only rounding.
+        if self.0 <= 1 << f64::MANTISSA_DIGITS {
+            return self.0 as u64 as f64 / PICOS_PER_DOLLAR as f64;
+        }
         self.to_string().parse().unwrap_or(f64::MAX)
     }
 
@@ -161,6 +165,15 @@ mod tests {
             assert_eq!(amount.picos(), picos);
             assert_eq!(amount.to_string(), text);
             assert_eq!(amount.dollars(), dollars);
+        }
+    }
+
+    #[test]
+    fn an_amount_of_any_size_gives_the_float_nearest_to_its_decimal() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for bits in (1..80).cycle().take(10_000) {
+            let amount = Usd(random.u128(..1 << bits));
+            assert_eq!(amount.dollars(), amount.to_string().parse::<f64>().unwrap());
         }
     }
 

@@ -42,7 +42,7 @@ impl Provider {
     /// Tells whether the key has changed, without storing it.
     pub fn key_print(&self, vars: &Vars) -> String {
         let key = self.key(vars).unwrap_or_default();
-        crate::hash::sha256(key.expose_secret())[..8].to_owned()
+        crate::hash::fingerprint(key.expose_secret())
     }
 
     /// Whether it can be called. The error says what to set.

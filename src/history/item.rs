@@ -7,7 +7,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 use jiff::Timestamp;
 use miniz_oxide::{deflate, inflate};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::CallRecord;
 use crate::access::Owner;
@@ -30,7 +30,7 @@ const FEW_ATTEMPTS: usize = 6;
 const COMPRESSION_LEVEL: u8 = 6;
 
 /// Most records fit as they are. The attempts of one that does not are much alike, and compress well.
-#[derive(Serialize, Deserialize)]
+#[derive(Deserialize)]
 #[serde(untagged)]
 enum Body {
     Deflated(String),
@@ -41,7 +41,7 @@ pub(super) fn write(record: CallRecord, shards: u16, kept: Duration) -> Write {
     let sort = format!("{}{:08x}", sort_prefix(record.at), fastrand::u32(..));
     let list = list_partition(group_of(&record.owner), fastrand::u16(..shards.div_ceil(SHARDS_PER_PARTITION)));
     let write = Write::put(Key::new(partition(&record.id), &sort)).expires(clock::after(record.at, kept));
-    write.listed(list, sort, &fitted(record))
+    write.listed_as_json(list, sort, fitted(record))
 }
 
 pub(super) fn read(item: &Item) -> Result<CallRecord, StoreError> {
@@ -83,7 +83,8 @@ fn group_of(owner: &Owner) -> u32 {
     owner.as_str().bytes().map(u32::from).sum::<u32>() % GROUPS
 }
 
-fn fitted(mut record: CallRecord) -> Body {
+/// The JSON of a [`Body`].
+fn fitted(mut record: CallRecord) -> String {
     let room = ROOM.saturating_sub(record.id.len());
     while record.attempts.len() > MOST_ENTRIES {
         drop_middle_attempt(&mut record);
@@ -93,11 +94,11 @@ fn fitted(mut record: CallRecord) -> Body {
     loop {
         let plain = json::text(&record);
         if plain.len() <= room {
-            return Body::Plain(record.into());
+            return plain;
         }
         let deflated = STANDARD_NO_PAD.encode(deflate::compress_to_vec(plain.as_bytes(), COMPRESSION_LEVEL));
         if deflated.len() <= room || !shorten(&mut record) {
-            return Body::Deflated(deflated);
+            return json::text(&deflated);
         }
     }
 }
@@ -145,9 +146,9 @@ mod tests {
 
     fn kept_of(record: &CallRecord) -> CallRecord {
         let body = fitted(record.clone());
-        assert!(json::text(&body).len() + record.id.len() <= ROOM + 2);
-        match body {
-            Body::Plain(record) => *record,
+        assert!(body.len() + record.id.len() <= ROOM + 2);
+        match serde_json::from_str(&body).unwrap() {
+            Body::Plain(plain) => CallRecord { id: record.id.clone(), ..*plain },
             Body::Deflated(text) => CallRecord { id: record.id.clone(), ..inflated(&text).unwrap() },
         }
     }

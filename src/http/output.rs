@@ -8,8 +8,8 @@ use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use futures_util::future::{self, BoxFuture};
 use futures_util::{Stream, StreamExt, stream};
-use http::StatusCode;
 use http::header::{CACHE_CONTROL, CONTENT_TYPE};
+use http::{HeaderValue, StatusCode};
 use serde::Serialize;
 use tokio::time::timeout;
 
@@ -21,7 +21,11 @@ pub const LONGEST_SILENCE: Duration = Duration::from_secs(4 * 60);
 const JSON: &str = "application/json";
 
 pub fn json(status: StatusCode, body: &impl Serialize) -> Response {
-    (status, [(CONTENT_TYPE, JSON)], json::text(body)).into_response()
+    json_text(status, json::text(body))
+}
+
+pub fn json_text(status: StatusCode, text: String) -> Response {
+    (status, [(CONTENT_TYPE, HeaderValue::from_static(JSON))], Body::from(text)).into_response()
 }
 
 pub fn json_in_pieces(pieces: impl Iterator<Item = String> + Send + 'static) -> Response {

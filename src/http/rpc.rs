@@ -127,7 +127,7 @@ async fn answer(
         }
     };
     check_content_type(parts, Kind::ContentTypeNotSupported).map_err(|error| error.rpc(version))?;
-    let results = match standard::call(context, version, operation, params).await {
+    let results = match Box::pin(standard::call(context, version, operation, params)).await {
         Ok(Reply::One(result, retry_after)) => return Ok(succeed(id, &result, retry_after)),
         Ok(Reply::Many(results)) => results,
         // 0.3's clients read a refused stream only as an event, and 1.0's only as plain JSON.

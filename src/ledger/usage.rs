@@ -166,7 +166,7 @@ impl Ledger {
         let now = clock::now();
         let key =
             Key::new(book.partition(fastrand::u16(..self.shards)), format!("{}#{owner}#{target}", clock::day(now)));
-        let write = Write::update(key)
+        let write = Write::tally(key)
             .unawaited(self.is_unawaited)
             .add("cost", picos(totals.cost))
             .expires(clock::after(clock::start_of(clock::day(now)), KEPT));

@@ -81,7 +81,7 @@ impl ProviderCall {
             self.decoder.transcript.progress.is_accepted = true;
             self.response = Some(response);
         } else {
-            self.read_refusal(response, fitted).await;
+            Box::pin(self.read_refusal(response, fitted)).await;
         }
     }
 

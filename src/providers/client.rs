@@ -66,7 +66,7 @@ impl Client {
             Some(url) => Ok(url),
             None => {
                 let regional = self.aws.endpoint_in(link.aws_region.as_deref(), "bedrock-runtime", "BEDROCK_RUNTIME");
-                regional.await.map_err(unreachable)?.parse().map_err(unreachable)
+                Box::pin(regional).await.map_err(unreachable)?.parse().map_err(unreachable)
             }
         }
     }
@@ -112,7 +112,9 @@ impl Client {
         }
         request.headers_mut().extend(link.headers.clone());
         if needs_signature {
-            self.aws.sign_in(link.aws_region.as_deref(), "bedrock", &mut request).await.map_err(unreachable)?;
+            Box::pin(self.aws.sign_in(link.aws_region.as_deref(), "bedrock", &mut request))
+                .await
+                .map_err(unreachable)?;
         }
         self.http.execute(request).await.map_err(|error| not_sent(&error))
     }

@@ -9,12 +9,17 @@ const MOST_UNLISTED_TOKENS: u64 = 1 << 20;
 
 /// The first count above zero at any of the JSON `pointers`, or zero. `12.0` and `"12"` are counts, and `-1` is not.
 pub(super) fn count(usage: &Value, pointers: &[&str]) -> u64 {
-    let numbers = pointers.iter().filter_map(|pointer| match usage.pointer(pointer)? {
+    let numbers = pointers.iter().filter_map(|pointer| match at(usage, pointer)? {
         Value::String(text) => text.parse::<f64>().ok(),
         other => other.as_f64(),
     });
     // The cast makes a negative number zero, and one that is too large the largest.
     numbers.map(|number| number as u64).find(|count| *count > 0).unwrap_or(0)
+}
+
+/// As `Value::pointer`, which copies each name twice to look for escapes that these names never have.
+fn at<'a>(value: &'a Value, pointer: &str) -> Option<&'a Value> {
+    pointer[1..].split('/').try_fold(value, |value, name| value.get(name))
 }
 
 /// Makes the parts add up to the provider's `total`. Tokens that are in no part are a prompt that went uncounted,

@@ -80,7 +80,7 @@ impl OpenAttempt {
             model: target.model(),
             reasons: target.spec.reasoning,
             quirks: quirks.clone(),
-            issuer: hash::sha256(&format!("{:?} {address} {key_print} {}", link.wire, target.model()))[..8].into(),
+            issuer: hash::fingerprint(&format!("{:?} {address} {key_print} {}", link.wire, target.model())).into(),
             max_tokens: candidate.max_tokens,
         };
         let mut request = with_earlier_turns(chat, candidate.turns);

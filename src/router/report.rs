@@ -118,6 +118,9 @@ impl Report {
     /// Undoes [`Report::add_earlier_steps`] on a task's results, so that logs and metrics count each step once.
     pub(crate) fn of_last_step(result: &Metadata, earlier_result: &Metadata) -> Self {
         let mut report = Self::deserialize(result).unwrap_or_default();
+        if earlier_result.is_empty() {
+            return report;
+        }
         let earlier = Self::deserialize(earlier_result).unwrap_or_default();
         report.cost_envelope.actual = report.cost_envelope.actual.saturating_sub(earlier.cost_envelope.actual);
         report.resilience_trace.drain(..earlier.resilience_trace.len().min(report.resilience_trace.len()));

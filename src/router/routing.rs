@@ -1,6 +1,7 @@
 //! Tries one request's targets until one gives text or a tool call.
 
 use std::collections::VecDeque;
+use std::pin::pin;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -65,7 +66,8 @@ impl Router {
         let choice = planner.choose(holds.ceiling());
         let mut routing = Routing::new(self.clone(), planner, &choice, holds, recorder, scope, stop);
         let committed = match routing.planner.requirements.tuning.is_cascade {
-            true => routing.cascade(choice, chat).await,
+            // What is rare is boxed, or its size would be copied with the future of every call.
+            true => Box::pin(routing.cascade(choice, chat)).await,
             false => routing.commit(routing.fallbacks(&choice.candidates, chat), chat).await,
         };
         match committed {
@@ -120,7 +122,7 @@ impl Routing {
     pub async fn commit(&mut self, mut fallbacks: Fallbacks, chat: &Chat) -> Result<(), RouteError> {
         while let Some((next, prepared)) = self.begin_next(&mut fallbacks).await? {
             self.open = Some(OpenAttempt::new(prepared, &self.planner, chat));
-            if self.stop.clone().run_until_cancelled(self.await_content(next.needs_probe)).await == Some(true) {
+            if self.stop.clone().run_until_cancelled(pin!(self.await_content(next.needs_probe))).await == Some(true) {
                 self.health.report(&next.target, Finding::Answering);
                 next.remember_quirks(&self.planner.loaded.quirks);
                 return Ok(());
@@ -198,7 +200,7 @@ impl Routing {
         if next.needs_probe {
             let until = clock::after(clock::now(), patience.first_output + PROBE_GRACE);
             // A claim that cannot be stored is not won, and other targets may still answer.
-            if !self.health.claim_probe(&next.target, until).await.unwrap_or(false) {
+            if !Box::pin(self.health.claim_probe(&next.target, until)).await.unwrap_or(false) {
                 return Err(Obstacle::BeingProbed.into());
             }
         }

@@ -9,7 +9,7 @@ use crate::app::{App, Host, StartError};
 use crate::clock;
 use crate::scope::Scope;
 use crate::skills::Registry;
-use crate::store::unique_id;
+use crate::store::clustered_id;
 use crate::task::jobs::Job;
 use crate::vars::Vars;
 
@@ -33,7 +33,8 @@ pub async fn start(env: Vars, skills: Registry, on_loopback: bool, work: TaskTra
 }
 
 pub fn scope(app: &App, work: TaskTracker) -> Scope {
-    Scope::new(unique_id(), clock::after(clock::now(), app.services.settings.task_timeout), work)
+    let request_id = clustered_id().simple().to_string();
+    Scope::new(request_id, clock::after(clock::now(), app.services.settings.task_timeout), work)
 }
 
 async fn run_jobs(app: App, mut queue: UnboundedReceiver<Job>, work: TaskTracker) {

@@ -16,6 +16,7 @@ pub struct Write {
     pub(super) changes: BTreeMap<String, Change>,
     pub(super) conditions: Vec<Condition>,
     pub(super) can_wait: bool,
+    pub(super) is_tally: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -51,7 +52,20 @@ impl Write {
 
     /// Changes some attributes, creating the item if it is missing.
     pub fn update(key: Key) -> Self {
-        Self { key, replaces: false, changes: BTreeMap::new(), conditions: Vec::new(), can_wait: false }
+        Self {
+            key,
+            replaces: false,
+            changes: BTreeMap::new(),
+            conditions: Vec::new(),
+            can_wait: false,
+            is_tally: false,
+        }
+    }
+
+    /// An update of counters that has no condition, and whose result nobody reads. SQLite may sum it with others of
+    /// the same item, and write that item once.
+    pub(crate) fn tally(key: Key) -> Self {
+        Self { is_tally: true, ..Self::update(key) }
     }
 
     pub fn set(self, name: impl Into<String>, value: impl Into<Value>) -> Self {
@@ -77,7 +91,11 @@ impl Write {
 
     /// Enters the item in the list index.
     pub fn listed(self, partition: String, sort: String, info: &impl Serialize) -> Self {
-        self.set(LIST_PARTITION, partition).set(LIST_SORT, sort).set_json(LIST_INFO, info)
+        self.listed_as_json(partition, sort, crate::json::text(info))
+    }
+
+    pub(crate) fn listed_as_json(self, partition: String, sort: String, info: String) -> Self {
+        self.set(LIST_PARTITION, partition).set(LIST_SORT, sort).set(LIST_INFO, info)
     }
 
     /// If no caller waits for this write, SQLite may hold it for a few milliseconds to commit it with others.
@@ -101,6 +119,16 @@ impl Write {
     fn change(mut self, name: impl Into<String>, change: Change) -> Self {
         self.changes.insert(name.into(), change);
         self
+    }
+
+    /// Takes in a later tally of the same item.
+    pub(super) fn absorb(&mut self, later: Self) {
+        for (name, change) in later.changes {
+            match (self.changes.get_mut(&name), change) {
+                (Some(Change::Add(sum)), Change::Add(amount)) => *sum = sum.saturating_add(amount),
+                (_, change) => drop(self.changes.insert(name, change)),
+            }
+        }
     }
 
     /// Whether the conditions hold on `current`.

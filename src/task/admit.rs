@@ -15,6 +15,7 @@ use crate::config::hint;
 use crate::origin::Origin;
 use crate::router::choice::Options;
 use crate::scope::Scope;
+use crate::store::clustered_id;
 use crate::{clock, json};
 
 const MAX_MESSAGES: usize = 2_000;
@@ -155,7 +156,7 @@ impl Engine {
             None => Reservation::default(),
         };
         let Submission { dialect, skill: skill_id, input, context, hook, streamed, .. } = submission;
-        let id = fingerprint.unwrap_or_else(|| TaskId::from_uuid(uuid::Uuid::new_v4()));
+        let id = fingerprint.unwrap_or_else(|| TaskId::from_uuid(clustered_id()));
         let now = clock::now();
         let mut head = Head::new(id, caller.owner.clone(), skill_id, dialect, now, horizon(now, self.tasks.ttl));
         head.context = context;

@@ -65,7 +65,7 @@ impl Counter {
         let Some(Tally(end, state, streaming)) = tally else {
             return Ok(());
         };
-        let write = Write::update(Key::new(partition(fastrand::u16(..self.shards)), sort(end)))
+        let write = Write::tally(Key::new(partition(fastrand::u16(..self.shards)), sort(end)))
             .add(state.name(), amount)
             .add(STREAMS, amount * i8::from(streaming))
             .set(LAST_TASK, i128::from(created.as_millisecond()))

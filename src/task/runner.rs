@@ -84,7 +84,7 @@ impl Runner {
                 input.extend(written.input);
                 Ok(Task { head: stored.head, input, ..written })
             }
-            Ok(Some(stored)) => self.concede(stored, Entry::Result(outcome.metadata.clone())).await,
+            Ok(Some(stored)) => Box::pin(self.concede(stored, Entry::Result(outcome.metadata.clone()))).await,
             Ok(None) => Err(TaskError::NotFound),
             Err(error) => Err(error.into()),
         };
@@ -137,7 +137,7 @@ impl Runner {
                     head.lease = Some(clock::after(now, LEASE));
                     is_mine(head)
                 };
-                tasks.modify(self.stored.clone(), renew).await
+                Box::pin(tasks.modify(self.stored.clone(), renew)).await
             } else {
                 tasks.peek(&self.stored.head.id).await
             };
@@ -195,7 +195,7 @@ impl Runner {
         // The first try may have been applied with its reply lost; the second then finds it.
         let save_twice = async {
             match save().await {
-                Err(_) => save().await,
+                Err(_) => Box::pin(save()).await,
                 saved => saved,
             }
         };

@@ -60,7 +60,7 @@ pub(super) async fn stream(api: CallerApi, pending: Pending) -> Response {
 fn without_stream(api: CallerApi, head: Result<Head, RecvError>) -> Response {
     match head {
         Ok(Head::Whole { target, adjustments, notice, body }) => {
-            let mut response = output::json(StatusCode::OK, &body);
+            let mut response = output::json_text(StatusCode::OK, body);
             describe(&mut response, &target, &adjustments);
             if let Some(notice) = &notice {
                 set(&mut response, "x-waypost-notice", &json::excerpt(notice, MAX_NOTICE_BYTES));

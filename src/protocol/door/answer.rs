@@ -1,10 +1,12 @@
 //! An answer that has ended properly, with what it cost.
 
 use jiff::Timestamp;
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::clock;
 use crate::llm::{Content, FinishReason, Usage};
+use crate::money::Usd;
 use crate::router::{Account, Basis, Cost, Saving};
 
 pub(crate) struct Answer {
@@ -25,6 +27,17 @@ pub(crate) struct Answer {
     pub is_lost: bool,
 }
 
+#[derive(Serialize)]
+pub(super) struct Priced<'a, U> {
+    #[serde(flatten)]
+    usage: U,
+    /// A cost that is not known is null, and never zero.
+    cost: Option<Usd>,
+    cost_basis: Basis,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    saving: Option<&'a Saving>,
+}
+
 impl Answer {
     pub(super) fn new(turn: Vec<Content>, reason: FinishReason, notice: Option<String>, account: &Account) -> Self {
         Self {
@@ -43,17 +56,22 @@ impl Answer {
 
     /// A door's `usage`, with the fields that waypost adds.
     pub(super) fn with_cost(&self, usage: Value) -> Value {
-        let mut usage = with_cost(usage, &self.cost);
-        if let Some(saving) = &self.saving {
-            usage["saving"] = json!(saving);
-        }
-        usage
+        json!(self.priced(usage))
+    }
+
+    /// The same, not yet written.
+    pub(super) fn priced<U>(&self, usage: U) -> Priced<'_, U> {
+        Priced { saving: self.saving.as_ref(), ..Priced::new(usage, &self.cost) }
     }
 }
 
-/// A cost that is not known is null, and never zero.
-pub(super) fn with_cost(mut usage: Value, cost: &Cost) -> Value {
-    usage["cost"] = json!((cost.basis != Basis::Unpriced).then_some(cost.actual));
-    usage["cost_basis"] = json!(cost.basis);
-    usage
+impl<U> Priced<'_, U> {
+    fn new(usage: U, cost: &Cost) -> Self {
+        let known = (cost.basis != Basis::Unpriced).then_some(cost.actual);
+        Self { usage, cost: known, cost_basis: cost.basis, saving: None }
+    }
+}
+
+pub(super) fn with_cost(usage: Value, cost: &Cost) -> Value {
+    json!(Priced::new(usage, cost))
 }

@@ -50,7 +50,8 @@ pub(crate) trait Writer: Send {
     fn close(&mut self, content: &Content, out: &mut Frames);
     fn end(&mut self, answer: &Answer, out: &mut Frames);
     fn fail(&mut self, error: &DoorError, out: &mut Frames);
-    fn whole(&self, answer: &Answer) -> serde_json::Value;
+    /// As JSON.
+    fn whole(&self, answer: &Answer) -> String;
 
     /// What to store of the answer, if its caller asked for that.
     fn record(&mut self, _answer: &Answer) -> Option<Record> {

@@ -1,9 +1,9 @@
 //! Takes a door's call through the router, and its answer back to the door's writer. It makes no task.
 
+use std::pin::pin;
 use std::time::Duration;
 
 use bytes::Bytes;
-use serde_json::Value;
 use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
 use tokio_util::sync::DropGuard;
@@ -34,7 +34,7 @@ pub(crate) struct Pending {
 /// What decides the response's status and headers.
 pub(crate) enum Head {
     Stream { target: String, adjustments: Adjustments },
-    Whole { target: String, adjustments: Adjustments, notice: Option<String>, body: Value },
+    Whole { target: String, adjustments: Adjustments, notice: Option<String>, body: String },
     Refused { error: DoorError, adjustments: Adjustments },
 }
 
@@ -79,7 +79,7 @@ impl Relay {
         let visit = self.visit.clone();
         // With this place kept, even a reader that has fallen behind finds an end to its stream.
         let last_write = self.frames.clone().try_reserve_owned();
-        let mut outcome = visit.within_deadline(self.answer(chat)).await;
+        let mut outcome = visit.within_deadline(pin!(self.answer(chat))).await;
         if let Ok(answer) = &mut outcome {
             self.store(answer).await;
         }
@@ -178,7 +178,7 @@ impl Relay {
             return;
         };
         let RequestContext { engine, caller, .. } = &self.visit.context;
-        if let Err(error) = record.save(&engine.services, &caller.owner).await {
+        if let Err(error) = Box::pin(record.save(&engine.services, &caller.owner)).await {
             tracing::error!(%error, "a response was not stored");
             self.adjustments.note("store", "the response could not be stored");
             answer.is_lost = true;

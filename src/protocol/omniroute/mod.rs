@@ -33,9 +33,10 @@ pub async fn call(context: &RequestContext, method: Method, params: Value) -> Re
     let result = match method {
         Method::Send => {
             let task = finish(context, submission(context, params)?).await?;
-            let result =
-                json!({"task": TaskRef::of(&task), "artifacts": view::artifacts(&task), "metadata": task.result});
-            return Ok(Reply::One(result, retry_after(&task)));
+            let wait = retry_after(&task);
+            let mut result = json!({"task": TaskRef::of(&task), "artifacts": view::artifacts(&task)});
+            result["metadata"] = task.result.into();
+            return Ok(Reply::One(result, wait));
         }
         Method::Stream => {
             let submission = Submission { streamed: true, ..submission(context, params)? };
@@ -47,9 +48,9 @@ pub async fn call(context: &RequestContext, method: Method, params: Value) -> Re
             task.result.extend(task.head.message().map(|cause| ("error".into(), cause.into())));
             json!({"taskId": task.id(), "status": StateName::of(task.state()), "output": task.result})
         }
-        Method::Get => json!({"task": TaskView::of(engine.get(caller, &lookup(params)?).await?)}),
+        Method::Get => json!({"task": TaskView::of(Box::pin(engine.get(caller, &lookup(params)?)).await?)}),
         Method::Cancel => {
-            let cancelled = engine.cancel(caller, &lookup(params)?).await;
+            let cancelled = Box::pin(engine.cancel(caller, &lookup(params)?)).await;
             json!({"task": TaskRef::of(&cancelled.map_err(|error| RpcError { code: INTERNAL_ERROR, ..error.into() })?)})
         }
     };

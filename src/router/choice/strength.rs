@@ -15,17 +15,16 @@ struct Strength {
 
 /// The strength of each, among the others.
 fn strengths(candidates: &[&Candidate]) -> Vec<Strength> {
-    let of = |candidate: &&Candidate| Strength {
-        tier: candidate.target.spec.tier(),
-        index: skill_index(candidate.target.model()),
-        price: candidate.target.spec.price.as_ref().map(|price| (price.base.output, price.base.input)),
-    };
-    let mut strengths: Vec<_> = candidates.iter().map(of).collect();
+    let mut strengths = Vec::new();
     let mut has_unrated = [false; 3];
     let mut has_unpriced = [false; 3];
-    for strength in &strengths {
-        has_unpriced[strength.tier as usize] |= strength.price.is_none();
-        has_unrated[strength.tier as usize] |= strength.index.is_none();
+    for Candidate { target, .. } in candidates {
+        let tier = target.spec.tier();
+        let index = if has_unrated[tier as usize] { None } else { skill_index(target.model()) };
+        let price = target.spec.price.as_ref().map(|price| (price.base.output, price.base.input));
+        has_unrated[tier as usize] |= index.is_none();
+        has_unpriced[tier as usize] |= price.is_none();
+        strengths.push(Strength { tier, index, price });
     }
     for strength in &mut strengths {
         strength.price.take_if(|_| has_unpriced[strength.tier as usize]);

@@ -132,7 +132,9 @@ async fn stream(call: &Call, completion: &mut Completion, keeps_turn: bool) -> l
 fn result(call: &Call, account: Account, mut adjustments: Adjustments) -> Metadata {
     let mut report = account.report;
     report.context_turns.take_if(|_| call.head.dialect == Dialect::OmniRoute);
-    if let Ok(earlier) = Report::deserialize(&call.earlier_result) {
+    if !call.earlier_result.is_empty()
+        && let Ok(earlier) = Report::deserialize(&call.earlier_result)
+    {
         report.add_earlier_steps(earlier);
     }
     adjustments.extend(&account.adjustments);

@@ -43,7 +43,7 @@ impl Sqlite {
 
     async fn edit(&self, edit: Edit) -> Result<Written, StoreError> {
         let (reply, answer) = oneshot::channel();
-        self.0.send(Operation::Edit(PendingEdit { edit, reply })).ok();
+        self.0.send(Operation::Edit(PendingEdit::new(edit, reply))).ok();
         answer.await.map_err(unreachable)?
     }
 }
@@ -58,8 +58,10 @@ impl Backend for Sqlite {
         self.edit(Edit::One(write)).await
     }
 
-    async fn transact(&self, writes: Vec<Write>) -> Result<bool, StoreError> {
-        Ok(matches!(self.edit(Edit::All(writes)).await?, Written::Applied(_)))
+    async fn transact(&self, mut writes: Vec<Write>) -> Result<bool, StoreError> {
+        // A savepoint copies every page that is then changed, and one write is whole or not without it.
+        let edit = if writes.len() == 1 { Edit::One(writes.remove(0)) } else { Edit::All(writes) };
+        Ok(matches!(self.edit(edit).await?, Written::Applied(_)))
     }
 
     async fn delete(&self, key: Key) -> Result<(), StoreError> {

@@ -16,6 +16,7 @@ const MOST_KEPT: usize = 20_000;
 const GATHERING_TIME: Duration = Duration::from_millis(5);
 
 type Read = Box<dyn FnOnce(&Connection) + Send>;
+type Reply = oneshot::Sender<Result<Written, StoreError>>;
 
 pub enum Operation {
     Read(Read),
@@ -24,7 +25,9 @@ pub enum Operation {
 
 pub struct PendingEdit {
     pub edit: Edit,
-    pub reply: oneshot::Sender<Result<Written, StoreError>>,
+    reply: Reply,
+    /// Of the tallies that were added to this one.
+    other_replies: Vec<Reply>,
 }
 
 pub enum Edit {
@@ -41,6 +44,18 @@ pub struct Queue {
 }
 
 impl PendingEdit {
+    pub fn new(edit: Edit, reply: Reply) -> Self {
+        Self { edit, reply, other_replies: Vec::new() }
+    }
+
+    pub fn answer(self, outcome: Result<Written, StoreError>) {
+        for reply in self.other_replies {
+            let applied = outcome.as_ref().map(|_| Written::Applied(None));
+            reply.send(applied.map_err(StoreError::clone)).ok();
+        }
+        self.reply.send(outcome).ok();
+    }
+
     fn can_wait(&self) -> bool {
         match &self.edit {
             Edit::One(write) => write.can_wait,
@@ -119,7 +134,25 @@ impl Queue {
     fn add(&mut self, operation: Operation) {
         match operation {
             Operation::Read(read) => self.reads.push(read),
+            Operation::Edit(PendingEdit { edit: Edit::One(write), reply, .. }) if write.is_tally => {
+                self.add_tally(write, reply);
+            }
             Operation::Edit(edit) => self.edits.push(edit),
         }
+    }
+
+    fn add_tally(&mut self, tally: Write, reply: Reply) {
+        for pending in self.edits.iter_mut().rev().take(MAX_BATCH) {
+            if let Edit::One(earlier) = &mut pending.edit
+                && earlier.is_tally
+                && earlier.key == tally.key
+                && earlier.can_wait == tally.can_wait
+            {
+                earlier.absorb(tally);
+                pending.other_replies.push(reply);
+                return;
+            }
+        }
+        self.edits.push(PendingEdit::new(Edit::One(tally), reply));
     }
 }

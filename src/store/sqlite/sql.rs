@@ -78,14 +78,14 @@ pub fn write(connection: &Connection, write: &Write) -> Result<Written> {
         return Ok(Written::Refused(current));
     }
     let indexed = |item: &Item| [TTL, LIST_PARTITION, LIST_SORT, LIST_INFO].map(|name| item.attrs.get(name).cloned());
-    let is_update = !write.replaces;
+    let gives_item = !write.replaces && !write.is_tally;
     let before = current.as_ref().map(indexed);
     let item = write.apply(current);
     // SQLite rewrites the index of every column that a statement sets, changed or not.
     if before == Some(indexed(&item)) {
         let mut update = connection.prepare_cached("UPDATE items SET attrs = ?3 WHERE pk = ?1 AND sk = ?2")?;
         update.execute([&item.key.partition, &item.key.sort, &json::text(&item.attrs)])?;
-        return Ok(Written::Applied(is_update.then_some(item)));
+        return Ok(Written::Applied(gives_item.then_some(item)));
     }
     let mut upsert = connection.prepare_cached(
         "INSERT INTO items VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
@@ -100,14 +100,10 @@ pub fn write(connection: &Connection, write: &Write) -> Result<Written> {
         item.text(LIST_INFO),
         json::text(&item.attrs),
     ])?;
-    Ok(Written::Applied(is_update.then_some(item)))
+    Ok(Written::Applied(gives_item.then_some(item)))
 }
 
 pub fn write_all(connection: &Connection, writes: &[Write]) -> Result<Written> {
-    // A savepoint copies every page that is then changed, and one write is whole or not without it.
-    if let [only] = writes {
-        return write(connection, only);
-    }
     run(connection, "SAVEPOINT together")?;
     let mut results = writes.iter().map(|one| write(connection, one));
     let stopped = results.find(|result| !matches!(result, Ok(Written::Applied(_))));

@@ -102,7 +102,7 @@ impl Worker {
         }
         let outcomes = outcomes.unwrap_or_else(|error| batch.iter().map(|_| Err(unreachable(&error))).collect());
         for (pending, outcome) in batch.into_iter().zip(outcomes) {
-            pending.reply.send(outcome).ok();
+            pending.answer(outcome);
         }
         if self.unswept == 0 {
             let pages = log::pages(&self.connection).unwrap_or_default();

@@ -1,12 +1,13 @@
-//! A chat completion, whole or in chunks.
+//! A chat completion, in chunks.
 
 use serde::Serialize;
-use serde_json::{Value, json};
 use serde_with::skip_serializing_none;
 
+use super::whole::{self, Counts};
+use crate::clock;
 use crate::llm::{BlockKind, CallerApi, Content, Reasoning, Usage};
+use crate::protocol::door::answer::Priced;
 use crate::protocol::door::{Answer, DoorError, Frames, Writer, content};
-use crate::{clock, json};
 
 pub(super) struct ChatWriter {
     id: String,
@@ -27,7 +28,7 @@ struct Chunk<'a> {
     model: &'a str,
     choices: &'a [Choice<'a>],
     #[serde(skip_serializing_if = "Option::is_none")]
-    usage: Option<Value>,
+    usage: Option<Priced<'a, Counts>>,
 }
 
 #[derive(Serialize)]
@@ -37,7 +38,7 @@ struct Choice<'a> {
     finish_reason: Option<&'static str>,
 }
 
-/// The model's message, or more of it.
+/// More of the model's message.
 #[skip_serializing_none]
 #[derive(Default, Serialize)]
 struct Said<'a> {
@@ -51,7 +52,7 @@ struct Said<'a> {
 /// OpenRouter's form for signed reasoning, which some clients know to send back.
 #[derive(Serialize)]
 #[serde(tag = "type", rename = "reasoning.text")]
-struct Detail<'a> {
+pub(super) struct Detail<'a> {
     index: usize,
     text: &'a str,
     signature: String,
@@ -59,7 +60,7 @@ struct Detail<'a> {
 
 #[skip_serializing_none]
 #[derive(Default, Serialize)]
-struct Call<'a> {
+pub(super) struct Call<'a> {
     index: Option<usize>,
     id: Option<&'a str>,
     r#type: Option<&'static str>,
@@ -146,7 +147,7 @@ impl Writer for ChatWriter {
             finish_reason: Some(answer.reason.name()),
         }]));
         if self.streams_usage {
-            out.data(&Chunk { usage: Some(usage(answer)), ..self.chunk(&[]) });
+            out.data(&Chunk { usage: Some(answer.priced(Counts::of(&answer.usage))), ..self.chunk(&[]) });
         }
         out.text("[DONE]");
     }
@@ -155,66 +156,19 @@ impl Writer for ChatWriter {
         out.data(&error.body(CallerApi::ChatCompletions));
     }
 
-    fn whole(&self, answer: &Answer) -> Value {
-        json!({
-            "id": self.id,
-            "object": "chat.completion",
-            "created": self.created,
-            "model": answer.target,
-            "choices": [{"index": 0, "message": message(&answer.turn), "logprobs": null, "finish_reason": answer.reason.name()}],
-            "usage": usage(answer),
-        })
+    fn whole(&self, answer: &Answer) -> String {
+        whole::completion(&self.id, self.created, answer)
     }
 }
 
 impl<'a> Call<'a> {
-    fn new(id: &'a str, name: &'a str, arguments: &'a str) -> Self {
+    pub fn new(id: &'a str, name: &'a str, arguments: &'a str) -> Self {
         Self { index: None, id: Some(id), r#type: Some("function"), function: Function { name: Some(name), arguments } }
     }
 }
 
 impl<'a> Detail<'a> {
-    fn of(index: usize, reasoning: &'a Reasoning) -> Option<Self> {
+    pub fn of(index: usize, reasoning: &'a Reasoning) -> Option<Self> {
         Some(Self { index, text: &reasoning.text, signature: content::sealed(reasoning)? })
     }
-}
-
-fn message(turn: &[Content]) -> Value {
-    let mut text = String::new();
-    let mut thought = String::new();
-    let mut details = Vec::new();
-    let mut calls = Vec::new();
-    for content in turn {
-        match content {
-            Content::Text(more) => text.push_str(more),
-            Content::Reasoning(reasoning) => {
-                thought.push_str(&reasoning.text);
-                details.extend(Detail::of(details.len(), reasoning));
-            }
-            Content::ToolCall(call) => calls.push(Call::new(&call.id, &call.name, &call.arguments)),
-            Content::File(_) | Content::ToolResult(_) => {}
-        }
-    }
-    let mut message = json::object(&Said {
-        role: Some("assistant"),
-        content: (!text.is_empty() || calls.is_empty()).then_some(&text),
-        reasoning_content: (!thought.is_empty()).then_some(&thought),
-        reasoning_details: (!details.is_empty()).then_some(details),
-        tool_calls: (!calls.is_empty()).then_some(calls),
-    });
-    // OpenAI's own message always has these two.
-    message.entry("content").or_insert(Value::Null);
-    message.insert("refusal".into(), Value::Null);
-    message.into()
-}
-
-fn usage(answer: &Answer) -> Value {
-    let usage = &answer.usage;
-    answer.with_cost(json!({
-        "prompt_tokens": usage.prompt_tokens(),
-        "completion_tokens": usage.completion_tokens(),
-        "total_tokens": usage.prompt_tokens() + usage.completion_tokens(),
-        "prompt_tokens_details": {"cached_tokens": usage.cache_read, "cache_write_tokens": usage.cache_write + usage.cache_write_1h},
-        "completion_tokens_details": {"reasoning_tokens": usage.reasoning},
-    }))
 }

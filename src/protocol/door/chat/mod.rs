@@ -3,5 +3,6 @@
 mod answer;
 mod request;
 mod turns;
+mod whole;
 
 pub(crate) use request::read;

@@ -109,12 +109,12 @@ impl Writer for MessageWriter {
         write(error.body(CallerApi::Messages), out);
     }
 
-    fn whole(&self, answer: &Answer) -> Value {
+    fn whole(&self, answer: &Answer) -> String {
         let blocks = answer.turn.iter().filter_map(block).collect();
         let mut message = self.message(&answer.target, blocks, answer.with_cost(usage(&answer.usage)));
         message["stop_reason"] = stop_reason(answer).into();
         message["stop_sequence"] = answer.stop_sequence.clone().into();
-        message
+        crate::json::text(&message)
     }
 }
 

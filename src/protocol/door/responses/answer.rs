@@ -170,8 +170,8 @@ impl Writer for ResponseWriter {
         self.write("response.failed", json!({"response": response}), out);
     }
 
-    fn whole(&self, answer: &Answer) -> Value {
-        self.shape.finished(answer)
+    fn whole(&self, answer: &Answer) -> String {
+        crate::json::text(&self.shape.finished(answer))
     }
 
     fn record(&mut self, answer: &Answer) -> Option<Record> {
