@@ -73,8 +73,8 @@ impl App {
         let ledger = Ledger::new(store.clone(), &settings);
         let live = Arc::new(Live::new(shared.clone(), secrets, &settings)?);
         let access = Access::new(store.clone(), live.clone(), &settings, &vars, on_loopback)?;
-        let router =
-            Router::new(Client::new(http.clone(), aws), shared, ledger.clone(), live.clone(), settings.daily_budget);
+        let client = Client::new(http.clone(), aws).with_pool_for_each_thread();
+        let router = Router::new(client, shared, ledger.clone(), live.clone(), settings.daily_budget);
         let router = router.with_history(History::new(store.clone(), &http, &settings, &vars)?);
         let tasks = Tasks::new(store.clone(), jobs, &settings);
         let services = Arc::new(Services { settings, store, live, access, ledger, router });

@@ -110,7 +110,7 @@ pub fn run(skills: Registry) -> ExitCode {
         eprint!("{}", Cli::command().render_help());
         return ExitCode::from(2);
     }
-    // A function has a fraction of a core, and on a socket, waking a second thread costs more than it takes over.
+    // A function has a fraction of a core, and a server adds threads only when its connections are many.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let result = runtime.map_err(Failure::other).and_then(|runtime| {
         let result = runtime.block_on(dispatch(cli, env, skills));

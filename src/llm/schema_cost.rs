@@ -1,4 +1,4 @@
-//! What it would cost to check a value against a schema. One thread serves every caller and the validator cannot be
+//! What it would cost to check a value against a schema. One thread serves many callers and the validator cannot be
 //! interrupted, so the work is counted, from above, before it is begun.
 
 use std::collections::HashMap;

@@ -7,6 +7,7 @@ use http::header::{AUTHORIZATION, CONTENT_TYPE};
 use http::{HeaderValue, StatusCode};
 use reqwest::{Request, RequestBuilder, Response};
 use secrecy::{ExposeSecret, SecretString};
+use thread_local::ThreadLocal;
 use url::Url;
 
 use super::tokens::Tokens;
@@ -15,7 +16,7 @@ use crate::aws::Aws;
 use crate::catalog::{Api, Cloud};
 use crate::config::{Credential, Grant, Link};
 use crate::llm::Wire;
-use crate::net::{joined, root_cause};
+use crate::net::{self, joined, root_cause};
 
 /// `ENOMEM`, `ENFILE` and `EMFILE`, which have these numbers on Linux and macOS.
 const OUT_OF_RESOURCES: [i32; 3] = [12, 23, 24];
@@ -23,13 +24,30 @@ const OUT_OF_RESOURCES: [i32; 3] = [12, 23, 24];
 #[derive(Clone)]
 pub struct Client {
     http: reqwest::Client,
+    /// A connection is driven by the thread that opened it, so each thread keeps a pool of its own.
+    pools: Option<Arc<ThreadLocal<reqwest::Client>>>,
     aws: Arc<Aws>,
     tokens: Arc<Tokens>,
 }
 
 impl Client {
     pub fn new(http: reqwest::Client, aws: Arc<Aws>) -> Self {
-        Self { http, aws, tokens: Arc::default() }
+        Self { http, pools: None, aws, tokens: Arc::default() }
+    }
+
+    /// This thread keeps the client that was given. Any other gets one from [`net::client_builder`].
+    pub(crate) fn with_pool_for_each_thread(self) -> Self {
+        let pools = ThreadLocal::new();
+        pools.get_or(|| self.http.clone());
+        Self { pools: Some(pools.into()), ..self }
+    }
+
+    fn pool(&self) -> &reqwest::Client {
+        let another = || net::client_builder().ok()?.build().ok();
+        match &self.pools {
+            Some(pools) => pools.get_or(|| another().unwrap_or_else(|| self.http.clone())),
+            None => &self.http,
+        }
     }
 
     /// Returns when the reply's headers have come.
@@ -72,7 +90,7 @@ impl Client {
     }
 
     pub(super) fn post(&self, base_url: &Url, path: &[&str]) -> RequestBuilder {
-        self.http.post(joined(base_url.clone(), path)).header(CONTENT_TYPE, "application/json")
+        self.pool().post(joined(base_url.clone(), path)).header(CONTENT_TYPE, "application/json")
     }
 
     /// Adds the link's credential and headers. An access token that it fetches joins the link's secrets.
@@ -116,7 +134,7 @@ impl Client {
                 .await
                 .map_err(unreachable)?;
         }
-        self.http.execute(request).await.map_err(|error| not_sent(&error))
+        self.pool().execute(request).await.map_err(|error| not_sent(&error))
     }
 }
 

@@ -25,6 +25,7 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use super::threads::Threads;
 use crate::cache::lock;
 
 const BACKLOG: i32 = 4096;
@@ -60,7 +61,7 @@ struct Connection {
 struct Busy(Arc<Connection>);
 
 /// Returns once `stopping` has fired and every response has ended.
-pub(super) async fn accept(listener: TcpListener, handler: Handler, stopping: CancellationToken) {
+pub(super) async fn accept(listener: TcpListener, handler: Handler, mut threads: Threads, stopping: CancellationToken) {
     SockRef::from(&listener).listen(BACKLOG).ok();
     // Each call also needs a connection to its provider.
     let files = rlimit::increase_nofile_limit(u64::MAX).unwrap_or(u64::MAX);
@@ -70,7 +71,7 @@ pub(super) async fn accept(listener: TcpListener, handler: Handler, stopping: Ca
     let is_crowded = Arc::<AtomicBool>::default();
     let accept_all = async {
         for number in 0.. {
-            let Ok((socket, peer)) = listener.accept().await else {
+            let Ok((socket, peer)) = next_socket(&listener).await else {
                 close_longest_idle(&idle);
                 sleep(PAUSE).await;
                 continue;
@@ -88,13 +89,20 @@ pub(super) async fn accept(listener: TcpListener, handler: Handler, stopping: Ca
                 has_asked: false.into(),
             };
             connection.become_idle();
-            open.spawn(Arc::new(connection).serve(socket, peer.ip(), handler.clone(), stopping.child_token()));
+            let served = Arc::new(connection).serve(socket, peer, handler.clone(), stopping.child_token());
+            open.spawn_on(served, threads.next(open.len()));
         }
     };
     stopping.run_until_cancelled(accept_all).await;
     drop(listener);
     open.close();
     open.wait().await;
+}
+
+/// The socket belongs to no runtime yet, so that any thread can serve it.
+async fn next_socket(listener: &TcpListener) -> std::io::Result<(std::net::TcpStream, IpAddr)> {
+    let (socket, peer) = listener.accept().await?;
+    Ok((socket.into_std()?, peer.ip()))
 }
 
 /// Returns whether there was one to close.
@@ -106,7 +114,16 @@ fn close_longest_idle(idle: &Idle) -> bool {
 }
 
 impl Connection {
-    async fn serve(self: Arc<Self>, socket: TcpStream, peer: IpAddr, handler: Handler, stopping: CancellationToken) {
+    async fn serve(
+        self: Arc<Self>,
+        socket: std::net::TcpStream,
+        peer: IpAddr,
+        handler: Handler,
+        stopping: CancellationToken,
+    ) {
+        let Ok(socket) = TcpStream::from_std(socket) else {
+            return;
+        };
         // Without this, a token can wait 40 ms for the acknowledgement of the one before.
         socket.set_nodelay(true).ok();
         // A client that takes no byte for this long is dropped, with all that was kept for it.

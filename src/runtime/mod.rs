@@ -5,6 +5,7 @@ mod lambda;
 mod local;
 mod responder;
 mod server;
+mod threads;
 
 pub use lambda::handle_events;
 pub use server::serve;

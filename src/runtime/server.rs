@@ -9,8 +9,10 @@ use http::HeaderMap;
 use http::header::HOST;
 use http::uri::Authority;
 use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use super::threads::Threads;
 use super::{connections, local};
 use crate::app::{App, StartError};
 use crate::http::HttpService;
@@ -44,8 +46,11 @@ pub async fn serve(env: Vars, skills: Registry, listen: &str) -> Result<(), Star
         scope.base_url = url_as_called(request.headers()).filter(|_| trusts_host).unwrap_or_else(|| own_url.clone());
         Box::pin(routes.clone().handle(request, scope, Some(peer)))
     });
-    let stopping = tokio_util::sync::CancellationToken::new();
-    let server = tokio::spawn(connections::accept(listener, handler, stopping.clone()));
+    // Work may outlive its connection, so the threads end only as this function does.
+    let ended = CancellationToken::new().drop_guard();
+    let threads = Threads::new(ended.token().clone());
+    let stopping = CancellationToken::new();
+    let server = tokio::spawn(connections::accept(listener, handler, threads, stopping.clone()));
     stop_signal().await?;
     stopping.cancel();
     work.close();
