@@ -32,7 +32,7 @@ CASTS = {
     "arena_bench": {"small": "openchat_3.5", "large": "gpt-4-turbo"},
     "crux": ZERO_EVAL,
     "fasteval": {"small": "mistralai--Mistral-7B-Instruct-v0.1", "large": "gpt-4-0613"},
-    "llmrouter": {"small": "llama-3.1-8b-instruct", "large": "llama-3.3-nemotron-super-49b-v1"},
+    "llmrouter": {"small": "gemma-2-9b-it", "large": "llama-3.1-nemotron-51b-instruct"},
     "math_l5": ZERO_EVAL,
     "mmlu_pro": {
         "small": "Meta-Llama-3_1-8B-Instruct",
@@ -53,6 +53,8 @@ medium = { strategy = "cascade", targets = ["p/medium", "p/medium2", "p/large"] 
 """
 QUALITIES = [0.25, 0.5, 0.75]
 ENOUGH = 0.95
+# Stands for a reply in which the grader found no final answer. A cascade has nothing to compare, and gives it as it is.
+NO_CONCLUSION = "This reply goes on at some length about the question, but it never comes to a conclusion of any kind."
 
 
 class Provider(ThreadingHTTPServer):
@@ -118,8 +120,8 @@ class Replay:
 
 
 def answer(row: Row, model: str) -> str:
-    recorded = (row.get("answers") or {}).get(model, "not recorded")
-    return f"The answer is {recorded}" if recorded else ""
+    recorded = (row.get("answers") or {}).get(model)
+    return f"The answer is {recorded}" if recorded else NO_CONCLUSION
 
 
 @contextmanager

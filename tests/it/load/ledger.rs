@@ -45,6 +45,23 @@ async fn many_holds_on_one_key_keep_its_item_small_and_all_count() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn calls_on_many_connections_are_each_counted_once() {
+    let world = World::new().await;
+    let server = world.start().await;
+    let on_one_connection = async |_| {
+        for _ in 0..5 {
+            assert_eq!(Door::Chat.greet(&server, "a/one", json!({})).await.status, 200);
+            assert_eq!(server.send(json!({"model": "a/one"})).await["task"]["state"], "completed");
+        }
+    };
+    join_all((0..40).map(on_one_connection)).await;
+    let total = server.get("/api/spend").await["total"].clone();
+    assert_has(&total, json!({"attempts": 400, "answered": 400}));
+    assert_eq!(picos(&total["cost_usd"]), world.provider.bill());
+    assert_eq!(server.get("/api/a2a/status").await["tasks"]["counts"]["completed"], 200);
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_stop_settles_many_holds() {
     let world = World::new().await;
     let (server, other) = (world.start().await, world.start().await);
