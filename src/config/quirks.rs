@@ -29,9 +29,9 @@ impl QuirkBook {
 
     /// Changes what this instance knows of a target, until the config changes.
     pub fn learn(&self, target: &Target, change: impl FnOnce(&mut Quirks)) {
-        let mut quirks = Quirks::clone(&self.of(target));
-        change(&mut quirks);
-        lock(&self.known).insert(target.name.clone(), Arc::new(quirks));
+        let mut known = lock(&self.known);
+        let quirks = known.entry(target.name.clone()).or_insert_with(|| Arc::new(self.work_out(target)));
+        change(Arc::make_mut(quirks));
     }
 
     pub fn has_own_timeout(&self, target: &Target) -> bool {

@@ -54,9 +54,13 @@ pub async fn serve(env: Vars, skills: Registry, listen: &str) -> Result<(), Star
     stop_signal().await?;
     stopping.cancel();
     work.close();
-    let mut finished = pin!(async { tokio::join!(server, work.wait()) });
+    let mut finished = pin!(async {
+        // Until the last connection has closed, a request may still start more work.
+        server.await.ok();
+        all_done(&work).await;
+    });
     tokio::select! {
-        _ = &mut finished => return Ok(()),
+        () = &mut finished => return Ok(()),
         () = tokio::time::sleep(GRACE) => {}
         again = stop_signal() => again?,
     }
@@ -64,6 +68,17 @@ pub async fn serve(env: Vars, skills: Registry, listen: &str) -> Result<(), Star
     tokio::time::timeout(LAST_WRITES, work.wait()).await.ok();
     tokio::time::timeout(LAST_RESPONSES, finished).await.ok();
     Ok(())
+}
+
+/// Work may queue a job as its last step, and that job is tracked only once it has been taken from its queue.
+async fn all_done(work: &TaskTracker) {
+    loop {
+        work.wait().await;
+        tokio::task::yield_now().await;
+        if work.is_empty() {
+            return;
+        }
+    }
 }
 
 /// The base URL that the caller used, which behind a proxy is not the socket's.

@@ -132,10 +132,10 @@ pub fn unique_id() -> String {
     hex::encode(&uuid::Uuid::new_v4().as_bytes()[8..])
 }
 
-/// A UUID with 102 random bits, whose first five digits change only every 16 ms. Items that are written together under
+/// A UUID with 110 random bits, whose first three digits change only every 16 ms. Items that are written together under
 /// such ids share pages of SQLite's index, so a commit writes a few pages and not one for each item.
 pub(crate) fn clustered_id() -> uuid::Uuid {
-    const TIME_BITS: u32 = 20;
+    const TIME_BITS: u32 = 12;
     let tick = crate::clock::now().as_millisecond() as u128 / 16;
     let random = uuid::Uuid::new_v4().as_u128() & (u128::MAX >> TIME_BITS);
     uuid::Uuid::from_u128(tick << (u128::BITS - TIME_BITS) | random)

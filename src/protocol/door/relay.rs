@@ -84,6 +84,10 @@ impl Relay {
             self.store(answer).await;
         }
         visit.settle(&self.report, outcome.is_err()).await;
+        if self.is_streamed {
+            // The connection may be awake already, and must not send the end before the usage is queued for the store.
+            tokio::task::yield_now().await;
+        }
         self.conclude(outcome);
         if let Ok(last_write) = last_write {
             last_write.send(self.out.take());

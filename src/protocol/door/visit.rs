@@ -1,8 +1,9 @@
 //! What surrounds every routed call at a door: its deadline, its key's rate, and the work that must end with it.
 
-use std::time::Instant;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
 
-use tokio::time::sleep;
+use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use super::{DoorError, ErrorKind};
@@ -11,6 +12,12 @@ use crate::llm::Adjustments;
 use crate::protocol::RequestContext;
 use crate::router::{Report, RouteContext, RouteError};
 use crate::task::metrics;
+
+const MOST_UNSTORED_CALLS: usize = 200;
+const LONGEST_BACKLOG_WAIT: Duration = Duration::from_secs(1);
+
+/// The calls of this process that have been answered, and whose usage and record are still being written.
+static UNSTORED_CALLS: AtomicUsize = AtomicUsize::new(0);
 
 /// It runs apart from the HTTP response, so that a call is settled whenever its caller leaves.
 #[derive(Clone)]
@@ -77,6 +84,9 @@ impl Visit {
     pub async fn settle(&self, report: &Report, has_failed: bool) {
         if !self.context.scope.is_unawaited {
             self.context.scope.finished().await;
+        } else if UNSTORED_CALLS.load(Ordering::Relaxed) >= MOST_UNSTORED_CALLS {
+            // Callers are slowed to the store's pace, or their writes would pile up in memory.
+            timeout(LONGEST_BACKLOG_WAIT, self.context.scope.finished()).await.ok();
         }
         let latency_ms = self.began.elapsed().as_millis() as u64;
         let is_error = has_failed && report.policy_verdict.allowed;
@@ -85,6 +95,8 @@ impl Visit {
 
     /// Waits for the writes that the caller did not have to wait for.
     pub async fn end(self) {
+        UNSTORED_CALLS.fetch_add(1, Ordering::Relaxed);
         self.context.scope.finished().await;
+        UNSTORED_CALLS.fetch_sub(1, Ordering::Relaxed);
     }
 }

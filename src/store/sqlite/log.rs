@@ -16,30 +16,36 @@ const RESTART_PATIENCE: Duration = Duration::from_millis(250);
 
 pub struct Log {
     database: PathBuf,
+    /// Its length, as last read.
+    pages: i64,
     fold_at: i64,
     folding: Option<JoinHandle<()>>,
 }
 
 impl Log {
     pub fn of(database: &Path) -> Self {
-        Self { database: database.into(), fold_at: PAGES_PER_FOLD, folding: None }
+        Self { database: database.into(), pages: 0, fold_at: PAGES_PER_FOLD, folding: None }
     }
 
-    /// Has another thread copy a long log into the database. Reads and writes go on, unless they outrun the copy.
-    pub async fn fold_if_long(&mut self, pages: i64) {
-        if pages < PAGES_PER_FOLD {
+    /// Whether writes have outrun the copy that is under way, and must wait for it.
+    pub fn is_outrun(&self) -> bool {
+        self.pages >= PAGES_TO_WAIT && self.is_folding()
+    }
+
+    fn is_folding(&self) -> bool {
+        self.folding.as_ref().is_some_and(|folding| !folding.is_finished())
+    }
+
+    /// Has another thread copy a long log into the database, while reads and writes go on.
+    pub fn fold_if_long(&mut self, connection: &Connection) {
+        self.pages = pages(connection).unwrap_or_default();
+        if self.pages < PAGES_PER_FOLD {
             self.fold_at = PAGES_PER_FOLD;
         }
-        if let Some(folding) = self.folding.as_mut().filter(|folding| !folding.is_finished()) {
-            if pages >= PAGES_TO_WAIT {
-                folding.await.ok();
-            }
+        if self.pages < self.fold_at || self.is_folding() {
             return;
         }
-        if pages < self.fold_at {
-            return;
-        }
-        self.fold_at = pages + PAGES_PER_RETRY;
+        self.fold_at = self.pages + PAGES_PER_RETRY;
         let database = self.database.clone();
         self.folding = Some(spawn_blocking(move || {
             if let Err(error) = fold(&database) {
@@ -54,7 +60,7 @@ pub fn empty(connection: &Connection) -> Result<()> {
     connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()))
 }
 
-pub fn pages(connection: &Connection) -> Result<i64> {
+fn pages(connection: &Connection) -> Result<i64> {
     connection.prepare_cached("PRAGMA wal_checkpoint(NOOP)")?.query_row([], |row| row.get(1))
 }
 

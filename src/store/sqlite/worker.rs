@@ -41,7 +41,7 @@ enum CommitError {
     Sql(#[from] rusqlite::Error),
     #[error("there is no room for the database to grow: {0}")]
     NoRoom(#[from] io::Error),
-    #[error("another process keeps the database locked")]
+    #[error("another process keeps the database locked, or its disk is too slow")]
     Locked,
 }
 
@@ -78,10 +78,10 @@ impl Worker {
         Ok(())
     }
 
-    /// Takes the write lock. Reads go on while another process has it.
+    /// Takes the write lock. Reads go on while another process has it, or the log is too long.
     async fn begin(&mut self, queue: &mut Queue) -> Result<(), CommitError> {
         let since = Instant::now();
-        while !sql::try_begin(&self.connection)? {
+        while self.log.is_outrun() || !sql::try_begin(&self.connection)? {
             if since.elapsed() > sql::BUSY_LIMIT {
                 return Err(CommitError::Locked);
             }
@@ -105,8 +105,7 @@ impl Worker {
             pending.answer(outcome);
         }
         if self.unswept == 0 {
-            let pages = log::pages(&self.connection).unwrap_or_default();
-            self.log.fold_if_long(pages).await;
+            self.log.fold_if_long(&self.connection);
         }
         Ok(self)
     }
