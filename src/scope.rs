@@ -42,6 +42,14 @@ impl Fault {
     pub fn new(cause: &str, blame: Option<&'static str>) -> Self {
         Self { cause: cause.into(), blame }
     }
+
+    pub fn time_limit() -> Self {
+        Self::new("the time limit was reached", Some("request"))
+    }
+
+    pub fn server_stopped() -> Self {
+        Self::new("the server was stopped", Some("ourselves"))
+    }
 }
 
 impl Scope {

@@ -1,12 +1,11 @@
-//! Accepts connections, and keeps those that ask for nothing from crowding out those that do.
+//! Accepts connections, and serves each within its time limits.
 
-use std::collections::HashMap;
 use std::convert::Infallible;
 use std::net::IpAddr;
 use std::pin::pin;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use axum::body::Body;
 use axum::extract::Request;
@@ -25,15 +24,12 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use super::crowd::{Crowd, PAUSE};
 use super::threads::Threads;
-use crate::cache::lock;
 
 const BACKLOG: i32 = 4096;
 /// For the store, the log and the like.
 const OTHER_FILES: u64 = 128;
-const MOST_IDLE: usize = 1024;
-/// A connection that has been idle for less may be about to send its request.
-const LEAST_IDLE_TIME: Duration = Duration::from_secs(1);
 const FIRST_REQUEST_WAIT: Duration = Duration::from_secs(10);
 /// Over the 60 s for which load balancers commonly keep a connection.
 const NEXT_REQUEST_WAIT: Duration = Duration::from_secs(75);
@@ -41,20 +37,16 @@ const NEXT_REQUEST_WAIT: Duration = Duration::from_secs(75);
 const LAST_BYTES_WAIT: Duration = Duration::from_secs(30);
 const BUFFER_BYTES: usize = 64 << 10;
 const MAX_HEADER_BYTES: usize = 32 << 10;
-const PAUSE: Duration = Duration::from_millis(5);
+const LAST_CHANCE: Duration = Duration::from_millis(10);
 
 pub(super) type Handler = Arc<dyn Fn(Request, IpAddr) -> BoxFuture<'static, Response> + Send + Sync>;
 
-/// The connections that have no request under way, by their numbers: since when, and how to close each.
-type Idle = Arc<Mutex<HashMap<u64, (Instant, CancellationToken)>>>;
-
 struct Connection {
     number: u64,
-    idle: Idle,
-    /// Whether another connection is waiting for room.
-    is_crowded: Arc<AtomicBool>,
+    crowd: Arc<Crowd>,
     close: CancellationToken,
     has_asked: AtomicBool,
+    is_busy: AtomicBool,
 }
 
 /// Lives from a request's headers to the end of its response.
@@ -67,28 +59,23 @@ pub(super) async fn accept(listener: TcpListener, handler: Handler, mut threads:
     let files = rlimit::increase_nofile_limit(u64::MAX).unwrap_or(u64::MAX);
     let most_open = (files.saturating_sub(OTHER_FILES) / 2).max(1);
     let open = TaskTracker::new();
-    let idle = Idle::default();
-    let is_crowded = Arc::<AtomicBool>::default();
+    let crowd = Arc::<Crowd>::default();
     let accept_all = async {
         for number in 0.. {
             let Ok((socket, peer)) = next_socket(&listener).await else {
-                close_longest_idle(&idle);
+                crowd.close_one();
                 sleep(PAUSE).await;
                 continue;
             };
-            while (open.len() as u64 >= most_open || lock(&idle).len() >= MOST_IDLE) && !close_longest_idle(&idle) {
-                is_crowded.store(true, Ordering::Relaxed);
-                sleep(PAUSE).await;
-            }
-            is_crowded.store(false, Ordering::Relaxed);
+            crowd.await_file(|| open.len() as u64 >= most_open).await;
             let connection = Connection {
                 number,
-                idle: idle.clone(),
-                is_crowded: is_crowded.clone(),
+                crowd: crowd.clone(),
                 close: CancellationToken::new(),
                 has_asked: false.into(),
+                is_busy: false.into(),
             };
-            connection.become_idle();
+            crowd.silent.add(number, &connection.close);
             let served = Arc::new(connection).serve(socket, peer, handler.clone(), stopping.child_token());
             open.spawn_on(served, threads.next(open.len()));
         }
@@ -105,14 +92,6 @@ async fn next_socket(listener: &TcpListener) -> std::io::Result<(std::net::TcpSt
     Ok((socket.into_std()?, peer.ip()))
 }
 
-/// Returns whether there was one to close.
-fn close_longest_idle(idle: &Idle) -> bool {
-    let mut idle = lock(idle);
-    let longest = idle.iter().min_by_key(|(_, (since, _))| *since);
-    let number = longest.filter(|(_, (since, _))| since.elapsed() >= LEAST_IDLE_TIME).map(|(number, _)| *number);
-    number.and_then(|number| idle.remove(&number)).map(|(_, close)| close.cancel()).is_some()
-}
-
 impl Connection {
     async fn serve(
         self: Arc<Self>,
@@ -124,6 +103,9 @@ impl Connection {
         let Ok(socket) = TcpStream::from_std(socket) else {
             return;
         };
+        if stopping.run_until_cancelled(self.begins_to_ask(&socket)).await != Some(true) {
+            return;
+        }
         // Without this, a token can wait 40 ms for the acknowledgement of the one before.
         socket.set_nodelay(true).ok();
         // A client that takes no byte for this long is dropped, with all that was kept for it.
@@ -142,13 +124,32 @@ impl Connection {
             biased;
             _ = &mut exchanges => return,
             () = self.never_asks() => return,
-            () = self.close.cancelled() => {}
+            () = self.is_told_to_close() => {}
             () = stopping.cancelled() => {}
         }
         if self.has_asked.load(Ordering::Relaxed) {
             exchanges.as_mut().graceful_shutdown();
-            timeout(LAST_BYTES_WAIT, exchanges).await.ok();
+            while timeout(LAST_BYTES_WAIT, &mut exchanges).await.is_err() && self.is_busy.load(Ordering::Relaxed) {}
         }
+    }
+
+    /// Waits for the first bytes, and then for a place among those whose bytes are read.
+    async fn begins_to_ask(&self, socket: &TcpStream) -> bool {
+        tokio::select! {
+            biased;
+            _ = socket.readable() => {}
+            () = sleep(FIRST_REQUEST_WAIT) => return false,
+            () = self.is_told_to_close() => return false,
+        }
+        self.crowd.silent.remove(self.number);
+        self.crowd.enter_as_idle(self.number, &self.close).await;
+        true
+    }
+
+    /// After a stall of this process, a request may have come that it has not yet noticed.
+    async fn is_told_to_close(&self) {
+        self.close.cancelled().await;
+        sleep(LAST_CHANCE).await;
     }
 
     async fn never_asks(&self) {
@@ -157,28 +158,26 @@ impl Connection {
             std::future::pending().await
         }
     }
-
-    fn become_idle(&self) {
-        lock(&self.idle).insert(self.number, (Instant::now(), self.close.clone()));
-    }
 }
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        lock(&self.idle).remove(&self.number);
+        self.crowd.silent.remove(self.number);
+        self.crowd.idle.remove(self.number);
     }
 }
 
 impl Busy {
     fn begin(connection: Arc<Connection>) -> Self {
         connection.has_asked.store(true, Ordering::Relaxed);
-        lock(&connection.idle).remove(&connection.number);
+        connection.is_busy.store(true, Ordering::Relaxed);
+        connection.crowd.idle.remove(connection.number);
         Self(connection)
     }
 
     fn until_the_end_of(self, mut response: Response) -> Response {
         // A connection that is never idle for long must take its turn too.
-        if self.0.is_crowded.load(Ordering::Relaxed) {
+        if self.0.crowd.is_crowded() {
             response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
         }
         // The closure owns this value, and is dropped with the body.
@@ -192,6 +191,7 @@ impl Busy {
 
 impl Drop for Busy {
     fn drop(&mut self) {
-        self.0.become_idle();
+        self.0.is_busy.store(false, Ordering::Relaxed);
+        self.0.crowd.idle.add(self.0.number, &self.0.close);
     }
 }

@@ -1,6 +1,7 @@
 //! The two ways in: Lambda's events, and a socket.
 
 mod connections;
+mod crowd;
 mod lambda;
 mod local;
 mod responder;

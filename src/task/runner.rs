@@ -51,8 +51,8 @@ impl Stop {
     fn fault(&self) -> Fault {
         match self {
             Self::Overtaken => Fault::new("the task was cancelled or ended elsewhere", None),
-            Self::Deadline => Fault::new("the time limit was reached", Some("request")),
-            Self::Halt => Fault::new("the server was stopped", Some("ourselves")),
+            Self::Deadline => Fault::time_limit(),
+            Self::Halt => Fault::server_stopped(),
             Self::StoreLost(_) => Fault::new("store unreachable", Some("ourselves")),
         }
     }

@@ -11,6 +11,7 @@ use crate::ledger::RateError;
 use crate::llm::Adjustments;
 use crate::protocol::RequestContext;
 use crate::router::{Report, RouteContext, RouteError};
+use crate::scope::Fault;
 use crate::task::metrics;
 
 const MOST_UNSTORED_CALLS: usize = 200;
@@ -56,15 +57,22 @@ impl Visit {
 
     /// Tells `work` to stop at the request's deadline, and still waits for its end.
     pub async fn within_deadline<T>(&self, work: impl Future<Output = T>) -> T {
-        let stop_at_deadline = async {
-            sleep(self.context.scope.time_left()).await;
+        let RequestContext { engine, scope, .. } = &self.context;
+        let watch = async {
+            let fault = match self.stop.run_until_cancelled(sleep(scope.time_left())).await {
+                Some(()) => Fault::time_limit(),
+                None if engine.halt.is_cancelled() => Fault::server_stopped(),
+                None => Fault::new("the caller left", None),
+            };
+            scope.set_fault(fault);
             self.stop.cancel();
             std::future::pending().await
         };
+        // The watch goes first, so that the call's record finds why it was stopped.
         tokio::select! {
             biased;
+            never = watch => never,
             outcome = work => outcome,
-            never = stop_at_deadline => never,
         }
     }
 

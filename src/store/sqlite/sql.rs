@@ -139,6 +139,18 @@ pub fn sweep(connection: &Connection, after: i64, rows: usize) -> Result<i64> {
     Ok(last.unwrap_or(0))
 }
 
+/// Drops the pieces of logs whose task has expired, among the rowids after `after` and up to `last`.
+///
+/// A piece is written with the latest expiry that its task could reach, which may be 20 minutes after the real one.
+/// A full disk cannot wait for that.
+pub fn sweep_orphans(connection: &Connection, after: i64, last: i64) -> Result<()> {
+    let mut delete = connection.prepare_cached(
+        "DELETE FROM items WHERE rowid > ?1 AND rowid <= ?2 AND pk GLOB 'task#*' AND sk GLOB 'log#*' AND NOT EXISTS
+         (SELECT 1 FROM items AS head WHERE head.pk = items.pk AND head.sk = 'head' AND head.ttl >= ?3)",
+    )?;
+    delete.execute([after, last, clock::now().as_second()]).map(drop)
+}
+
 pub fn query(connection: &Connection, query: &Query) -> Result<Page> {
     let (columns, partition, sort) = if query.in_list { ("li, ls", "lp", "ls") } else { ("attrs", "pk", "sk") };
     let mut first = query.range.start();

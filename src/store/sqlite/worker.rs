@@ -174,7 +174,11 @@ impl Worker {
 
     /// In small steps, as there is little room for their log.
     fn sweep_every_row(&self) -> rusqlite::Result<()> {
-        let step = |after| sql::sweep(&self.connection, after, WRITES_PER_SWEEP);
+        let step = |after| {
+            let next = sql::sweep(&self.connection, after, WRITES_PER_SWEEP)?;
+            sql::sweep_orphans(&self.connection, after, if next == 0 { i64::MAX } else { next })?;
+            Ok::<_, rusqlite::Error>(next)
+        };
         let mut after = 0;
         loop {
             after = step(after).or_else(|_| log::empty(&self.connection).and_then(|()| step(after)))?;

@@ -48,6 +48,22 @@ async fn half_sent_headers_shut_nobody_out_and_are_dropped() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn many_connections_that_are_opened_early_are_all_served() {
+    rlimit::increase_nofile_limit(u64::MAX).unwrap();
+    let world = World::new().await;
+    let server = world.start().await;
+    let mut sockets = join_all((0..1100).map(|_| send_part(&server, ""))).await;
+    pause(1200).await;
+    sockets.extend(join_all((0..100).map(|_| send_part(&server, ""))).await);
+    for socket in &mut sockets {
+        socket.write_all(b"OPTIONS /a2a HTTP/1.1\r\nhost: localhost\r\nconnection: close\r\n\r\n").await.unwrap();
+    }
+    for said in join_all(sockets.into_iter().map(last_words)).await {
+        assert!(said.starts_with("HTTP/1.1 204"), "{said}");
+    }
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn a_low_soft_limit_on_files_is_raised() {
     let world = World::new().await;
     world.provider.script("one", Script::halves());

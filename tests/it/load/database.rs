@@ -27,6 +27,23 @@ async fn a_full_disk_serves_again_once_its_items_have_expired() {
 }
 
 #[tokio::test]
+#[ignore = "needs a mount namespace"]
+async fn a_disk_full_of_long_tasks_has_room_a_minute_after_they_expire() {
+    let world = World::new().await.env("WAYPOST_DB", "disk/waypost.db").env("WAYPOST_TASK_TTL_SECONDS", 1);
+    let shell = ["unshare", "--map-root-user", "--mount", "/bin/sh"];
+    let server = start_after(&world, &shell, "mkdir disk && mount -t tmpfs -o size=4m none disk").await;
+    let long = json!({"skill": "health-report", "messages": [{"role": "user", "content": "word ".repeat(100_000)}]});
+    let call = json!({"jsonrpc": "2.0", "id": 1, "method": "message/send", "params": long});
+    let is_served = async || server.post("/a2a", call.clone()).await.status == 200;
+
+    until("the disk is full", async || !is_served().await).await;
+    pause(65_000).await;
+    for _ in 0..3 {
+        assert!(is_served().await);
+    }
+}
+
+#[tokio::test]
 async fn reads_go_on_while_another_program_holds_the_write_lock() {
     let world = World::new().await;
     let server = world.start().await;

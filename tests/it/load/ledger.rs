@@ -70,6 +70,8 @@ async fn a_stop_settles_many_holds() {
     join_all(streams.into_iter().map(Frames::all)).await;
     let (spent, held) = balance(&other).await;
     assert!(held == 0 && (1..10_000_000_000).contains(&spent), "{spent} and {held}");
+    let calls = other.admin().get("/api/calls?limit=200").await;
+    assert_eq!(column(&calls["calls"], "cause"), json!(vec!["the server was stopped"; CALLS]));
 }
 
 #[tokio::test(flavor = "multi_thread")]

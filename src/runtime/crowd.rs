@@ -1,0 +1,83 @@
+//! Keeps the connections that ask for nothing from crowding out those that do.
+
+use std::collections::HashMap;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
+
+use tokio::time::sleep;
+use tokio_util::sync::CancellationToken;
+
+use crate::cache::lock;
+
+const MOST_IDLE: usize = 1024;
+/// A connection that has waited for less may be about to send its request.
+const LEAST_WAIT: Duration = Duration::from_secs(1);
+pub(super) const PAUSE: Duration = Duration::from_millis(5);
+
+#[derive(Default)]
+pub(super) struct Crowd {
+    /// These have sent nothing yet, and hold only a file.
+    pub silent: Waiting,
+    /// These are between requests or in the middle of their headers, and hold buffers too.
+    pub idle: Waiting,
+    /// How many are waiting for room.
+    outside: AtomicUsize,
+    /// Only the first in this line looks for room among the idle.
+    line: tokio::sync::Mutex<()>,
+}
+
+/// Connections by their numbers: since when each has waited, and how to close it.
+#[derive(Default)]
+pub(super) struct Waiting(Mutex<HashMap<u64, (Instant, CancellationToken)>>);
+
+impl Crowd {
+    pub fn is_crowded(&self) -> bool {
+        self.outside.load(Ordering::Relaxed) > 0
+    }
+
+    /// Returns whether there was one to close.
+    pub fn close_one(&self) -> bool {
+        self.idle.close_longest() || self.silent.close_longest()
+    }
+
+    pub async fn await_file(&self, are_all_taken: impl Fn() -> bool) {
+        self.wait_while(|| are_all_taken() && !self.close_one()).await;
+    }
+
+    pub async fn enter_as_idle(&self, number: u64, close: &CancellationToken) {
+        let _first = self.line.lock().await;
+        self.wait_while(|| self.idle.count() >= MOST_IDLE && !self.idle.close_longest()).await;
+        self.idle.add(number, close);
+    }
+
+    async fn wait_while(&self, has_no_room: impl Fn() -> bool) {
+        while has_no_room() {
+            self.outside.fetch_add(1, Ordering::Relaxed);
+            sleep(PAUSE).await;
+            self.outside.fetch_sub(1, Ordering::Relaxed);
+        }
+    }
+}
+
+impl Waiting {
+    pub fn add(&self, number: u64, close: &CancellationToken) {
+        lock(&self.0).insert(number, (Instant::now(), close.clone()));
+    }
+
+    pub fn remove(&self, number: u64) {
+        lock(&self.0).remove(&number);
+    }
+
+    fn count(&self) -> usize {
+        lock(&self.0).len()
+    }
+
+    /// Returns whether there was one to close.
+    fn close_longest(&self) -> bool {
+        let mut waiting = lock(&self.0);
+        let longest = waiting.iter().min_by_key(|(_, (since, _))| *since);
+        let number = longest.filter(|(_, (since, _))| since.elapsed() >= LEAST_WAIT).map(|(number, _)| *number);
+        number.and_then(|number| waiting.remove(&number)).map(|(_, close)| close.cancel()).is_some()
+    }
+}
