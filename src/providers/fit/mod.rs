@@ -4,6 +4,7 @@
 mod api;
 mod cache_marks;
 mod call_ids;
+mod call_names;
 mod format;
 mod native;
 mod parameters;
@@ -80,6 +81,7 @@ pub(crate) fn fit(request: Request, to: &Destination) -> Fitted {
     fitting.fit_sampling();
     fitting.fit_turns();
     fitting.fit_call_ids();
+    fitting.fit_call_names();
     fitting.fit_cache_marks();
     fitting.join_system_prompt();
     let passed = fitting.passed();

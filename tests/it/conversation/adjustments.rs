@@ -20,6 +20,27 @@ async fn options_that_fit_are_sent_as_they_are_and_nothing_is_listed() {
 }
 
 #[tokio::test]
+async fn an_odd_tool_name_in_the_history_is_sent_in_a_form_that_is_taken() {
+    let world = World::of_real_models().await;
+    let server = world.start().await;
+    for target in ONE_ON_EACH_WIRE {
+        for name in ["functions.weather", "v\u{e6}r i Oslo", &"x".repeat(300)] {
+            let call = json!({"id": "call_1", "type": "function", "function": {"name": name, "arguments": "{}"}});
+            let messages = json!([
+                {"role": "user", "content": "Hi"},
+                {"role": "assistant", "tool_calls": [call]},
+                {"role": "tool", "tool_call_id": "call_1", "content": "No such tool"},
+            ]);
+            let params = json!({"messages": messages, "metadata": {"model": target, "tools": tools()}});
+            let answer = server.post("/a2a", envelope("message/send", params)).await;
+            let listed = answer["result"]["metadata"]["adjustments"].to_string();
+            assert!(listed.contains("tool name is changed"), "{target}: {answer:?}");
+        }
+    }
+    world.assert_no_rule_was_broken();
+}
+
+#[tokio::test]
 async fn a_temperature_is_clamped_or_left_out() {
     let world = World::of_real_models().await;
     let server = world.start().await;
