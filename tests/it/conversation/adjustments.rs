@@ -32,8 +32,8 @@ async fn an_odd_tool_name_in_the_history_is_sent_in_a_form_that_is_taken() {
                 {"role": "tool", "tool_call_id": "call_1", "content": "No such tool"},
             ]);
             let params = json!({"messages": messages, "metadata": {"model": target, "tools": tools()}});
-            let answer = server.post("/a2a", envelope("message/send", params)).await;
-            let listed = answer["result"]["metadata"]["adjustments"].to_string();
+            let answer = server.result("message/send", params).await;
+            let listed = answer["metadata"]["adjustments"].to_string();
             assert!(listed.contains("tool name is changed"), "{target}: {answer:?}");
         }
     }
