@@ -112,6 +112,7 @@ def limits(bench: Bench) -> None:
     for name, answer_kb, path, body in [
         ("2,000 messages and 300 tools at /v1/chat/completions", 0, "/v1/chat/completions", session),
         ("A 4 MiB prompt with an 8 MiB answer, stored at /v1/responses", 8380, "/v1/responses", LONG_RESPONSE),
+        ("The same with an answer of quotes", "8380-quotes", "/v1/responses", LONG_RESPONSE),
     ]:
         with (
             bench.folder(answer_kb) as folder,

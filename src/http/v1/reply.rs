@@ -2,7 +2,7 @@
 
 use axum::response::Response;
 use bytes::Bytes;
-use futures_util::stream;
+use futures_util::{StreamExt, stream};
 use http::{HeaderValue, StatusCode};
 use tokio::sync::oneshot::error::RecvError;
 use tokio::time::timeout;
@@ -41,10 +41,11 @@ pub(super) async fn stream(api: CallerApi, pending: Pending) -> Response {
         Ok(other) => return without_stream(api, other),
         Err(_) => None,
     };
-    let frames = stream::unfold((frames, guard), |(mut frames, guard)| async move {
-        let bytes = frames.recv().await?;
-        Some((bytes, (frames, guard)))
+    let writes = stream::unfold((frames, guard), |(mut frames, guard)| async move {
+        let pieces = frames.recv().await?;
+        Some((pieces, (frames, guard)))
     });
+    let frames = writes.flat_map(stream::iter);
     let mut response = match api {
         CallerApi::Messages => {
             output::frames(frames, || Bytes::from_static(b"event: ping\ndata: {\"type\":\"ping\"}\n\n"))

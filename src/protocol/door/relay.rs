@@ -26,7 +26,7 @@ const MAX_ANSWER_BYTES: usize = 8 << 20;
 pub(crate) struct Pending {
     pub head: oneshot::Receiver<Head>,
     /// For a stream. If `head` was dropped before it came, a refusal comes here too.
-    pub frames: mpsc::Receiver<Bytes>,
+    pub frames: mpsc::Receiver<Vec<Bytes>>,
     /// Dropping it hangs up on the provider.
     pub guard: DropGuard,
 }
@@ -46,7 +46,7 @@ struct Relay {
     sequence: Sequence,
     /// `None` once the stream has begun.
     head: Option<oneshot::Sender<Head>>,
-    frames: mpsc::Sender<Bytes>,
+    frames: mpsc::Sender<Vec<Bytes>>,
     out: Frames,
     report: Report,
 }
@@ -153,11 +153,11 @@ impl Relay {
             Step::More(text) => self.writer.more(text, &mut self.out),
             Step::Close(content) => self.writer.close(content, &mut self.out),
         });
-        let bytes = self.out.take();
-        if bytes.is_empty() {
+        let pieces = self.out.take();
+        if pieces.is_empty() {
             return true;
         }
-        let sent = self.visit.stop.run_until_cancelled(timeout(SLOWEST_READER, self.frames.send(bytes))).await;
+        let sent = self.visit.stop.run_until_cancelled(timeout(SLOWEST_READER, self.frames.send(pieces))).await;
         matches!(sent, Some(Ok(Ok(()))))
     }
 

@@ -1,6 +1,6 @@
 //! Answers that are costly to hold.
 
-use crate::support::door::DOORS;
+use crate::support::door::{DOORS, Door};
 use crate::support::*;
 
 fn repeating(piece: &str, times: usize, last: &str) -> Script {
@@ -14,6 +14,27 @@ async fn control_characters_count_sixfold_towards_the_limit() {
     let server = world.start().await;
     assert_says(&server.try_send(json!({})).await["error"]["message"], "a control character counts as six bytes");
     assert_says(&DOORS[0].greet(&server, "a/one", json!({})).await["error"]["message"], "limit of 8 MiB");
+}
+
+#[tokio::test]
+async fn each_event_that_repeats_a_long_response_holds_all_of_it() {
+    let world = World::new().await;
+    let piece = "\"\\\u{2028}é".repeat(5_000);
+    world.provider.script("one", repeating(&piece, 4, "End"));
+    let server = world.start().await;
+
+    let frames = Door::Responses.stream(&server, "a/one").await.all().await;
+
+    let [.., text_done, part_done, item_done, completed] = frames.as_slice() else {
+        panic!("The stream has only {} events.", frames.len());
+    };
+    let stored = server.get(&format!("/v1/responses/{}", text(&completed["response"]["id"]))).await;
+    let expected = piece.repeat(4) + "End";
+    assert!(text_done["text"] == expected);
+    assert!(part_done["part"]["text"] == expected);
+    assert!(item_done["item"]["content"][0]["text"] == expected);
+    assert!(Door::Responses.text(&completed["response"]) == expected);
+    assert!(stored["output"] == completed["response"]["output"]);
 }
 
 #[tokio::test]

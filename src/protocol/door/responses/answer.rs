@@ -14,7 +14,7 @@ pub(super) struct ResponseWriter {
     history: Option<History>,
     target: String,
     events: u64,
-    /// The items that are done.
+    /// The items that are done, with stand-ins for their long texts.
     done: Vec<Value>,
     /// The open item, as it was announced.
     open: Value,
@@ -116,7 +116,9 @@ impl Writer for ResponseWriter {
         if self.shape.is_compaction {
             return;
         }
-        let item = self.shape.item(self.done.len(), content);
+        let mut item = self.shape.item(self.done.len(), content);
+        // This API sends an item's whole text up to four more times.
+        out.share_long_texts(&mut item);
         match self.open_type() {
             "message" => {
                 let part = &item["content"][0];
@@ -148,11 +150,14 @@ impl Writer for ResponseWriter {
     }
 
     fn end(&mut self, answer: &Answer, out: &mut Frames) {
-        let response = self.shape.finished(answer);
         if self.shape.is_compaction {
-            self.write_added(response["output"][0].clone(), out);
-            self.write_done(response["output"][0].clone(), out);
+            for mut item in self.shape.output(&answer.turn) {
+                out.share_long_texts(&mut item);
+                self.write_added(item.clone(), out);
+                self.write_done(item, out);
+            }
         }
+        let response = self.shape.finished_with(answer, std::mem::take(&mut self.done));
         let kind = if response["status"] == "completed" { "response.completed" } else { "response.incomplete" };
         self.write(kind, json!({"response": response}), out);
     }

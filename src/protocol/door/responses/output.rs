@@ -56,7 +56,12 @@ impl Shape {
     }
 
     pub fn finished(&self, answer: &Answer) -> Value {
-        let mut response = self.response(&answer.target, self.output(&answer.turn));
+        self.finished_with(answer, self.output(&answer.turn))
+    }
+
+    /// The same, for a stream that has made the items of the output already.
+    pub fn finished_with(&self, answer: &Answer, output: Vec<Value>) -> Value {
+        let mut response = self.response(&answer.target, output);
         let cut_by = match answer.reason {
             FinishReason::Length => Some("max_output_tokens"),
             FinishReason::ContentFilter => Some("content_filter"),
