@@ -4,8 +4,18 @@ use serde::Serialize;
 use serde::de::{self, Deserialize, Deserializer};
 use serde_json::{Map, Value};
 
+/// Enough for a short record or event.
+const FIRST_ROOM: usize = 512;
+
 pub fn text(value: &impl Serialize) -> String {
     serde_json::to_string(value).unwrap_or_default()
+}
+
+/// The JSON of a value that holds about `text_bytes` of text. Knowing that spares copying it as it grows.
+pub(crate) fn text_with_room(value: &impl Serialize, text_bytes: usize) -> String {
+    // Escapes seldom add an eighth to prose or code.
+    let mut json = Vec::with_capacity(FIRST_ROOM + text_bytes + text_bytes / 8);
+    serde_json::to_writer(&mut json, value).ok().and_then(|()| String::from_utf8(json).ok()).unwrap_or_default()
 }
 
 /// JSON text without the characters that JSON allows in a string but on which some clients split lines.

@@ -67,10 +67,13 @@ impl Message {
 
     /// The text parts, joined by line breaks.
     pub fn text(&self) -> String {
-        let texts = self.parts.iter().filter_map(|part| match part {
+        self.texts().collect::<Vec<_>>().join("\n")
+    }
+
+    pub(crate) fn texts(&self) -> impl Iterator<Item = &str> {
+        self.parts.iter().filter_map(|part| match part {
             Part::Text(text) => Some(text.as_str()),
             Part::Data(_) | Part::File(_) => None,
-        });
-        texts.collect::<Vec<_>>().join("\n")
+        })
     }
 }

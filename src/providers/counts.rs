@@ -17,9 +17,12 @@ pub(super) fn count(usage: &Value, pointers: &[&str]) -> u64 {
     numbers.map(|number| number as u64).find(|count| *count > 0).unwrap_or(0)
 }
 
-/// As `Value::pointer`, which copies each name twice to look for escapes that these names never have.
+/// As `Value::pointer`, which copies and hashes each name. A usage has so few fields that comparing them is quicker.
 fn at<'a>(value: &'a Value, pointer: &str) -> Option<&'a Value> {
-    pointer[1..].split('/').try_fold(value, |value, name| value.get(name))
+    let Some(path) = pointer.strip_prefix('/') else {
+        return pointer.is_empty().then_some(value);
+    };
+    value.as_object()?.iter().find_map(|(name, field)| at(field, path.strip_prefix(name.as_str())?))
 }
 
 /// Makes the parts add up to the provider's `total`. Tokens that are in no part are a prompt that went uncounted,

@@ -49,6 +49,7 @@ pub(super) struct AttemptLog {
     /// The strongest eligible target, unless the caller named one.
     strongest: Option<Target>,
     ignores_quality: bool,
+    is_unexplained: bool,
     /// Why a cascade makes its next call, where nothing has failed.
     next_reason: Option<&'static str>,
     /// Why a cascade ended where it did.
@@ -57,7 +58,8 @@ pub(super) struct AttemptLog {
 
 impl AttemptLog {
     pub fn new(planner: &Planner, choice: &Choice, ceiling: Option<Ceiling>) -> Self {
-        let why = choice.why(planner.selection.ranking, &planner.requirements);
+        let why =
+            if planner.is_unexplained { None } else { choice.why(planner.selection.ranking, &planner.requirements) };
         let first_choice = choice.candidates.first().zip(why).map(|(first, why)| {
             let why = if planner.prefers(first) { "it made the tool calls that this step answers".into() } else { why };
             (first.target.clone(), why)
@@ -73,6 +75,7 @@ impl AttemptLog {
             left_out: choice.left_out.clone(),
             strongest: strongest(&choice.candidates).filter(|_| !is_named).map(|strongest| strongest.target.clone()),
             ignores_quality: planner.ignores_quality(),
+            is_unexplained: planner.is_unexplained,
             next_reason: None,
             conclusion: None,
         }
@@ -202,7 +205,7 @@ impl AttemptLog {
         let within = self.ceiling.as_ref().map(|ceiling| format!("Within {}", ceiling.source));
         let estimated = last.candidate.expected_cost.unwrap_or_default();
         let report = Report {
-            routing_explanation: self.explain(last, cost, basis),
+            routing_explanation: if self.is_unexplained { String::new() } else { self.explain(last, cost, basis) },
             cost_envelope: Cost { estimated, actual: cost, currency: Currency::Usd, basis },
             policy_verdict: Verdict { allowed: true, reason: within.unwrap_or_else(|| "No budget applies".into()) },
             provider: Some(target.provider.id.clone()),

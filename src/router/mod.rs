@@ -92,6 +92,8 @@ pub(crate) struct RouteOptions {
     pub is_uncapped: bool,
     /// Whether the caller sees reasoning as it comes. The request is then committed to the first target that shows any.
     pub shows_reasoning: bool,
+    /// Whether the caller's API has no place for the report's explanation, which is then not written.
+    pub is_unexplained: bool,
     /// Stands for the prompt's size when no model is called.
     pub supposed_tokens: Option<u64>,
 }

@@ -28,6 +28,7 @@ pub(super) struct Planner {
     pub selection: Selection,
     pub requirements: Requirements,
     pub preferred: Option<String>,
+    pub is_unexplained: bool,
     /// The request's own budget and what is left of the deployment's, before the request has spent anything.
     ceilings: Vec<Ceiling>,
     today: Arc<Today>,
@@ -113,6 +114,7 @@ impl Router {
             requirements: Requirements::of(chat)
                 .in_combo(loaded.tunings.get(&selection.name).copied().unwrap_or_default()),
             preferred: chat.options.preferred.clone(),
+            is_unexplained: chat.options.is_unexplained,
             ceilings: own.into_iter().chain(daily).collect(),
             loaded,
             health,

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::repository::{item_ttl, partition};
 use super::{Artifact, Head, Input, State};
 use crate::json;
-use crate::message::Metadata;
+use crate::message::{Message, Metadata};
 use crate::store::{Key, Query, Store, StoreError, Write, unique_id};
 
 /// Under DynamoDB's 400 KB, with room for keys.
@@ -36,7 +36,15 @@ pub(super) enum Entry {
 impl Entry {
     /// JSON escapes line breaks, so the one added here ends the entry.
     pub fn line(&self) -> String {
-        json::text(self) + "\n"
+        json::text_with_room(self, self.text_bytes()) + "\n"
+    }
+
+    fn text_bytes(&self) -> usize {
+        match self {
+            Self::Text(text) | Self::Reply(text) => text.len(),
+            Self::Input(input) => input.messages.iter().flat_map(Message::texts).map(str::len).sum(),
+            Self::Artifact(_) | Self::Result(_) => 0,
+        }
     }
 }
 

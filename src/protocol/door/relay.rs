@@ -58,7 +58,13 @@ pub(crate) fn start(context: RequestContext, asked: Asked, options: RouteOptions
     let visit = Visit::new(context);
     let guard = visit.stop.clone().drop_guard();
     let Asked { model, request, is_streamed, adjustments } = asked;
-    let options = RouteOptions { name: Some(model), is_uncapped: true, shows_reasoning: is_streamed, ..options };
+    let options = RouteOptions {
+        name: Some(model),
+        is_uncapped: true,
+        shows_reasoning: is_streamed,
+        is_unexplained: true,
+        ..options
+    };
     let relay = Relay {
         visit,
         writer,

@@ -132,7 +132,7 @@ pub(crate) fn body(fitted: &Fitted, is_for_vertex: bool) -> String {
     let mut rest = Map::from_iter(choice(request).map(|choice| ("tool_choice".into(), json!(choice))));
     rest.extend(json::object(&ThinkingFields::of(fitted)));
     json::overlay(&mut rest, &fitted.passed.fields);
-    json::text(&Body {
+    fitted.write(&Body {
         model: (!is_for_vertex).then_some(&fitted.model),
         anthropic_version: is_for_vertex.then_some("vertex-2023-10-16"),
         stream: true,

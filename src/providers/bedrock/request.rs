@@ -6,7 +6,6 @@ use serde_json::{Map, Value};
 use serde_with::skip_serializing_none;
 
 use crate::catalog::Thinking;
-use crate::json;
 use crate::llm::{self, CacheMark, Content, Effort, FileSource, Request, Role, ToolChoice};
 use crate::providers::Fitted;
 use crate::providers::anthropic::ThinkingFields;
@@ -113,7 +112,7 @@ pub(crate) fn body(fitted: &Fitted) -> String {
     let request = &fitted.request;
     let (system, turns) = fitted.system_and_turns();
     let mut writer = BlockWriter { documents: 0 };
-    json::text(&Body {
+    fitted.write(&Body {
         inference_config: InferenceConfig {
             max_tokens: fitted.max_tokens,
             temperature: request.sampling.temperature,

@@ -15,11 +15,14 @@ mod turns;
 
 use std::sync::Arc;
 
+use serde::Serialize;
+
 use self::native::Passed;
 pub(crate) use self::tools::write_calls_as_text;
 use super::{ReadAs, gemini};
 use crate::catalog::{Api, Quirks};
-use crate::llm::{Adjustments, Block, Effort, Message, Request, Role, Wire};
+use crate::json;
+use crate::llm::{Adjustments, Block, Content, Effort, Message, Request, Role, Wire};
 
 /// The target of one call.
 pub(crate) struct Destination<'a> {
@@ -107,11 +110,27 @@ impl Fitted {
         &self.read_as.quirks
     }
 
+    /// The JSON of the body that a wire has made of this request.
+    pub(super) fn write(&self, body: &impl Serialize) -> String {
+        let contents = self.request.messages.iter().flat_map(Message::contents);
+        json::text_with_room(body, contents.map(text_bytes).sum())
+    }
+
     /// The system prompt's blocks, and the messages after it.
     pub(super) fn system_and_turns(&self) -> (&[Block], &[Message]) {
         match self.request.messages.split_first() {
             Some((first, turns)) if first.role == Role::System => (&first.blocks, turns),
             _ => (&[], &self.request.messages),
         }
+    }
+}
+
+/// Files and reasoning are left out, as each wire writes those in a way of its own or not at all.
+fn text_bytes(content: &Content) -> usize {
+    match content {
+        Content::Text(text) => text.len(),
+        Content::ToolCall(call) => call.arguments.len(),
+        Content::ToolResult(result) => result.content.iter().map(text_bytes).sum(),
+        Content::File(_) | Content::Reasoning(_) => 0,
     }
 }

@@ -104,7 +104,7 @@ pub(crate) fn body(fitted: &Fitted) -> String {
         Map::from_iter(response_format(&request.format).map(|format| ("response_format".into(), json!(format))));
     rest.extend(json::object(&effort.map(|effort| reasoning(effort, quirks.thinking))));
     json::overlay(&mut rest, &fitted.passed.fields);
-    json::text(&Body {
+    fitted.write(&Body {
         model: &fitted.model,
         stream: true,
         messages: request.messages.iter().flat_map(|message| messages(message, quirks)).collect(),

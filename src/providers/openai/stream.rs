@@ -1,5 +1,7 @@
 //! The chunks of a streamed chat completion.
 
+use std::ops::Deref;
+
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -17,16 +19,28 @@ pub(crate) struct Reader {
     has_usage: bool,
 }
 
+/// A field of any shape that most chunks lack. It is boxed, as a chunk is copied several times while it is read.
+#[derive(Default, Deserialize)]
+struct Rare(Option<Box<Value>>);
+
+impl Deref for Rare {
+    type Target = Value;
+
+    fn deref(&self) -> &Value {
+        self.0.as_deref().unwrap_or(&Value::Null)
+    }
+}
+
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Chunk {
     choices: Option<Vec<Choice>>,
-    usage: Value,
-    x_groq: Value,
-    timings: Value,
-    error: Value,
+    usage: Rare,
+    x_groq: Rare,
+    timings: Rare,
+    error: Rare,
     /// Some servers send an error's fields at the top.
-    message: Value,
+    message: Rare,
 }
 
 #[derive(Default, Deserialize)]
@@ -34,12 +48,12 @@ struct Chunk {
 struct Choice {
     delta: Option<Delta>,
     /// A server that ignores `stream` sends the whole message at once.
-    message: Option<Delta>,
+    message: Option<Box<Delta>>,
     finish_reason: Option<String>,
     /// The reason that OpenRouter was given. Its own is `tool_calls` even when the cap cut the call short.
-    native_finish_reason: Value,
-    usage: Value,
-    error: Value,
+    native_finish_reason: Rare,
+    usage: Rare,
+    error: Rare,
 }
 
 #[derive(Default, Deserialize)]
@@ -48,7 +62,7 @@ struct Delta {
     /// Text, or a list of blocks from Mistral's reasoning models.
     content: Value,
     refusal: Option<String>,
-    reasoning: Value,
+    reasoning: Rare,
     reasoning_content: Option<String>,
     reasoning_details: Option<Vec<Value>>,
     tool_calls: Option<Vec<ToolCall>>,
@@ -81,7 +95,8 @@ impl Reader {
         let chunk: Chunk = parse(data)?;
         let is_error = !chunk.error.is_null() || (chunk.message.is_string() && chunk.choices.is_none());
         let choice = chunk.choices.into_iter().flatten().next().unwrap_or_default();
-        if let Some(delta) = choice.delta.or(choice.message.filter(|_| transcript.progress.produced == 0)) {
+        let whole_message = choice.message.filter(|_| transcript.progress.produced == 0);
+        if let Some(delta) = choice.delta.or_else(|| Some(*whole_message?)) {
             self.read_delta(transcript, delta);
         }
         if let Some(reason) = choice.finish_reason.filter(|reason| !reason.is_empty() && reason != "null") {
@@ -90,7 +105,7 @@ impl Reader {
             transcript.finish(cap_reason.unwrap_or(&reason));
             transcript.is_whole = true;
         }
-        let places = [&chunk.usage, &choice.usage, &chunk.x_groq["usage"]];
+        let places = [&*chunk.usage, &*choice.usage, &chunk.x_groq["usage"]];
         for usage in places.into_iter().filter(|usage| usage.is_object()) {
             self.has_usage = true;
             transcript.count(read_usage(usage, transcript.read_as.quirks.reasoning_apart));
@@ -101,7 +116,7 @@ impl Reader {
         if is_error {
             return Err(refusal::in_stream(&parse(data)?));
         }
-        match [&choice.error, &chunk.x_groq["error"]].into_iter().find(|error| !error.is_null()) {
+        match [&*choice.error, &chunk.x_groq["error"]].into_iter().find(|error| !error.is_null()) {
             Some(error) => Err(refusal::in_stream(error)),
             None => Ok(()),
         }

@@ -85,7 +85,7 @@ pub(crate) fn body(fitted: &Fitted) -> String {
         reasoning: effort.map(|effort| reasoning(effort, quirks)),
     });
     json::overlay(&mut rest, &fitted.passed.fields);
-    json::text(&Body {
+    fitted.write(&Body {
         model: &fitted.model,
         stream: true,
         store: false,

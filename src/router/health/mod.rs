@@ -68,7 +68,13 @@ impl HealthBoard {
     /// Whether `observation` would change the health that this instance knows. `seen` is what its request was planned on.
     fn may_be_news(&self, provider: &str, observation: &Observation, seen: &Healths) -> bool {
         let well = Health::default();
-        let changes = |known: Option<&Health>| changed(known.unwrap_or(&well), |health| health.observe(observation));
+        let changes = |known: Option<&Health>| {
+            let known = known.unwrap_or(&well);
+            if observation.is_routine() && *known == well {
+                return None;
+            }
+            changed(known, |health| health.observe(observation))
+        };
         if let Some(latest) = self.cache.last() {
             return changes(latest.get(provider)).is_some();
         }

@@ -42,6 +42,18 @@ fn rate_limited(hint: Option<u64>) -> Finding {
 }
 
 #[test]
+fn a_routine_call_leaves_a_provider_that_is_well_as_it_is() {
+    let quota = crate::providers::Quota { limit: None, remaining: 1, reset_at: None };
+    let course = [Finding::Begun, Finding::Answering, Finding::Answered, Finding::Abandoned];
+    for finding in course.into_iter().chain([DOWN, Finding::Quota(quota, None)]) {
+        let findings = vec![("m".to_owned(), finding)];
+        let observation = Observation { request: "r".into(), key_print: "".into(), began: at(0), at: at(0), findings };
+        let is_news = changed(&Health::default(), |health| health.observe(&observation)).is_some();
+        assert_eq!(observation.is_routine(), !is_news, "{finding:?}");
+    }
+}
+
+#[test]
 fn five_failed_requests_shut_the_model_but_not_its_provider() {
     let health = opened();
     assert_eq!(of_model(&health, "m", at(0)), Some(Block { trouble: Trouble::Open, until: at(30) }));

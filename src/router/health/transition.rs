@@ -45,6 +45,13 @@ pub(crate) enum Finding {
     Abandoned,
 }
 
+impl Observation {
+    /// Whether it tells only of a call that takes its course, which is no news of a provider that is well.
+    pub(super) fn is_routine(&self) -> bool {
+        self.findings.iter().all(|(_, finding)| !matches!(finding, Finding::Failed(_) | Finding::Quota(..)))
+    }
+}
+
 impl Health {
     /// No finding shortens a wait.
     pub(crate) fn observe(&mut self, observation: &Observation) {
