@@ -38,9 +38,8 @@ impl History {
 
     fn store(&self, scope: &Scope, write: Write) {
         let store = self.store.clone();
-        let write = write.unawaited(scope.is_unawaited);
         scope.spawn(async move {
-            if let Err(error) = store.write(write).await {
+            if let Err(error) = store.write_in_passing(write).await {
                 tracing::warn!(%error, "a call's record was not stored");
             }
         });
@@ -133,12 +132,12 @@ impl Drop for Recording {
             record.trace_id = Some(hex::encode(trace_id));
             exporter.export(&self.scope, &spans::of(&record, trace_id, parent.map(|parent| parent.span_id)));
         }
+        if history.days > 0 {
+            history.store(&self.scope, item::write(&record, history.shards, history.kept()));
+        }
         // A task has a line of its own.
         if record.outcome != CallOutcome::Answered || self.scope.origin.task.is_none() {
             log_call(&self.scope, &record);
-        }
-        if history.days > 0 {
-            history.store(&self.scope, item::write(*record, history.shards, history.kept()));
         }
     }
 }

@@ -84,8 +84,10 @@ impl Ledger {
             Ok(Written::Applied(item)) => (true, item),
             Ok(Written::Refused(item)) => (false, item),
             Err(error) => {
-                // It may have been applied all the same.
-                self.give_back(owner, [hold]).await;
+                // DynamoDB may have applied it all the same. SQLite has not, and would only keep the caller waiting.
+                if !self.is_on_sqlite {
+                    self.give_back(owner, [hold]).await;
+                }
                 return Err(error);
             }
         };
@@ -100,7 +102,10 @@ impl Ledger {
     /// Replaces a hold with what its attempts cost, and records them.
     pub async fn settle(&self, owner: &Owner, hold: Hold, attempts: &[(Arc<str>, Totals)]) -> Result<(), StoreError> {
         let cost: Usd = attempts.iter().map(|(_, totals)| totals.cost).sum();
-        let release = || self.write_budget(&hold, hold.release(cost));
+        let release = || {
+            let writes = hold.release(cost).into_iter().map(Write::outlasting_a_lock);
+            self.write_budget(&hold, writes.collect())
+        };
         let last_period = OptionFuture::from(hold.opens.map(|period| self.settle_last_period(owner, period)));
         let written = match tokio::join!(release(), last_period).0 {
             Ok(written) => written,
@@ -189,7 +194,8 @@ impl Ledger {
             Err(several) => several,
         };
         let is_applied = self.store.transact(writes).await?;
-        let item = self.store.get(hold.key.clone()).await?;
-        Ok(if is_applied { Written::Applied(item) } else { Written::Refused(item) })
+        let item = self.store.get(hold.key.clone()).await;
+        // An error must not hide that the writes were applied.
+        Ok(if is_applied { Written::Applied(item.unwrap_or_default()) } else { Written::Refused(item?) })
     }
 }

@@ -31,7 +31,7 @@ impl Ledger {
             return;
         }
         let day = clock::day(clock::now());
-        let counter = Write::tally(key(fastrand::u16(..self.shards), day));
+        let counter = Write::tally(key(self.store.any_shard(self.shards), day));
         let write = counter.add(COST, picos(cost)).expires(clock::after(clock::start_of(day), KEPT));
         if let Err(error) = self.store.write(write).await {
             tracing::warn!(%error, "the running total of today's cost was not updated");

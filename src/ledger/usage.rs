@@ -164,10 +164,11 @@ impl Ledger {
 
     fn addition_to(&self, book: Book, owner: &Owner, target: &str, mut totals: Totals) -> Write {
         let now = clock::now();
-        let key =
-            Key::new(book.partition(fastrand::u16(..self.shards)), format!("{}#{owner}#{target}", clock::day(now)));
+        let partition = book.partition(self.store.any_shard(self.shards));
+        let key = Key::new(partition, format!("{}#{owner}#{target}", clock::day(now)));
         let write = Write::tally(key)
             .unawaited(self.is_unawaited)
+            .outlasting_a_lock()
             .add("cost", picos(totals.cost))
             .expires(clock::after(clock::start_of(clock::day(now)), KEPT));
         let write =

@@ -25,6 +25,8 @@ const GRACE: Duration = Duration::from_secs(7);
 /// How long their last writes may then take, and after those the last responses.
 const LAST_WRITES: Duration = Duration::from_secs(15);
 const LAST_RESPONSES: Duration = Duration::from_secs(2);
+/// For the records and counts that no call has waited for.
+const LAST_RECORDS: Duration = Duration::from_secs(2);
 
 pub async fn serve(env: Vars, skills: Registry, listen: &str) -> Result<(), StartError> {
     let listener = TcpListener::bind(listen).await.map_err(|error| format!("cannot listen on {listen}: {error}"))?;
@@ -39,6 +41,7 @@ pub async fn serve(env: Vars, skills: Registry, listen: &str) -> Result<(), Star
     eprint!("{greeting}");
     tokio::spawn(print_hints(app.clone()));
     let halt = app.engine.halt.clone();
+    let store = app.services.store.clone();
     // A loopback server that needs no key is guarded only by its own name, so there a request may not choose it.
     let trusts_host = !(address.ip().is_loopback() && app.services.access.admits_anonymous());
     let handler: connections::Handler = Arc::new(move |request: Request, peer| {
@@ -59,14 +62,19 @@ pub async fn serve(env: Vars, skills: Registry, listen: &str) -> Result<(), Star
         server.await.ok();
         all_done(&work).await;
     });
-    tokio::select! {
-        () = &mut finished => return Ok(()),
-        () = tokio::time::sleep(GRACE) => {}
-        again = stop_signal() => again?,
+    let has_finished = tokio::select! {
+        () = &mut finished => true,
+        () = tokio::time::sleep(GRACE) => false,
+        again = stop_signal() => again.map(|()| false)?,
+    };
+    if !has_finished {
+        halt.cancel();
+        tokio::time::timeout(LAST_WRITES, work.wait()).await.ok();
+        tokio::time::timeout(LAST_RESPONSES, finished).await.ok();
     }
-    halt.cancel();
-    tokio::time::timeout(LAST_WRITES, work.wait()).await.ok();
-    tokio::time::timeout(LAST_RESPONSES, finished).await.ok();
+    if tokio::time::timeout(LAST_RECORDS, store.flush()).await.is_err() {
+        tracing::error!("the database is locked or slow, so writes that were waiting for it may be lost");
+    }
     Ok(())
 }
 

@@ -34,6 +34,22 @@ pub enum Value {
     Number(i128),
 }
 
+impl Value {
+    pub(super) fn as_text(&self) -> Option<&str> {
+        match self {
+            Self::Text(text) => Some(text),
+            Self::Number(_) => None,
+        }
+    }
+
+    pub(super) fn as_number(&self) -> Option<i128> {
+        match self {
+            Self::Number(number) => Some(*number),
+            Self::Text(_) => None,
+        }
+    }
+}
+
 impl From<String> for Value {
     fn from(text: String) -> Self {
         Self::Text(text)
@@ -60,18 +76,12 @@ pub struct Item {
 
 impl Item {
     pub fn text(&self, name: &str) -> Option<&str> {
-        match self.attrs.get(name) {
-            Some(Value::Text(text)) => Some(text),
-            _ => None,
-        }
+        self.attrs.get(name)?.as_text()
     }
 
     /// Zero when absent, as for a counter that nothing has added to.
     pub fn number(&self, name: &str) -> i128 {
-        match self.attrs.get(name) {
-            Some(Value::Number(number)) => *number,
-            _ => 0,
-        }
+        self.attrs.get(name).and_then(Value::as_number).unwrap_or(0)
     }
 
     /// A counter that cannot be negative.

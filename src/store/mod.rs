@@ -37,8 +37,15 @@ pub enum StoreError {
 
 #[async_trait]
 trait Backend: Send + Sync {
+    fn any_shard(&self, shards: u16) -> u16 {
+        fastrand::u16(..shards)
+    }
     async fn get(&self, key: Key) -> Result<Option<Item>, StoreError>;
     async fn write(&self, write: Write) -> Result<Written, StoreError>;
+    async fn write_in_passing(&self, write: Write) -> Result<(), StoreError> {
+        self.write(write).await.map(drop)
+    }
+    async fn flush(&self) {}
     async fn transact(&self, writes: Vec<Write>) -> Result<bool, StoreError>;
     async fn delete(&self, key: Key) -> Result<(), StoreError>;
     async fn query(&self, query: Query) -> Result<Page, StoreError>;
@@ -65,6 +72,11 @@ impl Store {
         dynamo::Dynamo::new(aws, table, CREATE_TIMEOUT).create_table().await
     }
 
+    /// Where to add to a counter that is spread over `shards` partitions.
+    pub(crate) fn any_shard(&self, shards: u16) -> u16 {
+        self.0.any_shard(shards)
+    }
+
     pub async fn get(&self, key: Key) -> Result<Option<Item>, StoreError> {
         let item = self.0.get(key).await?;
         item.iter().try_for_each(check_format)?;
@@ -81,6 +93,17 @@ impl Store {
             check_format(item)?;
         }
         Ok(written)
+    }
+
+    /// For what is neither money nor a task, and has no condition. SQLite returns at once, and commits it with others
+    /// within a few milliseconds; this process's reads wait for that. It then logs a failure itself.
+    pub(crate) async fn write_in_passing(&self, write: Write) -> Result<(), StoreError> {
+        self.0.write_in_passing(write.set(FORMAT_ATTR, FORMAT)).await
+    }
+
+    /// Waits for all that was written in passing.
+    pub(crate) async fn flush(&self) {
+        self.0.flush().await;
     }
 
     /// Applies all of `writes` exactly once, or none. Returns whether all their conditions held.

@@ -1,5 +1,6 @@
 //! A conditional write to one item.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
@@ -7,6 +8,9 @@ use serde::Serialize;
 
 use super::item::{LIST_INFO, LIST_PARTITION, LIST_SORT, TTL};
 use super::{Item, Key, Value};
+
+/// An item's attributes, borrowed from the item and the write that they come from.
+pub(super) type Attrs<'a> = BTreeMap<&'a str, Cow<'a, Value>>;
 
 #[derive(Clone, Debug)]
 pub struct Write {
@@ -17,6 +21,7 @@ pub struct Write {
     pub(super) conditions: Vec<Condition>,
     pub(super) can_wait: bool,
     pub(super) is_tally: bool,
+    pub(super) outlasts_lock: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -59,6 +64,7 @@ impl Write {
             conditions: Vec::new(),
             can_wait: false,
             is_tally: false,
+            outlasts_lock: false,
         }
     }
 
@@ -103,6 +109,12 @@ impl Write {
         Self { can_wait, ..self }
     }
 
+    /// For a cost that has been incurred. If another program keeps SQLite locked for too long, this write does not
+    /// fail: it is reported as applied, and made once the lock is free.
+    pub(crate) fn outlasting_a_lock(self) -> Self {
+        Self { outlasts_lock: true, ..self }
+    }
+
     pub fn only_if(mut self, condition: Condition) -> Self {
         self.conditions.push(condition);
         self
@@ -142,20 +154,23 @@ impl Write {
         })
     }
 
-    /// The item that this write makes of `current`.
-    pub(super) fn apply(&self, current: Option<Item>) -> Item {
+    /// The attributes that this write leaves `current` with.
+    pub(super) fn apply<'a>(&'a self, current: Option<&'a Item>) -> Attrs<'a> {
         let kept = current.filter(|_| !self.replaces);
-        let mut item = kept.unwrap_or_else(|| Item { key: self.key.clone(), attrs: BTreeMap::new() });
+        let mut attrs = Attrs::new();
+        for (name, value) in kept.into_iter().flat_map(|item| &item.attrs) {
+            attrs.insert(name, Cow::Borrowed(value));
+        }
         for (name, change) in &self.changes {
             match change {
-                Change::Set(value) => item.attrs.insert(name.clone(), value.clone()),
+                Change::Set(value) => attrs.insert(name, Cow::Borrowed(value)),
                 Change::Add(amount) => {
-                    let sum = item.number(name).saturating_add(*amount);
-                    item.attrs.insert(name.clone(), sum.into())
+                    let sum = kept.map_or(0, |item| item.number(name)).saturating_add(*amount);
+                    attrs.insert(name, Cow::Owned(sum.into()))
                 }
-                Change::Remove => item.attrs.remove(name),
+                Change::Remove => attrs.remove(name.as_str()),
             };
         }
-        item
+        attrs
     }
 }

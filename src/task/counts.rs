@@ -65,12 +65,16 @@ impl Counter {
         let Some(Tally(end, state, streaming)) = tally else {
             return Ok(());
         };
-        let write = Write::tally(Key::new(partition(fastrand::u16(..self.shards)), sort(end)))
+        let write = Write::tally(Key::new(partition(self.store.any_shard(self.shards)), sort(end)))
             .add(state.name(), amount)
             .add(STREAMS, amount * i8::from(streaming))
             .set(LAST_TASK, i128::from(created.as_millisecond()))
             .expires(clock::from_millis(end.saturating_mul(1000)));
-        self.store.write(write).await.map(drop)
+        // A running task's count must fail if its head's write does, since nobody may be left to take it back.
+        match state.is_terminal() {
+            true => self.store.write_in_passing(write).await,
+            false => self.store.write(write).await.map(drop),
+        }
     }
 
     pub async fn read(&self) -> Result<Counts, StoreError> {

@@ -28,9 +28,9 @@ impl Encoded {
         let tests: Vec<_> = conditions.map(|condition| encoded.test(condition)).collect();
         encoded.condition = (!tests.is_empty()).then(|| tests.join(" AND "));
         if write.replaces {
-            let item = write.apply(None);
-            encoded.attrs = encode_key(item.key);
-            encoded.attrs.extend(item.attrs.into_iter().map(|(name, value)| (name, encode(value))));
+            encoded.attrs = encode_key(write.key.clone());
+            let attrs = write.apply(None).into_iter();
+            encoded.attrs.extend(attrs.map(|(name, value)| (name.to_owned(), encode(value.into_owned()))));
         } else {
             encoded.attrs = encode_key(write.key);
             encoded.update = Some(encoded.clauses(write.changes));

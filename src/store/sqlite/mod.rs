@@ -1,5 +1,6 @@
 //! The SQLite back end.
 
+mod attrs;
 mod log;
 mod queue;
 mod reserve;
@@ -43,19 +44,33 @@ impl Sqlite {
 
     async fn edit(&self, edit: Edit) -> Result<Written, StoreError> {
         let (reply, answer) = oneshot::channel();
-        self.0.send(Operation::Edit(PendingEdit::new(edit, reply))).ok();
+        self.0.send(Operation::Edit(PendingEdit::new(edit, Some(reply)))).ok();
         answer.await.map_err(unreachable)?
     }
 }
 
 #[async_trait]
 impl Backend for Sqlite {
+    /// One file has no busy partition to spare, and additions to one row can be summed before they are written.
+    fn any_shard(&self, _shards: u16) -> u16 {
+        0
+    }
+
     async fn get(&self, key: Key) -> Result<Option<Item>, StoreError> {
         self.read(move |connection| sql::get(connection, &key)).await
     }
 
     async fn write(&self, write: Write) -> Result<Written, StoreError> {
         self.edit(Edit::One(write)).await
+    }
+
+    async fn write_in_passing(&self, write: Write) -> Result<(), StoreError> {
+        let edit = PendingEdit::new(Edit::One(write.unawaited(true)), None);
+        self.0.send(Operation::Edit(edit)).map_err(unreachable)
+    }
+
+    async fn flush(&self) {
+        self.edit(Edit::Nothing).await.ok();
     }
 
     async fn transact(&self, mut writes: Vec<Write>) -> Result<bool, StoreError> {

@@ -1,18 +1,23 @@
 //! The statements behind each operation of the port.
 
+use std::borrow::Cow;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use rusqlite::types::Type;
 use rusqlite::{Connection, Error, ErrorCode, OptionalExtension, Result, Row, params};
 
+use super::attrs::as_json;
+use crate::clock;
 use crate::store::item::{LIST_INFO, LIST_PARTITION, LIST_SORT, TTL};
+use crate::store::write::Attrs;
 use crate::store::{Item, Key, Page, Query, Write, Written};
-use crate::{clock, json};
 
 pub const BUSY_LIMIT: Duration = Duration::from_secs(10);
 /// As in DynamoDB.
 const PAGE_BYTES: usize = 1 << 20;
+/// The attributes that are also kept in a column each.
+const OWN_COLUMNS: [&str; 4] = [TTL, LIST_PARTITION, LIST_SORT, LIST_INFO];
 
 // With `synchronous = NORMAL` a commit survives the death of the process, though not always a power cut.
 // An empty database has nothing to lose, so making one waits for no disk.
@@ -77,30 +82,32 @@ pub fn write(connection: &Connection, write: &Write) -> Result<Written> {
     if !write.admits(current.as_ref()) {
         return Ok(Written::Refused(current));
     }
-    let indexed = |item: &Item| [TTL, LIST_PARTITION, LIST_SORT, LIST_INFO].map(|name| item.attrs.get(name).cloned());
-    let gives_item = !write.replaces && !write.is_tally;
-    let before = current.as_ref().map(indexed);
-    let item = write.apply(current);
+    let attrs = write.apply(current.as_ref());
+    let is_unchanged = |item: &Item, name: &str| item.attrs.get(name) == attrs.get(name).map(Cow::as_ref);
     // SQLite rewrites the index of every column that a statement sets, changed or not.
-    if before == Some(indexed(&item)) {
+    if current.as_ref().is_some_and(|item| OWN_COLUMNS.iter().all(|name| is_unchanged(item, name))) {
         let mut update = connection.prepare_cached("UPDATE items SET attrs = ?3 WHERE pk = ?1 AND sk = ?2")?;
-        update.execute([&item.key.partition, &item.key.sort, &json::text(&item.attrs)])?;
-        return Ok(Written::Applied(gives_item.then_some(item)));
+        update.execute([&write.key.partition, &write.key.sort, &as_json(&attrs)])?;
+    } else {
+        upsert(connection, &write.key, &attrs)?;
     }
+    if write.replaces || write.is_tally {
+        return Ok(Written::Applied(None));
+    }
+    let attrs = attrs.into_iter().map(|(name, value)| (name.to_owned(), value.into_owned()));
+    Ok(Written::Applied(Some(Item { key: write.key.clone(), attrs: attrs.collect() })))
+}
+
+fn upsert(connection: &Connection, key: &Key, attrs: &Attrs) -> Result<()> {
     let mut upsert = connection.prepare_cached(
         "INSERT INTO items VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
          ON CONFLICT DO UPDATE SET ttl = ?3, lp = ?4, ls = ?5, li = ?6, attrs = ?7",
     )?;
-    upsert.execute(params![
-        item.key.partition,
-        item.key.sort,
-        i64::try_from(item.number(TTL)).ok().filter(|&ttl| ttl > 0),
-        item.text(LIST_PARTITION),
-        item.text(LIST_SORT),
-        item.text(LIST_INFO),
-        json::text(&item.attrs),
-    ])?;
-    Ok(Written::Applied(gives_item.then_some(item)))
+    let ttl = attrs.get(TTL).and_then(|ttl| i64::try_from(ttl.as_number()?).ok()).filter(|ttl| *ttl > 0);
+    let text = |name| attrs.get(name).and_then(|value| value.as_text());
+    let row =
+        params![key.partition, key.sort, ttl, text(LIST_PARTITION), text(LIST_SORT), text(LIST_INFO), as_json(attrs)];
+    upsert.execute(row).map(drop)
 }
 
 pub fn write_all(connection: &Connection, writes: &[Write]) -> Result<Written> {
@@ -184,7 +191,7 @@ fn key(row: &Row) -> Result<Key> {
 }
 
 fn whole_item(row: &Row) -> Result<Item> {
-    let attrs = serde_json::from_slice(row.get_ref(2)?.as_bytes()?)
+    let attrs = serde_json::from_str(row.get_ref(2)?.as_str()?)
         .map_err(|error| Error::FromSqlConversionFailure(2, Type::Text, error.into()))?;
     Ok(Item { key: key(row)?, attrs })
 }

@@ -21,6 +21,9 @@ use crate::store::{StoreError, Written};
 const SMALL_BATCH: usize = 8;
 const WRITES_PER_SWEEP: usize = 64;
 const LOCK_POLL: Duration = Duration::from_millis(1);
+/// How long a read waits for this process's earlier writes while they cannot be made.
+const READS_PATIENCE: Duration = Duration::from_millis(500);
+const BETWEEN_FAILURE_LINES: Duration = Duration::from_secs(10);
 
 pub struct Worker {
     connection: Connection,
@@ -32,6 +35,7 @@ pub struct Worker {
     swept_to: i64,
     /// On a disk that stays full, sweeping every row must not take all the time.
     next_whole_sweep: Instant,
+    next_failure_line: Instant,
 }
 
 /// Why a whole batch was not committed.
@@ -57,6 +61,7 @@ impl Worker {
             // Processes that live only briefly must sweep too, and not all the same rows.
             swept_to: sql::any_row(&connection).unwrap_or_default(),
             next_whole_sweep: Instant::now(),
+            next_failure_line: Instant::now(),
             connection,
         })
     }
@@ -64,16 +69,14 @@ impl Worker {
     /// Ends when the store is dropped, or the runtime is.
     pub async fn serve(mut self, mut queue: Queue) -> Result<(), JoinError> {
         while queue.wait().await {
-            if !queue.must_write_first() {
-                queue.serve_reads(&self.connection);
-            }
-            if queue.has_edits() {
+            queue.serve_ready_reads(&self.connection);
+            if queue.has_edits_due() {
                 let began = self.begin(&mut queue).await;
                 let batch =
                     if matches!(began, Err(CommitError::Locked)) { queue.give_up() } else { queue.next_batch() };
                 self = self.write(began, batch).await?;
             }
-            queue.serve_reads(&self.connection);
+            queue.serve_ready_reads(&self.connection);
         }
         Ok(())
     }
@@ -83,10 +86,15 @@ impl Worker {
         let since = Instant::now();
         while self.log.is_outrun() || !sql::try_begin(&self.connection)? {
             if since.elapsed() > sql::BUSY_LIMIT {
+                queue.serve_all_reads(&self.connection);
                 return Err(CommitError::Locked);
             }
-            queue.serve_reads(&self.connection);
+            match since.elapsed() > READS_PATIENCE {
+                true => queue.serve_all_reads(&self.connection),
+                false => queue.serve_ready_reads(&self.connection),
+            }
             sleep(LOCK_POLL).await;
+            self.log.fold_if_long(&self.connection);
             queue.take_arrivals();
         }
         Ok(())
@@ -101,6 +109,7 @@ impl Worker {
             (outcomes, self, batch) = spawn_blocking(move || (self.make_room_and_commit(&batch), self, batch)).await?;
         }
         let outcomes = outcomes.unwrap_or_else(|error| batch.iter().map(|_| Err(unreachable(&error))).collect());
+        self.log_failure(&outcomes);
         for (pending, outcome) in batch.into_iter().zip(outcomes) {
             pending.answer(outcome);
         }
@@ -108,6 +117,16 @@ impl Worker {
             self.log.fold_if_long(&self.connection);
         }
         Ok(self)
+    }
+
+    /// Only the operator can mend a disk or a lock, and nobody else hears of a write in passing.
+    fn log_failure(&mut self, outcomes: &Outcomes) {
+        if let Some(Err(error)) = outcomes.iter().find(|outcome| outcome.is_err())
+            && Instant::now() >= self.next_failure_line
+        {
+            self.next_failure_line = Instant::now() + BETWEEN_FAILURE_LINES;
+            tracing::error!(%error, "a write to the database failed");
+        }
     }
 
     /// Ends the open transaction in one way or the other.
@@ -144,6 +163,7 @@ impl Worker {
             Edit::One(write) => sql::write(&self.connection, write),
             Edit::All(writes) => sql::write_all(&self.connection, writes),
             Edit::Delete(key) => sql::delete(&self.connection, key).map(|()| Written::Applied(None)),
+            Edit::Nothing => Ok(Written::Applied(None)),
         }
     }
 

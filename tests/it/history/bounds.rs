@@ -45,6 +45,7 @@ async fn a_record_expires_though_the_store_still_has_it() {
     let world = World::new().await;
     let server = world.start().await;
     let id = server.send(json!({})).await["task"]["id"].take();
+    assert_eq!(column(&calls(&server, "").await, "id"), json!([id]));
     let store = world.store().await;
     let item = store.all(Query::between(format!("call#{}", text(&id)), "0", "")).await.unwrap().remove(0);
     let at: i64 = item.key.sort[..13].parse().unwrap();

@@ -23,6 +23,7 @@ async fn another_process_tells_a_call_attempt_by_attempt(backend: Backend) {
     let id = text(&sent["result"]["task"]["id"]);
 
     let other = world.start().await;
+    until("the record is committed", async || calls(&other.admin(), "").await != json!([])).await;
     let call = other.admin().get(&format!("/api/calls/{id}")).await.body;
     let attempts = json!([
         {"target": "a/one", "outcome": "failed", "status": 503, "cause": "unavailable", "blame": "model", "cost_usd": 0},
