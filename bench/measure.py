@@ -109,11 +109,12 @@ def limits(bench: Bench) -> None:
                 assert b"completed" in answer[:300].lower(), answer[:500]
             rows.append((name, memory_mib(pid, "VmHWM")))
     session = chat("auto", [{"role": "user", "content": "x" * 2000}] * 2000, tools=TOOLS)
-    for name, answer_kb, path, body in [
+    calls: list[tuple[str, int | str, str, bytes]] = [
         ("2,000 messages and 300 tools at /v1/chat/completions", 0, "/v1/chat/completions", session),
         ("A 4 MiB prompt with an 8 MiB answer, stored at /v1/responses", 8380, "/v1/responses", LONG_RESPONSE),
         ("The same with an answer of quotes", "8380-quotes", "/v1/responses", LONG_RESPONSE),
-    ]:
+    ]
+    for name, answer_kb, path, body in calls:
         with (
             bench.folder(answer_kb) as folder,
             RuntimeApi() as api,
