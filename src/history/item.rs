@@ -37,7 +37,7 @@ enum Body {
     Plain(Box<CallRecord>),
 }
 
-pub(super) fn write(record: &CallRecord, shards: u16, kept: Duration) -> Write {
+pub(super) fn write(record: CallRecord, shards: u16, kept: Duration) -> Write {
     let sort = format!("{}{:08x}", sort_prefix(record.at), fastrand::u32(..));
     let list = list_partition(group_of(&record.owner), fastrand::u16(..shards.div_ceil(SHARDS_PER_PARTITION)));
     let write = Write::put(Key::new(partition(&record.id), &sort)).expires(clock::after(record.at, kept));
@@ -84,13 +84,8 @@ fn group_of(owner: &Owner) -> u32 {
 }
 
 /// The JSON of a [`Body`].
-fn fitted(record: &CallRecord) -> String {
+fn fitted(mut record: CallRecord) -> String {
     let room = ROOM.saturating_sub(record.id.len());
-    let plain = json::text_with_room(record, 0);
-    if plain.len() <= room { plain } else { squeezed(record.clone(), room) }
-}
-
-fn squeezed(mut record: CallRecord, room: usize) -> String {
     while record.attempts.len() > MOST_ENTRIES {
         drop_middle_attempt(&mut record);
     }
@@ -150,7 +145,7 @@ mod tests {
     }
 
     fn kept_of(record: &CallRecord) -> CallRecord {
-        let body = fitted(record);
+        let body = fitted(record.clone());
         assert!(body.len() + record.id.len() <= ROOM + 2);
         match serde_json::from_str(&body).unwrap() {
             Body::Plain(plain) => CallRecord { id: record.id.clone(), ..*plain },

@@ -132,12 +132,12 @@ impl Drop for Recording {
             record.trace_id = Some(hex::encode(trace_id));
             exporter.export(&self.scope, &spans::of(&record, trace_id, parent.map(|parent| parent.span_id)));
         }
-        if history.days > 0 {
-            history.store(&self.scope, item::write(&record, history.shards, history.kept()));
-        }
         // A task has a line of its own.
         if record.outcome != CallOutcome::Answered || self.scope.origin.task.is_none() {
             log_call(&self.scope, &record);
+        }
+        if history.days > 0 {
+            history.store(&self.scope, item::write(*record, history.shards, history.kept()));
         }
     }
 }

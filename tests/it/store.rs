@@ -140,7 +140,7 @@ async fn sqlite_refuses_a_newer_format() {
     let world = World::new().await;
     let store = world.store().await;
     store.write(Write::put(key("k"))).await.unwrap();
-    database(&world).execute(r#"UPDATE items SET attrs = '{"v":{"N":2}}'"#, []).unwrap();
+    world.database().execute(r#"UPDATE items SET attrs = '{"v":{"N":2}}'"#, []).unwrap();
     assert!(matches!(store.get(key("k")).await, Err(StoreError::Unreadable(cause)) if cause.contains("upgrade")));
 }
 
@@ -150,7 +150,7 @@ async fn tokens_flow_while_another_process_has_sqlite_locked() {
     world.provider.script("one", Script::halves());
     let server = world.start().await;
     let (id, mut frames) = server.stream(chat("Hi", json!({}))).await;
-    let other = database(&world);
+    let other = world.database();
     other.execute_batch("BEGIN IMMEDIATE").unwrap();
     // Long enough for the runner to be waiting with its first save.
     pause(1500).await;
@@ -160,8 +160,4 @@ async fn tokens_flow_while_another_process_has_sqlite_locked() {
     assert_eq!(frames.rest().await.1["task"]["state"], "completed");
     assert_eq!(server.task(&id).await["artifacts"][0]["content"], "Half and half");
     assert!(!world.logs().contains("WARN"), "{}", world.logs());
-}
-
-fn database(world: &World) -> rusqlite::Connection {
-    rusqlite::Connection::open(world.launcher.folder.join(".waypost/waypost.db")).unwrap()
 }

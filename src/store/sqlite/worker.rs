@@ -85,13 +85,13 @@ impl Worker {
     async fn begin(&mut self, queue: &mut Queue) -> Result<(), CommitError> {
         let since = Instant::now();
         while self.log.is_outrun() || !sql::try_begin(&self.connection)? {
-            if since.elapsed() > sql::BUSY_LIMIT {
-                queue.serve_all_reads(&self.connection);
-                return Err(CommitError::Locked);
-            }
-            match since.elapsed() > READS_PATIENCE {
+            let waited = since.elapsed();
+            match waited > READS_PATIENCE {
                 true => queue.serve_all_reads(&self.connection),
                 false => queue.serve_ready_reads(&self.connection),
+            }
+            if waited > sql::BUSY_LIMIT {
+                return Err(CommitError::Locked);
             }
             sleep(LOCK_POLL).await;
             self.log.fold_if_long(&self.connection);

@@ -51,7 +51,7 @@ async fn reads_go_on_while_another_program_holds_the_write_lock() {
     let world = World::new().await;
     let server = world.start().await;
     let id = server.send(json!({})).await["task"]["id"].take();
-    let other = rusqlite::Connection::open(world.launcher.folder.join(".waypost/waypost.db")).unwrap();
+    let other = world.database();
     other.execute_batch("BEGIN IMMEDIATE").unwrap();
     let read_then_unlock = async {
         pause(300).await;
@@ -68,7 +68,7 @@ async fn a_call_under_a_budget_waits_for_a_held_lock_only_once_and_keeps_its_rec
     let world = World::new().await;
     let server = world.start().await;
     let (client, _) = server.issue(json!({"budget": {"usd": 1, "period": "total"}})).await;
-    let other = rusqlite::Connection::open(world.launcher.folder.join(".waypost/waypost.db")).unwrap();
+    let other = world.database();
     other.execute_batch("BEGIN IMMEDIATE").unwrap();
 
     assert_eq!(Door::Chat.greet(&client, "a/one", json!({})).await.status, 503);
@@ -96,7 +96,7 @@ async fn calls_that_end_under_a_long_lock_are_charged_what_they_cost() {
         assert_eq!(task.chunk().await, "Half");
         streams.extend([task, Door::Chat.stream(client, "a/one").await]);
     }
-    let other = rusqlite::Connection::open(world.launcher.folder.join(".waypost/waypost.db")).unwrap();
+    let other = world.database();
     other.execute_batch("BEGIN IMMEDIATE").unwrap();
 
     // The streams end only once the server has given up waiting for the lock.

@@ -149,6 +149,11 @@ impl World {
         Store::dynamodb(&config.build(), table, super::PATIENCE)
     }
 
+    /// The SQLite file, as another program would open it.
+    pub fn database(&self) -> rusqlite::Connection {
+        rusqlite::Connection::open(self.launcher.folder.join(".waypost/waypost.db")).unwrap()
+    }
+
     /// All that every process has written.
     pub fn logs(&self) -> String {
         let files = std::fs::read_dir(self.folder.path()).unwrap().map(|entry| entry.unwrap().path());
