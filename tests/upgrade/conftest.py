@@ -1,13 +1,13 @@
-"""Today's binary on a store that the release wrote, in SQLite and in DynamoDB."""
+"""Today's binary on a store that a release wrote, in SQLite and in DynamoDB."""
 
 import os
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import pytest
-from fixtures.released_store.deployment import CONFIG, ENV, Outside
-from fixtures.released_store.load import DAY, Recording
+from fixtures.upgrade.deployment import CONFIG, ENV, Outside
+from fixtures.upgrade.load import DAY, RELEASES, Recording
 from support.servers import Waypost
 
 # The recording is put a little ahead of the clock, or its 15 s lease and 30 s breaker could end while a slow test runs.
@@ -19,14 +19,14 @@ LONGEST_TEST = 60
 
 @pytest.fixture(scope="module", params=["sqlite", "dynamodb"])
 def upgrade(request, tmp_path_factory):
-    """Starts a server on a new copy of the store. It has the `recording` that it started on, and the `outside`."""
+    """Starts a server on a new copy of a release's store. It has that `recording`, and the `outside`."""
 
     @contextmanager
-    def upgrade(age=JUST_WRITTEN, program=None):
+    def upgrade(release, age=JUST_WRITTEN, program=None):
         wait_out_midnight()
-        folder = tmp_path_factory.mktemp("released")
+        folder = tmp_path_factory.mktemp("upgrade")
         with Outside() as outside:
-            recording = Recording(outside.url, age)
+            recording = Recording(release, outside.url, age)
             store = recording.into_sqlite(folder) if request.param == "sqlite" else recording.into_dynamodb()
             with Waypost(folder, outside, env={**ENV, **store}, config=CONFIG, program=program) as server:
                 server.recording = recording
@@ -45,25 +45,30 @@ def wait_out_midnight():
 
 @pytest.fixture(scope="module")
 def unchanged(upgrade):
-    """Shared by the tests that only read."""
-    with upgrade() as server:
+    """A server for each release, shared by the tests that only read."""
+    with ExitStack() as running:
+        yield {release: running.enter_context(upgrade(release)) for release in RELEASES}
+
+
+@pytest.fixture(params=RELEASES)
+def release(request):
+    return request.param
+
+
+@pytest.fixture
+def upgraded(upgrade, release):
+    with upgrade(release) as server:
         yield server
 
 
 @pytest.fixture
-def upgraded(upgrade):
-    with upgrade() as server:
+def upgraded_late(upgrade, release):
+    with upgrade(release, age=AFTER_THE_DEADLINE) as server:
         yield server
 
 
 @pytest.fixture
-def upgraded_late(upgrade):
-    with upgrade(age=AFTER_THE_DEADLINE) as server:
-        yield server
-
-
-@pytest.fixture
-def word_count(upgrade):
+def word_count(upgrade, release):
     """The example whose skill paused the recorded tasks."""
-    with upgrade(age=0, program=Path(os.environ["WAYPOST_BIN"]).parent / "examples/word_count") as server:
+    with upgrade(release, age=0, program=Path(os.environ["WAYPOST_BIN"]).parent / "examples/word_count") as server:
         yield server

@@ -1,14 +1,11 @@
-"""Data that the release stored opens whole, and work that it began goes on."""
+"""Data that a release stored opens whole, and work that it began goes on."""
 
 import pytest
-from fixtures.released_store.deployment import comparable, request, rpc, text_of
-from fixtures.released_store.load import FACTS, read_lines, recorded
+from fixtures.upgrade.deployment import answer_of, comparable, key_named, request, rpc, send, text_of
+from fixtures.upgrade.load import RELEASES, read_lines, recorded
 from support.servers import ADMIN_KEY, CALLER_KEY
 
-KEYS = FACTS["keys"]
-TASKS = {name: task["id"] for name, task in FACTS["tasks"].items()}
-PAUSED = [task for name, task in TASKS.items() if name.startswith("paused")]
-READS = [answer["name"] for answer in read_lines(recorded("answers.jsonl"))]
+READS = [(release, read["name"]) for release in RELEASES for read in read_lines(recorded(release, "answers.jsonl"))]
 
 
 def only_fields_of(expected, actual):
@@ -20,45 +17,36 @@ def only_fields_of(expected, actual):
     return actual
 
 
-def corrected(value):
-    """A recorded answer without the two things that the release got wrong."""
+def corrected(value, paused_tasks):
+    """An answer of 47d7d41 without the two things that it got wrong."""
     if isinstance(value, list):
-        return [corrected(item) for item in value]
+        return [corrected(item, paused_tasks) for item in value]
     if not isinstance(value, dict):
         return value
-    value = {name: corrected(field) for name, field in value.items()}
+    value = {name: corrected(field, paused_tasks) for name, field in value.items()}
     # A provider is not locked out while one of its models is only resting.
     if value.get("provider") == "mixed" and "blockedModels" in value:
         value["state"] = "COOLDOWN"
     # A skill that calls no model does not show its caller's `model` as a fact.
-    if value.get("id") in PAUSED and "metadata" in value:
+    if value.get("id") in paused_tasks and "metadata" in value:
         del value["metadata"]["model"]
     return value
 
 
-def send(server, text, key=CALLER_KEY, model="main/echo", **fields):
-    message = {"messageId": "new", "role": "ROLE_USER", "parts": [{"text": text}], **fields}
-    return rpc(server, "SendMessage", {"message": message, "metadata": {"model": model}}, key)["result"]["task"]
-
-
 def get(server, name):
-    return rpc(server, "GetTask", {"id": TASKS[name]}, ADMIN_KEY)["result"]
+    return rpc(server, "GetTask", {"id": server.recording.tasks[name]}, ADMIN_KEY)["result"]
 
 
-def answer_of(task):
-    return task["status"]["state"], task["artifacts"][0]["parts"][0]["text"]
-
-
-def key_named(server, name):
-    return next(key for key in server.call("GET", "/api/keys")["keys"] if key["name"] == name)
-
-
-@pytest.mark.parametrize("name", READS)
-def test_a_read_gives_all_that_the_release_gave(unchanged, name):
-    released = next(answer for answer in unchanged.recording.lines("answers.jsonl") if answer["name"] == name)
-    status, answer = request(unchanged, *released["request"])
+@pytest.mark.parametrize(("release", "name"), READS)
+def test_a_read_gives_all_that_the_release_gave(unchanged, release, name):
+    server = unchanged[release]
+    read = server.recording.reads[name]
+    expected = read["answer"]
+    if release == "47d7d41":
+        paused_tasks = [task for name, task in server.recording.tasks.items() if name.startswith("paused")]
+        expected = corrected(expected, paused_tasks)
+    status, answer = request(server, *read["request"])
     assert status == 200
-    expected = corrected(released["answer"])
     assert only_fields_of(expected, comparable(answer)) == expected
 
 
@@ -73,8 +61,10 @@ def test_a_read_gives_all_that_the_release_gave(unchanged, name):
         ("session", "paid from the day", 200),
     ],
 )
-def test_a_key_opens_what_it_opened_before(unchanged, key, task, status):
-    assert request(unchanged, "GET", f"/api/a2a/tasks/{TASKS[task]}", key=KEYS[key])[0] == status
+def test_a_key_opens_what_it_opened_before(unchanged, release, key, task, status):
+    server = unchanged[release]
+    path = f"/api/a2a/tasks/{server.recording.tasks[task]}"
+    assert request(server, "GET", path, key=server.recording.keys[key])[0] == status
 
 
 def test_a_conversation_goes_on_with_its_text_image_and_data(upgraded):
@@ -88,25 +78,26 @@ def test_a_conversation_goes_on_with_its_text_image_and_data(upgraded):
         ("assistant", "You said: And this"),
         ("user", "What did I say?"),
     ]
-    pixel = FACTS["sends"]["first turn"]["message"]["parts"][1]["raw"]
+    pixel = upgraded.recording.facts["sends"]["first turn"]["message"]["parts"][1]["raw"]
     assert messages[0]["content"][1]["image_url"]["url"] == f"data:image/png;base64,{pixel}"
 
 
 def test_a_send_that_is_retried_across_the_upgrade_is_not_paid_twice(upgraded):
-    task = rpc(upgraded, "SendMessage", FACTS["sends"]["first turn"], CALLER_KEY)["result"]["task"]
-    assert task["id"] == TASKS["first turn"]
+    sent = upgraded.recording.facts["sends"]["first turn"]
+    task = rpc(upgraded, "SendMessage", sent, CALLER_KEY)["result"]["task"]
+    assert task["id"] == upgraded.recording.tasks["first turn"]
     assert upgraded.outside.prompts == []
 
 
 def test_a_paused_task_goes_on(word_count):
-    task = send(word_count, "one two three", taskId=TASKS["paused in 0.3"])
+    task = send(word_count, "one two three", taskId=word_count.recording.tasks["paused in 0.3"])
     assert answer_of(task) == ("TASK_STATE_COMPLETED", "3 words")
     history = [message["parts"][0]["text"] for message in task["history"]]
     assert history == [" ", "Which text shall I count?", "one two three"]
 
 
 def test_a_stored_webhook_is_called_with_its_credentials(upgraded):
-    rpc(upgraded, "CancelTask", {"id": TASKS["paused in 1.0"]}, CALLER_KEY)
+    rpc(upgraded, "CancelTask", {"id": upgraded.recording.tasks["paused in 1.0"]}, CALLER_KEY)
     headers, body = upgraded.outside.webhooks.get(timeout=60)
     assert body["task"]["status"]["state"] == "TASK_STATE_CANCELED"
     assert headers["authorization"] == "Bearer hook-secret"
@@ -116,7 +107,8 @@ def test_a_stored_webhook_is_called_with_its_credentials(upgraded):
 def test_new_spend_is_added_to_the_old_in_every_period(upgraded):
     for period in ["day", "month", "total"]:
         before = key_named(upgraded, period)
-        cost = send(upgraded, "Charge this", KEYS[period])["metadata"]["cost_envelope"]["actual"]
+        task = send(upgraded, "Charge this", upgraded.recording.keys[period])
+        cost = task["metadata"]["cost_envelope"]["actual"]
         after = key_named(upgraded, period)
         assert min(before["spent_usd"], cost) > 0
         assert after["spent_usd"] == pytest.approx(before["spent_usd"] + cost)
@@ -135,8 +127,7 @@ def test_a_task_whose_runner_is_gone_fails_and_keeps_its_text(upgraded_late):
 
 
 def test_an_open_hold_is_charged_once_it_is_overdue(upgraded_late):
-    keys = next(answer for answer in upgraded_late.recording.lines("answers.jsonl") if answer["name"] == "keys")
-    before = next(key for key in keys["answer"]["keys"] if key["name"] == "total")
+    before = upgraded_late.recording.key_named("total")
     after = key_named(upgraded_late, "total")
     assert before["held_usd"] > 0
     assert after["held_usd"] == 0
