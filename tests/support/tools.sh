@@ -27,16 +27,6 @@ install_venv() {
   fi
 }
 
-install_semver_checks() {
-  local version=0.51.0
-  if [[ $(.tools/semver/bin/cargo-semver-checks --version 2>/dev/null) != "cargo-semver-checks $version" ]]; then
-    # The tool runs once, so optimising it would take longer than it saves.
-    CARGO_PROFILE_RELEASE_OPT_LEVEL=0 CARGO_PROFILE_RELEASE_LTO=off CARGO_PROFILE_RELEASE_CODEGEN_UNITS=16 \
-      RUSTC_WORKSPACE_WRAPPER='' \
-      nice -n 19 cargo install --quiet --locked --force --root .tools/semver "cargo-semver-checks@$version"
-  fi
-}
-
 install_node_modules() {
   local folder pins
   for folder in tests tests/interop/js; do
