@@ -22,17 +22,17 @@ use crate::task::jobs::{Job, Jobs};
 use crate::task::{Engine, Remote, Tasks};
 use crate::vars::Vars;
 
-pub type StartError = Box<dyn std::error::Error + Send + Sync>;
+pub(crate) type StartError = Box<dyn std::error::Error + Send + Sync>;
 
 #[derive(Clone)]
-pub struct App {
+pub(crate) struct App {
     pub services: Arc<Services>,
     pub engine: Engine,
     conductor: Option<Arc<Conductor>>,
 }
 
 /// Where an instance runs.
-pub enum Host {
+pub(crate) enum Host {
     /// A process that keeps running between requests, and so can run its own jobs.
     Process {
         jobs: UnboundedSender<Job>,
@@ -43,7 +43,7 @@ pub enum Host {
 
 impl App {
     /// Makes no call to the store: a cold start pays only for what its request needs.
-    pub async fn start(env: Vars, skills: Registry, host: Host) -> Result<Self, StartError> {
+    pub(crate) async fn start(env: Vars, skills: Registry, host: Host) -> Result<Self, StartError> {
         let http = net::client_builder()?.build()?;
         let aws = Arc::new(Aws::new(http.clone(), env.clone()));
         let secrets = Secrets::load(aws.clone(), env).await?;
@@ -85,7 +85,7 @@ impl App {
     }
 
     /// An error means that the job should be delivered again.
-    pub async fn run_job(&self, mut scope: Scope, job: Job) -> Result<(), StoreError> {
+    pub(crate) async fn run_job(&self, mut scope: Scope, job: Job) -> Result<(), StoreError> {
         match job {
             Job::Run { task, base_url } => {
                 scope.base_url = base_url;

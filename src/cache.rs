@@ -10,7 +10,7 @@ use crate::clock;
 /// How long a reader waits for another's load, rather than making the same call beside it.
 const SHARED_LOAD: Duration = Duration::from_secs(1);
 
-pub struct Cached<T> {
+pub(crate) struct Cached<T> {
     max_age: Duration,
     slot: Mutex<Slot<T>>,
     loading: tokio::sync::Mutex<()>,
@@ -23,13 +23,13 @@ struct Slot<T> {
 }
 
 impl<T> Cached<T> {
-    pub fn new(max_age: Duration) -> Self {
+    pub(crate) fn new(max_age: Duration) -> Self {
         let slot = Slot { as_of: Timestamp::MIN, value: None };
         Self { max_age, slot: Mutex::new(slot), loading: ().into() }
     }
 
     /// The value, from `load` if the remembered one is too old. Errors are not remembered.
-    pub async fn get<E, F>(&self, load: impl FnOnce() -> F) -> Result<Arc<T>, E>
+    pub(crate) async fn get<E, F>(&self, load: impl FnOnce() -> F) -> Result<Arc<T>, E>
     where
         F: Future<Output = Result<T, E>>,
     {
@@ -37,7 +37,7 @@ impl<T> Cached<T> {
     }
 
     /// As [`Cached::get`], but a value that would be too old in `lead` is loaded now.
-    pub async fn get_ahead<E, F>(&self, lead: Duration, load: impl FnOnce() -> F) -> Result<Arc<T>, E>
+    pub(crate) async fn get_ahead<E, F>(&self, lead: Duration, load: impl FnOnce() -> F) -> Result<Arc<T>, E>
     where
         F: Future<Output = Result<T, E>>,
     {
@@ -60,12 +60,12 @@ impl<T> Cached<T> {
     }
 
     /// The last value loaded, however old.
-    pub fn last(&self) -> Option<Arc<T>> {
+    pub(crate) fn last(&self) -> Option<Arc<T>> {
         lock(&self.slot).value.clone()
     }
 
     /// Makes this instance see its own write at once.
-    pub fn clear(&self) {
+    pub(crate) fn clear(&self) {
         *lock(&self.slot) = Slot { as_of: Timestamp::now(), value: None };
     }
 
@@ -78,6 +78,6 @@ impl<T> Cached<T> {
 }
 
 /// Locks `mutex`. A skill's panic is caught, so a poisoned lock must not fail later requests.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

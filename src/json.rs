@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 /// Enough for a short record or event.
 const FIRST_ROOM: usize = 512;
 
-pub fn text(value: &impl Serialize) -> String {
+pub(crate) fn text(value: &impl Serialize) -> String {
     serde_json::to_string(value).unwrap_or_default()
 }
 
@@ -58,7 +58,7 @@ pub(crate) fn without_lone_surrogates(text: &[u8]) -> Vec<u8> {
 }
 
 /// The fields of a struct.
-pub fn object(value: &impl Serialize) -> Map<String, Value> {
+pub(crate) fn object(value: &impl Serialize) -> Map<String, Value> {
     match serde_json::to_value(value) {
         Ok(Value::Object(fields)) => fields,
         _ => Map::new(),
@@ -104,7 +104,7 @@ impl From<FieldError> for String {
 }
 
 /// Reads a caller's JSON value or object. The error names the field, as a path under `root`.
-pub fn parse<'de, T: Deserialize<'de>>(root: &str, value: impl Deserializer<'de>) -> Result<T, FieldError> {
+pub(crate) fn parse<'de, T: Deserialize<'de>>(root: &str, value: impl Deserializer<'de>) -> Result<T, FieldError> {
     serde_path_to_error::deserialize(value).map_err(|error| match error.path().to_string().as_str() {
         "." => FieldError::new(root, error.inner()),
         path => FieldError::new(format!("{root}.{path}"), error.inner()),
@@ -112,7 +112,7 @@ pub fn parse<'de, T: Deserialize<'de>>(root: &str, value: impl Deserializer<'de>
 }
 
 /// `text`, cut to about `limit` bytes, for a message that quotes it.
-pub fn excerpt(text: &str, limit: usize) -> String {
+pub(crate) fn excerpt(text: &str, limit: usize) -> String {
     match text.floor_char_boundary(limit) {
         end if end < text.len() => format!("{}…", &text[..end]),
         _ => text.to_owned(),
@@ -120,7 +120,7 @@ pub fn excerpt(text: &str, limit: usize) -> String {
 }
 
 /// A count, which a client built on protobuf writes as `100.0`.
-pub fn whole<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u32>, D::Error> {
+pub(crate) fn whole<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u32>, D::Error> {
     match Option::<f64>::deserialize(deserializer)? {
         Some(number) if number.fract() != 0.0 || !(0.0..=u32::MAX.into()).contains(&number) => {
             Err(de::Error::custom("expected a whole number from 0 to 4294967295"))
@@ -130,7 +130,7 @@ pub fn whole<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u32>, 
 }
 
 /// Turns `3.0` back into `3` at any depth. A client built on protobuf writes every number as a float.
-pub fn restore_integers(value: &mut Value) {
+pub(crate) fn restore_integers(value: &mut Value) {
     /// Past this, a float no longer holds every whole number.
     const MAX_EXACT: f64 = (1_u64 << 53) as f64;
     match value {
@@ -147,13 +147,13 @@ pub fn restore_integers(value: &mut Value) {
 }
 
 /// How deep a JSON text goes and about how many values it holds, found without parsing it.
-pub struct Shape {
+pub(crate) struct Shape {
     pub depth: usize,
     pub values: usize,
 }
 
 impl Shape {
-    pub fn of(mut bytes: &[u8]) -> Self {
+    pub(crate) fn of(mut bytes: &[u8]) -> Self {
         let mut shape = Self { depth: 0, values: 0 };
         let mut depth = 0_usize;
         while let Some((byte, rest)) = bytes.split_first() {
@@ -180,7 +180,7 @@ fn after_string(bytes: &[u8]) -> &[u8] {
 }
 
 /// About the bytes that `value` takes in memory once parsed, where even a `0` takes a hundred.
-pub fn weight(value: &impl Serialize) -> usize {
+pub(crate) fn weight(value: &impl Serialize) -> usize {
     let text = text(value);
     text.len() + 100 * Shape::of(text.as_bytes()).values
 }

@@ -3,15 +3,18 @@
 //! The `waypost` binary is [`run`] with the built-in skills. To add your own, implement [`skills::Skill`] and
 //! pass `Registry::built_in().with(YourSkill)`; `examples/word_count.rs` is a whole program.
 
+#![warn(unreachable_pub)]
+
 pub mod access;
+mod api;
 pub mod app;
-pub mod aws;
+mod aws;
 mod cache;
-pub mod catalog;
+mod catalog;
 mod cli;
 mod clock;
 mod conductor;
-pub mod config;
+mod config;
 mod hash;
 mod history;
 mod http;
@@ -23,18 +26,18 @@ pub mod money;
 mod net;
 mod origin;
 mod protocol;
-pub mod providers;
-mod released;
-pub mod router;
+mod providers;
+
+mod router;
 mod runtime;
 pub mod scope;
 mod services;
-pub mod settings;
+mod settings;
 pub mod skills;
-pub mod store;
+mod store;
 pub mod task;
 mod telemetry;
-pub mod vars;
+mod vars;
 
 pub use async_trait::async_trait;
 pub use cli::run;

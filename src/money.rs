@@ -114,7 +114,7 @@ impl<'de> Deserialize<'de> for Usd {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-pub struct Budget {
+pub(crate) struct Budget {
     #[schema(value_type = f64, minimum = 0, maximum = 1e15)]
     pub usd: Usd,
     pub period: Period,
@@ -123,14 +123,14 @@ pub struct Budget {
 /// Days and months are those of UTC.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
-pub enum Period {
+pub(crate) enum Period {
     Day,
     Month,
     Total,
 }
 
 impl Period {
-    pub fn start(self, today: Date) -> Date {
+    pub(crate) fn start(self, today: Date) -> Date {
         match self {
             Self::Day => today,
             Self::Month => today.first_of_month(),
@@ -138,7 +138,7 @@ impl Period {
         }
     }
 
-    pub fn phrase(self) -> &'static str {
+    pub(crate) fn phrase(self) -> &'static str {
         match self {
             Self::Day => "a day",
             Self::Month => "a month",

@@ -25,7 +25,7 @@ enum BadCertFile {
 ///
 /// It trusts the Mozilla roots compiled into the binary: loading the system's costs 10 ms per cold start.
 /// The authorities in the file that `SSL_CERT_FILE` names are trusted beside them.
-pub fn client_builder() -> Result<reqwest::ClientBuilder, rustls::Error> {
+pub(crate) fn client_builder() -> Result<reqwest::ClientBuilder, rustls::Error> {
     let mut roots = rustls::RootCertStore { roots: webpki_roots::TLS_SERVER_ROOTS.to_vec() };
     if let Some(path) = std::env::var("SSL_CERT_FILE").ok().filter(|path| !path.trim().is_empty()) {
         add_authorities(&mut roots, path.trim()).map_err(|error| rustls::OtherError(Arc::new(error)))?;
@@ -54,23 +54,23 @@ fn add_authorities(roots: &mut rustls::RootCertStore, path: &str) -> Result<(), 
 }
 
 /// The innermost cause of `error`: "connection refused" rather than "error sending request".
-pub fn root_cause(error: &(dyn Error + 'static)) -> String {
+pub(crate) fn root_cause(error: &(dyn Error + 'static)) -> String {
     let causes = std::iter::successors(Some(error), |&error| error.source());
     causes.last().map(ToString::to_string).unwrap_or_default()
 }
 
 /// The whole body, unless it breaks off or is longer than `limit` bytes.
-pub async fn read_up_to(response: reqwest::Response, limit: usize) -> Option<bytes::Bytes> {
+pub(crate) async fn read_up_to(response: reqwest::Response, limit: usize) -> Option<bytes::Bytes> {
     axum::body::to_bytes(axum::body::Body::from_stream(response.bytes_stream()), limit).await.ok()
 }
 
 /// `text` as a URL, if it is an http or https one.
-pub fn web_url(text: &str) -> Option<Url> {
+pub(crate) fn web_url(text: &str) -> Option<Url> {
     Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"))
 }
 
 /// `url` with `segments` after its path, each escaped.
-pub fn joined(mut url: Url, segments: impl IntoIterator<Item = impl AsRef<str>>) -> Url {
+pub(crate) fn joined(mut url: Url, segments: impl IntoIterator<Item = impl AsRef<str>>) -> Url {
     if let Ok(mut path) = url.path_segments_mut() {
         path.pop_if_empty().extend(segments);
     }
@@ -78,11 +78,11 @@ pub fn joined(mut url: Url, segments: impl IntoIterator<Item = impl AsRef<str>>)
 }
 
 /// An ETag without its quotes, and without the mark of a weak one that a proxy may have added.
-pub fn unquoted(tag: &str) -> &str {
+pub(crate) fn unquoted(tag: &str) -> &str {
     tag.trim_start_matches("W/").trim_matches('"')
 }
 
 /// Whether a URL's or a `Host` header's host is one of the usual names of this machine.
-pub fn is_loopback_name(host: &str) -> bool {
+pub(crate) fn is_loopback_name(host: &str) -> bool {
     ["localhost", "127.0.0.1", "[::1]"].iter().any(|name| host.eq_ignore_ascii_case(name))
 }

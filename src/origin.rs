@@ -59,7 +59,7 @@ pub(crate) struct TraceParent {
 
 impl Origin {
     /// Metadata is the caller's own, so `tags` that cannot be used are no error. They are listed as left out.
-    pub fn add_tags_of(&mut self, metadata: &Map<String, Value>) {
+    pub(crate) fn add_tags_of(&mut self, metadata: &Map<String, Value>) {
         if let Some(Err(error)) = metadata.get("tags").map(|tags| self.tags.add_json(tags)) {
             self.adjustments.push(format!("tags: only the first {} are kept, as {error}", self.tags.0.len()));
         }
@@ -67,7 +67,7 @@ impl Origin {
 }
 
 impl Door {
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::A2a => "a2a",
             Self::Chat => "chat",
@@ -80,16 +80,16 @@ impl Door {
 }
 
 impl Tags {
-    pub fn as_slice(&self) -> &[String] {
+    pub(crate) fn as_slice(&self) -> &[String] {
         &self.0
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
     /// Adds tags that are parted by commas. After an error, those before the bad one stay.
-    pub fn add_list(&mut self, list: &str) -> Result<(), BadTags> {
+    pub(crate) fn add_list(&mut self, list: &str) -> Result<(), BadTags> {
         list.split(',').try_for_each(|tag| self.add(tag.trim()))
     }
 
@@ -128,7 +128,7 @@ impl Tags {
 
 impl TraceParent {
     /// `None` for a header that the standard says to ignore.
-    pub fn parse(header: &str) -> Option<Self> {
+    pub(crate) fn parse(header: &str) -> Option<Self> {
         let mut fields = header.trim().split('-');
         let [version] = bytes_of(fields.next()?)?;
         let trace_id = bytes_of(fields.next()?)?;

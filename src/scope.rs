@@ -17,9 +17,9 @@ const WIND_DOWN: Duration = Duration::from_secs(5);
 pub struct Scope {
     pub request_id: String,
     /// The X-Ray trace, on Lambda.
-    pub trace_id: Option<String>,
+    pub(crate) trace_id: Option<String>,
     /// Where callers reach this deployment, with no slash at its end.
-    pub base_url: Arc<str>,
+    pub(crate) base_url: Arc<str>,
     /// When work must stop so that it can be saved before the invocation is killed.
     pub stop_at: Timestamp,
     pub(crate) origin: Arc<Origin>,
@@ -39,22 +39,22 @@ pub(crate) struct Fault {
 }
 
 impl Fault {
-    pub fn new(cause: &str, blame: Option<&'static str>) -> Self {
+    pub(crate) fn new(cause: &str, blame: Option<&'static str>) -> Self {
         Self { cause: cause.into(), blame }
     }
 
-    pub fn time_limit() -> Self {
+    pub(crate) fn time_limit() -> Self {
         Self::new("the time limit was reached", Some("request"))
     }
 
-    pub fn server_stopped() -> Self {
+    pub(crate) fn server_stopped() -> Self {
         Self::new("the server was stopped", Some("ourselves"))
     }
 }
 
 impl Scope {
     /// The runtime waits for `work` before it lets the process freeze or exit.
-    pub fn new(request_id: String, deadline: Timestamp, work: TaskTracker) -> Self {
+    pub(crate) fn new(request_id: String, deadline: Timestamp, work: TaskTracker) -> Self {
         let now = clock::now();
         let left = clock::between(now, deadline);
         let stop_at = clock::after(now, left - WIND_DOWN.min(left / 4));
@@ -100,12 +100,12 @@ impl Scope {
     }
 
     /// A scope with work of its own, for which its maker must wait with [`Scope::finished`].
-    pub fn nested(&self) -> Self {
+    pub(crate) fn nested(&self) -> Self {
         Self { work: TaskTracker::new(), fault: Arc::default(), ..self.clone() }
     }
 
     /// Waits until all that was spawned has ended.
-    pub async fn finished(&self) {
+    pub(crate) async fn finished(&self) {
         self.work.close();
         self.work.wait().await;
     }

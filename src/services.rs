@@ -10,10 +10,10 @@ use crate::store::Store;
 
 /// What skills and routes work with.
 pub struct Services {
-    pub settings: Settings,
-    pub store: Store,
-    pub live: Arc<Live>,
-    pub access: Access,
-    pub ledger: Ledger,
-    pub router: Router,
+    pub(crate) settings: Settings,
+    pub(crate) store: Store,
+    pub(crate) live: Arc<Live>,
+    pub(crate) access: Access,
+    pub(crate) ledger: Ledger,
+    pub(crate) router: Router,
 }

@@ -6,21 +6,21 @@ use secrecy::{ExposeSecret, SecretString};
 
 /// A snapshot of variables. Values are trimmed, and a blank one counts as unset.
 #[derive(Clone, Debug, Default)]
-pub struct Vars(HashMap<String, SecretString>);
+pub(crate) struct Vars(HashMap<String, SecretString>);
 
 impl Vars {
     /// The process's environment.
-    pub fn from_env() -> Self {
+    pub(crate) fn from_env() -> Self {
         std::env::vars_os()
             .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
             .collect()
     }
 
-    pub fn get(&self, name: &str) -> Option<&str> {
+    pub(crate) fn get(&self, name: &str) -> Option<&str> {
         self.0.get(name).map(ExposeSecret::expose_secret)
     }
 
-    pub fn secret(&self, name: &str) -> Option<SecretString> {
+    pub(crate) fn secret(&self, name: &str) -> Option<SecretString> {
         self.0.get(name).cloned()
     }
 }

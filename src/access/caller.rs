@@ -17,7 +17,7 @@ const ANONYMOUS: &str = "anonymous";
 pub struct Owner(String);
 
 impl Owner {
-    pub fn operator() -> Self {
+    pub(crate) fn operator() -> Self {
         Self(OPERATOR.into())
     }
 
@@ -51,11 +51,11 @@ impl fmt::Display for Owner {
 #[derive(Clone, Debug)]
 pub struct Caller {
     pub owner: Owner,
-    pub limits: Limits,
+    pub(crate) limits: Limits,
     /// Anonymous callers share one owner, so off loopback only an id keeps their tasks apart.
-    pub may_list: bool,
+    pub(crate) may_list: bool,
     /// Whether it showed a credential that was checked.
-    pub is_proven: bool,
+    pub(crate) is_proven: bool,
 }
 
 impl Caller {
@@ -63,7 +63,7 @@ impl Caller {
         Self { owner, limits: Limits { conductor: true, ..Limits::default() }, may_list: true, is_proven: true }
     }
 
-    pub fn operator() -> Self {
+    pub(crate) fn operator() -> Self {
         Self::of(Owner::operator())
     }
 
@@ -89,7 +89,7 @@ impl Caller {
     }
 
     /// The one owner whose data this caller may see; `None` for the operator, who sees everyone's.
-    pub fn view(&self) -> Option<&Owner> {
+    pub(crate) fn view(&self) -> Option<&Owner> {
         (!self.is_operator()).then_some(&self.owner)
     }
 }

@@ -9,7 +9,7 @@ use crate::hash::{same_secret, sha256};
 use crate::money::Budget;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Limits {
+pub(crate) struct Limits {
     pub budget: Option<Budget>,
     /// Tasks a minute.
     pub rpm: Option<u32>,
@@ -23,7 +23,7 @@ pub struct Limits {
 type OldSecret = (String, Timestamp);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct IssuedKey {
+pub(crate) struct IssuedKey {
     pub id: Owner,
     pub name: String,
     pub limits: Limits,

@@ -36,12 +36,12 @@ pub(crate) struct KeyNames(HashMap<String, (String, bool)>);
 
 impl KeyNames {
     /// An owner that is no issued key goes by its id.
-    pub fn of(&self, id: &str) -> (String, bool) {
+    pub(crate) fn of(&self, id: &str) -> (String, bool) {
         self.0.get(id).cloned().unwrap_or_else(|| (id.into(), false))
     }
 }
 
-pub struct Keys {
+pub(crate) struct Keys {
     shared: Shared,
     cache: Mutex<HashMap<String, Arc<Cached<Option<IssuedKey>>>>>,
 }
@@ -72,7 +72,7 @@ impl Keys {
     }
 
     /// Those that are not revoked, oldest first.
-    pub async fn list(&self) -> Result<Vec<IssuedKey>, StoreError> {
+    pub(crate) async fn list(&self) -> Result<Vec<IssuedKey>, StoreError> {
         Ok(self.list_all().await?.into_iter().filter(|key| !key.revoked).collect())
     }
 
@@ -110,11 +110,7 @@ impl Keys {
     }
 
     /// The new key, and its secret, which cannot be had again.
-    pub async fn issue(&self, name: String, limits: Limits) -> Result<(IssuedKey, SecretString), StoreError> {
-        self.issue_until(name, limits, None).await
-    }
-
-    pub(crate) async fn issue_until(
+    pub(crate) async fn issue(
         &self,
         name: String,
         limits: Limits,
@@ -129,7 +125,11 @@ impl Keys {
     }
 
     /// A new secret for the same owner. The old one works for `overlap` more; with none, every old one stops.
-    pub async fn rotate(&self, id: &str, overlap: Duration) -> Result<Option<(IssuedKey, SecretString)>, StoreError> {
+    pub(crate) async fn rotate(
+        &self,
+        id: &str,
+        overlap: Duration,
+    ) -> Result<Option<(IssuedKey, SecretString)>, StoreError> {
         let secret = new_secret(id);
         let until = clock::after(clock::now(), overlap);
         let replace = |key: &mut IssuedKey| {
@@ -143,12 +143,16 @@ impl Keys {
     }
 
     /// Returns whether there was such a key.
-    pub async fn revoke(&self, id: &str) -> Result<bool, StoreError> {
+    pub(crate) async fn revoke(&self, id: &str) -> Result<bool, StoreError> {
         Ok(self.change(id, |key| key.revoked = true).await?.is_some())
     }
 
     /// Changes a key that has not been revoked. Other instances follow within 5 s.
-    pub async fn change(&self, id: &str, change: impl Fn(&mut IssuedKey)) -> Result<Option<IssuedKey>, StoreError> {
+    pub(crate) async fn change(
+        &self,
+        id: &str,
+        change: impl Fn(&mut IssuedKey),
+    ) -> Result<Option<IssuedKey>, StoreError> {
         if !is_id(id) {
             return Ok(None);
         }

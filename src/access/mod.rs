@@ -8,21 +8,21 @@ mod sessions;
 use std::sync::Arc;
 
 pub use caller::{Caller, Owner};
-pub use issued::{IssuedKey, Limits};
-pub use keys::Keys;
+pub(crate) use issued::{IssuedKey, Limits};
+pub(crate) use keys::Keys;
 pub(crate) use keys::{KeyNames, KeyRecord};
-pub use sessions::{Login, SESSION_LIFE, Sessions};
+pub(crate) use sessions::{Login, SESSION_LIFE, Sessions};
 
 use crate::hash::same_secret;
 use crate::settings::{BadSetting, Live, Settings};
 use crate::store::{Store, StoreError};
 use crate::vars::Vars;
 
-pub const ADMIN_KEY: &str = "WAYPOST_ADMIN_KEY";
+pub(crate) const ADMIN_KEY: &str = "WAYPOST_ADMIN_KEY";
 const CALLER_KEY: &str = "OMNIROUTE_API_KEY";
 const MIN_ADMIN_KEY_CHARS: usize = 32;
 
-pub struct Access {
+pub(crate) struct Access {
     pub keys: Keys,
     pub sessions: Sessions,
     live: Arc<Live>,
@@ -34,7 +34,7 @@ pub struct Access {
 }
 
 impl Access {
-    pub fn new(
+    pub(crate) fn new(
         store: Store,
         live: Arc<Live>,
         settings: &Settings,
@@ -67,21 +67,21 @@ impl Access {
         })
     }
 
-    pub fn on_loopback(&self) -> bool {
+    pub(crate) fn on_loopback(&self) -> bool {
         self.on_loopback
     }
 
-    pub fn admits_anonymous(&self) -> bool {
+    pub(crate) fn admits_anonymous(&self) -> bool {
         self.admits_anonymous
     }
 
     /// The operator's key, unless it has been changed to one that is too weak to honour.
-    pub fn admin_key<'a>(&self, vars: &'a Vars) -> Option<&'a str> {
+    pub(crate) fn admin_key<'a>(&self, vars: &'a Vars) -> Option<&'a str> {
         vars.get(ADMIN_KEY).filter(|key| self.on_loopback || !is_weak(key))
     }
 
     /// The caller that `credential` stands for, or `None` if it is to be refused.
-    pub async fn identify(&self, credential: Option<&str>) -> Result<Option<Caller>, StoreError> {
+    pub(crate) async fn identify(&self, credential: Option<&str>) -> Result<Option<Caller>, StoreError> {
         // The settings are read beside the key: every request needs them, and this spares a round trip.
         let issued = async {
             match credential.and_then(Keys::id_in) {
@@ -113,7 +113,7 @@ impl Access {
     }
 
     /// The caller for whom a job runs; `None` if its key has been revoked or has expired since.
-    pub async fn resume(&self, owner: &Owner) -> Result<Option<Caller>, StoreError> {
+    pub(crate) async fn resume(&self, owner: &Owner) -> Result<Option<Caller>, StoreError> {
         if !owner.is_issued() {
             return Ok(Some(Caller::of(owner.clone())));
         }

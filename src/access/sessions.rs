@@ -9,27 +9,27 @@ use crate::clock;
 use crate::hash::{hmac, random_token, same_secret};
 use crate::store::{Key, Store, StoreError, Write, Written, unique_id};
 
-pub const SESSION_LIFE: Duration = Duration::from_secs(12 * 3600);
+pub(crate) const SESSION_LIFE: Duration = Duration::from_secs(12 * 3600);
 const TOKEN_PREFIX: &str = "wps_";
 const MAX_FAILURES: usize = 5;
 const FAILURE_WINDOW: Duration = Duration::from_secs(15 * 60);
 const TIMES: &str = "times";
 const WRITE_ID: &str = "w";
 
-pub enum Login {
+pub(crate) enum Login {
     Token(SecretString),
     Wrong,
     Barred { retry_after: Duration },
 }
 
-pub struct Sessions(Store);
+pub(crate) struct Sessions(Store);
 
 impl Sessions {
     pub(super) fn new(store: Store) -> Self {
         Self(store)
     }
 
-    pub async fn log_in(
+    pub(crate) async fn log_in(
         &self,
         admin_key: Option<&str>,
         password: &str,
@@ -49,7 +49,7 @@ impl Sessions {
         Ok(Login::Token(token.into()))
     }
 
-    pub async fn log_out(&self, admin_key: &str, token: &str) -> Result<(), StoreError> {
+    pub(crate) async fn log_out(&self, admin_key: &str, token: &str) -> Result<(), StoreError> {
         if token.starts_with(TOKEN_PREFIX) { self.0.delete(session_key(admin_key, token)).await } else { Ok(()) }
     }
 

@@ -28,19 +28,19 @@ struct Refusal {
 
 impl Aws {
     /// Queues an asynchronous invocation of `function`.
-    pub async fn invoke_later(&self, function: &str, event: String) -> Result<(), AwsError> {
+    pub(crate) async fn invoke_later(&self, function: &str, event: String) -> Result<(), AwsError> {
         let url = format!("{}/2015-03-31/functions/{function}/invocations", self.endpoint("lambda", "LAMBDA").await?);
         let request = || self.http.post(&url).header("x-amz-invocation-type", "Event").body(event.clone());
         self.call("lambda", request).await.map(drop)
     }
 
-    pub async fn secret(&self, id: &str) -> Result<SecretString, AwsError> {
+    pub(crate) async fn secret(&self, id: &str) -> Result<SecretString, AwsError> {
         let answer = self.secrets_manager("GetSecretValue", &json!({ "SecretId": id })).await?;
         let value: SecretValue = answer.json().await.map_err(|_| AwsError("the secret holds no text".into()))?;
         Ok(value.secret_string.into())
     }
 
-    pub async fn put_secret(&self, id: &str, value: &SecretString) -> Result<(), AwsError> {
+    pub(crate) async fn put_secret(&self, id: &str, value: &SecretString) -> Result<(), AwsError> {
         let body = json!({ "SecretId": id, "SecretString": value.expose_secret(), "ClientRequestToken": uuid::Uuid::new_v4() });
         self.secrets_manager("PutSecretValue", &body).await.map(drop)
     }

@@ -11,7 +11,7 @@ use aws_smithy_types::body::SdkBody;
 type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
 #[derive(Clone, Debug)]
-pub struct Connector(pub reqwest::Client);
+pub(crate) struct Connector(pub reqwest::Client);
 
 impl Connector {
     async fn send(self, request: HttpRequest) -> Result<HttpResponse, BoxError> {

@@ -8,28 +8,28 @@ mod sign;
 use aws_config::{BehaviorVersion, SdkConfig};
 use tokio::sync::OnceCell;
 
-pub use connector::Connector;
+pub(crate) use connector::Connector;
 
 use crate::vars::Vars;
 
 /// Why a call to AWS could not be made, or what AWS answered.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub struct AwsError(String);
+pub(crate) struct AwsError(String);
 
 /// Region, credentials and endpoints, resolved on first use so that a local run never looks for them.
-pub struct Aws {
+pub(crate) struct Aws {
     http: reqwest::Client,
     env: Vars,
     config: OnceCell<SdkConfig>,
 }
 
 impl Aws {
-    pub fn new(http: reqwest::Client, env: Vars) -> Self {
+    pub(crate) fn new(http: reqwest::Client, env: Vars) -> Self {
         Self { http, env, config: OnceCell::new() }
     }
 
-    pub async fn config(&self) -> &SdkConfig {
+    pub(crate) async fn config(&self) -> &SdkConfig {
         let load = || {
             let loader = aws_config::defaults(BehaviorVersion::latest());
             Box::pin(loader.http_client(Connector(self.http.clone())).load())
@@ -37,7 +37,7 @@ impl Aws {
         self.config.get_or_init(load).await
     }
 
-    pub async fn region(&self) -> Result<&str, AwsError> {
+    pub(crate) async fn region(&self) -> Result<&str, AwsError> {
         let region = self.config().await.region().map(AsRef::as_ref);
         region.ok_or_else(|| AwsError("no AWS region is set; set AWS_REGION".into()))
     }
@@ -51,7 +51,7 @@ impl Aws {
 
     /// The base URL of the service whose host name starts with `host_prefix`. As in the SDKs,
     /// `AWS_ENDPOINT_URL_<service_id>` and then `AWS_ENDPOINT_URL` take its place.
-    pub async fn endpoint(&self, host_prefix: &str, service_id: &str) -> Result<String, AwsError> {
+    pub(crate) async fn endpoint(&self, host_prefix: &str, service_id: &str) -> Result<String, AwsError> {
         self.endpoint_in(None, host_prefix, service_id).await
     }
 

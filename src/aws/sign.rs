@@ -12,7 +12,7 @@ use crate::net::root_cause;
 
 impl Aws {
     /// Signs `request`, whose body must be in memory, for `service` with the function's role.
-    pub async fn sign(&self, service: &str, request: &mut reqwest::Request) -> Result<(), AwsError> {
+    pub(crate) async fn sign(&self, service: &str, request: &mut reqwest::Request) -> Result<(), AwsError> {
         self.sign_in(None, service, request).await
     }
 

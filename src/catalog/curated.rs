@@ -3,7 +3,7 @@
 use super::{Entry, Model, Tier};
 use crate::llm::Wire;
 
-pub const MAIN_PROVIDERS: [&str; 11] = [
+pub(crate) const MAIN_PROVIDERS: [&str; 11] = [
     "openai",
     "anthropic",
     "google",
@@ -51,7 +51,7 @@ fn pool(id: &str) -> &'static [&'static str] {
     }
 }
 
-pub fn canonical_id(id: &str) -> &str {
+pub(crate) fn canonical_id(id: &str) -> &str {
     match id {
         "bedrock" => "amazon-bedrock",
         "gemini" => "google",
@@ -69,7 +69,7 @@ pub(crate) enum Cloud {
 }
 
 impl Cloud {
-    pub fn of(catalog_id: Option<&str>) -> Option<Self> {
+    pub(crate) fn of(catalog_id: Option<&str>) -> Option<Self> {
         match catalog_id? {
             "azure" => Some(Self::Azure),
             "google-vertex" | "google-vertex-anthropic" => Some(Self::Vertex),

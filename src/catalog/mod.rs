@@ -14,9 +14,9 @@ use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use curated::{Cloud, model_of_price_key};
-pub use curated::{MAIN_PROVIDERS, canonical_id};
+pub(crate) use curated::{MAIN_PROVIDERS, canonical_id};
 pub(crate) use embeddings::{EmbeddingApi, embedding_models};
-pub use price::{Price, Rates};
+pub(crate) use price::{Price, Rates};
 pub(crate) use quirk_rules::Subject;
 pub(crate) use quirks::{Api, CallIds, CapName, Quirks, SchemaSupport, SeedName, SystemPlace, Thinking};
 pub(crate) use skill::skill_index;
@@ -28,7 +28,7 @@ const DATA: &str = include_str!("../../catalog/providers.jsonl");
 const LINE_START: &str = r#"{"id":""#;
 
 #[derive(Clone, Debug, Deserialize)]
-pub struct Entry {
+pub(crate) struct Entry {
     pub id: String,
     pub name: String,
     pub wire: Wire,
@@ -48,7 +48,7 @@ pub struct Entry {
 /// A capability that is not known counts as missing.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
-pub struct Model {
+pub(crate) struct Model {
     /// The input limit, in tokens.
     pub context: Option<u64>,
     pub max_output: Option<u64>,
@@ -67,14 +67,14 @@ pub struct Model {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Tier {
+pub(crate) enum Tier {
     Small,
     Medium,
     Large,
 }
 
 impl Tier {
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Small => "small",
             Self::Medium => "medium",
@@ -84,20 +84,20 @@ impl Tier {
 }
 
 impl Model {
-    pub fn free() -> Self {
+    pub(crate) fn free() -> Self {
         Self { price: Some(Price::default()), ..Self::default() }
     }
 
-    pub fn is_free(&self) -> bool {
+    pub(crate) fn is_free(&self) -> bool {
         self.price.as_ref().is_some_and(Price::is_zero)
     }
 
-    pub fn is_retired(&self, today: Date) -> bool {
+    pub(crate) fn is_retired(&self, today: Date) -> bool {
         self.retires.is_some_and(|date| date <= today)
     }
 
     /// The tier that the config or public results give it, or else a guess from the price of a million output tokens.
-    pub fn tier(&self) -> Tier {
+    pub(crate) fn tier(&self) -> Tier {
         let dollars = |amount: u128| Usd::from_picos(amount * 1_000_000);
         self.tier.unwrap_or(match self.price.as_ref().filter(|price| !price.is_zero()) {
             Some(price) if price.base.output < dollars(2) => Tier::Small,
@@ -107,17 +107,17 @@ impl Model {
     }
 }
 
-pub fn ids() -> impl Iterator<Item = &'static str> {
+pub(crate) fn ids() -> impl Iterator<Item = &'static str> {
     DATA.lines().filter_map(id_of).chain(curated::local_ids())
 }
 
-pub fn entry(id: &str) -> Option<Entry> {
+pub(crate) fn entry(id: &str) -> Option<Entry> {
     let id = canonical_id(id);
     curated::local_entry(id).or_else(|| parse(DATA.lines().find(|line| id_of(line) == Some(id))?))
 }
 
 /// Every provider, parsed one at a time. A whole pass takes tens of milliseconds.
-pub fn entries() -> impl Iterator<Item = Entry> {
+pub(crate) fn entries() -> impl Iterator<Item = Entry> {
     DATA.lines().filter_map(parse).chain(curated::local_ids().filter_map(curated::local_entry))
 }
 

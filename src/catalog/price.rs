@@ -7,7 +7,7 @@ use crate::money::Usd;
 
 /// Prices per token. A rate that is not given is that of plain input or output.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Rates {
+pub(crate) struct Rates {
     pub input: Usd,
     pub output: Usd,
     pub cache_read: Option<Usd>,
@@ -17,18 +17,18 @@ pub struct Rates {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Price {
+pub(crate) struct Price {
     pub base: Rates,
     /// The rates for the whole of a call whose prompt has more than so many tokens, in rising order.
     pub tiers: Vec<(u64, Rates)>,
 }
 
 impl Price {
-    pub fn is_zero(&self) -> bool {
+    pub(crate) fn is_zero(&self) -> bool {
         self.dearest(u64::MAX) == (Usd::ZERO, Usd::ZERO)
     }
 
-    pub fn cost(&self, usage: &Usage) -> Usd {
+    pub(crate) fn cost(&self, usage: &Usage) -> Usd {
         let rates = self.reached(usage.prompt_tokens()).last().unwrap_or(&self.base);
         let cache_write = rates.cache_write.unwrap_or(rates.input);
         rates.input.times(usage.input)
@@ -40,13 +40,13 @@ impl Price {
     }
 
     /// The most that a call can cost if its prompt and answer have at most these many tokens.
-    pub fn worst_case(&self, prompt: u64, answer: u64) -> Usd {
+    pub(crate) fn worst_case(&self, prompt: u64, answer: u64) -> Usd {
         let (input, output) = self.dearest(prompt);
         input.times(prompt) + output.times(answer)
     }
 
     /// The longest answer whose worst case is within `budget`.
-    pub fn affordable_answer(&self, prompt: u64, budget: Usd) -> u64 {
+    pub(crate) fn affordable_answer(&self, prompt: u64, budget: Usd) -> u64 {
         let (input, output) = self.dearest(prompt);
         let Some(left) = budget.picos().checked_sub(input.times(prompt).picos()) else {
             return 0;

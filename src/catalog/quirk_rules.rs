@@ -41,7 +41,7 @@ struct Rule {
 
 impl Quirks {
     /// The catalog's rules for `subject`, with each of `overrides` laid over them in turn.
-    pub fn of<'a>(subject: Subject, overrides: impl IntoIterator<Item = &'a Table>) -> Self {
+    pub(crate) fn of<'a>(subject: Subject, overrides: impl IntoIterator<Item = &'a Table>) -> Self {
         let model = subject.model.to_lowercase();
         let subject = Subject { model: &model, ..subject };
         let mut merged = Table::new();
@@ -55,7 +55,7 @@ impl Quirks {
         Self::read(merged).unwrap_or_default()
     }
 
-    pub fn read(table: Table) -> Result<Self, toml::de::Error> {
+    pub(crate) fn read(table: Table) -> Result<Self, toml::de::Error> {
         table.try_into()
     }
 }

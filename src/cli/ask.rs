@@ -11,7 +11,7 @@ use super::failure::Failure;
 use super::print::{self, cell};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     /// The prompt; read from standard input if left out
     prompt: Vec<String>,
     /// A combo, a target or a model
@@ -30,7 +30,7 @@ pub struct Args {
     dry_run: bool,
 }
 
-pub async fn run(client: &Client, args: Args) -> Result<(), Failure> {
+pub(crate) async fn run(client: &Client, args: Args) -> Result<(), Failure> {
     let prompt = if args.prompt.is_empty() {
         if std::io::stdin().is_terminal() {
             print::note("Type the prompt, then press Ctrl-D:");
@@ -90,7 +90,7 @@ async fn cancel(client: &Client, id: &str) -> Result<Value, Failure> {
 }
 
 /// An error unless the last frame says `completed`.
-pub fn outcome(last: &Value) -> Result<(), Failure> {
+pub(crate) fn outcome(last: &Value) -> Result<(), Failure> {
     match (cell(&last["task"]["state"]), last["metadata"]["error"].as_str()) {
         (state, _) if state == "completed" => Ok(()),
         _ if last["metadata"]["question"].is_string() => {
@@ -100,7 +100,7 @@ pub fn outcome(last: &Value) -> Result<(), Failure> {
     }
 }
 
-pub fn receipt(metadata: &Value) -> Option<String> {
+pub(crate) fn receipt(metadata: &Value) -> Option<String> {
     let cost = &metadata["cost_envelope"];
     let usage = metadata.get("usage")?;
     let price = match cost["basis"].as_str()? {

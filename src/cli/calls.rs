@@ -13,7 +13,7 @@ const LARGEST_PAGE: usize = 200;
 
 #[derive(clap::Args)]
 #[command(args_conflicts_with_subcommands = true)]
-pub struct Args {
+pub(crate) struct Args {
     #[command(subcommand)]
     command: Option<Command>,
     /// Show this call, as `calls show` does
@@ -48,7 +48,7 @@ enum Command {
     Show { id: String },
 }
 
-pub async fn run(client: &Client, args: Args) -> Result<(), Failure> {
+pub(crate) async fn run(client: &Client, args: Args) -> Result<(), Failure> {
     if let (Some(Command::Show { id }), _) | (None, Some(id)) = (&args.command, &args.id) {
         let found = client.get(&["api", "calls", id]).await?;
         let call = typed(&found)?;

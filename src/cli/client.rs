@@ -19,7 +19,7 @@ use crate::vars::Vars;
 const SILENCE_LIMIT: Duration = Duration::from_secs(60);
 const CHECK_URL: &str = "Is OMNIROUTE_URL a waypost, with its stage?";
 
-pub struct Client {
+pub(crate) struct Client {
     http: reqwest::Client,
     pub url: Url,
     key: Option<SecretString>,
@@ -27,14 +27,14 @@ pub struct Client {
 }
 
 /// The frames of a `message/stream`.
-pub struct Frames {
+pub(crate) struct Frames {
     response: Response,
     events: sse::Decoder,
     unread: bytes::Bytes,
 }
 
 impl Client {
-    pub fn new(url: &str, env: &Vars, wants_json: bool) -> Result<Self, Failure> {
+    pub(crate) fn new(url: &str, env: &Vars, wants_json: bool) -> Result<Self, Failure> {
         let url =
             net::web_url(url).ok_or_else(|| Failure::usage("--url or OMNIROUTE_URL must be an http or https URL"))?;
         let http = net::client_builder()
@@ -45,34 +45,34 @@ impl Client {
         Ok(Self { http, url, key: env.secret("OMNIROUTE_KEY"), wants_json })
     }
 
-    pub fn without_key(&self) -> Self {
+    pub(crate) fn without_key(&self) -> Self {
         Self { http: self.http.clone(), url: self.url.clone(), key: None, ..*self }
     }
 
-    pub fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
+    pub(crate) fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
         let url = net::joined(self.url.clone(), path);
         self.key.iter().fold(self.http.request(method, url), |request, key| request.bearer_auth(key.expose_secret()))
     }
 
-    pub async fn get(&self, path: &[&str]) -> Result<Value, Failure> {
+    pub(crate) async fn get(&self, path: &[&str]) -> Result<Value, Failure> {
         self.json(self.request(Method::GET, path)).await
     }
 
-    pub async fn call(&self, method: Method, path: &[&str], body: Value) -> Result<Value, Failure> {
+    pub(crate) async fn call(&self, method: Method, path: &[&str], body: Value) -> Result<Value, Failure> {
         self.json(self.request(method, path).json(&body)).await
     }
 
-    pub async fn json(&self, request: RequestBuilder) -> Result<Value, Failure> {
+    pub(crate) async fn json(&self, request: RequestBuilder) -> Result<Value, Failure> {
         self.send(request).await?.json().await.map_err(|_| Failure::other("the answer is not JSON").advise(CHECK_URL))
     }
 
     /// A response whose status is a success.
-    pub async fn send(&self, request: RequestBuilder) -> Result<Response, Failure> {
+    pub(crate) async fn send(&self, request: RequestBuilder) -> Result<Response, Failure> {
         let response = request.send().await.map_err(Failure::unreachable)?;
         if response.status().is_success() { Ok(response) } else { Err(refusal(response).await) }
     }
 
-    pub async fn stream(&self, params: Value) -> Result<Frames, Failure> {
+    pub(crate) async fn stream(&self, params: Value) -> Result<Frames, Failure> {
         let body = json!({"jsonrpc": "2.0", "id": 1, "method": "message/stream", "params": params});
         let response = self.send(self.request(Method::POST, &["a2a"]).json(&body)).await?;
         if response.headers().get("content-type").is_none_or(|kind| !kind.as_bytes().starts_with(b"text/event-stream"))
@@ -83,7 +83,7 @@ impl Client {
     }
 
     /// Prints `value` for a program, or else what `for_people` makes of it.
-    pub fn show(&self, value: &Value, for_people: impl FnOnce() -> String) -> Result<(), Failure> {
+    pub(crate) fn show(&self, value: &Value, for_people: impl FnOnce() -> String) -> Result<(), Failure> {
         if self.wants_json {
             print::json(value)
         } else {
@@ -95,7 +95,7 @@ impl Client {
 
 impl Frames {
     /// The next frame's `params`.
-    pub async fn next(&mut self) -> Result<Value, Failure> {
+    pub(crate) async fn next(&mut self) -> Result<Value, Failure> {
         loop {
             let mut rest = self.unread.as_ref();
             let event = self.events.next(&mut rest).map_err(Failure::other)?;
@@ -110,7 +110,7 @@ impl Frames {
     }
 }
 
-pub fn typed<T: DeserializeOwned>(value: &Value) -> Result<T, Failure> {
+pub(crate) fn typed<T: DeserializeOwned>(value: &Value) -> Result<T, Failure> {
     T::deserialize(value).map_err(|error| Failure::other(format!("the server's answer is not as expected: {error}")))
 }
 

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::client::Client;
 use super::failure::Failure;
 use super::print::{self, cell, table};
-use crate::config::Resolved;
+use crate::config::Config;
 use crate::vars::Vars;
 use crate::{net, settings};
 
@@ -16,7 +16,7 @@ use crate::{net, settings};
 const VERSION_MARK: &str = "# waypost config version ";
 
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub(crate) enum Command {
     /// Check a config here, with no server
     Check {
         /// [default: what `serve` would read]
@@ -36,7 +36,7 @@ pub enum Command {
     Reset,
 }
 
-pub async fn run(client: &Client, command: Command, env: &Vars) -> Result<(), Failure> {
+pub(crate) async fn run(client: &Client, command: Command, env: &Vars) -> Result<(), Failure> {
     match command {
         Command::Check { file } => {
             let mut env = env.clone();
@@ -45,7 +45,7 @@ pub async fn run(client: &Client, command: Command, env: &Vars) -> Result<(), Fa
             if deployed.path.is_none() && deployed.named.is_empty() {
                 return Err(Failure::other("there is no waypost.toml here, and WAYPOST_PROVIDERS names no provider"));
             }
-            let config = Resolved::deployed(&deployed, &env).map_err(Failure::other)?.config;
+            let config = Config::deployed(&deployed, &env).map_err(Failure::other)?;
             if config.pool.is_empty() {
                 print::note(crate::router::NO_PROVIDER);
             }
@@ -85,7 +85,7 @@ async fn pull(client: &Client) -> Result<(String, String), Failure> {
 }
 
 /// Changes parts of the server's config by a JSON merge patch.
-pub async fn patch(client: &Client, changes: &Value, dry_run: bool) -> Result<Value, Failure> {
+pub(crate) async fn patch(client: &Client, changes: &Value, dry_run: bool) -> Result<Value, Failure> {
     let request = client.request(Method::PATCH, &["api", "config"]).query(&[("dry_run", dry_run)]);
     client.json(request.json(changes)).await
 }

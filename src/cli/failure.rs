@@ -7,7 +7,7 @@ use super::print;
 use crate::net::root_cause;
 
 #[derive(Debug)]
-pub struct Failure {
+pub(crate) struct Failure {
     kind: Kind,
     pub message: String,
 }
@@ -22,31 +22,31 @@ enum Kind {
 }
 
 impl Failure {
-    pub fn other(message: impl Display) -> Self {
+    pub(crate) fn other(message: impl Display) -> Self {
         Self { kind: Kind::Other, message: message.to_string() }
     }
 
-    pub fn usage(message: impl Display) -> Self {
+    pub(crate) fn usage(message: impl Display) -> Self {
         Self { kind: Kind::Usage, message: message.to_string() }
     }
 
-    pub fn unreachable(error: reqwest::Error) -> Self {
+    pub(crate) fn unreachable(error: reqwest::Error) -> Self {
         let place = error.url().map_or_else(|| "the server".into(), |url| url.origin().ascii_serialization());
         let cause = root_cause(&error);
         let message = format!("cannot reach {place}: {cause}. Is OMNIROUTE_URL right, or `waypost serve` running?");
         Self { kind: Kind::Unreachable, message }
     }
 
-    pub fn key_refused(reason: &str) -> Self {
+    pub(crate) fn key_refused(reason: &str) -> Self {
         Self { kind: Kind::KeyRefused, message: format!("{reason} (the key is read from OMNIROUTE_KEY)") }
     }
 
     /// Adds a sentence that says what to do.
-    pub fn advise(self, advice: impl Display) -> Self {
+    pub(crate) fn advise(self, advice: impl Display) -> Self {
         Self { message: format!("{}. {advice}", self.message.trim_end_matches('.')), ..self }
     }
 
-    pub fn report(&self) -> ExitCode {
+    pub(crate) fn report(&self) -> ExitCode {
         print::note(&format!("waypost: {}", self.message));
         ExitCode::from(self.kind as u8)
     }

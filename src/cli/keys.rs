@@ -10,7 +10,7 @@ use crate::http::{KeyStatus, KeyView};
 use crate::money::{InvalidAmount, Period, Usd};
 
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub(crate) enum Command {
     /// List the keys with their spend (the default)
     List {
         /// List revoked keys too
@@ -51,7 +51,7 @@ pub enum Command {
 }
 
 #[derive(clap::Args)]
-pub struct Limits {
+pub(crate) struct Limits {
     /// USD for each period
     #[arg(long, value_parser = dollars)]
     budget: Option<f64>,
@@ -72,7 +72,7 @@ pub struct Limits {
     expires: Option<String>,
 }
 
-pub async fn run(client: &Client, command: Option<Command>) -> Result<(), Failure> {
+pub(crate) async fn run(client: &Client, command: Option<Command>) -> Result<(), Failure> {
     match command.unwrap_or(Command::List { revoked: false }) {
         Command::List { revoked } => {
             let list =
@@ -108,7 +108,7 @@ pub async fn run(client: &Client, command: Option<Command>) -> Result<(), Failur
 }
 
 #[derive(Debug, thiserror::Error)]
-pub enum DollarsError {
+pub(crate) enum DollarsError {
     #[error("expected a number of dollars")]
     NotNumber,
     #[error(transparent)]
@@ -116,7 +116,7 @@ pub enum DollarsError {
 }
 
 /// Refuses `nan` and `inf`, which JSON would turn into no budget at all.
-pub fn dollars(text: &str) -> Result<f64, DollarsError> {
+pub(crate) fn dollars(text: &str) -> Result<f64, DollarsError> {
     let amount = text.parse().map_err(|_| DollarsError::NotNumber)?;
     Usd::from_dollars(amount)?;
     Ok(amount)

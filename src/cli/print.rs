@@ -6,12 +6,12 @@ use comfy_table::{Table, presets};
 use serde_json::Value;
 
 /// `text` with every control character but line breaks and tabs made harmless.
-pub fn plain(text: &str) -> String {
+pub(crate) fn plain(text: &str) -> String {
     text.replace('\r', "").replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "\u{fffd}")
 }
 
 /// JSON escapes the lower control characters, but not DEL or the upper ones, such as CSI.
-pub fn json(value: &Value) {
+pub(crate) fn json(value: &Value) {
     let mut text = String::new();
     for c in format!("{value:#}\n").chars() {
         match c {
@@ -23,26 +23,26 @@ pub fn json(value: &Value) {
 }
 
 /// A reader that has left, as `head` does, is no error.
-pub fn raw(text: &str) {
+pub(crate) fn raw(text: &str) {
     let mut out = std::io::stdout();
     out.write_all(text.as_bytes()).and_then(|()| out.flush()).ok();
 }
 
 /// A file's text exactly, unless it goes to a terminal.
-pub fn file(text: &str) {
+pub(crate) fn file(text: &str) {
     if std::io::stdout().is_terminal() { raw(&plain(text)) } else { raw(text) }
 }
 
-pub fn line(text: &str) {
+pub(crate) fn line(text: &str) {
     raw(&format!("{}\n", plain(text)));
 }
 
 /// For what is not the command's result.
-pub fn note(text: &str) {
+pub(crate) fn note(text: &str) {
     writeln!(std::io::stderr(), "{}", plain(text)).ok();
 }
 
-pub fn table<const N: usize>(heads: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
+pub(crate) fn table<const N: usize>(heads: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
     let mut table = Table::new();
     table
         .load_style(presets::NOTHING)
@@ -55,7 +55,7 @@ pub fn table<const N: usize>(heads: [&str; N], rows: impl IntoIterator<Item = [S
 }
 
 /// A JSON value as a cell: text without its quotes, and a dash for null.
-pub fn cell(value: &Value) -> String {
+pub(crate) fn cell(value: &Value) -> String {
     match value {
         Value::Null => "-".into(),
         Value::String(text) => text.clone(),

@@ -17,7 +17,7 @@ use crate::router::health::ProviderStatus;
 const SPREAD: Duration = Duration::from_secs(6);
 
 #[derive(clap::Subcommand)]
-pub enum Command {
+pub(crate) enum Command {
     /// List the configured providers with their health (the default)
     List,
     /// Store a provider's key from standard input, turn the provider on and try it
@@ -30,13 +30,13 @@ pub enum Command {
 }
 
 /// A short call to one target.
-pub struct Trial {
+pub(crate) struct Trial {
     pub last_frame: Value,
     /// From the request to the first frame, and from that to the last.
     pub waits: (Duration, Duration),
 }
 
-pub async fn run(client: &Client, command: Option<Command>) -> Result<(), Failure> {
+pub(crate) async fn run(client: &Client, command: Option<Command>) -> Result<(), Failure> {
     match command.unwrap_or(Command::List) {
         Command::List => {
             let providers = list(client).await?;
@@ -63,11 +63,11 @@ pub async fn run(client: &Client, command: Option<Command>) -> Result<(), Failur
     }
 }
 
-pub async fn list(client: &Client) -> Result<Vec<ProviderStatus>, Failure> {
+pub(crate) async fn list(client: &Client) -> Result<Vec<ProviderStatus>, Failure> {
     typed(&client.get(&["api", "providers"]).await?["providers"])
 }
 
-pub async fn try_target(client: &Client, target: &str) -> Result<Trial, Failure> {
+pub(crate) async fn try_target(client: &Client, target: &str) -> Result<Trial, Failure> {
     let began = Instant::now();
     let params =
         json!({"messages": [{"content": "Count from 1 to 20."}], "metadata": {"model": target, "max_tokens": 1024}});

@@ -11,7 +11,7 @@ use crate::http::{SpendRow, SpendView};
 use crate::ledger::Grouping;
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     /// One or more, with commas
     #[arg(long, value_enum, value_delimiter = ',', default_value = "model")]
     by: Vec<Grouping>,
@@ -41,7 +41,7 @@ pub struct Args {
     csv: bool,
 }
 
-pub async fn run(client: &Client, args: Args) -> Result<(), Failure> {
+pub(crate) async fn run(client: &Client, args: Args) -> Result<(), Failure> {
     let by: Vec<_> = args.by.iter().map(|grouping| name(*grouping)).collect();
     let ends_today = args.from.is_none() && args.to.is_none();
     let query = [

@@ -7,7 +7,7 @@ use super::client::Client;
 use super::failure::Failure;
 use super::print::{cell, table};
 
-pub async fn show(client: &Client) -> Result<(), Failure> {
+pub(crate) async fn show(client: &Client) -> Result<(), Failure> {
     let status = client.get(&["api", "a2a", "status"]).await?;
     client.show(&status, || {
         let counts = status["tasks"]["counts"]
@@ -20,7 +20,7 @@ pub async fn show(client: &Client) -> Result<(), Failure> {
     })
 }
 
-pub async fn switch(client: &Client, on: bool) -> Result<(), Failure> {
+pub(crate) async fn switch(client: &Client, on: bool) -> Result<(), Failure> {
     let settings = client.call(Method::PATCH, &["api", "settings"], json!({"a2aEnabled": on})).await?;
     client.show(&settings, || format!("A2A is {}. Every instance follows within 5 s.", if on { "on" } else { "off" }))
 }

@@ -8,7 +8,7 @@ use super::failure::Failure;
 use super::print::{cell, table};
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     #[command(subcommand)]
     command: Option<Command>,
     #[arg(long, value_parser = ["submitted", "working", "completed", "failed", "cancelled"])]
@@ -29,7 +29,7 @@ enum Command {
     Cancel { id: String },
 }
 
-pub async fn run(client: &Client, args: Args) -> Result<(), Failure> {
+pub(crate) async fn run(client: &Client, args: Args) -> Result<(), Failure> {
     match args.command {
         Some(Command::Show { id }) => {
             let found = client.get(&["api", "a2a", "tasks", &id]).await?;

@@ -21,7 +21,7 @@ const CURSOR: &str = "cursor";
 const MAX_FIELD_BYTES: usize = 4096;
 
 #[derive(Clone, Copy)]
-pub struct TimeLimits {
+pub(crate) struct TimeLimits {
     pub total: Duration,
     /// The silence that counts as having caught up.
     pub quiet: Duration,

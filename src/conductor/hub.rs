@@ -22,7 +22,7 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 const LOOKUP_TIMEOUT: Duration = Duration::from_secs(1);
 const MAX_BODY_BYTES: usize = 1 << 20;
 
-pub struct Hub {
+pub(crate) struct Hub {
     pub url: Url,
     pub http: reqwest::Client,
     pub live: Arc<Live>,
@@ -43,32 +43,32 @@ struct Capabilities {
 }
 
 #[derive(Deserialize)]
-pub struct Cli {
+pub(crate) struct Cli {
     pub profile: String,
     #[serde(default)]
     pub models: Vec<Named>,
 }
 
 #[derive(Deserialize)]
-pub struct Named {
+pub(crate) struct Named {
     pub id: String,
 }
 
 impl Hub {
     /// Never retried: a job whose reply was lost may be running.
-    pub async fn create(&self, order: &impl Serialize) -> Result<TaskId, HubError> {
+    pub(crate) async fn create(&self, order: &impl Serialize) -> Result<TaskId, HubError> {
         let request = self.request(Method::POST, &["tasks"], &[ORCHESTRATOR_TOKEN, HUB_TOKEN]).await?;
         let created: Named = read(self.send(request.json(order).timeout(TIMEOUT)).await?).await?;
         TaskId::parse(&created.id).ok_or(HubError::Unreadable)
     }
 
-    pub async fn cancel(&self, id: &TaskId) -> Result<(), HubError> {
+    pub(crate) async fn cancel(&self, id: &TaskId) -> Result<(), HubError> {
         let request = self.request(Method::POST, &["tasks", id.as_str(), "cancel"], &[HUB_TOKEN]).await?;
         self.send(request.timeout(TIMEOUT)).await.map(drop)
     }
 
     /// `None` if the hub does not know it.
-    pub async fn job(&self, id: &TaskId) -> Result<Option<Value>, HubError> {
+    pub(crate) async fn job(&self, id: &TaskId) -> Result<Option<Value>, HubError> {
         let request = self.request(Method::GET, &["tasks", id.as_str()], &[HUB_TOKEN]).await?;
         match self.send(request.timeout(LOOKUP_TIMEOUT)).await {
             Err(HubError::Refused { .. }) => Ok(None),
@@ -77,7 +77,7 @@ impl Hub {
     }
 
     /// The CLIs of the runners that take work now. A runner that cannot be read is left out.
-    pub async fn clis(&self) -> Result<Vec<Cli>, HubError> {
+    pub(crate) async fn clis(&self) -> Result<Vec<Cli>, HubError> {
         let request = self.request(Method::GET, &["runners"], &[HUB_TOKEN]).await?;
         let runners: Vec<Value> = read(self.send(request.timeout(TIMEOUT)).await?).await?;
         let runners = runners.into_iter().filter_map(|runner| serde_json::from_value::<Runner>(runner).ok());
@@ -86,7 +86,7 @@ impl Hub {
     }
 
     /// The events after `cursor`, as a stream that never ends.
-    pub async fn feed(&self, cursor: u64) -> Result<reqwest::Response, HubError> {
+    pub(crate) async fn feed(&self, cursor: u64) -> Result<reqwest::Response, HubError> {
         let request = self.request(Method::GET, &["events"], &[HUB_TOKEN]).await?;
         self.send(request.query(&[("last_event_id", cursor)]).header("accept", "text/event-stream")).await
     }

@@ -15,7 +15,7 @@ use jiff::Timestamp;
 use serde_json::json;
 use url::Url;
 
-pub use order::Order;
+pub(crate) use order::Order;
 
 use self::error::HubError;
 use self::feed::TimeLimits;
@@ -28,7 +28,7 @@ use crate::store::Store;
 use crate::task::{Remote, SkillInfo, Submission, Task, TaskError, TaskId, Tasks};
 use crate::{clock, json};
 
-pub const SKILL: &str = "conductor";
+pub(crate) const SKILL: &str = "conductor";
 const CLI_PREFIX: &str = "conductor-cli-";
 
 const FLEET_MAX_AGE: Duration = Duration::from_secs(60);
@@ -39,7 +39,7 @@ const ON_SCHEDULE: TimeLimits = TimeLimits { total: Duration::from_secs(30), qui
 /// How long readers leave a hub alone after it has failed them.
 const REST: Duration = Duration::from_secs(5);
 
-pub struct Conductor {
+pub(crate) struct Conductor {
     hub: Hub,
     store: Store,
     tasks: Tasks,
@@ -48,7 +48,7 @@ pub struct Conductor {
 }
 
 impl Conductor {
-    pub fn new(url: Url, http: reqwest::Client, services: &Arc<Services>, tasks: Tasks) -> Self {
+    pub(crate) fn new(url: Url, http: reqwest::Client, services: &Arc<Services>, tasks: Tasks) -> Self {
         let hub = Hub { url, http, live: services.live.clone() };
         Self {
             hub,
@@ -60,7 +60,7 @@ impl Conductor {
     }
 
     /// The scheduled catch-up. A hub that is down is tried at the next one.
-    pub async fn sync(&self) {
+    pub(crate) async fn sync(&self) {
         self.follow(ON_SCHEDULE, None).await;
     }
 

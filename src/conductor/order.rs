@@ -9,7 +9,7 @@ use crate::task::{Submission, TaskError};
 
 #[skip_serializing_none]
 #[derive(Serialize)]
-pub struct Order {
+pub(crate) struct Order {
     repo: Repo,
     spec: Spec,
     pub mode: String,
@@ -45,7 +45,7 @@ struct Asked {
 }
 
 impl Order {
-    pub fn read(submission: &Submission) -> Result<Self, TaskError> {
+    pub(crate) fn read(submission: &Submission) -> Result<Self, TaskError> {
         let invalid = |message: &str| Err(TaskError::Invalid(message.into()));
         let profile = submission.skill.strip_prefix(CLI_PREFIX);
         if submission.skill != SKILL && profile.is_none() {
@@ -74,7 +74,7 @@ impl Order {
         })
     }
 
-    pub fn cli(&self) -> Option<&str> {
+    pub(crate) fn cli(&self) -> Option<&str> {
         self.requirements.as_ref()?.cli.as_deref()
     }
 }

@@ -7,29 +7,35 @@ use toml::Spanned;
 use super::document::ComboTable;
 use super::resolve::Resolver;
 use super::{Combo, Config, ConfigError, Strategy, Target};
+use crate::llm::Operation;
 
 impl Resolver<'_> {
-    /// Adds it to each of `configs` that has all of its targets.
+    /// Adds it for each operation that all of its targets serve.
     pub(super) fn add_combo(
         &self,
-        configs: [&mut Config; 2],
+        config: &mut Config,
         name: &Spanned<String>,
         table: &ComboTable,
     ) -> Result<(), ConfigError> {
-        let has_all = |config: &Config| table.targets.iter().all(|target| config.target(target.as_ref()).is_some());
-        let homes: Vec<_> = configs.into_iter().filter(|config| has_all(config)).collect();
-        if homes.is_empty() {
+        let targets_for = |operation| -> Option<Vec<Target>> {
+            table.targets.iter().map(|target| config.target(operation, target.as_ref())).collect()
+        };
+        let for_chat = targets_for(Operation::Chat);
+        let for_embeddings = targets_for(Operation::Embeddings);
+        if for_chat.is_none() && for_embeddings.is_none() {
             return Err(self.fault(name, "a combo is for chat or for embeddings, and this one has models of each kind"));
         }
-        for config in homes {
-            let combo = self.combo(config, name, table)?;
-            config.combos.insert(name.as_ref().clone(), combo);
+        if let Some(targets) = for_chat {
+            config.combos.insert(name.as_ref().clone(), self.combo(name, table, targets)?);
+        }
+        if let Some(targets) = for_embeddings {
+            config.embedding_combos.insert(name.as_ref().clone(), self.combo(name, table, targets)?);
         }
         Ok(())
     }
 
-    fn combo(&self, config: &Config, name: &Spanned<String>, table: &ComboTable) -> Result<Combo, ConfigError> {
-        let targets: Vec<Target> = table.targets.iter().filter_map(|target| config.target(target.as_ref())).collect();
+    fn combo(&self, name: &Spanned<String>, table: &ComboTable, targets: Vec<Target>) -> Result<Combo, ConfigError> {
+        let dial = self.dial(table)?;
         if targets.is_empty() {
             return Err(self.fault(name, "a combo needs at least one of `targets`"));
         }
@@ -48,6 +54,6 @@ impl Resolver<'_> {
                 );
             }
         };
-        Ok(Combo { strategy: table.strategy(), targets, weights })
+        Ok(Combo { strategy: table.strategy(), targets, weights, dial })
     }
 }

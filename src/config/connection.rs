@@ -1,155 +1,134 @@
-//! A provider's address, key and headers from its table, and where a stored config may send its secrets.
+//! All that a call needs to reach a provider, with the variables that are set now.
 
-use std::time::Duration;
+use std::collections::HashMap;
 
-use indexmap::IndexMap;
-use toml::Spanned;
+use http::HeaderMap;
+use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
-use super::document::ProviderTable;
-use super::headers::Header;
-use super::link::LinkSettings;
-use super::place;
-use super::provider::is_local;
-use super::resolve::Resolver;
-use super::{ConfigError, Provider};
-use crate::catalog::{Cloud, Entry};
+use super::{Config, Credential, Provider, place};
+use crate::catalog::Cloud;
+use crate::hash;
 use crate::llm::Wire;
-use crate::net;
+use crate::vars::Vars;
 
-const FIRST_TOKEN_TIMEOUT: Duration = Duration::from_secs(60);
-/// Variables with these beginnings hold waypost's own secrets and are never sent to a provider.
-pub(super) const OWN_VARIABLES: [&str; 4] = ["AWS_", "WAYPOST_", "OMNIROUTE_", "CONDUCTOR_"];
+/// By the provider's id, its connection or what to set before it has one.
+pub(crate) struct Connections(HashMap<String, Result<Connection, String>>);
 
-impl Resolver<'_> {
-    /// The provider without its models.
-    pub(super) fn connection(
-        &self,
-        id: &str,
-        table: &ProviderTable,
-        entry: Option<&Entry>,
-    ) -> Result<Provider, ConfigError> {
-        let wire = table.wire().or(entry.map(|entry| entry.wire)).unwrap_or(Wire::OpenAi);
-        let catalog_url = entry.and_then(|entry| entry.base_url.clone());
-        let catalog_keys = entry.map(|entry| entry.key_env.clone()).unwrap_or_default();
-        let (key_env, needs_key) = match &table.api_key_env {
-            Some(name) if name.as_ref().is_empty() => (Vec::new(), false),
-            Some(name) => (vec![self.variable(name, &catalog_keys)?], true),
-            None => {
-                let needs_key = !catalog_keys.is_empty() && wire != Wire::Bedrock && !is_local(catalog_url.as_deref());
-                (catalog_keys, needs_key)
-            }
-        };
-        Ok(Provider {
-            id: id.to_owned(),
-            name: table.name.clone().or(entry.map(|entry| entry.name.clone())).unwrap_or_else(|| id.to_owned()),
-            catalog_id: entry.map(|entry| entry.id.clone()),
-            wire,
-            base_url: table.base_url.as_ref().map(|url| self.url(url)).transpose()?.or(catalog_url),
-            key_env,
-            needs_key,
-            first_token_timeout: table
-                .first_token_timeout_ms
-                .map_or(FIRST_TOKEN_TIMEOUT, |millis| Duration::from_millis(millis.get().into())),
-            models: IndexMap::new(),
-        })
+#[derive(Clone)]
+pub(crate) struct Connection {
+    pub wire: Wire,
+    pub cloud: Option<Cloud>,
+    /// Up to and including the version, such as `https://api.anthropic.com/v1`. Vertex's goes on to the model's
+    /// publisher. Bedrock alone may have none, and then uses its regional endpoint.
+    pub base_url: Option<Url>,
+    /// Bedrock's, if it is not the function's own.
+    pub aws_region: Option<String>,
+    /// Without one, Bedrock signs with the function's role.
+    pub credential: Credential,
+    /// Tells whether the key has changed, without storing it.
+    pub key_print: String,
+    pub headers: HeaderMap,
+    secrets: Vec<SecretString>,
+}
+
+/// Why a provider cannot be called. It names variables, and never quotes one.
+#[derive(Debug, thiserror::Error)]
+pub(super) enum NotSetUp {
+    #[error("its key is missing: set {0}")]
+    Key(String),
+    #[error("its URL is wrong: {0}")]
+    Url(url::ParseError),
+    #[error("its URL needs a variable: set {0}")]
+    UrlVariable(String),
+    #[error("{0} does not make a URL: {1}")]
+    WrongUrlVariable(String, url::ParseError),
+    #[error("a header of its needs a variable: set {0}")]
+    HeaderVariable(String),
+    #[error("its credential is incomplete: set {0}")]
+    CredentialVariable(String),
+    #[error("its project is unknown: set GOOGLE_VERTEX_PROJECT, or `project` in the config")]
+    Project,
+    #[error("the file that {0} names cannot be read: {1}")]
+    File(String, std::io::ErrorKind),
+    #[error("{0} {1}")]
+    Wrong(String, &'static str),
+}
+
+impl Connections {
+    pub(crate) fn new(config: &Config, vars: &Vars) -> Self {
+        let connect = |provider| Connection::new(provider, vars).map_err(|reason| reason.to_string());
+        Self(config.providers.iter().map(|(id, provider)| (id.clone(), connect(provider))).collect())
     }
 
-    pub(super) fn link_settings(
-        &self,
-        provider: &Provider,
-        table: &ProviderTable,
-    ) -> Result<LinkSettings, ConfigError> {
-        let is_vertex = Cloud::of(provider.catalog_id.as_deref()) == Some(Cloud::Vertex);
-        let region = self.links.default_location.clone().filter(|_| is_vertex);
-        let mut settings = LinkSettings { region, ..LinkSettings::default() };
-        for (name, value) in &table.headers {
-            let header = Header::parse(name.as_ref(), value).map_err(|error| self.fault(name, error.to_string()))?;
-            if settings.headers.iter().any(|earlier| earlier.name == header.name) {
-                return Err(self.fault(name, "`headers` has this name already; capitals make no difference"));
-            }
-            settings.headers.push(header);
-        }
-        if let Some(region) = &table.region {
-            let (is_right, expected) = match provider.wire {
-                Wire::Bedrock => (place::is_aws_region(region.as_ref()), "is an AWS region, such as eu-west-1"),
-                _ if is_vertex => (place::is_location(region.as_ref()), "is a location, such as global or us-east5"),
-                _ => (false, "is only for Bedrock and Vertex; other providers have their region in `base_url`"),
-            };
-            if !is_right {
-                return Err(self.fault(region, format!("`region` {expected}")));
-            }
-            settings.region = Some(region.as_ref().clone());
-        }
-        if let Some(project) = &table.project {
-            if !is_vertex || project.as_ref().is_empty() {
-                return Err(self.fault(project, "`project` is the id of a Google Cloud project, and only for Vertex"));
-            }
-            settings.project = Some(project.as_ref().clone());
-        }
-        Ok(settings)
+    /// The error says what to set.
+    pub(crate) fn of(&self, provider: &Provider) -> Result<&Connection, &str> {
+        let connection = self.0.get(&provider.id).ok_or("it is not configured")?;
+        connection.as_ref().map_err(String::as_str)
     }
 
-    fn variable(&self, name: &Spanned<String>, catalog_keys: &[String]) -> Result<String, ConfigError> {
-        let text = name.as_ref().trim().to_owned();
-        if !text.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_') {
-            return Err(
-                self.fault(name, "`api_key_env` is the name of a variable, such as MY_API_KEY, never the key itself")
-            );
-        }
-        if OWN_VARIABLES.iter().any(|own| text.starts_with(own)) && !catalog_keys.contains(&text) {
-            return Err(self.fault(name, format!("`api_key_env` may not begin with {}", OWN_VARIABLES.join(", "))));
-        }
-        Ok(text)
+    pub(crate) fn key_print(&self, provider: &Provider) -> &str {
+        self.of(provider).map_or("", |connection| &connection.key_print)
     }
 
-    fn url(&self, text: &Spanned<String>) -> Result<String, ConfigError> {
-        if text.as_ref().contains("${") {
-            return Err(self.fault(text, "only the catalog's URLs expand variables; write the URL out"));
-        }
-        let Some(url) = net::web_url(text.as_ref()).filter(|url| url.username().is_empty() && url.password().is_none())
-        else {
-            let expected = "`base_url` is an http or https URL with no credentials, such as http://127.0.0.1:8080/v1";
-            return Err(self.fault(text, expected));
-        };
-        if ["/chat/completions", "/responses", "/messages"]
-            .iter()
-            .any(|end| url.path().trim_end_matches('/').ends_with(end))
-        {
-            return Err(self.fault(text, "`base_url` ends at the version, such as /v1; waypost adds the rest"));
-        }
-        Ok(url.into())
-    }
-
-    /// Keeps whoever can store a config from reading keys by pointing them at a server of their own.
-    pub(super) fn may_send_credential(&self, provider: &Provider, entry: Option<&Entry>) -> bool {
-        let Some(trusted) = self.trusted else {
-            return true;
-        };
-        let deployed = trusted.config.providers.values().map(|other| (&other.base_url, &other.key_env, other.wire));
-        let pairs = deployed.chain(entry.map(|entry| (&entry.base_url, &entry.key_env, entry.wire)));
-        let here: Vec<_> =
-            pairs.filter(|(url, ..)| same_origin(url.as_deref(), provider.base_url.as_deref())).collect();
-        let is_paired = |name: &String| here.iter().any(|(_, names, _)| names.contains(name));
-        let own_variable = provider.base_url.as_deref().and_then(super::origin_key::variable);
-        let keys_may_go = provider.key_env.iter().all(|name| is_paired(name) || own_variable.as_ref() == Some(name));
-        let signs_elsewhere = provider.wire == Wire::Bedrock && provider.base_url.is_some();
-        keys_may_go && (!signs_elsewhere || here.iter().any(|(.., wire)| *wire == Wire::Bedrock))
-    }
-
-    /// A secret must also keep its header, since a server may repeat or record the others.
-    pub(super) fn may_send_headers(&self, provider: &Provider, headers: &[Header]) -> bool {
-        let Some(trusted) = self.trusted else {
-            return true;
-        };
-        let deployed = trusted.config.providers.values();
-        let here = deployed.filter(|other| same_origin(other.base_url.as_deref(), provider.base_url.as_deref()));
-        let allowed: Vec<_> = here.flat_map(|other| trusted.links.headers(other)).collect();
-        headers.iter().filter(|header| header.is_secret()).all(|header| allowed.contains(&header))
+    /// What to set before `provider` can be called.
+    pub(crate) fn missing(&self, provider: &Provider) -> Option<String> {
+        self.0.get(&provider.id)?.as_ref().err().cloned()
     }
 }
 
-fn same_origin(a: Option<&str>, b: Option<&str>) -> bool {
-    let origin = |url: Option<&str>| Some(Url::parse(url?).ok()?.origin());
-    a == b || origin(a).is_some_and(|a| Some(a) == origin(b))
+impl Connection {
+    pub(super) fn new(provider: &Provider, vars: &Vars) -> Result<Self, NotSetUp> {
+        let key = provider.key_env.iter().find_map(|name| vars.secret(name));
+        if provider.needs_key && key.is_none() {
+            return Err(NotSetUp::Key(provider.key_env.join(" or ")));
+        }
+        let mut connection = Self {
+            wire: provider.wire,
+            cloud: provider.cloud(),
+            base_url: provider.base_url.as_deref().map(|template| expand(template, vars)).transpose()?,
+            aws_region: None,
+            key_print: hash::fingerprint(key.as_ref().map_or("", ExposeSecret::expose_secret)),
+            headers: HeaderMap::new(),
+            secrets: Vec::from_iter(key.clone()),
+            credential: key.map_or(Credential::None, Credential::Key),
+        };
+        for header in &provider.headers {
+            connection.headers.insert(header.name.clone(), header.value(vars, &mut connection.secrets)?);
+        }
+        if let Some(cloud) = connection.cloud {
+            connection.credential = Credential::of_cloud(cloud, &provider.key_env, vars)?;
+        }
+        match (connection.cloud, &connection.base_url) {
+            (Some(Cloud::Vertex), Some(url)) => {
+                connection.base_url = Some(place::vertex_url(url, provider, &connection.credential, vars)?);
+            }
+            _ => connection.aws_region.clone_from(&provider.region),
+        }
+        Ok(connection)
+    }
+
+    pub(crate) fn add_secret(&mut self, secret: SecretString) {
+        self.secrets.push(secret);
+    }
+
+    /// `message` without the key, and without any header's secret.
+    pub(crate) fn redact(&self, message: &str) -> String {
+        let mut secrets: Vec<&str> = self.secrets.iter().map(ExposeSecret::expose_secret).collect();
+        // One secret may hold another, and must not be left in part.
+        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        secrets.retain(|secret| !secret.is_empty());
+        secrets.into_iter().fold(message.to_owned(), |text, secret| text.replace(secret, "[key]"))
+    }
+}
+
+/// Fills in the `${VARIABLE}` of a catalog's URL.
+fn expand(template: &str, vars: &Vars) -> Result<Url, NotSetUp> {
+    let Some((before, (name, after))) =
+        template.split_once("${").and_then(|(before, rest)| Some((before, rest.split_once('}')?)))
+    else {
+        return template.parse().map_err(NotSetUp::Url);
+    };
+    let value = vars.get(name).ok_or_else(|| NotSetUp::UrlVariable(name.into()))?;
+    format!("{before}{value}{after}").parse().map_err(|error| NotSetUp::WrongUrlVariable(name.into(), error))
 }

@@ -7,7 +7,7 @@ use secrecy::SecretString;
 use serde::{Deserialize, Deserializer};
 use url::Url;
 
-use super::link::NotSetUp;
+use super::connection::NotSetUp;
 use crate::catalog::Cloud;
 use crate::net;
 use crate::vars::Vars;

@@ -5,13 +5,14 @@ use jiff::civil::Date;
 use serde::{Deserialize, Deserializer, de};
 use toml::Spanned;
 
+use super::Strategy;
 use crate::catalog::{Cloud, Entry, Model, Price, Rates, Tier};
 use crate::llm::Wire;
 use crate::money::Usd;
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct Document {
+pub(crate) struct Document {
     pub providers: IndexMap<Spanned<String>, ProviderTable>,
     pub combos: IndexMap<Spanned<String>, ComboTable>,
     pub push: PushTable,
@@ -19,7 +20,7 @@ pub struct Document {
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct ProviderTable {
+pub(crate) struct ProviderTable {
     pub catalog: Option<Spanned<String>>,
     pub name: Option<String>,
     pub wire: Option<WireName>,
@@ -36,7 +37,7 @@ pub struct ProviderTable {
 /// The released [`Wire`] cannot gain a variant, so `responses` is OpenAI's wire with a quirk.
 #[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum WireName {
+pub(crate) enum WireName {
     OpenAi,
     Responses,
     Anthropic,
@@ -46,7 +47,7 @@ pub enum WireName {
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct ModelTable {
+pub(crate) struct ModelTable {
     pub context: Option<std::num::NonZeroU64>,
     max_output: Option<std::num::NonZeroU64>,
     deployment: Option<String>,
@@ -67,7 +68,7 @@ pub struct ModelTable {
 /// Dollars per million tokens.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct PriceTable {
+pub(crate) struct PriceTable {
     input: Usd,
     /// Only an embedding model may go without.
     output: Option<Usd>,
@@ -84,35 +85,22 @@ pub struct PriceTable {
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct ComboTable {
-    pub strategy: Option<StrategyName>,
+pub(crate) struct ComboTable {
+    strategy: Option<Strategy>,
     pub targets: Vec<Spanned<String>>,
     pub weights: Option<Spanned<Vec<u32>>>,
     pub quality: Option<Spanned<f64>>,
     pub strong_share: Option<Spanned<f64>>,
 }
 
-/// The released [`Strategy`](super::Strategy) cannot gain a variant, so `cascade` goes in a combo's tuning.
-#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum StrategyName {
-    Priority,
-    Weighted,
-    RoundRobin,
-    Cheapest,
-    Fastest,
-    Auto,
-    Cascade,
-}
-
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub struct PushTable {
+pub(crate) struct PushTable {
     pub allow_hosts: Vec<Spanned<String>>,
 }
 
 impl ProviderTable {
-    pub fn wire(&self) -> Option<Wire> {
+    pub(crate) fn wire(&self) -> Option<Wire> {
         Some(match self.wire? {
             WireName::OpenAi | WireName::Responses => Wire::OpenAi,
             WireName::Anthropic => Wire::Anthropic,
@@ -122,14 +110,14 @@ impl ProviderTable {
     }
 
     /// Configs were written before the clouds were in the catalog, and may describe a provider of their own as `azure`.
-    pub fn only_shares_a_name_with(&self, entry: &Entry) -> bool {
+    pub(crate) fn only_shares_a_name_with(&self, entry: &Entry) -> bool {
         let states_a_wire = self.wire.is_some_and(|wire| wire != WireName::Responses);
         let is_whole = states_a_wire && self.base_url.is_some() && self.catalog.is_none();
         is_whole && Cloud::of(Some(&entry.id)).is_some()
     }
 
     /// The quirks that follow from `wire`.
-    pub fn implied_quirks(&self) -> toml::Table {
+    pub(crate) fn implied_quirks(&self) -> toml::Table {
         let mut quirks = toml::Table::new();
         if self.wire == Some(WireName::Responses) {
             quirks.insert("api".into(), "responses".into());
@@ -139,9 +127,17 @@ impl ProviderTable {
     }
 }
 
+impl ComboTable {
+    /// A dial alone implies `auto`.
+    pub(crate) fn strategy(&self) -> Strategy {
+        let has_dial = self.quality.is_some() || self.strong_share.is_some();
+        self.strategy.unwrap_or(if has_dial { Strategy::Auto } else { Strategy::Priority })
+    }
+}
+
 impl ModelTable {
     /// The quirks that follow from what this table says outright, whatever the catalog's rules would guess.
-    pub fn implied_quirks(&self) -> toml::Table {
+    pub(crate) fn implied_quirks(&self) -> toml::Table {
         let implied = [
             ("pdf", self.vision.map(toml::Value::from)),
             ("temperature", self.temperature.map(toml::Value::from)),
@@ -151,7 +147,7 @@ impl ModelTable {
     }
 
     /// `known`, with what this table says laid over it.
-    pub fn over(&self, known: &Model) -> Model {
+    pub(crate) fn over(&self, known: &Model) -> Model {
         let price = match (&self.price, self.free) {
             (Some(price), _) => Some(price.per_token()),
             (None, Some(true)) => Some(Price::default()),
@@ -174,7 +170,7 @@ impl ModelTable {
 }
 
 impl PriceTable {
-    pub fn lacks_output(&self) -> bool {
+    pub(crate) fn lacks_output(&self) -> bool {
         self.output.is_none() || self.tiers.iter().any(Self::lacks_output)
     }
 

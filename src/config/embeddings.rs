@@ -1,5 +1,4 @@
-//! The models that make embeddings. They form a [`Config`] of their own, whose providers have the same ids as those
-//! for chat, so that names, combos and health work alike and yet no chat can be routed to one.
+//! Which of a provider's models make embeddings. They are kept apart, so that no chat can be routed to one.
 
 use std::sync::Arc;
 
@@ -8,7 +7,7 @@ use indexmap::IndexMap;
 use super::document::ModelTable;
 use super::{Config, Provider, Target};
 use crate::catalog::{self, Model};
-use crate::llm::Wire;
+use crate::llm::{Operation, Wire};
 
 /// One provider's models, while its config is being read.
 pub(super) struct EmbeddingDraft {
@@ -18,7 +17,7 @@ pub(super) struct EmbeddingDraft {
 }
 
 impl EmbeddingDraft {
-    pub fn new(provider: &Provider, self_hosted: bool) -> Self {
+    pub(crate) fn new(provider: &Provider, self_hosted: bool) -> Self {
         let listed = provider.catalog_id.as_deref().map(catalog::embedding_models).unwrap_or_default();
         let mut models: IndexMap<_, _> = listed.into_iter().map(|(name, model)| (name, Arc::new(model))).collect();
         if self_hosted {
@@ -29,7 +28,7 @@ impl EmbeddingDraft {
 
     /// Takes in a model that the config names, if it may make embeddings, and returns whether that is all it does.
     /// `as_chat` is what the model would be for chat, if it can be that at all.
-    pub fn add(&mut self, provider: &Provider, name: &str, table: &ModelTable, as_chat: Option<&Model>) -> bool {
+    pub(crate) fn add(&mut self, provider: &Provider, name: &str, table: &ModelTable, as_chat: Option<&Model>) -> bool {
         let known = self.models.get(name).cloned();
         let is_known_for_chat = provider.models.contains_key(name);
         let is_implied = !is_known_for_chat && (known.is_some() || is_named_for_embeddings(name));
@@ -50,30 +49,26 @@ impl EmbeddingDraft {
         is_only_use
     }
 
-    pub fn names(&self) -> impl Iterator<Item = &String> {
+    pub(crate) fn names(&self) -> impl Iterator<Item = &String> {
         self.models.keys()
     }
 
-    /// `provider` with these models in place of its own. Anthropic's API has no embeddings.
-    pub fn into_provider(self, provider: &Provider) -> Option<Provider> {
-        let can_embed = provider.wire != Wire::Anthropic && !self.models.is_empty();
-        can_embed.then(|| Provider {
-            id: provider.id.clone(),
-            name: provider.name.clone(),
-            catalog_id: provider.catalog_id.clone(),
-            base_url: provider.base_url.clone(),
-            key_env: provider.key_env.clone(),
-            models: self.models,
-            ..*provider
-        })
+    /// Anthropic's API has no embeddings.
+    pub(crate) fn into_models(self, wire: Wire) -> IndexMap<String, Arc<Model>> {
+        if wire == Wire::Anthropic { IndexMap::new() } else { self.models }
     }
 }
 
-/// The targets of `embeddings` that are for nothing else.
-pub(crate) fn embedding_targets(embeddings: &Config, chat: &Config) -> Vec<Target> {
-    let providers = embeddings.providers.values();
-    let targets = providers.flat_map(|provider| provider.models.keys().filter_map(|model| provider.target(model)));
-    targets.filter(|target| chat.target(&target.name).is_none()).collect()
+impl Config {
+    /// The targets that make embeddings and cannot chat.
+    pub(crate) fn embedding_targets(&self) -> Vec<Target> {
+        let mut targets = Vec::new();
+        for provider in self.providers.values() {
+            let models = provider.embedding_models.keys().filter(|model| !provider.models.contains_key(*model));
+            targets.extend(models.filter_map(|model| provider.target(Operation::Embeddings, model)));
+        }
+        targets
+    }
 }
 
 fn is_named_for_embeddings(name: &str) -> bool {
@@ -83,15 +78,16 @@ fn is_named_for_embeddings(name: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use crate::config::{Deployed, Resolved};
+    use crate::config::{Config, Deployed};
+    use crate::llm::Operation;
     use crate::vars::Vars;
 
     const OWN: &str = "[providers.p]\nwire = 'openai'\nbase_url = 'http://127.0.0.1:9'\n";
 
-    fn resolve(text: &str, named: &[&str]) -> Result<Resolved, String> {
+    fn resolve(text: &str, named: &[&str]) -> Result<Config, String> {
         let deployed =
             Deployed { text: text.into(), named: named.iter().map(|&name| name.into()).collect(), path: None };
-        Resolved::deployed(&deployed, &Vars::default()).map_err(|error| error.to_string())
+        Config::deployed(&deployed, &Vars::default()).map_err(|error| error.to_string())
     }
 
     #[test]
@@ -113,8 +109,9 @@ mod tests {
             (own("embedded-c = {}"), "", "p/embedded-c", (true, true)),
             (own("embed.embedding = false"), "", "p/embed", (true, false)),
         ] {
-            let resolved = resolve(&text, &Vec::from_iter(Some(named).filter(|name| !name.is_empty()))).unwrap();
-            let found = (resolved.config.target(target).is_some(), resolved.embeddings.target(target).is_some());
+            let config = resolve(&text, &Vec::from_iter(Some(named).filter(|name| !name.is_empty()))).unwrap();
+            let serves = |operation| config.target(operation, target).is_some();
+            let found = (serves(Operation::Chat), serves(Operation::Embeddings));
             assert_eq!(found, uses, "{text}{named}");
         }
     }

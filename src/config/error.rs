@@ -5,7 +5,7 @@ use std::fmt;
 use crate::json;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub struct ConfigError {
+pub(crate) struct ConfigError {
     file: Option<String>,
     pub line: Option<usize>,
     pub message: String,
@@ -53,7 +53,7 @@ impl fmt::Display for ConfigError {
 }
 
 /// Ends a sentence about the unknown name `wrong`: with the nearest of `names`, or else with all of a few.
-pub fn hint(wrong: &str, names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+pub(crate) fn hint(wrong: &str, names: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     let (wrong, names): (_, Vec<_>) = (json::excerpt(&wrong.to_lowercase(), 100), names.into_iter().collect());
     let scored = names.iter().map(|name| (name.as_ref().to_lowercase(), name.as_ref()));
     let scored = scored.map(|(lower, name)| (strsim::normalized_damerau_levenshtein(&wrong, &lower), lower, name));

@@ -3,8 +3,8 @@
 use http::{HeaderName, HeaderValue};
 use secrecy::SecretString;
 
-use super::connection::OWN_VARIABLES;
-use super::link::NotSetUp;
+use super::connection::NotSetUp;
+use super::provider_table::OWN_VARIABLES;
 use crate::vars::Vars;
 
 /// These say where a request goes, or how its bytes and its reply's are framed.
@@ -49,7 +49,7 @@ pub(super) enum BadHeader {
 }
 
 impl Header {
-    pub fn parse(name: &str, value: &str) -> Result<Self, BadHeader> {
+    pub(crate) fn parse(name: &str, value: &str) -> Result<Self, BadHeader> {
         let name = HeaderName::try_from(name).map_err(|_| BadHeader::Name)?;
         if RESERVED.contains(&name.as_str()) {
             return Err(BadHeader::Reserved(name));
@@ -69,12 +69,12 @@ impl Header {
         Ok(Self { name, pieces })
     }
 
-    pub fn is_secret(&self) -> bool {
+    pub(crate) fn is_secret(&self) -> bool {
         self.pieces.iter().any(|piece| matches!(piece, Piece::Variable(_)))
     }
 
     /// The value to send. What it takes from `vars` is added to `secrets`.
-    pub fn value(&self, vars: &Vars, secrets: &mut Vec<SecretString>) -> Result<HeaderValue, NotSetUp> {
+    pub(crate) fn value(&self, vars: &Vars, secrets: &mut Vec<SecretString>) -> Result<HeaderValue, NotSetUp> {
         let mut whole = String::new();
         for piece in &self.pieces {
             match piece {

@@ -7,7 +7,7 @@ use crate::{hash, net};
 
 const DIGEST_DIGITS: usize = 32;
 
-pub fn variable(base_url: &str) -> Option<String> {
+pub(crate) fn variable(base_url: &str) -> Option<String> {
     let origin = net::web_url(base_url)?.origin().ascii_serialization();
     Some(format!("KEY_FOR_ORIGIN_{}", hash::sha256(&origin)[..DIGEST_DIGITS].to_uppercase()))
 }

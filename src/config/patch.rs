@@ -7,7 +7,7 @@ use toml_edit::{DocumentMut, InlineTable, Item, Table, TableLike};
 const COLLECTIONS: [&str; 3] = ["providers", "combos", "models"];
 
 #[derive(Debug, thiserror::Error)]
-pub enum PatchError {
+pub(crate) enum PatchError {
     /// The parser's words are left out, as they quote a line, which might hold a pasted key.
     #[error("The stored config is not TOML; replace it as a whole")]
     NotToml,
@@ -24,7 +24,7 @@ enum Holds {
     InlineValues,
 }
 
-pub fn apply(text: &str, changes: &Map<String, Value>) -> Result<String, PatchError> {
+pub(crate) fn apply(text: &str, changes: &Map<String, Value>) -> Result<String, PatchError> {
     let mut document: DocumentMut = text.parse().map_err(|_| PatchError::NotToml)?;
     merge(document.as_table_mut(), Holds::Sections, changes)?;
     Ok(document.to_string().trim_start().to_owned())

@@ -2,8 +2,8 @@
 
 use url::Url;
 
-use super::link::{LinkSettings, NotSetUp};
-use super::{Credential, Link};
+use super::connection::NotSetUp;
+use super::{Credential, Provider};
 use crate::catalog::{self, Cloud, Entry};
 use crate::llm::Wire;
 use crate::net::joined;
@@ -35,8 +35,8 @@ pub(super) fn default_location(vars: &Vars) -> Option<String> {
 }
 
 /// Raises the catalog's prices to those of the provider's location.
-pub(super) fn price_locally(entry: &mut Entry, settings: &LinkSettings) {
-    let is_regional = settings.region.as_deref().is_some_and(|region| region != GLOBAL);
+pub(super) fn price_locally(entry: &mut Entry, provider: &Provider) {
+    let is_regional = provider.region.as_deref().is_some_and(|region| region != GLOBAL);
     if !is_regional || Cloud::of(Some(&entry.id)) != Some(Cloud::Vertex) {
         return;
     }
@@ -48,8 +48,13 @@ pub(super) fn price_locally(entry: &mut Entry, settings: &LinkSettings) {
 }
 
 /// `base_url`, moved to the location's host if it is Google's own, and continued to the publisher of the models.
-pub(super) fn vertex_url(base_url: &Url, link: &Link, settings: &LinkSettings, vars: &Vars) -> Result<Url, NotSetUp> {
-    let location = settings.region.as_deref().unwrap_or(GLOBAL);
+pub(super) fn vertex_url(
+    base_url: &Url,
+    provider: &Provider,
+    credential: &Credential,
+    vars: &Vars,
+) -> Result<Url, NotSetUp> {
+    let location = provider.region.as_deref().unwrap_or(GLOBAL);
     let wrong_location =
         || NotSetUp::Wrong(LOCATION_VARIABLES.join(" or "), "is not a location, such as global or us-east5");
     if !is_location(location) {
@@ -60,13 +65,13 @@ pub(super) fn vertex_url(base_url: &Url, link: &Link, settings: &LinkSettings, v
         url.set_host(Some(&vertex_host(location))).map_err(|_| wrong_location())?;
     }
     let of_variable = PROJECT_VARIABLES.into_iter().find_map(|name| vars.get(name));
-    match settings.project.as_deref().or(of_variable).or(link.credential.project()) {
+    match provider.project.as_deref().or(of_variable).or(credential.project()) {
         Some(project) => url = joined(url, ["projects", project, "locations", location]),
         // An API key belongs to one project, which Google then finds by itself.
-        None if matches!(link.credential, Credential::Key(_)) => {}
+        None if matches!(credential, Credential::Key(_)) => {}
         None => return Err(NotSetUp::Project),
     }
-    let publisher = if link.wire == Wire::Anthropic { "anthropic" } else { "google" };
+    let publisher = if provider.wire == Wire::Anthropic { "anthropic" } else { "google" };
     Ok(joined(url, ["publishers", publisher]))
 }
 
@@ -81,7 +86,7 @@ fn vertex_host(location: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::config::{Deployed, Resolved};
+    use crate::config::{Config, Connection, Deployed};
 
     #[test]
     fn only_a_regions_name_passes_for_one() {
@@ -102,10 +107,10 @@ mod tests {
             ("us-east5", "us-east5-aiplatform.googleapis.com"),
         ] {
             let text = format!("providers.vertex.region = '{region}'");
-            let resolved = Resolved::deployed(&Deployed { text, ..Deployed::default() }, &vars).unwrap();
-            let link = resolved.links.link(&resolved.config.providers["vertex"], &vars).unwrap();
+            let config = Config::deployed(&Deployed { text, ..Deployed::default() }, &vars).unwrap();
+            let connection = Connection::new(&config.providers["vertex"], &vars).unwrap();
             let expected = format!("https://{host}/v1/projects/p/locations/{region}/publishers/google");
-            assert_eq!(link.base_url.unwrap().as_str(), expected);
+            assert_eq!(connection.base_url.unwrap().as_str(), expected);
         }
     }
 }

@@ -1,20 +1,23 @@
-//! A configured provider, and how it is reached with the variables that are set now.
+//! A configured provider, with its models and all that the config says of calling it.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use indexmap::IndexMap;
-use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
-use super::{Endpoint, Target};
-use crate::catalog::Model;
-use crate::llm::Wire;
+use super::Target;
+use super::headers::Header;
+use super::quirks::ProviderQuirks;
+use crate::catalog::{Cloud, Model};
+use crate::llm::{Operation, Wire};
 use crate::net;
 use crate::vars::Vars;
 
-#[derive(Clone, Debug)]
-pub struct Provider {
+const FIRST_TOKEN_TIMEOUT: Duration = Duration::from_secs(60);
+
+#[derive(Debug)]
+pub(crate) struct Provider {
     pub id: String,
     pub name: String,
     pub catalog_id: Option<String>,
@@ -24,56 +27,38 @@ pub struct Provider {
     /// The variables that may hold its key; the first that is set counts.
     pub key_env: Vec<String>,
     pub needs_key: bool,
-    pub first_token_timeout: Duration,
-    /// The catalog's models, with the config's laid over them.
+    /// The config's `first_token_timeout_ms`.
+    pub stated_timeout: Option<Duration>,
+    /// The catalog's models for chat, with the config's laid over them.
     pub models: IndexMap<String, Arc<Model>>,
+    pub embedding_models: IndexMap<String, Arc<Model>>,
+    pub(super) headers: Vec<Header>,
+    pub(super) region: Option<String>,
+    pub(super) project: Option<String>,
+    pub(super) quirks: ProviderQuirks,
 }
 
 impl Provider {
-    pub fn target(self: &Arc<Self>, model: &str) -> Option<Target> {
-        let spec = self.models.get(model)?.clone();
+    pub(crate) fn target(self: &Arc<Self>, operation: Operation, model: &str) -> Option<Target> {
+        let models = match operation {
+            Operation::Chat => &self.models,
+            Operation::Embeddings => &self.embedding_models,
+        };
+        let spec = models.get(model)?.clone();
         Some(Target { name: format!("{}/{model}", self.id).into(), provider: self.clone(), spec })
     }
 
-    pub fn key(&self, vars: &Vars) -> Option<SecretString> {
-        self.key_env.iter().find_map(|name| vars.secret(name))
+    pub(crate) fn has_key(&self, vars: &Vars) -> bool {
+        self.key_env.iter().any(|name| vars.get(name).is_some())
     }
 
-    /// Tells whether the key has changed, without storing it.
-    pub fn key_print(&self, vars: &Vars) -> String {
-        let key = self.key(vars).unwrap_or_default();
-        crate::hash::fingerprint(key.expose_secret())
+    pub(crate) fn first_token_timeout(&self) -> Duration {
+        self.stated_timeout.unwrap_or(FIRST_TOKEN_TIMEOUT)
     }
 
-    /// Whether it can be called. The error says what to set.
-    pub fn check(&self, vars: &Vars) -> Result<(), String> {
-        if self.needs_key && self.key_env.iter().all(|name| vars.get(name).is_none()) {
-            return Err(format!("its key is missing: set {}", self.key_env.join(" or ")));
-        }
-        let template = self.base_url.as_deref().filter(|url| url.contains('$'));
-        template.map_or(Ok(()), |template| expand(template, vars).map(drop))
+    pub(super) fn cloud(&self) -> Option<Cloud> {
+        Cloud::of(self.catalog_id.as_deref())
     }
-
-    pub fn endpoint(&self, vars: &Vars) -> Result<Endpoint, String> {
-        self.check(vars)?;
-        Ok(Endpoint {
-            wire: self.wire,
-            base_url: self.base_url.as_deref().map(|template| expand(template, vars)).transpose()?,
-            key: self.key(vars),
-            catalog_id: self.catalog_id.clone(),
-            first_token_timeout: self.first_token_timeout,
-        })
-    }
-}
-
-fn expand(template: &str, vars: &Vars) -> Result<Url, String> {
-    let Some((before, (name, after))) =
-        template.split_once("${").and_then(|(before, rest)| Some((before, rest.split_once('}')?)))
-    else {
-        return template.parse().map_err(|error| format!("its URL is wrong: {error}"));
-    };
-    let value = vars.get(name).ok_or_else(|| format!("its URL needs a variable: set {name}"))?;
-    format!("{before}{value}{after}").parse().map_err(|error| format!("{name} does not make a URL: {error}"))
 }
 
 /// Whether a catalog's provider is a program on this machine, which asks for no key unless told to.

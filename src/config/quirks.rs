@@ -10,43 +10,37 @@ use crate::cache::lock;
 use crate::catalog::{Quirks, Subject};
 use crate::llm::Wire;
 
-/// It stands beside [`Config`](super::Config), whose released fields cannot grow.
 #[derive(Debug, Default)]
-pub(crate) struct QuirkBook {
-    /// The config's `quirks` tables, under a provider's id or a target's name.
-    pub(super) overrides: HashMap<String, Table>,
-    /// The providers whose `first_token_timeout_ms` the config sets.
-    pub(super) timed_providers: Vec<String>,
-    /// Filled as targets are asked about, since the catalog has thousands.
+pub(super) struct ProviderQuirks {
+    /// The config's `quirks` table for all of the provider's models.
+    pub of_provider: Table,
+    pub by_model: HashMap<String, Table>,
+    /// By target. It is filled as targets are asked about, since the catalog has thousands.
     known: Mutex<HashMap<Arc<str>, Arc<Quirks>>>,
 }
 
-impl QuirkBook {
-    pub fn of(&self, target: &Target) -> Arc<Quirks> {
-        let mut known = lock(&self.known);
-        known.entry(target.name.clone()).or_insert_with(|| Arc::new(self.work_out(target))).clone()
+impl Target {
+    pub(crate) fn quirks(&self) -> Arc<Quirks> {
+        let mut known = lock(&self.provider.quirks.known);
+        known.entry(self.name.clone()).or_insert_with(|| Arc::new(self.stated_quirks())).clone()
     }
 
-    /// Changes what this instance knows of a target, until the config changes.
-    pub fn learn(&self, target: &Target, change: impl FnOnce(&mut Quirks)) {
-        let mut known = lock(&self.known);
-        let quirks = known.entry(target.name.clone()).or_insert_with(|| Arc::new(self.work_out(target)));
+    /// Changes what this instance knows of the target, until the config changes.
+    pub(crate) fn learn_quirk(&self, change: impl FnOnce(&mut Quirks)) {
+        let mut known = lock(&self.provider.quirks.known);
+        let quirks = known.entry(self.name.clone()).or_insert_with(|| Arc::new(self.stated_quirks()));
         change(Arc::make_mut(quirks));
     }
 
-    pub fn has_own_timeout(&self, target: &Target) -> bool {
-        self.timed_providers.contains(&target.provider.id)
-    }
-
-    fn work_out(&self, target: &Target) -> Quirks {
-        let Target { provider, spec, name } = target;
+    fn stated_quirks(&self) -> Quirks {
+        let Self { provider, spec, .. } = self;
         let subject = Subject {
             wire: provider.wire,
             catalog_id: provider.catalog_id.as_deref(),
-            model: target.model(),
+            model: self.model(),
             reasons: spec.reasoning,
         };
-        let overrides = [self.overrides.get(&provider.id), self.overrides.get(&**name)];
+        let overrides = [Some(&provider.quirks.of_provider), provider.quirks.by_model.get(self.model())];
         let mut quirks = Quirks::of(subject, overrides.into_iter().flatten());
         let prices_cache = spec.price.as_ref().is_some_and(|price| price.base.cache_read.is_some());
         quirks.cache_marks.get_or_insert(provider.wire == Wire::Bedrock && prices_cache);

@@ -8,10 +8,11 @@ use toml::Spanned;
 
 use super::document::{Document, ModelTable, PriceTable, ProviderTable};
 use super::embeddings::EmbeddingDraft;
-use super::{Config, ConfigError, LinkBook, Provider, QuirkBook, Resolved, Tunings, hint, place};
+use super::quirks::ProviderQuirks;
+use super::{Config, ConfigError, Provider, hint, place};
 use crate::catalog::{self, Model, Quirks};
 use crate::json;
-use crate::llm::Wire;
+use crate::llm::{Operation, Wire};
 
 /// A provider whose pool is still being gathered.
 struct Draft {
@@ -26,21 +27,20 @@ struct Draft {
 pub(super) struct Resolver<'a> {
     text: &'a str,
     /// The deployed config, when the document is a stored one.
-    pub trusted: Option<&'a Resolved>,
+    pub trusted: Option<&'a Config>,
     drafts: IndexMap<String, Draft>,
-    quirks: QuirkBook,
-    pub links: LinkBook,
+    pub default_location: Option<String>,
 }
 
 pub(super) fn resolve(
     text: &str,
     named: &[String],
-    trusted: Option<&Resolved>,
+    trusted: Option<&Config>,
     default_location: Option<String>,
-) -> Result<Resolved, ConfigError> {
+) -> Result<Config, ConfigError> {
     let document: Document = toml::from_str(text).map_err(|error| ConfigError::of_toml(text, &error))?;
-    let links = LinkBook { default_location, ..LinkBook::default() };
-    let mut resolver = Resolver { text, trusted, drafts: IndexMap::new(), quirks: QuirkBook::default(), links };
+
+    let mut resolver = Resolver { text, trusted, drafts: IndexMap::new(), default_location };
     for (id, table) in &document.providers {
         resolver.add_provider(id.as_ref(), Some(id.span().start), table)?;
     }
@@ -52,11 +52,9 @@ pub(super) fn resolve(
     for target in document.combos.values().flat_map(|combo| &combo.targets) {
         resolver.add_target(target.as_ref(), Some(target.span().start))?;
     }
-    let (mut config, mut embeddings) = resolver.pools()?;
-    let mut tunings = Tunings::new();
+    let mut config = resolver.pool()?;
     for (name, table) in &document.combos {
-        tunings.insert(name.as_ref().clone(), resolver.tuning(table)?);
-        resolver.add_combo([&mut config, &mut embeddings], name, table)?;
+        resolver.add_combo(&mut config, name, table)?;
     }
     for host in &document.push.allow_hosts {
         let parsed = url::Host::parse(host.as_ref().trim());
@@ -64,13 +62,7 @@ pub(super) fn resolve(
             .map_err(|_| resolver.fault(host, "`allow_hosts` takes host names or addresses, with no scheme or port"))?;
         config.push_hosts.push(parsed.to_string());
     }
-    Ok(Resolved {
-        config: Arc::new(config),
-        embeddings: Arc::new(embeddings),
-        quirks: Arc::new(resolver.quirks),
-        links: Arc::new(resolver.links),
-        tunings: Arc::new(tunings),
-    })
+    Ok(config)
 }
 
 impl Resolver<'_> {
@@ -96,16 +88,15 @@ impl Resolver<'_> {
                 return Err(fault(format!("{} A provider of your own needs `wire` and `base_url`.", unknown())));
             }
         };
-        let mut provider = self.connection(id, table, entry.as_ref())?;
-        let link = self.link_settings(&provider, table)?;
-        if !self.may_send_credential(&provider, entry.as_ref()) || !self.may_send_headers(&provider, &link.headers) {
+        let mut provider = self.provider(id, table, entry.as_ref())?;
+        if !self.may_send_credential(&provider, entry.as_ref()) || !self.may_send_headers(&provider) {
             let message = "a stored config may send a credential only to an origin that the catalog or the deployed config pairs it with";
             return Err(fault(format!("provider `{id}`: {message}")));
         }
         if let Some(entry) = &mut entry {
-            place::price_locally(entry, &link);
+            place::price_locally(entry, &provider);
         }
-        self.links.settings.insert(id.to_owned(), link);
+
         let (models, default_pool, self_hosted) =
             entry.map(|entry| (entry.models, entry.pool, entry.self_hosted)).unwrap_or_default();
         provider.models = models.into_iter().map(|(name, model)| (name, Arc::new(model))).collect();
@@ -117,8 +108,9 @@ impl Resolver<'_> {
         if draft.is_empty() && offset.is_some() {
             draft.pool.clone_from(&draft.default_pool);
         }
+        draft.provider.quirks = self.quirks(table)?;
         self.drafts.insert(id.to_owned(), draft);
-        self.add_quirks(id, table)
+        Ok(())
     }
 
     fn add_model(&self, draft: &mut Draft, name: &Spanned<String>, model: &ModelTable) -> Result<(), ConfigError> {
@@ -148,20 +140,17 @@ impl Resolver<'_> {
         Ok(())
     }
 
-    fn add_quirks(&mut self, id: &str, table: &ProviderTable) -> Result<(), ConfigError> {
-        let mut of_provider = table.implied_quirks();
-        of_provider.extend(self.checked_quirks(table.quirks.as_ref())?);
+    fn quirks(&self, table: &ProviderTable) -> Result<ProviderQuirks, ConfigError> {
+        let mut quirks = ProviderQuirks::default();
+        quirks.of_provider = table.implied_quirks();
+        quirks.of_provider.extend(self.checked_quirks(table.quirks.as_ref())?);
         for (name, model) in &table.models {
             let mut of_model = model.implied_quirks();
-            of_model.retain(|quirk, _| !of_provider.contains_key(quirk));
+            of_model.retain(|quirk, _| !quirks.of_provider.contains_key(quirk));
             of_model.extend(self.checked_quirks(model.quirks.as_ref())?);
-            self.quirks.overrides.insert(format!("{id}/{name}"), of_model);
+            quirks.by_model.insert(name.as_ref().clone(), of_model);
         }
-        self.quirks.overrides.insert(id.to_owned(), of_provider);
-        if table.first_token_timeout_ms.is_some() {
-            self.quirks.timed_providers.push(id.to_owned());
-        }
-        Ok(())
+        Ok(quirks)
     }
 
     fn checked_quirks(&self, table: Option<&Spanned<toml::Table>>) -> Result<toml::Table, ConfigError> {
@@ -220,11 +209,11 @@ impl Resolver<'_> {
         Some(&mut self.drafts[index])
     }
 
-    /// The configs for chat and for embeddings, without their combos.
-    fn pools(&mut self) -> Result<(Config, Config), ConfigError> {
-        let mut embeddings = Config::default();
-        let (mut config, mut seen) = (Config::default(), HashSet::new());
-        for (id, draft) in std::mem::take(&mut self.drafts) {
+    /// The config without its combos.
+    fn pool(&mut self) -> Result<Config, ConfigError> {
+        let mut config = Config { default_location: self.default_location.clone(), ..Config::default() };
+        let mut seen = HashSet::new();
+        for (id, mut draft) in std::mem::take(&mut self.drafts) {
             if draft.is_empty() {
                 let example = draft.provider.models.keys().next().map_or("MODEL", String::as_str);
                 let fix = match draft.offset {
@@ -237,15 +226,13 @@ impl Resolver<'_> {
                     format!("provider `{id}` has no default models; {fix}"),
                 ));
             }
-            if let Some(provider) = draft.embeddings.into_provider(&draft.provider) {
-                embeddings.providers.insert(id.clone(), Arc::new(provider));
-            }
+            draft.provider.embedding_models = draft.embeddings.into_models(draft.provider.wire);
             let provider = Arc::new(draft.provider);
-            let targets = draft.pool.iter().filter_map(|model| provider.target(model));
+            let targets = draft.pool.iter().filter_map(|model| provider.target(Operation::Chat, model));
             config.pool.extend(targets.filter(|target| seen.insert(target.name.clone())));
             config.providers.insert(id, provider);
         }
-        Ok((config, embeddings))
+        Ok(config)
     }
 }
 

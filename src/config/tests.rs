@@ -3,11 +3,8 @@ use super::*;
 const OWN: &str = "[providers.own]\nwire = \"openai\"\nbase_url = \"http://127.0.0.1:9/v1\"\napi_key_env = \"OWN_KEY\"\n[providers.own.models.smol]\n";
 
 fn deployed(text: &str, named: &[&str]) -> Result<Config, ConfigError> {
-    Config::deployed(&Deployed {
-        path: None,
-        text: text.into(),
-        named: named.iter().map(|&name| name.into()).collect(),
-    })
+    let named = named.iter().map(|&name| name.into()).collect();
+    Config::deployed(&Deployed { path: None, text: text.into(), named }, &Vars::default())
 }
 
 fn pool(text: &str, named: &[&str]) -> Vec<String> {

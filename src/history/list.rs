@@ -51,14 +51,14 @@ struct Reader {
 }
 
 impl Cursor {
-    pub fn parse(text: &str) -> Option<Self> {
+    pub(crate) fn parse(text: &str) -> Option<Self> {
         let is_sort_key = text.len() == item::SORT_BYTES && text.bytes().all(|byte| byte.is_ascii_hexdigit());
         is_sort_key.then(|| Self(text.into()))
     }
 }
 
 impl History {
-    pub async fn list(&self, search: &Search) -> Result<Found, StoreError> {
+    pub(crate) async fn list(&self, search: &Search) -> Result<Found, StoreError> {
         let mut readers = self.readers(search);
         let mut found = Found::default();
         let mut last_read = None;

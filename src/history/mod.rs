@@ -39,7 +39,12 @@ pub(crate) struct History {
 }
 
 impl History {
-    pub fn new(store: Store, http: &reqwest::Client, settings: &Settings, vars: &Vars) -> Result<Self, BadSetting> {
+    pub(crate) fn new(
+        store: Store,
+        http: &reqwest::Client,
+        settings: &Settings,
+        vars: &Vars,
+    ) -> Result<Self, BadSetting> {
         Ok(Self {
             store,
             days: settings::number(vars, "WAYPOST_HISTORY_DAYS", DEFAULT_DAYS, 0..=MOST_DAYS)?,
@@ -50,12 +55,12 @@ impl History {
     }
 
     /// For a router that was made without a history. It still logs.
-    pub fn off(store: Store) -> Self {
+    pub(crate) fn off(store: Store) -> Self {
         Self { store, days: 0, shards: 1, exporter: None, floods: Mutex::default() }
     }
 
     /// The records under one id, oldest first: a task has one for each step. With an `owner`, only its own.
-    pub async fn steps(&self, owner: Option<&Owner>, id: &str) -> Result<Vec<CallRecord>, StoreError> {
+    pub(crate) async fn steps(&self, owner: Option<&Owner>, id: &str) -> Result<Vec<CallRecord>, StoreError> {
         if self.days == 0 || !item::is_id(id) {
             return Ok(Vec::new());
         }

@@ -144,19 +144,19 @@ impl CallRecord {
     }
 
     /// The attempt whose answer was given, or else the last.
-    pub fn deciding_attempt(&self) -> Option<&AttemptRecord> {
+    pub(crate) fn deciding_attempt(&self) -> Option<&AttemptRecord> {
         self.attempts.iter().rfind(|attempt| self.answered_by.as_ref().is_none_or(|target| *target == attempt.target))
     }
 }
 
 impl AttemptRecord {
-    pub fn provider_and_model(&self) -> (&str, &str) {
+    pub(crate) fn provider_and_model(&self) -> (&str, &str) {
         self.target.split_once('/').unwrap_or(("", &self.target))
     }
 }
 
 impl CallOutcome {
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Answered => "answered",
             Self::Failed => "failed",

@@ -26,7 +26,7 @@ pub(crate) struct Recording {
 }
 
 impl History {
-    pub fn begin(self: &Arc<Self>, scope: &Scope, owner: &Owner, asked: &str) -> Recording {
+    pub(crate) fn begin(self: &Arc<Self>, scope: &Scope, owner: &Owner, asked: &str) -> Recording {
         let origin = &scope.origin;
         let id = origin.task.as_ref().unwrap_or(&scope.request_id).clone();
         let mut record = CallRecord::new(id, clock::now(), owner.clone(), json::excerpt(asked, MAX_NAME_BYTES));
@@ -48,7 +48,7 @@ impl History {
 
 impl Recording {
     /// Adds an attempt that has just ended, with what was changed in the request for its target.
-    pub fn add_attempt(&mut self, mut attempt: AttemptRecord, basis: CostBasis, adjustments: &[String]) {
+    pub(crate) fn add_attempt(&mut self, mut attempt: AttemptRecord, basis: CostBasis, adjustments: &[String]) {
         let Some(record) = &mut self.record else {
             return;
         };
@@ -69,7 +69,7 @@ impl Recording {
     }
 
     /// Ends the call otherwise than its last attempt did. `message` must be in waypost's own words.
-    pub fn end(&mut self, outcome: CallOutcome, cause: &str, blame: Option<Blame>, message: Option<&str>) {
+    pub(crate) fn end(&mut self, outcome: CallOutcome, cause: &str, blame: Option<Blame>, message: Option<&str>) {
         if let Some(record) = &mut self.record {
             record.outcome = outcome;
             record.cause = Some(cause.into());
@@ -79,13 +79,13 @@ impl Recording {
     }
 
     /// Says why the last attempt's answer was not given, although it ended properly.
-    pub fn pass_over(&mut self, cause: &'static str) {
+    pub(crate) fn pass_over(&mut self, cause: &'static str) {
         if let Some(last) = self.record.as_mut().and_then(|record| record.attempts.last_mut()) {
             last.cause = Some(cause.into());
         }
     }
 
-    pub fn answer_from(&mut self, target: &str) {
+    pub(crate) fn answer_from(&mut self, target: &str) {
         if let Some(record) = &mut self.record {
             record.outcome = CallOutcome::Answered;
             record.cause = None;

@@ -53,7 +53,7 @@ pub(super) struct Admitted {
 }
 
 impl Floods {
-    pub fn admit(&mut self, owner: &Owner, cause: &str, now: Timestamp) -> Option<Admitted> {
+    pub(crate) fn admit(&mut self, owner: &Owner, cause: &str, now: Timestamp) -> Option<Admitted> {
         if self.0.len() >= MOST_FLOODS {
             self.0.clear();
         }
@@ -86,7 +86,10 @@ pub(super) fn last_refusal_write(record: &CallRecord) -> Write {
 
 impl History {
     /// By the id of each key that has one: of `owner`, or of all.
-    pub async fn last_refusals(&self, owner: Option<&Owner>) -> Result<HashMap<String, LastRefusal>, StoreError> {
+    pub(crate) async fn last_refusals(
+        &self,
+        owner: Option<&Owner>,
+    ) -> Result<HashMap<String, LastRefusal>, StoreError> {
         let prefix = format!("{PREFIX}{}", owner.map_or("", Owner::as_str));
         let items = self.store.all(Query::prefix(PARTITION, &prefix)).await?;
         let now = clock::now();

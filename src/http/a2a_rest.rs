@@ -17,11 +17,11 @@ use crate::message::Metadata;
 use crate::protocol::standard::{self, A2aError, Kind, Operation, Version};
 use crate::protocol::{Reply, RequestContext, check_version};
 
-pub const PREFIX: &str = "/a2a/rest";
+pub(crate) const PREFIX: &str = "/a2a/rest";
 const MEDIA_TYPE: &str = "application/a2a+json";
 
 /// A path's parameters are named as the operation's fields.
-pub const ROUTES: [(&str, &str, Operation); 12] = [
+pub(crate) const ROUTES: [(&str, &str, Operation); 12] = [
     ("POST", "message:send", Operation::Send),
     ("POST", "message:stream", Operation::Stream),
     ("GET", "tasks", Operation::List),
@@ -36,7 +36,7 @@ pub const ROUTES: [(&str, &str, Operation); 12] = [
     ("GET", "extendedAgentCard", Operation::ExtendedCard),
 ];
 
-pub fn routes() -> OpenApiRouter<App> {
+pub(crate) fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new().route(&format!("{PREFIX}/{{*path}}"), axum::routing::any(call))
 }
 

@@ -15,19 +15,19 @@ use crate::net::is_loopback_name;
 use crate::protocol::{Endpoint, RequestContext};
 use crate::scope::Scope;
 
-pub const SESSION_COOKIE: &str = "auth_token";
+pub(crate) const SESSION_COOKIE: &str = "auth_token";
 
 /// A request from the operator.
-pub struct Operator;
+pub(crate) struct Operator;
 
-pub enum Credential<'a> {
+pub(crate) enum Credential<'a> {
     Header(&'a str),
     /// A browser sends it whichever page asks.
     Cookie(&'a str),
 }
 
 impl<'a> Credential<'a> {
-    pub fn of(headers: &'a HeaderMap) -> Option<Self> {
+    pub(crate) fn of(headers: &'a HeaderMap) -> Option<Self> {
         let without_scheme = |text: &'a str| match text.split_once(' ').unwrap_or((text, "")) {
             (scheme, key) if scheme.eq_ignore_ascii_case("bearer") => key.trim(),
             _ => text,
@@ -49,7 +49,7 @@ impl<'a> Credential<'a> {
             .or_else(|| sessions.find(|token| !token.is_empty()).map(Self::Cookie))
     }
 
-    pub fn text(&self) -> &'a str {
+    pub(crate) fn text(&self) -> &'a str {
         let (Self::Header(text) | Self::Cookie(text)) = self;
         text
     }
@@ -97,7 +97,7 @@ async fn unauthorized(app: &App, credential: Option<Credential<'_>>) -> ApiError
 }
 
 /// Keeps other sites' pages from acting through a visitor's browser, which needs no key here.
-pub fn check_source(parts: &Parts, app: &App, scope: &Scope, caller: &Caller) -> Result<(), ApiError> {
+pub(crate) fn check_source(parts: &Parts, app: &App, scope: &Scope, caller: &Caller) -> Result<(), ApiError> {
     let own = Url::parse(&scope.base_url).ok();
     let host = header(&parts.headers, "host").unwrap_or_default();
     let name = Url::parse(&format!("http://{host}")).ok().and_then(|url| Some(url.host_str()?.to_owned()));

@@ -31,7 +31,7 @@ struct CardRequest {
     known_tags: Option<String>,
 }
 
-pub fn routes() -> OpenApiRouter<App> {
+pub(crate) fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
         .routes(routes!(card))
         .routes(routes!(older_card))

@@ -12,10 +12,10 @@ const ALWAYS_EXPOSED: [&str; 3] = ["etag", "retry-after", "x-request-id"];
 const EXPOSED_PREFIXES: [&str; 4] = ["request-id", "retry-after-ms", "x-should-retry", "x-waypost-"];
 
 /// The headers that a request's answer gets, whatever that answer is.
-pub struct Grant(HeaderMap);
+pub(crate) struct Grant(HeaderMap);
 
 impl Grant {
-    pub fn of(request: &Request, origins: &[String]) -> Self {
+    pub(crate) fn of(request: &Request, origins: &[String]) -> Self {
         let mut grant = HeaderMap::new();
         let asked = request.headers();
         if !origins.is_empty() {
@@ -36,7 +36,7 @@ impl Grant {
         Self(grant)
     }
 
-    pub fn write(self, headers: &mut HeaderMap) {
+    pub(crate) fn write(self, headers: &mut HeaderMap) {
         if self.0.contains_key(ACCESS_CONTROL_ALLOW_ORIGIN) {
             let names = headers.keys().map(HeaderName::as_str);
             let present = names.filter(|name| EXPOSED_PREFIXES.iter().any(|prefix| name.starts_with(prefix)));

@@ -13,7 +13,7 @@ const CARDS: &str = "/.well-known/";
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-pub struct DeliveryQuery {
+pub(crate) struct DeliveryQuery {
     /// How standard A2A streams an answer: in `chunks` and then `repeated` in the last status, in `chunks` only,
     /// or `whole`. A card passes it on in its URLs.
     #[param(inline)]
@@ -21,7 +21,7 @@ pub struct DeliveryQuery {
 }
 
 impl DeliveryQuery {
-    pub fn of(uri: &Uri) -> Result<Delivery, ApiError> {
+    pub(crate) fn of(uri: &Uri) -> Result<Delivery, ApiError> {
         let Query(query) = Query::<Self>::try_from_uri(uri)
             .map_err(|_| ApiError::new(StatusCode::BAD_REQUEST, "answer: expected repeated, chunks or whole"))?;
         Ok(query.answer.unwrap_or_default())
@@ -29,7 +29,7 @@ impl DeliveryQuery {
 }
 
 /// Makes one segment of a name such as `auto/cheap`, so that it fits a route.
-pub fn escape_combo_name(uri: &mut Uri) {
+pub(crate) fn escape_combo_name(uri: &mut Uri) {
     let Some(rest) = uri.path().strip_prefix(COMBOS) else {
         return;
     };

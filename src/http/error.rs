@@ -15,7 +15,7 @@ use crate::task::TaskError;
 
 #[derive(Debug, Serialize, utoipa::ToSchema)]
 #[schema(as = Error)]
-pub struct ApiError {
+pub(crate) struct ApiError {
     /// The cause, and where there is one, the fix.
     pub error: String,
     #[serde(skip)]
@@ -25,21 +25,21 @@ pub struct ApiError {
 }
 
 impl ApiError {
-    pub fn new(status: StatusCode, error: impl Into<String>) -> Self {
+    pub(crate) fn new(status: StatusCode, error: impl Into<String>) -> Self {
         Self { error: error.into(), status, retry_after: None }
     }
 
-    pub fn bad_request(error: impl Into<String>) -> Self {
+    pub(crate) fn bad_request(error: impl Into<String>) -> Self {
         Self::new(StatusCode::BAD_REQUEST, error)
     }
 
-    pub fn not_found(error: impl Into<String>) -> Self {
+    pub(crate) fn not_found(error: impl Into<String>) -> Self {
         Self::new(StatusCode::NOT_FOUND, error)
     }
 }
 
 /// A JSON body under a status, with the headers that the status calls for.
-pub fn json_response(status: StatusCode, retry_after: Option<Duration>, body: &impl Serialize) -> Response {
+pub(crate) fn json_response(status: StatusCode, retry_after: Option<Duration>, body: &impl Serialize) -> Response {
     let mut response = super::output::json(status, body);
     if status == StatusCode::UNAUTHORIZED {
         response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
@@ -51,7 +51,7 @@ pub fn json_response(status: StatusCode, retry_after: Option<Duration>, body: &i
 }
 
 /// Gives the framework's own refusals, which are plain text or empty, the same shape as ours.
-pub async fn as_json(response: Response) -> Response {
+pub(crate) async fn as_json(response: Response) -> Response {
     let is_json = response.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().ends_with(b"json"));
     if !response.status().is_client_error() || is_json {
         return response;

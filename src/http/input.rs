@@ -28,7 +28,7 @@ const MAX_VALUES: usize = 50_000;
 
 /// Why a request's body was not read.
 #[derive(Debug, thiserror::Error)]
-pub enum BodyError {
+pub(crate) enum BodyError {
     #[error("The request body is over the limit of 4 MiB, or was cut short")]
     TooLarge,
     #[error("The request body did not arrive within {0} s")]
@@ -55,10 +55,10 @@ impl From<BodyError> for ApiError {
 }
 
 /// A JSON object, whatever the request calls its content type. An empty body is `{}`.
-pub struct JsonBody<T>(pub T);
+pub(crate) struct JsonBody<T>(pub T);
 
 /// The same on a route that needs no key, where it must be short and come at once.
-pub struct ShortJsonBody<T>(pub T);
+pub(crate) struct ShortJsonBody<T>(pub T);
 
 impl<T: DeserializeOwned, S: Sync> FromRequest<S> for JsonBody<T> {
     type Rejection = ApiError;
@@ -83,7 +83,7 @@ impl<T: DeserializeOwned, S: Sync> FromRequest<S> for ShortJsonBody<T> {
     }
 }
 
-pub async fn bytes(body: Body) -> Result<Bytes, BodyError> {
+pub(crate) async fn bytes(body: Body) -> Result<Bytes, BodyError> {
     bytes_within(body, MAX_BODY_BYTES, BODY_WAIT).await
 }
 
@@ -96,7 +96,7 @@ async fn bytes_within(body: Body, most_bytes: usize, wait: Duration) -> Result<B
 ///
 /// A client that is still sending would see a reset in place of its refusal, so a refused body is read too. It is not
 /// kept, and few are waited for.
-pub async fn admitted<T, E>(admission: Result<T, E>, body: Body) -> Result<(T, Body), E> {
+pub(crate) async fn admitted<T, E>(admission: Result<T, E>, body: Body) -> Result<(T, Body), E> {
     static DISCARDS: Semaphore = Semaphore::const_new(MOST_DISCARDS_AT_ONCE);
     let refusal = match admission {
         Ok(caller) => return Ok((caller, body)),
@@ -109,7 +109,7 @@ pub async fn admitted<T, E>(admission: Result<T, E>, body: Body) -> Result<(T, B
     Err(refusal)
 }
 
-pub fn object(bytes: &[u8]) -> Result<serde_json::Map<String, Value>, BodyError> {
+pub(crate) fn object(bytes: &[u8]) -> Result<serde_json::Map<String, Value>, BodyError> {
     if bytes.is_empty() {
         return Ok(serde_json::Map::new());
     }
@@ -119,11 +119,11 @@ pub fn object(bytes: &[u8]) -> Result<serde_json::Map<String, Value>, BodyError>
     }
 }
 
-pub fn value(bytes: &[u8]) -> Result<Value, BodyError> {
+pub(crate) fn value(bytes: &[u8]) -> Result<Value, BodyError> {
     value_within(bytes, MAX_VALUES)
 }
 
-pub fn value_within(bytes: &[u8], most_values: usize) -> Result<Value, BodyError> {
+pub(crate) fn value_within(bytes: &[u8], most_values: usize) -> Result<Value, BodyError> {
     let shape = json::Shape::of(bytes);
     if shape.depth > MAX_DEPTH {
         return Err(BodyError::TooDeep);
@@ -137,6 +137,6 @@ pub fn value_within(bytes: &[u8], most_values: usize) -> Result<Value, BodyError
     Ok(parsed.or_else(|_| serde_json::from_slice(&json::without_lone_surrogates(without_byte_order_mark)))?)
 }
 
-pub fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+pub(crate) fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers.get(name)?.to_str().ok()
 }

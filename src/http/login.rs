@@ -44,7 +44,7 @@ struct AuthStatus {
     open: bool,
 }
 
-pub fn routes() -> OpenApiRouter<App> {
+pub(crate) fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new().routes(routes!(log_in)).routes(routes!(log_out)).routes(routes!(auth_status))
 }
 

@@ -44,7 +44,7 @@ struct McpRequest {
     params: Option<Value>,
 }
 
-pub fn routes() -> OpenApiRouter<App> {
+pub(crate) fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new().routes(routes!(call_mcp))
 }
 

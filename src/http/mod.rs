@@ -37,7 +37,7 @@ use tower::ServiceExt;
 use utoipa_axum::router::OpenApiRouter;
 
 pub(crate) use calls::CallView;
-pub use operator::SettingsView;
+pub(crate) use operator::SettingsView;
 pub(crate) use operator::{KeyStatus, KeyView};
 pub(crate) use spend::{SpendRow, SpendView};
 
@@ -46,7 +46,7 @@ use crate::app::App;
 use crate::scope::Scope;
 
 #[derive(Clone)]
-pub struct HttpService {
+pub(crate) struct HttpService {
     app: App,
     /// Only `/a2a`. Building all routes takes a tenth of a cold start, and most instances never need the others.
     rpc_only: axum::Router,
@@ -80,7 +80,7 @@ fn routes() -> OpenApiRouter<App> {
 }
 
 impl HttpService {
-    pub fn new(app: App) -> Self {
+    pub(crate) fn new(app: App) -> Self {
         Self {
             rpc_only: axum::Router::from(rpc::routes()).with_state(app.clone()),
             v1_only: Arc::default(),
@@ -102,7 +102,7 @@ impl HttpService {
         router.clone()
     }
 
-    pub async fn handle(self, mut request: Request, mut scope: Scope, peer: Option<IpAddr>) -> Response {
+    pub(crate) async fn handle(self, mut request: Request, mut scope: Scope, peer: Option<IpAddr>) -> Response {
         let settings = &self.app.services.settings;
         if let Some(url) = &settings.public_url {
             scope.base_url = url.as_str().into();

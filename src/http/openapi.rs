@@ -25,7 +25,7 @@ struct Frame;
 
 #[derive(ToSchema)]
 #[expect(dead_code, reason = "only describes the envelope, which is read by hand to tell its faults apart")]
-pub struct RpcRequest {
+pub(crate) struct RpcRequest {
     #[schema(pattern = r"^2\.0$")]
     jsonrpc: String,
     /// A string or a number.
@@ -38,7 +38,7 @@ pub struct RpcRequest {
 
 #[derive(ToSchema)]
 #[expect(dead_code, reason = "only describes the envelope")]
-pub struct RpcResponse {
+pub(crate) struct RpcResponse {
     jsonrpc: String,
     id: Value,
     result: Option<Value>,
@@ -54,7 +54,7 @@ struct RpcFault {
     data: Option<Value>,
 }
 
-pub fn routes() -> OpenApiRouter<App> {
+pub(crate) fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new().routes(routes!(spec))
 }
 
@@ -66,7 +66,7 @@ async fn spec(Extension(scope): Extension<Scope>) -> Json<OpenApi> {
     Json(document)
 }
 
-pub fn document() -> OpenApi {
+pub(crate) fn document() -> OpenApi {
     let mut document = Frame::openapi().merge_from(super::routes().into_openapi());
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     document.components.get_or_insert_default().add_security_scheme("bearer", bearer);

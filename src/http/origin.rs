@@ -8,7 +8,7 @@ use crate::origin::{BadTags, Door, Origin, Tags, TraceParent};
 
 const TAGS: &str = "x-waypost-tags";
 
-pub fn of(parts: &Parts) -> Result<Origin, ApiError> {
+pub(crate) fn of(parts: &Parts) -> Result<Origin, ApiError> {
     let mut tags = Tags::default();
     for list in parts.headers.get_all(TAGS) {
         let list = str::from_utf8(list.as_bytes()).map_err(|_| BadTags::NotText);

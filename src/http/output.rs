@@ -17,38 +17,38 @@ use crate::{clock, json};
 
 const HEARTBEAT: Duration = Duration::from_secs(15);
 /// API Gateway hangs up after five idle minutes.
-pub const LONGEST_SILENCE: Duration = Duration::from_secs(4 * 60);
+pub(crate) const LONGEST_SILENCE: Duration = Duration::from_secs(4 * 60);
 const JSON: &str = "application/json";
 
-pub fn json(status: StatusCode, body: &impl Serialize) -> Response {
+pub(crate) fn json(status: StatusCode, body: &impl Serialize) -> Response {
     json_text(status, json::text(body))
 }
 
-pub fn json_text(status: StatusCode, text: String) -> Response {
+pub(crate) fn json_text(status: StatusCode, text: String) -> Response {
     (status, [(CONTENT_TYPE, HeaderValue::from_static(JSON))], Body::from(text)).into_response()
 }
 
-pub fn json_in_pieces(pieces: impl Iterator<Item = String> + Send + 'static) -> Response {
+pub(crate) fn json_in_pieces(pieces: impl Iterator<Item = String> + Send + 'static) -> Response {
     ([(CONTENT_TYPE, JSON)], Body::from_stream(stream::iter(pieces.map(Ok::<_, Infallible>)))).into_response()
 }
 
 /// Server-sent events, one for each JSON text.
-pub fn events(texts: impl Stream<Item = String> + Send + 'static) -> Response {
+pub(crate) fn events(texts: impl Stream<Item = String> + Send + 'static) -> Response {
     frames(texts.map(|text| format!("data: {}\n\n", json::escape_line_breaks(text)).into()), heartbeat)
 }
 
-pub fn heartbeat() -> Bytes {
+pub(crate) fn heartbeat() -> Bytes {
     format!(": heartbeat {}\n\n", clock::iso(clock::now())).into()
 }
 
 /// Server-sent events that are written already, with `filler` after each stretch of silence.
-pub fn frames(frames: impl Stream<Item = Bytes> + Send + 'static, filler: fn() -> Bytes) -> Response {
+pub(crate) fn frames(frames: impl Stream<Item = Bytes> + Send + 'static, filler: fn() -> Bytes) -> Response {
     let body = with_filler(frames, filler);
     ([(CONTENT_TYPE, "text/event-stream"), (CACHE_CONTROL, "no-cache, no-transform")], body).into_response()
 }
 
 /// The response when it comes. If that takes minutes, a 200 goes out first, and white space until the JSON follows.
-pub async fn with_keepalive(mut response: BoxFuture<'static, Response>) -> Response {
+pub(crate) async fn with_keepalive(mut response: BoxFuture<'static, Response>) -> Response {
     match timeout(LONGEST_SILENCE, &mut response).await {
         Ok(response) => response,
         Err(_) => {

@@ -15,10 +15,10 @@ use crate::clock;
 const DAY: Duration = Duration::from_secs(86_400);
 
 /// A query in which an empty value, as a form sends it, is the same as none.
-pub struct Filters<T>(pub T);
+pub(crate) struct Filters<T>(pub T);
 
 /// Whose data a request may see, once its `key` filter is applied.
-pub enum Whose {
+pub(crate) enum Whose {
     Everyone,
     Only(Owner),
     /// A caller asked for another's.
@@ -44,7 +44,7 @@ impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Filters<T> {
 }
 
 impl Whose {
-    pub fn of(caller: &Caller, key: Option<&str>) -> Result<Self, ApiError> {
+    pub(crate) fn of(caller: &Caller, key: Option<&str>) -> Result<Self, ApiError> {
         let not_an_id = || ApiError::bad_request("key: expected a key's id, not its name");
         let asked = key.map(|key| Owner::parse(key).ok_or_else(not_an_id)).transpose()?;
         Ok(match (caller.view(), asked) {
@@ -55,7 +55,7 @@ impl Whose {
         })
     }
 
-    pub fn owner(&self) -> Option<Owner> {
+    pub(crate) fn owner(&self) -> Option<Owner> {
         match self {
             Self::Only(owner) => Some(owner.clone()),
             Self::Everyone | Self::Nobody => None,
@@ -63,17 +63,17 @@ impl Whose {
     }
 }
 
-pub fn day(field: &str, text: &str) -> Result<Date, ApiError> {
+pub(crate) fn day(field: &str, text: &str) -> Result<Date, ApiError> {
     as_day(text).ok_or_else(|| ApiError::bad_request(format!("{field}: expected a day such as 2030-01-31")))
 }
 
 /// A time, or the first moment of a day of UTC.
-pub fn start(field: &str, text: &str) -> Result<Timestamp, ApiError> {
+pub(crate) fn start(field: &str, text: &str) -> Result<Timestamp, ApiError> {
     as_day(text).map(clock::start_of).map_or_else(|| time(field, text), Ok)
 }
 
 /// A time, or the last moment of a day of UTC.
-pub fn end(field: &str, text: &str) -> Result<Timestamp, ApiError> {
+pub(crate) fn end(field: &str, text: &str) -> Result<Timestamp, ApiError> {
     let last_moment = |day| clock::after(clock::start_of(day), DAY - Duration::from_millis(1));
     as_day(text).map(last_moment).map_or_else(|| time(field, text), Ok)
 }

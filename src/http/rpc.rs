@@ -25,7 +25,7 @@ use crate::protocol::jsonrpc::{self, METHOD_NOT_FOUND, PARSE_ERROR, RpcError};
 use crate::protocol::standard::{self, A2aError, Kind, Version};
 use crate::protocol::{Endpoint, Method, Reply, RequestContext, check_version, omniroute};
 
-pub fn routes() -> OpenApiRouter<App> {
+pub(crate) fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
         .routes(routes!(call))
         .routes(routes!(call_root))
@@ -159,13 +159,13 @@ fn refuse(id: &Value, error: &RpcError) -> Response {
     json_response(error.status, error.retry_after, &jsonrpc::Response::new(id, Err(error)))
 }
 
-pub fn asked_version(parts: &Parts) -> Option<String> {
+pub(crate) fn asked_version(parts: &Parts) -> Option<String> {
     let in_query = || Query::<HashMap<String, String>>::try_from_uri(&parts.uri).ok()?.0.remove("A2A-Version");
     input::header(&parts.headers, "a2a-version").map(str::to_owned).or_else(in_query)
 }
 
 /// For standard A2A only. OmniRoute's callers often send JSON as `text/plain`, which is the default of `fetch`.
-pub fn check_content_type(parts: &Parts, refusal: Kind) -> Result<(), A2aError> {
+pub(crate) fn check_content_type(parts: &Parts, refusal: Kind) -> Result<(), A2aError> {
     match input::header(&parts.headers, "content-type") {
         Some(kind) if kind.starts_with("text/") => Err(A2aError::new(refusal, "Send the request as application/json")),
         _ => Ok(()),

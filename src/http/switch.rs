@@ -10,7 +10,7 @@ use crate::store::StoreError;
 const HOW_TO_ENABLE: &str = r#"Run `waypost enable`, send PATCH /api/settings {"a2aEnabled":true} as the operator"#;
 
 #[derive(Debug, thiserror::Error)]
-pub enum SwitchError {
+pub(crate) enum SwitchError {
     /// A stored setting overrides any flag or variable, so those are not offered.
     #[error("A2A is switched off. {HOW_TO_ENABLE}.")]
     OffInStore,
@@ -20,7 +20,7 @@ pub enum SwitchError {
     Store(#[from] StoreError),
 }
 
-pub async fn check(services: &Services) -> Result<(), SwitchError> {
+pub(crate) async fn check(services: &Services) -> Result<(), SwitchError> {
     let current = services.live.current().await?;
     match (current.enabled, current.stored.enabled) {
         (true, _) => Ok(()),

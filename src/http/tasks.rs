@@ -66,7 +66,7 @@ struct Delegated {
     state: StateName,
 }
 
-pub fn routes() -> OpenApiRouter<App> {
+pub(crate) fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new().routes(routes!(list_tasks, delegate)).routes(routes!(get_task)).routes(routes!(cancel_task))
 }
 

@@ -54,7 +54,7 @@ struct UsageRow {
     pub cost_usd: Usd,
 }
 
-pub fn routes() -> OpenApiRouter<App> {
+pub(crate) fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new().routes(routes!(usage))
 }
 

@@ -4,7 +4,7 @@
 //! if present, so a write may be repeated freely.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+
 use std::time::Duration;
 
 use futures_util::future::OptionFuture;
@@ -12,7 +12,8 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 
 use super::hold::{APART, USED};
-use super::{Hold, Ledger, Totals, from_picos, picos};
+use super::rows::Book;
+use super::{Charge, Hold, Ledger, Totals, from_picos, picos};
 use crate::access::Owner;
 use crate::clock;
 use crate::money::{Budget, Period, Usd};
@@ -32,13 +33,13 @@ const SKEW: Duration = Duration::from_secs(5);
 const PERIOD_KEPT: Duration = Duration::from_secs(62 * 86_400);
 
 #[derive(Clone, Copy, Debug)]
-pub struct Balance {
+pub(crate) struct Balance {
     pub spent: Usd,
     /// The worst case of the calls in flight.
     pub held: Usd,
 }
 
-pub enum Held {
+pub(crate) enum Held {
     Yes(Hold),
     No(Balance),
 }
@@ -61,14 +62,14 @@ impl Period {
 }
 
 impl Balance {
-    pub fn left_of(self, budget: Budget) -> Usd {
+    pub(crate) fn left_of(self, budget: Budget) -> Usd {
         budget.usd.saturating_sub(self.spent + self.held)
     }
 }
 
 impl Ledger {
     /// Holds `amount` for a task that stops by `stop_at`, if the budget has room for it.
-    pub async fn hold(
+    pub(crate) async fn hold(
         &self,
         owner: &Owner,
         budget: Budget,
@@ -100,13 +101,12 @@ impl Ledger {
     }
 
     /// Replaces a hold with what its attempts cost, and records them.
-    pub async fn settle(&self, owner: &Owner, hold: Hold, attempts: &[(Arc<str>, Totals)]) -> Result<(), StoreError> {
-        let cost: Usd = attempts.iter().map(|(_, totals)| totals.cost).sum();
+    pub(crate) async fn settle(&self, hold: Hold, charge: &Charge) -> Result<(), StoreError> {
         let release = || {
-            let writes = hold.release(cost).into_iter().map(Write::outlasting_a_lock);
+            let writes = hold.release(charge.cost()).into_iter().map(Write::outlasting_a_lock);
             self.write_budget(&hold, writes.collect())
         };
-        let last_period = OptionFuture::from(hold.opens.map(|period| self.settle_last_period(owner, period)));
+        let last_period = OptionFuture::from(hold.opens.map(|period| self.settle_last_period(&charge.owner, period)));
         let written = match tokio::join!(release(), last_period).0 {
             Ok(written) => written,
             Err(_) => release().await?,
@@ -114,22 +114,22 @@ impl Ledger {
         // A refusal means that the hold is gone. Before it is due, only an earlier try of this write can have removed
         // it. After that, another instance may have charged it in full and recorded that already.
         if matches!(written, Written::Applied(_)) || clock::after(clock::now(), SKEW) < hold.due {
-            self.record(owner, attempts).await?;
+            self.record(charge).await?;
         }
         Ok(())
     }
 
     /// Releases holds from which nothing was spent.
-    pub async fn give_back(&self, owner: &Owner, holds: impl IntoIterator<Item = Hold>) {
+    pub(crate) async fn give_back(&self, owner: &Owner, holds: impl IntoIterator<Item = Hold>) {
         for hold in holds {
             // Boxed, since every task has a place for this call and few make it.
-            if let Err(error) = Box::pin(self.settle(owner, hold, &[])).await {
+            if let Err(error) = Box::pin(self.settle(hold, &Charge::empty(owner.clone()))).await {
                 tracing::error!(key_id = %owner, %error, "an unused hold was not given back");
             }
         }
     }
 
-    pub async fn balance(&self, owner: &Owner, period: Period) -> Result<Balance, StoreError> {
+    pub(crate) async fn balance(&self, owner: &Owner, period: Period) -> Result<Balance, StoreError> {
         let (item, ()) = tokio::join!(self.store.get(period.key(owner)), self.settle_last_period(owner, period));
         let Some(item) = item? else {
             return Ok(Balance { spent: Usd::ZERO, held: Usd::ZERO });
@@ -139,7 +139,7 @@ impl Ledger {
     }
 
     /// Makes a budget that is set in the middle of its period count what the key has spent in it already.
-    pub async fn open_budget(&self, owner: &Owner, period: Period) -> Result<(), StoreError> {
+    pub(crate) async fn open_budget(&self, owner: &Owner, period: Period) -> Result<(), StoreError> {
         let rows = self.usage(Some(owner), period.start(clock::day(clock::now()))).await?;
         let spent: Usd = rows.iter().map(|row| row.totals.cost).sum();
         let missing = spent.saturating_sub(self.balance(owner, period).await?.spent);
@@ -175,6 +175,7 @@ impl Ledger {
         for hold in holds.into_iter().filter(is_abandoned).take(most) {
             let mut writes = hold.release(hold.amount);
             writes.push(self.addition(
+                Book::All,
                 owner,
                 UNSETTLED,
                 Totals { requests: 1, cost: hold.amount, ..Totals::default() },

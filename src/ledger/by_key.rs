@@ -41,7 +41,7 @@ impl Ledger {
         closed.until = closed.until.max(clock::day(clock::before(clock::now(), LATE_WRITES)));
         let mut spent = HashMap::<String, Usd>::new();
         let mut rows_added = 0;
-        self.each_row(range, |row, _| {
+        self.each_row(range, |row| {
             if row.day < closed.until {
                 closed.add(row);
                 rows_added += 1;

@@ -49,11 +49,11 @@ struct OwnHold {
 }
 
 impl OpenHolds {
-    pub fn count(&self) -> usize {
+    pub(crate) fn count(&self) -> usize {
         lock(&self.0).len()
     }
 
-    pub fn has(&self, hold: &Hold) -> bool {
+    pub(crate) fn has(&self, hold: &Hold) -> bool {
         lock(&self.0).contains(&hold.name)
     }
 }

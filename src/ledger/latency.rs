@@ -8,10 +8,10 @@ const GROWTH: f64 = 1.2;
 
 /// Calls by bucket.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Latencies(pub(super) BTreeMap<u8, u64>);
+pub(crate) struct Latencies(pub(super) BTreeMap<u8, u64>);
 
 impl Latencies {
-    pub fn of(time: Duration) -> Self {
+    pub(crate) fn of(time: Duration) -> Self {
         let bucket = (time.as_secs_f64() * 1000.0).max(1.0).log(GROWTH).ceil() as u8;
         Self([(bucket, 1)].into())
     }
@@ -23,7 +23,7 @@ impl Latencies {
     }
 
     /// The milliseconds within which `percent` of the calls ended: at most a fifth too high.
-    pub fn percentile(&self, percent: u64) -> Option<u64> {
+    pub(crate) fn percentile(&self, percent: u64) -> Option<u64> {
         let rank = (self.0.values().sum::<u64>() * percent).div_ceil(100);
         let mut seen = 0;
         let (bucket, _) = self.0.iter().find(|(_, count)| {

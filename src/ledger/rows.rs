@@ -6,12 +6,12 @@ use futures_util::future::try_join_all;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use jiff::civil::Date;
 
-use super::usage::{KEPT, SAVED};
-use super::{Ledger, Row, Totals, from_picos};
+use super::usage::KEPT;
+use super::{Ledger, Row, Totals};
 use crate::access::Owner;
 use crate::cache::lock;
 use crate::clock;
-use crate::money::Usd;
+
 use crate::store::{Item, Query, StoreError};
 
 /// With no more rows than this in a shard, reading everyone's is cheaper than asking for one key's day by day.
@@ -36,7 +36,7 @@ pub(super) struct Range<'a> {
 }
 
 impl Book {
-    pub fn partition(self, shard: u16) -> String {
+    pub(crate) fn partition(self, shard: u16) -> String {
         match self {
             Self::All => format!("usage#{shard}"),
             Self::Tagged => format!("tagged#{shard}"),
@@ -50,9 +50,8 @@ pub(super) fn oldest_day() -> Date {
 }
 
 impl Ledger {
-    /// Hands over each row, in no order, with what its calls would have cost at the strongest model. A day, owner and
-    /// target may have a row in every shard.
-    pub(super) async fn each_row(&self, range: Range<'_>, visit: impl FnMut(Row, Usd)) -> Result<(), StoreError> {
+    /// Hands over each row, in no order. A day, owner and target may have a row in every shard.
+    pub(super) async fn each_row(&self, range: Range<'_>, visit: impl FnMut(Row)) -> Result<(), StoreError> {
         let range = Range { from: range.from.max(oldest_day()), ..range };
         if range.from > range.to {
             return Ok(());
@@ -60,7 +59,7 @@ impl Ledger {
         let visit = Mutex::new(visit);
         let take = |item: Item| {
             let row = row_of(&item).filter(|row| range.owner.is_none_or(|owner| owner.as_str() == row.owner))?;
-            lock(&visit)(row, from_picos(item.number("cost") + item.number(SAVED)));
+            lock(&visit)(row);
             None
         };
         try_join_all((0..self.shards).map(|shard| self.read_shard(range, shard, &take))).await.map(drop)

@@ -81,10 +81,10 @@ impl Ledger {
         let range = |book| Range { book, owner: query.owner.as_ref(), from: query.from, to: query.to, may_lag: false };
         let mut spend = Spend::default();
         if query.tag.is_none() {
-            self.each_row(range(Book::All), |row, strongest| spend.add(query, &row, strongest)).await?;
+            self.each_row(range(Book::All), |row| spend.add(query, &row)).await?;
         }
         if query.tag.is_some() || query.by.contains(&Grouping::Tag) {
-            self.each_row(range(Book::Tagged), |row, strongest| spend.add_tagged(query, row, strongest)).await?;
+            self.each_row(range(Book::Tagged), |row| spend.add_tagged(query, row)).await?;
             spend.groups.retain(|_, sums| *sums != Sums::default());
         }
         Ok(spend)
@@ -92,19 +92,19 @@ impl Ledger {
 }
 
 impl Spend {
-    fn add(&mut self, query: &SpendQuery, row: &Row, strongest: Usd) {
+    fn add(&mut self, query: &SpendQuery, row: &Row) {
         if let Some(group) = query.group_of(row) {
-            let sums = Sums { estimated_strongest_usd: strongest, ..Sums::of(&row.totals) };
+            let sums = Sums::of(&row.totals);
             self.groups.entry(group).or_default().add(sums);
             self.total.add(sums);
         }
     }
 
-    fn add_tagged(&mut self, query: &SpendQuery, row: Row, strongest: Usd) {
+    fn add_tagged(&mut self, query: &SpendQuery, row: Row) {
         let Some((target, tags)) = row.target.rsplit_once(BEFORE_TAGS) else {
             return;
         };
-        let sums = Sums { estimated_strongest_usd: strongest, ..Sums::of(&row.totals) };
+        let sums = Sums::of(&row.totals);
         let row = Row { target: target.into(), ..row };
         let Some(untagged) = query.group_of(&row) else {
             return;
@@ -141,9 +141,8 @@ impl SpendQuery {
 }
 
 impl Sums {
-    pub fn of(totals: &Totals) -> Self {
-        // Only a whole answer is timed.
-        let answered = totals.latencies.0.values().sum();
+    pub(crate) fn of(totals: &Totals) -> Self {
+        let answered = totals.answered();
         Self {
             attempts: totals.attempts,
             answered,
@@ -153,7 +152,7 @@ impl Sums {
             prompt_tokens: totals.prompt_tokens,
             completion_tokens: totals.completion_tokens,
             cost_usd: totals.cost,
-            estimated_strongest_usd: totals.cost,
+            estimated_strongest_usd: totals.strongest_cost(),
         }
     }
 

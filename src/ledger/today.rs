@@ -34,7 +34,7 @@ const SUMMED_AT: &str = "at";
 type ByTarget = HashMap<String, Totals>;
 
 /// One day's usage by target, as last read, plus what this instance has added since.
-pub struct Today {
+pub(crate) struct Today {
     day: Date,
     by_target: Mutex<ByTarget>,
     /// What the running total shows that others have spent since the rows were summed, on targets that it does not name.
@@ -67,11 +67,11 @@ impl Today {
         Self { day, by_target: Mutex::new(by_target), cost_elsewhere, cost_as_read, summed }
     }
 
-    pub fn with<T>(&self, read: impl FnOnce(&HashMap<String, Totals>) -> T) -> T {
+    pub(crate) fn with<T>(&self, read: impl FnOnce(&HashMap<String, Totals>) -> T) -> T {
         read(&lock(&self.by_target))
     }
 
-    pub fn cost(&self) -> Usd {
+    pub(crate) fn cost(&self) -> Usd {
         self.with(cost_of) + self.cost_elsewhere
     }
 
@@ -79,7 +79,7 @@ impl Today {
         self.summed.rows
     }
 
-    pub fn added_here(&self) -> Usd {
+    pub(crate) fn added_here(&self) -> Usd {
         self.cost().saturating_sub(self.cost_as_read)
     }
 
@@ -90,12 +90,12 @@ impl Today {
 
 impl Ledger {
     /// Today's usage as last read, without a call to the store.
-    pub fn last_known_today(&self) -> Option<Arc<Today>> {
+    pub(crate) fn last_known_today(&self) -> Option<Arc<Today>> {
         self.today.last().filter(|today| today.day == clock::day(clock::now()))
     }
 
     /// Other instances' share may be 5 s old by the end of `lead`. With the longest `lead`, it is read afresh.
-    pub async fn today(&self, lead: Duration) -> Result<Arc<Today>, StoreError> {
+    pub(crate) async fn today(&self, lead: Duration) -> Result<Arc<Today>, StoreError> {
         let day = clock::day(clock::now());
         if self.today.last().is_some_and(|last| last.day != day) {
             self.today.clear();
@@ -139,7 +139,7 @@ impl Ledger {
         let mut by_target = ByTarget::new();
         let mut rows = 0;
         let range = Range { book: Book::All, owner: None, from: day, to: Date::MAX, may_lag };
-        self.each_row(range, |row, _| {
+        self.each_row(range, |row| {
             by_target.entry(row.target).or_default().add(&row.totals);
             rows += 1;
         })

@@ -10,7 +10,7 @@ use super::{Latencies, Ledger, from_picos, picos};
 use crate::access::Owner;
 use crate::clock;
 use crate::money::Usd;
-use crate::scope::Scope;
+use crate::origin::Tags;
 use crate::store::{Item, Key, StoreError, Write};
 
 pub(super) const KEPT: Duration = Duration::from_secs(400 * 86_400);
@@ -18,20 +18,23 @@ pub(super) const KEPT: Duration = Duration::from_secs(400 * 86_400);
 const TARGETS_PER_WRITE: usize = 50;
 /// Between the target and the tags in a sort key. No tag holds it.
 pub(super) const BEFORE_TAGS: char = '\t';
-/// The attribute for what routing saved, in picodollars. It may be below zero.
-pub(super) const SAVED: &str = "saved";
 
 /// What some attempts came to.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Totals {
+pub(crate) struct Totals {
     /// Calls sent to a provider.
     pub attempts: u64,
+    /// Attempts that failed by the fault of their target.
     pub errors: u64,
+    /// Attempts that were ended from the caller's side.
+    pub stopped: u64,
     /// Attempts that were answered, in whole or in part.
     pub requests: u64,
     /// Requests to a model with no known price, which `cost` leaves out.
     pub unpriced: u64,
     pub cost: Usd,
+    /// Picodollars below what the strongest eligible model would have cost. An attempt that gave no answer is all loss.
+    pub saved: i128,
     pub prompt_tokens: u64,
     pub completion_tokens: u64,
     /// Attempts that gave text, and the sum of their waits for it.
@@ -41,8 +44,18 @@ pub struct Totals {
     pub latencies: Latencies,
 }
 
+/// What one call adds to its key's usage.
 #[derive(Clone, Debug)]
-pub struct Row {
+pub(crate) struct Charge {
+    pub owner: Owner,
+    pub tags: Tags,
+    pub by_target: Vec<(Arc<str>, Totals)>,
+    /// Whether the caller's answer waits until this is stored.
+    pub is_awaited: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Row {
     pub day: Date,
     pub owner: String,
     pub target: String,
@@ -50,38 +63,50 @@ pub struct Row {
 }
 
 impl Totals {
-    pub fn add(&mut self, other: &Self) {
+    pub(crate) fn add(&mut self, other: &Self) {
         let mut other_counts = Self { latencies: Latencies::default(), ..*other };
         for ((_, mine), (_, theirs)) in self.counters().into_iter().zip(other_counts.counters()) {
             *mine = mine.saturating_add(*theirs);
         }
         self.cost += other.cost;
+        self.saved = self.saved.saturating_add(other.saved);
         self.latencies.add(&other.latencies);
     }
 
-    pub fn tokens(&self) -> u64 {
+    pub(crate) fn tokens(&self) -> u64 {
         self.prompt_tokens.saturating_add(self.completion_tokens)
     }
 
     /// The mean wait for the first text.
-    pub fn mean_start_ms(&self) -> Option<u64> {
+    pub(crate) fn mean_start_ms(&self) -> Option<u64> {
         self.start_ms.checked_div(self.starts)
     }
 
-    /// The attempts that failed or gave nothing, whoever was at fault.
-    pub(crate) fn unanswered(&self) -> u64 {
-        self.attempts.saturating_sub(self.starts).max(self.errors)
+    /// The attempts that gave a whole answer. Only those are timed.
+    pub(crate) fn answered(&self) -> u64 {
+        self.latencies.0.values().sum()
     }
 
-    pub fn error_rate(&self) -> f64 {
+    /// The attempts that failed, whoever was at fault.
+    pub(crate) fn failed(&self) -> u64 {
+        self.attempts.saturating_sub(self.answered() + self.stopped)
+    }
+
+    /// An estimate of what the same answers would have cost at the strongest eligible model.
+    pub(crate) fn strongest_cost(&self) -> Usd {
+        from_picos(picos(self.cost).saturating_add(self.saved))
+    }
+
+    pub(crate) fn error_rate(&self) -> f64 {
         self.errors as f64 / self.attempts.max(1) as f64
     }
 
     /// Each counter under its stored name.
-    fn counters(&mut self) -> [(&'static str, &mut u64); 8] {
+    fn counters(&mut self) -> [(&'static str, &mut u64); 9] {
         [
             ("attempts", &mut self.attempts),
             ("errors", &mut self.errors),
+            ("stopped", &mut self.stopped),
             ("requests", &mut self.requests),
             ("unpriced", &mut self.unpriced),
             ("in", &mut self.prompt_tokens),
@@ -94,8 +119,12 @@ impl Totals {
     pub(super) fn of_item(item: &Item) -> Self {
         let buckets =
             item.attrs.keys().filter_map(|name| Some((name.strip_prefix('l')?.parse().ok()?, item.count(name))));
-        let mut totals =
-            Self { cost: from_picos(item.number("cost")), latencies: Latencies(buckets.collect()), ..Self::default() };
+        let mut totals = Self {
+            cost: from_picos(item.number("cost")),
+            saved: item.number("saved"),
+            latencies: Latencies(buckets.collect()),
+            ..Self::default()
+        };
         totals.counters().into_iter().for_each(|(name, counter)| *counter = item.count(name));
         totals
     }
@@ -109,91 +138,73 @@ impl<'a> std::iter::Sum<&'a Self> for Totals {
     }
 }
 
+impl Charge {
+    /// One with no attempts, for a hold that is given back.
+    pub(crate) fn empty(owner: Owner) -> Self {
+        Self { owner, tags: Tags::default(), by_target: Vec::new(), is_awaited: true }
+    }
+
+    pub(crate) fn cost(&self) -> Usd {
+        self.by_target.iter().map(|(_, totals)| totals.cost).sum()
+    }
+}
+
 impl Ledger {
-    pub(crate) fn for_call(self, scope: &Scope) -> Self {
-        let mut tags = scope.origin.tags.as_slice().to_vec();
-        tags.sort_unstable();
-        Self { tags: (!tags.is_empty()).then(|| tags.join(",").into()), is_unawaited: scope.is_unawaited, ..self }
-    }
-
-    /// What is recorded from now on is set against `strongest_cost`. `target` gave the answer.
-    pub(crate) fn compare(&mut self, target: Arc<str>, strongest_cost: Usd) {
-        self.strongest = Some((target, strongest_cost));
-    }
-
-    /// In picodollars. An attempt that gave no answer is all loss.
-    fn saved(&self, target: &str, cost: Usd) -> Option<i128> {
-        let (answerer, strongest_cost) = self.strongest.as_ref()?;
-        let instead = if **answerer == *target { picos(*strongest_cost) } else { 0 };
-        Some(instead - picos(cost))
-    }
-
-    /// Adds a task's attempts, each under its target, exactly once.
-    pub async fn record(&self, owner: &Owner, attempts: &[(Arc<str>, Totals)]) -> Result<(), StoreError> {
+    /// Adds a call's attempts, each under its target, exactly once.
+    pub(crate) async fn record(&self, charge: &Charge) -> Result<(), StoreError> {
         let cached = self.today.last();
-        let cost = attempts.iter().map(|(_, totals)| totals.cost).sum();
-        let (written, ()) = tokio::join!(self.write_rows(owner, attempts), self.add_to_running_total(cost));
+        let (written, ()) = tokio::join!(self.write_rows(charge), self.add_to_running_total(charge.cost()));
         // A reading taken since may hold these already, so only the one from before the write is added to. That is done
         // even if the write failed, or a store that takes no writes would switch the daily cap off.
         if let Some(today) = cached {
-            attempts.iter().for_each(|(target, totals)| today.add(target, totals));
+            charge.by_target.iter().for_each(|(target, totals)| today.add(target, totals));
         }
         written
     }
 
-    async fn write_rows(&self, owner: &Owner, attempts: &[(Arc<str>, Totals)]) -> Result<(), StoreError> {
-        for targets in attempts.chunks(TARGETS_PER_WRITE) {
+    async fn write_rows(&self, charge: &Charge) -> Result<(), StoreError> {
+        let mut tags = charge.tags.as_slice().to_vec();
+        tags.sort_unstable();
+        for targets in charge.by_target.chunks(TARGETS_PER_WRITE) {
             let mut writes = Vec::new();
             for (target, totals) in targets {
-                let saved = self.saved(target, totals.cost);
-                let with_saving = |write: Write| saved.into_iter().fold(write, |write, saved| write.add(SAVED, saved));
-                writes.push(with_saving(self.addition(owner, target, totals.clone())));
-                if let Some(tags) = &self.tags {
-                    let tagged = format!("{target}{BEFORE_TAGS}{tags}");
-                    writes.push(with_saving(self.addition_to(Book::Tagged, owner, &tagged, totals.clone())));
+                writes.push(self.addition(Book::All, &charge.owner, target, totals.clone()));
+                if !tags.is_empty() {
+                    let tagged = format!("{target}{BEFORE_TAGS}{}", tags.join(","));
+                    writes.push(self.addition(Book::Tagged, &charge.owner, &tagged, totals.clone()));
                 }
             }
-            self.store.transact(writes).await?;
+            self.store.transact(writes.into_iter().map(|write| write.unawaited(!charge.is_awaited)).collect()).await?;
         }
         Ok(())
     }
 
-    pub(super) fn addition(&self, owner: &Owner, target: &str, totals: Totals) -> Write {
-        self.addition_to(Book::All, owner, target, totals)
-    }
-
-    fn addition_to(&self, book: Book, owner: &Owner, target: &str, mut totals: Totals) -> Write {
-        let now = clock::now();
+    pub(super) fn addition(&self, book: Book, owner: &Owner, target: &str, mut totals: Totals) -> Write {
+        let day = clock::day(clock::now());
         let partition = book.partition(self.store.any_shard(self.shards));
-        let key = Key::new(partition, format!("{}#{owner}#{target}", clock::day(now)));
-        let write = Write::tally(key)
-            .unawaited(self.is_unawaited)
+        let mut write = Write::tally(Key::new(partition, format!("{day}#{owner}#{target}")))
             .outlasting_a_lock()
             .add("cost", picos(totals.cost))
-            .expires(clock::after(clock::start_of(clock::day(now)), KEPT));
-        let write =
-            totals.latencies.0.iter().fold(write, |write, (bucket, count)| write.add(format!("l{bucket}"), *count));
-        totals
-            .counters()
-            .into_iter()
-            .filter(|(_, count)| **count > 0)
-            .fold(write, |write, (name, count)| write.add(name, *count))
+            .expires(clock::after(clock::start_of(day), KEPT));
+        if totals.saved != 0 {
+            write = write.add("saved", totals.saved);
+        }
+        for (bucket, count) in &totals.latencies.0 {
+            write = write.add(format!("l{bucket}"), *count);
+        }
+        for (name, count) in totals.counters() {
+            if *count > 0 {
+                write = write.add(name, *count);
+            }
+        }
+        write
     }
 
     /// The usage of `owner`, or of everyone, from the day `since` on. A day, owner and target may have a row per shard.
-    pub async fn usage(&self, owner: Option<&Owner>, since: Date) -> Result<Vec<Row>, StoreError> {
-        Ok(self.usage_beside_strongest(owner, since).await?.into_iter().map(|(row, _)| row).collect())
-    }
-
-    /// The same, each row with an estimate of its cost at the strongest eligible model.
-    pub(crate) async fn usage_beside_strongest(
-        &self,
-        owner: Option<&Owner>,
-        since: Date,
-    ) -> Result<Vec<(Row, Usd)>, StoreError> {
+    pub(crate) async fn usage(&self, owner: Option<&Owner>, since: Date) -> Result<Vec<Row>, StoreError> {
         let mut rows = Vec::new();
         let range = Range { book: Book::All, owner, from: since, to: Date::MAX, may_lag: false };
-        self.each_row(range, |row, strongest| rows.push((row, strongest))).await?;
+        self.each_row(range, |row| rows.push(row)).await?;
         Ok(rows)
     }
 }

@@ -12,12 +12,12 @@ pub(crate) struct Adjustments {
 
 impl Adjustments {
     /// A change that is made in many places is listed once.
-    pub fn note(&mut self, option: &str, change: impl Display) {
+    pub(crate) fn note(&mut self, option: &str, change: impl Display) {
         self.add_line(format!("{option}: {change}"));
     }
 
     /// The same change to each of the options that a caller named. A request can hold any number of those.
-    pub fn note_each<'a>(&mut self, options: impl IntoIterator<Item = &'a str>, change: impl Display) {
+    pub(crate) fn note_each<'a>(&mut self, options: impl IntoIterator<Item = &'a str>, change: impl Display) {
         const MOST_NAMED: usize = 20;
         let mut options = options.into_iter();
         for option in options.by_ref().take(MOST_NAMED) {
@@ -29,17 +29,17 @@ impl Adjustments {
         }
     }
 
-    pub fn extend(&mut self, other: &Self) {
+    pub(crate) fn extend(&mut self, other: &Self) {
         for line in &other.lines {
             self.add_line(line.clone());
         }
     }
 
-    pub fn lines(&self) -> &[String] {
+    pub(crate) fn lines(&self) -> &[String] {
         &self.lines
     }
 
-    pub fn add_line(&mut self, line: String) {
+    pub(crate) fn add_line(&mut self, line: String) {
         if self.listed.insert(line.clone()) {
             self.lines.push(line);
         }

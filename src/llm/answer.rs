@@ -18,7 +18,7 @@ pub(crate) enum Misfit {
 
 impl Format {
     /// The answer as data. Plain text has none.
-    pub fn read_answer(&self, text: &str) -> Result<Option<Value>, Misfit> {
+    pub(crate) fn read_answer(&self, text: &str) -> Result<Option<Value>, Misfit> {
         if matches!(self, Self::Text) {
             return Ok(None);
         }

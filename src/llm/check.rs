@@ -45,7 +45,7 @@ pub(crate) enum InvalidRequest {
 }
 
 impl Request {
-    pub fn check(&self) -> Result<(), InvalidRequest> {
+    pub(crate) fn check(&self) -> Result<(), InvalidRequest> {
         let said = self.messages.iter().filter(|message| message.role != Role::System);
         if said.flat_map(Message::contents).all(Content::is_blank) {
             return Err(InvalidRequest::Empty);
@@ -55,7 +55,7 @@ impl Request {
     }
 
     /// Apart from [`Request::check`], since it compiles each schema and so is worth doing only once.
-    pub fn check_schemas(&self) -> Result<(), InvalidRequest> {
+    pub(crate) fn check_schemas(&self) -> Result<(), InvalidRequest> {
         for tool in &self.tools {
             tool.parameters.check_form().map_err(|error| InvalidRequest::ToolSchema(quote(&tool.name), error))?;
         }
@@ -66,7 +66,7 @@ impl Request {
     }
 
     /// Of the images since the model's last turn. A provider's refusal of one would end the whole tool loop.
-    pub fn check_new_images(&self) -> Result<(), InvalidRequest> {
+    pub(crate) fn check_new_images(&self) -> Result<(), InvalidRequest> {
         let new = self.messages.iter().rev().take_while(|message| message.role != Role::Assistant);
         match new.flat_map(Message::files).find(|file| is_false_image(file)) {
             Some(file) => Err(InvalidRequest::NotAnImage(quote(&file.media_type))),

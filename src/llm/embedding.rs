@@ -24,14 +24,14 @@ pub(crate) enum EmbeddingInput {
 
 impl EmbeddingInput {
     /// A token is at least a byte of text.
-    pub fn most_tokens(&self) -> u64 {
+    pub(crate) fn most_tokens(&self) -> u64 {
         match self {
             Self::Text(text) => text.len() as u64,
             Self::Tokens(ids) => ids.len() as u64,
         }
     }
 
-    pub fn is_tokens(&self) -> bool {
+    pub(crate) fn is_tokens(&self) -> bool {
         matches!(self, Self::Tokens(_))
     }
 }

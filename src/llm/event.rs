@@ -34,7 +34,7 @@ pub(crate) enum FinishReason {
 
 impl FinishReason {
     /// In OpenAI's words.
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Stop => "stop",
             Self::ToolCalls => "tool_calls",

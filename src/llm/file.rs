@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::PdfSize;
 
-pub const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
+pub(crate) const IMAGE_TYPES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 pub(crate) const PDF_TYPE: &str = "application/pdf";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -27,12 +27,12 @@ pub(crate) enum FileSource {
 }
 
 impl File {
-    pub fn is_pdf(&self) -> bool {
+    pub(crate) fn is_pdf(&self) -> bool {
         &*self.media_type == PDF_TYPE
     }
 
     /// Its own URL, or a `data:` one.
-    pub fn url(&self) -> String {
+    pub(crate) fn url(&self) -> String {
         match &self.source {
             FileSource::Url(url) => url.to_string(),
             FileSource::Base64(data) => format!("data:{};base64,{data}", self.media_type),

@@ -94,41 +94,41 @@ pub(crate) struct Signature {
 }
 
 impl Message {
-    pub fn new(role: Role, contents: impl IntoIterator<Item = Content>) -> Self {
+    pub(crate) fn new(role: Role, contents: impl IntoIterator<Item = Content>) -> Self {
         Self::of_blocks(role, contents.into_iter().map(Block::from).collect())
     }
 
-    pub fn of_blocks(role: Role, blocks: Vec<Block>) -> Self {
+    pub(crate) fn of_blocks(role: Role, blocks: Vec<Block>) -> Self {
         Self { role, blocks, extra: Extra::default() }
     }
 
-    pub fn from_text(role: Role, text: &str) -> Self {
+    pub(crate) fn from_text(role: Role, text: &str) -> Self {
         Self::new(role, [Content::Text(text.into())])
     }
 
-    pub fn contents(&self) -> impl Iterator<Item = &Content> {
+    pub(crate) fn contents(&self) -> impl Iterator<Item = &Content> {
         self.blocks.iter().map(|block| &block.content)
     }
 
-    pub fn texts(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn texts(&self) -> impl Iterator<Item = &str> {
         self.contents().filter_map(Content::as_text)
     }
 
-    pub fn tool_calls(&self) -> impl Iterator<Item = &ToolCall> {
+    pub(crate) fn tool_calls(&self) -> impl Iterator<Item = &ToolCall> {
         self.contents().filter_map(|content| match content {
             Content::ToolCall(call) => Some(call),
             _ => None,
         })
     }
 
-    pub fn tool_results(&self) -> impl Iterator<Item = &ToolResult> {
+    pub(crate) fn tool_results(&self) -> impl Iterator<Item = &ToolResult> {
         self.contents().filter_map(|content| match content {
             Content::ToolResult(result) => Some(result),
             _ => None,
         })
     }
 
-    pub fn reasoning(&self) -> impl Iterator<Item = &Reasoning> {
+    pub(crate) fn reasoning(&self) -> impl Iterator<Item = &Reasoning> {
         self.contents().filter_map(|content| match content {
             Content::Reasoning(reasoning) => Some(reasoning),
             _ => None,
@@ -136,7 +136,7 @@ impl Message {
     }
 
     /// Its own files, and those in its tool results.
-    pub fn files(&self) -> impl Iterator<Item = &File> {
+    pub(crate) fn files(&self) -> impl Iterator<Item = &File> {
         let in_results = self.tool_results().flat_map(|result| &result.content);
         self.contents().chain(in_results).filter_map(|content| match content {
             Content::File(file) => Some(file),
@@ -144,11 +144,11 @@ impl Message {
         })
     }
 
-    pub fn has_tool_calls(&self) -> bool {
+    pub(crate) fn has_tool_calls(&self) -> bool {
         self.tool_calls().next().is_some()
     }
 
-    pub fn has_tool_results(&self) -> bool {
+    pub(crate) fn has_tool_results(&self) -> bool {
         self.tool_results().next().is_some()
     }
 }
@@ -160,26 +160,26 @@ impl From<Content> for Block {
 }
 
 impl Content {
-    pub fn as_text(&self) -> Option<&str> {
+    pub(crate) fn as_text(&self) -> Option<&str> {
         match self {
             Self::Text(text) => Some(text),
             _ => None,
         }
     }
 
-    pub fn is_blank(&self) -> bool {
+    pub(crate) fn is_blank(&self) -> bool {
         self.as_text().is_some_and(|text| text.trim().is_empty())
     }
 }
 
 impl ToolCall {
     /// The arguments for a wire that takes them as an object. They were checked when the call was read.
-    pub fn raw_arguments(&self) -> &RawValue {
+    pub(crate) fn raw_arguments(&self) -> &RawValue {
         serde_json::from_str(&self.arguments).unwrap_or(RawValue::NULL)
     }
 
     /// The id with the signature inside it, for a client that sends back nothing of a call but its id, name and arguments.
-    pub fn signed_id(&self) -> String {
+    pub(crate) fn signed_id(&self) -> String {
         match &self.signature {
             Some(Signature { issuer, value }) => {
                 let encoded = BASE64_URL_SAFE_NO_PAD.encode(value.as_bytes());
@@ -190,7 +190,7 @@ impl ToolCall {
     }
 
     /// Undoes [`ToolCall::signed_id`]. Any other id comes back as it is.
-    pub fn split_signed_id(id: &str) -> (&str, Option<Signature>) {
+    pub(crate) fn split_signed_id(id: &str) -> (&str, Option<Signature>) {
         match read_signed_id(id) {
             Some((own, signature)) => (own, Some(signature)),
             None => (id, None),
@@ -207,7 +207,7 @@ fn read_signed_id(id: &str) -> Option<(&str, Signature)> {
 
 impl ToolResult {
     /// Its text blocks as one, for a wire whose results hold nothing else.
-    pub fn text(&self) -> String {
+    pub(crate) fn text(&self) -> String {
         let texts: Vec<_> = self.content.iter().filter_map(Content::as_text).collect();
         texts.join("\n\n")
     }

@@ -37,28 +37,28 @@ pub(crate) struct Extra(Option<Arc<Map<String, Value>>>);
 pub(crate) struct WithExtra<'a, T>(pub T, pub &'a Extra);
 
 impl Native {
-    pub fn new(api: CallerApi, fields: Map<String, Value>) -> Self {
+    pub(crate) fn new(api: CallerApi, fields: Map<String, Value>) -> Self {
         Self { api, fields, thinking: Map::new(), headers: Vec::new() }
     }
 }
 
 impl Extra {
-    pub const NONE: &Self = &Self(None);
+    pub(crate) const NONE: &Self = &Self(None);
 
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.0.is_none()
     }
 
-    pub fn names(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
         self.0.iter().flat_map(|fields| fields.keys()).map(String::as_str)
     }
 
     /// The type of a block or a tool that only the caller's API has.
-    pub fn own_type(&self) -> Option<&str> {
+    pub(crate) fn own_type(&self) -> Option<&str> {
         self.0.as_ref()?.get("type")?.as_str()
     }
 
-    pub fn bytes(&self) -> usize {
+    pub(crate) fn bytes(&self) -> usize {
         self.0.as_ref().map_or(0, |fields| json::text(fields).len())
     }
 }

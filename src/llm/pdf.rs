@@ -33,7 +33,7 @@ impl Default for PdfMeter {
 
 impl PdfMeter {
     /// `None` if the file is encrypted, damaged, packed in a way that is not read here, or beyond the allowance.
-    pub fn measure(&mut self, digest: String, pdf: &[u8]) -> Option<PdfSize> {
+    pub(crate) fn measure(&mut self, digest: String, pdf: &[u8]) -> Option<PdfSize> {
         let mut measured = MEASURED.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some((_, size)) = measured.iter().find(|(known, _)| *known == digest) {
             return *size;

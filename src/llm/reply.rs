@@ -15,7 +15,7 @@ struct Draft {
 }
 
 impl Reply {
-    pub fn push(&mut self, event: &Event) {
+    pub(crate) fn push(&mut self, event: &Event) {
         match event {
             Event::Start(_, kind) => {
                 self.blocks.push(Draft { kind: kind.clone(), text: String::new(), signature: None });
@@ -34,11 +34,11 @@ impl Reply {
         }
     }
 
-    pub fn kind_of(&self, index: usize) -> Option<&BlockKind> {
+    pub(crate) fn kind_of(&self, index: usize) -> Option<&BlockKind> {
         Some(&self.blocks.get(index)?.kind)
     }
 
-    pub fn into_message(self) -> Message {
+    pub(crate) fn into_message(self) -> Message {
         Message::new(Role::Assistant, self.blocks.into_iter().map(Draft::into_content))
     }
 }

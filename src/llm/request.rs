@@ -85,32 +85,32 @@ pub(crate) struct Sampling {
 
 impl Request {
     /// Where the system messages that open the conversation end.
-    pub fn system_end(&self) -> usize {
+    pub(crate) fn system_end(&self) -> usize {
         self.messages.iter().take_while(|message| message.role == Role::System).count()
     }
 
     /// Where the tool loop in progress begins: after the last message of the user's that answers no call.
-    pub fn loop_start(&self) -> usize {
+    pub(crate) fn loop_start(&self) -> usize {
         let is_prompt = |message: &Message| message.role == Role::User && !message.has_tool_results();
         self.messages.iter().rposition(is_prompt).map_or(0, |last| last + 1)
     }
 
     /// Adds a paragraph to the system prompt. It goes last, so that what the caller marked for caching stays as it is.
-    pub fn instruct(&mut self, instruction: &str) {
+    pub(crate) fn instruct(&mut self, instruction: &str) {
         self.messages.insert(self.system_end(), Message::from_text(Role::System, instruction));
     }
 }
 
 impl ToolChoice {
     /// Whether the model must call a tool.
-    pub fn is_forced(&self) -> bool {
+    pub(crate) fn is_forced(&self) -> bool {
         matches!(self, Self::Required | Self::Named(_))
     }
 }
 
 impl SchemaFormat {
     /// The name is only a label, and OpenAI refuses one with other characters.
-    pub fn label(given: Option<String>) -> Arc<str> {
+    pub(crate) fn label(given: Option<String>) -> Arc<str> {
         let name = given.unwrap_or_default().replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
         if name.is_empty() { "answer".into() } else { format!("{name:.64}").into() }
     }
@@ -118,7 +118,7 @@ impl SchemaFormat {
 
 impl Effort {
     /// The effort that is nearest to a number of tokens for thinking.
-    pub fn of_tokens(tokens: u64) -> Self {
+    pub(crate) fn of_tokens(tokens: u64) -> Self {
         match tokens {
             0 => Self::None,
             1..4_096 => Self::Low,
@@ -127,7 +127,7 @@ impl Effort {
         }
     }
 
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::None => "none",
             Self::Minimal => "minimal",

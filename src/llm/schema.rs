@@ -57,13 +57,13 @@ pub(crate) enum InvalidSchema {
 pub(crate) struct Mismatch(String);
 
 impl Schema {
-    pub fn new(mut value: Value) -> Self {
+    pub(crate) fn new(mut value: Value) -> Self {
         json::restore_integers(&mut value);
         Self(Arc::new(value))
     }
 
     /// The schema of a tool's parameters. Providers want to be told both of these, even of a tool that takes nothing.
-    pub fn of_parameters(mut value: Value) -> Self {
+    pub(crate) fn of_parameters(mut value: Value) -> Self {
         if let Value::Object(keywords) = &mut value {
             let says_no_more =
                 keywords.keys().all(|keyword| ["type", "title", "description"].contains(&keyword.as_str()));
@@ -75,27 +75,27 @@ impl Schema {
         Self::new(value)
     }
 
-    pub fn value(&self) -> &Value {
+    pub(crate) fn value(&self) -> &Value {
         &self.0
     }
 
-    pub fn is_for_object(&self) -> bool {
+    pub(crate) fn is_for_object(&self) -> bool {
         self.0["type"] == "object"
     }
 
     /// For a schema that answers will be checked against.
-    pub fn check(&self) -> Result<(), InvalidSchema> {
+    pub(crate) fn check(&self) -> Result<(), InvalidSchema> {
         compile(&self.for_answers()?).map(drop)
     }
 
     /// For a schema that is only passed on, as a tool's is. Its patterns are the provider's to read.
-    pub fn check_form(&self) -> Result<(), InvalidSchema> {
+    pub(crate) fn check_form(&self) -> Result<(), InvalidSchema> {
         let mut value = self.without_draft()?;
         remove_all_patterns(&mut value);
         compile(&value).map(drop)
     }
 
-    pub fn validate(&self, value: &Value) -> Result<(), Mismatch> {
+    pub(crate) fn validate(&self, value: &Value) -> Result<(), Mismatch> {
         let as_mismatch = |error: InvalidSchema| Mismatch(error.to_string());
         let schema = self.for_answers().map_err(as_mismatch)?;
         if !is_quick_to_check(&schema, value) {
@@ -106,14 +106,14 @@ impl Schema {
     }
 
     /// Whether [`Schema::validate`] has to pass over a pattern.
-    pub fn has_unchecked_pattern(&self) -> bool {
+    pub(crate) fn has_unchecked_pattern(&self) -> bool {
         let mut found = false;
         visit_subschemas(&mut self.value().clone(), &mut |schema| found |= remove_unchecked_pattern(schema));
         found
     }
 
     /// The schema with each `$ref` replaced by what it points to. `None` if it is recursive, or grows too large.
-    pub fn without_references(&self) -> Option<Value> {
+    pub(crate) fn without_references(&self) -> Option<Value> {
         let mut value = self.value().clone();
         let keywords = value.as_object_mut()?;
         keywords.shift_remove("$defs");

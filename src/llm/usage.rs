@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 /// Tokens in disjoint buckets: each token is in exactly one.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Usage {
+pub(crate) struct Usage {
     pub input: u64,
     pub cache_read: u64,
     pub cache_write: u64,
@@ -15,13 +15,13 @@ pub struct Usage {
 
 impl Usage {
     /// Every token of the prompt, cached or not.
-    pub fn prompt_tokens(&self) -> u64 {
+    pub(crate) fn prompt_tokens(&self) -> u64 {
         let cached = [self.cache_read, self.cache_write, self.cache_write_1h];
         cached.into_iter().fold(self.input, u64::saturating_add)
     }
 
     /// Every token of the answer, shown or not.
-    pub fn completion_tokens(&self) -> u64 {
+    pub(crate) fn completion_tokens(&self) -> u64 {
         self.output.saturating_add(self.reasoning)
     }
 }

@@ -8,7 +8,7 @@ use super::{File, FileSource};
 use crate::llm::{self, Adjustments, Content, PDF_TYPE, PdfMeter, sniff_media_type};
 use crate::{hash, json, net};
 
-pub const IMAGE_TYPES: [&str; 4] = llm::IMAGE_TYPES;
+pub(crate) const IMAGE_TYPES: [&str; 4] = llm::IMAGE_TYPES;
 
 /// What a sender says when it does not know.
 const UNKNOWN_TYPE: &str = "application/octet-stream";
@@ -30,26 +30,25 @@ const EXTENSIONS: [(&str, &str); 11] = [
 
 /// A file in a request that waypost cannot pass on.
 #[derive(Debug, thiserror::Error)]
-pub enum BadImage {
+pub(crate) enum BadFile {
     #[error("the media type `{0}` is not supported; send text, JSON data, a PDF, or a PNG, JPEG, GIF or WebP image")]
     MediaType(String),
     #[error("{0}")]
     Malformed(&'static str),
 }
 
-const NOT_BASE64: BadImage = BadImage::Malformed("the bytes are not base64");
-const NOT_UTF8: BadImage = BadImage::Malformed("a text file must be saved as UTF-8");
-const TEXT_BY_URL: BadImage =
-    BadImage::Malformed("waypost fetches nothing, so send a text file's bytes and not its URL");
+const NOT_BASE64: BadFile = BadFile::Malformed("the bytes are not base64");
+const NOT_UTF8: BadFile = BadFile::Malformed("a text file must be saved as UTF-8");
+const TEXT_BY_URL: BadFile = BadFile::Malformed("waypost fetches nothing, so send a text file's bytes and not its URL");
 
 impl File {
     /// A file at a web or `data:` URL.
-    pub(crate) fn at_url(url: String, media_type: Option<&str>, name: Option<String>) -> Result<Self, BadImage> {
+    pub(crate) fn at_url(url: String, media_type: Option<&str>, name: Option<String>) -> Result<Self, BadFile> {
         if let Some((media_type, data)) = url.strip_prefix("data:").and_then(|rest| rest.split_once(";base64,")) {
             return Self::of_base64(data, Some(media_type), name);
         }
         if net::web_url(&url).is_none() {
-            return Err(BadImage::Malformed("expected an http, https or base64 data URL"));
+            return Err(BadFile::Malformed("expected an http, https or base64 data URL"));
         }
         let media_type = stated_type(media_type).map(supported).transpose()?;
         let file = Self { source: FileSource::Url(url), media_type, name };
@@ -57,13 +56,13 @@ impl File {
     }
 
     /// A file from its bytes in base64, in either alphabet and padded or not, as ProtoJSON allows.
-    pub(crate) fn of_base64(base64: &str, media_type: Option<&str>, name: Option<String>) -> Result<Self, BadImage> {
+    pub(crate) fn of_base64(base64: &str, media_type: Option<&str>, name: Option<String>) -> Result<Self, BadFile> {
         let stated = stated_type(media_type).map(supported).transpose()?;
         let plain = base64.trim_end_matches('=').replace('-', "+").replace('_', "/");
         let bytes = BASE64_STANDARD_NO_PAD.decode(plain).map_err(|_| NOT_BASE64)?;
         let sniffed = sniff_media_type(&bytes);
         let guessed = sniffed.or_else(|| type_by_extension(name.as_deref()?));
-        let media_type = stated.or(guessed.map(str::to_owned)).ok_or(BadImage::MediaType(UNKNOWN_TYPE.into()))?;
+        let media_type = stated.or(guessed.map(str::to_owned)).ok_or(BadFile::MediaType(UNKNOWN_TYPE.into()))?;
         if is_text(&media_type) && sniffed.is_none() {
             as_text(&bytes)?;
         }
@@ -85,7 +84,7 @@ impl File {
     }
 
     /// As a model reads it. Its bytes count for more than its stated type.
-    pub(crate) fn read(&self, adjustments: &mut Adjustments, meter: &mut PdfMeter) -> Result<Content, BadImage> {
+    pub(crate) fn read(&self, adjustments: &mut Adjustments, meter: &mut PdfMeter) -> Result<Content, BadFile> {
         let stated = self.likely_type();
         let name = self.name.as_deref().map(Arc::from);
         let data = match &self.source {
@@ -127,11 +126,11 @@ fn stated_type(given: Option<&str>) -> Option<String> {
     Some(name).filter(|name| !name.is_empty() && name != UNKNOWN_TYPE)
 }
 
-fn supported(media_type: String) -> Result<String, BadImage> {
+fn supported(media_type: String) -> Result<String, BadFile> {
     if IMAGE_TYPES.contains(&media_type.as_str()) || media_type == PDF_TYPE || is_text(&media_type) {
         Ok(media_type)
     } else {
-        Err(BadImage::MediaType(json::excerpt(&media_type, 100)))
+        Err(BadFile::MediaType(json::excerpt(&media_type, 100)))
     }
 }
 
@@ -148,7 +147,7 @@ fn type_by_extension(name: &str) -> Option<&'static str> {
     EXTENSIONS.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(extension)).map(|(_, media_type)| media_type)
 }
 
-fn as_text(bytes: &[u8]) -> Result<&str, BadImage> {
+fn as_text(bytes: &[u8]) -> Result<&str, BadFile> {
     let text = str::from_utf8(bytes).map_err(|_| NOT_UTF8)?;
     Ok(text.trim_start_matches('\u{feff}'))
 }

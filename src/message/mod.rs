@@ -8,7 +8,7 @@ mod tool_parts;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-pub use files::{BadImage, IMAGE_TYPES};
+pub(crate) use files::BadFile;
 pub(crate) use openai_parts::read_content;
 pub(crate) use reading::{read_earlier_turns, read_messages};
 pub(crate) use tool_parts::{CacheControl, MODEL_TURN, ModelTurn};

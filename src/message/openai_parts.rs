@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{BadImage, File, Part};
+use super::{BadFile, File, Part};
 use crate::json::{self, FieldError};
 
 #[derive(Deserialize)]
@@ -64,7 +64,7 @@ pub(super) fn is_list_of_parts(content: &Value) -> bool {
 
 impl InPart {
     fn read(self, path: &str) -> Result<Part, FieldError> {
-        let in_field = |field: &'static str| move |error: BadImage| FieldError::new(format!("{path}.{field}"), error);
+        let in_field = |field: &'static str| move |error: BadFile| FieldError::new(format!("{path}.{field}"), error);
         match self {
             Self { text: Some(text), .. } => Ok(Part::Text(text)),
             Self { image_url: Some(ImageUrl::Bare(url) | ImageUrl::Wrapped { url }), .. } => {
@@ -78,7 +78,7 @@ impl InPart {
 }
 
 impl InFile {
-    fn read(self) -> Result<File, BadImage> {
+    fn read(self) -> Result<File, BadFile> {
         // Base64 has no colon.
         if self.file_data.contains(':') {
             File::at_url(self.file_data, None, self.filename)

@@ -54,12 +54,12 @@ impl From<CacheControl> for CacheMark {
 }
 
 impl ModelTurn {
-    pub fn is_in(message: &Message) -> bool {
+    pub(crate) fn is_in(message: &Message) -> bool {
         message.role == Role::Assistant && message.metadata.contains_key(MODEL_TURN)
     }
 
     /// A caller can write such a message too, so it is held to what a model can say.
-    pub fn of(message: &Message) -> Option<Self> {
+    pub(crate) fn of(message: &Message) -> Option<Self> {
         let stored = message.metadata.get(MODEL_TURN).filter(|_| message.role == Role::Assistant)?;
         let mut turn = Self::deserialize(stored).ok()?;
         turn.message.role = Role::Assistant;
@@ -68,7 +68,7 @@ impl ModelTurn {
     }
 
     /// Each message with its place, but for the turns that were repeated and what was sent in answer to them.
-    pub fn without_undone_steps(messages: &[Message]) -> Vec<(usize, &Message)> {
+    pub(crate) fn without_undone_steps(messages: &[Message]) -> Vec<(usize, &Message)> {
         let mut kept = Vec::new();
         let mut last_turn = None;
         for (place, message) in messages.iter().enumerate() {
@@ -84,7 +84,7 @@ impl ModelTurn {
     }
 
     /// The message that callers see in the task's history: the turn's text and its calls.
-    pub fn into_message(self) -> Message {
+    pub(crate) fn into_message(self) -> Message {
         let text: String = self.message.texts().collect();
         let text = Some(text).filter(|text| !text.trim().is_empty()).map(Part::Text);
         let calls = Part::of_calls(self.message.tool_calls(), |call| call.id.to_string());

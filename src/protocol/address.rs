@@ -14,7 +14,7 @@ const LONGEST_ID: usize = 100;
 
 /// What the URL that was called stands for.
 #[derive(Clone, Debug, Default)]
-pub enum Endpoint {
+pub(crate) enum Endpoint {
     #[default]
     Main,
     Skill(String),
@@ -42,7 +42,7 @@ impl RequestContext {
     /// message's first word, or by the endpoint, or the one whose example the message is.
     ///
     /// A skill's id is taken off the front of the message, and a combo's endpoint adds its combo to the metadata.
-    pub fn address(&self, named: Option<String>, input: &mut Input) -> Result<String, TaskError> {
+    pub(crate) fn address(&self, named: Option<String>, input: &mut Input) -> Result<String, TaskError> {
         let named = match named {
             Some(skill) => Some(skill),
             None => named_in(&input.metadata)?,

@@ -9,6 +9,7 @@ use super::standard::Delivery;
 use super::{Endpoint, RequestContext};
 use crate::access::Access;
 use crate::catalog;
+use crate::llm::Operation;
 use crate::llm::{IMAGE_TYPES, PDF_TYPE};
 use crate::router::choice::{is_allowed, select};
 use crate::skills::{DEFAULT_SKILL, SkillInfo};
@@ -16,7 +17,7 @@ use crate::store::StoreError;
 use crate::task::Engine;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Flavour {
+pub(crate) enum Flavour {
     /// The fields of 1.0, 0.3 and OmniRoute together, which every official client can use.
     Joint,
     /// For validators that refuse any other field.
@@ -25,7 +26,7 @@ pub enum Flavour {
 
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Card {
+pub(crate) struct Card {
     pub name: String,
     pub description: String,
     pub version: &'static str,
@@ -44,7 +45,7 @@ pub struct Card {
 /// The standard lets a skill leave its modes to the card's defaults, but some clients refuse one that does.
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct CardSkill {
+pub(crate) struct CardSkill {
     #[serde(flatten)]
     pub info: SkillInfo,
     input_modes: Vec<&'static str>,
@@ -61,7 +62,7 @@ struct Interface {
 
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct Capabilities {
+pub(crate) struct Capabilities {
     streaming: bool,
     push_notifications: bool,
     extended_agent_card: bool,
@@ -95,7 +96,7 @@ struct Older {
 }
 
 impl Card {
-    pub fn new(base_url: &str, skills: Vec<SkillInfo>, flavour: Flavour) -> Self {
+    pub(crate) fn new(base_url: &str, skills: Vec<SkillInfo>, flavour: Flavour) -> Self {
         let description = format!(
             "An LLM router: it answers a prompt with the best of its configured models, from a catalog of {} providers, and reports the cost.",
             catalog::ids().count()
@@ -109,7 +110,7 @@ impl Card {
     }
 
     /// The card of `endpoint`, or `None` if there is no such skill or combo.
-    pub async fn of(
+    pub(crate) async fn of(
         engine: &Engine,
         base_url: &str,
         endpoint: &Endpoint,
@@ -126,7 +127,14 @@ impl Card {
                 skill.map(|skill| Self::of_skill(base_url, skill, flavour))
             }
             Endpoint::Combo(name) => {
-                let exists = engine.services.live.current().await?.config.combo_names().any(|known| known == name);
+                let exists = engine
+                    .services
+                    .live
+                    .current()
+                    .await?
+                    .config
+                    .combo_names(Operation::Chat)
+                    .any(|known| known == name);
                 let routing = registered(DEFAULT_SKILL).filter(|_| exists);
                 routing.map(|routing| Self::of_combo(base_url, name, routing, flavour))
             }
@@ -150,7 +158,7 @@ impl Card {
 
     /// Passes `delivery` on to the client in the card's URLs. A client adds paths to the URL of HTTP+JSON, so that one
     /// cannot carry it and is left out.
-    pub fn delivering(mut self, delivery: Delivery) -> Self {
+    pub(crate) fn delivering(mut self, delivery: Delivery) -> Self {
         if delivery != Delivery::default() {
             self.supported_interfaces.retain(|interface| interface.protocol_binding == "JSONRPC");
             let older = self.older.iter_mut().map(|older| &mut older.url);
@@ -162,7 +170,7 @@ impl Card {
     }
 
     /// The standard gives the extended card only to authenticated callers, so an open server offers none.
-    pub fn under(mut self, access: &Access) -> Self {
+    pub(crate) fn under(mut self, access: &Access) -> Self {
         let needs_key = !access.admits_anonymous();
         self.capabilities.extended_agent_card = needs_key;
         self.older.iter_mut().for_each(|older| older.supports_authenticated_extended_card = needs_key);
@@ -170,15 +178,16 @@ impl Card {
     }
 
     /// Adds the combos and models that the caller may name, as tags of the routing skill.
-    pub async fn extended(context: &RequestContext, flavour: Flavour) -> Result<Option<Self>, StoreError> {
+    pub(crate) async fn extended(context: &RequestContext, flavour: Flavour) -> Result<Option<Self>, StoreError> {
         let config = &context.engine.services.live.current().await?.config;
         let may_use = |name: &&str| {
             let allowed = context.caller.limits.combos.as_ref();
             allowed.is_none_or(|allowed| {
-                select(config, name).is_ok_and(|selection| is_allowed(config, &selection, allowed))
+                select(config, Operation::Chat, name)
+                    .is_ok_and(|selection| is_allowed(config, Operation::Chat, &selection, allowed))
             })
         };
-        let combos = config.combo_names().filter(may_use).map(|name| format!("combo:{name}"));
+        let combos = config.combo_names(Operation::Chat).filter(may_use).map(|name| format!("combo:{name}"));
         let models = config.pool.iter().map(|target| &*target.name).filter(may_use).map(|name| format!("model:{name}"));
         let card = Self::of(&context.engine, &context.scope.base_url, &context.endpoint, flavour).await?;
         let Some(mut card) = card else {

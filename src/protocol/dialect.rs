@@ -10,13 +10,13 @@ use crate::json;
 const SEND_FIELDS: [&str; 3] = ["/skill", "/messages", "/message/content"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Method {
+pub(crate) enum Method {
     OmniRoute(omniroute::Method),
     Standard(Version, Operation),
 }
 
 impl Method {
-    pub fn of(name: &str, params: &Value) -> Option<Self> {
+    pub(crate) fn of(name: &str, params: &Value) -> Option<Self> {
         use omniroute::Method::{Cancel, Get, Send, Stream, TaskSend};
         let is_omniroute_send = has_any(params, &SEND_FIELDS) || !has_any(params, &["/message"]);
         let is_omniroute_lookup = has_any(params, &["/taskId"]) || !has_any(params, &["/id"]);
@@ -32,7 +32,7 @@ impl Method {
 }
 
 /// Whether a bad envelope gets OmniRoute's 400. Standard clients read an error's code only under a 200.
-pub fn expects_bad_request(envelope: &Value) -> bool {
+pub(crate) fn expects_bad_request(envelope: &Value) -> bool {
     let params = &envelope["params"];
     !envelope.is_object() || has_any(params, &SEND_FIELDS) || has_any(params, &["/taskId", "/skillId"])
 }
@@ -42,7 +42,7 @@ fn has_any(params: &Value, pointers: &[&str]) -> bool {
 }
 
 /// Checks an `A2A-Version`. Its patch number plays no part.
-pub fn check_version(asked: Option<&str>) -> Result<(), A2aError> {
+pub(crate) fn check_version(asked: Option<&str>) -> Result<(), A2aError> {
     let asked = asked.unwrap_or_default().trim();
     match asked.split('.').take(2).collect::<Vec<_>>().as_slice() {
         [""] | ["1"] | ["1", "0"] | ["0", "3"] => Ok(()),

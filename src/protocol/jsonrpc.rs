@@ -9,20 +9,20 @@ use serde_json::Value;
 use super::dialect::expects_bad_request;
 use crate::json::{self, FieldError};
 
-pub const PARSE_ERROR: i32 = -32700;
-pub const INVALID_REQUEST: i32 = -32600;
-pub const METHOD_NOT_FOUND: i32 = -32601;
-pub const INVALID_PARAMS: i32 = -32602;
-pub const INTERNAL_ERROR: i32 = -32603;
-pub const SWITCHED_OFF: i32 = -32000;
+pub(crate) const PARSE_ERROR: i32 = -32700;
+pub(crate) const INVALID_REQUEST: i32 = -32600;
+pub(crate) const METHOD_NOT_FOUND: i32 = -32601;
+pub(crate) const INVALID_PARAMS: i32 = -32602;
+pub(crate) const INTERNAL_ERROR: i32 = -32603;
+pub(crate) const SWITCHED_OFF: i32 = -32000;
 
-pub struct Request {
+pub(crate) struct Request {
     pub method: String,
     pub params: Value,
 }
 
 #[derive(Debug, Serialize)]
-pub struct RpcError {
+pub(crate) struct RpcError {
     pub code: i32,
     pub message: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -34,7 +34,7 @@ pub struct RpcError {
 }
 
 #[derive(Serialize)]
-pub struct Response<'a> {
+pub(crate) struct Response<'a> {
     jsonrpc: &'static str,
     id: &'a Value,
     #[serde(flatten)]
@@ -49,11 +49,11 @@ enum Outcome<'a> {
 }
 
 impl RpcError {
-    pub fn new(status: StatusCode, code: i32, message: impl Into<String>) -> Self {
+    pub(crate) fn new(status: StatusCode, code: i32, message: impl Into<String>) -> Self {
         Self { code, message: message.into(), data: None, status, retry_after: None }
     }
 
-    pub fn invalid_params(message: impl Into<String>) -> Self {
+    pub(crate) fn invalid_params(message: impl Into<String>) -> Self {
         Self::new(StatusCode::OK, INVALID_PARAMS, message)
     }
 }
@@ -65,13 +65,13 @@ impl From<FieldError> for RpcError {
 }
 
 impl<'a> Response<'a> {
-    pub fn new(id: &'a Value, outcome: Result<&'a Value, &'a RpcError>) -> Self {
+    pub(crate) fn new(id: &'a Value, outcome: Result<&'a Value, &'a RpcError>) -> Self {
         Self { jsonrpc: "2.0", id, outcome: outcome.map_or_else(Outcome::Error, Outcome::Result) }
     }
 }
 
 /// The id to answer with, and the request if it is one.
-pub fn open(envelope: Value) -> (Value, Result<Request, RpcError>) {
+pub(crate) fn open(envelope: Value) -> (Value, Result<Request, RpcError>) {
     let status = if expects_bad_request(&envelope) { StatusCode::BAD_REQUEST } else { StatusCode::OK };
     let invalid = |why: &str| Err(RpcError::new(status, INVALID_REQUEST, format!("Invalid request: {why}")));
     let Value::Object(mut fields) = envelope else {
@@ -93,7 +93,7 @@ pub fn open(envelope: Value) -> (Value, Result<Request, RpcError>) {
 }
 
 /// Reads `params`, which may be left out if all its fields may.
-pub fn params<T: serde::de::DeserializeOwned>(params: Value) -> Result<T, FieldError> {
+pub(crate) fn params<T: serde::de::DeserializeOwned>(params: Value) -> Result<T, FieldError> {
     match params {
         Value::Null => json::parse("params", Value::Object(serde_json::Map::new())),
         Value::Object(_) => json::parse("params", params),

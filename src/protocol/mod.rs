@@ -1,22 +1,22 @@
 //! The three A2A dialects and MCP. Each only decodes requests and encodes tasks, events and errors.
 
 mod address;
-pub mod card;
+pub(crate) mod card;
 mod dialect;
-pub(crate) mod door;
-pub mod jsonrpc;
+
+pub(crate) mod jsonrpc;
 pub(crate) mod mcp;
-pub mod omniroute;
-pub mod push;
-pub mod standard;
+pub(crate) mod omniroute;
+pub(crate) mod push;
+pub(crate) mod standard;
 
 use std::time::Duration;
 
 use futures_util::stream::BoxStream;
 use serde_json::Value;
 
-pub use address::Endpoint;
-pub use dialect::{Method, check_version};
+pub(crate) use address::Endpoint;
+pub(crate) use dialect::{Method, check_version};
 
 use crate::access::Caller;
 use crate::scope::Scope;
@@ -24,7 +24,7 @@ use crate::task::{Engine, TaskError, TaskId};
 
 /// What a dialect is given with each authenticated request.
 #[derive(Clone)]
-pub struct RequestContext {
+pub(crate) struct RequestContext {
     pub engine: Engine,
     pub scope: Scope,
     pub caller: Caller,
@@ -32,13 +32,13 @@ pub struct RequestContext {
     pub delivery: standard::Delivery,
 }
 
-pub enum Reply<T> {
+pub(crate) enum Reply<T> {
     /// A result, and how long its caller should wait before sending the same again.
     One(Value, Option<Duration>),
     Many(BoxStream<'static, T>),
 }
 
 /// Text that no task can have as its id names no task.
-pub fn task_id(text: &str) -> Result<TaskId, TaskError> {
+pub(crate) fn task_id(text: &str) -> Result<TaskId, TaskError> {
     TaskId::parse(text).ok_or(TaskError::NotFound)
 }

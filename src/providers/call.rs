@@ -5,10 +5,8 @@ use std::time::Duration;
 use serde_json::Value;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::{
-    CallError, Cause, Client, Fitted, Parameter, Progress, Quota, QuotaDetail, StreamDecoder, headers, openai, refusal,
-};
-use crate::config::Link;
+use super::{CallError, Cause, Client, Fitted, Parameter, Progress, Quota, StreamDecoder, headers, openai, refusal};
+use crate::config::Connection;
 use crate::llm::{Event, FinishReason};
 use crate::net::{read_up_to, root_cause};
 use crate::{clock, json};
@@ -29,7 +27,7 @@ const MAX_SEALED_BYTES: usize = 8 << 20;
 
 /// How long a model may be silent, and what shows that it is still at work.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Patience {
+pub(crate) struct Timeouts {
     pub first_output: Duration,
     /// Whether any byte does, even a comment.
     pub trusts_keep_alives: bool,
@@ -39,44 +37,44 @@ pub(crate) struct Patience {
 
 /// Dropping it closes the connection.
 pub(crate) struct ProviderCall {
-    link: Link,
-    patience: Patience,
+    connection: Connection,
+    timeouts: Timeouts,
     has_stop_sequence: bool,
     decoder: StreamDecoder,
     response: Option<reqwest::Response>,
     silent_after: Instant,
     last_output: Instant,
-    pub quota: Option<(Quota, QuotaDetail)>,
+    pub quotas: Vec<Quota>,
     /// The HTTP status of the reply, once there is one.
     pub status: Option<u16>,
 }
 
 impl ProviderCall {
     /// Nothing is sent until [`ProviderCall::send`]. A call that is given up in the middle of that can still be billed.
-    pub fn new(link: Link, fitted: &Fitted, patience: Patience) -> Self {
+    pub(crate) fn new(connection: Connection, fitted: &Fitted, timeouts: Timeouts) -> Self {
         let now = Instant::now();
         Self {
-            decoder: StreamDecoder::new(link.wire, fitted.read_as.clone()),
-            link,
-            patience,
+            decoder: StreamDecoder::new(connection.wire, fitted.read_as.clone()),
+            connection,
+            timeouts,
             has_stop_sequence: !fitted.request.sampling.stop.is_empty(),
             response: None,
-            silent_after: now + patience.first_output,
+            silent_after: now + timeouts.first_output,
             last_output: now,
-            quota: None,
+            quotas: Vec::new(),
             status: None,
         }
     }
 
     /// Waits for the reply's headers. A refusal shows in [`ProviderCall::ending`].
-    pub async fn send(&mut self, client: &Client, fitted: &Fitted) {
-        let response = match timeout_at(self.silent_after, client.send(&mut self.link, fitted)).await {
+    pub(crate) async fn send(&mut self, client: &Client, fitted: &Fitted) {
+        let response = match timeout_at(self.silent_after, client.send(&mut self.connection, fitted)).await {
             Ok(Ok(response)) => response,
             Ok(Err(error)) => return self.decoder.end(Some(error)),
             Err(_) => return self.decoder.end(Some(self.silence())),
         };
         self.status = Some(response.status().as_u16());
-        self.quota = headers::quota(response.headers(), clock::now());
+        self.quotas = headers::quotas(response.headers(), clock::now());
         if response.status().is_success() {
             self.decoder.transcript.progress.is_accepted = true;
             self.response = Some(response);
@@ -85,13 +83,8 @@ impl ProviderCall {
         }
     }
 
-    /// Ends the call without sending it.
-    pub fn refuse(&mut self, error: CallError) {
-        self.decoder.end(Some(error));
-    }
-
     /// Reads more of the reply, so that there may be new events. It does nothing once the answer has ended.
-    pub async fn read(&mut self) {
+    pub(crate) async fn read(&mut self) {
         let Some(response) = &mut self.response else {
             return self.decoder.end(None);
         };
@@ -107,27 +100,27 @@ impl ProviderCall {
     }
 
     /// The oldest event that has been read and not yet taken.
-    pub fn next_event(&mut self) -> Option<Event> {
+    pub(crate) fn next_event(&mut self) -> Option<Event> {
         self.decoder.next_event()
     }
 
-    pub fn progress(&self) -> &Progress {
+    pub(crate) fn progress(&self) -> &Progress {
         self.decoder.progress()
     }
 
     /// `None` while more may come. An error's message is short, on one line, and free of the provider's key.
-    pub fn ending(&self) -> Option<Result<FinishReason, CallError>> {
+    pub(crate) fn ending(&self) -> Option<Result<FinishReason, CallError>> {
         let ending = self.progress().ending.clone()?;
         Some(ending.map_err(|error| match error.cause {
             Cause::Empty if self.has_stop_sequence => {
                 CallError::new(Cause::StoppedAtOnce, "the answer held no text; a stop sequence may have come first")
             }
-            _ => cleaned(error, &self.link),
+            _ => cleaned(error, &self.connection),
         }))
     }
 
     /// Keeps the connection for the next call, if the answer has ended properly.
-    pub async fn drain(&mut self) {
+    pub(crate) async fn drain(&mut self) {
         if let Some(response) = self.response.take().filter(|_| matches!(self.progress().ending, Some(Ok(_)))) {
             timeout(DRAIN_LIMIT, read_up_to(response, MAX_REFUSAL_BYTES)).await.ok();
         }
@@ -164,10 +157,10 @@ impl ProviderCall {
         self.decoder.feed(bytes);
         let transcript = &self.decoder.transcript;
         let progress = &transcript.progress;
-        let allowed = self.patience.first_output.max(if progress.has_content { STALL_LIMIT } else { Duration::ZERO });
-        let is_at_work = self.patience.trusts_keep_alives
+        let allowed = self.timeouts.first_output.max(if progress.has_content { STALL_LIMIT } else { Duration::ZERO });
+        let is_at_work = self.timeouts.trusts_keep_alives
             || transcript.is_thinking()
-            || (self.patience.trusts_pings && transcript.pings > pings);
+            || (self.timeouts.trusts_pings && transcript.pings > pings);
         let now = Instant::now();
         if progress.produced > produced {
             self.last_output = now;
@@ -186,14 +179,14 @@ impl ProviderCall {
         let message = if self.progress().has_content {
             "the answer stalled".into()
         } else {
-            format!("no content within {} ms", self.patience.first_output.as_millis())
+            format!("no content within {} ms", self.timeouts.first_output.as_millis())
         };
         CallError::new(Cause::TimedOut, message)
     }
 }
 
 /// `error` with its message short, on one line, and free of the provider's secrets.
-pub(super) fn cleaned(error: CallError, link: &Link) -> CallError {
-    let message = link.redact(&error.message).replace(char::is_control, " ");
+pub(super) fn cleaned(error: CallError, connection: &Connection) -> CallError {
+    let message = connection.redact(&error.message).replace(char::is_control, " ");
     CallError::new(error.cause, json::excerpt(&message, MAX_MESSAGE_BYTES))
 }

@@ -14,7 +14,7 @@ use super::tokens::Tokens;
 use super::{CallError, Cause, Fitted, anthropic, azure, bedrock, gemini, openai, responses};
 use crate::aws::Aws;
 use crate::catalog::{Api, Cloud};
-use crate::config::{Credential, Grant, Link};
+use crate::config::{Connection, Credential, Grant};
 use crate::llm::Wire;
 use crate::net::{self, joined, root_cause};
 
@@ -22,7 +22,7 @@ use crate::net::{self, joined, root_cause};
 const OUT_OF_RESOURCES: [i32; 3] = [12, 23, 24];
 
 #[derive(Clone)]
-pub struct Client {
+pub(crate) struct Client {
     http: reqwest::Client,
     /// A connection is driven by the thread that opened it, so each thread keeps a pool of its own.
     pools: Option<Arc<ThreadLocal<reqwest::Client>>>,
@@ -31,7 +31,7 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn new(http: reqwest::Client, aws: Arc<Aws>) -> Self {
+    pub(crate) fn new(http: reqwest::Client, aws: Arc<Aws>) -> Self {
         Self { http, pools: None, aws, tokens: Arc::default() }
     }
 
@@ -51,15 +51,15 @@ impl Client {
     }
 
     /// Returns when the reply's headers have come.
-    pub(super) async fn send(&self, link: &mut Link, fitted: &Fitted) -> Result<Response, CallError> {
+    pub(super) async fn send(&self, connection: &mut Connection, fitted: &Fitted) -> Result<Response, CallError> {
         let model = fitted.model.as_str();
         let uses_responses = fitted.quirks().api == Api::Responses;
-        let base_url = self.base_url(link, Some(model).filter(|_| !uses_responses)).await?;
+        let base_url = self.base_url(connection, Some(model).filter(|_| !uses_responses)).await?;
         let post = |path: &[&str]| self.post(&base_url, path);
-        let mut request = match link.wire {
+        let mut request = match connection.wire {
             Wire::OpenAi if uses_responses => post(&["responses"]).body(responses::body(fitted)),
             Wire::OpenAi => post(&["chat", "completions"]).body(openai::body(fitted)),
-            Wire::Anthropic if link.cloud == Some(Cloud::Vertex) => {
+            Wire::Anthropic if connection.cloud == Some(Cloud::Vertex) => {
                 post(&["models", &format!("{model}:streamRawPredict")]).body(anthropic::body(fitted, true))
             }
             Wire::Anthropic => {
@@ -74,16 +74,17 @@ impl Client {
         for (name, value) in &fitted.passed.headers {
             request = request.header(name, value);
         }
-        self.execute(link, request).await
+        self.execute(connection, request).await
     }
 
     /// `deployment` is for Azure's dated API, which has it in most of its paths.
-    pub(super) async fn base_url(&self, link: &Link, deployment: Option<&str>) -> Result<Url, CallError> {
-        match link.base_url.clone() {
-            Some(url) if link.cloud == Some(Cloud::Azure) => Ok(azure::base_url(url, deployment)),
+    pub(super) async fn base_url(&self, connection: &Connection, deployment: Option<&str>) -> Result<Url, CallError> {
+        match connection.base_url.clone() {
+            Some(url) if connection.cloud == Some(Cloud::Azure) => Ok(azure::base_url(url, deployment)),
             Some(url) => Ok(url),
             None => {
-                let regional = self.aws.endpoint_in(link.aws_region.as_deref(), "bedrock-runtime", "BEDROCK_RUNTIME");
+                let regional =
+                    self.aws.endpoint_in(connection.aws_region.as_deref(), "bedrock-runtime", "BEDROCK_RUNTIME");
                 Box::pin(regional).await.map_err(unreachable)?.parse().map_err(unreachable)
             }
         }
@@ -93,44 +94,53 @@ impl Client {
         self.pool().post(joined(base_url.clone(), path)).header(CONTENT_TYPE, "application/json")
     }
 
-    /// Adds the link's credential and headers. An access token that it fetches joins the link's secrets.
-    pub(super) async fn execute(&self, link: &mut Link, request: RequestBuilder) -> Result<Response, CallError> {
+    /// Adds the connection's credential and headers. An access token that it fetches joins the connection's secrets.
+    pub(super) async fn execute(
+        &self,
+        connection: &mut Connection,
+        request: RequestBuilder,
+    ) -> Result<Response, CallError> {
         let request = request.build().map_err(unreachable)?;
-        match link.credential.clone() {
-            Credential::None => self.execute_with(None, link, request).await,
-            Credential::Key(key) => self.execute_with(Some(key_header(link, &key)?), link, request).await,
-            Credential::Token(token) => self.execute_with(Some(bearer(&token)?), link, request).await,
-            Credential::Grant(grant) => Box::pin(self.execute_granted(&grant, link, request)).await,
+        match connection.credential.clone() {
+            Credential::None => self.execute_with(None, connection, request).await,
+            Credential::Key(key) => self.execute_with(Some(key_header(connection, &key)?), connection, request).await,
+            Credential::Token(token) => self.execute_with(Some(bearer(&token)?), connection, request).await,
+            Credential::Grant(grant) => Box::pin(self.execute_granted(&grant, connection, request)).await,
         }
     }
 
     /// A token can be revoked before its time, so a refusal of one is not yet a refusal of the grant.
-    async fn execute_granted(&self, grant: &Grant, link: &mut Link, request: Request) -> Result<Response, CallError> {
+    async fn execute_granted(
+        &self,
+        grant: &Grant,
+        connection: &mut Connection,
+        request: Request,
+    ) -> Result<Response, CallError> {
         let token = self.tokens.get(&self.http, grant, None).await?;
-        link.add_secret(token.clone());
+        connection.add_secret(token.clone());
         let copy = request.try_clone();
-        let response = self.execute_with(Some(bearer(&token)?), link, request).await?;
+        let response = self.execute_with(Some(bearer(&token)?), connection, request).await?;
         let Some(copy) = copy.filter(|_| response.status() == StatusCode::UNAUTHORIZED) else {
             return Ok(response);
         };
         let fresh = self.tokens.get(&self.http, grant, Some(&token)).await?;
-        link.add_secret(fresh.clone());
-        self.execute_with(Some(bearer(&fresh)?), link, copy).await
+        connection.add_secret(fresh.clone());
+        self.execute_with(Some(bearer(&fresh)?), connection, copy).await
     }
 
     async fn execute_with(
         &self,
         proof: Option<Proof>,
-        link: &Link,
+        connection: &Connection,
         mut request: Request,
     ) -> Result<Response, CallError> {
-        let needs_signature = link.wire == Wire::Bedrock && proof.is_none();
+        let needs_signature = connection.wire == Wire::Bedrock && proof.is_none();
         if let Some((name, value)) = proof {
             request.headers_mut().insert(name, value);
         }
-        request.headers_mut().extend(link.headers.clone());
+        request.headers_mut().extend(connection.headers.clone());
         if needs_signature {
-            Box::pin(self.aws.sign_in(link.aws_region.as_deref(), "bedrock", &mut request))
+            Box::pin(self.aws.sign_in(connection.aws_region.as_deref(), "bedrock", &mut request))
                 .await
                 .map_err(unreachable)?;
         }
@@ -141,8 +151,8 @@ impl Client {
 /// The header that carries a credential.
 type Proof = (&'static str, HeaderValue);
 
-fn key_header(link: &Link, key: &SecretString) -> Result<Proof, CallError> {
-    let name = match (link.cloud, link.wire) {
+fn key_header(connection: &Connection, key: &SecretString) -> Result<Proof, CallError> {
+    let name = match (connection.cloud, connection.wire) {
         (Some(Cloud::Azure), _) => "api-key",
         (Some(Cloud::Vertex), _) | (None, Wire::Gemini) => "x-goog-api-key",
         (None, Wire::Anthropic) => "x-api-key",

@@ -27,7 +27,7 @@ enum Reader {
 }
 
 impl StreamDecoder {
-    pub fn new(wire: Wire, read_as: ReadAs) -> Self {
+    pub(crate) fn new(wire: Wire, read_as: ReadAs) -> Self {
         let reader = match wire {
             Wire::OpenAi if read_as.quirks.api == Api::Responses => Reader::Responses(responses::Reader::default()),
             Wire::OpenAi => Reader::OpenAi(openai::Reader::default()),
@@ -39,14 +39,14 @@ impl StreamDecoder {
         Self { reader, events: sse::Decoder::with_room_for(echo_bytes), transcript: Transcript::new(read_as) }
     }
 
-    pub fn feed(&mut self, bytes: &[u8]) {
+    pub(crate) fn feed(&mut self, bytes: &[u8]) {
         if let Err(error) = self.read(bytes) {
             self.transcript.fail(error);
         }
     }
 
     /// The body has ended. Unless the answer was whole by then, it has failed: with `cause`, if it gave none itself.
-    pub fn end(&mut self, cause: Option<CallError>) {
+    pub(crate) fn end(&mut self, cause: Option<CallError>) {
         let last_event = self.events.finish().filter(|data| serde_json::from_slice::<IgnoredAny>(data).is_ok());
         if let Some(data) = last_event.filter(|_| !self.transcript.is_over())
             && let Err(error) = self.read_event(&data)
@@ -56,11 +56,11 @@ impl StreamDecoder {
         self.transcript.end(cause);
     }
 
-    pub fn next_event(&mut self) -> Option<Event> {
+    pub(crate) fn next_event(&mut self) -> Option<Event> {
         self.transcript.events.pop_front()
     }
 
-    pub fn progress(&self) -> &Progress {
+    pub(crate) fn progress(&self) -> &Progress {
         &self.transcript.progress
     }
 

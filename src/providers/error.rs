@@ -100,7 +100,7 @@ pub(crate) enum Parameter {
 }
 
 impl CallError {
-    pub fn new(cause: Cause, message: impl Into<String>) -> Self {
+    pub(crate) fn new(cause: Cause, message: impl Into<String>) -> Self {
         Self { cause, message: message.into() }
     }
 
@@ -110,7 +110,7 @@ impl CallError {
 }
 
 impl Blame {
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Request => "request",
             Self::Key => "key",
@@ -122,7 +122,7 @@ impl Blame {
 }
 
 impl Cause {
-    pub fn blame(self) -> Blame {
+    pub(crate) fn blame(self) -> Blame {
         match self {
             Self::Invalid
             | Self::ContextTooLong
@@ -146,12 +146,12 @@ impl Cause {
     }
 
     /// Whether the same call may well succeed a moment later.
-    pub fn is_passing(self) -> bool {
+    pub(crate) fn is_passing(self) -> bool {
         matches!(self, Self::Unavailable | Self::Unreachable | Self::RateLimited { .. } | Self::Exhausted)
     }
 
     /// Words that are safe to show to any caller, unlike a provider's message.
-    pub fn label(self) -> &'static str {
+    pub(crate) fn label(self) -> &'static str {
         match self {
             Self::Invalid | Self::Parameter(_) | Self::CapTooLarge { .. } => "request refused",
             Self::ContextTooLong => "context too long",
@@ -177,7 +177,7 @@ impl Cause {
 
 impl Parameter {
     /// Changes `quirks` so that the next request does without this.
-    pub fn avoid(self, quirks: &mut Quirks) {
+    pub(crate) fn avoid(self, quirks: &mut Quirks) {
         match self {
             Self::MaxTokens => quirks.cap_name = CapName::MaxCompletionTokens,
             Self::MaxCompletionTokens => quirks.cap_name = CapName::MaxTokens,
@@ -201,7 +201,7 @@ impl Parameter {
     }
 
     /// Whether no caller has a say in it, so that what one call learns holds for all.
-    pub fn holds_for_every_caller(self) -> bool {
+    pub(crate) fn holds_for_every_caller(self) -> bool {
         matches!(self, Self::MaxTokens | Self::MaxCompletionTokens | Self::StreamOptions | Self::ReasoningSummary)
     }
 }

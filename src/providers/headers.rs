@@ -11,7 +11,10 @@ use crate::clock;
 
 /// A provider's own word on its tightest rate limit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Quota {
+pub(crate) struct Quota {
+    /// The store keeps it apart, and has none for a reading from before units were read.
+    #[serde(skip)]
+    pub unit: Option<QuotaUnit>,
     pub limit: Option<u64>,
     pub remaining: u64,
     pub reset_at: Option<Timestamp>,
@@ -26,20 +29,11 @@ pub(crate) enum QuotaUnit {
     OutputTokens,
 }
 
-/// What reports say beside the tightest limit, which is all that the router goes by.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct QuotaDetail {
-    pub unit: QuotaUnit,
-    /// The limit on tokens if the tightest is on requests, and the other way round.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub other: Option<(QuotaUnit, Quota)>,
-}
-
 impl QuotaUnit {
     const ALL: [Self; 4] = [Self::Requests, Self::Tokens, Self::InputTokens, Self::OutputTokens];
 
     /// As headers spell it.
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Requests => "requests",
             Self::Tokens => "tokens",
@@ -49,29 +43,29 @@ impl QuotaUnit {
     }
 }
 
-/// The limit with the smallest share left.
-pub(super) fn quota(headers: &HeaderMap, now: Timestamp) -> Option<(Quota, QuotaDetail)> {
-    headers.keys().find(|name| name.as_str().contains("-ratelimit-"))?;
-    let read = |name: &dyn Fn(&str) -> String| {
-        let reset = text(headers, &name("reset"));
+/// The limit with the smallest share left. If that is on requests, the tightest on tokens follows, and the other way round.
+pub(super) fn quotas(headers: &HeaderMap, now: Timestamp) -> Vec<Quota> {
+    if !headers.keys().any(|name| name.as_str().contains("-ratelimit-")) {
+        return Vec::new();
+    }
+    let read = |unit, name: &dyn Fn(&str) -> String| {
         Some(Quota {
+            unit: Some(unit),
             limit: text(headers, &name("limit")).and_then(|limit| limit.parse().ok()),
             remaining: text(headers, &name("remaining"))?.parse().ok()?,
-            reset_at: reset.and_then(|reset| reset_time(reset, now)),
+            reset_at: text(headers, &name("reset")).and_then(|reset| reset_time(reset, now)),
         })
     };
-    let mut limits = Vec::new();
+    let mut quotas = Vec::new();
     for unit in QuotaUnit::ALL {
         let kind = unit.name();
-        let openai = read(&|field| format!("x-ratelimit-{field}-{kind}"));
-        let anthropic = read(&|field| format!("anthropic-ratelimit-{kind}-{field}"));
-        limits.extend(openai.into_iter().chain(anthropic).map(|quota| (unit, quota)));
+        quotas.extend(read(unit, &|field| format!("x-ratelimit-{field}-{kind}")));
+        quotas.extend(read(unit, &|field| format!("anthropic-ratelimit-{kind}-{field}")));
     }
-    limits.sort_by(|(_, a), (_, b)| a.share_left().unwrap_or(1.0).total_cmp(&b.share_left().unwrap_or(1.0)));
-    let (unit, tightest) = *limits.first()?;
-    let is_of_requests = unit == QuotaUnit::Requests;
-    let other = limits.into_iter().find(|(other, _)| (*other == QuotaUnit::Requests) != is_of_requests);
-    Some((tightest, QuotaDetail { unit, other }))
+    quotas.sort_by(|a, b| a.share_left().unwrap_or(1.0).total_cmp(&b.share_left().unwrap_or(1.0)));
+    quotas.dedup_by_key(|quota| quota.unit == Some(QuotaUnit::Requests));
+    quotas.truncate(2);
+    quotas
 }
 
 /// A date, a span, or seconds or milliseconds since the epoch.
@@ -105,7 +99,7 @@ fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
 
 impl Quota {
     /// From 0 to 1, if that can be told.
-    pub fn share_left(&self) -> Option<f64> {
+    pub(crate) fn share_left(&self) -> Option<f64> {
         match self.limit {
             _ if self.remaining == 0 => Some(0.0),
             Some(limit) if limit > 0 => Some((self.remaining as f64 / limit as f64).min(1.0)),
@@ -156,11 +150,21 @@ mod tests {
             ("x-ratelimit-remaining-tokens", "200"),
             ("x-ratelimit-reset-tokens", "2m59.56s"),
         ];
-        let expected = Quota { limit: Some(1000), remaining: 200, reset_at: "2026-01-01T00:02:59.56Z".parse().ok() };
-        assert_eq!(quota(&headers(&all), now).unwrap().0, expected);
+        let expected = Quota {
+            unit: Some(QuotaUnit::Tokens),
+            limit: Some(1000),
+            remaining: 200,
+            reset_at: "2026-01-01T00:02:59.56Z".parse().ok(),
+        };
+        assert_eq!(quotas(&headers(&all), now)[0], expected);
         all.push(("anthropic-ratelimit-output-tokens-remaining", "0"));
         all.push(("anthropic-ratelimit-output-tokens-reset", "2026-01-01T00:01:00Z"));
-        let expected = Quota { limit: None, remaining: 0, reset_at: "2026-01-01T00:01:00Z".parse().ok() };
-        assert_eq!(quota(&headers(&all), now).unwrap().0, expected);
+        let expected = Quota {
+            unit: Some(QuotaUnit::OutputTokens),
+            limit: None,
+            remaining: 0,
+            reset_at: "2026-01-01T00:01:00Z".parse().ok(),
+        };
+        assert_eq!(quotas(&headers(&all), now)[0], expected);
     }
 }

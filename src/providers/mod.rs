@@ -16,25 +16,21 @@ mod gemini;
 mod headers;
 mod openai;
 mod refusal;
-mod released;
+
 mod responses;
-pub mod sse;
+pub(crate) mod sse;
 #[cfg(test)]
 mod tables;
 mod think_tags;
 mod tokens;
 mod transcript;
 
-pub(crate) use call::{Patience, ProviderCall};
-pub use client::Client;
+pub(crate) use call::{ProviderCall, Timeouts};
+pub(crate) use client::Client;
 pub(crate) use decoder::StreamDecoder;
 pub(crate) use embeddings::{Batch, BatchReply, Embedder};
 pub(crate) use error::{Blame, CallError, Cause, Parameter};
 pub(crate) use fit::{Destination, Fitted, fit, write_calls_as_text};
-pub use headers::Quota;
-pub(crate) use headers::{QuotaDetail, QuotaUnit};
-pub use released::{Answer, Decoder, Failure, FailureKind, Prompt, Reading};
-pub(crate) use transcript::{Progress, ReadAs};
+pub(crate) use headers::{Quota, QuotaUnit};
 
-pub use crate::config::endpoint::Endpoint;
-pub use crate::llm::{Usage, Wire};
+pub(crate) use transcript::{Progress, ReadAs};

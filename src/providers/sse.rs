@@ -7,14 +7,14 @@ use std::borrow::Cow;
 
 use serde_json::{Value, json};
 
-pub const MAX_EVENT_BYTES: usize = 1 << 20;
+pub(crate) const MAX_EVENT_BYTES: usize = 1 << 20;
 
 #[derive(Debug, thiserror::Error)]
 #[error("an event is longer than the limit of 1 MiB")]
-pub struct EventTooLong;
+pub(crate) struct EventTooLong;
 
 #[derive(Debug, Default)]
-pub struct Decoder {
+pub(crate) struct Decoder {
     line: Vec<u8>,
     data: Vec<u8>,
     after_cr: bool,
@@ -28,7 +28,7 @@ impl Decoder {
     }
 
     /// Takes bytes from the front of `input` until they complete an event, and returns its data.
-    pub fn next(&mut self, input: &mut &[u8]) -> Result<Option<Vec<u8>>, EventTooLong> {
+    pub(crate) fn next(&mut self, input: &mut &[u8]) -> Result<Option<Vec<u8>>, EventTooLong> {
         while let Some(&first) = input.first() {
             if std::mem::take(&mut self.after_cr) && first == b'\n' {
                 *input = &input[1..];
@@ -63,7 +63,7 @@ impl Decoder {
     }
 
     /// As [`Decoder::next`], but what is too long is dropped. Its tail may come out as junk.
-    pub fn next_or_skip(&mut self, input: &mut &[u8]) -> Option<Vec<u8>> {
+    pub(crate) fn next_or_skip(&mut self, input: &mut &[u8]) -> Option<Vec<u8>> {
         loop {
             if let Ok(event) = self.next(input) {
                 return event;
@@ -74,7 +74,7 @@ impl Decoder {
     }
 
     /// The data of an event that the end of the stream left open.
-    pub fn finish(&mut self) -> Option<Vec<u8>> {
+    pub(crate) fn finish(&mut self) -> Option<Vec<u8>> {
         self.end_line();
         let mut data = std::mem::take(&mut self.data);
         data.pop().map(|_| data)

@@ -28,16 +28,16 @@ pub(super) struct Split {
 }
 
 impl ThinkTags {
-    pub fn new() -> Self {
+    pub(crate) fn new() -> Self {
         Self { place: Place::Start, held: String::new() }
     }
 
     /// Whether all further text is the answer's.
-    pub fn is_past(&self) -> bool {
+    pub(crate) fn is_past(&self) -> bool {
         self.place == Place::Answer
     }
 
-    pub fn split(&mut self, more: &str) -> Split {
+    pub(crate) fn split(&mut self, more: &str) -> Split {
         self.held.push_str(more);
         let mut split = Split::default();
         if self.place == Place::Start {
@@ -59,7 +59,7 @@ impl ThinkTags {
     }
 
     /// What was held back when the stream ended.
-    pub fn finish(self) -> Split {
+    pub(crate) fn finish(self) -> Split {
         match self.place {
             Place::Inside => Split { reasoning: self.held, text: String::new() },
             _ => Split { reasoning: String::new(), text: self.held },

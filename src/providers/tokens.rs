@@ -82,7 +82,7 @@ struct Claims<'a> {
 
 impl Tokens {
     /// A token for `grant`. If the one that is kept has been `refused`, another is fetched.
-    pub async fn get(
+    pub(crate) async fn get(
         &self,
         http: &reqwest::Client,
         grant: &Grant,

@@ -5,15 +5,15 @@ use std::time::{Duration, Instant};
 
 use super::billing::{Bill, bill};
 use super::choice::Candidate;
-use super::planning::Planner;
+
 use super::{Chat, Router};
 use crate::catalog::Quirks;
-use crate::config::Link;
+use crate::config::Connection;
 use crate::hash;
 use crate::ledger::{Latencies, Totals};
 use crate::llm::{Adjustments, FinishReason, Request};
 use crate::providers::{
-    Blame, CallError, Cause, Destination, Fitted, Patience, ProviderCall, fit, write_calls_as_text,
+    Blame, CallError, Cause, Destination, Fitted, ProviderCall, Timeouts, fit, write_calls_as_text,
 };
 
 /// How long a model that reasons may be silent, unless the config says.
@@ -23,11 +23,11 @@ const REASONING_WAIT: Duration = Duration::from_secs(5 * 60);
 pub(super) struct Prepared {
     pub candidate: Candidate,
     pub quirks: Arc<Quirks>,
-    pub link: Link,
+    pub connection: Connection,
     /// The budget that lowered the cap, if one did.
     pub lowered_by: Option<String>,
-    pub patience: Patience,
-    /// Whether the request's deadline has shortened that patience.
+    pub timeouts: Timeouts,
+    /// Whether the request's deadline has shortened that timeouts.
     pub is_hurried: bool,
 }
 
@@ -69,18 +69,19 @@ pub(super) enum Ended {
 }
 
 impl OpenAttempt {
-    pub fn new(prepared: Prepared, planner: &Planner, chat: &Chat) -> Self {
-        let Prepared { candidate, quirks, link, lowered_by, patience, is_hurried } = prepared;
+    pub(crate) fn new(prepared: Prepared, chat: &Chat) -> Self {
+        let Prepared { candidate, quirks, connection, lowered_by, timeouts, is_hurried } = prepared;
         let target = &candidate.target;
         let mut adjustments = size_adjustments(&candidate, chat, lowered_by.as_deref());
-        let address = link.base_url.as_ref().map_or("", url::Url::as_str);
-        let key_print = target.provider.key_print(&planner.loaded.current.vars);
+        let address = connection.base_url.as_ref().map_or("", url::Url::as_str);
+        let key_print = &connection.key_print;
         let destination = Destination {
-            wire: link.wire,
+            wire: connection.wire,
             model: target.model(),
             reasons: target.spec.reasoning,
             quirks: quirks.clone(),
-            issuer: hash::fingerprint(&format!("{:?} {address} {key_print} {}", link.wire, target.model())).into(),
+            issuer: hash::fingerprint(&format!("{:?} {address} {key_print} {}", connection.wire, target.model()))
+                .into(),
             max_tokens: candidate.max_tokens,
         };
         let mut request = with_earlier_turns(chat, candidate.turns);
@@ -89,7 +90,7 @@ impl OpenAttempt {
         }
         let fitted = fit(request, &destination);
         adjustments.extend(&fitted.adjustments);
-        let call = ProviderCall::new(link, &fitted, patience);
+        let call = ProviderCall::new(connection, &fitted, timeouts);
         Self {
             call,
             candidate,
@@ -103,14 +104,14 @@ impl OpenAttempt {
         }
     }
 
-    pub async fn send(&mut self, router: &Router) {
+    pub(crate) async fn send(&mut self, router: &Router) {
         if let Some(fitted) = self.fitted.take() {
             self.call.send(&router.client, &fitted).await;
         }
     }
 
     /// Reads until the model has begun to think or to write, or the end. Returns whether it is at work.
-    pub async fn await_life(&mut self) -> bool {
+    pub(crate) async fn await_life(&mut self) -> bool {
         while !self.call.progress().has_begun && self.call.progress().ending.is_none() {
             self.call.read().await;
         }
@@ -118,7 +119,7 @@ impl OpenAttempt {
     }
 
     /// Reads until the first text or tool call, or the end. Returns whether there was any.
-    pub async fn await_content(&mut self) -> bool {
+    pub(crate) async fn await_content(&mut self) -> bool {
         while !self.has_output() && self.call.progress().ending.is_none() {
             self.call.read().await;
         }
@@ -135,7 +136,7 @@ impl OpenAttempt {
     }
 
     /// Hangs up. `stopped` is the cause if the caller's side ended the call, whatever the provider had said by then.
-    pub fn close(self, stopped: Option<String>) -> Attempt {
+    pub(crate) fn close(self, stopped: Option<String>) -> Attempt {
         let ended = match (stopped, self.call.ending()) {
             (None, Some(Ok(reason))) => Ended::Whole(reason),
             (None, Some(Err(error))) => Ended::Failed(error),
@@ -162,7 +163,7 @@ impl OpenAttempt {
 }
 
 impl Ended {
-    pub fn cause(&self) -> Option<Cause> {
+    pub(crate) fn cause(&self) -> Option<Cause> {
         match self {
             Self::Failed(error) => Some(error.cause),
             Self::Whole(_) | Self::Stopped(_) => None,
@@ -170,7 +171,7 @@ impl Ended {
     }
 
     /// What went wrong, if anything did.
-    pub fn message(&self) -> Option<&str> {
+    pub(crate) fn message(&self) -> Option<&str> {
         match self {
             Self::Whole(_) => None,
             Self::Failed(error) => Some(&error.message),
@@ -181,12 +182,12 @@ impl Ended {
 
 impl Attempt {
     /// Whether another call may follow. A cap, a filter or a stop sequence that ended this one would do so again.
-    pub fn moves_on(&self) -> bool {
+    pub(crate) fn moves_on(&self) -> bool {
         let is_final = |cause| matches!(cause, Cause::CapSpent | Cause::FilteredAnswer | Cause::StoppedAtOnce);
         self.first_content.is_none() && self.ended.cause().is_some_and(|cause| !is_final(cause))
     }
 
-    pub fn count(&self, time: Duration) -> Totals {
+    pub(crate) fn count(&self, time: Duration) -> Totals {
         let usage = self.bill.map(|bill| bill.usage).unwrap_or_default();
         let price = self.candidate.target.spec.price.as_ref();
         // One caller's prompt must not mark a model down for all.
@@ -197,6 +198,8 @@ impl Attempt {
         Totals {
             attempts: 1,
             errors: is_error.into(),
+            stopped: matches!(self.ended, Ended::Stopped(_)).into(),
+            saved: 0,
             requests: self.bill.is_some().into(),
             unpriced: (self.bill.is_some() && price.is_none()).into(),
             cost: price.map(|price| price.cost(&usage)).unwrap_or_default(),
@@ -239,12 +242,12 @@ fn size_adjustments(candidate: &Candidate, chat: &Chat, lowered_by: Option<&str>
 
 /// A timeout in the config is the operator's word. Without one, a model that reasons gets minutes.
 /// Such a model's pings show that it is thinking, but a keep-alive may come from any proxy, and outweighs no such word.
-pub(super) fn patience(planner: &Planner, candidate: &Candidate) -> Patience {
+pub(super) fn timeouts(candidate: &Candidate) -> Timeouts {
     let target = &candidate.target;
-    let is_stated = planner.loaded.quirks.has_own_timeout(target);
+    let is_stated = target.provider.stated_timeout.is_some();
     let reasons = target.spec.reasoning;
-    Patience {
-        first_output: if reasons && !is_stated { REASONING_WAIT } else { target.provider.first_token_timeout },
+    Timeouts {
+        first_output: if reasons && !is_stated { REASONING_WAIT } else { target.provider.first_token_timeout() },
         trusts_keep_alives: reasons && !is_stated,
         trusts_pings: reasons || !is_stated,
     }

@@ -5,7 +5,7 @@ mod cascade;
 use std::time::{Duration, Instant};
 
 use super::attempt::{Attempt, Ended};
-use super::choice::{Ceiling, Choice, Excluded, Obstacle, Ranking, strongest};
+use super::choice::{Ceiling, Choice, Ranking, SkipReason, Skipped, strongest};
 use super::planning::Planner;
 use super::report::{Basis, Cost, Currency, Event, Report, Step, Tokens, Verdict};
 use super::{Finished, RouteError, RouteFailure, Saving};
@@ -30,7 +30,7 @@ pub(crate) struct Account {
 
 impl Account {
     /// The last target that was called, as `provider/model`.
-    pub fn target(&self) -> String {
+    pub(crate) fn target(&self) -> String {
         let parts: Vec<_> = self.report.provider.iter().chain(&self.report.model).map(String::as_str).collect();
         parts.join("/")
     }
@@ -45,7 +45,7 @@ pub(super) struct AttemptLog {
     ceiling: Option<Ceiling>,
     attempts: Vec<Attempt>,
     trace: Vec<Step>,
-    left_out: Vec<(Target, Obstacle)>,
+    left_out: Vec<Skipped>,
     /// The strongest eligible target, unless the caller named one.
     strongest: Option<Target>,
     ignores_quality: bool,
@@ -57,7 +57,7 @@ pub(super) struct AttemptLog {
 }
 
 impl AttemptLog {
-    pub fn new(planner: &Planner, choice: &Choice, ceiling: Option<Ceiling>) -> Self {
+    pub(crate) fn new(planner: &Planner, choice: &Choice, ceiling: Option<Ceiling>) -> Self {
         let why =
             if planner.is_unexplained { None } else { choice.why(planner.selection.ranking, &planner.requirements) };
         let first_choice = choice.candidates.first().zip(why).map(|(first, why)| {
@@ -72,7 +72,7 @@ impl AttemptLog {
             ceiling,
             attempts: Vec::new(),
             trace: Vec::new(),
-            left_out: choice.left_out.clone(),
+            left_out: choice.skipped.clone(),
             strongest: strongest(&choice.candidates).filter(|_| !is_named).map(|strongest| strongest.target.clone()),
             ignores_quality: planner.ignores_quality(),
             is_unexplained: planner.is_unexplained,
@@ -81,26 +81,26 @@ impl AttemptLog {
         }
     }
 
-    pub fn attempts(&self) -> &[Attempt] {
+    pub(crate) fn attempts(&self) -> &[Attempt] {
         &self.attempts
     }
 
     /// `again` says why a target that was called already is called once more.
-    pub fn begin(&mut self, target: &Target, again: Option<&str>) {
+    pub(crate) fn begin(&mut self, target: &Target, again: Option<&str>) {
         let event = if self.attempts.is_empty() { Event::PrimarySelected } else { Event::FallbackSelected };
         let announced = self.next_reason.take().map(String::from);
         self.step(event, target, again.map(|why| format!("tried again: {why}")).or(announced));
     }
 
-    pub fn skip(&mut self, target: &Target, obstacle: Obstacle) {
+    pub(crate) fn skip(&mut self, target: &Target, skip_reason: SkipReason) {
         // The trace opens with the first target that is called.
         if !self.attempts.is_empty() {
-            self.step(Event::Skipped, target, Some(obstacle.to_string()));
+            self.step(Event::Skipped, target, Some(skip_reason.to_string()));
         }
-        self.left_out.push((target.clone(), obstacle));
+        self.left_out.push(Skipped { target: target.clone(), reason: skip_reason });
     }
 
-    pub fn end(&mut self, attempt: Attempt) {
+    pub(crate) fn end(&mut self, attempt: Attempt) {
         if let Some(message) = attempt.ended.message() {
             let event = if attempt.moves_on() { Event::FallbackNeeded } else { Event::Interrupted };
             self.step(event, &attempt.candidate.target, Some(message.into()));
@@ -109,7 +109,7 @@ impl AttemptLog {
     }
 
     /// `None` unless the last attempt ended properly.
-    pub fn finished(&mut self) -> Option<Finished> {
+    pub(crate) fn finished(&mut self) -> Option<Finished> {
         let last = self.attempts.last()?;
         let Ended::Whole(reason) = last.ended else {
             return None;
@@ -127,7 +127,7 @@ impl AttemptLog {
         Some(Finished { reason, notice, account })
     }
 
-    pub fn failure(&mut self) -> RouteFailure {
+    pub(crate) fn failure(&mut self) -> RouteFailure {
         let error = self.attempts.last().map(|last| self.error(last));
         match error.zip(self.account()) {
             Some((error, account)) => RouteFailure { error, account: account.into() },
@@ -136,7 +136,7 @@ impl AttemptLog {
     }
 
     /// For a request that `error` kept from trying the rest of its targets.
-    pub fn cut_short_by(&mut self, error: RouteError) -> RouteFailure {
+    pub(crate) fn cut_short_by(&mut self, error: RouteError) -> RouteFailure {
         let Some(last) = self.attempts.last() else {
             return error.into();
         };
@@ -193,7 +193,7 @@ impl AttemptLog {
             _ => None,
         });
         let of_called: Vec<_> = waits.collect::<Option<_>>()?;
-        of_called.into_iter().chain(self.left_out.iter().filter_map(|(_, obstacle)| obstacle.wait())).min()
+        of_called.into_iter().chain(self.left_out.iter().filter_map(|skipped| skipped.reason.wait())).min()
     }
 
     /// `None` if no provider was called.
@@ -225,7 +225,7 @@ impl AttemptLog {
     }
 
     /// What was changed for a target, and what the router itself passed over.
-    pub fn with_own_adjustments(&self, of_target: &Adjustments) -> Adjustments {
+    pub(crate) fn with_own_adjustments(&self, of_target: &Adjustments) -> Adjustments {
         let mut adjustments = of_target.clone();
         if self.ignores_quality {
             adjustments.note("quality", "ignored, as only the strategies `auto` and `cascade` have a dial");
@@ -260,7 +260,7 @@ impl AttemptLog {
             text += &format!(" Its cap was lowered to {} tokens to stay within {budget}.", last.candidate.max_tokens);
         }
         if !self.left_out.is_empty() {
-            text += &format!(" Left out: {}", describe_excluded(&Excluded::all(&self.left_out), 3));
+            text += &format!(" Left out: {}", describe_skipped(&self.left_out, 3));
         }
         text
     }
@@ -301,10 +301,10 @@ fn cap_advice(attempt: &Attempt) -> String {
 }
 
 /// The first `most` reasons, each with the targets that it applies to.
-pub fn describe_excluded(excluded: &[Excluded], most: usize) -> String {
-    let mut by_reason = indexmap::IndexMap::<&str, Vec<&str>>::new();
-    for Excluded { target, reason } in excluded {
-        by_reason.entry(reason).or_default().push(&target.name);
+pub(crate) fn describe_skipped(skipped: &[Skipped], most: usize) -> String {
+    let mut by_reason = indexmap::IndexMap::<String, Vec<&str>>::new();
+    for Skipped { target, reason } in skipped {
+        by_reason.entry(reason.to_string()).or_default().push(&target.name);
     }
     let named = by_reason.iter().take(most).map(|(reason, targets)| match targets.as_slice() {
         [first, rest @ ..] if !rest.is_empty() => format!("{first} and {} more: {reason}", rest.len()),

@@ -111,10 +111,14 @@ mod tests {
     use super::*;
     use crate::config::{Config, Deployed};
     use crate::router::choice::Size;
+    use crate::vars::Vars;
 
     fn candidate(prompt_tokens: u64) -> Candidate {
         let text = "[providers.p]\nwire = 'openai'\nbase_url = 'http://127.0.0.1:9'\nmodels.m = { context = 100000, reasoning = true }";
-        let target = Config::deployed(&Deployed { text: text.into(), ..Deployed::default() }).unwrap().pool.remove(0);
+        let target = Config::deployed(&Deployed { text: text.into(), ..Deployed::default() }, &Vars::default())
+            .unwrap()
+            .pool
+            .remove(0);
         let size = Size { tokens: prompt_tokens, bound: prompt_tokens * 4, images: 0 };
         Candidate { target, turns: 0, size, max_tokens: 4096, expected_cost: None, score: 0.0, needs_probe: false }
     }

@@ -45,7 +45,7 @@ impl Completion {
     }
 
     /// `None` once the answer has ended in any way; [`Completion::finish`] then says which.
-    pub async fn next(&mut self) -> Option<Event> {
+    pub(crate) async fn next(&mut self) -> Option<Event> {
         let routing = &mut *self.routing;
         if let Some(event) = routing.held.pop_front().filter(|_| self.stopped.is_none()) {
             return Some(event);
@@ -64,12 +64,12 @@ impl Completion {
     }
 
     /// The next event if it has been read already, so that events which came together can be passed on together.
-    pub fn next_ready(&mut self) -> Option<Event> {
+    pub(crate) fn next_ready(&mut self) -> Option<Event> {
         self.routing.held.pop_front().or_else(|| self.routing.open.as_mut()?.call.next_event())
     }
 
     /// What is known of the answer before its end.
-    pub fn opening(&self) -> Opening {
+    pub(crate) fn opening(&self) -> Opening {
         let Some(open) = &self.routing.open else {
             return self.routing.log.attempts().last().map(Opening::of_held_answer).unwrap_or_default();
         };
@@ -81,16 +81,16 @@ impl Completion {
     }
 
     /// Ends the answer for a reason of the caller's side, such as a limit on its length.
-    pub fn stop(&mut self, cause: String) {
+    pub(crate) fn stop(&mut self, cause: String) {
         self.stopped = Some(cause);
     }
 
     /// Has the call recorded as failed even if its answer ends properly.
-    pub fn reject(&mut self, flaw: &'static str) {
+    pub(crate) fn reject(&mut self, flaw: &'static str) {
         self.flaw = Some(flaw);
     }
 
-    pub fn finish(mut self) -> Result<Finished, RouteFailure> {
+    pub(crate) fn finish(mut self) -> Result<Finished, RouteFailure> {
         let finished = self.routing.finish(self.stopped)?;
         if let Some(flaw) = self.flaw {
             self.routing.recorder.rejected(flaw);

@@ -12,7 +12,7 @@ use super::choice::{BYTES_PER_TOKEN, Candidate, Size};
 use crate::json;
 use crate::ledger::Totals;
 use crate::llm::{Adjustments, EmbeddingInput, EmbeddingRequest, FinishReason, Usage, Vector};
-use crate::providers::{Batch, BatchReply, CallError, Cause, Embedder, Progress, Quota, QuotaDetail};
+use crate::providers::{Batch, BatchReply, CallError, Cause, Embedder, Progress, Quota};
 
 /// Covers the marks that a model puts around each input.
 const TOKENS_PER_INPUT: u64 = 16;
@@ -34,20 +34,20 @@ pub(super) struct EmbedAttempt<'a> {
     failure: Option<CallError>,
     /// The provider's HTTP status for that failure, or else its last.
     status: Option<u16>,
-    pub quota: Option<(Quota, QuotaDetail)>,
+    pub quotas: Vec<Quota>,
     began: Instant,
 }
 
 impl Gathered {
-    pub fn new(request: &EmbeddingRequest) -> Self {
+    pub(crate) fn new(request: &EmbeddingRequest) -> Self {
         Self { vectors: vec![None; request.inputs.len()], length: None }
     }
 
-    pub fn missing(&self) -> Batch {
+    pub(crate) fn missing(&self) -> Batch {
         (0..self.vectors.len()).filter(|place| self.vectors[*place].is_none()).collect()
     }
 
-    pub fn into_vectors(self) -> Vec<Vector> {
+    pub(crate) fn into_vectors(self) -> Vec<Vector> {
         self.vectors.into_iter().flatten().collect()
     }
 
@@ -65,7 +65,7 @@ impl Gathered {
 }
 
 impl<'a> EmbedAttempt<'a> {
-    pub fn new(embedder: &'a Embedder<'a>, candidate: Candidate, places: Batch) -> Self {
+    pub(crate) fn new(embedder: &'a Embedder<'a>, candidate: Candidate, places: Batch) -> Self {
         Self {
             embedder,
             candidate,
@@ -74,13 +74,13 @@ impl<'a> EmbedAttempt<'a> {
             bill: None,
             failure: None,
             status: None,
-            quota: None,
+            quotas: Vec::new(),
             began: Instant::now(),
         }
     }
 
     /// After a failure it still waits for the calls that are under way, since those are billed.
-    pub async fn run(&mut self, gathered: &mut Gathered, stop: &CancellationToken) {
+    pub(crate) async fn run(&mut self, gathered: &mut Gathered, stop: &CancellationToken) {
         let embedder = self.embedder;
         let mut calls = FuturesUnordered::new();
         loop {
@@ -100,7 +100,9 @@ impl<'a> EmbedAttempt<'a> {
     }
 
     fn take(&mut self, reply: BatchReply, mut batch: Batch, gathered: &mut Gathered) {
-        self.quota = reply.quota.or(self.quota);
+        if !reply.quotas.is_empty() {
+            self.quotas = reply.quotas;
+        }
         if self.failure.is_none() {
             self.status = reply.status;
         }
@@ -130,7 +132,7 @@ impl<'a> EmbedAttempt<'a> {
     }
 
     /// Calls that were hung up on are charged by estimate.
-    pub fn close(mut self, adjustments: Adjustments) -> Attempt {
+    pub(crate) fn close(mut self, adjustments: Adjustments) -> Attempt {
         let is_unfinished = !self.in_flight.is_empty() || !self.waiting.is_empty();
         for batch in std::mem::take(&mut self.in_flight) {
             self.charge(&batch, None);

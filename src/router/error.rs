@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use super::choice::{Excluded, Obstacle};
-use super::{Account, NO_PROVIDER, Report, describe_excluded};
-use crate::config::Target;
+use super::choice::{SkipReason, Skipped};
+use super::{Account, NO_PROVIDER, Report, describe_skipped};
+
 use crate::llm::InvalidRequest;
 use crate::providers::Cause;
 use crate::store::StoreError;
@@ -51,16 +51,18 @@ pub(crate) struct RouteFailure {
 
 impl RouteError {
     /// For a request whose every target was left out. Of their reasons, the one that is soonest mended decides.
-    pub(super) fn no_target(left_out: &[(Target, Obstacle)]) -> Self {
-        let message = format!("No model can take this request. {}", describe_excluded(&Excluded::all(left_out), 10));
-        let waits = left_out.iter().filter_map(|(_, obstacle)| Some((obstacle.wait()?, obstacle.is_rate_limit())));
-        let contexts = left_out.iter().filter_map(|(_, obstacle)| match obstacle {
-            Obstacle::ContextTooSmall { context, tokens } => Some((*context, *tokens)),
+    pub(super) fn no_target(left_out: &[Skipped]) -> Self {
+        let message = format!("No model can take this request. {}", describe_skipped(left_out, 10));
+        let waits = left_out
+            .iter()
+            .filter_map(|Skipped { reason: skip_reason, .. }| Some((skip_reason.wait()?, skip_reason.is_rate_limit())));
+        let contexts = left_out.iter().filter_map(|Skipped { reason: skip_reason, .. }| match skip_reason {
+            SkipReason::ContextTooSmall { context, tokens } => Some((*context, *tokens)),
             _ => None,
         });
         if let Some((retry_after, is_rate_limit)) = waits.min() {
             Self::Resting { message, retry_after, is_rate_limit }
-        } else if left_out.iter().any(|(_, obstacle)| obstacle.is_about_money()) {
+        } else if left_out.iter().any(|Skipped { reason: skip_reason, .. }| skip_reason.is_about_money()) {
             Self::OverBudget(message)
         } else if let Some((context, tokens)) = contexts.max() {
             Self::TooLong { message, tokens, context }
@@ -70,11 +72,11 @@ impl RouteError {
     }
 
     /// Whether policy turned the request away before any provider was called.
-    pub fn is_refusal(&self) -> bool {
+    pub(crate) fn is_refusal(&self) -> bool {
         !matches!(self, Self::Upstream { .. } | Self::Stopped(_) | Self::Store(_))
     }
 
-    pub fn retry_after(&self) -> Option<Duration> {
+    pub(crate) fn retry_after(&self) -> Option<Duration> {
         match self {
             Self::Resting { retry_after, .. } => Some(*retry_after),
             Self::Upstream { retry_after, .. } => *retry_after,

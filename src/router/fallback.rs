@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::attempt::Attempt;
-use super::choice::{Candidate, DEFAULT_CAP, Obstacle};
+use super::choice::{Candidate, DEFAULT_CAP, SkipReason};
 use crate::catalog::Quirks;
-use crate::config::{Provider, QuirkBook, Target};
+use crate::config::{Provider, Target};
 use crate::providers::{Blame, Cause, Parameter};
 
 const MOST_RETRIES: u32 = 2;
@@ -46,18 +46,18 @@ pub(super) struct Fallbacks {
 
 impl Try {
     /// Called once the target has answered. An error alone proves nothing, since it may quote a caller's words.
-    pub fn remember_quirks(&self, book: &QuirkBook) {
+    pub(crate) fn remember_quirks(&self) {
         for parameter in self.avoided.iter().filter(|parameter| parameter.holds_for_every_caller()) {
-            book.learn(&self.target, |known| parameter.avoid(known));
+            self.target.learn_quirk(|known| parameter.avoid(known));
         }
     }
 }
 
 impl Fallbacks {
-    pub fn new(candidates: &[Candidate], quirks: &QuirkBook, has_default_cap: bool) -> Self {
+    pub(crate) fn new(candidates: &[Candidate], has_default_cap: bool) -> Self {
         let queue = candidates.iter().map(|candidate| Try {
             target: candidate.target.clone(),
-            quirks: quirks.of(&candidate.target),
+            quirks: candidate.target.quirks(),
             needs_probe: candidate.needs_probe,
             most_turns: usize::MAX,
             most_tokens: u64::MAX,
@@ -69,27 +69,27 @@ impl Fallbacks {
         Self { queue: queue.collect(), passing: None, retries: 0, has_default_cap, has_more_to_follow: false }
     }
 
-    pub fn with_more_to_follow(self) -> Self {
+    pub(crate) fn with_more_to_follow(self) -> Self {
         Self { has_more_to_follow: true, ..self }
     }
 
     /// There is no wait between different targets.
-    pub fn next(&mut self) -> Option<Try> {
+    pub(crate) fn next(&mut self) -> Option<Try> {
         self.queue.pop_front().or_else(|| self.retry())
     }
 
-    pub fn has_another_target(&self) -> bool {
+    pub(crate) fn has_another_target(&self) -> bool {
         !self.queue.is_empty()
     }
 
     /// Whether one of the provider's targets may be called straight after the current one.
-    pub fn may_return_to(&self, provider: &Provider) -> bool {
+    pub(crate) fn may_return_to(&self, provider: &Provider) -> bool {
         let retried = self.passing.iter().map(|(last, _)| last).filter(|_| self.queue.is_empty());
         self.has_more_to_follow || self.queue.iter().chain(retried).any(|next| next.target.provider.id == provider.id)
     }
 
     /// Takes in how the call `tried` failed.
-    pub fn learn(&mut self, tried: Try, attempt: &Attempt) {
+    pub(crate) fn learn(&mut self, tried: Try, attempt: &Attempt) {
         let Some(cause) = attempt.ended.cause() else {
             return;
         };
@@ -112,7 +112,7 @@ impl Fallbacks {
     }
 
     /// For a request that is done in parts, once another part is done.
-    pub fn forget_retries(&mut self) {
+    pub(crate) fn forget_retries(&mut self) {
         self.retries = 0;
     }
 
@@ -161,7 +161,7 @@ fn refit(mut tried: Try, cause: Cause, sent: &Candidate) -> Option<Try> {
 }
 
 /// What the request's earlier attempts have shown against a target that it has not called yet.
-pub(super) fn ruled_out(next: &Try, earlier: &[Attempt]) -> Option<Obstacle> {
+pub(super) fn ruled_out(next: &Try, earlier: &[Attempt]) -> Option<SkipReason> {
     let target = &next.target;
     // A target that was called again in another form is judged by its last call.
     let mut seen = HashSet::new();
@@ -172,9 +172,9 @@ pub(super) fn ruled_out(next: &Try, earlier: &[Attempt]) -> Option<Obstacle> {
         let is_no_larger = target.spec.context.zip(tried.spec.context).is_some_and(|(this, that)| this <= that);
         let shuts_provider = cause.blame() == Blame::Key || (cause.blame() == Blame::Provider && next.again.is_none());
         if cause == Cause::ContextTooLong && is_no_larger && attempt.candidate.turns == 0 && next.again.is_none() {
-            Some(Obstacle::NoLargerThan(tried.name.to_string()))
+            Some(SkipReason::NoLargerThan(tried.name.to_string()))
         } else if shuts_provider && tried.provider.id == target.provider.id {
-            Some(Obstacle::ProviderFailed(cause.label()))
+            Some(SkipReason::ProviderFailed(cause.label()))
         } else {
             None
         }

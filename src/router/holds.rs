@@ -9,7 +9,7 @@ use super::choice::Ceiling;
 use super::planning::Purpose;
 use super::{Chat, Router, Saving};
 use crate::access::{Caller, Owner};
-use crate::ledger::{Held, Hold, Ledger, Totals};
+use crate::ledger::{Charge, Held, Hold, Ledger, Totals};
 use crate::money::{Budget, Usd};
 use crate::scope::Scope;
 use crate::store::StoreError;
@@ -52,9 +52,9 @@ impl Router {
 }
 
 impl BudgetHolds {
-    pub fn new(ledger: Ledger, scope: Scope, caller: &Caller, held_ahead: Option<Hold>) -> Self {
+    pub(crate) fn new(ledger: Ledger, scope: Scope, caller: &Caller, held_ahead: Option<Hold>) -> Self {
         Self {
-            ledger: ledger.for_call(&scope),
+            ledger,
             scope,
             owner: caller.owner.clone(),
             budget: caller.limits.budget,
@@ -65,27 +65,30 @@ impl BudgetHolds {
         }
     }
 
-    pub fn spent(&self) -> Usd {
+    pub(crate) fn spent(&self) -> Usd {
         self.spent
     }
 
     /// What is left of the key's budget, as far as is known. Others' holds take nothing off it.
-    pub fn ceiling(&self) -> Option<Ceiling> {
+    pub(crate) fn ceiling(&self) -> Option<Ceiling> {
         Some(key_ceiling(self.budget?, self.spent_by_key + self.unrecorded()))
     }
 
-    pub fn charge(&mut self, target: &Arc<str>, totals: &Totals) {
+    pub(crate) fn charge(&mut self, target: &Arc<str>, totals: &Totals) {
         self.spent += totals.cost;
         self.charges.entry(target.clone()).or_default().add(totals);
     }
 
     /// Sets what is charged against what the strongest model would have cost for the answer that `target` gave.
-    pub fn compare(&mut self, target: &Arc<str>, saving: &Saving) {
-        self.ledger.compare(target.clone(), saving.strongest_cost);
+    pub(crate) fn compare(&mut self, target: &Arc<str>, saving: &Saving) {
+        for (name, totals) in &mut self.charges {
+            totals.saved =
+                if name == target { saving.strongest_cost.picos() as i128 } else { 0 } - totals.cost.picos() as i128;
+        }
     }
 
     /// Holds enough for one more attempt that may cost `worst_case`.
-    pub async fn cover(&mut self, worst_case: Usd) -> Result<Cover, StoreError> {
+    pub(crate) async fn cover(&mut self, worst_case: Usd) -> Result<Cover, StoreError> {
         let held: Usd = self.holds.iter().map(|hold| hold.amount).sum();
         let missing = (self.unrecorded() + worst_case).saturating_sub(held);
         let is_covered = worst_case == Usd::ZERO || missing == Usd::ZERO;
@@ -125,12 +128,17 @@ impl BudgetHolds {
     fn settle(&mut self) -> impl Future<Output = ()> + use<> {
         let ledger = self.ledger.clone();
         let owner = self.owner.clone();
-        let charges = Vec::from_iter(std::mem::take(&mut self.charges));
+        let charge = Charge {
+            owner: owner.clone(),
+            tags: self.scope.origin.tags.clone(),
+            by_target: Vec::from_iter(std::mem::take(&mut self.charges)),
+            is_awaited: !self.scope.is_unawaited,
+        };
         let mut holds = std::mem::take(&mut self.holds).into_iter();
         async move {
             let charged = match holds.next() {
-                Some(first) => ledger.settle(&owner, first, &charges).await,
-                None => ledger.record(&owner, &charges).await,
+                Some(first) => ledger.settle(first, &charge).await,
+                None => ledger.record(&charge).await,
             };
             match charged {
                 Ok(()) => ledger.give_back(&owner, holds).await,

@@ -4,22 +4,22 @@ mod attempt;
 mod attempt_log;
 mod billing;
 mod cascade;
-pub mod choice;
+pub(crate) mod choice;
 mod completion;
 mod embed;
 mod embed_attempt;
 mod error;
 mod fallback;
-pub mod health;
+pub(crate) mod health;
 mod holds;
 mod names;
 mod planning;
 mod recorder;
-mod released;
+
+mod health_overview;
 mod report;
 mod routing;
 mod saving;
-mod standing;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
@@ -28,17 +28,17 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use attempt_log::Account;
-pub use attempt_log::describe_excluded;
+pub(crate) use attempt_log::describe_skipped;
 pub(crate) use completion::{Completion, Finished, Opening};
 pub(crate) use embed::Embedded;
 pub(crate) use error::{RouteError, RouteFailure};
-pub(crate) use planning::Recommendation;
-pub use planning::{Advice, NO_PROVIDER};
-pub use released::{Ask, End, Sink};
+
+pub(crate) use planning::{Advice, NO_PROVIDER};
+
+pub(crate) use health_overview::{HealthOverview, ProviderHealth, TargetHealth};
 pub(crate) use report::{Basis, Cost};
-pub use report::{Event, Report};
+pub(crate) use report::{Event, Report};
 pub(crate) use saving::Saving;
-pub(crate) use standing::{ProviderStanding, Standing, Standings};
 
 use self::choice::Needs;
 use self::health::{HealthBoard, ProviderStatus};
@@ -57,7 +57,7 @@ use crate::store::{Shared, StoreError};
 const LEAD: Duration = Duration::from_millis(500);
 
 #[derive(Clone)]
-pub struct Router {
+pub(crate) struct Router {
     pub health: HealthBoard,
     client: Client,
     pub(crate) ledger: Ledger,
@@ -109,7 +109,13 @@ pub(crate) struct RouteContext {
 }
 
 impl Router {
-    pub fn new(client: Client, shared: Shared, ledger: Ledger, live: Arc<Live>, daily_budget: Option<Usd>) -> Self {
+    pub(crate) fn new(
+        client: Client,
+        shared: Shared,
+        ledger: Ledger,
+        live: Arc<Live>,
+        daily_budget: Option<Usd>,
+    ) -> Self {
         let history = Arc::new(History::off(ledger.store.clone()));
         Self {
             health: HealthBoard::new(shared),
@@ -122,17 +128,13 @@ impl Router {
         }
     }
 
-    pub async fn statuses(&self) -> Result<Vec<ProviderStatus>, StoreError> {
-        let (loaded, healths) = tokio::try_join!(self.live.loaded(), self.health.read(Duration::ZERO))?;
-        let mut statuses = ProviderStatus::all(&loaded.current, &healths);
-        for status in &mut statuses {
-            status.missing = loaded.links.missing(&status.provider);
-        }
-        Ok(statuses)
+    pub(crate) async fn statuses(&self) -> Result<Vec<ProviderStatus>, StoreError> {
+        let (current, healths) = tokio::try_join!(self.live.current(), self.health.read(Duration::ZERO))?;
+        Ok(ProviderStatus::all(&current, &healths))
     }
 
     /// Fills the caches that a choice reads. A failure shows when the choice is made.
-    pub async fn warm(&self) {
+    pub(crate) async fn warm(&self) {
         // Near the daily cap, or after a costly call here, others' spend is read afresh for each task.
         let is_close = self
             .daily_budget

@@ -6,6 +6,7 @@ use super::choice::{Requirements, Selection};
 use super::planning::selection;
 use super::{Chat, RouteError, Router};
 use crate::access::Caller;
+use crate::llm::Operation;
 use crate::store::StoreError;
 
 impl Router {
@@ -15,7 +16,7 @@ impl Router {
         if config.pool.is_empty() {
             return Err(RouteError::NoProvider);
         }
-        selection(config, caller, name)
+        selection(config, Operation::Chat, caller, name)
     }
 
     /// The combos that the caller may name, and then the targets in them and in the pool.
@@ -24,10 +25,10 @@ impl Router {
         let in_combos = config.combos.values().flat_map(|combo| &combo.targets);
         let targets = config.pool.iter().chain(in_combos).map(|target| &*target.name);
         let of_key = caller.limits.combos.iter().flatten().map(String::as_str);
-        let names: IndexSet<_> = config.combo_names().chain(of_key).chain(targets).collect();
+        let names: IndexSet<_> = config.combo_names(Operation::Chat).chain(of_key).chain(targets).collect();
         let selected = names.into_iter().filter_map(|name| {
             // A stand-in for `auto` is listed under its own name.
-            selection(config, caller, name).ok().filter(|selected| selected.name == name)
+            selection(config, Operation::Chat, caller, name).ok().filter(|selected| selected.name == name)
         });
         Ok(selected.filter(|selected| !selected.targets.is_empty()).collect())
     }
@@ -35,7 +36,7 @@ impl Router {
 
 impl Chat {
     /// The guess at the prompt's size by which targets are chosen.
-    pub fn estimated_tokens(&self) -> u64 {
-        Requirements::of(self).demand.size.tokens
+    pub(crate) fn estimated_tokens(&self) -> u64 {
+        Requirements::of(self).size.tokens
     }
 }

@@ -3,27 +3,26 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::choice::{
-    self, Candidate, Ceiling, Choice, Demand, Obstacle, Plan, Ranking, Requirements, Selection, Snapshot,
-};
-use super::embed::{explain_for_chat, select_for_embeddings};
+use super::choice::{self, Candidate, Ceiling, Choice, Conditions, Ranking, Requirements, Selection};
+use super::embed::select_for_embeddings;
 use super::health::Healths;
 use super::holds::key_ceiling;
 use super::{Chat, RouteError, Router};
 use crate::access::Caller;
 use crate::cache::lock;
 use crate::clock;
-use crate::config::{Config, Target};
+use crate::config::Config;
 use crate::ledger::Today;
+use crate::llm::Operation;
 use crate::money::Usd;
-use crate::settings::Loaded;
+use crate::settings::Snapshot;
 
-pub const NO_PROVIDER: &str = "No provider is configured. Name one and set its key: start waypost with `--provider openai` or \
+pub(crate) const NO_PROVIDER: &str = "No provider is configured. Name one and set its key: start waypost with `--provider openai` or \
     WAYPOST_PROVIDERS=openai, and OPENAI_API_KEY. `bedrock`, `llama.cpp` and `ollama/MODEL` need no key.";
 
 /// The state on which one request is decided.
 pub(super) struct Planner {
-    pub loaded: Arc<Loaded>,
+    pub settings: Arc<Snapshot>,
     pub health: Arc<Healths>,
     pub selection: Selection,
     pub requirements: Requirements,
@@ -48,37 +47,30 @@ pub(super) enum Purpose {
 }
 
 /// What a call would do, without making it.
-pub struct Advice {
+pub(crate) struct Advice {
     pub selection: Selection,
-    pub demand: Demand,
-    pub plan: Plan,
+    pub choice: Choice,
+    pub difficulty: f64,
+    /// Why the first candidate is first, if there is one.
+    pub why: Option<String>,
     /// Whether no provider is named, so that this rests on the main providers' default pools.
     pub is_supposed: bool,
 }
 
-/// [`Advice`], and what its released fields have no room for.
-pub(crate) struct Recommendation {
-    pub advice: Advice,
-    pub difficulty: f64,
-    /// Why the first candidate is first, if there is one.
-    pub why: Option<String>,
-}
-
 impl Router {
-    pub(crate) async fn advice(&self, caller: &Caller, chat: &Chat) -> Result<Recommendation, RouteError> {
+    pub(crate) async fn advice(&self, caller: &Caller, chat: &Chat) -> Result<Advice, RouteError> {
         let planner = self.planner(caller, chat, Purpose::Advice).await?;
         let choice = self.choose_within_balance(caller, &planner).await?;
         let Planner { selection, requirements, is_supposed, .. } = planner;
         let why = choice.why(selection.ranking, &requirements);
-        let advice = Advice { selection, demand: requirements.demand, plan: choice.into(), is_supposed };
-        Ok(Recommendation { advice, difficulty: requirements.difficulty.0, why })
+        Ok(Advice { selection, choice, difficulty: requirements.difficulty.0, why, is_supposed })
     }
 
     /// Refuses a request that [`Router::chat`] would refuse now, without calling or holding anything.
     pub(crate) async fn check(&self, caller: &Caller, chat: &Chat) -> Result<(), RouteError> {
         let planner = self.planner(caller, chat, Purpose::Preview).await?;
         let choice = self.choose_within_balance(caller, &planner).await?;
-        if choice.candidates.is_empty() { Err(RouteError::no_target(&choice.left_out)) } else { Ok(()) }
+        if choice.candidates.is_empty() { Err(RouteError::no_target(&choice.skipped)) } else { Ok(()) }
     }
 
     /// Others' holds are left out of account, since a call waits for them.
@@ -91,16 +83,26 @@ impl Router {
     }
 
     pub(super) async fn planner(&self, caller: &Caller, chat: &Chat, purpose: Purpose) -> Result<Planner, RouteError> {
-        let (loaded, health, today) =
-            tokio::try_join!(self.live.loaded(), self.health.read(Duration::ZERO), self.ledger.today(Duration::ZERO))?;
-        let is_supposed = purpose != Purpose::Embed && loaded.current.config.pool.is_empty();
+        let (settings, health, today) =
+            tokio::try_join!(self.live.current(), self.health.read(Duration::ZERO), self.ledger.today(Duration::ZERO))?;
+        let is_supposed = purpose != Purpose::Embed && settings.config.pool.is_empty();
         let name = chat.options.name.as_deref().unwrap_or("auto");
         let selection = match is_supposed {
-            _ if purpose == Purpose::Embed => select_for_embeddings(&loaded, caller, name)?,
-            false => selection(&loaded.current.config, caller, name)
-                .map_err(|error| explain_for_chat(error, &loaded, name))?,
+            _ if purpose == Purpose::Embed => select_for_embeddings(&settings.config, caller, name)?,
+            false => selection(&settings.config, Operation::Chat, caller, name).map_err(|error| match error {
+                RouteError::UnknownModel(_)
+                    if choice::select(&settings.config, Operation::Embeddings, name).is_ok() =>
+                {
+                    RouteError::UnknownModel(format!(
+                        "`{name}` makes embeddings, and cannot chat. Call it at /v1/embeddings."
+                    ))
+                }
+                other => other,
+            })?,
             true if purpose != Purpose::Advice => return Err(RouteError::NoProvider),
-            true => selection(&Config::default_pools().map_err(|_| RouteError::NoProvider)?, caller, name)?,
+            true => {
+                selection(&Config::default_pools().map_err(|_| RouteError::NoProvider)?, Operation::Chat, caller, name)?
+            }
         };
         let own = chat.options.budget.map(|usd| Ceiling::new(usd, "the task's budget".into()));
         let daily = self.daily_budget.map(|usd| Ceiling {
@@ -109,14 +111,15 @@ impl Router {
             is_private: !caller.is_operator(),
         });
         let is_call = matches!(purpose, Purpose::Call | Purpose::Embed);
+        let mut requirements = Requirements::of(chat);
+        requirements.dial = requirements.dial.or(selection.dial);
         Ok(Planner {
             rotation: self.rotation(&selection, is_call && chat.options.preferred.is_none()),
-            requirements: Requirements::of(chat)
-                .in_combo(loaded.tunings.get(&selection.name).copied().unwrap_or_default()),
+            requirements,
             preferred: chat.options.preferred.clone(),
             is_unexplained: chat.options.is_unexplained,
             ceilings: own.into_iter().chain(daily).collect(),
-            loaded,
+            settings,
             health,
             selection,
             today,
@@ -137,15 +140,15 @@ impl Router {
 
 impl Planner {
     /// `of_key` is what the caller's key may spend, if it has a budget.
-    pub fn choose(&self, of_key: Option<Ceiling>) -> Choice {
+    pub(crate) fn choose(&self, of_key: Option<Ceiling>) -> Choice {
         let ceiling = self.ceiling(Usd::ZERO, of_key);
         let mut choice = self.today.with(|measured| {
-            let vars = (!self.is_supposed).then_some(&*self.loaded.current.vars);
-            let snapshot = Snapshot { now: clock::now(), health: &self.health, measured, vars, turn: self.rotation };
-            choice::choose(&self.selection, &self.requirements, ceiling.as_ref(), &snapshot, &self.loaded.quirks)
+            let connections = (!self.is_supposed).then_some(&self.settings.connections);
+            let conditions =
+                Conditions { now: clock::now(), health: &self.health, measured, connections, turn: self.rotation };
+            choice::choose(&self.selection, &self.requirements, ceiling.as_ref(), &conditions)
         });
-        let missing = |target: &Target| self.loaded.links.missing(&target.provider.id).filter(|_| !self.is_supposed);
-        choice.leave_out(|target| missing(target).map(Obstacle::NotSetUp));
+
         if let Some(place) = choice.candidates.iter().position(|candidate| self.prefers(candidate)) {
             choice.candidates[..=place].rotate_right(1);
         }
@@ -153,31 +156,35 @@ impl Planner {
     }
 
     /// Whether the caller set a `quality` that this ranking has no use for.
-    pub fn ignores_quality(&self) -> bool {
-        let tuning = self.requirements.tuning;
-        tuning.dial.is_some() && !tuning.is_cascade && !matches!(self.selection.ranking, Ranking::Scored(_))
+    pub(crate) fn ignores_quality(&self) -> bool {
+        self.requirements.dial.is_some() && !matches!(self.selection.ranking, Ranking::Scored(_) | Ranking::Cascade)
     }
 
-    pub fn prefers(&self, candidate: &Candidate) -> bool {
+    pub(crate) fn prefers(&self, candidate: &Candidate) -> bool {
         self.preferred.as_deref() == Some(&candidate.target.name)
     }
 
     /// The tightest budget, once the request has `spent` so much. `of_key` has that taken off already.
-    pub fn ceiling(&self, spent: Usd, of_key: Option<Ceiling>) -> Option<Ceiling> {
+    pub(crate) fn ceiling(&self, spent: Usd, of_key: Option<Ceiling>) -> Option<Ceiling> {
         let less_spent = |ceiling: &Ceiling| Ceiling { usd: ceiling.usd.saturating_sub(spent), ..ceiling.clone() };
         self.ceilings.iter().map(less_spent).chain(of_key).min_by_key(|ceiling| ceiling.usd)
     }
 }
 
 /// A key that may not use `auto` gets the first of its combos in its place.
-pub(super) fn selection(config: &Config, caller: &Caller, name: &str) -> Result<Selection, RouteError> {
-    let select = |name| choice::select(config, name).map_err(RouteError::UnknownModel);
+pub(super) fn selection(
+    config: &Config,
+    operation: Operation,
+    caller: &Caller,
+    name: &str,
+) -> Result<Selection, RouteError> {
+    let select = |name| choice::select(config, operation, name).map_err(RouteError::UnknownModel);
     let Some(allowed) = &caller.limits.combos else {
         return select(name);
     };
     let stand_in = allowed.first().filter(|_| name == "auto" && !allowed.iter().any(|combo| combo == name));
     let selection = select(stand_in.map_or(name, String::as_str))?;
-    if !choice::is_allowed(config, &selection, allowed) {
+    if !choice::is_allowed(config, operation, &selection, allowed) {
         return Err(RouteError::Forbidden(format!(
             "This key may not use `{name}`. It may use: {}.",
             allowed.join(", ")

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::attempt::{Attempt, Ended};
-use super::choice::Obstacle;
+use super::choice::SkipReason;
 use super::{Event, Report, RouteError, Router};
 use crate::access::{Caller, Owner};
 use crate::history::{AttemptRecord, BUDGET, CallOutcome, CostBasis, History, RATE, Recording};
@@ -35,11 +35,11 @@ impl Router {
 }
 
 impl Recorder {
-    pub fn skipped(&mut self, obstacle: &Obstacle) {
-        self.found_budget_held |= matches!(obstacle, Obstacle::Held { .. });
+    pub(crate) fn skipped(&mut self, skip_reason: &SkipReason) {
+        self.found_budget_held |= matches!(skip_reason, SkipReason::Held { .. });
     }
 
-    pub fn attempted(&mut self, attempt: &Attempt) {
+    pub(crate) fn attempted(&mut self, attempt: &Attempt) {
         let (outcome, cause, finish_reason) = match &attempt.ended {
             Ended::Whole(reason) => (CallOutcome::Answered, None, Some(reason.name().into())),
             Ended::Failed(error) => (CallOutcome::Failed, Some(error.cause.label().into()), None),
@@ -67,26 +67,26 @@ impl Recorder {
         self.recording.add_attempt(record, basis, attempt.adjustments.lines());
     }
 
-    pub fn passed_over(&mut self, cause: &'static str) {
+    pub(crate) fn passed_over(&mut self, cause: &'static str) {
         self.recording.pass_over(cause);
     }
 
     /// A cascade gives the answer of `target`, which need not be the last that it called.
-    pub fn gave(&mut self, target: &str) {
+    pub(crate) fn gave(&mut self, target: &str) {
         self.recording.answer_from(target);
     }
 
     /// The last attempt ended properly, but its answer failed a check.
-    pub fn rejected(&mut self, cause: &'static str) {
+    pub(crate) fn rejected(&mut self, cause: &'static str) {
         self.recording.end(CallOutcome::Failed, cause, Some(Blame::Model), None);
     }
 
-    pub fn stopped(&mut self, cause: &str) {
+    pub(crate) fn stopped(&mut self, cause: &str) {
         self.recording.end(CallOutcome::Stopped, cause, None, None);
     }
 
     /// Takes in why a request failed, and hands the error on. Where providers were called, the attempts say why.
-    pub fn failed(&mut self, error: RouteError) -> RouteError {
+    pub(crate) fn failed(&mut self, error: RouteError) -> RouteError {
         let (outcome, cause, blame) = match &error {
             RouteError::Upstream { .. } => return error,
             RouteError::Stopped(cause) => (CallOutcome::Stopped, cause.as_str(), None),

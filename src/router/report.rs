@@ -7,7 +7,7 @@ use crate::message::Metadata;
 use crate::money::Usd;
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Report {
+pub(crate) struct Report {
     pub routing_explanation: String,
     pub cost_envelope: Cost,
     pub resilience_trace: Vec<Step>,
@@ -26,7 +26,7 @@ pub struct Report {
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Cost {
+pub(crate) struct Cost {
     pub estimated: Usd,
     /// Of all attempts.
     pub actual: Usd,
@@ -44,7 +44,7 @@ pub(super) enum Currency {
 /// From the most to the least certain. A task has that of its least certain attempt.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Basis {
+pub(crate) enum Basis {
     #[default]
     Reported,
     Estimated,
@@ -52,7 +52,7 @@ pub enum Basis {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Step {
+pub(crate) struct Step {
     pub event: Event,
     pub(super) provider: String,
     pub(super) model: String,
@@ -63,7 +63,7 @@ pub struct Step {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Event {
+pub(crate) enum Event {
     PrimarySelected,
     FallbackNeeded,
     FallbackSelected,
@@ -73,14 +73,14 @@ pub enum Event {
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Verdict {
+pub(crate) struct Verdict {
     pub allowed: bool,
     pub reason: String,
 }
 
 /// As OpenAI counts: the cached tokens are among the prompt's, and the reasoning among the completion's.
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Tokens {
+pub(crate) struct Tokens {
     pub prompt_tokens: u64,
     pub completion_tokens: u64,
     #[serde(default, skip_serializing_if = "is_zero")]

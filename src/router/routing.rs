@@ -8,9 +8,9 @@ use jiff::Timestamp;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
-use super::attempt::{Attempt, Ended, OpenAttempt, Prepared, patience};
+use super::attempt::{Attempt, Ended, OpenAttempt, Prepared, timeouts};
 use super::attempt_log::AttemptLog;
-use super::choice::{Candidate, Choice, Obstacle, Sizing};
+use super::choice::{Candidate, Choice, Ranking, Sizing, SkipReason};
 use super::fallback::{Fallbacks, Try, ruled_out};
 use super::health::{Finding, HealthReporter};
 use super::holds::{BudgetHolds, Cover};
@@ -49,7 +49,7 @@ pub(super) struct Routing {
 
 /// Why a call is not made.
 enum Skip {
-    Target(Obstacle),
+    Target(SkipReason),
     Store(StoreError),
     Stopped,
 }
@@ -65,7 +65,7 @@ impl Router {
         let planner = self.planner(&caller, chat, Purpose::Call).await.map_err(|error| recorder.failed(error))?;
         let choice = planner.choose(holds.ceiling());
         let mut routing = Routing::new(self.clone(), planner, &choice, holds, recorder, scope, stop);
-        let committed = match routing.planner.requirements.tuning.is_cascade {
+        let committed = match routing.planner.selection.ranking == Ranking::Cascade {
             // What is rare is boxed, or its size would be copied with the future of every call.
             true => Box::pin(routing.cascade(choice, chat)).await,
             false => routing.commit(routing.fallbacks(&choice.candidates, chat), chat).await,
@@ -78,7 +78,7 @@ impl Router {
 }
 
 impl Routing {
-    pub fn new(
+    pub(crate) fn new(
         router: Router,
         planner: Planner,
         choice: &Choice,
@@ -87,12 +87,11 @@ impl Routing {
         scope: Scope,
         stop: CancellationToken,
     ) -> Box<Self> {
-        let vars = planner.loaded.current.vars.clone();
         Box::new(Self {
             log: AttemptLog::new(&planner, choice, planner.ceiling(holds.spent(), holds.ceiling())),
             hold_deadline: Instant::now() + LONGEST_HOLD_WAIT.min(scope.time_left() / 2),
             deadline: scope.stop_at,
-            health: HealthReporter::new(router.health.clone(), scope, vars, planner.health.clone()),
+            health: HealthReporter::new(router.health.clone(), scope, planner.settings.clone(), planner.health.clone()),
             planner,
             recorder,
             holds,
@@ -104,7 +103,7 @@ impl Routing {
     }
 
     /// Why no target answered. `interruption` is what kept the next one from being tried, if anything did.
-    pub fn failure(&mut self, interruption: Option<RouteError>) -> RouteFailure {
+    pub(crate) fn failure(&mut self, interruption: Option<RouteError>) -> RouteFailure {
         // The record gets the interruption before that is joined to the providers' words, which may quote the prompt.
         if let Some(error) = interruption {
             return self.log.cut_short_by(self.recorder.failed(error));
@@ -113,18 +112,18 @@ impl Routing {
         RouteFailure { error: self.recorder.failed(error), account }
     }
 
-    pub fn fallbacks(&self, candidates: &[Candidate], chat: &Chat) -> Fallbacks {
+    pub(crate) fn fallbacks(&self, candidates: &[Candidate], chat: &Chat) -> Fallbacks {
         let has_default_cap = chat.request.sampling.max_tokens.is_none();
-        Fallbacks::new(candidates, &self.planner.loaded.quirks, has_default_cap)
+        Fallbacks::new(candidates, has_default_cap)
     }
 
     /// Leaves the attempt that gave content open, if any did.
-    pub async fn commit(&mut self, mut fallbacks: Fallbacks, chat: &Chat) -> Result<(), RouteError> {
+    pub(crate) async fn commit(&mut self, mut fallbacks: Fallbacks, chat: &Chat) -> Result<(), RouteError> {
         while let Some((next, prepared)) = self.begin_next(&mut fallbacks).await? {
-            self.open = Some(OpenAttempt::new(prepared, &self.planner, chat));
+            self.open = Some(OpenAttempt::new(prepared, chat));
             if self.stop.clone().run_until_cancelled(pin!(self.await_content(next.needs_probe))).await == Some(true) {
                 self.health.report(&next.target, Finding::Answering);
-                next.remember_quirks(&self.planner.loaded.quirks);
+                next.remember_quirks();
                 return Ok(());
             }
             self.close_attempt(None);
@@ -136,13 +135,16 @@ impl Routing {
     }
 
     /// The next call that can be made, with its worst case held.
-    pub async fn begin_next(&mut self, fallbacks: &mut Fallbacks) -> Result<Option<(Try, Prepared)>, RouteError> {
+    pub(crate) async fn begin_next(
+        &mut self,
+        fallbacks: &mut Fallbacks,
+    ) -> Result<Option<(Try, Prepared)>, RouteError> {
         while let Some(next) = fallbacks.next() {
             let prepared = match self.prepare(&next, fallbacks.has_another_target()).await {
                 Ok(prepared) => prepared,
-                Err(Skip::Target(obstacle)) => {
-                    self.recorder.skipped(&obstacle);
-                    self.log.skip(&next.target, obstacle);
+                Err(Skip::Target(skip_reason)) => {
+                    self.recorder.skipped(&skip_reason);
+                    self.log.skip(&next.target, skip_reason);
                     continue;
                 }
                 Err(Skip::Store(error)) => return Err(error.into()),
@@ -158,7 +160,7 @@ impl Routing {
     }
 
     /// Whether another call may follow `tried`, which has just ended.
-    pub fn moves_on(&mut self, tried: Try, fallbacks: &mut Fallbacks) -> bool {
+    pub(crate) fn moves_on(&mut self, tried: Try, fallbacks: &mut Fallbacks) -> bool {
         match self.log.attempts().last().filter(|attempt| attempt.moves_on()) {
             Some(attempt) => fallbacks.learn(tried, attempt),
             None => return false,
@@ -172,9 +174,7 @@ impl Routing {
             return false;
         };
         open.send(&self.router).await;
-        if let Some((quota, detail)) = open.call.quota {
-            self.health.report(&open.candidate.target, Finding::Quota(quota, Some(detail)));
-        }
+        self.health.report_quotas(&open.candidate.target, &open.call.quotas);
         // Minutes of thinking must not keep every other call away from a target that is back.
         if is_probe && open.await_life().await {
             self.health.report(&open.candidate.target, Finding::Answering);
@@ -184,27 +184,33 @@ impl Routing {
 
     /// Checks a call against what the attempts before it have shown and spent, and holds its worst case.
     async fn prepare(&mut self, next: &Try, has_fallback: bool) -> Result<Prepared, Skip> {
-        if let Some(obstacle) = ruled_out(next, self.log.attempts()) {
-            return Err(obstacle.into());
+        if let Some(skip_reason) = ruled_out(next, self.log.attempts()) {
+            return Err(skip_reason.into());
         }
         self.pause(next.wait).await?;
-        let link = self.planner.loaded.links.of(&next.target.provider).map_err(Obstacle::NotSetUp)?;
+        let connection = self
+            .planner
+            .settings
+            .connections
+            .of(&next.target.provider)
+            .map_err(|missing| SkipReason::NotSetUp(missing.into()))?
+            .clone();
         let (candidate, lowered_by) = self.size_and_hold(next).await?;
-        let mut patience = patience(&self.planner, &candidate);
+        let mut timeouts = timeouts(&candidate);
         // Half of the time that is left is kept for the next target, where a silent one would use it all.
         let time_left = clock::between(clock::now(), self.deadline);
-        let is_hurried = has_fallback && patience.trusts_keep_alives && time_left / 2 < patience.first_output;
+        let is_hurried = has_fallback && timeouts.trusts_keep_alives && time_left / 2 < timeouts.first_output;
         if is_hurried {
-            patience.first_output = time_left / 2;
+            timeouts.first_output = time_left / 2;
         }
         if next.needs_probe {
-            let until = clock::after(clock::now(), patience.first_output + PROBE_GRACE);
+            let until = clock::after(clock::now(), timeouts.first_output + PROBE_GRACE);
             // A claim that cannot be stored is not won, and other targets may still answer.
             if !Box::pin(self.health.claim_probe(&next.target, until)).await.unwrap_or(false) {
-                return Err(Obstacle::BeingProbed.into());
+                return Err(SkipReason::BeingProbed.into());
             }
         }
-        Ok(Prepared { candidate, quirks: next.quirks.clone(), link, lowered_by, patience, is_hurried })
+        Ok(Prepared { candidate, quirks: next.quirks.clone(), connection, lowered_by, timeouts, is_hurried })
     }
 
     /// Only what the key has spent makes the call smaller. For what other calls hold, it waits.
@@ -225,7 +231,7 @@ impl Routing {
                 Cover::TooDear => self.pause(Duration::ZERO).await?,
                 Cover::HeldByOthers(held) if Instant::now() >= self.hold_deadline => {
                     let budget = self.holds.ceiling().map(|ceiling| ceiling.source).unwrap_or_default();
-                    return Err(Obstacle::Held { most, held, budget }.into());
+                    return Err(SkipReason::Held { most, held, budget }.into());
                 }
                 Cover::HeldByOthers(_) => {
                     self.pause(poll.mul_f64(0.5 + fastrand::f64())).await?;
@@ -242,7 +248,7 @@ impl Routing {
         if self.stop.is_cancelled() { Err(Skip::Stopped) } else { Ok(()) }
     }
 
-    pub fn close_attempt(&mut self, stopped: Option<String>) {
+    pub(crate) fn close_attempt(&mut self, stopped: Option<String>) {
         let Some(open) = self.open.take() else {
             return;
         };
@@ -251,7 +257,7 @@ impl Routing {
     }
 
     /// Charges an attempt, and reports how it went.
-    pub fn record(&mut self, attempt: Attempt, was_hurried: bool) {
+    pub(crate) fn record(&mut self, attempt: Attempt, was_hurried: bool) {
         let target = &attempt.candidate.target;
         self.health.report(target, finding(&attempt, was_hurried));
         self.holds.charge(&target.name, &attempt.totals);
@@ -259,7 +265,7 @@ impl Routing {
         self.log.end(attempt);
     }
 
-    pub fn finish(&mut self, stopped: Option<String>) -> Result<Finished, RouteFailure> {
+    pub(crate) fn finish(&mut self, stopped: Option<String>) -> Result<Finished, RouteFailure> {
         if let Some(cause) = stopped.clone().filter(|_| self.open.is_none()) {
             self.recorder.stopped(&cause);
             self.log.stop_held_answer(cause);
@@ -280,9 +286,9 @@ impl Drop for Routing {
     }
 }
 
-impl From<Obstacle> for Skip {
-    fn from(obstacle: Obstacle) -> Self {
-        Self::Target(obstacle)
+impl From<SkipReason> for Skip {
+    fn from(skip_reason: SkipReason) -> Self {
+        Self::Target(skip_reason)
     }
 }
 

@@ -31,7 +31,7 @@ impl Saving {
     }
 
     /// For a task of several steps.
-    pub fn with_earlier_steps(self, earlier: &Self) -> Self {
+    pub(crate) fn with_earlier_steps(self, earlier: &Self) -> Self {
         Self::new(self.paid + earlier.paid, self.strongest, self.strongest_cost + earlier.strongest_cost)
     }
 

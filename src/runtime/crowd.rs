@@ -32,20 +32,20 @@ pub(super) struct Crowd {
 pub(super) struct Waiting(Mutex<HashMap<u64, (Instant, CancellationToken)>>);
 
 impl Crowd {
-    pub fn is_crowded(&self) -> bool {
+    pub(crate) fn is_crowded(&self) -> bool {
         self.outside.load(Ordering::Relaxed) > 0
     }
 
     /// Returns whether there was one to close.
-    pub fn close_one(&self) -> bool {
+    pub(crate) fn close_one(&self) -> bool {
         self.idle.close_longest() || self.silent.close_longest()
     }
 
-    pub async fn await_file(&self, are_all_taken: impl Fn() -> bool) {
+    pub(crate) async fn await_file(&self, are_all_taken: impl Fn() -> bool) {
         self.wait_while(|| are_all_taken() && !self.close_one()).await;
     }
 
-    pub async fn enter_as_idle(&self, number: u64, close: &CancellationToken) {
+    pub(crate) async fn enter_as_idle(&self, number: u64, close: &CancellationToken) {
         let _first = self.line.lock().await;
         self.wait_while(|| self.idle.count() >= MOST_IDLE && !self.idle.close_longest()).await;
         self.idle.add(number, close);
@@ -61,11 +61,11 @@ impl Crowd {
 }
 
 impl Waiting {
-    pub fn add(&self, number: u64, close: &CancellationToken) {
+    pub(crate) fn add(&self, number: u64, close: &CancellationToken) {
         lock(&self.0).insert(number, (Instant::now(), close.clone()));
     }
 
-    pub fn remove(&self, number: u64) {
+    pub(crate) fn remove(&self, number: u64) {
         lock(&self.0).remove(&number);
     }
 

@@ -37,7 +37,7 @@ struct Handler {
     is_emulated: bool,
 }
 
-pub async fn handle_events(env: Vars, skills: Registry) -> Result<(), StartError> {
+pub(crate) async fn handle_events(env: Vars, skills: Registry) -> Result<(), StartError> {
     let api = env.get("AWS_LAMBDA_RUNTIME_API").unwrap_or_default();
     let responder = Responder::new(api)?;
     let is_emulated = api.contains("/.rt");

@@ -18,7 +18,12 @@ const SYNC_EVERY: Duration = Duration::from_secs(60);
 const WAITS: [Duration; 3] = [Duration::ZERO, Duration::from_secs(2), Duration::from_secs(20)];
 
 /// Starts an app whose jobs run in `work`.
-pub async fn start(env: Vars, skills: Registry, on_loopback: bool, work: TaskTracker) -> Result<App, StartError> {
+pub(crate) async fn start(
+    env: Vars,
+    skills: Registry,
+    on_loopback: bool,
+    work: TaskTracker,
+) -> Result<App, StartError> {
     let (jobs, queue) = mpsc::unbounded_channel();
     let app = App::start(env, skills, Host::Process { jobs: jobs.clone(), on_loopback }).await?;
     tokio::spawn(run_jobs(app.clone(), queue, work));
@@ -32,7 +37,7 @@ pub async fn start(env: Vars, skills: Registry, on_loopback: bool, work: TaskTra
     Ok(app)
 }
 
-pub fn scope(app: &App, work: TaskTracker) -> Scope {
+pub(crate) fn scope(app: &App, work: TaskTracker) -> Scope {
     let request_id = clustered_id().simple().to_string();
     Scope::new(request_id, clock::after(clock::now(), app.services.settings.task_timeout), work)
 }

@@ -8,5 +8,5 @@ mod responder;
 mod server;
 mod threads;
 
-pub use lambda::handle_events;
-pub use server::serve;
+pub(crate) use lambda::handle_events;
+pub(crate) use server::serve;

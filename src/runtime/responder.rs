@@ -21,13 +21,13 @@ use crate::{json, net};
 const INVOCATION_ID: &str = "lambda-runtime-invocation-id";
 
 #[derive(Clone)]
-pub struct Responder {
+pub(crate) struct Responder {
     http: reqwest::Client,
     api: Arc<str>,
 }
 
 impl Responder {
-    pub fn new(api: &str) -> Result<Self, StartError> {
+    pub(crate) fn new(api: &str) -> Result<Self, StartError> {
         let api = if api.contains("://") { api.to_owned() } else { format!("http://{api}") };
         // A connection that is kept would lie idle through a freeze.
         let client = net::client_builder()?.no_proxy().pool_max_idle_per_host(0);
@@ -38,7 +38,7 @@ impl Responder {
     }
 
     /// Answers the invocation that came with `headers`. The body ends only once `before_end` has.
-    pub async fn send(
+    pub(crate) async fn send(
         &self,
         request_id: &str,
         headers: &HeaderMap,

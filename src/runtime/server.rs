@@ -28,7 +28,7 @@ const LAST_RESPONSES: Duration = Duration::from_secs(2);
 /// For the records and counts that no call has waited for.
 const LAST_RECORDS: Duration = Duration::from_secs(2);
 
-pub async fn serve(env: Vars, skills: Registry, listen: &str) -> Result<(), StartError> {
+pub(crate) async fn serve(env: Vars, skills: Registry, listen: &str) -> Result<(), StartError> {
     let listener = TcpListener::bind(listen).await.map_err(|error| format!("cannot listen on {listen}: {error}"))?;
     let address = listener.local_addr()?;
     let work = TaskTracker::new();
@@ -98,10 +98,10 @@ fn url_as_called(headers: &HeaderMap) -> Option<Arc<str>> {
 
 /// What keeps this server from answering a prompt, if anything does.
 async fn print_hints(app: App) {
-    let Ok(loaded) = app.services.live.loaded().await else {
+    let Ok(current) = app.services.live.current().await else {
         return;
     };
-    let current = &loaded.current;
+
     let off = match current.stored.enabled {
         Some(_) => "A2A is switched off by a stored setting; run `waypost enable`.",
         None => "A2A is switched off; start with --enable.",
@@ -109,7 +109,7 @@ async fn print_hints(app: App) {
     let general = [(!current.enabled, off), (current.config.providers.is_empty(), NO_PROVIDER)];
     let general = general.into_iter().filter(|(applies, _)| *applies).map(|(_, hint)| format!("{hint}\n"));
     let skipped = current.config.providers.values().filter_map(|provider| {
-        Some(format!("Provider {} is skipped, as {}\n", provider.id, loaded.links.missing(&provider.id)?))
+        Some(format!("Provider {} is skipped, as {}\n", provider.id, current.connections.missing(provider)?))
     });
     eprint!("{}", general.chain(skipped).collect::<String>());
 }

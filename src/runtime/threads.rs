@@ -22,12 +22,12 @@ pub(super) struct Threads {
 }
 
 impl Threads {
-    pub fn new(ended: CancellationToken) -> Self {
+    pub(crate) fn new(ended: CancellationToken) -> Self {
         Self { runtimes: vec![Handle::current()], most: None, turn: 0, ended }
     }
 
     /// The runtime for a new connection, while `open` others are being served.
-    pub fn next(&mut self, open: usize) -> &Handle {
+    pub(crate) fn next(&mut self, open: usize) -> &Handle {
         let wanted = 1 + open / CONNECTIONS_PER_THREAD;
         if wanted > self.runtimes.len() && self.runtimes.len() < *self.most.get_or_insert_with(usable_cores) {
             match start_thread(self.ended.clone()) {

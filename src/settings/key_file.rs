@@ -13,16 +13,16 @@ pub(crate) struct KeyFile(PathBuf);
 
 impl KeyFile {
     /// Beside the SQLite file. Instances on DynamoDB share no disk, so they have none.
-    pub fn of(vars: &Vars) -> Option<Self> {
+    pub(crate) fn of(vars: &Vars) -> Option<Self> {
         let database = Path::new(vars.get("WAYPOST_DB").unwrap_or(DEFAULT_DB));
         vars.get("WAYPOST_TABLE").is_none().then(|| Self(database.with_extension("keys.json")))
     }
 
-    pub fn path(&self) -> &Path {
+    pub(crate) fn path(&self) -> &Path {
         &self.0
     }
 
-    pub fn read(&self) -> Result<Metadata, BadSetting> {
+    pub(crate) fn read(&self) -> Result<Metadata, BadSetting> {
         let text = match fs::read_to_string(&self.0) {
             Err(error) if [ErrorKind::NotFound, ErrorKind::NotADirectory].contains(&error.kind()) => String::new(),
             read => read.map_err(|error| self.fault(&error))?,
@@ -33,7 +33,7 @@ impl KeyFile {
         }
     }
 
-    pub fn write(&self, entries: &Metadata) -> Result<(), BadSetting> {
+    pub(crate) fn write(&self, entries: &Metadata) -> Result<(), BadSetting> {
         self.replace(&json::text(entries)).map_err(|error| self.fault(&error))
     }
 

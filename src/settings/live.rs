@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Secrets, Settings};
 use crate::cache::Cached;
-use crate::config::{Config, ConfigError, Deployed, Links, QuirkBook, Resolved, Tunings};
+use crate::config::{Config, ConfigError, Connections, Deployed};
 use crate::store::{Shared, StoreError};
 use crate::vars::Vars;
 
@@ -18,7 +18,7 @@ const MAX_AGE: Duration = Duration::from_secs(5);
 /// The stored overrides of what was deployed.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Stored {
+pub(crate) struct Stored {
     pub enabled: Option<bool>,
     pub config: Option<String>,
     /// Counts the changes of `config`.
@@ -27,37 +27,29 @@ pub struct Stored {
     pub secrets_changed: Option<Timestamp>,
 }
 
-pub struct Current {
+/// The settings as they were at one moment.
+pub(crate) struct Snapshot {
     pub enabled: bool,
     pub config: Arc<Config>,
     /// Why the stored config is not in use: a later deployment may have made it wrong.
     pub config_fault: Option<ConfigError>,
     pub vars: Arc<Vars>,
+    pub connections: Connections,
     pub stored: Stored,
 }
 
-/// [`Current`], and what its released fields have no room for.
-pub(crate) struct Loaded {
-    pub current: Arc<Current>,
-    pub embeddings: Arc<Config>,
-    pub quirks: Arc<QuirkBook>,
-    pub tunings: Arc<Tunings>,
-    pub links: Links,
-    resolved: Resolved,
-}
-
-pub struct Live {
+pub(crate) struct Live {
     pub secrets: Secrets,
     shared: Shared,
     enabled: bool,
     deployed: Deployed,
-    deployed_config: Resolved,
-    current: Cached<Loaded>,
+    deployed_config: Arc<Config>,
+    current: Cached<Snapshot>,
 }
 
 impl Live {
-    pub fn new(shared: Shared, mut secrets: Secrets, settings: &Settings) -> Result<Self, ConfigError> {
-        let deployed_config = Resolved::deployed(&settings.deployed, secrets.last_read())?;
+    pub(crate) fn new(shared: Shared, mut secrets: Secrets, settings: &Settings) -> Result<Self, ConfigError> {
+        let deployed_config = Arc::new(Config::deployed(&settings.deployed, secrets.last_read())?);
         Ok(Self {
             secrets,
             shared,
@@ -68,27 +60,23 @@ impl Live {
         })
     }
 
-    pub async fn current(&self) -> Result<Arc<Current>, StoreError> {
-        Ok(self.loaded().await?.current.clone())
-    }
-
-    pub(crate) async fn loaded(&self) -> Result<Arc<Loaded>, StoreError> {
+    pub(crate) async fn current(&self) -> Result<Arc<Snapshot>, StoreError> {
         self.current.get(|| self.load()).await
     }
 
     /// As stored now, for an operator whose last change may have gone to another instance.
-    pub async fn latest(&self) -> Result<Arc<Current>, StoreError> {
+    pub(crate) async fn latest(&self) -> Result<Arc<Snapshot>, StoreError> {
         self.current.clear();
         self.current().await
     }
 
     /// What `text` would give as the stored config.
-    pub fn check(&self, text: &str) -> Result<Config, ConfigError> {
-        Resolved::stored(text, &self.deployed, &self.deployed_config).map(Resolved::into_config)
+    pub(crate) fn check(&self, text: &str) -> Result<Config, ConfigError> {
+        Config::stored(text, &self.deployed, &self.deployed_config)
     }
 
     /// Stores what `change` makes of the overrides, unless it returns false. Other instances follow within 5 s.
-    pub async fn change(&self, change: impl Fn(&mut Stored) -> bool) -> Result<Option<Stored>, StoreError> {
+    pub(crate) async fn change(&self, change: impl Fn(&mut Stored) -> bool) -> Result<Option<Stored>, StoreError> {
         let changed = self.shared.modify(NAME, |stored: Option<Stored>| {
             let mut stored = stored.unwrap_or_default();
             change(&mut stored).then_some(stored)
@@ -98,14 +86,14 @@ impl Live {
         changed
     }
 
-    async fn load(&self) -> Result<Loaded, StoreError> {
+    async fn load(&self) -> Result<Snapshot, StoreError> {
         let stored: Stored = self.shared.read(NAME).await?.unwrap_or_default();
-        let unchanged = self.current.last().filter(|last| last.current.stored.config == stored.config);
-        let (resolved, config_fault) = match (unchanged, stored.config.as_deref()) {
-            (Some(last), _) => (last.resolved.clone(), last.current.config_fault.clone()),
+        let unchanged = self.current.last().filter(|last| last.stored.config == stored.config);
+        let (config, config_fault) = match (unchanged, stored.config.as_deref()) {
+            (Some(last), _) => (last.config.clone(), last.config_fault.clone()),
             (None, None) => (self.deployed_config.clone(), None),
-            (None, Some(text)) => match Resolved::stored(text, &self.deployed, &self.deployed_config) {
-                Ok(resolved) => (resolved, None),
+            (None, Some(text)) => match self.check(text) {
+                Ok(config) => (Arc::new(config), None),
                 Err(error) => {
                     tracing::error!(%error, "the stored config is wrong for this deployment; the deployed one is in use");
                     (self.deployed_config.clone(), Some(error))
@@ -113,16 +101,14 @@ impl Live {
             },
         };
         let vars = self.secrets.vars(stored.secrets_changed).await;
-        let config = resolved.config.clone();
-        let links = resolved.links.links(&config, &vars);
-        let current = Current { enabled: stored.enabled.unwrap_or(self.enabled), config, config_fault, vars, stored };
-        Ok(Loaded {
-            current: Arc::new(current),
-            embeddings: resolved.embeddings.clone(),
-            quirks: resolved.quirks.clone(),
-            tunings: resolved.tunings.clone(),
-            links,
-            resolved,
+        let connections = Connections::new(&config, &vars);
+        Ok(Snapshot {
+            enabled: stored.enabled.unwrap_or(self.enabled),
+            config,
+            config_fault,
+            vars,
+            connections,
+            stored,
         })
     }
 }

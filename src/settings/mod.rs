@@ -10,9 +10,8 @@ use std::time::Duration;
 
 use url::Url;
 
-pub(crate) use live::Loaded;
-pub use live::{Current, Live, Stored};
-pub use secrets::Secrets;
+pub(crate) use live::{Live, Snapshot};
+pub(crate) use secrets::Secrets;
 
 use crate::config::Deployed;
 use crate::money::Usd;
@@ -26,10 +25,10 @@ const YEAR_SECONDS: u64 = 366 * 86_400;
 /// A setting that stops start-up. The message names it.
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub struct BadSetting(pub String);
+pub(crate) struct BadSetting(pub String);
 
 #[derive(Clone, Debug)]
-pub struct Settings {
+pub(crate) struct Settings {
     /// The A2A switch, until a value is stored.
     pub enabled: bool,
     pub require_key: Option<bool>,
@@ -53,7 +52,7 @@ pub struct Settings {
 }
 
 impl Settings {
-    pub fn read(vars: &Vars) -> Result<Self, BadSetting> {
+    pub(crate) fn read(vars: &Vars) -> Result<Self, BadSetting> {
         let seconds = |name, default, most| number(vars, name, default, 1..=most).map(Duration::from_secs);
         let daily_budget = parsed(vars, "WAYPOST_DAILY_BUDGET_USD", "a number of dollars", |text| {
             Usd::from_dollars(text.parse().ok()?).ok()
@@ -87,7 +86,7 @@ impl Settings {
 
 /// The config, if there is one, and the named providers. A function's package has no room for a file of the
 /// operator's, so the text may also come from a variable, and thus from a secret.
-pub fn deployed(vars: &Vars) -> Result<Deployed, BadSetting> {
+pub(crate) fn deployed(vars: &Vars) -> Result<Deployed, BadSetting> {
     const INLINE: &str = "WAYPOST_CONFIG_TOML";
     if let (Some(text), None) = (vars.get(INLINE), vars.get("WAYPOST_CONFIG")) {
         return Ok(Deployed { path: Some(INLINE.into()), text: text.into(), named: named_providers(vars) });

@@ -22,7 +22,7 @@ const RETRY_AFTER: Duration = Duration::from_secs(15);
 /// Instances' clocks differ a little, so a change counts as new for this long.
 const SKEW: Duration = Duration::from_secs(2);
 
-pub struct Secrets {
+pub(crate) struct Secrets {
     aws: Arc<Aws>,
     env: Vars,
     last: Mutex<Reading>,
@@ -55,7 +55,7 @@ impl KeyStore {
     }
 
     /// To follow "kept in".
-    pub fn place(&self) -> String {
+    pub(crate) fn place(&self) -> String {
         match self {
             Self::Secret(_) => "Secrets Manager".into(),
             Self::File(file) => format!("`{}`, which only its owner can read", file.path().display()),
@@ -65,7 +65,7 @@ impl KeyStore {
 
 impl Secrets {
     /// Fails if a secret cannot be read, so that a missing key never opens access.
-    pub async fn load(aws: Arc<Aws>, env: Vars) -> Result<Self, BadSetting> {
+    pub(crate) async fn load(aws: Arc<Aws>, env: Vars) -> Result<Self, BadSetting> {
         let at = clock::now();
         let found = read_all(&aws, &env).await?;
         Ok(Self { aws, env, last: Mutex::new(Reading { found, at, next_try: at }) })
@@ -73,7 +73,7 @@ impl Secrets {
 
     /// The variables, read again if they are old or a secret has been `changed` since.
     /// While a secret cannot be read, its last values stay.
-    pub async fn vars(&self, changed: Option<Timestamp>) -> Arc<Vars> {
+    pub(crate) async fn vars(&self, changed: Option<Timestamp>) -> Arc<Vars> {
         let mut last = self.last.lock().await;
         let now = clock::now();
         let is_stale = clock::between(last.at, now) >= MAX_AGE
@@ -94,11 +94,6 @@ impl Secrets {
         &self.last.get_mut().found.vars
     }
 
-    /// The secret that provider keys are written to.
-    pub fn provider_secret(&self) -> Option<&str> {
-        self.env.get(PROVIDER_SECRET)
-    }
-
     pub(crate) fn key_store(&self, vars: &Vars) -> Option<KeyStore> {
         KeyStore::of(&self.env, vars)
     }
@@ -106,11 +101,6 @@ impl Secrets {
     /// The variables that were in the [`KeyStore`] when it was last read.
     pub(crate) async fn stored_names(&self) -> Vec<String> {
         self.last.lock().await.found.stored_names.clone()
-    }
-
-    /// Sets one entry of the secret `id`, keeping the others.
-    pub async fn store(&self, id: &str, name: &str, value: &SecretString) -> Result<(), BadSetting> {
-        self.set(&KeyStore::Secret(id.to_owned()), name, Some(value)).await
     }
 
     /// Sets or removes one entry, keeping the others.

@@ -13,20 +13,21 @@ use super::{Call, Outcome, SkillError};
 use crate::access::{Caller, KeyRecord};
 use crate::catalog::{self, Entry};
 use crate::config::Config;
+use crate::llm::Operation;
 use crate::message::{Metadata, Part, Role};
 use crate::router::choice::{is_allowed, select};
-use crate::router::{ProviderStanding, Standing, Standings};
+use crate::router::{HealthOverview, ProviderHealth, TargetHealth};
 use crate::services::Services;
-use crate::settings::Current;
+use crate::settings::Snapshot;
 use crate::store::StoreError;
 use crate::task::{Input, SKILL_FIELDS, TaskError};
 use crate::{clock, json};
 
 const MOST_UNKNOWN_FIELDS: usize = 10;
 
-pub struct Asked {
+pub(crate) struct Asked {
     pub query: Query,
-    pub current: Arc<Current>,
+    pub current: Arc<Snapshot>,
     /// The keys that the caller may know of, by id. Only reports on money read them.
     pub keys: IndexMap<String, KeyRecord>,
     report: Report,
@@ -37,7 +38,7 @@ pub struct Asked {
 
 impl Asked {
     /// The models of `catalog` may be named too, beside those of the config.
-    pub async fn read(report: Report, call: &Call, catalog: &[Entry]) -> Result<Self, SkillError> {
+    pub(crate) async fn read(report: Report, call: &Call, catalog: &[Entry]) -> Result<Self, SkillError> {
         let (current, keys) = tokio::try_join!(call.services.live.current(), visible_keys(report, call))?;
         let mut names = names(&current.config, &call.caller, catalog);
         for (id, key) in &keys {
@@ -45,13 +46,13 @@ impl Asked {
         }
         let mut query = question::parse(report, &phrase(&call.input), &names, clock::now());
         add_fields(&mut query, report, &call.input, &names)?;
-        let combo = query.combo.as_ref().and_then(|name| select(&current.config, name).ok());
+        let combo = query.combo.as_ref().and_then(|name| select(&current.config, Operation::Chat, name).ok());
         let combo = combo.map(|combo| combo.targets.into_iter().map(|(target, _)| target.name).collect());
         Ok(Self { query, current, keys, report, caller: call.caller.clone(), combo })
     }
 
     /// Refuses bad structured input before a task exists, and gives the query of that input alone.
-    pub async fn check(
+    pub(crate) async fn check(
         report: Report,
         services: &Services,
         caller: &Caller,
@@ -64,12 +65,12 @@ impl Asked {
     }
 
     /// Whether `target`, which is `provider/model`, was asked about.
-    pub fn covers(&self, target: &str) -> bool {
+    pub(crate) fn covers(&self, target: &str) -> bool {
         self.query.covers(target) && self.combo.as_ref().is_none_or(|targets| targets.contains(target))
     }
 
     /// Those of a provider's targets that were asked about; `None` if the question leaves the provider out.
-    pub fn covered(&self, provider: &ProviderStanding) -> Option<Vec<Standing>> {
+    pub(crate) fn covered(&self, provider: &ProviderHealth) -> Option<Vec<TargetHealth>> {
         let covered = provider.targets.iter().filter(|standing| self.covers(&standing.target.name));
         let covered: Vec<_> = covered.cloned().collect();
         let has_no_model = provider.targets.is_empty() && self.covers(&format!("{}/", provider.provider.id));
@@ -77,25 +78,28 @@ impl Asked {
     }
 
     /// Adds the models that were named in full, which can be called although they are in no pool or combo.
-    pub fn add_named_models(&self, provider: &mut ProviderStanding, standings: &Standings) {
+    pub(crate) fn add_named_models(&self, provider: &mut ProviderHealth, standings: &HealthOverview) {
         let whole_names: Vec<_> = self.query.models.iter().filter(|name| name.is_whole()).collect();
         for model in provider.provider.models.keys().filter(|_| !whole_names.is_empty()) {
             let is_new = provider.targets.iter().all(|standing| standing.target.model() != model);
-            let target = provider.provider.target(model).filter(|_| is_new);
+            let target = provider.provider.target(Operation::Chat, model).filter(|_| is_new);
             let named = target.filter(|target| whole_names.iter().any(|name| name.matches(&target.name)));
             provider.targets.extend(named.map(|target| standings.of(&target)));
         }
     }
 
     /// Whether the caller's key may be routed to `name`, which is a combo or a target.
-    pub fn may_use(&self, name: &str) -> bool {
+    pub(crate) fn may_use(&self, name: &str) -> bool {
         let config = &self.current.config;
-        let is_within = |allowed| select(config, name).is_ok_and(|selection| is_allowed(config, &selection, allowed));
+        let is_within = |allowed| {
+            select(config, Operation::Chat, name)
+                .is_ok_and(|selection| is_allowed(config, Operation::Chat, &selection, allowed))
+        };
         self.caller.limits.combos.as_deref().is_none_or(is_within)
     }
 
     /// Says which of the providers that were named are not configured.
-    pub fn note_unconfigured(&mut self) {
+    pub(crate) fn note_unconfigured(&mut self) {
         let is_missing = |id: &&String| !self.current.config.providers.contains_key(*id);
         let missing = listed(self.query.providers.iter().filter(is_missing));
         if !missing.is_empty() {
@@ -104,7 +108,7 @@ impl Asked {
     }
 
     /// Says so if the question is about keys that the caller cannot see, in the same words whether they exist or not.
-    pub fn note_hidden_keys(&mut self) {
+    pub(crate) fn note_hidden_keys(&mut self) {
         let names_unknown_key = self.query.keys.iter().any(|id| !self.keys.contains_key(id));
         if !self.caller.is_operator() && (names_unknown_key || self.query.by.contains(&Group::Key)) {
             self.query.cannot_answer.push("Only the operator sees other keys.".into());
@@ -114,7 +118,7 @@ impl Asked {
     }
 
     /// A key by its name, for those who may know it.
-    pub fn key_name(&self, id: &str) -> String {
+    pub(crate) fn key_name(&self, id: &str) -> String {
         match self.keys.get(id) {
             Some(key) if key.is_revoked => format!("{} (revoked)", key.name),
             Some(key) => key.name.clone(),
@@ -123,7 +127,7 @@ impl Asked {
     }
 
     /// Completes the task: the text opens with what was understood, and the metadata has the same as `query`.
-    pub fn answer(&self, call: &Call, sections: &[String], mut metadata: Value) -> Result<Outcome, SkillError> {
+    pub(crate) fn answer(&self, call: &Call, sections: &[String], mut metadata: Value) -> Result<Outcome, SkillError> {
         metadata["query"] = self.query.fields().into();
         let opening = opening(self.report, &self.query, &self.whose());
         let sections = [&opening].into_iter().chain(sections).map(|section| section.trim_end());
@@ -170,7 +174,7 @@ fn names(config: &Config, caller: &Caller, catalog: &[Entry]) -> Names {
             names.add_model(&format!("{}/{model}", entry.id), false);
         }
     }
-    config.combo_names().for_each(|name| names.add_combo(name));
+    config.combo_names(Operation::Chat).for_each(|name| names.add_combo(name));
     names
 }
 

@@ -2,7 +2,7 @@
 
 use crate::json;
 
-pub struct Guide {
+pub(crate) struct Guide {
     pub id: &'static str,
     pub name: &'static str,
     pub category: &'static str,
@@ -11,7 +11,7 @@ pub struct Guide {
     page: &'static str,
 }
 
-pub const GUIDES: [Guide; 7] = [
+pub(crate) const GUIDES: [Guide; 7] = [
     Guide {
         id: "waypost-api",
         name: "Prompts and tasks",
@@ -72,12 +72,12 @@ pub const GUIDES: [Guide; 7] = [
 
 impl Guide {
     /// Also the name of its page.
-    pub fn area(&self) -> &str {
+    pub(crate) fn area(&self) -> &str {
         self.id.trim_start_matches("waypost-")
     }
 
     /// The whole file, for the deployment at `base_url`.
-    pub fn skill_md(&self, base_url: &str) -> String {
+    pub(crate) fn skill_md(&self, base_url: &str) -> String {
         // A JSON string is a YAML one too.
         let front = format!("---\nname: {}\ndescription: {}\n---\n", self.id, json::text(&self.description));
         let setup = format!(
@@ -89,7 +89,7 @@ impl Guide {
         format!("{front}\n{setup} A relative link leads into the `docs` folder of waypost's source.\n\n{linked}")
     }
 
-    pub fn url(&self, base_url: &str) -> String {
+    pub(crate) fn url(&self, base_url: &str) -> String {
         format!("{base_url}/api/agent-skills/{}/SKILL.md", self.id)
     }
 }

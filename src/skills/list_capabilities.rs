@@ -12,7 +12,7 @@ use super::text::table;
 use super::{Call, Outcome, Skill, SkillError, SkillInfo};
 use crate::clock;
 
-pub struct ListCapabilities;
+pub(crate) struct ListCapabilities;
 
 #[async_trait]
 impl Skill for ListCapabilities {

@@ -3,7 +3,7 @@
 
 mod asked;
 mod cost_analysis;
-pub mod guides;
+pub(crate) mod guides;
 mod health_report;
 mod list_capabilities;
 mod provider_discovery;

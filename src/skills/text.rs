@@ -6,18 +6,18 @@ use serde::Serialize;
 
 use crate::json;
 
-pub const SUPPOSED: &str = "No provider is configured, so this uses the main providers' default pools.";
+pub(crate) const SUPPOSED: &str = "No provider is configured, so this uses the main providers' default pools.";
 const MOST_ROWS: usize = 40;
 
 /// A Markdown table.
-pub fn table<const N: usize>(heads: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
+pub(crate) fn table<const N: usize>(heads: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
     let mut text = line(&heads) + &line(&["---"; N]);
     text.extend(rows.into_iter().map(|row| line(&row)));
     text
 }
 
 /// A table that says so when it is too long to show whole. With no rows it is nothing.
-pub fn short_table<const N: usize>(heads: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
+pub(crate) fn short_table<const N: usize>(heads: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
     let rows: Vec<_> = rows.into_iter().collect();
     match rows.len() {
         0 => String::new(),
@@ -31,12 +31,12 @@ fn line(cells: &[impl AsRef<str>]) -> String {
     format!("| {} |\n", cells.join(" | "))
 }
 
-pub fn or_unknown(value: Option<impl Display>) -> String {
+pub(crate) fn or_unknown(value: Option<impl Display>) -> String {
     value.map_or_else(|| "unknown".into(), |value| value.to_string())
 }
 
 /// `a, b and c`.
-pub fn listed(items: impl IntoIterator<Item = impl Display>) -> String {
+pub(crate) fn listed(items: impl IntoIterator<Item = impl Display>) -> String {
     let items: Vec<_> = items.into_iter().map(|item| item.to_string()).collect();
     match items.split_last() {
         Some((last, before)) if !before.is_empty() => format!("{} and {last}", before.join(", ")),
@@ -45,7 +45,7 @@ pub fn listed(items: impl IntoIterator<Item = impl Display>) -> String {
 }
 
 /// `2,000,000`.
-pub fn grouped(number: u64) -> String {
+pub(crate) fn grouped(number: u64) -> String {
     match number {
         ..1000 => number.to_string(),
         _ => format!("{},{:03}", grouped(number / 1000), number % 1000),
@@ -53,16 +53,16 @@ pub fn grouped(number: u64) -> String {
 }
 
 /// `1 request` or `2,000 requests`.
-pub fn counted(count: u64, noun: &str) -> String {
+pub(crate) fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", grouped(count), if count == 1 { "" } else { "s" })
 }
 
 /// A variant of an enum, by its name in JSON.
-pub fn label(variant: &impl Serialize) -> String {
+pub(crate) fn label(variant: &impl Serialize) -> String {
     json::text(variant).replace('"', "")
 }
 
 /// How many rows `top` leaves.
-pub fn most_rows(top: Option<u64>) -> usize {
+pub(crate) fn most_rows(top: Option<u64>) -> usize {
     top.and_then(|top| top.try_into().ok()).unwrap_or(usize::MAX)
 }

@@ -4,7 +4,7 @@ use super::question::{Measure, Order, Query, Report, Topic};
 use super::text::{grouped, label, listed};
 
 /// `whose` says in words whose spend or budgets are meant.
-pub fn opening(report: Report, query: &Query, whose: &str) -> String {
+pub(crate) fn opening(report: Report, query: &Query, whose: &str) -> String {
     let clauses = [vec![subject(report, query, whose)], targets(query), conditions(query), arrangement(report, query)];
     let mut lines = vec![format!("Understood: {}.", clauses.concat().join("; "))];
     if !query.not_understood.is_empty() {

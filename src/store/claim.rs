@@ -10,7 +10,7 @@ const UNTIL: &str = "until";
 const NOTE: &str = "note";
 
 #[derive(Debug, PartialEq, Eq)]
-pub enum Claim {
+pub(crate) enum Claim {
     Won,
     /// Another holds it, and may have left a note of what it did.
     Taken(Option<String>),
@@ -18,7 +18,7 @@ pub enum Claim {
 
 impl Store {
     /// Takes the claim at `key` for `lease`. Deleting its item gives it up.
-    pub async fn claim(&self, key: Key, lease: Duration) -> Result<Claim, StoreError> {
+    pub(crate) async fn claim(&self, key: Key, lease: Duration) -> Result<Claim, StoreError> {
         let id = unique_id();
         let is_free = Condition::AtMost(UNTIL.into(), clock::now().as_millisecond().into());
         Ok(match self.write(held_for(key, lease).set(HOLDER, id.as_str()).only_if(is_free)).await? {
@@ -30,12 +30,12 @@ impl Store {
     }
 
     /// Keeps a claim that was won for `life` more, with a note for those who come later.
-    pub async fn keep_claim(&self, key: Key, life: Duration, note: &str) -> Result<(), StoreError> {
+    pub(crate) async fn keep_claim(&self, key: Key, life: Duration, note: &str) -> Result<(), StoreError> {
         self.write(held_for(key, life).set(NOTE, note)).await.map(drop)
     }
 
     /// Frees a kept claim early, unless it has been taken anew since it had `note`.
-    pub async fn end_claim(&self, key: Key, note: &str) -> Result<(), StoreError> {
+    pub(crate) async fn end_claim(&self, key: Key, note: &str) -> Result<(), StoreError> {
         self.write(held_for(key, Duration::ZERO).only_if_unchanged(NOTE, Some(note))).await.map(drop)
     }
 }

@@ -15,19 +15,19 @@ pub(super) const LIST_SORT: &str = "ls";
 pub(super) const LIST_INFO: &str = "li";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Key {
+pub(crate) struct Key {
     pub partition: String,
     pub sort: String,
 }
 
 impl Key {
-    pub fn new(partition: impl Into<String>, sort: impl Into<String>) -> Self {
+    pub(crate) fn new(partition: impl Into<String>, sort: impl Into<String>) -> Self {
         Self { partition: partition.into(), sort: sort.into() }
     }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Value {
+pub(crate) enum Value {
     #[serde(rename = "S")]
     Text(String),
     #[serde(rename = "N")]
@@ -69,27 +69,27 @@ impl From<i128> for Value {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Item {
+pub(crate) struct Item {
     pub key: Key,
     pub attrs: BTreeMap<String, Value>,
 }
 
 impl Item {
-    pub fn text(&self, name: &str) -> Option<&str> {
+    pub(crate) fn text(&self, name: &str) -> Option<&str> {
         self.attrs.get(name)?.as_text()
     }
 
     /// Zero when absent, as for a counter that nothing has added to.
-    pub fn number(&self, name: &str) -> i128 {
+    pub(crate) fn number(&self, name: &str) -> i128 {
         self.attrs.get(name).and_then(Value::as_number).unwrap_or(0)
     }
 
     /// A counter that cannot be negative.
-    pub fn count(&self, name: &str) -> u64 {
+    pub(crate) fn count(&self, name: &str) -> u64 {
         u64::try_from(self.number(name).max(0)).unwrap_or(u64::MAX)
     }
 
-    pub fn json<T: DeserializeOwned>(&self, name: &str) -> Result<T, StoreError> {
+    pub(crate) fn json<T: DeserializeOwned>(&self, name: &str) -> Result<T, StoreError> {
         // The parser's own message may quote a prompt, so only its kind is reported.
         serde_json::from_str(self.text(name).unwrap_or_default()).map_err(|error| {
             let Key { partition, sort } = &self.key;
@@ -97,17 +97,17 @@ impl Item {
         })
     }
 
-    pub fn is_expired(&self, now: jiff::Timestamp) -> bool {
+    pub(crate) fn is_expired(&self, now: jiff::Timestamp) -> bool {
         self.attrs.contains_key(TTL) && self.number(TTL) <= now.as_second().into()
     }
 
     /// The item's sort key in the list index.
-    pub fn list_sort(&self) -> &str {
+    pub(crate) fn list_sort(&self) -> &str {
         self.text(LIST_SORT).unwrap_or_default()
     }
 
     /// What the item shows in the list index.
-    pub fn list_info<T: DeserializeOwned>(&self) -> Result<T, StoreError> {
+    pub(crate) fn list_info<T: DeserializeOwned>(&self) -> Result<T, StoreError> {
         self.json(LIST_INFO)
     }
 }

@@ -16,11 +16,11 @@ use std::time::Duration;
 use async_trait::async_trait;
 use aws_config::SdkConfig;
 
-pub use claim::Claim;
-pub use item::{Item, Key, Value};
-pub use query::{Page, Query};
-pub use shared::Shared;
-pub use write::{Change, Condition, Write, Written};
+pub(crate) use claim::Claim;
+pub(crate) use item::{Item, Key, Value};
+pub(crate) use query::{Page, Query};
+pub(crate) use shared::Shared;
+pub(crate) use write::{Change, Condition, Write, Written};
 
 /// The format of the items that this release writes, and the newest that it reads.
 const FORMAT: i128 = 1;
@@ -55,20 +55,20 @@ trait Backend: Send + Sync {
 ///
 /// An item past its TTL may stay for days, so readers check expiry themselves.
 #[derive(Clone)]
-pub struct Store(Arc<dyn Backend>);
+pub(crate) struct Store(Arc<dyn Backend>);
 
 impl Store {
-    pub fn dynamodb(aws: &SdkConfig, table: &str, attempt_timeout: Duration) -> Self {
+    pub(crate) fn dynamodb(aws: &SdkConfig, table: &str, attempt_timeout: Duration) -> Self {
         Self(Arc::new(dynamo::Dynamo::new(aws, table, attempt_timeout)))
     }
 
     /// Must be called on a Tokio runtime, which then runs its statements.
-    pub fn sqlite(path: &Path) -> Result<Self, StoreError> {
+    pub(crate) fn sqlite(path: &Path) -> Result<Self, StoreError> {
         Ok(Self(Arc::new(sqlite::Sqlite::open(path)?)))
     }
 
     /// Creates the DynamoDB table with its index and TTL. Returns whether it was missing.
-    pub async fn create_table(aws: &SdkConfig, table: &str) -> Result<bool, StoreError> {
+    pub(crate) async fn create_table(aws: &SdkConfig, table: &str) -> Result<bool, StoreError> {
         dynamo::Dynamo::new(aws, table, CREATE_TIMEOUT).create_table().await
     }
 
@@ -77,7 +77,7 @@ impl Store {
         self.0.any_shard(shards)
     }
 
-    pub async fn get(&self, key: Key) -> Result<Option<Item>, StoreError> {
+    pub(crate) async fn get(&self, key: Key) -> Result<Option<Item>, StoreError> {
         let item = self.0.get(key).await?;
         item.iter().try_for_each(check_format)?;
         Ok(item)
@@ -87,7 +87,7 @@ impl Store {
     ///
     /// A write whose reply is lost is sent again, so it may be applied twice, or refused because of
     /// itself. What must happen once needs a condition that can tell, or [`Store::transact`].
-    pub async fn write(&self, write: Write) -> Result<Written, StoreError> {
+    pub(crate) async fn write(&self, write: Write) -> Result<Written, StoreError> {
         let written = self.0.write(write.set(FORMAT_ATTR, FORMAT)).await?;
         if let Written::Refused(Some(item)) = &written {
             check_format(item)?;
@@ -107,29 +107,33 @@ impl Store {
     }
 
     /// Applies all of `writes` exactly once, or none. Returns whether all their conditions held.
-    pub async fn transact(&self, writes: Vec<Write>) -> Result<bool, StoreError> {
+    pub(crate) async fn transact(&self, writes: Vec<Write>) -> Result<bool, StoreError> {
         let stamped = writes.into_iter().map(|write| write.set(FORMAT_ATTR, FORMAT));
         self.0.transact(stamped.collect()).await
     }
 
-    pub async fn delete(&self, key: Key) -> Result<(), StoreError> {
+    pub(crate) async fn delete(&self, key: Key) -> Result<(), StoreError> {
         self.0.delete(key).await
     }
 
     /// One page of `query`: about 1 MB at most.
-    pub async fn page(&self, query: &Query) -> Result<Page, StoreError> {
+    pub(crate) async fn page(&self, query: &Query) -> Result<Page, StoreError> {
         let page = self.0.query(query.clone()).await?;
         page.items.iter().try_for_each(check_format)?;
         Ok(page)
     }
 
     /// Every page of `query`.
-    pub async fn all(&self, query: Query) -> Result<Vec<Item>, StoreError> {
+    pub(crate) async fn all(&self, query: Query) -> Result<Vec<Item>, StoreError> {
         self.gather(query, Some).await
     }
 
     /// What `keep` makes of the items, with only one page in memory at a time.
-    pub async fn gather<T>(&self, mut query: Query, keep: impl Fn(Item) -> Option<T>) -> Result<Vec<T>, StoreError> {
+    pub(crate) async fn gather<T>(
+        &self,
+        mut query: Query,
+        keep: impl Fn(Item) -> Option<T>,
+    ) -> Result<Vec<T>, StoreError> {
         let mut items = Vec::new();
         loop {
             let page = self.page(&query).await?;
@@ -151,7 +155,7 @@ fn check_format(item: &Item) -> Result<(), StoreError> {
 }
 
 /// A short random id that tells one write, hold or runner from every other.
-pub fn unique_id() -> String {
+pub(crate) fn unique_id() -> String {
     hex::encode(&uuid::Uuid::new_v4().as_bytes()[8..])
 }
 
@@ -163,3 +167,6 @@ pub(crate) fn clustered_id() -> uuid::Uuid {
     let random = uuid::Uuid::new_v4().as_u128() & (u128::MAX >> TIME_BITS);
     uuid::Uuid::from_u128(tick << (u128::BITS - TIME_BITS) | random)
 }
+
+#[cfg(test)]
+mod tests;

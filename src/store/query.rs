@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use super::{Item, Key};
 
 #[derive(Clone, Debug)]
-pub struct Query {
+pub(crate) struct Query {
     pub(super) in_list: bool,
     pub(super) partition: String,
     pub(super) range: RangeInclusive<String>,
@@ -24,7 +24,7 @@ pub(super) struct Position {
 }
 
 #[derive(Debug)]
-pub struct Page {
+pub(crate) struct Page {
     pub items: Vec<Item>,
     /// Whether the range may hold more.
     pub(super) more: bool,
@@ -32,13 +32,13 @@ pub struct Page {
 
 impl Query {
     /// The items of `partition` whose sort key starts with `prefix`, which may not be empty.
-    pub fn prefix(partition: impl Into<String>, prefix: &str) -> Self {
+    pub(crate) fn prefix(partition: impl Into<String>, prefix: &str) -> Self {
         Self::between(partition, prefix, prefix)
     }
 
     /// The items from sort key `first` through every key that starts with `last`. `first` may not
     /// be empty or past the end of the range.
-    pub fn between(partition: impl Into<String>, first: &str, last: &str) -> Self {
+    pub(crate) fn between(partition: impl Into<String>, first: &str, last: &str) -> Self {
         Self {
             in_list: false,
             partition: partition.into(),
@@ -51,27 +51,27 @@ impl Query {
     }
 
     /// Reads the list index, whose items have only their keys and their list info.
-    pub fn in_list(self) -> Self {
+    pub(crate) fn in_list(self) -> Self {
         Self { in_list: true, may_lag: true, ..self }
     }
 
     /// Whether the read may miss the last moment's writes, which halves its price on DynamoDB.
-    pub fn lagging(self, may_lag: bool) -> Self {
+    pub(crate) fn lagging(self, may_lag: bool) -> Self {
         Self { may_lag: may_lag || self.in_list, ..self }
     }
 
-    pub fn descending(self) -> Self {
+    pub(crate) fn descending(self) -> Self {
         Self { descending: true, ..self }
     }
 
-    pub fn page_size(self, limit: u16) -> Self {
+    pub(crate) fn page_size(self, limit: u16) -> Self {
         Self { limit, ..self }
     }
 }
 
 impl Page {
     /// What is left of `query` after this page.
-    pub fn next(&self, query: Query) -> Option<Query> {
+    pub(crate) fn next(&self, query: Query) -> Option<Query> {
         let last = self.items.last().filter(|_| self.more)?;
         let sort = if query.in_list { last.list_sort() } else { &last.key.sort };
         let after = Some(Position { key: last.key.clone(), sort: sort.to_owned() });

@@ -15,20 +15,20 @@ const WRITE_ID: &str = "w";
 const MAX_ROUNDS: usize = 32;
 
 #[derive(Clone)]
-pub struct Shared(Store);
+pub(crate) struct Shared(Store);
 
 impl Shared {
-    pub fn new(store: Store) -> Self {
+    pub(crate) fn new(store: Store) -> Self {
         Self(store)
     }
 
-    pub async fn read<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>, StoreError> {
+    pub(crate) async fn read<T: DeserializeOwned>(&self, name: &str) -> Result<Option<T>, StoreError> {
         let item = self.0.get(Key::new(any_copy(), name)).await?;
         item.map(|item| item.json(BODY)).transpose()
     }
 
     /// The documents whose names start with `prefix`, each under the rest of its name.
-    pub async fn read_all<T: DeserializeOwned>(&self, prefix: &str) -> Result<Vec<(String, T)>, StoreError> {
+    pub(crate) async fn read_all<T: DeserializeOwned>(&self, prefix: &str) -> Result<Vec<(String, T)>, StoreError> {
         let items = self.0.all(Query::prefix(any_copy(), prefix)).await?;
         let named = items.iter().map(|item| Ok((item.key.sort[prefix.len()..].to_owned(), item.json(BODY)?)));
         named.collect()
@@ -36,7 +36,7 @@ impl Shared {
 
     /// Replaces a document with what `change` makes of it, and returns that. `change` runs again if
     /// another writer came first, and returns `None` to leave the document as it is.
-    pub async fn modify<T>(
+    pub(crate) async fn modify<T>(
         &self,
         name: &str,
         mut change: impl FnMut(Option<T>) -> Option<T>,

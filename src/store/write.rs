@@ -13,7 +13,7 @@ use super::{Item, Key, Value};
 pub(super) type Attrs<'a> = BTreeMap<&'a str, Cow<'a, Value>>;
 
 #[derive(Clone, Debug)]
-pub struct Write {
+pub(crate) struct Write {
     pub(super) key: Key,
     /// Whether the item's other attributes are dropped.
     pub(super) replaces: bool,
@@ -25,7 +25,7 @@ pub struct Write {
 }
 
 #[derive(Clone, Debug)]
-pub enum Change {
+pub(crate) enum Change {
     Set(Value),
     Add(i128),
     Remove,
@@ -33,7 +33,7 @@ pub enum Change {
 
 /// A test of one attribute. A missing item has no attributes.
 #[derive(Clone, Debug)]
-pub enum Condition {
+pub(crate) enum Condition {
     Absent(String),
     Present(String),
     Equals(String, Value),
@@ -42,7 +42,7 @@ pub enum Condition {
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub enum Written {
+pub(crate) enum Written {
     /// With the item that an update made; a put gives none back.
     Applied(Option<Item>),
     /// A condition failed, on this item.
@@ -51,12 +51,12 @@ pub enum Written {
 
 impl Write {
     /// Replaces the whole item.
-    pub fn put(key: Key) -> Self {
+    pub(crate) fn put(key: Key) -> Self {
         Self { replaces: true, ..Self::update(key) }
     }
 
     /// Changes some attributes, creating the item if it is missing.
-    pub fn update(key: Key) -> Self {
+    pub(crate) fn update(key: Key) -> Self {
         Self {
             key,
             replaces: false,
@@ -74,29 +74,29 @@ impl Write {
         Self { is_tally: true, ..Self::update(key) }
     }
 
-    pub fn set(self, name: impl Into<String>, value: impl Into<Value>) -> Self {
+    pub(crate) fn set(self, name: impl Into<String>, value: impl Into<Value>) -> Self {
         self.change(name, Change::Set(value.into()))
     }
 
-    pub fn set_json(self, name: impl Into<String>, value: &impl Serialize) -> Self {
+    pub(crate) fn set_json(self, name: impl Into<String>, value: &impl Serialize) -> Self {
         self.set(name, crate::json::text(value))
     }
 
-    pub fn add(self, name: impl Into<String>, amount: impl Into<i128>) -> Self {
+    pub(crate) fn add(self, name: impl Into<String>, amount: impl Into<i128>) -> Self {
         self.change(name, Change::Add(amount.into()))
     }
 
-    pub fn remove(self, name: impl Into<String>) -> Self {
+    pub(crate) fn remove(self, name: impl Into<String>) -> Self {
         self.change(name, Change::Remove)
     }
 
     /// Lets the store delete the item some time after `time`.
-    pub fn expires(self, time: Timestamp) -> Self {
+    pub(crate) fn expires(self, time: Timestamp) -> Self {
         self.set(TTL, i128::from(time.as_second()) + 1)
     }
 
     /// Enters the item in the list index.
-    pub fn listed(self, partition: String, sort: String, info: &impl Serialize) -> Self {
+    pub(crate) fn listed(self, partition: String, sort: String, info: &impl Serialize) -> Self {
         self.listed_as_json(partition, sort, crate::json::text(info))
     }
 
@@ -115,13 +115,13 @@ impl Write {
         Self { outlasts_lock: true, ..self }
     }
 
-    pub fn only_if(mut self, condition: Condition) -> Self {
+    pub(crate) fn only_if(mut self, condition: Condition) -> Self {
         self.conditions.push(condition);
         self
     }
 
     /// Applies only if the text attribute `name` is still `seen`, or still absent.
-    pub fn only_if_unchanged(self, name: &str, seen: Option<&str>) -> Self {
+    pub(crate) fn only_if_unchanged(self, name: &str, seen: Option<&str>) -> Self {
         self.only_if(match seen {
             Some(value) => Condition::Equals(name.into(), value.into()),
             None => Condition::Absent(name.into()),

@@ -22,7 +22,7 @@ const MAX_MESSAGES: usize = 2_000;
 const MAX_CONTEXT_ID_BYTES: usize = 256;
 
 /// A message for a new task, or for one that waits for input.
-pub struct Submission {
+pub(crate) struct Submission {
     pub dialect: Dialect,
     /// Ignored when `task` is given.
     pub skill: String,
@@ -36,7 +36,7 @@ pub struct Submission {
 }
 
 impl Submission {
-    pub fn new(dialect: Dialect, skill: impl Into<String>, input: Input) -> Self {
+    pub(crate) fn new(dialect: Dialect, skill: impl Into<String>, input: Input) -> Self {
         Self { dialect, skill: skill.into(), input, context: None, task: None, hook: None, streamed: false }
     }
 
@@ -72,12 +72,12 @@ pub(super) struct Fresh {
 }
 
 impl<'a> Runs<'a> {
-    pub fn runner(self) -> Option<&'a str> {
+    pub(crate) fn runner(self) -> Option<&'a str> {
         if let Self::Here { runner, .. } = self { Some(runner) } else { None }
     }
 
     /// What a job could not know otherwise.
-    pub fn origin_to_store(self) -> Option<Box<Origin>> {
+    pub(crate) fn origin_to_store(self) -> Option<Box<Origin>> {
         match self {
             Self::InJob { scope } if *scope.origin != Origin::default() => Some(Origin::clone(&scope.origin).into()),
             _ => None,

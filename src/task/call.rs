@@ -19,7 +19,7 @@ pub struct Call {
     /// What is spawned here ends before the caller is told that the task has.
     pub scope: Scope,
     pub caller: Caller,
-    pub head: Head,
+    pub(crate) head: Head,
     pub input: Input,
     /// The earlier turns of the caller's conversation, oldest first.
     pub earlier_turns: Vec<Vec<Message>>,

@@ -36,7 +36,7 @@ impl Turn {
 
 impl Conversations {
     /// `None` in OmniRoute's dialect, whose callers send the whole conversation each time.
-    pub fn turn(&self, head: &Head, input: &Input, answer: &str) -> Option<Turn> {
+    pub(crate) fn turn(&self, head: &Head, input: &Input, answer: &str) -> Option<Turn> {
         if head.dialect == Dialect::OmniRoute {
             return None;
         }
@@ -53,7 +53,7 @@ impl Conversations {
     }
 
     /// An answer that was paid for is not failed for want of this write; `context_turns` shows the gap.
-    pub async fn remember(&self, turn: Option<&Turn>) {
+    pub(crate) async fn remember(&self, turn: Option<&Turn>) {
         if let Some(turn) = turn
             && let Err(error) = log::save_under(&self.store, &turn.pieces, turn.expires, |piece| turn.key(piece)).await
         {
@@ -62,7 +62,7 @@ impl Conversations {
     }
 
     /// Takes back the turn of a task that did not complete after all.
-    pub async fn forget(&self, turn: Option<&Turn>) {
+    pub(crate) async fn forget(&self, turn: Option<&Turn>) {
         let keys = turn.into_iter().flat_map(|turn| turn.pieces.iter().map(|piece| turn.key(piece.number)));
         let deletions: Vec<_> = keys.map(|key| self.store.delete(key)).collect();
         if let Some(Err(error)) = join_all(deletions).await.into_iter().find(Result::is_err) {
@@ -71,7 +71,7 @@ impl Conversations {
     }
 
     /// The newest turns, up to 4 MiB, of the conversation that `head` named; oldest first.
-    pub async fn recall(&self, head: &Head) -> Result<Vec<Vec<Message>>, StoreError> {
+    pub(crate) async fn recall(&self, head: &Head) -> Result<Vec<Vec<Message>>, StoreError> {
         if head.context.is_none() {
             return Ok(Vec::new());
         }

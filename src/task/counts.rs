@@ -25,7 +25,7 @@ const LAST_TASK: &str = "last";
 pub(super) struct Tally(i64, State, bool);
 
 #[derive(Clone, Debug, Default)]
-pub struct Counts {
+pub(crate) struct Counts {
     pub by_state: HashMap<State, u64>,
     pub streams: u64,
     pub last_task_at: Option<Timestamp>,
@@ -39,12 +39,12 @@ pub(super) struct Counter {
 }
 
 impl Counter {
-    pub fn new(store: Store, settings: &Settings) -> Self {
+    pub(crate) fn new(store: Store, settings: &Settings) -> Self {
         let bucket = (settings.task_ttl / BUCKETS_PER_TTL).max(Duration::from_secs(1));
         Self { store, shards: settings.shards, bucket }
     }
 
-    pub fn tally(&self, head: &Head) -> Tally {
+    pub(crate) fn tally(&self, head: &Head) -> Tally {
         // A mirrored task may run for weeks, which would be thousands of short buckets.
         let width = if head.mirrored && !head.state().is_terminal() { 86_400 } else { self.bucket.as_secs() as i64 };
         let end = (head.expires.as_second() / width + 1) * width;
@@ -52,7 +52,7 @@ impl Counter {
     }
 
     /// Moves one task between tallies. The counts are not worth failing a task for.
-    pub async fn shift(&self, from: Option<Tally>, to: Option<Tally>, created: Timestamp) {
+    pub(crate) async fn shift(&self, from: Option<Tally>, to: Option<Tally>, created: Timestamp) {
         if from != to {
             let (left, entered) = join!(self.add(from, -1, created), self.add(to, 1, created));
             if let Err(error) = left.and(entered) {
@@ -77,7 +77,7 @@ impl Counter {
         }
     }
 
-    pub async fn read(&self) -> Result<Counts, StoreError> {
+    pub(crate) async fn read(&self) -> Result<Counts, StoreError> {
         let first = sort(clock::now().as_second() + 1);
         let shards = (0..self.shards).map(|shard| self.store.all(Query::between(partition(shard), &first, "")));
         let buckets: Vec<_> = try_join_all(shards).await?.into_iter().flatten().collect();

@@ -26,9 +26,9 @@ const LAST_OUTPUT_WAIT: Duration = Duration::from_millis(900);
 const LAST_OUTPUT_POLL: Duration = Duration::from_millis(100);
 
 #[derive(Clone)]
-pub struct Engine(Arc<Parts>);
+pub(crate) struct Engine(Arc<Parts>);
 
-pub struct Parts {
+pub(crate) struct Parts {
     pub services: Arc<Services>,
     pub skills: Registry,
     pub tasks: Tasks,
@@ -48,7 +48,12 @@ impl std::ops::Deref for Engine {
 }
 
 impl Engine {
-    pub fn new(services: Arc<Services>, skills: Registry, tasks: Tasks, remote: Option<Arc<dyn Remote>>) -> Self {
+    pub(crate) fn new(
+        services: Arc<Services>,
+        skills: Registry,
+        tasks: Tasks,
+        remote: Option<Arc<dyn Remote>>,
+    ) -> Self {
         let conversations = Conversations { store: services.store.clone(), ttl: services.settings.context_ttl };
         Self(Arc::new(Parts {
             services,
@@ -62,7 +67,7 @@ impl Engine {
     }
 
     /// The registered skills, then those that the remote service offers now.
-    pub async fn offered_skills(&self) -> Vec<SkillInfo> {
+    pub(crate) async fn offered_skills(&self) -> Vec<SkillInfo> {
         let mut skills = self.skills.infos();
         if let Some(remote) = &self.remote {
             skills.extend(remote.skills().await);
@@ -75,12 +80,12 @@ impl Engine {
         self.skills.get(id).is_some() || self.remote.as_ref().is_some_and(|remote| remote.takes(id))
     }
 
-    pub async fn get(&self, caller: &Caller, id: &TaskId) -> Result<Task, TaskError> {
+    pub(crate) async fn get(&self, caller: &Caller, id: &TaskId) -> Result<Task, TaskError> {
         self.read(self.visible_head(caller, id).await?.head).await
     }
 
     /// Writes the terminal state; the runner, wherever it is, then stops. Cancelling twice is no error.
-    pub async fn cancel(&self, caller: &Caller, id: &TaskId) -> Result<Task, TaskError> {
+    pub(crate) async fn cancel(&self, caller: &Caller, id: &TaskId) -> Result<Task, TaskError> {
         let mut stored = self.visible_head(caller, id).await?;
         if !stored.head.state().is_terminal() {
             if let Some(remote) = self.remote.as_ref().filter(|_| stored.head.mirrored) {
@@ -118,7 +123,7 @@ impl Engine {
     }
 
     /// All output so far, then the rest with no gap or repeat. The snapshot may show that the task has ended.
-    pub async fn subscribe(&self, scope: &Scope, caller: &Caller, id: &TaskId) -> Result<Watch, TaskError> {
+    pub(crate) async fn subscribe(&self, scope: &Scope, caller: &Caller, id: &TaskId) -> Result<Watch, TaskError> {
         let head = self.visible_head(caller, id).await?.head;
         let paused_at = (head.state() == State::InputRequired).then_some(head.events.len());
         let longest = match self.services.settings.function {
@@ -129,7 +134,7 @@ impl Engine {
     }
 
     /// The caller's tasks, or everyone's for the operator; newest first. [`Tasks::load_page`] reads a slice of them.
-    pub async fn list(&self, caller: &Caller, filter: &Filter) -> Result<Vec<Summary>, TaskError> {
+    pub(crate) async fn list(&self, caller: &Caller, filter: &Filter) -> Result<Vec<Summary>, TaskError> {
         if !caller.may_list {
             return Err(TaskError::Forbidden("Listing tasks needs a key".into()));
         }
@@ -141,7 +146,7 @@ impl Engine {
         Ok(self.tasks.list(caller.view(), filter).await?)
     }
 
-    pub async fn counts(&self) -> Result<Arc<Counts>, StoreError> {
+    pub(crate) async fn counts(&self) -> Result<Arc<Counts>, StoreError> {
         self.0.counts.get(|| self.tasks.counter.read()).await
     }
 

@@ -25,7 +25,7 @@ pub(super) const LONGEST_RUN: Duration = Duration::from_secs(15 * 60);
 const MAX_MESSAGE_BYTES: usize = 4096;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Head {
+pub(crate) struct Head {
     /// Stored in the item's key.
     #[serde(skip)]
     pub id: TaskId,
@@ -96,33 +96,33 @@ impl Head {
     }
 
     /// Every change of state, oldest first. Never empty.
-    pub fn events(&self) -> &[Event] {
+    pub(crate) fn events(&self) -> &[Event] {
         &self.events
     }
 
-    pub fn state(&self) -> State {
+    pub(crate) fn state(&self) -> State {
         self.events.last().map_or(State::Submitted, |event| event.state)
     }
 
     /// The message of the last change of state.
-    pub fn message(&self) -> Option<&str> {
+    pub(crate) fn message(&self) -> Option<&str> {
         self.events.last()?.message.as_deref()
     }
 
-    pub fn created_at(&self) -> Timestamp {
+    pub(crate) fn created_at(&self) -> Timestamp {
         self.events.first().map_or(Timestamp::UNIX_EPOCH, |event| event.at)
     }
 
-    pub fn updated_at(&self) -> Timestamp {
+    pub(crate) fn updated_at(&self) -> Timestamp {
         self.events.last().map_or(Timestamp::UNIX_EPOCH, |event| event.at)
     }
 
-    pub fn expires_at(&self) -> Timestamp {
+    pub(crate) fn expires_at(&self) -> Timestamp {
         self.expires
     }
 
     /// The conversation's id. A task that named none starts one under its own id.
-    pub fn context_id(&self) -> &str {
+    pub(crate) fn context_id(&self) -> &str {
         self.context.as_deref().unwrap_or(self.id.as_str())
     }
 

@@ -18,7 +18,7 @@ const MAX_HOOK_BYTES: usize = 16 << 10;
 
 /// Holds credentials, so it has no `Debug`.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Hook {
+pub(crate) struct Hook {
     pub id: String,
     /// The dialect in which notifications are written.
     pub dialect: Dialect,
@@ -28,7 +28,7 @@ pub struct Hook {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct HookAuth {
+pub(crate) struct HookAuth {
     pub schemes: Vec<String>,
     pub credentials: Option<String>,
 }
@@ -44,7 +44,7 @@ impl Hook {
 
 impl Tasks {
     /// The task's webhooks, in the order of their ids.
-    pub async fn hooks(&self, head: &Head) -> Result<Vec<Hook>, StoreError> {
+    pub(crate) async fn hooks(&self, head: &Head) -> Result<Vec<Hook>, StoreError> {
         if !head.hooked {
             return Ok(Vec::new());
         }
@@ -53,11 +53,11 @@ impl Tasks {
     }
 
     /// Whether this delivery of a job is to send the notice of the head's last event. Another may after `lease`.
-    pub async fn claim_notice(&self, head: &Head, lease: Duration) -> Result<bool, StoreError> {
+    pub(crate) async fn claim_notice(&self, head: &Head, lease: Duration) -> Result<bool, StoreError> {
         Ok(self.store.claim(notice(head), lease).await? == Claim::Won)
     }
 
-    pub async fn close_notice(&self, head: &Head) -> Result<(), StoreError> {
+    pub(crate) async fn close_notice(&self, head: &Head) -> Result<(), StoreError> {
         self.store.keep_claim(notice(head), clock::between(clock::now(), head.expires), "sent").await
     }
 
@@ -69,7 +69,7 @@ impl Tasks {
 
 impl Engine {
     /// Adds a webhook, or replaces the one with its id. The caller has checked its address.
-    pub async fn set_hook(&self, caller: &Caller, id: &TaskId, hook: &Hook) -> Result<(), TaskError> {
+    pub(crate) async fn set_hook(&self, caller: &Caller, id: &TaskId, hook: &Hook) -> Result<(), TaskError> {
         hook.check()?;
         let stored = self.visible_head(caller, id).await?;
         self.attach_hook(stored, hook).await.map(drop)
@@ -86,7 +86,7 @@ impl Engine {
     }
 
     /// The task's webhooks. Only its owner is shown their credentials.
-    pub async fn hooks(&self, caller: &Caller, id: &TaskId) -> Result<Vec<Hook>, TaskError> {
+    pub(crate) async fn hooks(&self, caller: &Caller, id: &TaskId) -> Result<Vec<Hook>, TaskError> {
         let head = self.visible_head(caller, id).await?.head;
         let mut hooks = self.tasks.hooks(&head).await?;
         for hook in hooks.iter_mut().filter(|_| head.owner != caller.owner) {
@@ -97,7 +97,7 @@ impl Engine {
     }
 
     /// Removing a webhook that is not there is no error.
-    pub async fn delete_hook(&self, caller: &Caller, id: &TaskId, hook_id: &str) -> Result<(), TaskError> {
+    pub(crate) async fn delete_hook(&self, caller: &Caller, id: &TaskId, hook_id: &str) -> Result<(), TaskError> {
         let head = self.visible_head(caller, id).await?.head;
         if hook_id.len() <= MAX_ID_BYTES {
             self.tasks.store.delete(key(&head, hook_id)).await?;

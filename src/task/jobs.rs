@@ -14,7 +14,7 @@ use crate::json;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "camelCase")]
-pub enum Job {
+pub(crate) enum Job {
     /// Runs a task whose caller does not wait.
     Run { task: TaskId, base_url: Arc<str> },
     /// Sends a task's webhooks for the event at this index.
@@ -26,18 +26,18 @@ pub enum Job {
 /// A job as a Lambda event. No HTTP request can take this shape.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct JobEvent {
+pub(crate) struct JobEvent {
     pub waypost_job: Option<Job>,
 }
 
 #[derive(Clone)]
-pub enum Jobs {
+pub(crate) enum Jobs {
     Local(UnboundedSender<Job>),
     Lambda { aws: Arc<Aws>, function: String },
 }
 
 impl Jobs {
-    pub async fn queue(&self, job: Job) -> Result<(), AwsError> {
+    pub(crate) async fn queue(&self, job: Job) -> Result<(), AwsError> {
         match self {
             Self::Local(sender) => {
                 // The receiver lives as long as the process.

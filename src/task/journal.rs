@@ -16,11 +16,11 @@ pub(super) struct Journal {
 
 impl Journal {
     /// Continues a log that has `pieces` pieces.
-    pub fn new(pieces: u32) -> Self {
+    pub(crate) fn new(pieces: u32) -> Self {
         Self { text: String::new(), lines: String::new(), unsaved: Vec::new(), pieces }
     }
 
-    pub fn push(&mut self, entry: &Entry) {
+    pub(crate) fn push(&mut self, entry: &Entry) {
         if let Entry::Text(text) = entry {
             self.text.push_str(text);
             if self.text.len() >= MOST_GATHERED_BYTES {
@@ -33,23 +33,23 @@ impl Journal {
     }
 
     /// Cuts what has come since the last call, and returns every piece not yet saved.
-    pub fn unsaved(&mut self) -> Vec<Piece> {
+    pub(crate) fn unsaved(&mut self) -> Vec<Piece> {
         self.cut();
         self.unsaved.clone()
     }
 
     /// More may have been cut while the first `count` were being saved.
-    pub fn mark_saved(&mut self, count: usize) {
+    pub(crate) fn mark_saved(&mut self, count: usize) {
         self.unsaved.drain(..count);
     }
 
     /// The last lines, if they are few enough to go into the head.
-    pub fn take_closing(&mut self) -> String {
+    pub(crate) fn take_closing(&mut self) -> String {
         self.end_text();
         if self.lines.len() > CLOSING_BYTES { String::new() } else { std::mem::take(&mut self.lines) }
     }
 
-    pub fn pieces(&self) -> u32 {
+    pub(crate) fn pieces(&self) -> u32 {
         self.pieces
     }
 

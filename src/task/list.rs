@@ -19,7 +19,7 @@ const PARALLEL_HEADS: usize = 16;
 const PARALLEL_TASKS: usize = 3;
 
 #[derive(Clone, Debug, Default)]
-pub struct Filter {
+pub(crate) struct Filter {
     /// Any of these; all when empty.
     pub states: Vec<State>,
     pub skill: Option<String>,
@@ -30,7 +30,7 @@ pub struct Filter {
 
 /// What the index knows of a task.
 #[derive(Clone, Debug)]
-pub struct Summary {
+pub(crate) struct Summary {
     pub id: TaskId,
     pub skill: String,
     pub state: State,
@@ -149,7 +149,7 @@ impl Tasks {
 
     /// Loads the tasks of a page in order, stopping once they come to 8 MiB. Returns them, and how many
     /// of `page` they cover: a task that has just expired is passed over.
-    pub async fn load_page(&self, page: &[Summary]) -> Result<(Vec<Task>, usize), StoreError> {
+    pub(crate) async fn load_page(&self, page: &[Summary]) -> Result<(Vec<Task>, usize), StoreError> {
         let mut loads = stream::iter(0..page.len()).map(|n| self.load(&page[n].id)).buffered(PARALLEL_TASKS);
         let mut tasks = Vec::new();
         let mut covered = 0;

@@ -36,7 +36,7 @@ pub(super) struct Alive {
 }
 
 impl Liveness {
-    pub fn new() -> Self {
+    pub(crate) fn new() -> Self {
         let now = Instant::now();
         Self {
             runners: Mutex::default(),
@@ -44,17 +44,17 @@ impl Liveness {
         }
     }
 
-    pub fn enter(self: &Arc<Self>, runner: &str) -> Alive {
+    pub(crate) fn enter(self: &Arc<Self>, runner: &str) -> Alive {
         lock(&self.runners).insert(runner.into());
         Alive { liveness: self.clone(), runner: runner.into() }
     }
 
-    pub fn runs_here(&self, head: &Head) -> bool {
+    pub(crate) fn runs_here(&self, head: &Head) -> bool {
         head.runner.as_ref().is_some_and(|runner| lock(&self.runners).contains(runner))
     }
 
     /// If the wall clock has just jumped ahead, the time by which every live runner will have renewed its lease.
-    pub fn renewals_due(&self, wall: Timestamp) -> Option<Instant> {
+    pub(crate) fn renewals_due(&self, wall: Timestamp) -> Option<Instant> {
         let mut clocks = lock(&self.clocks);
         let steady = Instant::now();
         if clock::between(clocks.wall, wall) > steady - clocks.steady + LEAST_JUMP {

@@ -35,7 +35,7 @@ pub(super) enum Entry {
 
 impl Entry {
     /// JSON escapes line breaks, so the one added here ends the entry.
-    pub fn line(&self) -> String {
+    pub(crate) fn line(&self) -> String {
         json::text_with_room(self, self.text_bytes()) + "\n"
     }
 
@@ -71,12 +71,12 @@ pub(crate) struct Piece {
 }
 
 impl Extent {
-    pub fn new() -> Self {
+    pub(crate) fn new() -> Self {
         Self { id: unique_id(), pieces: 0, opening: String::new(), closing: String::new() }
     }
 
     /// Starts the log with `line`, and returns the pieces to store for it.
-    pub fn open(&mut self, line: &str) -> Vec<Piece> {
+    pub(crate) fn open(&mut self, line: &str) -> Vec<Piece> {
         if line.len() > OPENING_BYTES {
             return self.append(line);
         }
@@ -85,7 +85,7 @@ impl Extent {
     }
 
     /// Adds `lines` to the log, and returns the pieces to store for them.
-    pub fn append(&mut self, lines: &str) -> Vec<Piece> {
+    pub(crate) fn append(&mut self, lines: &str) -> Vec<Piece> {
         let pieces = cut(lines, self.pieces);
         self.pieces += pieces.len() as u32;
         pieces
@@ -143,7 +143,7 @@ pub(super) struct Reader {
 
 impl Reader {
     /// The entries after those already read, up to the first missing piece, without the closing.
-    pub async fn read(&mut self, store: &Store, head: &Head) -> Result<Vec<Entry>, StoreError> {
+    pub(crate) async fn read(&mut self, store: &Store, head: &Head) -> Result<Vec<Entry>, StoreError> {
         let mut entries = Vec::new();
         if !std::mem::replace(&mut self.opened, true) {
             entries = parse(&head.log.opening)?;

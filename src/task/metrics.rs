@@ -10,7 +10,13 @@ use crate::router::Report;
 use crate::scope::{Fault, Scope};
 use crate::services::Services;
 
-pub fn task_ended(services: &Services, scope: &Scope, head: &Head, ended: Result<&Task, &TaskError>, report: &Report) {
+pub(crate) fn task_ended(
+    services: &Services,
+    scope: &Scope,
+    head: &Head,
+    ended: Result<&Task, &TaskError>,
+    report: &Report,
+) {
     let state = ended.map_or(State::Failed, Task::state);
     let latency_ms = clock::between(head.updated_at(), clock::now()).as_millis() as u64;
     let fallbacks = report.fallbacks();
@@ -44,7 +50,7 @@ pub fn task_ended(services: &Services, scope: &Scope, head: &Head, ended: Result
 }
 
 /// The metrics of a task, or of a call that has none.
-pub fn call_ended(services: &Services, latency_ms: u64, report: &Report, has_failed: bool) {
+pub(crate) fn call_ended(services: &Services, latency_ms: u64, report: &Report, has_failed: bool) {
     if let Some(function) = &services.settings.function {
         let fallbacks = report.fallbacks();
         let cap = services.settings.daily_budget.map(|cap| cap.dollars()).filter(|cap| *cap > 0.0);

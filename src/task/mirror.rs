@@ -17,7 +17,7 @@ const LONGEST_JOB: Duration = Duration::from_secs(30 * 86_400);
 
 /// A service to which some skills are delegated.
 #[async_trait]
-pub trait Remote: Send + Sync {
+pub(crate) trait Remote: Send + Sync {
     /// Whether `skill` is the service's, going by its name alone.
     fn takes(&self, skill: &str) -> bool;
 
@@ -36,7 +36,7 @@ pub trait Remote: Send + Sync {
 
 impl Tasks {
     /// Starts the mirror of a job. If the service's feed showed the job first, with no input, `owner` takes it over.
-    pub async fn mirror(
+    pub(crate) async fn mirror(
         &self,
         id: TaskId,
         owner: Owner,
@@ -70,7 +70,7 @@ impl Tasks {
 
     /// Copies a report into a mirror that has not ended. `update` edits the task's metadata, which may be 32 KB,
     /// and returns the new state and its message, or `None` to keep the state. Returns whether the mirror exists.
-    pub async fn update_mirror(
+    pub(crate) async fn update_mirror(
         &self,
         id: &TaskId,
         update: impl Fn(State, &mut Metadata) -> Option<(State, Option<String>)>,

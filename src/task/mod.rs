@@ -34,21 +34,22 @@ use std::time::Duration;
 
 use http::StatusCode;
 
-pub use admit::Submission;
+pub(crate) use admit::Submission;
 pub use call::{Call, Ending, Outcome};
-pub use counts::Counts;
-pub use engine::Engine;
-pub use head::Head;
-pub use hooks::{Hook, HookAuth};
-pub use list::{Filter, Summary};
-pub use mirror::Remote;
-pub use model::{Artifact, Dialect, Event, Input, State, Task, TaskId};
+pub(crate) use counts::Counts;
+pub(crate) use engine::Engine;
+pub(crate) use head::Head;
+pub(crate) use hooks::{Hook, HookAuth};
+pub(crate) use list::{Filter, Summary};
+pub(crate) use mirror::Remote;
+pub use model::{Artifact, Input};
+pub(crate) use model::{Dialect, Event, State, Task, TaskId};
 pub use output::{AnswerTooLong, Output};
-pub use repository::Tasks;
+pub(crate) use repository::Tasks;
 pub(crate) use reservation::Reservation;
 pub(crate) use skill::{PROMPT_ARGUMENT, RESUME_ARGUMENT, SKILL_FIELDS};
 pub use skill::{Registry, Skill, SkillError, SkillInfo};
-pub use watch::{Update, Watch};
+pub(crate) use watch::{Update, Watch};
 
 use crate::json::FieldError;
 use crate::ledger::RateError;
@@ -98,7 +99,7 @@ impl From<RateError> for TaskError {
 
 impl TaskError {
     /// The HTTP status that fits, where a dialect has no rule of its own.
-    pub fn status(&self) -> StatusCode {
+    pub(crate) fn status(&self) -> StatusCode {
         match self {
             Self::NotFound => StatusCode::NOT_FOUND,
             Self::UnknownSkill(_) | Self::Invalid(_) | Self::NotCancellable(_) | Self::NotWaiting(_) => {
@@ -112,7 +113,7 @@ impl TaskError {
         }
     }
 
-    pub fn retry_after(&self) -> Option<Duration> {
+    pub(crate) fn retry_after(&self) -> Option<Duration> {
         if let Self::RateLimited { retry_after, .. } = self { Some(*retry_after) } else { None }
     }
 }

@@ -107,7 +107,7 @@ impl fmt::Display for State {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Dialect {
+pub(crate) enum Dialect {
     #[serde(rename = "omni")]
     OmniRoute,
     #[serde(rename = "0.3")]
@@ -118,7 +118,7 @@ pub enum Dialect {
 
 /// One change of state.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Event {
+pub(crate) struct Event {
     #[serde(rename = "t", with = "jiff::fmt::serde::timestamp::millisecond::required")]
     pub at: Timestamp,
     #[serde(rename = "s")]
@@ -172,7 +172,7 @@ pub struct Artifact {
 }
 
 #[derive(Clone, Debug)]
-pub struct Task {
+pub(crate) struct Task {
     pub head: Head,
     /// The caller's messages, with the agent's question before each answer to one.
     pub input: Input,
@@ -209,11 +209,11 @@ impl Task {
         }
     }
 
-    pub fn id(&self) -> &TaskId {
+    pub(crate) fn id(&self) -> &TaskId {
         &self.head.id
     }
 
-    pub fn state(&self) -> State {
+    pub(crate) fn state(&self) -> State {
         self.head.state()
     }
 
@@ -225,7 +225,7 @@ impl Task {
 
     /// The caller's metadata with the skill's laid over it. What would pass for the server's own facts is left out of
     /// the caller's; [`Task::input`] still has it.
-    pub fn metadata(&self) -> Metadata {
+    pub(crate) fn metadata(&self) -> Metadata {
         let mut metadata = self.input.metadata.clone();
         // For a prompt, `model` is also an option, and stands until a model has been called.
         let is_option = |name: &str| name == "model" && self.head.skill == "smart-routing";

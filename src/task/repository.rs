@@ -26,7 +26,7 @@ const DELETION_GRACE: Duration = Duration::from_secs(60);
 
 /// The tasks of all owners. Callers go through the [`Engine`](super::Engine), which scopes every lookup.
 #[derive(Clone)]
-pub struct Tasks {
+pub(crate) struct Tasks {
     pub(super) store: Store,
     pub(super) jobs: Jobs,
     pub(super) counter: Counter,
@@ -49,7 +49,7 @@ pub(super) enum Created {
 }
 
 impl Tasks {
-    pub fn new(store: Store, jobs: Jobs, settings: &Settings) -> Self {
+    pub(crate) fn new(store: Store, jobs: Jobs, settings: &Settings) -> Self {
         Self {
             counter: Counter::new(store.clone(), settings),
             store,
@@ -228,7 +228,7 @@ impl Tasks {
     }
 
     /// A live task of any owner.
-    pub async fn load(&self, id: &TaskId) -> Result<Option<Task>, StoreError> {
+    pub(crate) async fn load(&self, id: &TaskId) -> Result<Option<Task>, StoreError> {
         let Some(stored) = self.head(id).await? else {
             return Ok(None);
         };

@@ -11,12 +11,12 @@ use crate::ledger::Hold;
 pub(crate) struct Reservation(Mutex<Option<JoinHandle<Option<Hold>>>>);
 
 impl Reservation {
-    pub fn new(taking: JoinHandle<Option<Hold>>) -> Self {
+    pub(crate) fn new(taking: JoinHandle<Option<Hold>>) -> Self {
         Self(Mutex::new(Some(taking)))
     }
 
     /// The hold, if one was won and has not been taken. Dropping this future loses nothing.
-    pub async fn take(&self) -> Option<Hold> {
+    pub(crate) async fn take(&self) -> Option<Hold> {
         let mut slot = self.0.lock().await;
         let hold = slot.as_mut()?.await;
         *slot = None;

@@ -59,7 +59,7 @@ impl Stop {
 }
 
 impl Runner {
-    pub async fn run(mut self, caller: Caller, mut task: Task, reservation: Reservation, updates: UpdateSender) {
+    pub(crate) async fn run(mut self, caller: Caller, mut task: Task, reservation: Reservation, updates: UpdateSender) {
         let _alive = self.engine.tasks.liveness.enter(&self.id);
         let input = std::mem::take(&mut task.input);
         // The messages of a tool loop hold the text of its earlier steps already.

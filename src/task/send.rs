@@ -15,7 +15,12 @@ use crate::store::{StoreError, unique_id};
 // So that work is spawned.
 impl Engine {
     /// Runs the task on this instance, or follows it if the same send has already started it.
-    pub async fn send(&self, scope: &Scope, caller: &Caller, submission: Submission) -> Result<Watch, TaskError> {
+    pub(crate) async fn send(
+        &self,
+        scope: &Scope,
+        caller: &Caller,
+        submission: Submission,
+    ) -> Result<Watch, TaskError> {
         let (reply, watch) = oneshot::channel();
         scope.spawn(Box::pin(self.clone().run_or_follow(scope.clone(), caller.clone(), submission, reply)));
         watch.await.unwrap_or(Err(TaskError::Internal))
@@ -45,7 +50,12 @@ impl Engine {
     }
 
     /// Stores the task and leaves it to a job.
-    pub async fn submit(&self, scope: &Scope, caller: &Caller, submission: Submission) -> Result<Task, TaskError> {
+    pub(crate) async fn submit(
+        &self,
+        scope: &Scope,
+        caller: &Caller,
+        submission: Submission,
+    ) -> Result<Task, TaskError> {
         let engine = self.clone();
         let caller = caller.clone();
         let base_url = scope.base_url.clone();
@@ -67,7 +77,7 @@ impl Engine {
     }
 
     /// Runs a submitted task, unless another delivery of its job has claimed it.
-    pub async fn run_job(&self, scope: &Scope, task: &TaskId) -> Result<(), StoreError> {
+    pub(crate) async fn run_job(&self, scope: &Scope, task: &TaskId) -> Result<(), StoreError> {
         let id = unique_id();
         let Some(seen) = self.tasks.head(task).await?.filter(|seen| seen.head.state() == State::Submitted) else {
             return Ok(());

@@ -104,7 +104,7 @@ impl Registry {
         self
     }
 
-    pub fn get(&self, id: &str) -> Option<Arc<dyn Skill>> {
+    pub(crate) fn get(&self, id: &str) -> Option<Arc<dyn Skill>> {
         self.skills.get(id).cloned()
     }
 
@@ -112,7 +112,7 @@ impl Registry {
         self.skills.values()
     }
 
-    pub fn infos(&self) -> Vec<SkillInfo> {
+    pub(crate) fn infos(&self) -> Vec<SkillInfo> {
         self.skills.values().map(|skill| skill.info()).collect()
     }
 

@@ -32,7 +32,7 @@ pub(super) fn channel() -> (UpdateSender, BoxStream<'static, Update>) {
 
 impl UpdateSender {
     /// A caller that has left is no reason to stop, so this cannot fail.
-    pub fn send(&self, update: Update) {
+    pub(crate) fn send(&self, update: Update) {
         let Some(waiting) = self.waiting.upgrade() else {
             return;
         };

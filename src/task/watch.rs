@@ -6,7 +6,7 @@ use futures_util::stream::{self, BoxStream};
 use super::{Artifact, Event, Task, TaskError};
 
 #[derive(Debug)]
-pub enum Update {
+pub(crate) enum Update {
     /// More of the answer.
     Text(String),
     Artifact(Artifact),
@@ -18,7 +18,7 @@ pub enum Update {
 }
 
 /// Dropping a watch does not stop the task.
-pub struct Watch {
+pub(crate) struct Watch {
     /// The task as it stood before the first update.
     pub task: Task,
     pub updates: BoxStream<'static, Update>,
@@ -32,7 +32,7 @@ impl Watch {
     }
 
     /// Waits for the last update.
-    pub fn last(self) -> impl Future<Output = Result<Task, TaskError>> + Send {
+    pub(crate) fn last(self) -> impl Future<Output = Result<Task, TaskError>> + Send {
         let mut updates = self.updates;
         async move {
             while let Some(update) = updates.next().await {

@@ -23,7 +23,7 @@ pub(super) struct Collector {
 
 impl Collector {
     /// `None` if no collector is named.
-    pub fn read(vars: &Vars) -> Result<Option<Self>, BadSetting> {
+    pub(crate) fn read(vars: &Vars) -> Result<Option<Self>, BadSetting> {
         let Some((name, address)) = setting(vars, "ENDPOINT") else {
             return Ok(None);
         };

@@ -39,12 +39,12 @@ struct Queue {
 
 impl Exporter {
     /// `None` if no collector is named.
-    pub fn new(http: &reqwest::Client, vars: &Vars) -> Result<Option<Arc<Self>>, BadSetting> {
+    pub(crate) fn new(http: &reqwest::Client, vars: &Vars) -> Result<Option<Arc<Self>>, BadSetting> {
         let exporter = |collector| Self { http: http.clone(), collector, queue: Mutex::default(), sending: ().into() };
         Ok(Collector::read(vars)?.map(exporter).map(Arc::new))
     }
 
-    pub fn export(self: &Arc<Self>, scope: &Scope, spans: &[Span]) {
+    pub(crate) fn export(self: &Arc<Self>, scope: &Scope, spans: &[Span]) {
         let mut queue = lock(&self.queue);
         if queue.encoded.len() < MAX_QUEUED_BYTES {
             queue.encoded.extend(spans.iter().flat_map(Span::encode));

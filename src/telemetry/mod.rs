@@ -14,7 +14,7 @@ use crate::settings::BadSetting;
 use crate::vars::Vars;
 
 /// JSON lines on standard output. Only waypost's own level can be raised: its libraries log payloads at theirs.
-pub fn start(vars: &Vars) -> Result<(), BadSetting> {
+pub(crate) fn start(vars: &Vars) -> Result<(), BadSetting> {
     let level = vars.get("WAYPOST_LOG").map_or(Ok(Level::INFO), str::parse);
     let level = level.map_err(|_| BadSetting("WAYPOST_LOG must be error, warn, info or debug".into()))?;
     let lines = tracing_subscriber::fmt::layer()

@@ -38,7 +38,7 @@ struct Findings {
     prints: bool,
 }
 
-pub async fn run(client: &Client) -> Result<(), Failure> {
+pub(crate) async fn run(client: &Client) -> Result<(), Failure> {
     let mut found = Findings { all: Vec::new(), prints: !client.wants_json };
     found.card(client, &client.get(&[".well-known", "agent-card.json"]).await?);
     let (is_known, is_operator) = found.access(client).await?;

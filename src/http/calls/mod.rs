@@ -53,7 +53,7 @@ struct CallList {
     history_days: u64,
 }
 
-pub fn routes() -> OpenApiRouter<App> {
+pub(crate) fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new().routes(routes!(list_calls)).routes(routes!(get_call))
 }
 

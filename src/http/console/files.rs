@@ -9,9 +9,9 @@ macro_rules! joined {
     ($($name:literal),* $(,)?) => { concat!($(include_str!($name)),*) };
 }
 
-pub const ICON: &str = include_str!("icon.svg");
+pub(crate) const ICON: &str = include_str!("icon.svg");
 
-pub const STYLE: &str = joined![
+pub(crate) const STYLE: &str = joined![
     "styles/elements.css",
     "styles/controls.css",
     "styles/layout.css",
@@ -59,13 +59,13 @@ const MODULES: &str = joined![
     "main.js",
 ];
 
-pub struct Files {
+pub(crate) struct Files {
     pub script: String,
     /// In each file's URL, so that a browser can keep the file for good.
     pub version: String,
 }
 
-pub static FILES: LazyLock<Files> = LazyLock::new(|| {
+pub(crate) static FILES: LazyLock<Files> = LazyLock::new(|| {
     let script = without_imports(MODULES);
     let version = hash::sha256(&[script.as_str(), STYLE, ICON].concat())[..16].to_owned();
     Files { script, version }

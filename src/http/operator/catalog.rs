@@ -61,7 +61,7 @@ struct PricePerMillion {
 }
 
 impl ModelFacts {
-    pub fn of(name: &str, model: &Model) -> Self {
+    pub(crate) fn of(name: &str, model: &Model) -> Self {
         let price = model.price.as_ref().map(|price| PricePerMillion {
             input: price.base.input.times(1_000_000).dollars(),
             output: price.base.output.times(1_000_000).dollars(),
@@ -70,7 +70,7 @@ impl ModelFacts {
     }
 }
 
-pub fn routes() -> OpenApiRouter<App> {
+pub(crate) fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new().routes(routes!(list_catalog)).routes(routes!(get_catalog_entry))
 }
 

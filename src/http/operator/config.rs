@@ -18,7 +18,7 @@ use crate::http::auth::Operator;
 use crate::http::error::ApiError;
 use crate::http::input::{self, JsonBody};
 use crate::message::Metadata;
-use crate::settings::Current;
+use crate::settings::Snapshot;
 
 /// Every instance rereads the document every 5 s.
 const MAX_CONFIG_BYTES: usize = 128 << 10;
@@ -37,7 +37,7 @@ pub(super) struct Accepted {
     targets: Vec<String>,
 }
 
-pub fn routes() -> OpenApiRouter<App> {
+pub(crate) fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new().routes(routes!(get_config, put_config, patch_config, delete_config))
 }
 
@@ -93,7 +93,7 @@ async fn delete_config(_: Operator, State(app): State<App>, headers: HeaderMap) 
 }
 
 /// The text that a change starts from.
-pub(super) fn document<'a>(app: &'a App, current: &'a Current) -> &'a str {
+pub(super) fn document<'a>(app: &'a App, current: &'a Snapshot) -> &'a str {
     current.stored.config.as_deref().unwrap_or(&app.services.settings.deployed.text)
 }
 
@@ -115,7 +115,12 @@ impl Draft {
     }
 
     /// It may replace only the version that it was made from, whether or not the request names one.
-    pub fn patch(app: &App, current: &Current, headers: &HeaderMap, changes: &Metadata) -> Result<Self, ApiError> {
+    pub(crate) fn patch(
+        app: &App,
+        current: &Snapshot,
+        headers: &HeaderMap,
+        changes: &Metadata,
+    ) -> Result<Self, ApiError> {
         let version = current.stored.config_version.to_string();
         if expected_version(headers).is_some_and(|expected| expected != version) {
             return Err(stale());
@@ -124,7 +129,7 @@ impl Draft {
         Self::check(app, text.map_err(|error| ApiError::bad_request(error.to_string()))?, Some(version))
     }
 
-    pub async fn accept(self, app: &App, is_dry_run: bool) -> Result<Accepted, ApiError> {
+    pub(crate) async fn accept(self, app: &App, is_dry_run: bool) -> Result<Accepted, ApiError> {
         let targets = self.config.pool.iter().map(|target| target.name.to_string()).collect();
         if is_dry_run {
             return Ok(Accepted { version: None, targets });

@@ -23,6 +23,7 @@ use crate::http::auth::Operator;
 use crate::http::error::ApiError;
 use crate::http::input::JsonBody;
 use crate::http::query::{self, Filters};
+use crate::llm::Operation;
 use crate::money::{Budget, Period, Usd};
 use crate::router::choice::select;
 
@@ -97,7 +98,7 @@ struct Secret {
     old_secrets_until: Vec<String>,
 }
 
-pub fn routes() -> OpenApiRouter<App> {
+pub(crate) fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
         .routes(routes!(list_keys, issue_key))
         .routes(routes!(get_key, change_key, revoke_key))
@@ -136,7 +137,7 @@ async fn issue_key(
     let expires_at = change.expiry()?.flatten();
     let mut limits = Limits::default();
     change.apply(&mut limits);
-    Ok((StatusCode::CREATED, secret(app.services.access.keys.issue_until(name, limits, expires_at).await?)))
+    Ok((StatusCode::CREATED, secret(app.services.access.keys.issue(name, limits, expires_at).await?)))
 }
 
 /// Change a key's name, limits or expiry
@@ -205,9 +206,9 @@ impl KeyChange {
             )));
         }
         let config = &app.services.live.latest().await?.config;
-        let embeddings = &app.services.live.loaded().await?.embeddings;
-        let mut for_chat = combos.iter().filter(|name| select(embeddings, name).is_err());
-        for_chat.try_for_each(|name| select(config, name).map(drop).map_err(ApiError::bad_request))
+
+        let mut for_chat = combos.iter().filter(|name| select(config, Operation::Embeddings, name).is_err());
+        for_chat.try_for_each(|name| select(config, Operation::Chat, name).map(drop).map_err(ApiError::bad_request))
     }
 
     fn check_budget(&self, old: Option<Budget>) -> Result<(), ApiError> {

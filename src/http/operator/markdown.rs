@@ -47,7 +47,7 @@ enum MarkdownToken {
     Text(String),
 }
 
-pub fn routes() -> OpenApiRouter<App> {
+pub(crate) fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new().routes(routes!(parse_markdown))
 }
 

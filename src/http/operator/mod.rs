@@ -16,23 +16,23 @@ use serde::Serialize;
 use utoipa_axum::router::OpenApiRouter;
 
 pub(crate) use key_view::{KeyStatus, KeyView};
-pub use settings::SettingsView;
+pub(crate) use settings::SettingsView;
 
 use crate::app::App;
 
 /// A body for answers with nothing to say: an empty one can hang a streaming function URL.
 #[derive(Serialize, utoipa::ToSchema)]
-pub struct Done {
+pub(crate) struct Done {
     success: bool,
 }
 
 impl Done {
-    pub fn json() -> Json<Self> {
+    pub(crate) fn json() -> Json<Self> {
         Json(Self { success: true })
     }
 }
 
-pub fn routes() -> OpenApiRouter<App> {
+pub(crate) fn routes() -> OpenApiRouter<App> {
     let areas = [
         settings::routes(),
         config::routes(),

@@ -17,8 +17,8 @@ use crate::http::error::ApiError;
 use crate::protocol::RequestContext;
 use crate::providers::Blame;
 use crate::router::health::{LastFailure, QuotaStatus};
-use crate::router::{ProviderStanding, Standing};
-use crate::settings::Current;
+use crate::router::{ProviderHealth, TargetHealth};
+use crate::settings::Snapshot;
 use crate::skills::SkillInfo;
 use crate::{catalog, clock};
 
@@ -94,7 +94,7 @@ struct QuotaDetail {
     reading: QuotaStatus,
 }
 
-pub fn routes() -> OpenApiRouter<App> {
+pub(crate) fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new().routes(routes!(overview))
 }
 
@@ -103,7 +103,7 @@ pub fn routes() -> OpenApiRouter<App> {
 async fn overview(_: Operator, State(app): State<App>, context: RequestContext) -> Result<Json<Overview>, ApiError> {
     let services = &app.services;
     let current = services.live.latest().await?;
-    let standings = services.router.standings().await?;
+    let standings = services.router.health_overview().await?;
     let stored_names = services.live.secrets.stored_names().await;
     let named = &services.settings.deployed.named;
     let detail = |standing| ProviderDetail::of(standing, &current, named, &stored_names);
@@ -119,7 +119,7 @@ async fn overview(_: Operator, State(app): State<App>, context: RequestContext) 
 }
 
 impl ProviderDetail {
-    fn of(standing: ProviderStanding, current: &Current, named: &[String], stored_names: &[String]) -> Self {
+    fn of(standing: ProviderHealth, current: &Snapshot, named: &[String], stored_names: &[String]) -> Self {
         let provider = &standing.provider;
         let key_variable = provider.key_env.iter().find(|name| current.vars.get(name).is_some());
         let mut named_ids = named.iter().filter_map(|name| name.split('/').next()).map(catalog::canonical_id);
@@ -128,7 +128,7 @@ impl ProviderDetail {
             name: provider.name.clone(),
             catalog_id: provider.catalog_id.clone(),
             summary: standing.summary(),
-            missing: provider.check(&current.vars).err(),
+            missing: current.connections.missing(provider),
             is_named: named_ids.any(|id| id == catalog::canonical_id(&provider.id)),
             key_variable: key_variable.cloned(),
             is_key_stored: key_variable.is_some_and(|name| stored_names.contains(name)),
@@ -138,11 +138,11 @@ impl ProviderDetail {
 }
 
 impl ModelDetail {
-    fn of(standing: &Standing, config: &Config) -> Self {
+    fn of(standing: &TargetHealth, config: &Config) -> Self {
         let now = clock::now();
         let target = &standing.target;
-        let quotas = standing.health.readings().map(|(unit, reading)| QuotaDetail {
-            unit: unit.map(|unit| unit.name()),
+        let quotas = standing.health.readings().into_iter().map(|reading| QuotaDetail {
+            unit: reading.quota.unit.map(|unit| unit.name()),
             holds: reading.holds(now),
             reading: QuotaStatus::of(&reading, now),
         });

@@ -28,7 +28,7 @@ struct ProviderKey {
     key: String,
 }
 
-pub fn routes() -> OpenApiRouter<App> {
+pub(crate) fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new().routes(routes!(put_provider_key, delete_provider_key))
 }
 

@@ -22,11 +22,12 @@ use crate::config::{Provider, origin_key};
 use crate::http::auth::Operator;
 use crate::http::error::ApiError;
 use crate::http::input::JsonBody;
+use crate::llm::Operation;
 use crate::llm::{Message, Reply, Request, Role, Sampling};
 use crate::message::Metadata;
 use crate::router::{Chat, Report, RouteContext, RouteFailure, RouteOptions};
 use crate::scope::Scope;
-use crate::settings::Current;
+use crate::settings::Snapshot;
 
 const TRIAL_PROMPT: &str = "Say hello in five words.";
 /// Leaves a model that reasons some room to answer.
@@ -64,7 +65,7 @@ struct Trial {
     report: Report,
 }
 
-pub fn routes() -> OpenApiRouter<App> {
+pub(crate) fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new().routes(routes!(set_up_provider)).routes(routes!(try_provider))
 }
 
@@ -100,7 +101,7 @@ async fn set_up_provider(
 /// Keeps the provider's usual variable where that may go to its address, and else gives it the address's own.
 fn draft_with_key(
     app: &App,
-    current: &Current,
+    current: &Snapshot,
     headers: &HeaderMap,
     id: &str,
     mut table: Metadata,
@@ -136,7 +137,7 @@ async fn try_provider(
     let current = app.services.live.latest().await?;
     let provider = configured(&current.config, &id)?;
     let target = match request.model {
-        Some(model) => provider.target(&model),
+        Some(model) => provider.target(Operation::Chat, &model),
         None => current.config.pool.iter().find(|target| target.provider.id == provider.id).cloned(),
     };
     let target = target.ok_or_else(|| ApiError::not_found("The provider has no such model"))?.name.to_string();

@@ -21,7 +21,7 @@ struct Providers {
     providers: Vec<ProviderStatus>,
 }
 
-pub fn routes() -> OpenApiRouter<App> {
+pub(crate) fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new().routes(routes!(list_providers)).routes(routes!(reset_provider))
 }
 

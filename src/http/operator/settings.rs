@@ -11,13 +11,14 @@ use crate::app::App;
 use crate::http::auth::Operator;
 use crate::http::error::ApiError;
 use crate::http::input::JsonBody;
+use crate::llm::Operation;
 use crate::money::Usd;
-use crate::settings::{Current, Settings};
+use crate::settings::{Settings, Snapshot};
 
 #[derive(Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 #[schema(as = Settings)]
-pub struct SettingsView {
+pub(crate) struct SettingsView {
     pub a2a_enabled: bool,
     /// What the deployment says, which a stored value overrides.
     pub deployed_enabled: bool,
@@ -32,13 +33,13 @@ pub struct SettingsView {
 }
 
 impl SettingsView {
-    pub(super) fn of(settings: &Settings, current: &Current) -> Self {
+    pub(super) fn of(settings: &Settings, current: &Snapshot) -> Self {
         Self {
             a2a_enabled: current.enabled,
             deployed_enabled: settings.enabled,
             config_stored: current.stored.config.is_some(),
             config_fault: current.config_fault.as_ref().map(ToString::to_string),
-            combos: current.config.combo_names().map(str::to_owned).collect(),
+            combos: current.config.combo_names(Operation::Chat).map(str::to_owned).collect(),
             daily_budget_usd: settings.daily_budget,
             task_ttl_seconds: settings.task_ttl.as_secs(),
         }
@@ -54,7 +55,7 @@ struct SettingsPatch {
     a2a_enabled: Option<Option<bool>>,
 }
 
-pub fn routes() -> OpenApiRouter<App> {
+pub(crate) fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new().routes(routes!(get_settings, patch_settings))
 }
 

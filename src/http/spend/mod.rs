@@ -81,7 +81,7 @@ pub(crate) struct SpendRow {
     pub sums: Sums,
 }
 
-pub fn routes() -> OpenApiRouter<App> {
+pub(crate) fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new().routes(routes!(spend))
 }
 
@@ -150,7 +150,7 @@ impl SpendRow {
     }
 
     /// `None` for the tag of the calls that have none.
-    pub fn value(&self, grouping: Grouping) -> Option<&str> {
+    pub(crate) fn value(&self, grouping: Grouping) -> Option<&str> {
         match grouping {
             Grouping::Day => self.day.as_deref(),
             Grouping::Key => self.key.as_deref(),

@@ -7,12 +7,12 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::{reply, routing};
+use crate::api::{ModelApiError, chat, embeddings, messages, relay, responses};
 use crate::app::App;
 use crate::http::error::ApiError;
 use crate::http::output;
 use crate::llm::CallerApi;
 use crate::protocol::RequestContext;
-use crate::protocol::door::{DoorError, chat, embeddings, messages, relay, responses};
 
 #[derive(IntoParams)]
 #[into_params(parameter_in = Header, rename_all = "kebab-case")]
@@ -29,7 +29,7 @@ struct OwnHeaders {
     x_waypost_tags: Option<String>,
 }
 
-pub fn routes() -> OpenApiRouter<App> {
+pub(crate) fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
         .routes(routes!(create_chat_completion))
         .routes(routes!(create_response))
@@ -78,7 +78,7 @@ async fn create_embeddings(context: Result<RequestContext, ApiError>, request: R
     output::with_keepalive(Box::pin(async move { embed(context, request).await.unwrap_or_else(refuse) })).await
 }
 
-async fn embed(context: Result<RequestContext, ApiError>, request: Request) -> Result<Response, DoorError> {
+async fn embed(context: Result<RequestContext, ApiError>, request: Request) -> Result<Response, ModelApiError> {
     let (context, parts, mut body) = super::read(context, request).await?;
     let options = routing::options(&parts.headers, &mut body)?;
     let list = embeddings::call(context, embeddings::read(body)?, options).await?;
@@ -97,7 +97,7 @@ async fn start(
     api: CallerApi,
     context: Result<RequestContext, ApiError>,
     request: Request,
-) -> Result<Response, DoorError> {
+) -> Result<Response, ModelApiError> {
     let (context, parts, mut body) = super::read(context, request).await?;
     let options = routing::options(&parts.headers, &mut body)?;
     let metadata = body.get("metadata").clone();

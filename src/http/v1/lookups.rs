@@ -9,18 +9,18 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::{admit, api_of, reply};
+use crate::api::models::{ListedModel, ModelList};
+use crate::api::{ErrorKind, ModelApiError, messages, responses};
 use crate::app::App;
 use crate::http::error::ApiError;
 use crate::http::output;
 use crate::llm::CallerApi;
 use crate::protocol::RequestContext;
-use crate::protocol::door::models::{ListedModel, ModelList};
-use crate::protocol::door::{DoorError, ErrorKind, messages, responses};
 use crate::router::{Chat, RouteError, RouteOptions};
 
 const MODELS: &str = "/v1/models/";
 
-pub fn routes() -> OpenApiRouter<App> {
+pub(crate) fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
         .routes(routes!(list_models))
         .routes(routes!(get_model))
@@ -29,7 +29,7 @@ pub fn routes() -> OpenApiRouter<App> {
 }
 
 /// Makes one segment of a model's id, which may hold slashes, so that it fits its route.
-pub fn escape_model_id(uri: &mut Uri) {
+pub(crate) fn escape_model_id(uri: &mut Uri) {
     let escaped = uri.path().strip_prefix(MODELS).map(|id| format!("{MODELS}{}", id.replace('/', "%2F")));
     if let Some(escaped) = escaped.and_then(|escaped| escaped.parse().ok()) {
         *uri = escaped;
@@ -59,7 +59,7 @@ async fn get_model(context: Result<RequestContext, ApiError>, Path(id): Path<Str
         let RequestContext { engine, caller, .. } = admit(context).await?;
         match engine.services.router.select(&caller, &id).await {
             Ok(selection) => Ok(ListedModel::of(&selection)),
-            Err(RouteError::Forbidden(message)) => Err(DoorError::new(ErrorKind::UnknownModel, message)),
+            Err(RouteError::Forbidden(message)) => Err(ModelApiError::new(ErrorKind::UnknownModel, message)),
             Err(other) => Err(other.into()),
         }
     };
@@ -75,7 +75,7 @@ async fn count_tokens(context: Result<RequestContext, ApiError>, request: Reques
     answer(CallerApi::Messages, estimate(context, request).await)
 }
 
-async fn estimate(context: Result<RequestContext, ApiError>, request: Request) -> Result<Value, DoorError> {
+async fn estimate(context: Result<RequestContext, ApiError>, request: Request) -> Result<Value, ModelApiError> {
     let (context, parts, body) = super::read(context, request).await?;
     let (asked, _) = messages::read(body, &parts.headers, &context.scope.request_id)?;
     context.engine.services.router.select(&context.caller, &asked.model).await?;
@@ -91,7 +91,7 @@ async fn get_response(context: Result<RequestContext, ApiError>, Path(id): Path<
     let response = async {
         let context = admit(context).await?;
         if uri.query().is_some_and(|query| query.split('&').any(|pair| pair == "stream=true")) {
-            return Err(DoorError::new(ErrorKind::Invalid, "stream: a stored response is given only whole"));
+            return Err(ModelApiError::new(ErrorKind::Invalid, "stream: a stored response is given only whole"));
         }
         responses::get(&context, &id).await
     };
@@ -108,7 +108,7 @@ async fn delete_response(context: Result<RequestContext, ApiError>, Path(id): Pa
     answer(CallerApi::Responses, receipt.await)
 }
 
-fn answer(api: CallerApi, result: Result<impl Serialize, DoorError>) -> Response {
+fn answer(api: CallerApi, result: Result<impl Serialize, ModelApiError>) -> Response {
     match result {
         Ok(body) => output::json(StatusCode::OK, &body),
         Err(error) => reply::refusal(api, &error),

@@ -11,40 +11,40 @@ use http::request::Parts;
 use http::{HeaderMap, Method, StatusCode, Uri};
 use utoipa_axum::router::OpenApiRouter;
 
-pub use self::lookups::escape_model_id;
+pub(crate) use self::lookups::escape_model_id;
 use super::error::ApiError;
 use super::input::{self, BodyError};
 use super::switch::{self, SwitchError};
+use crate::api::{ErrorKind, Fields, ModelApiError};
 use crate::app::App;
 use crate::json;
 use crate::llm::CallerApi;
 use crate::protocol::RequestContext;
-use crate::protocol::door::{DoorError, ErrorKind, Fields};
 
-pub const PREFIX: &str = "/v1/";
-pub const UNPREFIXED: [&str; 5] = ["/chat/completions", "/responses", "/messages", "/embeddings", "/models"];
+pub(crate) const PREFIX: &str = "/v1/";
+pub(crate) const UNPREFIXED: [&str; 5] = ["/chat/completions", "/responses", "/messages", "/embeddings", "/models"];
 /// A long coding session, with hundreds of tools, has more values than a task may.
 const MAX_VALUES: usize = 200_000;
 /// OpenAI takes 300,000 tokens, and a client may send each as a number.
 const MAX_EMBEDDING_VALUES: usize = 310_000;
 
-pub fn routes() -> OpenApiRouter<App> {
+pub(crate) fn routes() -> OpenApiRouter<App> {
     calls::routes().merge(lookups::routes())
 }
 
 /// The routes, with the framework's own refusals in the shape that these doors' clients read.
-pub fn router(app: App) -> axum::Router {
+pub(crate) fn router(app: App) -> axum::Router {
     axum::Router::from(routes()).fallback(unknown_route).method_not_allowed_fallback(wrong_method).with_state(app)
 }
 
 /// For a client whose base URL lacks its `/v1`.
-pub async fn without_prefix(uri: Uri) -> Response {
+pub(crate) async fn without_prefix(uri: Uri) -> Response {
     let message = format!("There is no route {}. End this client's base URL with /v1.", json::excerpt(uri.path(), 100));
-    reply::refusal(CallerApi::ChatCompletions, &DoorError::new(ErrorKind::NotFound, message))
+    reply::refusal(CallerApi::ChatCompletions, &ModelApiError::new(ErrorKind::NotFound, message))
 }
 
 /// The caller of a door, while the doors are switched on.
-async fn admit(context: Result<RequestContext, ApiError>) -> Result<RequestContext, DoorError> {
+async fn admit(context: Result<RequestContext, ApiError>) -> Result<RequestContext, ModelApiError> {
     let context = context?;
     switch::check(&context.engine.services).await?;
     Ok(context)
@@ -54,7 +54,7 @@ async fn admit(context: Result<RequestContext, ApiError>) -> Result<RequestConte
 async fn read(
     context: Result<RequestContext, ApiError>,
     request: Request,
-) -> Result<(RequestContext, Parts, Fields), DoorError> {
+) -> Result<(RequestContext, Parts, Fields), ModelApiError> {
     let (parts, body) = request.into_parts();
     let (context, body) = input::admitted(admit(context).await, body).await?;
     let most_values = if parts.uri.path().ends_with("/embeddings") { MAX_EMBEDDING_VALUES } else { MAX_VALUES };
@@ -74,7 +74,7 @@ async fn unknown_route(uri: Uri, headers: HeaderMap) -> Response {
         false => "waypost has chat/completions, responses, messages, embeddings and models under /v1",
     };
     let message = format!("There is no route {}. {advice}.", json::excerpt(uri.path(), 100));
-    reply::refusal(api_of(&headers), &DoorError::new(ErrorKind::NotFound, message))
+    reply::refusal(api_of(&headers), &ModelApiError::new(ErrorKind::NotFound, message))
 }
 
 async fn wrong_method(method: Method, uri: Uri, headers: HeaderMap) -> Response {
@@ -85,15 +85,16 @@ async fn wrong_method(method: Method, uri: Uri, headers: HeaderMap) -> Response 
     // Codex tries a WebSocket first, and only this status makes it go on at once without one.
     let error =
         match headers.get("upgrade").is_some_and(|protocol| protocol.as_bytes().eq_ignore_ascii_case(b"websocket")) {
-            true => DoorError::new(ErrorKind::NoWebSocket, "waypost has no WebSocket; send a POST"),
-            false => {
-                DoorError::new(ErrorKind::WrongMethod, format!("{} takes no {method}", json::excerpt(uri.path(), 100)))
-            }
+            true => ModelApiError::new(ErrorKind::NoWebSocket, "waypost has no WebSocket; send a POST"),
+            false => ModelApiError::new(
+                ErrorKind::WrongMethod,
+                format!("{} takes no {method}", json::excerpt(uri.path(), 100)),
+            ),
         };
     reply::refusal(api_of(&headers), &error)
 }
 
-impl From<ApiError> for DoorError {
+impl From<ApiError> for ModelApiError {
     fn from(error: ApiError) -> Self {
         let kind = match error.status {
             StatusCode::UNAUTHORIZED => ErrorKind::Unauthorized,
@@ -108,13 +109,13 @@ impl From<ApiError> for DoorError {
     }
 }
 
-impl From<BodyError> for DoorError {
+impl From<BodyError> for ModelApiError {
     fn from(error: BodyError) -> Self {
         ApiError::from(error).into()
     }
 }
 
-impl From<SwitchError> for DoorError {
+impl From<SwitchError> for ModelApiError {
     fn from(error: SwitchError) -> Self {
         match error {
             SwitchError::Store(error) => error.into(),

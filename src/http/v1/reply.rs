@@ -7,18 +7,18 @@ use http::{HeaderValue, StatusCode};
 use tokio::sync::oneshot::error::RecvError;
 use tokio::time::timeout;
 
+use crate::api::relay::{Head, Pending};
+use crate::api::{ErrorKind, ModelApiError};
 use crate::http::error::json_response;
 use crate::http::output::{self, LONGEST_SILENCE};
 use crate::json;
 use crate::llm::{Adjustments, CallerApi};
-use crate::protocol::door::relay::{Head, Pending};
-use crate::protocol::door::{DoorError, ErrorKind};
 
 /// API Gateway allows 10,240 bytes for all headers, and common proxies 4,096.
 const MAX_ADJUSTMENTS_BYTES: usize = 2_000;
 const MAX_NOTICE_BYTES: usize = 600;
 
-pub(super) fn refusal(api: CallerApi, error: &DoorError) -> Response {
+pub(super) fn refusal(api: CallerApi, error: &ModelApiError) -> Response {
     let mut response = json_response(error.status(api), error.retry_after, &error.body(api));
     set(&mut response, "x-should-retry", &error.should_retry().to_string());
     response
@@ -73,7 +73,7 @@ fn without_stream(api: CallerApi, head: Result<Head, RecvError>) -> Response {
             list(&mut response, &adjustments);
             response
         }
-        Ok(Head::Stream { .. }) | Err(_) => refusal(api, &DoorError::new(ErrorKind::Internal, "Internal error")),
+        Ok(Head::Stream { .. }) | Err(_) => refusal(api, &ModelApiError::new(ErrorKind::Internal, "Internal error")),
     }
 }
 

@@ -4,10 +4,10 @@ use http::HeaderMap;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use crate::api::Fields;
 use crate::json::{self, FieldError};
 use crate::llm::Adjustments;
 use crate::protocol::RequestContext;
-use crate::protocol::door::Fields;
 use crate::router::RouteOptions;
 
 /// Takes `quality` out of the body, as no provider knows it. The header wins over it.

@@ -18,14 +18,14 @@ const INSTRUCTIONS: &str = "waypost routes prompts to language models. `smart-ro
 const CACHE_TTL_MS: u64 = 300_000;
 
 /// A request that is sound in its version of the protocol.
-pub struct Request {
+pub(crate) struct Request {
     method: String,
     params: Value,
     version: Version,
 }
 
 /// The id to answer with, and the request. A notification is `None`, as none of them has any effect without a session.
-pub fn open(envelope: Value, headers: &HeaderMap) -> (Value, Result<Option<Request>, RpcError>) {
+pub(crate) fn open(envelope: Value, headers: &HeaderMap) -> (Value, Result<Option<Request>, RpcError>) {
     let has_id = envelope.get("id").is_some();
     let (id, request) = jsonrpc::open(envelope);
     let request = request.map_err(|error| RpcError { status: StatusCode::BAD_REQUEST, ..error });
@@ -45,12 +45,12 @@ pub fn open(envelope: Value, headers: &HeaderMap) -> (Value, Result<Option<Reque
 
 impl Request {
     /// What the client wants reports of progress to be marked with, if it wants any.
-    pub fn progress_token(&self) -> Option<Value> {
+    pub(crate) fn progress_token(&self) -> Option<Value> {
         self.params.pointer("/_meta/progressToken").filter(|token| token.is_string() || token.is_number()).cloned()
     }
 
     /// Dropping this future cancels the task of a tool call.
-    pub async fn answer(self, context: &RequestContext) -> Result<Value, RpcError> {
+    pub(crate) async fn answer(self, context: &RequestContext) -> Result<Value, RpcError> {
         let Self { method, params, version } = self;
         let mut result = match (method.as_str(), version.has_handshake()) {
             ("initialize", true) => json!({
@@ -84,7 +84,7 @@ impl Request {
 }
 
 /// The notification that a call is still running.
-pub fn progress(token: &Value, seconds: u64) -> Value {
+pub(crate) fn progress(token: &Value, seconds: u64) -> Value {
     let params = json!({"progressToken": token, "progress": seconds, "message": format!("Working for {seconds} s")});
     json!({"jsonrpc": "2.0", "method": "notifications/progress", "params": params})
 }

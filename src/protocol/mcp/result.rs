@@ -10,7 +10,7 @@ use crate::skills::DEFAULT_SKILL;
 use crate::skills::smart_routing::notice;
 use crate::task::{RESUME_ARGUMENT, State, Task, TaskError};
 
-pub fn of_task(task: Task, version: Version) -> Value {
+pub(crate) fn of_task(task: Task, version: Version) -> Value {
     let parts: Vec<_> = task.artifacts.iter().flat_map(|artifact| &artifact.parts).collect();
     let texts = parts.iter().filter_map(|part| if let Part::Text(text) = part { Some(text) } else { None });
     let texts = [&task.text].into_iter().chain(&task.reply).chain(texts).filter(|text| !text.is_empty());
@@ -49,7 +49,7 @@ pub fn of_task(task: Task, version: Version) -> Value {
 }
 
 /// The result of a call that made no task.
-pub fn of_refusal(refusal: &TaskError) -> Value {
+pub(crate) fn of_refusal(refusal: &TaskError) -> Value {
     json!({"content": [text_block(&refusal.to_string())], "isError": true})
 }
 

@@ -20,7 +20,7 @@ struct CallParams {
     arguments: Option<Metadata>,
 }
 
-pub fn list(skills: &Registry, params: &Value) -> Result<Value, RpcError> {
+pub(crate) fn list(skills: &Registry, params: &Value) -> Result<Value, RpcError> {
     if params["cursor"].as_str().is_some_and(|cursor| !cursor.is_empty()) {
         return Err(RpcError::invalid_params("params.cursor: the list has only one page"));
     }
@@ -41,7 +41,7 @@ pub fn list(skills: &Registry, params: &Value) -> Result<Value, RpcError> {
 }
 
 /// What a model could put right, or should tell its user, is a result with `isError`. The rest is for its client.
-pub async fn call(context: &RequestContext, version: Version, params: Value) -> Result<Value, RpcError> {
+pub(crate) async fn call(context: &RequestContext, version: Version, params: Value) -> Result<Value, RpcError> {
     let CallParams { name, arguments } = jsonrpc::params(params)?;
     let skills = &context.engine.skills;
     let Some(skill) = skills.get(&name) else {

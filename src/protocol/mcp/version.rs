@@ -17,17 +17,17 @@ const VERSION_HEADER: &str = "MCP-Protocol-Version";
 const VERSION_FIELD: &str = "io.modelcontextprotocol/protocolVersion";
 const CAPABILITIES_FIELD: &str = "io.modelcontextprotocol/clientCapabilities";
 
-pub const SUPPORTED: [&str; 5] = ["2026-07-28", "2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
+pub(crate) const SUPPORTED: [&str; 5] = ["2026-07-28", "2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"];
 const LAST_WITH_HANDSHAKE: Version = Version("2025-11-25");
 const FIRST_WITH_LINKS: Version = Version("2025-06-18");
 const LAST_WITHOUT_HEADER: Version = Version("2025-03-26");
 
 /// One of [`SUPPORTED`]. The names are dates, so they sort by age.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
-pub struct Version(&'static str);
+pub(crate) struct Version(&'static str);
 
 impl Version {
-    pub fn of_request(method: &str, params: &Value, headers: &HeaderMap) -> Result<Self, RpcError> {
+    pub(crate) fn of_request(method: &str, params: &Value, headers: &HeaderMap) -> Result<Self, RpcError> {
         let meta = &params["_meta"];
         let Some(in_body) = meta[VERSION_FIELD].as_str() else {
             return Self::by_handshake(method, params, headers);
@@ -61,7 +61,7 @@ impl Version {
         if version.has_handshake() { Ok(version) } else { Err(missing(VERSION_FIELD)) }
     }
 
-    pub fn named(name: &str) -> Result<Self, RpcError> {
+    pub(crate) fn named(name: &str) -> Result<Self, RpcError> {
         SUPPORTED.into_iter().find(|supported| *supported == name).map(Self).ok_or_else(|| {
             let name = json::excerpt(name, 40);
             let message = format!("MCP version `{name}` is not supported; use one of {}", SUPPORTED.join(", "));
@@ -70,15 +70,15 @@ impl Version {
         })
     }
 
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         self.0
     }
 
-    pub fn has_handshake(self) -> bool {
+    pub(crate) fn has_handshake(self) -> bool {
         self <= LAST_WITH_HANDSHAKE
     }
 
-    pub fn has_resource_links(self) -> bool {
+    pub(crate) fn has_resource_links(self) -> bool {
         self >= FIRST_WITH_LINKS
     }
 }

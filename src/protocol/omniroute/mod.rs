@@ -7,8 +7,8 @@ use futures_util::{StreamExt, stream};
 use http::StatusCode;
 use serde_json::{Value, json};
 
-pub use request::SendParams;
-pub use view::{StateName, TaskRef, TaskView};
+pub(crate) use request::SendParams;
+pub(crate) use view::{StateName, TaskRef, TaskView};
 
 use self::request::{Lookup, TaskSendParams};
 use super::jsonrpc::{self, INTERNAL_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, RpcError};
@@ -18,7 +18,7 @@ use crate::skills::smart_routing::retry_after;
 use crate::task::{State, Submission, Task, TaskError, TaskId, Update, Watch};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Method {
+pub(crate) enum Method {
     Send,
     Stream,
     Get,
@@ -27,7 +27,7 @@ pub enum Method {
 }
 
 /// A stream's items are whole frames, not results.
-pub async fn call(context: &RequestContext, method: Method, params: Value) -> Result<Reply<Value>, RpcError> {
+pub(crate) async fn call(context: &RequestContext, method: Method, params: Value) -> Result<Reply<Value>, RpcError> {
     let engine = &context.engine;
     let caller = &context.caller;
     let result = match method {

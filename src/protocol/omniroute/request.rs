@@ -9,7 +9,7 @@ use crate::skills::DEFAULT_SKILL;
 use crate::task::{Dialect, Input, Submission};
 
 #[derive(Deserialize, utoipa::ToSchema)]
-pub struct SendParams {
+pub(crate) struct SendParams {
     pub(super) skill: Option<String>,
     messages: Option<Vec<InMessage>>,
     /// In place of `messages`.
@@ -50,7 +50,7 @@ struct InMessage {
 
 impl SendParams {
     /// With the skill that the params name, or else `default_skill`.
-    pub fn submission(self, default_skill: &str) -> Result<Submission, FieldError> {
+    pub(crate) fn submission(self, default_skill: &str) -> Result<Submission, FieldError> {
         let messages = match (self.messages.filter(|messages| !messages.is_empty()), self.message) {
             (Some(messages), _) => read_all("params.messages", messages)?,
             (None, Some(message)) => vec![message.read("params.message")?],
@@ -65,7 +65,7 @@ impl SendParams {
 }
 
 impl TaskSendParams {
-    pub fn submission(self) -> Result<Submission, FieldError> {
+    pub(crate) fn submission(self) -> Result<Submission, FieldError> {
         let mut metadata = self.input.unwrap_or_default();
         let messages = match (metadata.shift_remove("messages"), metadata.shift_remove("prompt")) {
             (Some(messages), _) => read_all("params.input.messages", json::parse("params.input.messages", messages)?)?,

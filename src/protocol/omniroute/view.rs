@@ -11,7 +11,7 @@ use crate::task::{State, Task};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum StateName {
+pub(crate) enum StateName {
     Submitted,
     Working,
     Completed,
@@ -20,7 +20,7 @@ pub enum StateName {
 }
 
 #[derive(Serialize, ToSchema)]
-pub struct TaskRef {
+pub(crate) struct TaskRef {
     id: String,
     state: StateName,
 }
@@ -28,7 +28,7 @@ pub struct TaskRef {
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
 #[schema(as = Task)]
-pub struct TaskView {
+pub(crate) struct TaskView {
     id: String,
     skill: String,
     state: StateName,
@@ -71,14 +71,14 @@ struct EventView {
 }
 
 #[derive(Serialize, ToSchema)]
-pub struct Artifact {
+pub(crate) struct Artifact {
     /// `text`, `json` or `error`.
     r#type: &'static str,
     content: String,
 }
 
 impl StateName {
-    pub fn of(state: State) -> Self {
+    pub(crate) fn of(state: State) -> Self {
         match state {
             State::Submitted => Self::Submitted,
             State::Working | State::InputRequired => Self::Working,
@@ -88,19 +88,19 @@ impl StateName {
         }
     }
 
-    pub fn states(self) -> Vec<State> {
+    pub(crate) fn states(self) -> Vec<State> {
         State::ALL.into_iter().filter(|state| Self::of(*state) == self).collect()
     }
 }
 
 impl TaskRef {
-    pub fn of(task: &Task) -> Self {
+    pub(crate) fn of(task: &Task) -> Self {
         Self { id: task.id().to_string(), state: StateName::of(task.state()) }
     }
 }
 
 impl TaskView {
-    pub fn of(task: Task) -> Self {
+    pub(crate) fn of(task: Task) -> Self {
         let artifacts = artifacts(&task);
         let metadata = task.metadata();
         let Task { head, input, .. } = task;
@@ -148,11 +148,11 @@ impl MessageView {
 }
 
 impl Artifact {
-    pub fn text(content: String) -> Self {
+    pub(crate) fn text(content: String) -> Self {
         Self { r#type: "text", content }
     }
 
-    pub fn of_part(part: &Part) -> Self {
+    pub(crate) fn of_part(part: &Part) -> Self {
         let content = match part {
             Part::Text(text) => return Self::text(text.clone()),
             Part::Data(data) => data.to_string(),
@@ -163,7 +163,7 @@ impl Artifact {
 }
 
 /// The text first. A task that failed ends with its cause, and one that waits for input with its question.
-pub fn artifacts(task: &Task) -> Vec<Artifact> {
+pub(crate) fn artifacts(task: &Task) -> Vec<Artifact> {
     let texts = [Some(&task.text), task.reply.as_ref()].into_iter().flatten().filter(|text| !text.is_empty());
     let parts = task.artifacts.iter().flat_map(|artifact| &artifact.parts).map(Artifact::of_part);
     let kind = if task.state().is_terminal() { "error" } else { "text" };

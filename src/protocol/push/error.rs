@@ -6,7 +6,7 @@ use crate::net::root_cause;
 
 /// Why a webhook could never be called.
 #[derive(Debug, thiserror::Error)]
-pub enum HookError {
+pub(crate) enum HookError {
     #[error("A webhook's url must be an http or https URL")]
     NotHttp,
     #[error(
@@ -18,7 +18,7 @@ pub enum HookError {
 }
 
 #[derive(Debug, thiserror::Error)]
-pub enum DeliveryError {
+pub(crate) enum DeliveryError {
     #[error(transparent)]
     Hook(#[from] HookError),
     #[error(transparent)]
@@ -31,7 +31,7 @@ pub enum DeliveryError {
 
 impl DeliveryError {
     /// Whether another attempt may succeed.
-    pub fn is_temporary(&self) -> bool {
+    pub(crate) fn is_temporary(&self) -> bool {
         match self {
             Self::Hook(_) | Self::Tls(_) => false,
             Self::Unreachable(_) => true,

@@ -25,7 +25,7 @@ const RETRY_WAITS: [Duration; 2] = [Duration::from_secs(1), Duration::from_secs(
 const CLAIM: Duration = Duration::from_secs(45);
 
 /// Refuses a webhook that could never be delivered. A name that does not resolve yet is checked at delivery.
-pub async fn check(hook: &Hook, allowed_hosts: &[String]) -> Result<(), HookError> {
+pub(crate) async fn check(hook: &Hook, allowed_hosts: &[String]) -> Result<(), HookError> {
     headers(hook)?;
     let (url, is_allowed) = address(hook, allowed_hosts)?;
     if let (Some(name), false) = (url.domain(), is_allowed)
@@ -38,7 +38,7 @@ pub async fn check(hook: &Hook, allowed_hosts: &[String]) -> Result<(), HookErro
 }
 
 /// Sends the task to its webhooks, unless it has changed again since `event`: that change has a job of its own.
-pub async fn deliver(engine: &Engine, id: &TaskId, event: usize) -> Result<(), StoreError> {
+pub(crate) async fn deliver(engine: &Engine, id: &TaskId, event: usize) -> Result<(), StoreError> {
     let tasks = &engine.tasks;
     let Some(task) = tasks.load(id).await?.filter(|task| task.head.events().len() == event + 1) else {
         return Ok(());

@@ -12,7 +12,7 @@ use crate::task::{Head, Task, Update, Watch};
 /// The `answer` of a URL's query.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "lowercase")]
-pub enum Delivery {
+pub(crate) enum Delivery {
     /// In chunks as it comes, and again as the message of the last status.
     #[default]
     Repeated,
@@ -32,7 +32,7 @@ struct Encoder {
 
 impl Delivery {
     /// What a card adds to its URLs to keep this delivery.
-    pub fn query(self) -> &'static str {
+    pub(crate) fn query(self) -> &'static str {
         match self {
             Self::Repeated => "",
             Self::Chunks => "?answer=chunks",

@@ -6,20 +6,20 @@ use http::StatusCode;
 use serde_json::{Value, json};
 
 use super::Version;
-use crate::message::BadImage;
+use crate::message::BadFile;
 use crate::protocol::jsonrpc::{INTERNAL_ERROR, INVALID_PARAMS, INVALID_REQUEST, RpcError};
 use crate::store::StoreError;
 use crate::task::TaskError;
 
 #[derive(Debug)]
-pub struct A2aError {
+pub(crate) struct A2aError {
     kind: Kind,
     message: String,
     pub retry_after: Option<Duration>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
+pub(crate) enum Kind {
     TaskNotFound,
     TaskNotCancelable,
     UnsupportedOperation,
@@ -32,15 +32,15 @@ pub enum Kind {
 }
 
 impl A2aError {
-    pub fn new(kind: Kind, message: impl Into<String>) -> Self {
+    pub(crate) fn new(kind: Kind, message: impl Into<String>) -> Self {
         Self { kind, message: message.into(), retry_after: None }
     }
 
-    pub fn invalid(message: impl Into<String>) -> Self {
+    pub(crate) fn invalid(message: impl Into<String>) -> Self {
         Self::new(Kind::InvalidParams, message)
     }
 
-    pub fn status(&self) -> StatusCode {
+    pub(crate) fn status(&self) -> StatusCode {
         match self.kind {
             Kind::TaskNotFound => StatusCode::NOT_FOUND,
             Kind::Other(status) => status,
@@ -49,11 +49,11 @@ impl A2aError {
     }
 
     /// Clients lose the code of a JSON-RPC error that comes under a 4xx, so only access and rate errors do.
-    pub fn needs_status(&self) -> bool {
+    pub(crate) fn needs_status(&self) -> bool {
         matches!(self.status().as_u16(), 401 | 403 | 429)
     }
 
-    pub fn rpc(self, version: Version) -> RpcError {
+    pub(crate) fn rpc(self, version: Version) -> RpcError {
         let status = if self.needs_status() { self.status() } else { StatusCode::OK };
         let data = version.either(None, self.details().map(Box::new));
         RpcError {
@@ -64,7 +64,7 @@ impl A2aError {
     }
 
     /// A `google.rpc.Status`, for HTTP+JSON.
-    pub fn rest(&self) -> Value {
+    pub(crate) fn rest(&self) -> Value {
         let name = match (self.kind, self.status().as_u16()) {
             (
                 Kind::TaskNotCancelable
@@ -125,10 +125,10 @@ impl From<StoreError> for A2aError {
     }
 }
 
-impl From<BadImage> for A2aError {
-    fn from(error: BadImage) -> Self {
+impl From<BadFile> for A2aError {
+    fn from(error: BadFile) -> Self {
         let kind =
-            if matches!(error, BadImage::MediaType(_)) { Kind::ContentTypeNotSupported } else { Kind::InvalidParams };
+            if matches!(error, BadFile::MediaType(_)) { Kind::ContentTypeNotSupported } else { Kind::InvalidParams };
         Self::new(kind, format!("params.message.parts: {error}"))
     }
 }

@@ -13,7 +13,7 @@ use crate::task::{Hook, HookAuth, TaskId};
 #[serde_as]
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct HookRequest {
+pub(crate) struct HookRequest {
     /// The config's in 1.0, and the task's in 0.3.
     id: Option<String>,
     #[serde(alias = "task_id")]
@@ -34,7 +34,7 @@ impl HookRequest {
 }
 
 /// The hook that `config` describes, if its address may be called.
-pub async fn checked(
+pub(crate) async fn checked(
     context: &RequestContext,
     version: Version,
     config: wire::PushConfig,
@@ -52,7 +52,11 @@ pub async fn checked(
     Ok(hook)
 }
 
-pub async fn set(context: &RequestContext, version: Version, mut config: wire::PushConfig) -> Result<Value, A2aError> {
+pub(crate) async fn set(
+    context: &RequestContext,
+    version: Version,
+    mut config: wire::PushConfig,
+) -> Result<Value, A2aError> {
     let task = task_id(&required("taskId", config.task_id.take())?)?;
     let config = config.push_notification_config.take().map_or(config, |nested| *nested);
     let hook = checked(context, version, config, &version.either(task.to_string(), unique_id())).await?;
@@ -60,7 +64,7 @@ pub async fn set(context: &RequestContext, version: Version, mut config: wire::P
     Ok(json!(encode(version, &task, hook)))
 }
 
-pub async fn get(context: &RequestContext, version: Version, request: HookRequest) -> Result<Value, A2aError> {
+pub(crate) async fn get(context: &RequestContext, version: Version, request: HookRequest) -> Result<Value, A2aError> {
     let (task, id) = request.ids(version)?;
     let mut hooks = context.engine.hooks(&context.caller, &task).await?.into_iter();
     let hook = hooks.find(|hook| id.as_ref().is_none_or(|id| *id == hook.id));
@@ -71,7 +75,11 @@ pub async fn get(context: &RequestContext, version: Version, request: HookReques
     )))
 }
 
-pub async fn list(context: &RequestContext, version: Version, mut request: HookRequest) -> Result<Value, A2aError> {
+pub(crate) async fn list(
+    context: &RequestContext,
+    version: Version,
+    mut request: HookRequest,
+) -> Result<Value, A2aError> {
     let size = count("pageSize", request.page_size)?.filter(|size| *size > 0).unwrap_or(usize::MAX);
     let first = request.page_token.take().unwrap_or_default();
     let (task, _) = request.ids(version)?;
@@ -83,7 +91,11 @@ pub async fn list(context: &RequestContext, version: Version, mut request: HookR
     ))
 }
 
-pub async fn delete(context: &RequestContext, version: Version, request: HookRequest) -> Result<Value, A2aError> {
+pub(crate) async fn delete(
+    context: &RequestContext,
+    version: Version,
+    request: HookRequest,
+) -> Result<Value, A2aError> {
     let (task, id) = request.ids(version)?;
     let id = required(version.either("pushNotificationConfigId", "id"), id)?;
     context.engine.delete_hook(&context.caller, &task, &id).await?;

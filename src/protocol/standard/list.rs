@@ -30,7 +30,7 @@ const NUMBERED: [State; 7] = [
 #[serde_as]
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct ListRequest {
+pub(crate) struct ListRequest {
     #[serde(alias = "context_id")]
     context_id: Option<String>,
     status: Option<Value>,
@@ -51,7 +51,7 @@ pub struct ListRequest {
 
 type Position = (Timestamp, TaskId);
 
-pub async fn list(context: &RequestContext, request: ListRequest) -> Result<Value, A2aError> {
+pub(crate) async fn list(context: &RequestContext, request: ListRequest) -> Result<Value, A2aError> {
     let size = count("pageSize", request.page_size)?.unwrap_or(PAGE_SIZE);
     if !(1..=MAX_PAGE_SIZE).contains(&size) {
         return Err(A2aError::invalid(format!("pageSize is from 1 to {MAX_PAGE_SIZE}")));

@@ -10,8 +10,8 @@ mod wire;
 
 use serde_json::{Value, json};
 
-pub use delivery::Delivery;
-pub use error::{A2aError, Kind};
+pub(crate) use delivery::Delivery;
+pub(crate) use error::{A2aError, Kind};
 
 use self::delivery::events;
 use self::request::{SendRequest, TaskRequest};
@@ -22,13 +22,13 @@ use crate::skills::smart_routing::retry_after;
 use crate::task::{Dialect, Submission, Task};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Version {
+pub(crate) enum Version {
     V0_3,
     V1_0,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Operation {
+pub(crate) enum Operation {
     Send,
     Stream,
     Get,
@@ -43,7 +43,7 @@ pub enum Operation {
 }
 
 /// One of a stream. An error is the last.
-pub type Event = Result<Value, A2aError>;
+pub(crate) type Event = Result<Value, A2aError>;
 
 /// Each operation's JSON-RPC method in 1.0 and in 0.3.
 const METHODS: [(Operation, &str, Option<&str>); 11] = [
@@ -61,7 +61,7 @@ const METHODS: [(Operation, &str, Option<&str>); 11] = [
 ];
 
 impl Operation {
-    pub fn named(name: &str) -> Option<(Version, Self)> {
+    pub(crate) fn named(name: &str) -> Option<(Version, Self)> {
         METHODS.into_iter().find_map(|(operation, v1, v0)| match () {
             () if v1 == name => Some((Version::V1_0, operation)),
             () => (v0 == Some(name)).then_some((Version::V0_3, operation)),
@@ -69,11 +69,11 @@ impl Operation {
     }
 
     /// As 1.0 calls it.
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         METHODS.iter().find(|(operation, ..)| *operation == self).map_or("", |(_, name, _)| name)
     }
 
-    pub fn streams(self) -> bool {
+    pub(crate) fn streams(self) -> bool {
         matches!(self, Self::Stream | Self::Subscribe)
     }
 }
@@ -88,12 +88,12 @@ impl Version {
     }
 
     /// The body of a webhook.
-    pub fn notification(self, task: &Task) -> Value {
+    pub(crate) fn notification(self, task: &Task) -> Value {
         self.payload("task", self.task(task, Some(0)))
     }
 }
 
-pub async fn call(
+pub(crate) async fn call(
     context: &RequestContext,
     version: Version,
     operation: Operation,

@@ -9,10 +9,10 @@ use crate::protocol::{RequestContext, task_id};
 use crate::task::{Input, Submission};
 
 /// ProtoJSON, and a query string, may give a number or a flag as text.
-pub type OrText = Option<PickFirst<(serde_with::Same, DisplayFromStr)>>;
+pub(crate) type OrText = Option<PickFirst<(serde_with::Same, DisplayFromStr)>>;
 
 #[derive(Deserialize)]
-pub struct SendRequest {
+pub(crate) struct SendRequest {
     message: wire::Message,
     pub configuration: Option<Configuration>,
     metadata: Option<Metadata>,
@@ -21,7 +21,7 @@ pub struct SendRequest {
 #[serde_as]
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Configuration {
+pub(crate) struct Configuration {
     #[serde_as(as = "OrText")]
     #[serde(alias = "history_length")]
     pub history_length: Option<i32>,
@@ -39,7 +39,7 @@ pub struct Configuration {
 #[serde_as]
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct TaskRequest {
+pub(crate) struct TaskRequest {
     pub id: String,
     #[serde_as(as = "OrText")]
     #[serde(default, alias = "history_length")]
@@ -47,13 +47,13 @@ pub struct TaskRequest {
 }
 
 impl Configuration {
-    pub fn waits(&self) -> bool {
+    pub(crate) fn waits(&self) -> bool {
         self.return_immediately != Some(true) && self.blocking != Some(false)
     }
 }
 
 impl SendRequest {
-    pub fn submission(self, version: Version, context: &RequestContext) -> Result<Submission, A2aError> {
+    pub(crate) fn submission(self, version: Version, context: &RequestContext) -> Result<Submission, A2aError> {
         let wire::Message { message_id, context_id, task_id: task, role, parts, metadata, .. } = self.message;
         if message_id.is_empty() || parts.is_empty() {
             return Err(A2aError::invalid("params.message: `messageId` and `parts` may not be empty"));
@@ -81,11 +81,11 @@ impl SendRequest {
 }
 
 /// In ProtoJSON, empty text is the same as none.
-pub fn given(text: Option<String>) -> Option<String> {
+pub(crate) fn given(text: Option<String>) -> Option<String> {
     text.filter(|text| !text.is_empty())
 }
 
-pub fn count(name: &str, number: Option<i32>) -> Result<Option<usize>, A2aError> {
+pub(crate) fn count(name: &str, number: Option<i32>) -> Result<Option<usize>, A2aError> {
     number.map(usize::try_from).transpose().map_err(|_| A2aError::invalid(format!("{name} may not be negative")))
 }
 

@@ -10,7 +10,7 @@ use crate::message::Metadata;
 #[skip_serializing_none]
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Task {
+pub(crate) struct Task {
     pub kind: Option<&'static str>,
     pub id: String,
     pub context_id: String,
@@ -22,7 +22,7 @@ pub struct Task {
 
 #[skip_serializing_none]
 #[derive(Serialize)]
-pub struct Status {
+pub(crate) struct Status {
     pub state: &'static str,
     pub message: Option<Message>,
     pub timestamp: String,
@@ -31,7 +31,7 @@ pub struct Status {
 #[skip_serializing_none]
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Artifact {
+pub(crate) struct Artifact {
     pub artifact_id: String,
     pub name: Option<String>,
     pub parts: Vec<Part>,
@@ -41,7 +41,7 @@ pub struct Artifact {
 #[skip_serializing_none]
 #[derive(Default, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Update {
+pub(crate) struct Update {
     pub kind: Option<&'static str>,
     pub task_id: String,
     pub context_id: String,
@@ -56,7 +56,7 @@ pub struct Update {
 #[skip_serializing_none]
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Message {
+pub(crate) struct Message {
     pub kind: Option<String>,
     #[serde(alias = "message_id")]
     pub message_id: String,
@@ -73,7 +73,7 @@ pub struct Message {
 #[skip_serializing_none]
 #[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Part {
+pub(crate) struct Part {
     pub kind: Option<String>,
     pub text: Option<String>,
     pub data: Option<Value>,
@@ -89,7 +89,7 @@ pub struct Part {
 #[skip_serializing_none]
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct File {
+pub(crate) struct File {
     pub bytes: Option<String>,
     pub uri: Option<String>,
     pub name: Option<String>,
@@ -99,7 +99,7 @@ pub struct File {
 #[skip_serializing_none]
 #[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct PushConfig {
+pub(crate) struct PushConfig {
     pub id: Option<String>,
     #[serde(alias = "task_id")]
     pub task_id: Option<String>,
@@ -112,7 +112,7 @@ pub struct PushConfig {
 
 #[skip_serializing_none]
 #[derive(Serialize, Deserialize)]
-pub struct Authentication {
+pub(crate) struct Authentication {
     pub scheme: Option<String>,
     pub schemes: Option<Vec<String>>,
     pub credentials: Option<String>,

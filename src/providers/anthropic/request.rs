@@ -148,7 +148,7 @@ pub(crate) fn body(fitted: &Fitted, is_for_vertex: bool) -> String {
 }
 
 impl<'a> ThinkingFields<'a> {
-    pub fn of(fitted: &'a Fitted) -> Self {
+    pub(crate) fn of(fitted: &'a Fitted) -> Self {
         let (thinking, effort) = match (fitted.request.effort, fitted.thinking_budget) {
             _ if fitted.passed.says_thinking => (None, None),
             (None, _) => (None, None),

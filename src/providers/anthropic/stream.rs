@@ -55,7 +55,7 @@ struct Piece {
 }
 
 impl Reader {
-    pub fn read(&mut self, transcript: &mut Transcript, data: &[u8]) -> Result<(), CallError> {
+    pub(crate) fn read(&mut self, transcript: &mut Transcript, data: &[u8]) -> Result<(), CallError> {
         let event: Event = parse(data)?;
         let kind = or_empty(&event.r#type);
         if !event.error.is_null() || kind == "error" {

@@ -56,7 +56,7 @@ struct ToolUse {
 }
 
 impl Reader {
-    pub fn read(&mut self, transcript: &mut Transcript, bytes: &[u8]) -> Result<(), CallError> {
+    pub(crate) fn read(&mut self, transcript: &mut Transcript, bytes: &[u8]) -> Result<(), CallError> {
         self.unread.extend_from_slice(bytes);
         let mut rest = self.unread.as_slice();
         while !transcript.is_over()

@@ -12,10 +12,10 @@ use serde_json::Value;
 use tokio::time::timeout;
 
 use super::call::cleaned;
-use super::{CallError, Cause, Client, Quota, QuotaDetail, headers, refusal};
+use super::{CallError, Cause, Client, Quota, headers, refusal};
 use crate::catalog::EmbeddingApi;
 use crate::clock;
-use crate::config::Link;
+use crate::config::Connection;
 use crate::llm::{Adjustments, EmbeddingInput, EmbeddingRequest, Vector};
 use crate::net::read_up_to;
 
@@ -25,7 +25,7 @@ const MAX_REPLY_BYTES: usize = 32 << 20;
 /// One request at one target.
 pub(crate) struct Embedder<'a> {
     pub client: &'a Client,
-    pub link: &'a Link,
+    pub connection: &'a Connection,
     pub api: EmbeddingApi,
     /// As the provider calls it.
     pub model: &'a str,
@@ -45,7 +45,7 @@ pub(crate) struct BatchReply {
     pub is_billed: bool,
     pub status: Option<u16>,
     pub tokens: Option<u64>,
-    pub quota: Option<(Quota, QuotaDetail)>,
+    pub quotas: Vec<Quota>,
 }
 
 /// What each API's file writes.
@@ -74,11 +74,11 @@ impl Embedder<'_> {
         }
     }
 
-    pub fn calls_at_once(&self) -> usize {
+    pub(crate) fn calls_at_once(&self) -> usize {
         if self.limits().0 == 1 { 16 } else { 4 }
     }
 
-    pub fn batches(&self, places: impl IntoIterator<Item = usize>) -> VecDeque<Batch> {
+    pub(crate) fn batches(&self, places: impl IntoIterator<Item = usize>) -> VecDeque<Batch> {
         let (most_inputs, most_tokens) = self.limits();
         let mut batches: VecDeque<Batch> = VecDeque::new();
         let mut tokens = 0;
@@ -97,7 +97,7 @@ impl Embedder<'_> {
     }
 
     /// The caller's fields that this API has no place for.
-    pub fn adjustments(&self) -> Adjustments {
+    pub(crate) fn adjustments(&self) -> Adjustments {
         let mut adjustments = Adjustments::default();
         for name in self.request.extra.keys().filter(|name| !self.takes(name)) {
             adjustments.note(name, "left out, as the model does not take it");
@@ -114,34 +114,34 @@ impl Embedder<'_> {
         }
     }
 
-    pub async fn call(&self, batch: &[usize]) -> BatchReply {
-        let mut link = self.link.clone();
+    pub(crate) async fn call(&self, batch: &[usize]) -> BatchReply {
+        let mut connection = self.connection.clone();
         let mut reply =
-            BatchReply { vectors: Ok(Vec::new()), is_billed: false, status: None, tokens: None, quota: None };
-        let outcome = timeout(self.timeout, self.exchange(&mut link, batch, &mut reply)).await;
+            BatchReply { vectors: Ok(Vec::new()), is_billed: false, status: None, tokens: None, quotas: Vec::new() };
+        let outcome = timeout(self.timeout, self.exchange(&mut connection, batch, &mut reply)).await;
         let outcome = outcome.unwrap_or_else(|_| {
             reply.is_billed = true;
             Err(CallError::new(Cause::TimedOut, format!("no answer within {} ms", self.timeout.as_millis())))
         });
-        BatchReply { vectors: outcome.map_err(|error| cleaned(error, &link)), ..reply }
+        BatchReply { vectors: outcome.map_err(|error| cleaned(error, &connection)), ..reply }
     }
 
     /// Notes in `reply` what it learns on the way.
     async fn exchange(
         &self,
-        link: &mut Link,
+        connection: &mut Connection,
         batch: &[usize],
         reply: &mut BatchReply,
     ) -> Result<Vec<Vector>, CallError> {
         let inputs: Vec<_> = batch.iter().map(|place| &self.request.inputs[*place]).collect();
         let Post { path, body } = self.write(&inputs);
-        let base_url = self.client.base_url(link, Some(self.model)).await?;
+        let base_url = self.client.base_url(connection, Some(self.model)).await?;
         let path: Vec<_> = path.iter().map(String::as_str).collect();
-        let response = self.client.execute(link, self.client.post(&base_url, &path).body(body)).await?;
+        let response = self.client.execute(connection, self.client.post(&base_url, &path).body(body)).await?;
         let status = response.status();
         reply.status = Some(status.as_u16());
         let headers = response.headers().clone();
-        reply.quota = headers::quota(&headers, clock::now());
+        reply.quotas = headers::quotas(&headers, clock::now());
         let body = read_up_to(response, MAX_REPLY_BYTES).await;
         if !status.is_success() {
             let error = refusal::of_status(status, &headers, &body.unwrap_or_default(), clock::now());

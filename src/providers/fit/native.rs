@@ -42,7 +42,7 @@ pub(crate) struct Passed {
 
 impl Passed {
     /// Whether a provider's refusal is of something that was passed unread, so that it may take the request without.
-    pub fn is_refused_in(&self, message: &str) -> bool {
+    pub(crate) fn is_refused_in(&self, message: &str) -> bool {
         let message = message.to_lowercase();
         let has_any = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
         let mut words = message.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '-');

@@ -40,7 +40,7 @@ pub(super) enum GeminiSchema {
 }
 
 impl GeminiSchema {
-    pub fn of(schema: &Schema) -> Self {
+    pub(crate) fn of(schema: &Schema) -> Self {
         Self::own(schema).unwrap_or_else(|| {
             let mut value = schema.value().clone();
             visit_subschemas(&mut value, &mut |keywords| drop(keywords.shift_remove("$schema")));

@@ -55,7 +55,7 @@ struct FunctionCall {
 }
 
 impl Reader {
-    pub fn read(&mut self, transcript: &mut Transcript, data: &[u8]) -> Result<(), CallError> {
+    pub(crate) fn read(&mut self, transcript: &mut Transcript, data: &[u8]) -> Result<(), CallError> {
         let chunk: Chunk = parse(data)?;
         if !chunk.error.is_null() {
             return Err(refusal::in_stream(&chunk.error));

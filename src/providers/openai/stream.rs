@@ -86,7 +86,7 @@ struct Function {
 }
 
 impl Reader {
-    pub fn read(&mut self, transcript: &mut Transcript, data: &[u8]) -> Result<(), CallError> {
+    pub(crate) fn read(&mut self, transcript: &mut Transcript, data: &[u8]) -> Result<(), CallError> {
         if data.trim_ascii() == b"[DONE]" {
             transcript.is_whole = true;
             transcript.end(None);

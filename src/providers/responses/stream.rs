@@ -59,7 +59,7 @@ struct Item {
 }
 
 impl Reader {
-    pub fn read(&mut self, transcript: &mut Transcript, data: &[u8]) -> Result<(), CallError> {
+    pub(crate) fn read(&mut self, transcript: &mut Transcript, data: &[u8]) -> Result<(), CallError> {
         if data.trim_ascii() == b"[DONE]" {
             transcript.end(None);
             return Ok(());

@@ -49,7 +49,7 @@ impl Call {
 }
 
 impl Transcript {
-    pub fn call(&mut self, piece: CallPiece) {
+    pub(crate) fn call(&mut self, piece: CallPiece) {
         if [piece.id, piece.name, piece.arguments, piece.signature].iter().all(|part| part.is_empty()) {
             return;
         }

@@ -7,7 +7,7 @@ use crate::providers::{CallError, Cause, finish};
 
 impl Transcript {
     /// Notes the provider's finish reason. A plain stop never replaces an earlier reason, which says more.
-    pub fn finish(&mut self, reason: &str) {
+    pub(crate) fn finish(&mut self, reason: &str) {
         let meaning = finish::read(reason);
         if self.finish.is_some() && meaning == Ok(FinishReason::Stop) {
             return;
@@ -18,7 +18,7 @@ impl Transcript {
     }
 
     /// Nothing more will come. Unless the answer is whole, it has failed with `cause`.
-    pub fn end(&mut self, cause: Option<CallError>) {
+    pub(crate) fn end(&mut self, cause: Option<CallError>) {
         if self.is_over() {
             return;
         }
@@ -35,7 +35,7 @@ impl Transcript {
         self.close(ending);
     }
 
-    pub fn fail(&mut self, error: CallError) {
+    pub(crate) fn fail(&mut self, error: CallError) {
         if !self.is_over() {
             self.close(Err(error));
         }

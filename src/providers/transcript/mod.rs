@@ -72,7 +72,7 @@ pub(super) struct Transcript {
 }
 
 impl Transcript {
-    pub fn new(read_as: ReadAs) -> Self {
+    pub(crate) fn new(read_as: ReadAs) -> Self {
         Self {
             think_tags: read_as.quirks.think_tags.then(ThinkTags::new),
             read_as,
@@ -90,19 +90,19 @@ impl Transcript {
         }
     }
 
-    pub fn is_over(&self) -> bool {
+    pub(crate) fn is_over(&self) -> bool {
         self.progress.ending.is_some()
     }
 
-    pub fn has_blocks(&self) -> bool {
+    pub(crate) fn has_blocks(&self) -> bool {
         self.blocks > 0
     }
 
-    pub fn is_thinking(&self) -> bool {
+    pub(crate) fn is_thinking(&self) -> bool {
         matches!(self.open, Some((_, BlockKind::Reasoning)))
     }
 
-    pub fn text(&mut self, text: &str) {
+    pub(crate) fn text(&mut self, text: &str) {
         self.count_output(text);
         match self.think_tags.as_mut().filter(|tags| !tags.is_past()) {
             Some(tags) => {
@@ -113,38 +113,38 @@ impl Transcript {
         }
     }
 
-    pub fn reasoning(&mut self, text: &str) {
+    pub(crate) fn reasoning(&mut self, text: &str) {
         self.count_output(text);
         self.write(BlockKind::Reasoning, text);
     }
 
     /// The model has begun to think, though it may show none of it.
-    pub fn start_reasoning(&mut self) {
+    pub(crate) fn start_reasoning(&mut self) {
         self.open_block(BlockKind::Reasoning);
     }
 
     /// Signs the reasoning that is being written.
-    pub fn sign_reasoning(&mut self, value: &str) {
+    pub(crate) fn sign_reasoning(&mut self, value: &str) {
         if !value.is_empty() {
             let index = self.open_block(BlockKind::Reasoning);
             self.sign(index, value);
         }
     }
 
-    pub fn redacted_reasoning(&mut self, data: &str) {
+    pub(crate) fn redacted_reasoning(&mut self, data: &str) {
         let index = self.open_block(BlockKind::RedactedReasoning);
         self.sign(index, data);
     }
 
     /// Ends the block of text or reasoning, so that more of the same kind is a new block.
-    pub fn end_block(&mut self) {
+    pub(crate) fn end_block(&mut self) {
         if let Some((index, _)) = self.open.take() {
             self.events.push_back(Event::End(index));
         }
     }
 
     /// Counts are cumulative, so a later one replaces an earlier one. A zero never replaces a true count.
-    pub fn count(&mut self, newer: Usage) {
+    pub(crate) fn count(&mut self, newer: Usage) {
         let usage = self.progress.usage.get_or_insert_default();
         if newer.prompt_tokens() > 0 {
             *usage = Usage { output: usage.output, reasoning: usage.reasoning, ..newer };

@@ -7,14 +7,14 @@ use crate::router::report::Event;
 
 impl AttemptLog {
     /// The last attempt ended properly, but failed a check.
-    pub fn pass_over(&mut self, reason: String) {
+    pub(crate) fn pass_over(&mut self, reason: String) {
         if let Some(target) = self.attempts.last().map(|last| last.candidate.target.clone()) {
             self.step(Event::FallbackNeeded, &target, Some(reason));
         }
     }
 
     /// The last attempt failed. The caller saw none of it, so it interrupted nothing.
-    pub fn move_on(&mut self) {
+    pub(crate) fn move_on(&mut self) {
         if let Some(step) = self.trace.last_mut().filter(|step| step.event == Event::Interrupted) {
             step.event = Event::FallbackNeeded;
         }
@@ -23,22 +23,22 @@ impl AttemptLog {
         }
     }
 
-    pub fn announce(&mut self, reason: &'static str) {
+    pub(crate) fn announce(&mut self, reason: &'static str) {
         self.next_reason = Some(reason);
     }
 
     /// The next call is to a stronger model, after a failed check.
-    pub fn climb(&mut self) {
+    pub(crate) fn climb(&mut self) {
         self.next_reason = None;
         self.conclude("a cheaper model's answer failed a check");
     }
 
-    pub fn conclude(&mut self, why: &'static str) {
+    pub(crate) fn conclude(&mut self, why: &'static str) {
         self.conclusion = Some(why);
     }
 
     /// Makes the attempt at `place` the last, which is the one that the report describes.
-    pub fn settle_on(&mut self, place: usize) {
+    pub(crate) fn settle_on(&mut self, place: usize) {
         if place + 1 < self.attempts.len() {
             self.attempts[place..].rotate_left(1);
             let target = self.attempts[self.attempts.len() - 1].candidate.target.clone();
@@ -47,7 +47,7 @@ impl AttemptLog {
     }
 
     /// Fails the last attempt if it ended properly, as its answer cannot be given. Returns whether it did.
-    pub fn reject_last_answer(&mut self) -> bool {
+    pub(crate) fn reject_last_answer(&mut self) -> bool {
         let Some(last) = self.attempts.last_mut().filter(|last| matches!(last.ended, Ended::Whole(_))) else {
             return false;
         };
@@ -57,7 +57,7 @@ impl AttemptLog {
     }
 
     /// The caller's side ended an answer that had been held back.
-    pub fn stop_held_answer(&mut self, cause: String) {
+    pub(crate) fn stop_held_answer(&mut self, cause: String) {
         if let Some(mut last) = self.attempts.pop() {
             last.ended = Ended::Stopped(cause);
             self.end(last);

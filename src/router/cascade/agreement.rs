@@ -19,7 +19,7 @@ pub(super) struct ShortAnswer {
 
 impl ShortAnswer {
     /// The reply's stated conclusion, or the whole of a short reply. Pleasantries are no answer.
-    pub fn of(reply: &str) -> Option<Self> {
+    pub(crate) fn of(reply: &str) -> Option<Self> {
         let reply = reply.trim();
         let ending = reply[reply.ceil_char_boundary(reply.len().saturating_sub(ENDING_BYTES))..].to_lowercase();
         let is_chat = reply.contains(['!', '?', '！', '？']) && !reply.contains(|sign: char| sign.is_ascii_digit());
@@ -27,7 +27,7 @@ impl ShortAnswer {
         boxed(&ending).or_else(|| conclusion(&ending)).and_then(Self::of_phrase).or(whole)
     }
 
-    pub fn agrees_with(&self, other: &Self) -> bool {
+    pub(crate) fn agrees_with(&self, other: &Self) -> bool {
         self.words == other.words || self.is_stated_in(other) || other.is_stated_in(self)
     }
 

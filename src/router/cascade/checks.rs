@@ -21,7 +21,7 @@ pub(super) enum Flaw {
 
 impl Flaw {
     /// In words that quote nothing of the answer.
-    pub fn label(&self) -> &'static str {
+    pub(crate) fn label(&self) -> &'static str {
         match self {
             Self::Cut => "its answer was cut at its cap",
             Self::Format(_) => "its answer does not fit the format",
@@ -30,7 +30,7 @@ impl Flaw {
     }
 
     /// Whether the answer is still better than none.
-    pub fn leaves_it_usable(&self) -> bool {
+    pub(crate) fn leaves_it_usable(&self) -> bool {
         matches!(self, Self::Cut | Self::Format(_))
     }
 }

@@ -201,7 +201,7 @@ impl Ladder {
         let start = skipped.iter().position(|candidate| Some(&candidate.target.name) == first.as_ref());
         let mut steps = skipped.split_off(start.unwrap_or(0));
         skipped.reverse();
-        let best_left_out = choice.left_out.iter().map(|(target, _)| target.spec.tier()).max();
+        let best_left_out = choice.skipped.iter().map(|skipped| skipped.target.spec.tier()).max();
         let strongest = steps.pop_if(|top| Some(top.target.spec.tier()) >= best_left_out);
         Self { steps, strongest, skipped }
     }

@@ -2,54 +2,58 @@
 
 use std::time::Duration;
 
-use super::{Candidate, Ceiling, Obstacle, Sizing, Snapshot};
+use super::{Candidate, Ceiling, Conditions, Sizing, SkipReason};
 use crate::catalog::{Model, Quirks, SchemaSupport};
 use crate::clock;
 use crate::config::Target;
 use crate::llm::{File, FileSource};
-use crate::router::health::{Block, Trouble};
+use crate::router::health::{Block, BlockState};
 
 /// A probe is given minutes, but most often shows within a second whether its target is back.
 const PROBE_WAIT: Duration = Duration::from_secs(1);
 
-pub(super) fn admit(sizing: Sizing, ceiling: Option<&Ceiling>, snapshot: &Snapshot) -> Result<Candidate, Obstacle> {
+pub(super) fn admit(
+    sizing: Sizing,
+    ceiling: Option<&Ceiling>,
+    conditions: &Conditions,
+) -> Result<Candidate, SkipReason> {
     check_abilities(sizing)?;
-    let needs_probe = availability(sizing.target, snapshot)?;
+    let needs_probe = availability(sizing.target, conditions)?;
     Ok(Candidate { needs_probe, ..sizing.candidate(usize::MAX, ceiling)? })
 }
 
 /// Whether the target can be called now, whatever the request. `Ok(true)` means that the call would be a probe.
-pub(crate) fn availability(target: &Target, snapshot: &Snapshot) -> Result<bool, Obstacle> {
-    if let Some(date) = target.spec.retires.filter(|_| target.spec.is_retired(clock::day(snapshot.now))) {
-        return Err(Obstacle::Retired(date));
+pub(crate) fn availability(target: &Target, conditions: &Conditions) -> Result<bool, SkipReason> {
+    if let Some(date) = target.spec.retires.filter(|_| target.spec.is_retired(clock::day(conditions.now))) {
+        return Err(SkipReason::Retired(date));
     }
-    if let Some(vars) = snapshot.vars {
-        target.provider.check(vars).map_err(Obstacle::NotSetUp)?;
+    if let Some(missing) = conditions.connections.and_then(|connections| connections.missing(&target.provider)) {
+        return Err(SkipReason::NotSetUp(missing));
     }
-    check_health(target, snapshot)
+    check_health(target, conditions)
 }
 
-fn check_abilities(sizing: Sizing) -> Result<(), Obstacle> {
+fn check_abilities(sizing: Sizing) -> Result<(), SkipReason> {
     let Sizing { target, quirks, requirements } = sizing;
     let spec = &target.spec;
-    let demand = &requirements.demand;
+
     let abilities = [
-        ("tools", demand.needs.tools, spec.tools),
-        ("vision", demand.needs.vision, spec.vision),
-        ("json_mode", demand.needs.json_mode, spec.json_mode),
+        ("tools", requirements.needs.tools, spec.tools),
+        ("vision", requirements.needs.vision, spec.vision),
+        ("json_mode", requirements.needs.json_mode, spec.json_mode),
         ("answers to a schema", requirements.has_schema, quirks.schema != SchemaSupport::None),
     ];
     if let Some((name, ..)) = abilities.into_iter().find(|(_, needed, present)| *needed && !present) {
-        return Err(Obstacle::Lacks(name));
+        return Err(SkipReason::Lacks(name));
     }
     requirements.files.iter().try_for_each(|file| check_file(file, spec, quirks))?;
-    match spec.context.filter(|context| *context <= demand.size.tokens) {
-        Some(context) => Err(Obstacle::ContextTooSmall { context, tokens: demand.size.tokens }),
+    match spec.context.filter(|context| *context <= requirements.size.tokens) {
+        Some(context) => Err(SkipReason::ContextTooSmall { context, tokens: requirements.size.tokens }),
         None => Ok(()),
     }
 }
 
-pub(super) fn check_file(file: &File, spec: &Model, quirks: &Quirks) -> Result<(), Obstacle> {
+pub(super) fn check_file(file: &File, spec: &Model, quirks: &Quirks) -> Result<(), SkipReason> {
     let is_url = matches!(file.source, FileSource::Url(_));
     let what = match file.is_pdf() {
         true if quirks.pdf != Some(true) => "a PDF",
@@ -59,15 +63,15 @@ pub(super) fn check_file(file: &File, spec: &Model, quirks: &Quirks) -> Result<(
         _ if quirks.refused_media.iter().any(|refused| **refused == *file.media_type) => &file.media_type,
         _ => return Ok(()),
     };
-    Err(Obstacle::CannotRead(what.into()))
+    Err(SkipReason::CannotRead(what.into()))
 }
 
-fn check_health(target: &Target, snapshot: &Snapshot) -> Result<bool, Obstacle> {
-    let Some(health) = snapshot.health.get(&target.provider.id) else {
+fn check_health(target: &Target, conditions: &Conditions) -> Result<bool, SkipReason> {
+    let Some(health) = conditions.health.get(&target.provider.id) else {
         return Ok(false);
     };
-    let now = snapshot.now;
-    let key_print = || snapshot.vars.map(|vars| target.provider.key_print(vars)).unwrap_or_default();
+    let now = conditions.now;
+    let key_print = conditions.connections.map_or("", |connections| connections.key_print(&target.provider));
     let model = health.models.get(target.model());
     let own_cause = model.and_then(|model| model.last_failure.as_ref()).map(|failure| &failure.cause);
     let blocks = [
@@ -76,11 +80,11 @@ fn check_health(target: &Target, snapshot: &Snapshot) -> Result<bool, Obstacle> 
     ];
     let blocks = blocks.into_iter().filter_map(|(block, cause)| Some((block?, cause)));
     match blocks.max_by_key(|(block, _)| block.until) {
-        Some((Block { trouble, until }, cause)) if until > now => Err(Obstacle::Resting {
-            trouble,
-            wait: match trouble {
-                Trouble::HalfOpen => clock::between(now, until).min(PROBE_WAIT),
-                Trouble::Open | Trouble::Cooldown | Trouble::Locked => clock::between(now, until),
+        Some((Block { state, until }, cause)) if until > now => Err(SkipReason::Resting {
+            state,
+            wait: match state {
+                BlockState::HalfOpen => clock::between(now, until).min(PROBE_WAIT),
+                BlockState::Open | BlockState::Cooldown | BlockState::Locked => clock::between(now, until),
             },
             cause: cause.cloned(),
             provider: target.provider.id.clone(),

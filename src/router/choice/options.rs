@@ -11,7 +11,7 @@ use crate::money::Usd;
 /// The routing options in a request's metadata.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
-pub struct Options {
+pub(crate) struct Options {
     pub combo: Option<String>,
     pub model: Option<String>,
     pub budget: Option<Usd>,
@@ -30,7 +30,7 @@ pub struct Options {
 }
 
 impl Options {
-    pub fn read(metadata: &Metadata) -> Result<Self, String> {
+    pub(crate) fn read(metadata: &Metadata) -> Result<Self, String> {
         let options: Self = json::parse("metadata", metadata)?;
         if options.temperature.is_some_and(|temperature| !(0.0..=2.0).contains(&temperature)) {
             return Err("metadata.temperature: expected a number from 0 to 2".into());
@@ -42,7 +42,7 @@ impl Options {
     }
 
     /// The combo, target or model that the caller asked for.
-    pub fn named(&self) -> Option<&str> {
+    pub(crate) fn named(&self) -> Option<&str> {
         [&self.combo, &self.model].into_iter().flatten().map(|name| name.trim()).find(|name| !name.is_empty())
     }
 

@@ -2,15 +2,15 @@
 
 use std::cmp::Reverse;
 
-use super::dial::Aim;
+use super::dial::{Aim, usual_tier};
 use super::strength::{strongest_first, weakest_first};
-use super::{Candidate, Requirements, Snapshot};
+use super::{Candidate, Conditions, Requirements};
 use crate::catalog::Tier;
 use crate::config::Strategy;
 use crate::money::Usd;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Ranking {
+pub(crate) enum Ranking {
     /// One target, named by the caller.
     Named,
     Priority,
@@ -19,11 +19,12 @@ pub enum Ranking {
     Cheapest,
     Fastest,
     Scored(Profile),
+    Cascade,
 }
 
 /// What a score values. The weights add up to 1.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Profile {
+pub(crate) struct Profile {
     health: f64,
     quota: f64,
     cost: f64,
@@ -54,6 +55,7 @@ impl Ranking {
             Strategy::Cheapest => Self::Cheapest,
             Strategy::Fastest => Self::Fastest,
             Strategy::Auto => Self::Scored(AUTO),
+            Strategy::Cascade => Self::Cascade,
         }
     }
 
@@ -77,12 +79,12 @@ impl Ranking {
 
     /// The kind of model that the prompt should get. Only a score and a cascade go by it.
     pub(super) fn aim(self, weighted: &[(Candidate, u32)], requirements: &Requirements) -> Aim {
-        let Requirements { difficulty, tuning, .. } = *requirements;
+        let Requirements { difficulty, dial, .. } = *requirements;
         let candidates: Vec<_> = weighted.iter().map(|(candidate, _)| candidate).collect();
         match self {
-            _ if tuning.is_cascade => Aim::of_cascade(difficulty, tuning.dial),
-            Self::Scored(profile) => profile.limit(Aim::of(difficulty, tuning.dial, &candidates)),
-            _ => Aim::Tier(requirements.demand.difficulty.0),
+            Self::Cascade => Aim::of_cascade(difficulty, dial),
+            Self::Scored(profile) => profile.limit(Aim::of(difficulty, dial, &candidates)),
+            _ => Aim::Tier(usual_tier(difficulty, dial)),
         }
     }
 }
@@ -92,20 +94,19 @@ pub(super) fn rank(
     mut weighted: Vec<(Candidate, u32)>,
     ranking: Ranking,
     aim: Aim,
-    requirements: &Requirements,
-    snapshot: &Snapshot,
+    conditions: &Conditions,
 ) -> Vec<Candidate> {
     let profile = if let Ranking::Scored(profile) = ranking { profile } else { AUTO };
     let cheapest = weighted.iter().filter_map(|(candidate, _)| candidate.expected_cost).min().unwrap_or_default();
     for (candidate, _) in &mut weighted {
-        candidate.score = profile.score(candidate, cheapest, aim.tier(), snapshot);
+        candidate.score = profile.score(candidate, cheapest, aim.tier(), conditions);
     }
     if ranking == Ranking::Weighted {
-        draw(&mut weighted, snapshot.turn);
+        draw(&mut weighted, conditions.turn);
     }
     let mut candidates: Vec<_> = weighted.into_iter().map(|(candidate, _)| candidate).collect();
     match ranking {
-        _ if requirements.tuning.is_cascade => {
+        Ranking::Cascade => {
             candidates = weakest_first(candidates);
             if aim == Aim::Strongest {
                 candidates.reverse();
@@ -113,11 +114,11 @@ pub(super) fn rank(
         }
         Ranking::Named | Ranking::Priority | Ranking::Weighted => {}
         Ranking::RoundRobin => {
-            let first = snapshot.turn.checked_rem(candidates.len() as u64).unwrap_or(0);
+            let first = conditions.turn.checked_rem(candidates.len() as u64).unwrap_or(0);
             candidates.rotate_left(first as usize);
         }
         Ranking::Cheapest => sort_by_cost(&mut candidates),
-        Ranking::Fastest => candidates.sort_by_cached_key(|candidate| start_ms(candidate, snapshot)),
+        Ranking::Fastest => candidates.sort_by_cached_key(|candidate| start_ms(candidate, conditions)),
         Ranking::Scored(_) => {
             candidates.sort_by(|a, b| b.score.total_cmp(&a.score));
             match aim {
@@ -150,8 +151,8 @@ fn draw(weighted: &mut [(Candidate, u32)], turn: u64) {
 }
 
 /// Today's mean wait for text, or else a guess from the tier.
-fn start_ms(candidate: &Candidate, snapshot: &Snapshot) -> u64 {
-    let measured = snapshot.measured.get(&*candidate.target.name).and_then(|totals| totals.mean_start_ms());
+fn start_ms(candidate: &Candidate, conditions: &Conditions) -> u64 {
+    let measured = conditions.measured.get(&*candidate.target.name).and_then(|totals| totals.mean_start_ms());
     measured.unwrap_or_else(|| 500 << candidate.target.spec.tier() as u8)
 }
 
@@ -163,19 +164,19 @@ impl Profile {
         if tier == aim.tier() { aim } else { Aim::Tier(tier) }
     }
 
-    fn score(&self, candidate: &Candidate, cheapest: Usd, wanted: Tier, snapshot: &Snapshot) -> f64 {
+    fn score(&self, candidate: &Candidate, cheapest: Usd, wanted: Tier, conditions: &Conditions) -> f64 {
         let target = &candidate.target;
-        let state = snapshot.health.get(&target.provider.id);
+        let state = conditions.health.get(&target.provider.id);
         // A half-open breaker is not marked down: it could never get its probe.
         let failures = state.filter(|_| !candidate.needs_probe).map_or(0, |health| health.streak_of(target.model()));
         let health = 1.0 - f64::from(failures.min(5)) / 10.0;
         let reading = state.and_then(|health| health.models.get(target.model())?.quota);
-        let quota = reading.map_or(1.0, |reading| reading.share_left(snapshot.now));
+        let quota = reading.map_or(1.0, |reading| reading.share_left(conditions.now));
         // Zero at a hundred times the cheapest. The added millionth of a dollar keeps a free model finite.
         let times_cheapest = |cost: Usd| (cost.picos() as f64 + 1e6) / (cheapest.picos() as f64 + 1e6);
         let cost = candidate.expected_cost.map_or(0.0, |cost| (1.0 - times_cheapest(cost).log10() / 2.0).max(0.0));
-        let latency = 1000.0 / (1000.0 + start_ms(candidate, snapshot) as f64);
-        let stability = 1.0 - snapshot.measured.get(&*target.name).map_or(0.0, |totals| totals.error_rate());
+        let latency = 1000.0 / (1000.0 + start_ms(candidate, conditions) as f64);
+        let stability = 1.0 - conditions.measured.get(&*target.name).map_or(0.0, |totals| totals.error_rate());
         // Too weak a model is worse than too strong a one.
         let fit = match target.spec.tier() as i8 - wanted as i8 {
             0 => 1.0,

@@ -6,7 +6,7 @@ use std::ops::Add;
 use crate::json;
 use crate::llm::{Content, Extra, File, Format, Message, PdfSize, Request, Schema, Signature};
 
-pub const BYTES_PER_TOKEN: u64 = 4;
+pub(crate) const BYTES_PER_TOKEN: u64 = 4;
 
 // A token is at least a byte of text; these cover what providers add to the text.
 pub(super) const PER_REQUEST: Size = Size { tokens: 0, bound: 256, images: 0 };
@@ -23,7 +23,7 @@ pub(super) const PER_IMAGE: Size = Size { tokens: 1_000, bound: 16_384, images: 
 const PER_PAGE: Size = Size { tokens: 1_500, bound: 8_192, images: 0 };
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Size {
+pub(crate) struct Size {
     /// A guess.
     pub tokens: u64,
     /// What the prompt cannot exceed.

@@ -2,7 +2,7 @@
 
 use super::filter::check_file;
 use super::size::PER_IMAGE;
-use super::{Candidate, Ceiling, MIN_ANSWER_TOKENS, Obstacle, Requirements, Size};
+use super::{Candidate, Ceiling, MIN_ANSWER_TOKENS, Requirements, Size, SkipReason};
 use crate::catalog::{Api, Price, Quirks};
 use crate::config::Target;
 use crate::llm::File;
@@ -28,32 +28,32 @@ pub(crate) struct Sizing<'a> {
 
 impl Sizing<'_> {
     /// The call with up to `most_turns` earlier turns, whose worst case is within `ceiling`.
-    pub fn candidate(self, most_turns: usize, ceiling: Option<&Ceiling>) -> Result<Candidate, Obstacle> {
+    pub(crate) fn candidate(self, most_turns: usize, ceiling: Option<&Ceiling>) -> Result<Candidate, SkipReason> {
         let price = self.target.spec.price.as_ref();
         let mut turns = self.turns_in_context().min(most_turns);
         let Some(ceiling) = ceiling else {
             return Ok(self.with_turns(turns));
         };
-        let price = price.ok_or_else(|| Obstacle::Unpriced(ceiling.clone()))?;
+        let price = price.ok_or_else(|| SkipReason::Unpriced(ceiling.clone()))?;
         turns = self.turns_in_budget(turns, price, ceiling.usd);
         let unlimited = self.with_turns(turns);
         let Some(max_tokens) = unlimited.cap_within(ceiling.usd) else {
             let least = price.worst_case(unlimited.size.bound, unlimited.max_tokens.min(MIN_ANSWER_TOKENS));
-            return Err(Obstacle::OverBudget { least, ceiling: ceiling.clone() });
+            return Err(SkipReason::OverBudget { least, ceiling: ceiling.clone() });
         };
-        let expected_cost = Some(self.requirements.demand.expected_cost(price, unlimited.size, max_tokens));
+        let expected_cost = Some(self.requirements.expected_cost(price, unlimited.size, max_tokens));
         Ok(Candidate { max_tokens, expected_cost, ..unlimited })
     }
 
     /// The cap that a prompt of this size would get if no budget applied.
-    pub fn cap_for(self, size: Size) -> u64 {
+    pub(crate) fn cap_for(self, size: Size) -> u64 {
         let spec = &self.target.spec;
         let default = match spec.max_output {
             Some(limit) if self.requirements.is_uncapped => limit,
             _ if spec.reasoning || self.requirements.is_uncapped => DEFAULT_REASONING_CAP,
             _ => DEFAULT_CAP,
         };
-        let wanted = self.requirements.demand.max_tokens.unwrap_or(default);
+        let wanted = self.requirements.max_tokens.unwrap_or(default);
         // Near the end of the context the cautious guess would leave nothing, so half of what is left is tried.
         let room = spec.context.map(|context| {
             let at_most = context.saturating_sub(size.tokens);
@@ -67,25 +67,25 @@ impl Sizing<'_> {
         let may_use_responses = match self.quirks.api {
             Api::Chat => false,
             Api::Responses => true,
-            Api::ResponsesForTools | Api::ResponsesForToolsWithEffort => self.requirements.demand.needs.tools,
+            Api::ResponsesForTools | Api::ResponsesForToolsWithEffort => self.requirements.needs.tools,
         };
         if may_use_responses { LEAST_RESPONSES_CAP } else { 0 }
     }
 
     /// The newest turns that the model can read and that leave room for an answer.
-    pub fn turns_in_context(self) -> usize {
+    pub(crate) fn turns_in_context(self) -> usize {
         let spec = &self.target.spec;
-        let Requirements { demand, turn_files, .. } = self.requirements;
+
         let kept_for_answer = if spec.reasoning { DEFAULT_REASONING_CAP } else { DEFAULT_CAP };
         let room = spec.context.map_or(u64::MAX, |context| context - (context / 4).min(kept_for_answer));
-        let mut size = demand.size;
-        let fits = |(turn, files): &(&Size, &Vec<File>)| {
-            size = size + **turn;
+        let mut size = self.requirements.size;
+        let fits = |(turn, files): &&(Size, Vec<File>)| {
+            size = size + *turn;
             let can_read = files.iter().all(|file| check_file(file, spec, self.quirks).is_ok());
-            let is_blind = files.is_empty() && turn.images > 0 && !spec.vision;
-            size.cautious_tokens() <= room && can_read && !is_blind
+
+            size.cautious_tokens() <= room && can_read
         };
-        demand.turns.iter().zip(turn_files).rev().take_while(fits).count()
+        self.requirements.turns.iter().rev().take_while(fits).count()
     }
 
     fn turns_in_budget(self, most_turns: usize, price: &Price, budget: Usd) -> usize {
@@ -103,7 +103,7 @@ impl Sizing<'_> {
         let size = self.size_with(turns);
         let max_tokens = self.cap_for(size);
         let price = self.target.spec.price.as_ref();
-        let expected_cost = price.map(|price| self.requirements.demand.expected_cost(price, size, max_tokens));
+        let expected_cost = price.map(|price| self.requirements.expected_cost(price, size, max_tokens));
         Candidate {
             target: self.target.clone(),
             turns,
@@ -117,10 +117,10 @@ impl Sizing<'_> {
 
     /// The prompt's size as this target counts its files.
     fn size_with(self, turns: usize) -> Size {
-        let Requirements { demand, files, turn_files, .. } = self.requirements;
-        let mut size = demand.size_with(turns);
+        let mut size = self.requirements.size_with(turns);
         size.bound += size.images * self.quirks.image_tokens.saturating_sub(PER_IMAGE.bound);
-        let mut files = files.iter().chain(turn_files.iter().rev().take(turns).flatten());
+        let earlier_files = self.requirements.turns.iter().rev().take(turns).flat_map(|(_, files)| files);
+        let mut files = self.requirements.files.iter().chain(earlier_files);
         if files.any(File::is_pdf) {
             size.bound = size.bound.min(self.target.spec.context.unwrap_or(LARGEST_CONTEXT));
         }

@@ -2,7 +2,9 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::config::{Config, Deployed};
-use crate::message::{Message, Role};
+use crate::llm::{Message, Operation, Request, Role};
+use crate::router::{Chat, RouteOptions};
+use crate::vars::Vars;
 
 const CONFIG: &str = r#"
 [providers.p]
@@ -25,23 +27,24 @@ struct Case {
 }
 
 fn config() -> Config {
-    Config::deployed(&Deployed { text: CONFIG.into(), ..Deployed::default() }).unwrap()
+    Config::deployed(&Deployed { text: CONFIG.into(), ..Deployed::default() }, &Vars::default()).unwrap()
 }
 
 impl Case {
-    fn plan(&self, prompt: &str, metadata: Value) -> Plan {
+    fn plan(&self, prompt: &str, metadata: Value) -> Choice {
         let options = Options::read(metadata.as_object().unwrap()).unwrap();
-        let selection = select(&config(), options.named().unwrap_or("auto")).unwrap();
-        let demand = Demand::of(&[Message::from_text(Role::User, prompt)], &self.earlier, &options);
+        let selection = select(&config(), Operation::Chat, options.named().unwrap_or("auto")).unwrap();
+        let request = Request { messages: vec![Message::from_text(Role::User, prompt)], ..Request::default() };
+        let chat = Chat { request, earlier_turns: self.earlier.clone(), options: RouteOptions::default() };
         let ceiling = options.budget.map(|usd| Ceiling::new(usd, "the budget".into()));
-        let snapshot = Snapshot {
+        let conditions = Conditions {
             now: crate::clock::now(),
             health: &Healths::new(),
             measured: &self.measured,
-            vars: None,
+            connections: None,
             turn: self.turn,
         };
-        plan(&selection, &demand, ceiling.as_ref(), &snapshot)
+        choose(&selection, &Requirements::of(&chat), ceiling.as_ref(), &conditions)
     }
 
     fn first(&self, prompt: &str, combo: &str) -> String {
@@ -82,7 +85,7 @@ fn turns_spread_calls_evenly_or_by_weight() {
 #[test]
 fn every_exclusion_has_its_reason() {
     let plan = Case::default().plan(&"word ".repeat(1000), json!({"budget": 0.02}));
-    let reasons: Vec<_> = plan.excluded.iter().map(|excluded| excluded.reason.as_str()).collect();
+    let reasons: Vec<_> = plan.skipped.iter().map(|skipped| skipped.reason.to_string()).collect();
     assert!(reasons[0].starts_with("it could cost $0.06554 and the budget leaves $0.02"), "{reasons:?}");
     assert_eq!(
         reasons[1..],
@@ -94,7 +97,7 @@ fn every_exclusion_has_its_reason() {
 
 #[test]
 fn each_model_gets_the_newest_turns_that_fit() {
-    let earlier = vec![vec![Message::from_text(Role::User, "x".repeat(800))]; 10];
+    let earlier = vec![vec![Message::from_text(Role::User, &"x".repeat(800))]; 10];
     let plan = Case { earlier, ..Case::default() }.plan("Hi", json!({"combo": "ring"}));
     assert_eq!(plan.candidates.iter().map(|candidate| candidate.turns).collect::<Vec<_>>(), [10, 10, 2]);
 }
@@ -105,6 +108,7 @@ fn a_limited_key_may_name_its_combos_and_their_targets() {
     for (name, expected) in
         [("ring", true), ("p/mid", true), ("mid", true), ("mix", false), ("auto", false), ("p/old", false)]
     {
-        assert_eq!(is_allowed(&config, &select(&config, name).unwrap(), &allowed), expected, "{name}");
+        let selection = select(&config, Operation::Chat, name).unwrap();
+        assert_eq!(is_allowed(&config, Operation::Chat, &selection, &allowed), expected, "{name}");
     }
 }

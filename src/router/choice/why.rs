@@ -1,44 +1,30 @@
 //! Says why the first target is first.
 
 use super::dial::{self, Aim};
-use super::{Candidate, Choice, Demand, Ranking, Requirements};
-
-impl Ranking {
-    /// Why the first target is first, where no dial is set.
-    pub fn why(self, first: &Candidate, demand: &Demand) -> String {
-        let (tier, cause) = demand.difficulty;
-        match self {
-            Self::Named => "the request named it".into(),
-            Self::Priority => "it is the first eligible target".into(),
-            Self::Weighted => "the weighted draw fell on it".into(),
-            Self::RoundRobin => "it is its turn".into(),
-            Self::Cheapest => "it has the lowest expected cost".into(),
-            Self::Fastest => "it has the shortest expected wait for text".into(),
-            Self::Scored(profile) => {
-                let aim = profile.limit(Aim::Tier(tier));
-                scored(first, aim, if aim.tier() == tier { cause } else { "the combo" })
-            }
-        }
-    }
-}
+use super::{Candidate, Choice, Ranking, Requirements};
 
 impl Choice {
     /// `None` if there is no candidate.
-    pub fn why(&self, ranking: Ranking, requirements: &Requirements) -> Option<String> {
+    pub(crate) fn why(&self, ranking: Ranking, requirements: &Requirements) -> Option<String> {
         let first = self.candidates.first()?;
-        let Requirements { difficulty, tuning, .. } = *requirements;
-        let prompt = dial::describe(difficulty, tuning.dial);
+        let Requirements { difficulty, dial, .. } = *requirements;
+        let prompt = || dial::describe(difficulty, dial);
         Some(match ranking {
-            _ if tuning.is_cascade && self.aim == Aim::Strongest => format!("{prompt} skips the cheaper models"),
-            _ if tuning.is_cascade && tuning.dial.is_none() => "the cascade starts with it, at any difficulty".into(),
-            _ if tuning.is_cascade => format!("the cascade starts with it for {prompt}"),
+            Ranking::Named => "the request named it".into(),
+            Ranking::Priority => "it is the first eligible target".into(),
+            Ranking::Weighted => "the weighted draw fell on it".into(),
+            Ranking::RoundRobin => "it is its turn".into(),
+            Ranking::Cheapest => "it has the lowest expected cost".into(),
+            Ranking::Fastest => "it has the shortest expected wait for text".into(),
+            Ranking::Cascade if self.aim == Aim::Strongest => format!("{} skips the cheaper models", prompt()),
+            Ranking::Cascade if dial.is_none() => "the cascade starts with it, at any difficulty".into(),
+            Ranking::Cascade => format!("the cascade starts with it for {}", prompt()),
             Ranking::Scored(profile) => {
-                let unlimited = Aim::of(difficulty, tuning.dial, &Vec::from_iter(&self.candidates));
-                let cause =
-                    if profile.limit(unlimited) == unlimited { prompt } else { format!("at {prompt} the combo") };
+                let unlimited = Aim::of(difficulty, dial, &Vec::from_iter(&self.candidates));
+                let is_limited = profile.limit(unlimited) != unlimited;
+                let cause = if is_limited { format!("at {} the combo", prompt()) } else { prompt() };
                 scored(first, self.aim, &cause)
             }
-            _ => ranking.why(first, &requirements.demand),
         })
     }
 }

@@ -11,7 +11,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Block, Trouble};
+use super::{Block, BlockState};
 use crate::clock;
 
 const FAILURES_TO_OPEN: u32 = 5;
@@ -55,28 +55,28 @@ pub(super) struct Strike {
 }
 
 impl Breaker {
-    pub fn block(&self, now: Timestamp) -> Option<Block> {
+    pub(crate) fn block(&self, now: Timestamp) -> Option<Block> {
         let until = self.open_until?;
         if until > now {
-            return Some(Block { trouble: Trouble::Open, until });
+            return Some(Block { state: BlockState::Open, until });
         }
         let until = self.probe.as_ref().map_or(until, |(_, until)| *until);
-        Some(Block { trouble: Trouble::HalfOpen, until })
+        Some(Block { state: BlockState::HalfOpen, until })
     }
 
     /// Whether `request` may go out: the breaker is closed, or it is half open and no other request is probing.
-    pub fn admits(&self, request: &str, now: Timestamp) -> bool {
+    pub(crate) fn admits(&self, request: &str, now: Timestamp) -> bool {
         self.is_probe(request) || self.block(now).is_none_or(|block| block.until <= now)
     }
 
     /// On a half-open breaker, makes `request` the one probe until `until`.
-    pub fn start_probe(&mut self, request: &str, until: Timestamp) {
+    pub(crate) fn start_probe(&mut self, request: &str, until: Timestamp) {
         if self.open_until.is_some() {
             self.probe = Some((request.to_owned(), until));
         }
     }
 
-    pub fn enrol(&mut self, request: &str, now: Timestamp) {
+    pub(crate) fn enrol(&mut self, request: &str, now: Timestamp) {
         if self.is_well() || self.open_until.is_some() {
             return;
         }
@@ -88,13 +88,13 @@ impl Breaker {
     }
 
     /// Only its probe closes a breaker that is open: any other call began before it opened.
-    pub fn succeed(&mut self, request: &str) {
+    pub(crate) fn succeed(&mut self, request: &str) {
         if self.open_until.is_none() || self.is_probe(request) {
             *self = Self::default();
         }
     }
 
-    pub fn fail(&mut self, request: &str, strike: Strike, now: Timestamp) {
+    pub(crate) fn fail(&mut self, request: &str, strike: Strike, now: Timestamp) {
         let is_probe = self.is_probe(request);
         let is_witness = self.witnesses.iter().any(|(id, _)| id == request);
         self.release(request);
@@ -124,12 +124,12 @@ impl Breaker {
     }
 
     /// The request has ended in a way that says nothing of the target.
-    pub fn release(&mut self, request: &str) {
+    pub(crate) fn release(&mut self, request: &str) {
         self.witnesses.retain(|(id, _)| id != request);
         self.probe.take_if(|(id, _)| id == request);
     }
 
-    pub fn is_probe(&self, request: &str) -> bool {
+    pub(crate) fn is_probe(&self, request: &str) -> bool {
         self.probe.as_ref().is_some_and(|(id, _)| id == request)
     }
 
@@ -137,7 +137,7 @@ impl Breaker {
         self.streak == 0 && self.doubts == 0
     }
 
-    pub fn is_clear(&self) -> bool {
+    pub(crate) fn is_clear(&self) -> bool {
         *self == Self::default()
     }
 }

@@ -16,12 +16,11 @@ use tokio::sync::Mutex;
 
 pub(super) use reporter::HealthReporter;
 pub(crate) use state::LastFailure;
-pub use state::{Block, Health, ModelHealth, QuotaReading, Trouble};
-pub use status::ProviderStatus;
+pub(crate) use state::{Block, BlockState, Health, ModelHealth, QuotaReading};
+pub(crate) use status::ProviderStatus;
 pub(crate) use status::QuotaStatus;
 pub(crate) use transition::{Finding, Observation};
 
-pub use super::released::{Signal, Source};
 use crate::cache::Cached;
 use crate::clock;
 use crate::store::{Shared, StoreError};
@@ -32,10 +31,10 @@ const MAX_AGE: Duration = Duration::from_secs(1);
 const TURN_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// By provider id. A provider with no entry is well.
-pub type Healths = HashMap<String, Health>;
+pub(crate) type Healths = HashMap<String, Health>;
 
 #[derive(Clone)]
-pub struct HealthBoard {
+pub(crate) struct HealthBoard {
     shared: Shared,
     cache: Arc<Cached<Healths>>,
     /// Each provider's health as this instance's last change left it, and when. Changes take turns on this lock.
@@ -43,17 +42,17 @@ pub struct HealthBoard {
 }
 
 impl HealthBoard {
-    pub fn new(shared: Shared) -> Self {
+    pub(crate) fn new(shared: Shared) -> Self {
         Self { shared, cache: Arc::new(Cached::new(MAX_AGE)), last_changed: Arc::default() }
     }
 
     /// Good for `lead` more.
-    pub async fn read(&self, lead: Duration) -> Result<Arc<Healths>, StoreError> {
+    pub(crate) async fn read(&self, lead: Duration) -> Result<Arc<Healths>, StoreError> {
         self.cache.get_ahead(lead, || async { Ok(self.shared.read_all(PREFIX).await?.into_iter().collect()) }).await
     }
 
     /// Forgets all that is held against a provider.
-    pub async fn reset(&self, provider: &str) -> Result<(), StoreError> {
+    pub(crate) async fn reset(&self, provider: &str) -> Result<(), StoreError> {
         self.change(provider, |health| *health = Health::default()).await
     }
 
@@ -90,7 +89,7 @@ impl HealthBoard {
     pub(crate) async fn admit(
         &self,
         provider: &str,
-        model: Option<&str>,
+        model: &str,
         request: &str,
         until: Timestamp,
     ) -> Result<bool, StoreError> {

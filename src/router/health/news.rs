@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 
 use super::breaker::Breaker;
-use super::{Health, Trouble};
+use super::{BlockState, Health};
 use crate::clock;
 
 /// A wait's kind, and its model unless it is the whole provider's.
@@ -35,7 +35,7 @@ pub(super) fn log_changes(provider: &str, before: &Health, after: &Health) {
 /// The end of each wait that has not been cleared, even if that end is past.
 fn waits(health: &Health, now: Timestamp) -> BTreeMap<Subject<'_>, Timestamp> {
     let open_until = |breaker: &Breaker| {
-        breaker.block(now).map(|block| if block.trouble == Trouble::Open { block.until } else { now })
+        breaker.block(now).map(|block| if block.state == BlockState::Open { block.until } else { now })
     };
     let mut waits = vec![
         (("breaker", None), open_until(&health.breaker)),

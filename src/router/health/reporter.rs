@@ -9,15 +9,15 @@ use jiff::Timestamp;
 use super::{Finding, HealthBoard, Healths, Observation};
 use crate::clock;
 use crate::config::{Provider, Target};
-use crate::providers::Blame;
+use crate::providers::{Blame, Quota};
 use crate::scope::Scope;
+use crate::settings::Snapshot;
 use crate::store::{StoreError, unique_id};
-use crate::vars::Vars;
 
 pub(crate) struct HealthReporter {
     board: HealthBoard,
     scope: Scope,
-    vars: Arc<Vars>,
+    settings: Arc<Snapshot>,
     /// As the request saw it when it was planned.
     seen: Arc<Healths>,
     request: String,
@@ -30,11 +30,11 @@ pub(crate) struct HealthReporter {
 }
 
 impl HealthReporter {
-    pub fn new(board: HealthBoard, scope: Scope, vars: Arc<Vars>, seen: Arc<Healths>) -> Self {
+    pub(crate) fn new(board: HealthBoard, scope: Scope, settings: Arc<Snapshot>, seen: Arc<Healths>) -> Self {
         Self {
             board,
             scope,
-            vars,
+            settings,
             seen,
             request: unique_id(),
             began: clock::now(),
@@ -44,12 +44,12 @@ impl HealthReporter {
     }
 
     /// Whether this request is the one that may try a target behind a half-open breaker.
-    pub async fn claim_probe(&mut self, target: &Target, until: Timestamp) -> Result<bool, StoreError> {
+    pub(crate) async fn claim_probe(&mut self, target: &Target, until: Timestamp) -> Result<bool, StoreError> {
         self.written_to.insert(target.provider.id.clone());
-        self.board.admit(&target.provider.id, Some(target.model()), &self.request, until).await
+        self.board.admit(&target.provider.id, target.model(), &self.request, until).await
     }
 
-    pub fn report(&mut self, target: &Target, finding: Finding) {
+    pub(crate) fn report(&mut self, target: &Target, finding: Finding) {
         let blames_the_request = matches!(finding, Finding::Failed(cause) if cause.blame() == Blame::Request);
         if finding.is_answer() {
             self.pending.insert(target.name.clone(), (target.clone(), finding));
@@ -63,8 +63,15 @@ impl HealthReporter {
         }
     }
 
+    /// `quotas` are those of a reply's headers, tightest first.
+    pub(crate) fn report_quotas(&mut self, target: &Target, quotas: &[Quota]) {
+        if let Some(tightest) = quotas.first() {
+            self.report(target, Finding::Quota(*tightest, quotas.get(1).copied()));
+        }
+    }
+
     /// Sends the failures that were waiting, for each provider that the request `is_done_with`.
-    pub fn flush(&mut self, is_done_with: impl Fn(&Provider) -> bool) {
+    pub(crate) fn flush(&mut self, is_done_with: impl Fn(&Provider) -> bool) {
         let mut by_provider: IndexMap<String, (Arc<Provider>, Vec<_>)> = IndexMap::new();
         for (_, (target, finding)) in self.pending.extract_if(.., |_, (target, _)| is_done_with(&target.provider)) {
             let entry = by_provider.entry(target.provider.id.clone());
@@ -78,8 +85,7 @@ impl HealthReporter {
     /// What would change nothing in the health that this instance knows is not sent, so a call that goes well writes
     /// nothing.
     fn send(&mut self, provider: &Provider, findings: Vec<(String, Finding)>) {
-        let is_failure = |(_, finding): &(String, Finding)| matches!(finding, Finding::Failed(_));
-        let key_print = if findings.iter().any(is_failure) { provider.key_print(&self.vars) } else { String::new() };
+        let key_print = self.settings.connections.key_print(provider).to_owned();
         // A reading of a quota neither depends on the request's earlier writes nor bears on its later ones.
         let tells_of_the_call = findings.iter().any(|(_, finding)| !matches!(finding, Finding::Quota(..)));
         let request = self.request.clone();

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::breaker::Breaker;
 use crate::clock;
-use crate::providers::{Blame, Quota, QuotaDetail, QuotaUnit};
+use crate::providers::{Blame, Quota, QuotaUnit};
 
 /// A provider's hint is trusted this far.
 pub(super) const LONGEST_HINT: Duration = Duration::from_secs(86_400);
@@ -17,7 +17,7 @@ const QUOTA_LIFE: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Health {
+pub(crate) struct Health {
     /// In a row, of the provider or of any one of its models.
     pub failures: u32,
     pub last_failure: Option<String>,
@@ -33,18 +33,26 @@ pub struct Health {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct ModelHealth {
+pub(crate) struct ModelHealth {
     pub(super) cool_until: Option<Timestamp>,
     /// Rate limits that came with no hint, since the last success.
     pub(super) strikes: u32,
     pub(super) locked_until: Option<Timestamp>,
     pub quota: Option<QuotaReading>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub(super) quota_detail: Option<QuotaDetail>,
+    #[serde(rename = "quota_detail", skip_serializing_if = "Option::is_none")]
+    quota_units: Option<StoredUnits>,
     #[serde(skip_serializing_if = "Breaker::is_clear")]
     pub(super) breaker: Breaker,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub(crate) last_failure: Option<LastFailure>,
+}
+
+/// The stored form of the tightest limit's unit, and of the limit that comes after it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+struct StoredUnits {
+    unit: QuotaUnit,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    other: Option<(QuotaUnit, Quota)>,
 }
 
 /// Kept for reports, whoever was at fault. Failures that follow within seconds do not replace it, which bounds the
@@ -59,14 +67,14 @@ pub(crate) struct LastFailure {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct QuotaReading {
+pub(crate) struct QuotaReading {
     pub quota: Quota,
     pub at: Timestamp,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, utoipa::ToSchema)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
-pub enum Trouble {
+pub(crate) enum BlockState {
     Open,
     HalfOpen,
     Cooldown,
@@ -75,24 +83,24 @@ pub enum Trouble {
 
 /// What keeps calls away, and until when. A half-open breaker whose wait is over admits a probe.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Block {
-    pub trouble: Trouble,
+pub(crate) struct Block {
+    pub state: BlockState,
     pub until: Timestamp,
 }
 
 impl Health {
     /// What keeps calls from the whole provider, while its key has this print.
-    pub fn block(&self, key_print: impl FnOnce() -> String, now: Timestamp) -> Option<Block> {
-        match self.lock.as_ref().filter(|(print, until)| *until > now && *print == key_print()) {
-            Some((_, until)) => Some(Block { trouble: Trouble::Locked, until: *until }),
+    pub(crate) fn block(&self, key_print: &str, now: Timestamp) -> Option<Block> {
+        match self.lock.as_ref().filter(|(print, until)| *until > now && print == key_print) {
+            Some((_, until)) => Some(Block { state: BlockState::Locked, until: *until }),
             None => self.breaker.block(now),
         }
     }
 
     /// Whether a call of `model` may go out. That makes it the one probe, until `until`, of each half-open breaker
-    /// in its way. With no model, only the provider's own breaker counts.
-    pub(crate) fn admit(&mut self, model: Option<&str>, request: &str, until: Timestamp, now: Timestamp) -> bool {
-        let of_model = model.and_then(|model| self.models.get_mut(model)).map(|model| &mut model.breaker);
+    /// in its way.
+    pub(crate) fn admit(&mut self, model: &str, request: &str, until: Timestamp, now: Timestamp) -> bool {
+        let of_model = self.models.get_mut(model).map(|model| &mut model.breaker);
         let mut breakers: Vec<_> = [&mut self.breaker].into_iter().chain(of_model).collect();
         let is_admitted = breakers.iter().all(|breaker| breaker.admits(request, now));
         if is_admitted {
@@ -108,28 +116,39 @@ impl Health {
     }
 
     /// The reading with the smallest share left, among those that still hold if any does.
-    pub fn tightest_quota(&self, now: Timestamp) -> Option<QuotaReading> {
+    pub(crate) fn tightest_quota(&self, now: Timestamp) -> Option<QuotaReading> {
         let readings = self.models.values().filter_map(|model| model.quota);
         readings.min_by(|a, b| b.holds(now).cmp(&a.holds(now)).then(a.share_left(now).total_cmp(&b.share_left(now))))
     }
 }
 
 impl ModelHealth {
-    /// Each limit that was last read, tightest first. A reading that the release stored has no unit.
-    pub(crate) fn readings(&self) -> impl Iterator<Item = (Option<QuotaUnit>, QuotaReading)> {
-        let tightest = self.quota.map(|reading| (self.quota_detail.map(|detail| detail.unit), reading));
-        let other = self.quota.zip(self.quota_detail.and_then(|detail| detail.other));
-        let other = other.map(|(reading, (unit, quota))| (Some(unit), QuotaReading { quota, ..reading }));
-        tightest.into_iter().chain(other)
+    /// Each limit that was last read, tightest first.
+    pub(crate) fn readings(&self) -> Vec<QuotaReading> {
+        let Some(QuotaReading { quota, at }) = self.quota else {
+            return Vec::new();
+        };
+        let mut quotas = vec![Quota { unit: self.quota_units.map(|units| units.unit), ..quota }];
+        if let Some((unit, other)) = self.quota_units.and_then(|units| units.other) {
+            quotas.push(Quota { unit: Some(unit), ..other });
+        }
+        quotas.into_iter().map(|quota| QuotaReading { quota, at }).collect()
     }
 
-    pub fn block(&self, now: Timestamp) -> Option<Block> {
+    pub(super) fn set_quotas(&mut self, tightest: Quota, other: Option<Quota>, at: Timestamp) {
+        let other = other.and_then(|other| Some((other.unit?, other)));
+        self.quota = Some(QuotaReading { quota: tightest, at });
+        self.quota_units = tightest.unit.map(|unit| StoredUnits { unit, other });
+    }
+
+    pub(crate) fn block(&self, now: Timestamp) -> Option<Block> {
         let is_used_up = |reading: &QuotaReading| reading.quota.remaining == 0 && reading.quota.reset_at.is_some();
         let used_up_until = self.quota.filter(is_used_up).map(|reading| reading.ends());
-        let waits = [(Trouble::Locked, self.locked_until), (Trouble::Cooldown, self.cool_until.max(used_up_until))];
-        let in_force = waits.into_iter().find_map(|(trouble, until)| {
+        let waits =
+            [(BlockState::Locked, self.locked_until), (BlockState::Cooldown, self.cool_until.max(used_up_until))];
+        let in_force = waits.into_iter().find_map(|(state, until)| {
             let until = until.filter(|until| *until > now)?;
-            Some(Block { trouble, until })
+            Some(Block { state, until })
         });
         in_force.or_else(|| self.breaker.block(now))
     }
@@ -137,12 +156,12 @@ impl ModelHealth {
 
 impl QuotaReading {
     /// Whether the limit has not been reset since.
-    pub fn holds(&self, now: Timestamp) -> bool {
+    pub(crate) fn holds(&self, now: Timestamp) -> bool {
         now < self.ends()
     }
 
     /// From 0 to 1; 1 if the limit is unknown or has been reset.
-    pub fn share_left(&self, now: Timestamp) -> f64 {
+    pub(crate) fn share_left(&self, now: Timestamp) -> f64 {
         self.quota.share_left().filter(|_| self.holds(now)).unwrap_or(1.0)
     }
 
@@ -151,7 +170,7 @@ impl QuotaReading {
     }
 }
 
-impl Trouble {
+impl BlockState {
     /// In a word or two.
     pub(crate) fn summary(self) -> &'static str {
         match self {
@@ -162,7 +181,7 @@ impl Trouble {
         }
     }
 
-    pub fn phrase(self) -> &'static str {
+    pub(crate) fn phrase(self) -> &'static str {
         match self {
             Self::Open => "its breaker is open",
             Self::HalfOpen => "its breaker is half open",

@@ -6,19 +6,19 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Health, Healths, ModelHealth, QuotaReading, Trouble};
+use super::{BlockState, Health, Healths, ModelHealth, QuotaReading};
 use crate::clock;
 use crate::config::Provider;
-use crate::router::{ProviderStanding, Standing};
-use crate::settings::Current;
+use crate::router::{ProviderHealth, TargetHealth};
+use crate::settings::Snapshot;
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct ProviderStatus {
+pub(crate) struct ProviderStatus {
     pub provider: String,
     pub name: String,
     /// Null while any of its models can be called as usual.
-    pub state: Option<Trouble>,
+    pub state: Option<BlockState>,
     /// What to set before it can be called.
     pub missing: Option<String>,
     /// In a row.
@@ -34,16 +34,16 @@ pub struct ProviderStatus {
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct BlockedModel {
+pub(crate) struct BlockedModel {
     pub model: String,
-    pub state: Trouble,
+    pub state: BlockState,
     pub retry_after_ms: u64,
 }
 
 /// The tightest rate limit that the provider last reported. What it has not said is null.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
-pub struct QuotaStatus {
+pub(crate) struct QuotaStatus {
     pub limit: Option<u64>,
     pub remaining: Option<u64>,
     pub reset_at: Option<String>,
@@ -54,45 +54,41 @@ pub struct QuotaStatus {
 
 impl ProviderStatus {
     /// In the config's order.
-    pub fn all(current: &Current, healths: &Healths) -> Vec<Self> {
+    pub(crate) fn all(current: &Snapshot, healths: &Healths) -> Vec<Self> {
         let now = clock::now();
         current.config.providers.values().map(|provider| Self::of(provider, healths, current, now)).collect()
     }
 
-    pub fn is_well(&self) -> bool {
-        self.state.is_none() && self.missing.is_none()
-    }
-
     /// In a word or two.
-    pub fn summary(&self) -> &'static str {
+    pub(crate) fn summary(&self) -> &'static str {
         match self.state {
             _ if self.missing.is_some() => "not set up",
-            Some(trouble) => trouble.summary(),
+            Some(state) => state.summary(),
             None if !self.blocked_models.is_empty() => "some models in trouble",
             None if self.failures > 0 => "failing",
             None => "healthy",
         }
     }
 
-    fn of(provider: &Arc<Provider>, healths: &Healths, current: &Current, now: Timestamp) -> Self {
+    fn of(provider: &Arc<Provider>, healths: &Healths, current: &Snapshot, now: Timestamp) -> Self {
         let well = Health::default();
         let health = healths.get(&provider.id).unwrap_or(&well);
-        let standing = ProviderStanding::new(provider, current, healths, now);
-        let missing = provider.check(&current.vars).err();
+        let standing = ProviderHealth::new(provider, current, healths, now);
+        let missing = current.connections.missing(provider);
         let outage = standing.outage().filter(|_| missing.is_none());
         let targets = current.config.pool.iter().filter(|target| target.provider.id == provider.id);
         let blocked = |(model, health): (&String, &ModelHealth)| {
             let block = health.block(now)?;
             let retry_after_ms = clock::between(now, block.until).as_millis() as u64;
-            Some(BlockedModel { model: model.clone(), state: block.trouble, retry_after_ms })
+            Some(BlockedModel { model: model.clone(), state: block.state, retry_after_ms })
         };
         Self {
             provider: provider.id.clone(),
             name: provider.name.clone(),
-            state: outage.and_then(Standing::trouble),
+            state: outage.and_then(TargetHealth::block_state),
             missing,
             failures: health.failures,
-            retry_after_ms: outage.map_or(0, Standing::wait_ms),
+            retry_after_ms: outage.map_or(0, TargetHealth::wait_ms),
             last_failure: health.last_failure.clone(),
             targets: targets.map(|target| target.name.to_string()).collect(),
             blocked_models: health.models.iter().filter_map(blocked).collect(),

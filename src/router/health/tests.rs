@@ -43,7 +43,7 @@ fn rate_limited(hint: Option<u64>) -> Finding {
 
 #[test]
 fn a_routine_call_leaves_a_provider_that_is_well_as_it_is() {
-    let quota = crate::providers::Quota { limit: None, remaining: 1, reset_at: None };
+    let quota = crate::providers::Quota { unit: None, limit: None, remaining: 1, reset_at: None };
     let course = [Finding::Begun, Finding::Answering, Finding::Answered, Finding::Abandoned];
     for finding in course.into_iter().chain([DOWN, Finding::Quota(quota, None)]) {
         let findings = vec![("m".to_owned(), finding)];
@@ -56,8 +56,8 @@ fn a_routine_call_leaves_a_provider_that_is_well_as_it_is() {
 #[test]
 fn five_failed_requests_shut_the_model_but_not_its_provider() {
     let health = opened();
-    assert_eq!(of_model(&health, "m", at(0)), Some(Block { trouble: Trouble::Open, until: at(30) }));
-    assert_eq!(health.block(String::new, at(0)), None);
+    assert_eq!(of_model(&health, "m", at(0)), Some(Block { state: BlockState::Open, until: at(30) }));
+    assert_eq!(health.block("", at(0)), None);
 }
 
 #[test]
@@ -70,7 +70,7 @@ fn a_provider_is_shut_for_no_connection_or_for_several_models_failing_in_several
     {
         let mut health = Health::default();
         (0..requests).for_each(|_| request(&mut health, 0, outcomes));
-        assert_eq!(health.block(String::new, at(0)).is_some(), is_shut, "{requests} times {outcomes:?}");
+        assert_eq!(health.block("", at(0)).is_some(), is_shut, "{requests} times {outcomes:?}");
     }
 }
 
@@ -99,11 +99,11 @@ fn each_failed_probe_doubles_the_wait_up_to_ten_minutes() {
     let mut health = opened();
     let mut now = 0;
     for wait in [30, 60, 120, 240, 480, 600, 600] {
-        assert_eq!(of_model(&health, "m", at(now)), Some(Block { trouble: Trouble::Open, until: at(now + wait) }));
-        assert!(!health.admit(Some("m"), "early", at(now + 99), at(now + wait - 1)));
+        assert_eq!(of_model(&health, "m", at(now)), Some(Block { state: BlockState::Open, until: at(now + wait) }));
+        assert!(!health.admit("m", "early", at(now + 99), at(now + wait - 1)));
         now += wait;
-        assert!(health.admit(Some("m"), "probe", at(now + 9), at(now)));
-        assert!(!health.admit(Some("m"), "second", at(now + 9), at(now)));
+        assert!(health.admit("m", "probe", at(now + 9), at(now)));
+        assert!(!health.admit("m", "second", at(now + 9), at(now)));
         observe(&mut health, "probe", at(now), &[("m", DOWN)]);
     }
 }
@@ -113,8 +113,8 @@ fn only_its_probe_closes_a_breaker() {
     let mut health = opened();
     observe(&mut health, "late", at(1), &[("m", Finding::Answered)]);
     assert!(of_model(&health, "m", at(1)).is_some());
-    assert!(health.admit(Some("m"), "dead", at(40), at(30)));
-    assert!(health.admit(Some("m"), "probe", at(50), at(40)));
+    assert!(health.admit("m", "dead", at(40), at(30)));
+    assert!(health.admit("m", "probe", at(50), at(40)));
     observe(&mut health, "probe", at(41), &[("m", Finding::Answering)]);
     assert_eq!((of_model(&health, "m", at(41)), health.failures), (None, 0));
 }
@@ -141,9 +141,9 @@ fn hinted_rate_limits_do_not_lengthen_the_next_wait() {
 fn a_lockout_ends_with_its_key() {
     let mut health = Health::default();
     request(&mut health, 0, &[("m", Finding::Failed(Cause::BadKey))]);
-    assert_eq!(health.block(|| "old".into(), at(899)).unwrap().trouble, Trouble::Locked);
-    assert_eq!(health.block(|| "old".into(), at(900)), None);
-    assert_eq!(health.block(|| "new".into(), at(1)), None);
+    assert_eq!(health.block("old", at(899)).unwrap().state, BlockState::Locked);
+    assert_eq!(health.block("old", at(900)), None);
+    assert_eq!(health.block("new", at(1)), None);
 }
 
 #[test]
@@ -180,7 +180,7 @@ fn a_model_is_left_alone_after_so_many_failures_and_its_provider_is_not() {
             request(&mut health, 0, &[("m", Finding::Failed(cause))]);
         }
         assert_eq!(of_model(&health, "m", at(0)).unwrap().until, at(30), "{cause:?}");
-        assert_eq!(health.block(String::new, at(0)), None, "{cause:?}");
+        assert_eq!(health.block("", at(0)), None, "{cause:?}");
     }
 }
 
@@ -189,8 +189,8 @@ fn a_probe_reopens_its_provider_only_for_the_providers_own_fault() {
     for (outcome, reopens) in [(Finding::Failed(Cause::Unreachable), true), (DOWN, false)] {
         let mut health = Health::default();
         (0..5).for_each(|_| request(&mut health, 0, &[("a", DOWN), ("b", DOWN), ("c", DOWN)]));
-        assert!(health.admit(Some("a"), "probe", at(40), at(30)));
+        assert!(health.admit("a", "probe", at(40), at(30)));
         observe(&mut health, "probe", at(31), &[("a", outcome)]);
-        assert_eq!(health.block(String::new, at(31)).is_some(), reopens, "{outcome:?}");
+        assert_eq!(health.block("", at(31)).is_some(), reopens, "{outcome:?}");
     }
 }

@@ -6,9 +6,9 @@ use jiff::Timestamp;
 
 use super::breaker::{Strike, backoff};
 use super::state::{LONGEST_HINT, LastFailure};
-use super::{Health, ModelHealth, QuotaReading};
+use super::{Health, ModelHealth};
 use crate::clock;
-use crate::providers::{Blame, Cause, Quota, QuotaDetail};
+use crate::providers::{Blame, Cause, Quota};
 
 const FIRST_COOLDOWN: Duration = Duration::from_secs(2);
 /// Hints that end within this of each other are for the same limit.
@@ -40,7 +40,8 @@ pub(crate) enum Finding {
     Answering,
     Answered,
     Failed(Cause),
-    Quota(Quota, Option<QuotaDetail>),
+    /// The tightest rate limit in the reply's headers, and the one after it.
+    Quota(Quota, Option<Quota>),
     /// The call was given up for reasons of the caller's or our own.
     Abandoned,
 }
@@ -120,14 +121,14 @@ impl Health {
 
 impl Finding {
     /// Its cause, if it is a failure that counts towards a breaker.
-    pub fn breaking(self) -> Option<Cause> {
+    pub(crate) fn breaking(self) -> Option<Cause> {
         match self {
             Self::Failed(cause) if cause == Cause::Unreachable || counts_against_model(cause) => Some(cause),
             _ => None,
         }
     }
 
-    pub fn is_answer(self) -> bool {
+    pub(crate) fn is_answer(self) -> bool {
         matches!(self, Self::Answering | Self::Answered)
     }
 }
@@ -147,10 +148,9 @@ impl ModelHealth {
             Finding::Answering => {}
             Finding::Answered => self.succeed(request, now),
             Finding::Failed(cause) => self.fail(cause, observation),
-            Finding::Quota(quota, detail) => {
+            Finding::Quota(tightest, other) => {
                 if self.quota.is_none_or(|last| clock::between(last.at, now) > QUOTA_REFRESH) {
-                    self.quota = Some(QuotaReading { quota, at: now });
-                    self.quota_detail = detail;
+                    self.set_quotas(tightest, other, now);
                 }
             }
             Finding::Abandoned => self.breaker.release(request),

@@ -5,25 +5,26 @@ use std::cmp::Reverse;
 use serde::Serialize;
 
 use crate::config::{Config, Target};
+use crate::llm::Operation;
 use crate::money::Usd;
-use crate::router::choice::{Demand, Options, select};
+use crate::router::choice::{Options, Requirements, select};
 use crate::skills::asked::Asked;
 use crate::skills::question::{Measure, Order, per_million};
 use crate::skills::smart_routing::supposed_demand;
 use crate::skills::text::{grouped, most_rows, or_unknown, short_table};
 use crate::task::Input;
 
-pub struct Estimates {
+pub(crate) struct Estimates {
     /// Cheapest first, unless the dearest was asked for.
     pub rows: Vec<Estimate>,
-    demand: Demand,
+    demand: Requirements,
     calls: u64,
     /// How many models were left out because they cannot hold the prompt.
     too_small: usize,
 }
 
 #[derive(Serialize)]
-pub struct Estimate {
+pub(crate) struct Estimate {
     provider: String,
     model: String,
     /// Null if its price is unknown.
@@ -36,7 +37,7 @@ pub struct Estimate {
 }
 
 impl Estimates {
-    pub fn of(config: &Config, asked: &Asked, input: &Input) -> Self {
+    pub(crate) fn of(config: &Config, asked: &Asked, input: &Input) -> Self {
         let query = &asked.query;
         let narrow = |tokens: Option<u64>| tokens.map(|tokens| u32::try_from(tokens).unwrap_or(u32::MAX));
         let options = Options {
@@ -57,7 +58,7 @@ impl Estimates {
         Self { rows, demand, calls, too_small: too_small.len() }
     }
 
-    pub fn sections(&self) -> Vec<String> {
+    pub(crate) fn sections(&self) -> Vec<String> {
         let prompt = grouped(self.demand.size.tokens);
         let answer = grouped(self.demand.expected_answer(u64::MAX));
         let times = if self.calls == 1 { String::new() } else { format!(", {} times,", grouped(self.calls)) };
@@ -75,7 +76,7 @@ impl Estimates {
 }
 
 impl Estimate {
-    fn of(target: &Target, demand: &Demand, calls: u64) -> Self {
+    fn of(target: &Target, demand: &Requirements, calls: u64) -> Self {
         let limit = target.spec.max_output.unwrap_or(u64::MAX);
         Self {
             provider: target.provider.id.clone(),
@@ -100,7 +101,7 @@ impl Estimate {
 /// Those of the combo or the pool. A model that is named is also looked for outside them.
 fn targets(config: &Config, asked: &Asked) -> Vec<Target> {
     let query = &asked.query;
-    let mut targets = match query.combo.as_ref().and_then(|combo| select(config, combo).ok()) {
+    let mut targets = match query.combo.as_ref().and_then(|combo| select(config, Operation::Chat, combo).ok()) {
         Some(combo) => combo.targets.into_iter().map(|(target, _)| target).collect(),
         None => config.pool.clone(),
     };
@@ -110,7 +111,8 @@ fn targets(config: &Config, asked: &Asked) -> Vec<Target> {
             continue;
         }
         for provider in config.providers.values() {
-            let mut named: Vec<_> = provider.models.keys().filter_map(|model| provider.target(model)).collect();
+            let mut named: Vec<_> =
+                provider.models.keys().filter_map(|model| provider.target(Operation::Chat, model)).collect();
             named.retain(|target| name.matches(&target.name) && query.covers(&target.name));
             named.retain(|target| targets.iter().all(|known| known.name != target.name));
             targets.extend(named);

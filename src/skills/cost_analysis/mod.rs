@@ -23,7 +23,7 @@ use crate::task::{Input, TaskError};
 
 const DEFAULT_DAYS: i32 = 30;
 
-pub struct CostAnalysis;
+pub(crate) struct CostAnalysis;
 
 #[async_trait]
 impl Skill for CostAnalysis {

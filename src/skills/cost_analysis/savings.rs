@@ -3,15 +3,15 @@
 use super::spend::{Spend, Spending};
 use crate::config::Config;
 use crate::ledger::Totals;
+use crate::llm::Usage;
 use crate::money::Usd;
-use crate::providers::Usage;
 use crate::skills::question::Group;
 
 const MODELS_ADVISED_ON: usize = 3;
 
-pub fn so_far(spending: &Spending) -> String {
+pub(crate) fn so_far(spending: &Spending) -> String {
     let paid = spending.total().cost;
-    let strongest = spending.at_strongest;
+    let strongest = spending.total().strongest_cost();
     match strongest.saturating_sub(paid) {
         Usd::ZERO => "Routing has saved nothing on these calls, against the strongest eligible model.".into(),
         saved => format!(
@@ -20,7 +20,7 @@ pub fn so_far(spending: &Spending) -> String {
     }
 }
 
-pub fn advice(config: &Config, spending: &Spending) -> Vec<String> {
+pub(crate) fn advice(config: &Config, spending: &Spending) -> Vec<String> {
     let models = spending.by(&[Group::Model]);
     let dearest = models.iter().filter(|spend| spend.requests > 0 && spend.tokens > 0).take(MODELS_ADVISED_ON);
     let advice: Vec<_> = dearest.filter_map(|spend| cheaper(config, spending, spend)).collect();

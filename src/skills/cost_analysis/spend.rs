@@ -17,17 +17,16 @@ use crate::store::StoreError;
 const SEPARATOR: &str = ", ";
 const MOST_SHARES: usize = 10;
 
-pub struct Spending<'a> {
+pub(crate) struct Spending<'a> {
     asked: &'a Asked,
     pub rows: Vec<Row>,
-    /// An estimate of what those rows would have cost at the strongest eligible model.
-    pub at_strongest: Usd,
+
     /// All that the caller may see for those days, whatever its key or target.
     whole: Totals,
 }
 
 #[derive(Serialize)]
-pub struct Spend {
+pub(crate) struct Spend {
     pub id: String,
     /// The id with each key by its name, where they differ.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -38,27 +37,27 @@ pub struct Spend {
 }
 
 impl<'a> Spending<'a> {
-    pub async fn read(call: &Call, asked: &'a Asked) -> Result<Self, StoreError> {
+    pub(crate) async fn read(call: &Call, asked: &'a Asked) -> Result<Self, StoreError> {
         let query = &asked.query;
-        let mut rows = call.services.ledger.usage_beside_strongest(call.caller.view(), query.first_day()).await?;
-        rows.retain(|(row, _)| query.covers_day(row.day));
-        let whole = rows.iter().map(|(row, _)| &row.totals).sum();
-        rows.retain(|(row, _)| query.covers_key(&row.owner) && asked.covers(&row.target));
-        let at_strongest = rows.iter().map(|(_, strongest)| *strongest).sum();
-        Ok(Self { asked, rows: rows.into_iter().map(|(row, _)| row).collect(), at_strongest, whole })
+        let mut rows = call.services.ledger.usage(call.caller.view(), query.first_day()).await?;
+        rows.retain(|row| query.covers_day(row.day));
+        let whole = rows.iter().map(|row| &row.totals).sum();
+        rows.retain(|row| query.covers_key(&row.owner) && asked.covers(&row.target));
+
+        Ok(Self { asked, rows, whole })
     }
 
-    pub fn total(&self) -> Totals {
+    pub(crate) fn total(&self) -> Totals {
         self.rows.iter().map(|row| &row.totals).sum()
     }
 
     /// Dearest first.
-    pub fn by(&self, groups: &[Group]) -> Vec<Spend> {
+    pub(crate) fn by(&self, groups: &[Group]) -> Vec<Spend> {
         self.sum(self.rows.iter(), groups)
     }
 
     /// The rows of the report's table, in the order that was asked for, for one period after another.
-    pub fn breakdown(&self) -> Vec<Spend> {
+    pub(crate) fn breakdown(&self) -> Vec<Spend> {
         let query = &self.asked.query;
         if query.periods.len() == 1 {
             let groups = if query.by.is_empty() { &[Group::Model] } else { query.by.as_slice() };
@@ -75,7 +74,7 @@ impl<'a> Spending<'a> {
         all
     }
 
-    pub fn sections(&self) -> Vec<String> {
+    pub(crate) fn sections(&self) -> Vec<String> {
         let query = &self.asked.query;
         let breakdown = self.breakdown();
         let mut summary = self.summary();

@@ -7,14 +7,14 @@ use super::{Subject, sum};
 use crate::clock;
 use crate::ledger::Row;
 use crate::providers::Blame;
-use crate::router::Standing;
-use crate::router::choice::Obstacle;
-use crate::router::health::{LastFailure, Trouble};
+use crate::router::TargetHealth;
+use crate::router::choice::SkipReason;
+use crate::router::health::{BlockState, LastFailure};
 use crate::skills::text::label;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Degraded {
+pub(crate) struct Degraded {
     provider: String,
     state: String,
     failures: u32,
@@ -25,7 +25,7 @@ pub struct Degraded {
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct ModelFacts {
+pub(crate) struct ModelFacts {
     provider: String,
     model: String,
     callable: bool,
@@ -48,33 +48,33 @@ struct Failure {
 }
 
 impl Subject {
-    pub fn last_failure(&self) -> Option<&LastFailure> {
-        self.targets.iter().filter_map(Standing::last_failure).max_by_key(|failure| failure.at)
+    pub(crate) fn last_failure(&self) -> Option<&LastFailure> {
+        self.targets.iter().filter_map(TargetHealth::last_failure).max_by_key(|failure| failure.at)
     }
 }
 
 impl Degraded {
     /// `None` if all that was asked about is well.
     pub(super) fn of(subject: &Subject) -> Option<Self> {
-        if subject.targets.iter().all(Standing::is_well) {
+        if subject.targets.iter().all(TargetHealth::is_well) {
             return None;
         }
         let outage = subject.whole.outage();
-        let state = match outage.and_then(Standing::trouble) {
+        let state = match outage.and_then(TargetHealth::block_state) {
             Some(trouble) => label(&trouble),
-            None if subject.whole.targets.iter().any(Standing::is_well) => "PARTIAL".into(),
+            None if subject.whole.targets.iter().any(TargetHealth::is_well) => "PARTIAL".into(),
             None => "FAILING".into(),
         };
-        let cause = match outage.and_then(|standing| standing.obstacle.as_ref()) {
-            Some(Obstacle::Resting { cause, .. }) => cause.clone(),
-            other => other.map(Obstacle::to_string),
+        let cause = match outage.and_then(|standing| standing.skip_reason.as_ref()) {
+            Some(SkipReason::Resting { cause, .. }) => cause.clone(),
+            other => other.map(SkipReason::to_string),
         };
         let failure = subject.last_failure();
         Some(Self {
             provider: subject.whole.provider.id.clone(),
             state,
             failures: subject.targets.iter().map(|standing| standing.streak).max().unwrap_or(0),
-            retry_after_ms: outage.map_or(0, Standing::wait_ms),
+            retry_after_ms: outage.map_or(0, TargetHealth::wait_ms),
             last_failure: cause.or_else(|| Some(failure?.cause.clone())),
             last_failure_at: failure.map(|failure| clock::iso(failure.at)),
         })
@@ -82,18 +82,18 @@ impl Degraded {
 }
 
 impl ModelFacts {
-    pub fn of(standing: &Standing, usage: &[Row]) -> Self {
+    pub(crate) fn of(standing: &TargetHealth, usage: &[Row]) -> Self {
         let totals = sum(usage, |target| *target == *standing.target.name);
         let failing = || standing.is_failing().then(|| "FAILING".to_owned());
         Self {
             provider: standing.target.provider.id.clone(),
             model: standing.target.model().into(),
             callable: standing.is_callable(),
-            state: standing.trouble().as_ref().map(label).or_else(failing),
-            reason: standing.obstacle.as_ref().map(Obstacle::to_string),
+            state: standing.block_state().as_ref().map(label).or_else(failing),
+            reason: standing.skip_reason.as_ref().map(SkipReason::to_string),
             retry_after_ms: standing.wait_ms(),
             calls: totals.attempts,
-            unanswered: totals.unanswered(),
+            unanswered: totals.failed(),
             last_failure: standing.last_failure().map(|failure| Failure {
                 at: clock::iso(failure.at),
                 cause: failure.cause.clone(),
@@ -104,7 +104,7 @@ impl ModelFacts {
     }
 }
 
-pub fn rate_limit(standing: &Standing) -> Value {
+pub(crate) fn rate_limit(standing: &TargetHealth) -> Value {
     let target = &standing.target;
     json!({"provider": target.provider.id, "model": target.model(), "retryAfterMs": standing.wait_ms()})
 }
@@ -112,10 +112,11 @@ pub fn rate_limit(standing: &Standing) -> Value {
 /// The models that are locked out on their own, or one for a provider that is as a whole.
 pub(super) fn lockouts(subject: &Subject) -> usize {
     let now = clock::now();
-    let is_locked =
-        |standing: &&Standing| matches!(standing.obstacle, Some(Obstacle::Resting { trouble: Trouble::Locked, .. }));
+    let is_locked = |standing: &&TargetHealth| {
+        matches!(standing.skip_reason, Some(SkipReason::Resting { state: BlockState::Locked, .. }))
+    };
     let has_own_lock =
-        |standing: &&Standing| standing.health.block(now).is_some_and(|block| block.trouble == Trouble::Locked);
+        |standing: &&TargetHealth| standing.health.block(now).is_some_and(|block| block.state == BlockState::Locked);
     let locked = subject.targets.iter().filter(is_locked);
     locked.clone().filter(has_own_lock).count().max(locked.count().min(1))
 }

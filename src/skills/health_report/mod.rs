@@ -13,17 +13,17 @@ use super::{Call, Outcome, Skill, SkillError, SkillInfo};
 use crate::access::Caller;
 use crate::clock;
 use crate::ledger::{Row, Totals};
-use crate::router::health::Trouble;
-use crate::router::{NO_PROVIDER, ProviderStanding, Standing};
+use crate::router::health::BlockState;
+use crate::router::{NO_PROVIDER, ProviderHealth, TargetHealth};
 use crate::services::Services;
 use crate::task::{Input, TaskError};
 
-pub struct HealthReport;
+pub(crate) struct HealthReport;
 
 /// A provider that was asked about, with those of its models that were.
 struct Subject {
-    whole: ProviderStanding,
-    targets: Vec<Standing>,
+    whole: ProviderHealth,
+    targets: Vec<TargetHealth>,
 }
 
 #[async_trait]
@@ -58,7 +58,7 @@ impl Skill for HealthReport {
         }
         let services = &call.services;
         let (standings, mut usage) =
-            tokio::try_join!(services.router.standings(), services.ledger.usage(None, asked.query.first_day()))?;
+            tokio::try_join!(services.router.health_overview(), services.ledger.usage(None, asked.query.first_day()))?;
         usage.retain(|row| asked.query.covers_day(row.day) && asked.covers(&row.target));
         let mut subjects = Vec::new();
         for mut whole in standings.providers() {
@@ -81,7 +81,7 @@ impl Skill for HealthReport {
         sections.extend(tables::sections(&subjects, &usage, &asked.query));
         sections.push(tables::telemetry(&calls));
         let targets = || subjects.iter().flat_map(|subject| &subject.targets);
-        let cooling = targets().filter(|standing| standing.trouble() == Some(Trouble::Cooldown));
+        let cooling = targets().filter(|standing| standing.block_state() == Some(BlockState::Cooldown));
         let [p50, p95, p99] = [50, 95, 99].map(|percent| calls.latencies.percentile(percent));
         let metadata = json!({
             "status": status,

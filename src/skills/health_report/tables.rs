@@ -6,7 +6,7 @@ use super::{Subject, sum};
 use crate::clock;
 use crate::ledger::{Row, Totals};
 use crate::providers::Blame;
-use crate::router::Standing;
+use crate::router::TargetHealth;
 use crate::router::health::LastFailure;
 use crate::skills::question::{Group, Measure, Order, Query};
 use crate::skills::text::{counted, most_rows, or_unknown, table};
@@ -21,7 +21,7 @@ struct Line {
 
 /// The providers and then their models in trouble, or every model if the question is about models.
 pub(super) fn sections(subjects: &[Subject], usage: &[Row], query: &Query) -> Vec<String> {
-    let model = |standing: &Standing| Line::of_model(standing, usage);
+    let model = |standing: &TargetHealth| Line::of_model(standing, usage);
     if query.by.contains(&Group::Model) || !query.models.is_empty() {
         let models = subjects.iter().flat_map(|subject| &subject.targets);
         return vec![render("Model", arranged(models.map(model).collect(), query))];
@@ -32,14 +32,14 @@ pub(super) fn sections(subjects: &[Subject], usage: &[Row], query: &Query) -> Ve
     vec![render("Provider", arranged(providers, query)), render("Model", troubled.map(model).collect())]
 }
 
-pub fn telemetry(calls: &Totals) -> String {
+pub(crate) fn telemetry(calls: &Totals) -> String {
     if calls.attempts == 0 {
         return "No call was made to a provider on those days.".into();
     }
     let mut text = format!(
         "{} to providers, of which {} gave no answer; {:.1}% failed through a provider's fault.",
         counted(calls.attempts, "call"),
-        calls.unanswered(),
+        calls.failed(),
         calls.error_rate() * 100.0
     );
     if let [Some(p50), Some(p95), Some(p99)] = [50, 95, 99].map(|percent| calls.latencies.percentile(percent)) {
@@ -59,7 +59,7 @@ impl Line {
         }
     }
 
-    fn of_model(standing: &Standing, usage: &[Row]) -> Self {
+    fn of_model(standing: &TargetHealth, usage: &[Row]) -> Self {
         Self {
             name: standing.target.name.to_string(),
             state: standing.summary(),
@@ -72,7 +72,7 @@ impl Line {
     fn value(&self, measure: Option<Measure>) -> Option<u64> {
         match measure {
             Some(Measure::Latency) => self.totals.latencies.percentile(50),
-            Some(Measure::Errors) => Some(self.totals.unanswered()).filter(|_| self.totals.attempts > 0),
+            Some(Measure::Errors) => Some(self.totals.failed()).filter(|_| self.totals.attempts > 0),
             _ => Some(self.totals.attempts),
         }
     }
@@ -81,7 +81,7 @@ impl Line {
         let [p50, p95] = [50, 95].map(|percent| self.totals.latencies.percentile(percent));
         let latency = or_unknown(p50.zip(p95).map(|(p50, p95)| format!("{p50} / {p95}")));
         let calls = self.totals.attempts.to_string();
-        [self.name, self.state.into(), calls, self.totals.unanswered().to_string(), latency, self.detail]
+        [self.name, self.state.into(), calls, self.totals.failed().to_string(), latency, self.detail]
     }
 }
 
@@ -102,8 +102,8 @@ fn render(head: &str, lines: Vec<Line>) -> String {
     table([head, "State", "Calls", "No answer", "p50 / p95 (ms)", "Detail"], lines.into_iter().map(Line::cells))
 }
 
-fn detail(standing: Option<&Standing>, failure: Option<&LastFailure>) -> String {
-    let obstacle = standing.and_then(|standing| standing.obstacle.as_ref());
+fn detail(standing: Option<&TargetHealth>, failure: Option<&LastFailure>) -> String {
+    let obstacle = standing.and_then(|standing| standing.skip_reason.as_ref());
     let mut sentences = Vec::from_iter(obstacle.map(|obstacle| format!("Not called, as {obstacle}.")));
     if let Some(failure) = failure {
         let blame = if failure.blame == Blame::Request { ", which is not held against it" } else { "" };

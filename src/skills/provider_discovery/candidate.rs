@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::catalog::Model;
-use crate::providers::Wire;
+use crate::llm::Wire;
 use crate::skills::question::{Capability, per_million};
 use crate::skills::text::{grouped, or_unknown};
 
@@ -14,7 +14,7 @@ const LISTED: [Capability; 4] = [Capability::Chat, Capability::Vision, Capabilit
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Candidate {
+pub(crate) struct Candidate {
     pub id: String,
     name: String,
     capabilities: Vec<Capability>,
@@ -34,7 +34,7 @@ pub struct Candidate {
 }
 
 #[derive(Serialize)]
-pub struct Auth {
+pub(crate) struct Auth {
     kind: &'static str,
     set: bool,
     env: Vec<String>,
@@ -42,7 +42,7 @@ pub struct Auth {
 
 impl Candidate {
     /// A provider that is not configured; `None` if it has no model to show.
-    pub fn new(id: &str, name: &str, models: &[(&String, &Model)], auth: Auth) -> Option<Self> {
+    pub(crate) fn new(id: &str, name: &str, models: &[(&String, &Model)], auth: Auth) -> Option<Self> {
         let (_, first) = models.first()?;
         let is_offered = |capability: &Capability| models.iter().any(|(_, model)| capability.is_in(model));
         Some(Self {
@@ -62,7 +62,7 @@ impl Candidate {
     }
 
     /// The sizes and the price are those of the first model that is named.
-    pub fn cells(&self) -> [String; 7] {
+    pub(crate) fn cells(&self) -> [String; 7] {
         [
             self.id.clone(),
             self.health.into(),
@@ -76,7 +76,7 @@ impl Candidate {
 }
 
 impl Auth {
-    pub fn of(wire: Wire, env: &[String], needs_key: bool, has_key: bool) -> Self {
+    pub(crate) fn of(wire: Wire, env: &[String], needs_key: bool, has_key: bool) -> Self {
         let (kind, set) = match wire {
             _ if has_key => ("key", true),
             Wire::Bedrock => ("iam", true),

@@ -20,7 +20,7 @@ use crate::task::{Input, TaskError};
 /// Keeps the result small; `totalCandidates` counts all.
 const MOST_UNCONFIGURED: usize = 20;
 
-pub struct ProviderDiscovery;
+pub(crate) struct ProviderDiscovery;
 
 #[async_trait]
 impl Skill for ProviderDiscovery {

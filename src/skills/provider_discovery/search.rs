@@ -5,18 +5,19 @@ use std::cmp::Reverse;
 use super::candidate::{Auth, Candidate};
 use crate::catalog::{Entry, MAIN_PROVIDERS, Model};
 use crate::clock;
-use crate::router::{ProviderStanding, Standings};
+use crate::llm::Operation;
+use crate::router::{HealthOverview, ProviderHealth};
 use crate::skills::Call;
 use crate::skills::asked::Asked;
 use crate::skills::question::{Measure, Order, Query, per_million};
 use crate::store::StoreError;
 
-pub async fn search(call: &Call, asked: &Asked, catalog: &[Entry]) -> Result<Vec<Candidate>, StoreError> {
+pub(crate) async fn search(call: &Call, asked: &Asked, catalog: &[Entry]) -> Result<Vec<Candidate>, StoreError> {
     let query = &asked.query;
     let config = &asked.current.config;
     let mut found = Vec::new();
     if query.configured != Some(false) {
-        let standings = call.services.router.standings().await?;
+        let standings = call.services.router.health_overview().await?;
         found.extend(standings.providers().iter().filter_map(|provider| configured(provider, &standings, asked)));
     }
     if query.configured != Some(true) && !query.ready {
@@ -32,7 +33,7 @@ pub async fn search(call: &Call, asked: &Asked, catalog: &[Entry]) -> Result<Vec
     Ok(found)
 }
 
-fn configured(standing: &ProviderStanding, standings: &Standings, asked: &Asked) -> Option<Candidate> {
+fn configured(standing: &ProviderHealth, standings: &HealthOverview, asked: &Asked) -> Option<Candidate> {
     let provider = &standing.provider;
     let vars = &asked.current.vars;
     let is_in_use = |model: &str| standing.targets.iter().any(|standing| standing.target.model() == model);
@@ -42,11 +43,11 @@ fn configured(standing: &ProviderStanding, standings: &Standings, asked: &Asked)
     // A model that has never been called is no reason to recommend a provider at which all the others are down.
     let is_up = standing.is_up();
     let is_ready = |model: &str| {
-        let target = provider.target(model).filter(|_| is_up);
+        let target = provider.target(Operation::Chat, model).filter(|_| is_up);
         target.is_some_and(|target| standings.of(&target).is_well() && asked.may_use(&target.name))
     };
     models.retain(|(name, _)| !asked.query.ready || is_ready(name));
-    let auth = Auth::of(provider.wire, &provider.key_env, provider.needs_key, provider.key(vars).is_some());
+    let auth = Auth::of(provider.wire, &provider.key_env, provider.needs_key, provider.has_key(vars));
     let mut candidate = Candidate::new(&provider.id, &provider.name, &models, auth)?;
     candidate.configured = true;
     candidate.active = standings.is_set_up(provider);

@@ -21,7 +21,7 @@ struct Count {
 
 impl Reader<'_> {
     /// The sizes of a call to price.
-    pub fn take_call_sizes(&mut self) {
+    pub(crate) fn take_call_sizes(&mut self) {
         for index in 0..self.items.len() {
             if self.take_number_of_calls(index) {
                 continue;
@@ -40,7 +40,7 @@ impl Reader<'_> {
     }
 
     /// The limits on a model's context and output.
-    pub fn take_model_sizes(&mut self) {
+    pub(crate) fn take_model_sizes(&mut self) {
         for index in 0..self.items.len() {
             let Some(count) = self.count_at(index) else {
                 continue;
@@ -64,7 +64,7 @@ impl Reader<'_> {
 
     /// Limits on the price of tokens, which is that of input unless output is named.
     /// Where other sums of money may be meant, a limit `needs_unit` to be one of these.
-    pub fn take_price_limits(&mut self, needs_unit: bool) {
+    pub(crate) fn take_price_limits(&mut self, needs_unit: bool) {
         for index in 0..self.items.len() {
             let item = &self.items[index];
             let Term::Dollars(dollars) = item.term else {

@@ -10,7 +10,7 @@ use super::words::{Word, starts_with, text_at};
 const MONTHS: &str = "january february march april may june july august september october november december";
 const WEEKDAYS: &str = "monday tuesday wednesday thursday friday saturday sunday";
 
-pub fn date(words: &[Word], today: Date) -> Option<(Days, usize)> {
+pub(crate) fn date(words: &[Word], today: Date) -> Option<(Days, usize)> {
     iso(words)
         .or_else(|| slashed(words, today))
         .or_else(|| weekend(words, today))

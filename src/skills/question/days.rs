@@ -8,13 +8,13 @@ use serde::Serialize;
 
 /// Both ends count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-pub struct Days {
+pub(crate) struct Days {
     pub from: Date,
     pub to: Date,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Unit {
+pub(crate) enum Unit {
     Day,
     Week,
     Month,
@@ -23,18 +23,18 @@ pub enum Unit {
 }
 
 impl Days {
-    pub fn one(day: Date) -> Self {
+    pub(crate) fn one(day: Date) -> Self {
         Self { from: day, to: day }
     }
 
     /// The `count` units that end with `today`.
-    pub fn last(count: i32, unit: Unit, today: Date) -> Option<Self> {
+    pub(crate) fn last(count: i32, unit: Unit, today: Date) -> Option<Self> {
         let from = unit.before(today, count)?.tomorrow().ok()?;
         (count > 0).then_some(Self { from, to: today })
     }
 
     /// The calendar's week, month, quarter or year that holds `day`. A week starts on Monday.
-    pub fn around(day: Date, unit: Unit) -> Option<Self> {
+    pub(crate) fn around(day: Date, unit: Unit) -> Option<Self> {
         let from = match unit {
             Unit::Day => day,
             Unit::Week => Unit::Day.before(day, day.weekday().to_monday_zero_offset().into())?,
@@ -45,11 +45,11 @@ impl Days {
         Some(Self { from, to: unit.before(from, -1)?.yesterday().ok()? })
     }
 
-    pub fn contains(self, day: Date) -> bool {
+    pub(crate) fn contains(self, day: Date) -> bool {
         (self.from..=self.to).contains(&day)
     }
 
-    pub fn count(self) -> u64 {
+    pub(crate) fn count(self) -> u64 {
         (self.to.duration_since(self.from).as_hours() / 24).unsigned_abs() + 1
     }
 }
@@ -61,7 +61,7 @@ impl fmt::Display for Days {
 }
 
 impl Unit {
-    pub fn named(word: &str) -> Option<Self> {
+    pub(crate) fn named(word: &str) -> Option<Self> {
         match word {
             "d" | "day" | "days" => Some(Self::Day),
             "w" | "wk" | "week" | "weeks" => Some(Self::Week),
@@ -73,7 +73,7 @@ impl Unit {
     }
 
     /// The day `count` of these before `day`.
-    pub fn before(self, day: Date, count: i32) -> Option<Date> {
+    pub(crate) fn before(self, day: Date, count: i32) -> Option<Date> {
         // A span panics on a count that no calendar holds.
         let count = Some(count).filter(|count| count.abs() < 10_000)?;
         let span = match self {

@@ -15,7 +15,7 @@ const TARGETS: &str = "provider providers account model models combo";
 
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
-pub struct BadField(String);
+pub(crate) struct BadField(String);
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -26,14 +26,14 @@ enum QueryType {
     FreeSuggestion,
 }
 
-pub struct Fields<'a> {
+pub(crate) struct Fields<'a> {
     pub names: &'a Names,
     pub now: Timestamp,
 }
 
 impl Report {
     /// Whether `field` is part of this report's structured input.
-    pub fn reads(self, field: &str) -> bool {
+    pub(crate) fn reads(self, field: &str) -> bool {
         let own = match self {
             Self::Cost => {
                 "key keys range from to by order measure top prompt_length max_tokens calls capability capabilities \
@@ -51,7 +51,7 @@ impl Report {
     }
 
     /// Whether a bad value of `field` has always been an error, even in metadata beside a phrase.
-    pub fn has_always_read(self, field: &str) -> bool {
+    pub(crate) fn has_always_read(self, field: &str) -> bool {
         let fields = match self {
             Self::Cost => "range model combo prompt_length max_tokens",
             Self::Discovery => "capability vision tools json_mode min_context free configured provider",
@@ -64,7 +64,7 @@ impl Report {
 
 impl Fields<'_> {
     /// Sets what `field` says. The caller has checked that the report reads it.
-    pub fn set(&self, query: &mut Query, field: &str, value: &Value) -> Result<(), BadField> {
+    pub(crate) fn set(&self, query: &mut Query, field: &str, value: &Value) -> Result<(), BadField> {
         let count = || json::whole(value).map(|count| count.map(u64::from)).map_err(|error| bad(field, error));
         match field {
             "provider" | "providers" | "account" => query.providers = self.providers(field, value)?,
@@ -163,7 +163,7 @@ impl Fields<'_> {
 }
 
 /// Sets what a query's conditions imply, whether they came as a phrase or as fields.
-pub fn settle(query: &mut Query, report: Report) {
+pub(crate) fn settle(query: &mut Query, report: Report) {
     if report == Report::Cost && query.by.is_empty() && query.wants_spend() {
         let compares_providers = query.providers.len() > 1 && query.models.is_empty();
         query.by.extend(compares_providers.then_some(Group::Provider));

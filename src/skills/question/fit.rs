@@ -5,7 +5,7 @@ use crate::catalog::Model;
 use crate::money::Usd;
 
 impl Capability {
-    pub fn is_in(self, model: &Model) -> bool {
+    pub(crate) fn is_in(self, model: &Model) -> bool {
         match self {
             Self::Chat => true,
             Self::Vision => model.vision,
@@ -18,7 +18,7 @@ impl Capability {
 
 impl Query {
     /// A size or a price that is not known meets no condition on it.
-    pub fn admits(&self, model: &Model) -> bool {
+    pub(crate) fn admits(&self, model: &Model) -> bool {
         let prices = per_million(model);
         !self.is_beyond_chat
             && self.capabilities.iter().all(|capability| capability.is_in(model))
@@ -37,7 +37,7 @@ impl Query {
 }
 
 /// The list prices of a million tokens of input and of output.
-pub fn per_million(model: &Model) -> Option<(Usd, Usd)> {
+pub(crate) fn per_million(model: &Model) -> Option<(Usd, Usd)> {
     let rates = model.price.as_ref()?.base;
     Some((rates.input.times(1_000_000), rates.output.times(1_000_000)))
 }

@@ -26,11 +26,11 @@ mod words;
 
 use jiff::Timestamp;
 
-pub use days::{Days, Unit};
-pub use fields::{Fields, settle};
-pub use fit::per_million;
-pub use names::Names;
-pub use query::{Capability, Group, Measure, Order, Query, Topic};
+pub(crate) use days::{Days, Unit};
+pub(crate) use fields::{Fields, settle};
+pub(crate) use fit::per_million;
+pub(crate) use names::Names;
+pub(crate) use query::{Capability, Group, Measure, Order, Query, Topic};
 
 use self::reader::Reader;
 use self::terms::{Lexer, Term};
@@ -41,7 +41,7 @@ use crate::router::choice::BYTES_PER_TOKEN;
 const LONGEST_QUESTION: usize = 2048;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Report {
+pub(crate) enum Report {
     Cost,
     Discovery,
     Quota,
@@ -53,7 +53,7 @@ impl Report {
     #[cfg(test)]
     const ALL: [Self; 5] = [Self::Cost, Self::Discovery, Self::Quota, Self::Health, Self::Capabilities];
 
-    pub fn skill(self) -> &'static str {
+    pub(crate) fn skill(self) -> &'static str {
         match self {
             Self::Cost => "cost-analysis",
             Self::Discovery => "provider-discovery",
@@ -64,7 +64,7 @@ impl Report {
     }
 }
 
-pub fn parse(report: Report, message: &str, names: &Names, now: Timestamp) -> Query {
+pub(crate) fn parse(report: Report, message: &str, names: &Names, now: Timestamp) -> Query {
     let (whole, prompt) = match split_off_prompt(message).filter(|_| report == Report::Cost) {
         Some((question, prompt)) => (question, Some(prompt)),
         None => (message.to_owned(), None),

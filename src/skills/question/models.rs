@@ -27,7 +27,7 @@ const FAMILIES: [(&str, Option<&str>); 18] = [
 ];
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct ModelName {
+pub(crate) struct ModelName {
     /// In lower case.
     pub text: String,
     /// Whether it is a model's whole name, so that `gpt-4o` does not take in `gpt-4o-mini`.
@@ -37,17 +37,17 @@ pub struct ModelName {
 }
 
 impl ModelName {
-    pub fn new(text: &str, is_whole: bool) -> Self {
+    pub(crate) fn new(text: &str, is_whole: bool) -> Self {
         let words = text.split_whitespace().map(parts).filter(|parts| !parts.is_empty()).collect();
         Self { text: text.to_lowercase(), is_whole, words }
     }
 
-    pub fn is_whole(&self) -> bool {
+    pub(crate) fn is_whole(&self) -> bool {
         self.is_whole
     }
 
     /// `target` is `provider/model`.
-    pub fn matches(&self, target: &str) -> bool {
+    pub(crate) fn matches(&self, target: &str) -> bool {
         if self.is_whole {
             return is_whole_name(&self.text, &target.to_lowercase());
         }

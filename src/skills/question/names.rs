@@ -31,7 +31,7 @@ const OTHER_NAMES: [(&str, &[&str]); 14] = [
 ];
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Name {
+pub(crate) enum Name {
     /// Several accounts may share a provider's name.
     Providers(Vec<String>),
     Model(ModelName),
@@ -42,7 +42,7 @@ pub enum Name {
 
 /// Each map is keyed by a spelling with nothing but its letters and digits.
 #[derive(Default)]
-pub struct Names {
+pub(crate) struct Names {
     configured: HashMap<String, Vec<String>>,
     /// Providers that are not configured. Many are called by ordinary words, so these give way to all else.
     others: HashMap<String, String>,
@@ -62,7 +62,7 @@ struct KnownModel {
 }
 
 impl Names {
-    pub fn new(own_key: &str, catalog_ids: impl Iterator<Item = &'static str>) -> Self {
+    pub(crate) fn new(own_key: &str, catalog_ids: impl Iterator<Item = &'static str>) -> Self {
         let mut names = Self { own_key: own_key.into(), ..Self::default() };
         for id in OTHER_NAMES.iter().map(|(id, _)| *id).chain(catalog_ids) {
             names.add_other_provider(id, id);
@@ -70,31 +70,31 @@ impl Names {
         names
     }
 
-    pub fn add_provider(&mut self, id: &str, name: &str, catalog_id: Option<&str>) {
+    pub(crate) fn add_provider(&mut self, id: &str, name: &str, catalog_id: Option<&str>) {
         for spelling in [id, name].into_iter().chain(catalog_id).flat_map(spellings) {
             add_once(self.configured.entry(spelling).or_default(), id);
         }
     }
 
-    pub fn add_other_provider(&mut self, id: &str, name: &str) {
+    pub(crate) fn add_other_provider(&mut self, id: &str, name: &str) {
         self.others.insert(squash(id), id.into());
         for spelling in spellings(name) {
             self.others.entry(spelling).or_insert_with(|| id.into());
         }
     }
 
-    pub fn add_key(&mut self, id: &str, name: &str) {
+    pub(crate) fn add_key(&mut self, id: &str, name: &str) {
         for spelling in [id, name] {
             add_once(self.keys.entry(squash(spelling)).or_default(), id);
         }
     }
 
-    pub fn add_combo(&mut self, name: &str) {
+    pub(crate) fn add_combo(&mut self, name: &str) {
         self.combos.insert(squash(name), name.into());
     }
 
     /// Any word of a routed model's name stands for it. Of the thousands of others, the first word may open a name.
-    pub fn add_model(&mut self, target: &str, is_routed: bool) {
+    pub(crate) fn add_model(&mut self, target: &str, is_routed: bool) {
         let parts = models::parts(target.split_once('/').map_or(target, |(_, model)| model));
         if is_routed {
             self.routed_words.extend(parts.iter().cloned());
@@ -104,22 +104,22 @@ impl Names {
     }
 
     /// The providers that a field of structured input names. An unknown name stands for itself.
-    pub fn providers_called(&self, name: &str) -> Vec<String> {
+    pub(crate) fn providers_called(&self, name: &str) -> Vec<String> {
         let spelling = squash(models::maker_of(&name.to_lowercase()).unwrap_or(name));
         let configured = self.configured.get(&squash(name)).or_else(|| self.configured.get(&spelling));
         let other = || vec![self.others.get(&spelling).map_or(name.trim(), String::as_str).to_owned()];
         configured.cloned().unwrap_or_else(other)
     }
 
-    pub fn keys_called(&self, name: &str) -> Option<Vec<String>> {
+    pub(crate) fn keys_called(&self, name: &str) -> Option<Vec<String>> {
         self.keys.get(&squash(name)).cloned()
     }
 
-    pub fn combo_called(&self, name: &str) -> Option<String> {
+    pub(crate) fn combo_called(&self, name: &str) -> Option<String> {
         self.combos.get(&squash(name)).filter(|combo| *combo == name).cloned()
     }
 
-    pub fn model_called(&self, name: &str) -> Option<ModelName> {
+    pub(crate) fn model_called(&self, name: &str) -> Option<ModelName> {
         let name = name.trim().to_lowercase();
         if !models::is_family(&name) && self.models.iter().any(|model| models::is_whole_name(&name, &model.target)) {
             return Some(ModelName::new(&name, true));

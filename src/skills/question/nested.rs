@@ -12,7 +12,7 @@ use super::words::{Word, starts_with, text_at};
 /// Reads a period that has no other inside it.
 type Plain<'a> = &'a dyn Fn(&[Word]) -> Option<(Days, usize)>;
 
-pub fn nested(words: &[Word], today: Date, plain: Plain) -> Option<(Days, usize)> {
+pub(crate) fn nested(words: &[Word], today: Date, plain: Plain) -> Option<(Days, usize)> {
     unit_at_a_day(words, plain)
         .or_else(|| part_of(words, plain))
         .or_else(|| date_then_period(words, today, plain))

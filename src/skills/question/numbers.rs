@@ -7,7 +7,7 @@ const UP_TO_TWENTY: &str = "zero one two three four five six seven eight nine te
 const TENS: [&str; 7] = ["thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"];
 
 /// `2,000,000`, `1.5M`, `100k`, `two hundred thousand`, `half a million`.
-pub fn number(words: &[Word]) -> Option<(f64, usize)> {
+pub(crate) fn number(words: &[Word]) -> Option<(f64, usize)> {
     let (mut value, mut length) = digits(words).or_else(|| spelled(words))?;
     while let Some(factor) = scale(text_at(words, length)) {
         value *= factor;
@@ -17,7 +17,7 @@ pub fn number(words: &[Word]) -> Option<(f64, usize)> {
 }
 
 /// `$1`, `1.50 USD`, `50 cents`, `a dollar`; in dollars.
-pub fn money(words: &[Word]) -> Option<(f64, usize)> {
+pub(crate) fn money(words: &[Word]) -> Option<(f64, usize)> {
     let sign = starts_with(words, &["$", "us $", "usd"]).unwrap_or(0);
     let (value, length) = match starts_with(words, &["a dollar", "a buck", "a cent"]) {
         Some(_) => (1.0, 1),
@@ -33,7 +33,7 @@ pub fn money(words: &[Word]) -> Option<(f64, usize)> {
 }
 
 /// The tokens that a price is for: `per million`, `/1k`, `per token`. Straight after an amount, also `a million`.
-pub fn per_tokens(words: &[Word], follows_money: bool) -> Option<(f64, usize)> {
+pub(crate) fn per_tokens(words: &[Word], follows_money: bool) -> Option<(f64, usize)> {
     let loose = || starts_with(words, &["for every", "for each", "for", "a"]).filter(|_| follows_money);
     let start = starts_with(words, &["per", "/"]).or_else(loose)?;
     let (tokens, length) = match text_at(words, start) {

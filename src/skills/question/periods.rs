@@ -13,7 +13,7 @@ use super::words::{Word, starts_with, text_at};
 use crate::clock;
 
 /// How long the ledger keeps usage.
-pub const DAYS_KEPT: i32 = 400;
+pub(crate) const DAYS_KEPT: i32 = 400;
 
 const PARTS_OF_TODAY: [&str; 5] = ["this morning", "this afternoon", "this evening", "tonight", "this hour"];
 const ALL_TIME: [&str; 7] =
@@ -21,13 +21,13 @@ const ALL_TIME: [&str; 7] =
 const STARTS: [&str; 4] = ["start of the", "start of this", "beginning of the", "beginning of this"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Period {
+pub(crate) struct Period {
     pub days: Days,
     pub fit: Fit,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Fit {
+pub(crate) enum Fit {
     Exact,
     /// Hours were asked for, and these are the days that hold them.
     Widened,
@@ -36,7 +36,7 @@ pub enum Fit {
 }
 
 /// The period that `words` start with, and how many words it has.
-pub fn period(words: &[Word], now: Timestamp) -> Option<(Period, usize)> {
+pub(crate) fn period(words: &[Word], now: Timestamp) -> Option<(Period, usize)> {
     open_ended(words, now).or_else(|| from_to(words, now)).or_else(|| single(words, now))
 }
 

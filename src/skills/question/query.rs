@@ -10,7 +10,7 @@ use super::models::ModelName;
 use crate::money::Usd;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
-pub struct Query {
+pub(crate) struct Query {
     /// The parts of the report that were asked for; none for all.
     pub topics: BTreeSet<Topic>,
     pub providers: Vec<String>,
@@ -59,7 +59,7 @@ pub struct Query {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Topic {
+pub(crate) enum Topic {
     Spend,
     Average,
     /// What part it is of all that was spent on those days.
@@ -73,7 +73,7 @@ pub enum Topic {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Group {
+pub(crate) enum Group {
     Provider,
     Model,
     Key,
@@ -85,14 +85,14 @@ pub enum Group {
 /// Which end comes first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Order {
+pub(crate) enum Order {
     Most,
     Least,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Measure {
+pub(crate) enum Measure {
     Requests,
     Tokens,
     /// Of input and output together.
@@ -107,7 +107,7 @@ pub enum Measure {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Capability {
+pub(crate) enum Capability {
     Chat,
     Vision,
     Tools,
@@ -117,26 +117,26 @@ pub enum Capability {
 
 impl Query {
     /// Whether `topic` was asked for, by name or by naming none.
-    pub fn wants(&self, topic: Topic) -> bool {
+    pub(crate) fn wants(&self, topic: Topic) -> bool {
         self.topics.is_empty() || self.topics.contains(&topic)
     }
 
     /// Averages, shares and savings are worked out from spend, so they show it too.
-    pub fn wants_spend(&self) -> bool {
+    pub(crate) fn wants_spend(&self) -> bool {
         [Topic::Spend, Topic::Average, Topic::Share, Topic::Savings].into_iter().any(|topic| self.wants(topic))
     }
 
     /// The earliest day of its periods.
-    pub fn first_day(&self) -> Date {
+    pub(crate) fn first_day(&self) -> Date {
         self.periods.iter().map(|days| days.from).min().unwrap_or(Date::MAX)
     }
 
-    pub fn covers_day(&self, day: Date) -> bool {
+    pub(crate) fn covers_day(&self, day: Date) -> bool {
         self.periods.iter().any(|days| days.contains(day))
     }
 
     /// Whether it is about `target`, which is `provider/model`.
-    pub fn covers(&self, target: &str) -> bool {
+    pub(crate) fn covers(&self, target: &str) -> bool {
         let provider = target.split_once('/').map_or(target, |(provider, _)| provider);
         let is_provider = |ids: &[String]| ids.iter().any(|id| id == provider);
         let is_model = |names: &[ModelName]| names.iter().any(|name| name.matches(target));
@@ -150,18 +150,18 @@ impl Query {
             && (self.models.is_empty() || is_model(&self.models))
     }
 
-    pub fn covers_key(&self, id: &str) -> bool {
+    pub(crate) fn covers_key(&self, id: &str) -> bool {
         let is_among = |ids: &[String]| ids.iter().any(|known| known == id);
         (self.keys.is_empty() || is_among(&self.keys)) && !is_among(&self.except_keys)
     }
 
     /// Whether all of the question can be answered.
-    pub fn is_whole(&self) -> bool {
+    pub(crate) fn is_whole(&self) -> bool {
         self.not_understood.is_empty() && self.cannot_answer.is_empty()
     }
 
     /// The fields that are set.
-    pub fn fields(&self) -> serde_json::Map<String, serde_json::Value> {
+    pub(crate) fn fields(&self) -> serde_json::Map<String, serde_json::Value> {
         let unset = crate::json::object(&Self::default());
         let mut fields = crate::json::object(self);
         fields.retain(|name, value| unset.get(name) != Some(value));

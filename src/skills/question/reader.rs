@@ -13,7 +13,7 @@ const MOST_LEFTOVERS: usize = 12;
 const LONGEST_QUOTE: usize = 80;
 const SUBJECTS: [Sense; 3] = [Sense::Providers, Sense::Models, Sense::Who];
 
-pub struct Item {
+pub(crate) struct Item {
     pub term: Term,
     pub span: Range<usize>,
     pub is_adjacent: bool,
@@ -23,37 +23,37 @@ pub struct Item {
     pub is_taken: bool,
 }
 
-pub struct Reader<'a> {
+pub(crate) struct Reader<'a> {
     question: &'a str,
     pub items: Vec<Item>,
     pub query: Query,
 }
 
 impl Item {
-    pub fn sense(&self) -> Option<Sense> {
+    pub(crate) fn sense(&self) -> Option<Sense> {
         if let Term::Word(sense) = self.term { Some(sense) } else { None }
     }
 
-    pub fn is_any(&self, senses: &[Sense]) -> bool {
+    pub(crate) fn is_any(&self, senses: &[Sense]) -> bool {
         self.sense().is_some_and(|sense| senses.contains(&sense))
     }
 
-    pub fn is_amount(&self) -> bool {
+    pub(crate) fn is_amount(&self) -> bool {
         matches!(self.term, Term::Number(_) | Term::Dollars(_))
     }
 
-    pub fn is_name(&self) -> bool {
+    pub(crate) fn is_name(&self) -> bool {
         matches!(self.term, Term::Name(_))
     }
 
     /// Whether a rule may still take it in its plain meaning.
-    pub fn is_open(&self) -> bool {
+    pub(crate) fn is_open(&self) -> bool {
         !self.is_taken && !self.is_negated
     }
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(question: &'a str, terms: Vec<Found>) -> Self {
+    pub(crate) fn new(question: &'a str, terms: Vec<Found>) -> Self {
         let item = |Found { term, span, is_adjacent }| Item {
             term,
             span,
@@ -74,16 +74,16 @@ impl<'a> Reader<'a> {
     }
 
     /// Takes every word with one of `senses` that is not negated, and says whether there was any.
-    pub fn take(&mut self, senses: &[Sense]) -> bool {
+    pub(crate) fn take(&mut self, senses: &[Sense]) -> bool {
         self.take_where(|item| !item.is_negated && item.is_any(senses))
     }
 
     /// The same, negated or not: a report on what is healthy also says what is not.
-    pub fn take_either_way(&mut self, senses: &[Sense]) -> bool {
+    pub(crate) fn take_either_way(&mut self, senses: &[Sense]) -> bool {
         self.take_where(|item| item.is_any(senses))
     }
 
-    pub fn take_where(&mut self, is_wanted: impl Fn(&Item) -> bool) -> bool {
+    pub(crate) fn take_where(&mut self, is_wanted: impl Fn(&Item) -> bool) -> bool {
         let mut found = false;
         for item in self.items.iter_mut().filter(|item| !item.is_taken && is_wanted(item)) {
             item.is_taken = true;
@@ -93,7 +93,7 @@ impl<'a> Reader<'a> {
     }
 
     /// Gives `word` another sense, for a report in which its usual one has no place.
-    pub fn reread(&mut self, word: &str, sense: Sense) {
+    pub(crate) fn reread(&mut self, word: &str, sense: Sense) {
         for item in &mut self.items {
             if item.sense().is_some() && self.question[item.span.clone()].eq_ignore_ascii_case(word) {
                 item.term = Term::Word(sense);
@@ -102,23 +102,23 @@ impl<'a> Reader<'a> {
     }
 
     /// Leaves the whole question over, as one.
-    pub fn understand_nothing(&mut self) {
+    pub(crate) fn understand_nothing(&mut self) {
         self.items.clear();
         self.query.not_understood.push(json::excerpt(self.question.trim(), LONGEST_QUOTE));
     }
 
     /// Whether the question has such a word, taken or not.
-    pub fn has(&self, senses: &[Sense]) -> bool {
+    pub(crate) fn has(&self, senses: &[Sense]) -> bool {
         self.items.iter().any(|item| item.is_any(senses))
     }
 
     /// The asker's own words for an item.
-    pub fn quote(&self, index: usize) -> String {
+    pub(crate) fn quote(&self, index: usize) -> String {
         json::excerpt(&self.question[self.items[index].span.clone()], LONGEST_QUOTE)
     }
 
     /// The query, with all that no rule took.
-    pub fn finish(mut self, own_skill: &str) -> Query {
+    pub(crate) fn finish(mut self, own_skill: &str) -> Query {
         self.take(&[Sense::And, Sense::Or, Sense::Between]);
         let mut elsewhere: Vec<(&str, Vec<String>)> = Vec::new();
         let mut unknown: Vec<Range<usize>> = Vec::new();
@@ -244,7 +244,7 @@ impl<'a> Reader<'a> {
     }
 }
 
-pub fn is_capability(item: &Item) -> bool {
+pub(crate) fn is_capability(item: &Item) -> bool {
     matches!(item.sense(), Some(Sense::Can(_)))
 }
 

@@ -11,7 +11,7 @@ const TARGET_GROUPS: [(Sense, Group); 2] = [(Providers, Group::Provider), (Model
 const OTHER_GROUPS: [(Sense, Group); 4] =
     [(Keys, Group::Key), (ByDay, Group::Day), (ByWeek, Group::Week), (ByMonth, Group::Month)];
 
-pub fn cost(reader: &mut Reader, own_key: &str, today: Date) {
+pub(crate) fn cost(reader: &mut Reader, own_key: &str, today: Date) {
     if is_a_prompt(reader) {
         return reader.understand_nothing();
     }
@@ -101,7 +101,7 @@ fn estimate(reader: &mut Reader, is_also_spend: bool) {
     reader.take(&[Would, Will, Providers, Models, Who, Offer, Available]);
 }
 
-pub fn discovery(reader: &mut Reader, today: Date) {
+pub(crate) fn discovery(reader: &mut Reader, today: Date) {
     reader.take_targets();
     reader.take_present(today);
     reader.take_top();
@@ -171,7 +171,7 @@ fn discovery_order(reader: &mut Reader) {
     reader.query.measure = reader.query.order.map(|_| side.unwrap_or(measure));
 }
 
-pub fn quota(reader: &mut Reader, own_key: &str, today: Date) {
+pub(crate) fn quota(reader: &mut Reader, own_key: &str, today: Date) {
     reader.take_targets();
     reader.take_keys(own_key);
     reader.take_present(today);
@@ -208,7 +208,7 @@ pub fn quota(reader: &mut Reader, own_key: &str, today: Date) {
     reader.take(&[Providers, Models, Combos, Who, Use, Past, Will, Would, Send, ByDay, Configured, Offer, Best, Price]);
 }
 
-pub fn health(reader: &mut Reader, today: Date) {
+pub(crate) fn health(reader: &mut Reader, today: Date) {
     reader.take_targets();
     reader.take_periods(today);
     reader.take_top();
@@ -226,7 +226,7 @@ pub fn health(reader: &mut Reader, today: Date) {
     reader.take(&[Share, Status, Recent, Reset, Providers, Who, Requests, Past, Will, Use, Best, Price, Offer, OwnKey]);
 }
 
-pub fn capabilities(reader: &mut Reader) {
+pub(crate) fn capabilities(reader: &mut Reader) {
     reader.take(&[
         Manual,
         Providers,

@@ -3,7 +3,7 @@
 use super::query::Capability;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Sense {
+pub(crate) enum Sense {
     /// Holds a sentence together and asks for nothing. Never a name, unless it is quoted or labelled as one.
     Grammar,
     /// Asks for nothing either, but gives way to a provider, model or key of that name.
@@ -90,7 +90,7 @@ pub enum Sense {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Comparison {
+pub(crate) enum Comparison {
     Below,
     AtMost,
     /// A ceiling on a price, but what a model must reach in "up to 1M of context".
@@ -101,7 +101,7 @@ pub enum Comparison {
 
 impl Sense {
     /// The skill to ask about this, for a report that cannot answer it.
-    pub fn skill(self) -> Option<&'static str> {
+    pub(crate) fn skill(self) -> Option<&'static str> {
         match self {
             Self::Spend | Self::Cost | Self::Price | Self::Savings | Self::Cheapest | Self::Dearest => {
                 Some("cost-analysis")

@@ -12,7 +12,7 @@ use super::terms::Term;
 
 impl Reader<'_> {
     /// Providers, models and a combo.
-    pub fn take_targets(&mut self) {
+    pub(crate) fn take_targets(&mut self) {
         let mut is_listed = false;
         let mut has_name = false;
         for item in &mut self.items {
@@ -40,7 +40,7 @@ impl Reader<'_> {
         }
     }
 
-    pub fn take_keys(&mut self, own_key: &str) {
+    pub(crate) fn take_keys(&mut self, own_key: &str) {
         for item in &mut self.items {
             let ids = match &item.term {
                 Term::Name(Name::Keys(ids)) => ids.clone(),
@@ -53,7 +53,7 @@ impl Reader<'_> {
     }
 
     /// The periods of a report on usage.
-    pub fn take_periods(&mut self, today: Date) {
+    pub(crate) fn take_periods(&mut self, today: Date) {
         let count = self.items.iter().filter(|item| matches!(item.term, Term::Period(_))).count();
         for index in 0..self.items.len() {
             let Term::Period(period) = self.items[index].term else {
@@ -83,7 +83,7 @@ impl Reader<'_> {
     }
 
     /// For a report on the present, which "today" and "this month" do not change.
-    pub fn take_present(&mut self, today: Date) {
+    pub(crate) fn take_present(&mut self, today: Date) {
         for index in 0..self.items.len() {
             let Term::Period(period) = self.items[index].term else {
                 continue;
@@ -97,7 +97,7 @@ impl Reader<'_> {
     }
 
     /// Each of `groups` that is asked for, in the question's order.
-    pub fn take_groups(&mut self, groups: &[(Sense, Group)]) {
+    pub(crate) fn take_groups(&mut self, groups: &[(Sense, Group)]) {
         for item in self.items.iter_mut().filter(|item| item.is_open()) {
             if let Some((_, group)) = groups.iter().find(|(sense, _)| item.is_any(&[*sense])) {
                 add_new(&mut self.query.by, [*group]);
@@ -107,7 +107,7 @@ impl Reader<'_> {
     }
 
     /// One end of a ranking. If both are asked for, the second is left over.
-    pub fn take_order(&mut self, most: &[Sense], least: &[Sense]) {
+    pub(crate) fn take_order(&mut self, most: &[Sense], least: &[Sense]) {
         let first = self.items.iter().find(|item| item.is_open() && (item.is_any(most) || item.is_any(least)));
         if let Some(is_most) = first.map(|item| item.is_any(most)) {
             self.take(if is_most { most } else { least });
@@ -119,7 +119,7 @@ impl Reader<'_> {
     }
 
     /// The count in "top 3" and "5 cheapest models".
-    pub fn take_top(&mut self) {
+    pub(crate) fn take_top(&mut self) {
         use Sense::{Cheapest, Dearest, Fastest, Keys, Least, Models, Most, Providers, Slowest};
         let ranked = [Most, Least, Cheapest, Dearest, Fastest, Slowest];
         for index in 0..self.items.len() {
@@ -139,7 +139,7 @@ impl Reader<'_> {
     }
 
     /// What a model must be able to do, or must not.
-    pub fn take_capabilities(&mut self) {
+    pub(crate) fn take_capabilities(&mut self) {
         for index in 0..self.items.len() {
             let item = &self.items[index];
             let Some(Sense::Can(capability)) = item.sense() else {

@@ -15,7 +15,7 @@ use super::{Report, models};
 const LONGEST_MODEL_NAME: usize = 24;
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Term {
+pub(crate) enum Term {
     Word(Sense),
     Name(Name),
     Period(Period),
@@ -27,7 +27,7 @@ pub enum Term {
 
 /// A term, and where it stands.
 #[derive(Clone, Debug)]
-pub struct Found {
+pub(crate) struct Found {
     pub term: Term,
     pub span: Range<usize>,
     /// Whether nothing but "of" parts it from the term before.
@@ -37,7 +37,7 @@ pub struct Found {
 /// A term, and how many words it has.
 type Match = (Term, usize);
 
-pub struct Lexer<'a> {
+pub(crate) struct Lexer<'a> {
     pub question: &'a str,
     pub names: &'a Names,
     pub now: Timestamp,
@@ -46,7 +46,7 @@ pub struct Lexer<'a> {
 
 impl Lexer<'_> {
     /// The terms that ask for something, in order. Grammar and filler are left out.
-    pub fn terms(&self) -> Vec<Found> {
+    pub(crate) fn terms(&self) -> Vec<Found> {
         let words = split(self.question);
         let mut terms: Vec<Found> = Vec::new();
         let mut is_adjacent = false;
@@ -177,7 +177,7 @@ fn is_stranded_article(words: &[Word], now: Timestamp) -> bool {
     }
 }
 
-pub fn label_of(name: &Name) -> Sense {
+pub(crate) fn label_of(name: &Name) -> Sense {
     match name {
         Name::Providers(_) => Sense::Providers,
         Name::Model(_) => Sense::Models,

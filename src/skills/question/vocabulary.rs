@@ -189,7 +189,7 @@ static ENTRIES: LazyLock<Vec<(Vec<&str>, Sense)>> = LazyLock::new(|| {
 });
 
 /// The sense of the longest phrase that `words` start with, and its length. As written beats with an ending.
-pub fn look_up(words: &[Word]) -> Option<(Sense, usize)> {
+pub(crate) fn look_up(words: &[Word]) -> Option<(Sense, usize)> {
     let found = ENTRIES.iter().filter(|(phrase, sense)| opens(words, phrase, *sense));
     let is_as_written = |phrase: &[&str]| phrase.iter().zip(words).all(|(part, word)| word.text == *part);
     let (phrase, sense) = found.max_by_key(|(phrase, _)| (phrase.len(), is_as_written(phrase)))?;

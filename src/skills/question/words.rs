@@ -8,7 +8,7 @@ const QUOTES: [char; 6] = ['"', '\'', '`', '“', '‘', '「'];
 const CONTRACTIONS: [&str; 6] = ["'s", "'re", "'ve", "'m", "'d", "'ll"];
 
 #[derive(Clone, Debug)]
-pub struct Word<'a> {
+pub(crate) struct Word<'a> {
     /// In lower case, with no contraction.
     pub text: String,
     /// Where it is in the question.
@@ -29,36 +29,36 @@ enum Class {
 
 impl Word<'_> {
     /// Whether it goes on from the word before with no space, as the parts of `gpt-4o` do.
-    pub fn is_glued(&self) -> bool {
+    pub(crate) fn is_glued(&self) -> bool {
         self.span.start > self.gap.len() && !self.gap.contains(char::is_whitespace)
     }
 
     /// Whether a comma or the end of a sentence comes before it.
-    pub fn follows_a_pause(&self) -> bool {
+    pub(crate) fn follows_a_pause(&self) -> bool {
         self.gap.contains([',', ';', '?', '!', '\n']) || (self.gap.contains('.') && !self.is_glued())
     }
 
-    pub fn is_quoted(&self) -> bool {
+    pub(crate) fn is_quoted(&self) -> bool {
         self.gap.ends_with(QUOTES)
     }
 
-    pub fn is_number(&self) -> bool {
+    pub(crate) fn is_number(&self) -> bool {
         self.text.starts_with(|c: char| c.is_ascii_digit() || c == '.')
     }
 }
 
 /// The text of the word at `index`, or nothing past the end.
-pub fn text_at<'a>(words: &'a [Word], index: usize) -> &'a str {
+pub(crate) fn text_at<'a>(words: &'a [Word], index: usize) -> &'a str {
     words.get(index).map_or("", |word| &word.text)
 }
 
 /// How many words the first of `phrases` that `words` start with has.
-pub fn starts_with(words: &[Word], phrases: &[&str]) -> Option<usize> {
+pub(crate) fn starts_with(words: &[Word], phrases: &[&str]) -> Option<usize> {
     let is_here = |phrase: &&&str| phrase.split(' ').enumerate().all(|(index, part)| text_at(words, index) == part);
     phrases.iter().find(is_here).map(|phrase| phrase.split(' ').count())
 }
 
-pub fn split(question: &str) -> Vec<Word<'_>> {
+pub(crate) fn split(question: &str) -> Vec<Word<'_>> {
     let mut words = Vec::new();
     let mut last_end = 0;
     for (start, first) in question.char_indices() {

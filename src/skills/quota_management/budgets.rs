@@ -16,7 +16,7 @@ use crate::store::StoreError;
 
 const PARALLEL_READS: usize = 16;
 
-pub struct Budgets {
+pub(crate) struct Budgets {
     pub own: Option<Standing>,
     pub daily_cap: Option<DailyCap>,
     /// Those of the keys that were asked about.
@@ -25,7 +25,7 @@ pub struct Budgets {
 }
 
 #[derive(Serialize)]
-pub struct Standing {
+pub(crate) struct Standing {
     usd: Usd,
     period: Period,
     spent: Usd,
@@ -34,7 +34,7 @@ pub struct Standing {
 }
 
 #[derive(Serialize)]
-pub struct KeyBudget {
+pub(crate) struct KeyBudget {
     id: String,
     name: String,
     #[serde(flatten)]
@@ -44,7 +44,7 @@ pub struct KeyBudget {
 /// All keys spend from it, so only the operator is told how much has gone.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct DailyCap {
+pub(crate) struct DailyCap {
     usd: Usd,
     spent: Option<Usd>,
     remaining: Option<Usd>,
@@ -53,7 +53,7 @@ pub struct DailyCap {
 }
 
 impl Budgets {
-    pub async fn read(call: &Call, asked: &Asked) -> Result<Self, StoreError> {
+    pub(crate) async fn read(call: &Call, asked: &Asked) -> Result<Self, StoreError> {
         let own = async {
             match call.caller.limits.budget {
                 Some(budget) => Standing::read(call, &call.caller.owner, budget).await.map(Some),
@@ -77,7 +77,7 @@ impl Budgets {
         Ok(Self { own, daily_cap, of_keys: names_keys.then_some(of_keys), keys_with_none })
     }
 
-    pub fn sections(&self) -> Vec<String> {
+    pub(crate) fn sections(&self) -> Vec<String> {
         let mut sections = Vec::new();
         match &self.of_keys {
             Some(keys) if keys.is_empty() && self.keys_with_none.is_empty() => {

@@ -1,10 +1,10 @@
 //! The models and combos that cost nothing.
 
 use crate::config::Target;
-use crate::router::Standings;
+use crate::router::HealthOverview;
 use crate::skills::asked::Asked;
 
-pub struct Free<'a> {
+pub(crate) struct Free<'a> {
     /// Those whose every target is free.
     pub combos: Vec<&'a str>,
     pub targets: Vec<&'a str>,
@@ -13,7 +13,7 @@ pub struct Free<'a> {
 }
 
 impl<'a> Free<'a> {
-    pub fn of(asked: &'a Asked, standings: &Standings) -> Self {
+    pub(crate) fn of(asked: &'a Asked, standings: &HealthOverview) -> Self {
         let config = &asked.current.config;
         let is_free = |target: &Target| target.spec.is_free() && asked.covers(&target.name);
         let combos = config.combos.iter().filter(|(_, combo)| combo.targets.iter().all(is_free));
@@ -31,7 +31,7 @@ impl<'a> Free<'a> {
         free
     }
 
-    pub fn sentences(&self) -> String {
+    pub(crate) fn sentences(&self) -> String {
         if self.combos.is_empty() && self.targets.is_empty() {
             return "No configured model is known to be free. Mark one with `free = true` in the config.".into();
         }

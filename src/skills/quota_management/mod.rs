@@ -17,7 +17,7 @@ use crate::config::hint;
 use crate::services::Services;
 use crate::task::{Input, TaskError};
 
-pub struct QuotaManagement;
+pub(crate) struct QuotaManagement;
 
 #[async_trait]
 impl Skill for QuotaManagement {
@@ -60,7 +60,8 @@ impl Skill for QuotaManagement {
         asked.note_unconfigured();
         asked.note_hidden_keys();
         let query = &asked.query;
-        let (standings, budgets) = tokio::try_join!(call.services.router.standings(), Budgets::read(call, &asked))?;
+        let (standings, budgets) =
+            tokio::try_join!(call.services.router.health_overview(), Budgets::read(call, &asked))?;
         let rates = rates::rates(&standings.providers(), &asked);
         let free = Free::of(&asked, &standings);
 

@@ -7,8 +7,8 @@ use serde::Serialize;
 
 use crate::clock;
 use crate::providers::QuotaUnit;
-use crate::router::health::{QuotaReading, QuotaStatus, Trouble};
-use crate::router::{ProviderStanding, Standing};
+use crate::router::health::{BlockState, QuotaReading, QuotaStatus};
+use crate::router::{ProviderHealth, TargetHealth};
 use crate::skills::asked::Asked;
 use crate::skills::question::{Measure, Order};
 use crate::skills::text::{counted, grouped, most_rows, short_table};
@@ -17,7 +17,7 @@ const WARNING_PERCENT: f64 = 10.0;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Rate {
+pub(crate) struct Rate {
     pub provider: String,
     /// The tightest limit, of the unit that was asked about if the provider reports it.
     #[serde(flatten)]
@@ -49,7 +49,7 @@ struct Cooldown {
 }
 
 /// One for each provider that was asked about, in the order that was asked for.
-pub fn rates(providers: &[ProviderStanding], asked: &Asked) -> Vec<Rate> {
+pub(crate) fn rates(providers: &[ProviderHealth], asked: &Asked) -> Vec<Rate> {
     let mut rates: Vec<_> = providers.iter().filter_map(|provider| Rate::of(provider, asked)).collect();
     // What is not known comes after what is, whichever end is asked for.
     match asked.query.order {
@@ -61,11 +61,11 @@ pub fn rates(providers: &[ProviderStanding], asked: &Asked) -> Vec<Rate> {
     rates
 }
 
-pub fn warnings(rates: &[Rate]) -> usize {
+pub(crate) fn warnings(rates: &[Rate]) -> usize {
     rates.iter().filter(|rate| rate.tightest.quota.percent_left.is_some_and(|left| left <= WARNING_PERCENT)).count()
 }
 
-pub fn sections(rates: &[Rate]) -> Vec<String> {
+pub(crate) fn sections(rates: &[Rate]) -> Vec<String> {
     let limited = rates.iter().filter(|rate| !rate.cooldowns.is_empty()).count();
     let summary = format!(
         "Quota at {}; {} at 10% or less, and {limited} with a model that is rate limited now.",
@@ -77,7 +77,7 @@ pub fn sections(rates: &[Rate]) -> Vec<String> {
 }
 
 impl Rate {
-    fn of(provider: &ProviderStanding, asked: &Asked) -> Option<Self> {
+    fn of(provider: &ProviderHealth, asked: &Asked) -> Option<Self> {
         let targets = asked.covered(provider)?;
         let now = clock::now();
         let limits: Vec<_> = targets.iter().flat_map(|standing| Limit::all(standing, now)).collect();
@@ -88,11 +88,11 @@ impl Rate {
         };
         let tightness = |limit: &&Limit| (is_other_unit(limit), limit.reset, limit.quota.percent_left.unwrap_or(100.0));
         let tightest = limits.iter().min_by(|a, b| tightness(a).partial_cmp(&tightness(b)).unwrap_or(Ordering::Equal));
-        let cooling = targets.iter().filter(|standing| standing.trouble() == Some(Trouble::Cooldown));
+        let cooling = targets.iter().filter(|standing| standing.block_state() == Some(BlockState::Cooldown));
         Some(Self {
             provider: provider.provider.id.clone(),
             tightest: tightest.cloned().unwrap_or_default(),
-            callable: targets.iter().any(Standing::is_callable),
+            callable: targets.iter().any(TargetHealth::is_callable),
             cooldowns: cooling.map(Cooldown::of).collect(),
             state: state(&targets),
             limits,
@@ -115,14 +115,14 @@ impl Rate {
 }
 
 impl Limit {
-    fn all(standing: &Standing, now: Timestamp) -> Vec<Self> {
+    fn all(standing: &TargetHealth, now: Timestamp) -> Vec<Self> {
         let limit = |(unit, reading): (Option<QuotaUnit>, QuotaReading)| Self {
             quota: QuotaStatus::of(&reading, now),
             model: Some(standing.target.model().into()),
             unit,
             reset: !reading.holds(now),
         };
-        standing.health.readings().map(limit).collect()
+        standing.health.readings().into_iter().map(|reading| limit((reading.quota.unit, reading))).collect()
     }
 
     fn phrase(&self) -> String {
@@ -140,16 +140,16 @@ impl Limit {
 }
 
 impl Cooldown {
-    fn of(standing: &Standing) -> Self {
+    fn of(standing: &TargetHealth) -> Self {
         Self { model: standing.target.model().into(), retry_after_ms: standing.wait_ms() }
     }
 }
 
 /// What keeps each model from being called, once for all that share it.
-fn state(targets: &[Standing]) -> String {
+fn state(targets: &[TargetHealth]) -> String {
     let obstacles: Vec<_> = targets
         .iter()
-        .filter_map(|standing| Some((standing.target.model(), standing.obstacle.as_ref()?.to_string())))
+        .filter_map(|standing| Some((standing.target.model(), standing.skip_reason.as_ref()?.to_string())))
         .collect();
     match obstacles.first() {
         None => "not rate limited".into(),

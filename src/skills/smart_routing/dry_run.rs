@@ -2,34 +2,36 @@
 
 use serde_json::json;
 
-use crate::router::{Advice, Recommendation, describe_excluded};
+use crate::router::{Advice, describe_skipped};
 use crate::skills::text::{SUPPOSED, or_unknown, table};
 use crate::skills::{Call, Outcome, SkillError};
 
-pub(super) fn recommend(call: &Call, recommendation: &Recommendation) -> Result<Outcome, SkillError> {
-    let Recommendation { advice: Advice { selection, plan, is_supposed, .. }, difficulty, why } = recommendation;
-    let mut reasoning = match plan.candidates.first().zip(why.as_ref()) {
+pub(super) fn recommend(call: &Call, advice: &Advice) -> Result<Outcome, SkillError> {
+    let Advice { selection, choice, is_supposed, difficulty, why } = advice;
+    let mut reasoning = match choice.candidates.first().zip(why.as_ref()) {
         Some((best, why)) => format!("Recommended {} from `{}`: {why}.", best.target.name, selection.name),
         None => "No model can take this request.".into(),
     };
-    if !plan.excluded.is_empty() {
-        reasoning += &format!(" Left out: {}", describe_excluded(&plan.excluded, 5));
+    if !choice.skipped.is_empty() {
+        reasoning += &format!(" Left out: {}", describe_skipped(&choice.skipped, 5));
     }
     if *is_supposed {
         reasoning += &format!(" {SUPPOSED}");
     }
-    let rows = plan.candidates.iter().take(10).map(|candidate| {
+    let rows = choice.candidates.iter().take(10).map(|candidate| {
         [candidate.target.name.to_string(), format!("{:.2}", candidate.score), or_unknown(candidate.expected_cost)]
     });
     let text = format!("{reasoning}\n\n{}", table(["Target", "Score", "Expected cost (USD)"], rows));
-    let candidates = plan.candidates.iter().map(|candidate| {
+    let candidates = choice.candidates.iter().map(|candidate| {
         let score = (candidate.score * 1e4).round() / 1e4;
         json!({"target": candidate.target.name, "provider": candidate.target.provider.id, "model": candidate.target.model(), "score": score, "estimated_cost": candidate.expected_cost})
     });
-    let excluded =
-        plan.excluded.iter().map(|excluded| json!({"target": excluded.target.name, "reason": excluded.reason}));
+    let excluded = choice
+        .skipped
+        .iter()
+        .map(|excluded| json!({"target": excluded.target.name, "reason": excluded.reason.to_string()}));
     let metadata = json!({
-        "recommended_combo": plan.candidates.first().map(|best| &best.target.name),
+        "recommended_combo": choice.candidates.first().map(|best| &best.target.name),
         "difficulty": (difficulty * 1e4).round() / 1e4,
         "reasoning": reasoning,
         "candidates": candidates.collect::<Vec<_>>(),

@@ -10,18 +10,18 @@ use async_trait::async_trait;
 use http::StatusCode;
 
 pub(crate) use self::answer::{notice, retry_after};
-pub(crate) use self::request::{Prompt, route_options, supposed_demand};
+pub(crate) use self::request::{Prompt, supposed_demand};
 use super::{Call, DEFAULT_SKILL, Outcome, Skill, SkillError, SkillInfo};
 use crate::access::Caller;
 use crate::ledger::Hold;
-use crate::llm::InvalidRequest;
+use crate::llm::{InvalidRequest, Operation};
 use crate::router::RouteError;
 use crate::router::choice::{Options, select};
 use crate::scope::Scope;
 use crate::services::Services;
 use crate::task::{Input, TaskError};
 
-pub struct SmartRouting;
+pub(crate) struct SmartRouting;
 
 #[async_trait]
 impl Skill for SmartRouting {
@@ -94,7 +94,9 @@ pub(super) async fn check_name(services: &Services, options: &Options) -> Result
 async fn check_name_of(services: &Services, name: Option<&str>) -> Result<(), TaskError> {
     let config = &services.live.current().await?.config;
     match name {
-        Some(name) if !config.pool.is_empty() => select(config, name).map(drop).map_err(TaskError::Invalid),
+        Some(name) if !config.pool.is_empty() => {
+            select(config, Operation::Chat, name).map(drop).map_err(TaskError::Invalid)
+        }
         _ => Ok(()),
     }
 }

@@ -56,11 +56,11 @@ struct Function {
 }
 
 impl ModelOptions {
-    pub fn has_format(&self) -> bool {
+    pub(crate) fn has_format(&self) -> bool {
         !matches!(self.response_format, None | Some(ResponseFormat::Text))
     }
 
-    pub fn apply(self, request: &mut Request, adjustments: &mut Adjustments) -> Result<(), FieldError> {
+    pub(crate) fn apply(self, request: &mut Request, adjustments: &mut Adjustments) -> Result<(), FieldError> {
         let definitions = self.tools.as_array().into_iter().flatten().enumerate();
         request.tools =
             definitions.map(|(n, tool)| read_tool(&format!("metadata.tools[{n}]"), tool)).collect::<Result<_, _>>()?;

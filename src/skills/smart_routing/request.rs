@@ -7,7 +7,7 @@ use super::strays;
 use crate::json;
 use crate::llm::{Adjustments, Format, Request, Sampling, ToolChoice};
 use crate::message::{Message, ModelTurn, read_earlier_turns, read_messages};
-use crate::router::choice::{Demand, Options, Requirements};
+use crate::router::choice::{Options, Requirements};
 use crate::router::{Chat, RouteOptions};
 use crate::task::{Input, TaskError};
 
@@ -25,7 +25,7 @@ pub(crate) struct Prompt {
 }
 
 impl Prompt {
-    pub fn read(input: &Input, earlier_turns: &[Vec<Message>]) -> Result<Self, TaskError> {
+    pub(crate) fn read(input: &Input, earlier_turns: &[Vec<Message>]) -> Result<Self, TaskError> {
         let options = Options::read(&input.metadata).map_err(TaskError::Invalid)?;
         let mut prompt = Self::of(&input.messages, earlier_turns, &options)?;
         prompt.chat.options.quality =
@@ -49,7 +49,11 @@ impl Prompt {
     }
 
     /// With only the options that bear on the choice of a target.
-    pub fn of(messages: &[Message], earlier_turns: &[Vec<Message>], options: &Options) -> Result<Self, TaskError> {
+    pub(crate) fn of(
+        messages: &[Message],
+        earlier_turns: &[Vec<Message>],
+        options: &Options,
+    ) -> Result<Self, TaskError> {
         let mut adjustments = Adjustments::default();
         let request = Request {
             messages: read_messages(messages, &mut adjustments)?,
@@ -76,11 +80,11 @@ impl Prompt {
 }
 
 /// What a call that will not be made would ask of a model. Parts that cannot be read are measured as text.
-pub(crate) fn supposed_demand(messages: &[Message], options: &Options) -> Demand {
+pub(crate) fn supposed_demand(messages: &[Message], options: &Options) -> Requirements {
     let messages = read_earlier_turns(&[messages.to_vec()], &mut Adjustments::default()).concat();
     let sampling = Sampling { max_tokens: options.max_tokens.map(u64::from), ..Sampling::default() };
     let request = Request { messages, sampling, ..Request::default() };
-    Requirements::of(&Chat { request, earlier_turns: Vec::new(), options: route_options(options, true) }).demand
+    Requirements::of(&Chat { request, earlier_turns: Vec::new(), options: route_options(options, true) })
 }
 
 /// The model's turn that last paused the task.

@@ -10,7 +10,7 @@ use crate::store::{Change, Condition, Item, Key, Value, Write};
 type Attrs = HashMap<String, AttributeValue>;
 
 #[derive(Default)]
-pub struct Encoded {
+pub(crate) struct Encoded {
     /// A put's whole item, or an update's key.
     pub attrs: Attrs,
     /// None for a put.
@@ -22,7 +22,7 @@ pub struct Encoded {
 }
 
 impl Encoded {
-    pub fn new(mut write: Write) -> Self {
+    pub(crate) fn new(mut write: Write) -> Self {
         let mut encoded = Self::default();
         let conditions = std::mem::take(&mut write.conditions).into_iter();
         let tests: Vec<_> = conditions.map(|condition| encoded.test(condition)).collect();
@@ -84,7 +84,7 @@ impl Encoded {
     }
 }
 
-pub fn encode_key(key: Key) -> Attrs {
+pub(crate) fn encode_key(key: Key) -> Attrs {
     Attrs::from([(PARTITION.into(), AttributeValue::S(key.partition)), (SORT.into(), AttributeValue::S(key.sort))])
 }
 
@@ -95,7 +95,7 @@ fn encode(value: Value) -> AttributeValue {
     }
 }
 
-pub fn decode(mut attrs: Attrs) -> Item {
+pub(crate) fn decode(mut attrs: Attrs) -> Item {
     let mut take = |name: &str| match attrs.remove(name) {
         Some(AttributeValue::S(text)) => text,
         _ => String::new(),

@@ -30,13 +30,13 @@ const ATTEMPTS: u32 = 5;
 const BACKOFF: Duration = Duration::from_millis(20);
 const CONFLICT_ROUNDS: u32 = 8;
 
-pub struct Dynamo {
+pub(crate) struct Dynamo {
     client: Client,
     table: String,
 }
 
 impl Dynamo {
-    pub fn new(aws: &SdkConfig, table: &str, attempt_timeout: Duration) -> Self {
+    pub(crate) fn new(aws: &SdkConfig, table: &str, attempt_timeout: Duration) -> Self {
         let config = aws_sdk_dynamodb::config::Builder::from(aws)
             .timeout_config(TimeoutConfig::builder().operation_attempt_timeout(attempt_timeout).build())
             .retry_config(RetryConfig::standard().with_max_attempts(ATTEMPTS).with_initial_backoff(BACKOFF))

@@ -17,7 +17,7 @@ const CREATION_LIMIT: Duration = Duration::from_secs(120);
 
 impl Dynamo {
     /// Returns whether the table was missing.
-    pub async fn create_table(&self) -> Result<bool, StoreError> {
+    pub(crate) async fn create_table(&self) -> Result<bool, StoreError> {
         let attrs = [PARTITION, SORT, LIST_PARTITION, LIST_SORT].into_iter().map(|name| {
             AttributeDefinition::builder().attribute_name(name).attribute_type(ScalarAttributeType::S).build()
         });

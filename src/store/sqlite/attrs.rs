@@ -8,7 +8,7 @@ use json_escape_simd::escape_into;
 use crate::store::Value;
 use crate::store::write::Attrs;
 
-pub fn as_json(attrs: &Attrs) -> String {
+pub(crate) fn as_json(attrs: &Attrs) -> String {
     let mut json = Vec::from(b"{");
     for (place, (name, value)) in attrs.iter().enumerate() {
         if place > 0 {

@@ -18,7 +18,7 @@ const PAGES_TO_WAIT: i64 = 14_000;
 /// All writers wait this long for such a reader.
 const RESTART_PATIENCE: Duration = Duration::from_millis(250);
 
-pub struct Log {
+pub(crate) struct Log {
     database: Arc<Database>,
     /// Its length, as last read.
     pages: i64,
@@ -34,13 +34,13 @@ struct Database {
 }
 
 impl Log {
-    pub fn of(database: &Path) -> Self {
+    pub(crate) fn of(database: &Path) -> Self {
         let database = Database { path: database.into(), file: OnceLock::new() };
         Self { database: database.into(), pages: 0, copied: 0, folding: None }
     }
 
     /// Whether writes have outrun the copy that is under way, and must wait for it.
-    pub fn is_outrun(&self) -> bool {
+    pub(crate) fn is_outrun(&self) -> bool {
         self.pages >= PAGES_TO_WAIT && self.is_folding()
     }
 
@@ -49,7 +49,7 @@ impl Log {
     }
 
     /// Has another thread copy a long log into the database, while reads and writes go on.
-    pub fn fold_if_long(&mut self, connection: &Connection) {
+    pub(crate) fn fold_if_long(&mut self, connection: &Connection) {
         self.pages = pages(connection).unwrap_or_default();
         if self.pages < self.copied {
             self.copied = 0;
@@ -69,7 +69,7 @@ impl Log {
 }
 
 /// Copies the log into the database, and gives its room back to the disk.
-pub fn empty(connection: &Connection) -> Result<()> {
+pub(crate) fn empty(connection: &Connection) -> Result<()> {
     connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(()))
 }
 

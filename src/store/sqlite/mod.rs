@@ -17,10 +17,10 @@ use self::queue::{Edit, Operation, PendingEdit, Queue};
 use self::worker::Worker;
 use super::{Backend, Item, Key, Page, Query, StoreError, Write, Written};
 
-pub struct Sqlite(mpsc::UnboundedSender<Operation>);
+pub(crate) struct Sqlite(mpsc::UnboundedSender<Operation>);
 
 impl Sqlite {
-    pub fn open(path: &Path) -> Result<Self, StoreError> {
+    pub(crate) fn open(path: &Path) -> Result<Self, StoreError> {
         let failed = |error: &dyn std::fmt::Display| StoreError::Unreachable(format!("{}: {error}", path.display()));
         if let Some(folder) = path.parent() {
             std::fs::create_dir_all(folder).map_err(|error| failed(&error))?;

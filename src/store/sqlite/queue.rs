@@ -18,12 +18,12 @@ const GATHERING_TIME: Duration = Duration::from_millis(5);
 type Read = Box<dyn FnOnce(&Connection) + Send>;
 type Reply = oneshot::Sender<Result<Written, StoreError>>;
 
-pub enum Operation {
+pub(crate) enum Operation {
     Read(Read),
     Edit(PendingEdit),
 }
 
-pub struct PendingEdit {
+pub(crate) struct PendingEdit {
     pub edit: Edit,
     /// `None` if nobody asks how it went.
     reply: Option<Reply>,
@@ -31,7 +31,7 @@ pub struct PendingEdit {
     other_replies: Vec<Reply>,
 }
 
-pub enum Edit {
+pub(crate) enum Edit {
     One(Write),
     /// All of them or none.
     All(Vec<Write>),
@@ -40,7 +40,7 @@ pub enum Edit {
     Nothing,
 }
 
-pub struct Queue {
+pub(crate) struct Queue {
     arriving: UnboundedReceiver<Operation>,
     /// Each with the count that `taken` must reach first: a caller that did not wait for its write still expects to read it.
     reads: Vec<(usize, Read)>,
@@ -55,11 +55,11 @@ pub struct Queue {
 }
 
 impl PendingEdit {
-    pub fn new(edit: Edit, reply: Option<Reply>) -> Self {
+    pub(crate) fn new(edit: Edit, reply: Option<Reply>) -> Self {
         Self { edit, reply, other_replies: Vec::new() }
     }
 
-    pub fn answer(self, outcome: Result<Written, StoreError>) {
+    pub(crate) fn answer(self, outcome: Result<Written, StoreError>) {
         for reply in self.other_replies {
             let applied = outcome.as_ref().map(|_| Written::Applied(None));
             reply.send(applied.map_err(StoreError::clone)).ok();
@@ -84,7 +84,7 @@ impl PendingEdit {
 }
 
 impl Queue {
-    pub fn new(arriving: UnboundedReceiver<Operation>) -> Self {
+    pub(crate) fn new(arriving: UnboundedReceiver<Operation>) -> Self {
         Self {
             arriving,
             reads: Vec::new(),
@@ -96,7 +96,7 @@ impl Queue {
     }
 
     /// Waits until there is work to do now. Returns false once there can be no more.
-    pub async fn wait(&mut self) -> bool {
+    pub(crate) async fn wait(&mut self) -> bool {
         self.take_arrivals();
         while self.reads.is_empty() && !self.has_edits_due() {
             if self.gathered.is_empty() {
@@ -115,13 +115,13 @@ impl Queue {
         true
     }
 
-    pub fn take_arrivals(&mut self) {
+    pub(crate) fn take_arrivals(&mut self) {
         while let Ok(operation) = self.arriving.try_recv() {
             self.add(operation);
         }
     }
 
-    pub fn has_edits_due(&self) -> bool {
+    pub(crate) fn has_edits_due(&self) -> bool {
         !self.urgent.is_empty() || self.are_gathered_due()
     }
 
@@ -131,20 +131,20 @@ impl Queue {
     }
 
     /// Serves the reads that wait for no gathered edit. No batch may be on its way to a commit meanwhile.
-    pub fn serve_ready_reads(&mut self, connection: &Connection) {
+    pub(crate) fn serve_ready_reads(&mut self, connection: &Connection) {
         for (_, read) in self.reads.extract_if(.., |(after, _)| *after <= self.taken) {
             read(connection);
         }
     }
 
-    pub fn serve_all_reads(&mut self, connection: &Connection) {
+    pub(crate) fn serve_all_reads(&mut self, connection: &Connection) {
         for (_, read) in self.reads.drain(..) {
             read(connection);
         }
     }
 
     /// The oldest edits that are due, as many as one transaction takes.
-    pub fn next_batch(&mut self) -> Vec<PendingEdit> {
+    pub(crate) fn next_batch(&mut self) -> Vec<PendingEdit> {
         let is_their_turn = self.urgent.is_empty() || self.are_gathered_due();
         let mut batch = self.take_gathered(if is_their_turn { MAX_BATCH } else { 0 });
         batch.extend(self.urgent.drain(..self.urgent.len().min(MAX_BATCH)));
@@ -152,7 +152,7 @@ impl Queue {
     }
 
     /// The edits that must fail now that the lock has been refused for long. The others go on waiting.
-    pub fn give_up(&mut self) -> Vec<PendingEdit> {
+    pub(crate) fn give_up(&mut self) -> Vec<PendingEdit> {
         if self.gathered.len() > MOST_KEPT {
             let mut failed = self.take_gathered(usize::MAX);
             failed.append(&mut self.urgent);

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 /// What is kept beyond the need: half for the database to grow by, and half for the log of a sweep.
 const MARGIN: u64 = 512 << 10;
 
-pub struct Reserve {
+pub(crate) struct Reserve {
     database: PathBuf,
     file: PathBuf,
     /// The size of the database up to which there is known to be room.
@@ -18,14 +18,14 @@ pub struct Reserve {
 }
 
 impl Reserve {
-    pub fn beside(database: &Path) -> Self {
+    pub(crate) fn beside(database: &Path) -> Self {
         let mut file = database.as_os_str().to_owned();
         file.push("-reserve");
         Self { database: database.into(), file: file.into(), covered: 0 }
     }
 
     /// Makes sure that the database's own file can grow to `size` bytes.
-    pub fn cover(&mut self, size: u64) -> io::Result<()> {
+    pub(crate) fn cover(&mut self, size: u64) -> io::Result<()> {
         if size <= self.covered {
             return Ok(());
         }
@@ -42,7 +42,7 @@ impl Reserve {
         Ok(())
     }
 
-    pub fn give_up(&mut self) {
+    pub(crate) fn give_up(&mut self) {
         self.covered = 0;
         fs::remove_file(&self.file).ok();
     }

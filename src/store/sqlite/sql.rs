@@ -13,7 +13,7 @@ use crate::store::item::{LIST_INFO, LIST_PARTITION, LIST_SORT, TTL};
 use crate::store::write::Attrs;
 use crate::store::{Item, Key, Page, Query, Write, Written};
 
-pub const BUSY_LIMIT: Duration = Duration::from_secs(10);
+pub(crate) const BUSY_LIMIT: Duration = Duration::from_secs(10);
 /// As in DynamoDB.
 const PAGE_BYTES: usize = 1 << 20;
 /// The attributes that are also kept in a column each.
@@ -34,7 +34,7 @@ const SCHEMA: &str = "
     PRAGMA synchronous = NORMAL;
 ";
 
-pub fn open(path: &Path) -> Result<Connection> {
+pub(crate) fn open(path: &Path) -> Result<Connection> {
     let connection = Connection::open(path)?;
     connection.busy_timeout(BUSY_LIMIT)?;
     let began = Instant::now();
@@ -49,7 +49,7 @@ pub fn open(path: &Path) -> Result<Connection> {
 }
 
 /// Takes the write lock, or returns false at once if another process has it.
-pub fn try_begin(connection: &Connection) -> Result<bool> {
+pub(crate) fn try_begin(connection: &Connection) -> Result<bool> {
     connection.busy_timeout(Duration::ZERO)?;
     let began = run(connection, "BEGIN IMMEDIATE");
     connection.busy_timeout(BUSY_LIMIT)?;
@@ -63,20 +63,20 @@ fn is_busy(error: &Error) -> bool {
     error.sqlite_error_code() == Some(ErrorCode::DatabaseBusy)
 }
 
-pub fn run(connection: &Connection, statement: &str) -> Result<()> {
+pub(crate) fn run(connection: &Connection, statement: &str) -> Result<()> {
     connection.prepare_cached(statement)?.execute([]).map(drop)
 }
 
-pub fn number(connection: &Connection, statement: &str) -> Result<u64> {
+pub(crate) fn number(connection: &Connection, statement: &str) -> Result<u64> {
     connection.prepare_cached(statement)?.query_row([], |row| row.get(0)).map(i64::unsigned_abs)
 }
 
-pub fn get(connection: &Connection, key: &Key) -> Result<Option<Item>> {
+pub(crate) fn get(connection: &Connection, key: &Key) -> Result<Option<Item>> {
     let mut select = connection.prepare_cached("SELECT pk, sk, attrs FROM items WHERE pk = ?1 AND sk = ?2")?;
     select.query_row([&key.partition, &key.sort], whole_item).optional()
 }
 
-pub fn write(connection: &Connection, write: &Write) -> Result<Written> {
+pub(crate) fn write(connection: &Connection, write: &Write) -> Result<Written> {
     let needs_current = !write.replaces || !write.conditions.is_empty();
     let current = if needs_current { get(connection, &write.key)? } else { None };
     if !write.admits(current.as_ref()) {
@@ -110,7 +110,7 @@ fn upsert(connection: &Connection, key: &Key, attrs: &Attrs) -> Result<()> {
     upsert.execute(row).map(drop)
 }
 
-pub fn write_all(connection: &Connection, writes: &[Write]) -> Result<Written> {
+pub(crate) fn write_all(connection: &Connection, writes: &[Write]) -> Result<Written> {
     run(connection, "SAVEPOINT together")?;
     let mut results = writes.iter().map(|one| write(connection, one));
     let stopped = results.find(|result| !matches!(result, Ok(Written::Applied(_))));
@@ -124,13 +124,13 @@ pub fn write_all(connection: &Connection, writes: &[Write]) -> Result<Written> {
     stopped.unwrap_or(Ok(Written::Applied(None)))
 }
 
-pub fn delete(connection: &Connection, key: &Key) -> Result<()> {
+pub(crate) fn delete(connection: &Connection, key: &Key) -> Result<()> {
     let mut delete = connection.prepare_cached("DELETE FROM items WHERE pk = ?1 AND sk = ?2")?;
     delete.execute([&key.partition, &key.sort]).map(drop)
 }
 
 /// A rowid at random among those in use.
-pub fn any_row(connection: &Connection) -> Result<i64> {
+pub(crate) fn any_row(connection: &Connection) -> Result<i64> {
     let ends = "SELECT ifnull((SELECT min(rowid) FROM items), 0), ifnull((SELECT max(rowid) FROM items), 0)";
     connection.query_row(ends, [], |row| Ok(fastrand::i64(row.get::<_, i64>(0)?..=row.get(1)?)))
 }
@@ -138,7 +138,7 @@ pub fn any_row(connection: &Connection) -> Result<i64> {
 /// Drops the expired among the `rows` rows after the rowid `after`. Returns where to go on from.
 ///
 /// An index on the expiry would cost every commit two more pages.
-pub fn sweep(connection: &Connection, after: i64, rows: usize) -> Result<i64> {
+pub(crate) fn sweep(connection: &Connection, after: i64, rows: usize) -> Result<i64> {
     let mut select = connection.prepare_cached("SELECT rowid FROM items WHERE rowid > ?1 LIMIT 1 OFFSET ?2")?;
     let last = select.query_row([after, rows as i64], |row| row.get(0)).optional()?;
     let mut delete = connection.prepare_cached("DELETE FROM items WHERE rowid > ?1 AND rowid <= ?2 AND ttl < ?3")?;
@@ -150,7 +150,7 @@ pub fn sweep(connection: &Connection, after: i64, rows: usize) -> Result<i64> {
 ///
 /// A piece is written with the latest expiry that its task could reach, which may be 20 minutes after the real one.
 /// A full disk cannot wait for that.
-pub fn sweep_orphans(connection: &Connection, after: i64, last: i64) -> Result<()> {
+pub(crate) fn sweep_orphans(connection: &Connection, after: i64, last: i64) -> Result<()> {
     let mut delete = connection.prepare_cached(
         "DELETE FROM items WHERE rowid > ?1 AND rowid <= ?2 AND pk GLOB 'task#*' AND sk GLOB 'log#*' AND NOT EXISTS
          (SELECT 1 FROM items AS head WHERE head.pk = items.pk AND head.sk = 'head' AND head.ttl >= ?3)",
@@ -158,7 +158,7 @@ pub fn sweep_orphans(connection: &Connection, after: i64, last: i64) -> Result<(
     delete.execute([after, last, clock::now().as_second()]).map(drop)
 }
 
-pub fn query(connection: &Connection, query: &Query) -> Result<Page> {
+pub(crate) fn query(connection: &Connection, query: &Query) -> Result<Page> {
     let (columns, partition, sort) = if query.in_list { ("li, ls", "lp", "ls") } else { ("attrs", "pk", "sk") };
     let mut first = query.range.start();
     let mut last = query.range.end();

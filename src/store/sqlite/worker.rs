@@ -25,7 +25,7 @@ const LOCK_POLL: Duration = Duration::from_millis(1);
 const READS_PATIENCE: Duration = Duration::from_millis(500);
 const BETWEEN_FAILURE_LINES: Duration = Duration::from_secs(10);
 
-pub struct Worker {
+pub(crate) struct Worker {
     connection: Connection,
     page_bytes: u64,
     log: Log,
@@ -52,7 +52,7 @@ enum CommitError {
 type Outcomes = Vec<Result<Written, StoreError>>;
 
 impl Worker {
-    pub fn new(connection: Connection, path: &Path) -> rusqlite::Result<Self> {
+    pub(crate) fn new(connection: Connection, path: &Path) -> rusqlite::Result<Self> {
         Ok(Self {
             page_bytes: sql::number(&connection, "PRAGMA page_size")?,
             log: Log::of(path),
@@ -67,7 +67,7 @@ impl Worker {
     }
 
     /// Ends when the store is dropped, or the runtime is.
-    pub async fn serve(mut self, mut queue: Queue) -> Result<(), JoinError> {
+    pub(crate) async fn serve(mut self, mut queue: Queue) -> Result<(), JoinError> {
         while queue.wait().await {
             queue.serve_ready_reads(&self.connection);
             if queue.has_edits_due() {

@@ -45,7 +45,7 @@ pub(super) fn sample(prompt: &str) -> Cow<'_, str> {
 }
 
 impl Features {
-    pub fn of(prompt: &str) -> Self {
+    pub(crate) fn of(prompt: &str) -> Self {
         let (tokens, numbers) = tokenize(&sample(prompt));
 
         let pairs = tokens.windows(2).map(|pair| mix(mix(PAIR, pair[0]), pair[1]));

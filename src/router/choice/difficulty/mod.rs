@@ -21,7 +21,7 @@ pub(crate) struct Difficulty(pub f64);
 
 impl Difficulty {
     /// That of the newest prompt. The system prompt, answers and tool results have no part in it.
-    pub fn of(chat: &Chat, tokens: u64) -> Self {
+    pub(crate) fn of(chat: &Chat, tokens: u64) -> Self {
         let conversation = chat.earlier_turns.iter().flatten().chain(&chat.request.messages);
         let mut hardest = None;
         for prompt in conversation.rev().filter_map(prompt_in).take(MOST_PROMPTS) {
@@ -35,7 +35,7 @@ impl Difficulty {
         hardest.map_or(by_size, Self)
     }
 
-    pub fn typical_of(tier: Tier) -> Self {
+    pub(crate) fn typical_of(tier: Tier) -> Self {
         Self(match tier {
             Tier::Small => 0.2,
             Tier::Medium => 0.5,

@@ -1,0 +1,126 @@
+//! The messages of a request for a chat completion.
+
+use serde_json::Value;
+
+use crate::api::content::Reading;
+use crate::api::{Fields, content, options};
+use crate::json::FieldError;
+use crate::llm::{Adjustments, Block, Content, Message, Role, ToolResult};
+
+pub(super) fn read(body: &mut Fields, adjustments: &mut Adjustments) -> Result<Vec<Message>, FieldError> {
+    if body.get("messages").is_null() {
+        return Err(FieldError::new("messages", "this field is required"));
+    }
+    let mut reading = Reading::default();
+    let mut messages = Vec::new();
+    body.each("messages", |fields| {
+        messages.push(read_message(fields, &mut reading)?);
+        Ok(())
+    })?;
+    adjustments.extend(&reading.adjustments);
+    content::ensure_a_turn(&mut messages, adjustments);
+    Ok(messages)
+}
+
+fn read_message(mut fields: Fields, reading: &mut Reading) -> Result<Message, FieldError> {
+    let role: String = fields.required("role")?;
+    let mut blocks = read_content(&mut fields, reading)?;
+    let role = match role.as_str() {
+        "system" | "developer" => Role::System,
+        "user" => Role::User,
+        "assistant" => {
+            blocks.splice(0..0, read_reasoning(&mut fields).into_iter().map(Block::from));
+            read_calls(&mut fields, &mut blocks, reading)?;
+            Role::Assistant
+        }
+        "tool" => return Ok(Message::of_blocks(Role::User, vec![read_result(fields, blocks)?])),
+        _ => return Err(FieldError::new("role", "expected `system`, `developer`, `user`, `assistant` or `tool`")),
+    };
+    // Some clients mark a message where others mark its last part.
+    if let (Some(mark), Some(last)) = (content::cache_mark(&mut fields)?, blocks.last_mut()) {
+        last.cache = Some(mark);
+    }
+    Ok(Message { role, blocks, extra: fields.rest().into() })
+}
+
+fn read_content(message: &mut Fields, reading: &mut Reading) -> Result<Vec<Block>, FieldError> {
+    if let Some(text) = message.take_text("content") {
+        return Ok(vec![Content::Text(text.into()).into()]);
+    }
+    let mut blocks = Vec::new();
+    message.each("content", |mut part| {
+        let content = read_part(&mut part, reading)?;
+        blocks.push(content::block(content, part)?);
+        Ok(())
+    })?;
+    Ok(blocks)
+}
+
+fn read_part(part: &mut Fields, reading: &mut Reading) -> Result<Content, FieldError> {
+    match part.take_type()?.as_str() {
+        "text" | "" => Ok(Content::Text(part.required("text")?)),
+        "refusal" => Ok(Content::Text(part.required("refusal")?)),
+        "image_url" => {
+            let url = match part.take_text("image_url") {
+                Some(url) => url,
+                None => part.inside("image_url", |image| {
+                    image.ignore_value("detail", "auto");
+                    image.required("url")
+                })?,
+            };
+            content::file(url, None, None, reading).map_err(|error| FieldError::new("image_url", error))
+        }
+        "file" => part.inside("file", |file| {
+            options::refuse(file, "file_id", content::NO_FILE_IDS)?;
+            let data = file.required("file_data")?;
+            let name = file.optional("filename")?;
+            content::file(data, None, name, reading).map_err(|error| FieldError::new("file_data", error))
+        }),
+        _ => Err(FieldError::new("type", "expected `text`, `image_url` or `file`")),
+    }
+}
+
+/// The signed blocks if the client sent them back, and otherwise the bare text.
+fn read_reasoning(message: &mut Fields) -> Vec<Content> {
+    let details = message.take("reasoning_details");
+    let text = message.take_text("reasoning_content").or(message.take_text("reasoning"));
+    let signed = details.as_array().into_iter().flatten().filter_map(|detail| {
+        let text = detail["text"].as_str().unwrap_or_default();
+        let sealed = detail["signature"].as_str().filter(|signature| content::is_sealed(signature))?;
+        Some(content::reasoning(text.into(), sealed, false))
+    });
+    let signed: Vec<_> = signed.collect();
+    match text {
+        Some(text) if signed.is_empty() => vec![content::reasoning(text, "", false)],
+        _ => signed,
+    }
+}
+
+fn read_calls(message: &mut Fields, blocks: &mut Vec<Block>, reading: &mut Reading) -> Result<(), FieldError> {
+    blocks.extend(message.take_text("refusal").map(|text| Block::from(Content::Text(text.into()))));
+    // The SDKs put these in an answer, and so they come back with it.
+    message.ignore(&["annotations", "parsed"]);
+    message.each("tool_calls", |mut call| {
+        call.ignore(&["type", "index"]);
+        let id = call.required("id")?;
+        let (name, arguments): (_, Value) = call.inside("function", |function| {
+            function.ignore(&["parsed_arguments"]);
+            Ok((function.required("name")?, function.take("arguments")))
+        })?;
+        blocks.push(content::block(content::tool_call(id, name, arguments, reading), call)?);
+        Ok(())
+    })
+}
+
+fn read_result(mut message: Fields, parts: Vec<Block>) -> Result<Block, FieldError> {
+    let inner_mark = parts.iter().rev().find_map(|part| part.cache);
+    // Frameworks repeat the tool's name here, and the call that this answers has it too.
+    message.ignore(&["name"]);
+    let result = ToolResult {
+        call_id: message.required("tool_call_id")?,
+        content: parts.into_iter().map(|part| part.content).collect(),
+        is_error: false,
+    };
+    let block = content::block(Content::ToolResult(result), message)?;
+    Ok(Block { cache: block.cache.or(inner_mark), ..block })
+}

@@ -1,0 +1,163 @@
+//! A message, whole or as events.
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::api::{Answer, Frames, ModelApiError, Writer, content};
+use crate::llm::{BlockKind, CallerApi, Content, FinishReason, Usage};
+
+pub(super) struct MessageWriter {
+    id: String,
+    /// The number of the open block, or of the next one.
+    index: usize,
+    open: BlockKind,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type", rename = "content_block_delta")]
+struct BlockDelta<'a> {
+    index: usize,
+    delta: Delta<'a>,
+}
+
+#[derive(Serialize)]
+#[serde(tag = "type")]
+enum Delta<'a> {
+    #[serde(rename = "text_delta")]
+    Text { text: &'a str },
+    #[serde(rename = "thinking_delta")]
+    Thinking { thinking: &'a str },
+    #[serde(rename = "signature_delta")]
+    Signature { signature: &'a str },
+    #[serde(rename = "input_json_delta")]
+    Input { partial_json: &'a str },
+}
+
+impl MessageWriter {
+    pub(crate) fn new(request_id: &str) -> Self {
+        Self { id: format!("msg_{request_id}"), index: 0, open: BlockKind::Text }
+    }
+
+    fn message(&self, target: &str, content: Vec<Value>, usage: Value) -> Value {
+        json!({
+            "id": self.id,
+            "type": "message",
+            "role": "assistant",
+            "model": target,
+            "content": content,
+            "stop_reason": null,
+            "stop_sequence": null,
+            "usage": usage,
+        })
+    }
+
+    fn write_start(&self, block: Value, out: &mut Frames) {
+        write(json!({"type": "content_block_start", "index": self.index, "content_block": block}), out);
+    }
+
+    fn write_delta(&self, delta: Delta, out: &mut Frames) {
+        out.named("content_block_delta", &BlockDelta { index: self.index, delta });
+    }
+}
+
+impl Writer for MessageWriter {
+    fn begin(&mut self, target: &str, known: Usage, out: &mut Frames) {
+        let prompt = Usage { output: 0, reasoning: 0, ..known };
+        write(json!({"type": "message_start", "message": self.message(target, Vec::new(), usage(&prompt))}), out);
+    }
+
+    fn open(&mut self, kind: &BlockKind, out: &mut Frames) {
+        self.open = kind.clone();
+        let block = match kind {
+            BlockKind::Text => json!({"type": "text", "text": ""}),
+            BlockKind::Reasoning => json!({"type": "thinking", "thinking": "", "signature": ""}),
+            BlockKind::ToolCall { id, name } => json!({"type": "tool_use", "id": id, "name": name, "input": {}}),
+            // It has no deltas, so it starts when it is whole.
+            BlockKind::RedactedReasoning => return,
+        };
+        self.write_start(block, out);
+    }
+
+    fn more(&mut self, text: &str, out: &mut Frames) {
+        match self.open {
+            BlockKind::Text => self.write_delta(Delta::Text { text }, out),
+            BlockKind::Reasoning => self.write_delta(Delta::Thinking { thinking: text }, out),
+            BlockKind::ToolCall { .. } => self.write_delta(Delta::Input { partial_json: text }, out),
+            BlockKind::RedactedReasoning => {}
+        }
+    }
+
+    fn close(&mut self, closed: &Content, out: &mut Frames) {
+        if let Content::Reasoning(reasoning) = closed {
+            if reasoning.is_redacted {
+                self.write_start(block(closed).unwrap_or_default(), out);
+            } else if let Some(signature) = &content::sealed(reasoning) {
+                self.write_delta(Delta::Signature { signature }, out);
+            }
+        }
+        write(json!({"type": "content_block_stop", "index": self.index}), out);
+        self.index += 1;
+    }
+
+    fn end(&mut self, answer: &Answer, out: &mut Frames) {
+        let delta = json!({"stop_reason": stop_reason(answer), "stop_sequence": answer.stop_sequence});
+        write(json!({"type": "message_delta", "delta": delta, "usage": answer.with_cost(usage(&answer.usage))}), out);
+        write(json!({"type": "message_stop"}), out);
+    }
+
+    fn fail(&mut self, error: &ModelApiError, out: &mut Frames) {
+        write(error.body(CallerApi::Messages), out);
+    }
+
+    fn whole(&self, answer: &Answer) -> String {
+        let blocks = answer.turn.iter().filter_map(block).collect();
+        let mut message = self.message(&answer.target, blocks, answer.with_cost(usage(&answer.usage)));
+        message["stop_reason"] = stop_reason(answer).into();
+        message["stop_sequence"] = answer.stop_sequence.clone().into();
+        crate::json::text(&message)
+    }
+}
+
+fn write(event: Value, out: &mut Frames) {
+    out.named(event["type"].as_str().unwrap_or_default(), &event);
+}
+
+/// A call that the cap cut short has no input to give, and is left out.
+fn block(content: &Content) -> Option<Value> {
+    Some(match content {
+        Content::Text(text) => json!({"type": "text", "text": text}),
+        Content::Reasoning(reasoning) if reasoning.is_redacted => {
+            json!({"type": "redacted_thinking", "data": content::sealed(reasoning)?})
+        }
+        Content::Reasoning(reasoning) => {
+            let signature = content::sealed(reasoning).unwrap_or_default();
+            json!({"type": "thinking", "thinking": reasoning.text, "signature": signature})
+        }
+        Content::ToolCall(call) => {
+            let input: Value = serde_json::from_str(&call.arguments).ok()?;
+            json!({"type": "tool_use", "id": call.id, "name": call.name, "input": input})
+        }
+        Content::File(_) | Content::ToolResult(_) => return None,
+    })
+}
+
+fn stop_reason(answer: &Answer) -> &'static str {
+    match answer.reason {
+        FinishReason::Stop if answer.stop_sequence.is_some() => "stop_sequence",
+        FinishReason::Stop => "end_turn",
+        FinishReason::ToolCalls => "tool_use",
+        FinishReason::Length => "max_tokens",
+        FinishReason::ContentFilter => "refusal",
+    }
+}
+
+/// Here the three counts of the prompt add up to the whole of it.
+fn usage(usage: &Usage) -> Value {
+    json!({
+        "input_tokens": usage.input,
+        "cache_read_input_tokens": usage.cache_read,
+        "cache_creation_input_tokens": usage.cache_write + usage.cache_write_1h,
+        "cache_creation": {"ephemeral_5m_input_tokens": usage.cache_write, "ephemeral_1h_input_tokens": usage.cache_write_1h},
+        "output_tokens": usage.completion_tokens(),
+    })
+}

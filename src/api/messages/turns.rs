@@ -1,0 +1,163 @@
+//! The system prompt and the messages of a request for a message.
+
+use serde_json::{Map, Value};
+
+use crate::api::content::Reading;
+use crate::api::{Fields, content};
+use crate::json::{self, FieldError};
+use crate::llm::{Adjustments, Block, Content, Message, Role, ToolResult};
+
+pub(super) fn read(body: &mut Fields, adjustments: &mut Adjustments) -> Result<Vec<Message>, FieldError> {
+    if body.get("messages").is_null() {
+        return Err(FieldError::new("messages", "this field is required"));
+    }
+    let mut reading = Reading::default();
+    let system = read_blocks(body, "system", &mut reading)?;
+    let mut messages = Vec::from_iter((!system.is_empty()).then(|| Message::of_blocks(Role::System, system)));
+    body.each("messages", |mut fields| {
+        let role = fields.required("role")?;
+        let blocks = read_blocks(&mut fields, "content", &mut reading)?;
+        check_places(role, &blocks)?;
+        messages.push(Message { role, blocks, extra: fields.rest().into() });
+        Ok(())
+    })?;
+    adjustments.extend(&reading.adjustments);
+    Ok(messages)
+}
+
+fn check_places(role: Role, blocks: &[Block]) -> Result<(), FieldError> {
+    for block in blocks {
+        match block.content {
+            Content::ToolCall(_) | Content::Reasoning(_) if role != Role::Assistant => {
+                return Err(FieldError::new("content", "only the assistant's turn may hold `tool_use` or `thinking`"));
+            }
+            Content::ToolResult(_) if role != Role::User => {
+                return Err(FieldError::new("content", "only the user's turn may hold a `tool_result`"));
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+/// The field `name` is text or a list of blocks.
+fn read_blocks(fields: &mut Fields, name: &str, reading: &mut Reading) -> Result<Vec<Block>, FieldError> {
+    if let Some(text) = fields.take_text(name) {
+        return Ok(vec![Content::Text(text.into()).into()]);
+    }
+    let mut blocks = Vec::new();
+    fields.each(name, |block| {
+        blocks.extend(read_block(block, reading)?);
+        Ok(())
+    })?;
+    Ok(blocks)
+}
+
+fn read_block(mut block: Fields, reading: &mut Reading) -> Result<Vec<Block>, FieldError> {
+    let kind: String = block.required("type")?;
+    let content = match kind.as_str() {
+        "text" => {
+            // The SDK's helpers put this in an answer, and so it comes back with it.
+            block.ignore(&["parsed_output"]);
+            Content::Text(block.required("text")?)
+        }
+        "image" => read_file(&mut block, None, reading)?,
+        "document" => return read_document(block, reading),
+        "tool_use" => content::tool_call(block.required("id")?, block.required("name")?, block.take("input"), reading),
+        "tool_result" => return Ok(vec![read_result(block, reading)?]),
+        "thinking" => {
+            let sealed: Option<String> = block.optional("signature")?;
+            content::reasoning(block.required("thinking")?, &sealed.unwrap_or_default(), false)
+        }
+        "redacted_thinking" => content::reasoning(String::new(), &block.required::<String>("data")?, true),
+        "container_upload" => return Err(FieldError::new("type", content::NO_FILE_IDS)),
+        _ => return Ok(vec![read_unknown(kind, block, reading)?]),
+    };
+    Ok(vec![content::block(content, block)?])
+}
+
+/// Anthropic gets such a block as it is, and any other provider gets its JSON as text.
+fn read_unknown(kind: String, mut block: Fields, reading: &mut Reading) -> Result<Block, FieldError> {
+    let cache = content::cache_mark(&mut block)?;
+    let mut whole = Map::from_iter([("type".to_owned(), kind.into())]);
+    whole.extend(block.rest());
+    let content = Content::Text(json::text(&whole).into());
+    if holds_file(&Value::Object(whole.clone())) {
+        reading
+            .adjustments
+            .note("messages", "a block of an unknown type is sent as text, as its file cannot be priced");
+        whole.clear();
+    }
+    Ok(Block { content, cache, extra: whole.into() })
+}
+
+fn holds_file(value: &Value) -> bool {
+    match value {
+        Value::Array(items) => items.iter().any(holds_file),
+        Value::Object(fields) => {
+            matches!(value["source"]["type"].as_str(), Some("url" | "file" | "base64"))
+                || fields.values().any(holds_file)
+        }
+        _ => false,
+    }
+}
+
+fn read_file(block: &mut Fields, name: Option<String>, reading: &mut Reading) -> Result<Content, FieldError> {
+    let likely_type = name.is_some().then_some("application/pdf");
+    block.inside("source", |source| {
+        let field = match source.take_type()?.as_str() {
+            "base64" => "data",
+            "url" => "url",
+            "file" => return Err(FieldError::new("type", content::NO_FILE_IDS)),
+            _ => return Err(FieldError::new("type", "expected `base64` or `url`")),
+        };
+        let media_type: Option<String> = source.optional("media_type")?;
+        let name = name.filter(|name| !name.is_empty());
+        let file = content::file(source.required(field)?, media_type.as_deref().or(likely_type), name, reading);
+        file.map_err(|error| FieldError::new(field, error))
+    })
+}
+
+/// A PDF stays a file. A document of text or of blocks becomes those, after its title and its context.
+fn read_document(mut block: Fields, reading: &mut Reading) -> Result<Vec<Block>, FieldError> {
+    if block.take("citations")["enabled"] == true {
+        reading.adjustments.note("citations", "left out, as waypost does not pass citations back");
+    }
+    let title: Option<String> = block.optional("title")?;
+    if !matches!(block.get("source")["type"].as_str(), Some("text" | "content")) {
+        let file = read_file(&mut block, Some(title.unwrap_or_default()), reading)?;
+        return Ok(vec![content::block(file, block)?]);
+    }
+    let heading = title.map(|title| format!("Document {title}:")).into_iter().chain(block.take_text("context"));
+    let mut blocks: Vec<Block> = heading.map(|text| Content::Text(text.into()).into()).collect();
+    blocks.extend(block.inside("source", |source| {
+        source.ignore(&["type", "media_type"]);
+        let field = if source.get("data").is_null() { "content" } else { "data" };
+        read_blocks(source, field, reading)
+    })?);
+    if let Some(last) = blocks.last_mut() {
+        last.cache = content::cache_mark(&mut block)?.or(last.cache);
+    }
+    Ok(blocks)
+}
+
+fn read_result(mut block: Fields, reading: &mut Reading) -> Result<Block, FieldError> {
+    let is_known = |part: &Value| matches!(part["type"].as_str(), Some("text" | "image" | "document"));
+    let given = block.get("content");
+    let has_unknown_parts = given.as_array().is_some_and(|parts| !parts.iter().all(is_known));
+    let as_given = has_unknown_parts.then(|| given.clone());
+    let parts = read_blocks(&mut block, "content", reading)?;
+    if parts.iter().any(|part| !matches!(part.content, Content::Text(_) | Content::File(_))) {
+        return Err(FieldError::new("content", "a tool's result holds text, images and documents"));
+    }
+    let inner_mark = parts.iter().rev().find_map(|part| part.cache).filter(|_| as_given.is_none());
+    let cache = content::cache_mark(&mut block)?.or(inner_mark);
+    let result = ToolResult {
+        call_id: block.required("tool_use_id")?,
+        content: parts.into_iter().map(|part| part.content).collect(),
+        is_error: block.optional("is_error")?.unwrap_or(false),
+    };
+    let mut extra = block.rest();
+    extra.extend(as_given.map(|parts| ("content".to_owned(), parts)));
+    Ok(Block { content: Content::ToolResult(result), cache, extra: extra.into() })
+}

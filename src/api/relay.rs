@@ -1,0 +1,248 @@
+//! Takes a door's call through the router, and its answer back to the door's writer. It makes no task.
+
+use std::pin::pin;
+use std::time::Duration;
+
+use bytes::Bytes;
+use tokio::sync::{mpsc, oneshot};
+use tokio::time::timeout;
+use tokio_util::sync::DropGuard;
+
+use super::sequence::{Sequence, Step};
+use super::tool_names::ToolNames;
+use super::visit::Visit;
+use super::{Answer, Frames, ModelApiError, ParsedRequest, Writer, call_ids};
+use crate::llm::{Adjustments, Effort, FinishReason, Message, Request, Role, Usage};
+use crate::protocol::RequestContext;
+use crate::providers::Cause;
+use crate::router::{Chat, Completion, Finished, Opening, Report, RouteError, RouteFailure, RouteOptions};
+
+/// How many writes may wait for the caller. Beyond that, the provider is read no faster than the caller reads.
+const WAITING_WRITES: usize = 8;
+const SLOWEST_READER: Duration = Duration::from_secs(60);
+const MAX_ANSWER_BYTES: usize = 8 << 20;
+
+/// A call on its way.
+pub(crate) struct Pending {
+    pub head: oneshot::Receiver<Head>,
+    /// For a stream. If `head` was dropped before it came, a refusal comes here too.
+    pub frames: mpsc::Receiver<Vec<Bytes>>,
+    /// Dropping it hangs up on the provider.
+    pub guard: DropGuard,
+}
+
+/// What decides the response's status and headers.
+pub(crate) enum Head {
+    Stream { target: String, adjustments: Adjustments },
+    Whole { target: String, adjustments: Adjustments, notice: Option<String>, body: String },
+    Refused { error: ModelApiError, adjustments: Adjustments },
+}
+
+struct Relay {
+    visit: Visit,
+    writer: Box<dyn Writer>,
+    is_streamed: bool,
+    adjustments: Adjustments,
+    sequence: Sequence,
+    /// `None` once the stream has begun.
+    head: Option<oneshot::Sender<Head>>,
+    frames: mpsc::Sender<Vec<Bytes>>,
+    out: Frames,
+    report: Report,
+}
+
+pub(crate) fn start(
+    context: RequestContext,
+    asked: ParsedRequest,
+    options: RouteOptions,
+    writer: Box<dyn Writer>,
+) -> Pending {
+    let (head_sender, head) = oneshot::channel();
+    let (frame_sender, frames) = mpsc::channel(WAITING_WRITES);
+    let scope = context.scope.clone();
+    let visit = Visit::new(context);
+    let guard = visit.stop.clone().drop_guard();
+    let ParsedRequest { model, request, is_streamed, adjustments } = asked;
+    let options = RouteOptions {
+        name: Some(model),
+        is_uncapped: true,
+        shows_reasoning: is_streamed,
+        is_unexplained: true,
+        ..options
+    };
+    let relay = Relay {
+        visit,
+        writer,
+        is_streamed,
+        adjustments,
+        sequence: Sequence::default(),
+        head: Some(head_sender),
+        frames: frame_sender,
+        out: Frames::default(),
+        report: Report::default(),
+    };
+    scope.spawn(Box::pin(relay.run(Chat { request, earlier_turns: Vec::new(), options })));
+    Pending { head, frames, guard }
+}
+
+impl Relay {
+    async fn run(mut self, chat: Chat) {
+        let visit = self.visit.clone();
+        // With this place kept, even a reader that has fallen behind finds an end to its stream.
+        let last_write = self.frames.clone().try_reserve_owned();
+        let mut outcome = visit.within_deadline(pin!(self.answer(chat))).await;
+        if let Ok(answer) = &mut outcome {
+            self.store(answer).await;
+        }
+        visit.settle(&self.report, outcome.is_err()).await;
+        if self.is_streamed {
+            // The connection may be awake already, and must not send the end before the usage is queued for the store.
+            tokio::task::yield_now().await;
+        }
+        self.conclude(outcome);
+        if let Ok(last_write) = last_write {
+            last_write.send(self.out.take());
+        }
+        drop(self);
+        visit.end().await;
+    }
+
+    async fn answer(&mut self, mut chat: Chat) -> Result<Answer, ModelApiError> {
+        self.sequence.tool_names = ToolNames::shorten(&mut chat.request, &mut self.adjustments);
+        self.sequence.keeps_bare_signatures = may_replay_reasoning(&chat.request);
+        let follows_results = follows_results(&chat.request);
+        let model = chat.options.name.as_deref().unwrap_or_default();
+        let context = self.visit.admit(model, &self.adjustments).await?;
+        let services = self.visit.context.engine.services.clone();
+        // A name that selects nothing is refused, and recorded, by the router. Only tool calls need the selection here.
+        let selection = match chat.request.tools.is_empty() {
+            true => None,
+            false => services.router.select(&context.caller, model).await.ok(),
+        };
+        chat.options.preferred = call_ids::restore(&mut chat.request, selection.as_ref());
+        let ended = match services.router.chat(context, &chat).await {
+            Ok(completion) => {
+                drop(chat);
+                let Opening { target, adjustments, usage } = completion.opening();
+                self.adjustments.extend(&adjustments);
+                self.sequence.target_tag = selection.and_then(|selection| call_ids::tag_for(&selection, &target));
+                self.begin_stream(target, usage);
+                self.pass_on(completion).await
+            }
+            Err(failure) => Err(failure),
+        };
+        self.judge(ended, follows_results)
+    }
+
+    fn begin_stream(&mut self, target: String, usage: Usage) {
+        if let Some(head) = self.head.take_if(|_| self.is_streamed) {
+            self.writer.begin(&target, usage, &mut self.out);
+            head.send(Head::Stream { target, adjustments: self.adjustments.clone() }).ok();
+        }
+    }
+
+    async fn pass_on(&mut self, mut completion: Completion) -> Result<Finished, RouteFailure> {
+        while let Some(event) = completion.next().await {
+            self.sequence.push(event);
+            while let Some(event) = completion.next_ready() {
+                self.sequence.push(event);
+            }
+            if self.sequence.bytes > MAX_ANSWER_BYTES {
+                completion.stop("The answer is longer than the limit of 8 MiB".into());
+            } else if !self.write_steps().await {
+                completion.stop("The caller stopped reading".into());
+            }
+        }
+        completion.finish()
+    }
+
+    /// Returns whether the caller is still reading.
+    async fn write_steps(&mut self) -> bool {
+        self.sequence.advance(|step| match step {
+            _ if !self.is_streamed => {}
+            Step::Open(kind) => self.writer.open(kind, &mut self.out),
+            Step::More(text) => self.writer.more(text, &mut self.out),
+            Step::Close(content) => self.writer.close(content, &mut self.out),
+        });
+        let pieces = self.out.take();
+        if pieces.is_empty() {
+            return true;
+        }
+        let sent = self.visit.stop.run_until_cancelled(timeout(SLOWEST_READER, self.frames.send(pieces))).await;
+        matches!(sent, Some(Ok(Ok(()))))
+    }
+
+    fn judge(&mut self, ended: Result<Finished, RouteFailure>, follows_results: bool) -> Result<Answer, ModelApiError> {
+        let (ending, account) = match ended {
+            Ok(Finished { reason, notice, account }) => (Ok((reason, notice)), account),
+            Err(RouteFailure { error, account }) => match proper_end(&error, follows_results) {
+                Some(reason) => (Ok((reason, Some(error.to_string()))), *account),
+                None => (Err(self.visit.explain(error)), *account),
+            },
+        };
+        self.adjustments.extend(&account.adjustments);
+        let turn = std::mem::take(&mut self.sequence.turn);
+        let outcome = ending.map(|(reason, notice)| Answer::new(turn, reason, notice, &account));
+        self.report = account.report;
+        outcome
+    }
+
+    /// An answer that was paid for is not failed for want of this write. It says that it was not stored.
+    async fn store(&mut self, answer: &mut Answer) {
+        let Some(record) = self.writer.record(answer) else {
+            return;
+        };
+        let RequestContext { engine, caller, .. } = &self.visit.context;
+        if let Err(error) = Box::pin(record.save(&engine.services, &caller.owner)).await {
+            tracing::error!(%error, "a response was not stored");
+            self.adjustments.note("store", "the response could not be stored");
+            answer.is_lost = true;
+        }
+    }
+
+    fn conclude(&mut self, outcome: Result<Answer, ModelApiError>) {
+        match outcome {
+            Ok(answer) if self.is_streamed => {
+                self.begin_stream(answer.target.clone(), answer.usage);
+                self.writer.end(&answer, &mut self.out);
+            }
+            Ok(answer) => {
+                let body = self.writer.whole(&answer);
+                let Answer { target, notice, .. } = answer;
+                let whole = Head::Whole { target, adjustments: self.adjustments.clone(), notice, body };
+                if let Some(head) = self.head.take() {
+                    head.send(whole).ok();
+                }
+            }
+            Err(error) => match self.head.take_if(|head| !head.is_closed()) {
+                Some(head) => drop(head.send(Head::Refused { error, adjustments: self.adjustments.clone() })),
+                None => {
+                    self.begin_stream(String::new(), Usage::default());
+                    self.writer.fail(&error, &mut self.out);
+                }
+            },
+        }
+    }
+}
+
+fn may_replay_reasoning(request: &Request) -> bool {
+    !request.tools.is_empty() || request.effort.is_some_and(|effort| effort > Effort::None)
+}
+
+fn follows_results(request: &Request) -> bool {
+    let last_turn = request.messages.iter().rfind(|message| message.role != Role::System);
+    last_turn.is_some_and(Message::has_tool_results)
+}
+
+/// The failures of a task that a model's own API gives as answers. They were paid for, and an error would make the
+/// client pay for them again.
+fn proper_end(error: &RouteError, follows_results: bool) -> Option<FinishReason> {
+    match error {
+        RouteError::Upstream { cause: Cause::CapSpent, .. } => Some(FinishReason::Length),
+        RouteError::Upstream { cause: Cause::FilteredAnswer, .. } => Some(FinishReason::ContentFilter),
+        RouteError::Upstream { cause: Cause::StoppedAtOnce, .. } => Some(FinishReason::Stop),
+        // Claude often has nothing to add once its tools have done the work.
+        RouteError::Upstream { cause: Cause::Empty, .. } if follows_results => Some(FinishReason::Stop),
+        _ => None,
+    }
+}

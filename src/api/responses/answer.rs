@@ -1,0 +1,195 @@
+//! A response as events. Each item and each of its parts is announced before its deltas, and closed after them.
+
+use serde_json::{Value, json};
+
+use super::Record;
+use super::output::{Shape, summary_part, text_part};
+use super::stored::History;
+use crate::api::{Answer, Frames, ModelApiError, Writer};
+use crate::llm::{BlockKind, Content, Reasoning, ToolCall, Usage};
+
+pub(super) struct ResponseWriter {
+    shape: Shape,
+    /// The input, if the response is to be stored.
+    history: Option<History>,
+    target: String,
+    events: u64,
+    /// The items that are done, with stand-ins for their long texts.
+    done: Vec<Value>,
+    /// The open item, as it was announced.
+    open: Value,
+    has_summary: bool,
+}
+
+impl ResponseWriter {
+    pub(crate) fn new(shape: Shape, history: Option<History>) -> Self {
+        Self {
+            shape,
+            history,
+            target: String::new(),
+            events: 0,
+            done: Vec::new(),
+            open: Value::Null,
+            has_summary: false,
+        }
+    }
+
+    fn write(&mut self, kind: &str, mut event: Value, out: &mut Frames) {
+        event["type"] = kind.into();
+        event["sequence_number"] = self.events.into();
+        self.events += 1;
+        out.named(kind, &event);
+    }
+
+    /// An event about what is inside the open item.
+    fn write_inside(&mut self, kind: &str, mut event: Value, out: &mut Frames) {
+        event["item_id"] = self.open["id"].clone();
+        event["output_index"] = self.done.len().into();
+        self.write(kind, event, out);
+    }
+
+    fn write_added(&mut self, item: Value, out: &mut Frames) {
+        self.write("response.output_item.added", json!({"output_index": self.done.len(), "item": item}), out);
+        self.open = item;
+    }
+
+    fn write_done(&mut self, item: Value, out: &mut Frames) {
+        self.write("response.output_item.done", json!({"output_index": self.done.len(), "item": item}), out);
+        self.done.push(item);
+    }
+
+    fn open_type(&self) -> &str {
+        self.open["type"].as_str().unwrap_or_default()
+    }
+}
+
+impl Writer for ResponseWriter {
+    fn begin(&mut self, target: &str, _: Usage, out: &mut Frames) {
+        self.target = target.into();
+        for kind in ["response.created", "response.in_progress"] {
+            self.write(kind, json!({"response": self.shape.response(target, Vec::new())}), out);
+        }
+    }
+
+    fn open(&mut self, kind: &BlockKind, out: &mut Frames) {
+        if self.shape.is_compaction {
+            return;
+        }
+        let mut item = self.shape.item(self.done.len(), &empty(kind));
+        if item.get("status").is_some() {
+            item["status"] = "in_progress".into();
+        }
+        if *kind == BlockKind::Text {
+            item["content"] = json!([]);
+        }
+        self.write_added(item, out);
+        self.has_summary = false;
+        if *kind == BlockKind::Text {
+            self.write_inside("response.content_part.added", json!({"content_index": 0, "part": text_part("")}), out);
+        }
+    }
+
+    fn more(&mut self, text: &str, out: &mut Frames) {
+        match self.open_type() {
+            "message" => {
+                let delta = json!({"content_index": 0, "delta": text, "logprobs": []});
+                self.write_inside("response.output_text.delta", delta, out);
+            }
+            "reasoning" => {
+                if !std::mem::replace(&mut self.has_summary, true) {
+                    let part = json!({"summary_index": 0, "part": summary_part("")});
+                    self.write_inside("response.reasoning_summary_part.added", part, out);
+                }
+                self.write_inside(
+                    "response.reasoning_summary_text.delta",
+                    json!({"summary_index": 0, "delta": text}),
+                    out,
+                );
+            }
+            "function_call" => self.write_inside("response.function_call_arguments.delta", json!({"delta": text}), out),
+            // Free text is known only once the JSON around it is whole.
+            _ => {}
+        }
+    }
+
+    fn close(&mut self, content: &Content, out: &mut Frames) {
+        if self.shape.is_compaction {
+            return;
+        }
+        let mut item = self.shape.item(self.done.len(), content);
+        // This API sends an item's whole text up to four more times.
+        out.share_long_texts(&mut item);
+        match self.open_type() {
+            "message" => {
+                let part = &item["content"][0];
+                let text = json!({"content_index": 0, "text": part["text"], "logprobs": []});
+                self.write_inside("response.output_text.done", text, out);
+                self.write_inside("response.content_part.done", json!({"content_index": 0, "part": part}), out);
+            }
+            "reasoning" if self.has_summary => {
+                let part = &item["summary"][0];
+                let text = json!({"summary_index": 0, "text": part["text"]});
+                self.write_inside("response.reasoning_summary_text.done", text, out);
+                self.write_inside(
+                    "response.reasoning_summary_part.done",
+                    json!({"summary_index": 0, "part": part}),
+                    out,
+                );
+            }
+            "function_call" => {
+                let call = json!({"name": item["name"], "arguments": item["arguments"]});
+                self.write_inside("response.function_call_arguments.done", call, out);
+            }
+            "custom_tool_call" => {
+                self.write_inside("response.custom_tool_call_input.delta", json!({"delta": item["input"]}), out);
+                self.write_inside("response.custom_tool_call_input.done", json!({"input": item["input"]}), out);
+            }
+            _ => {}
+        }
+        self.write_done(item, out);
+    }
+
+    fn end(&mut self, answer: &Answer, out: &mut Frames) {
+        if self.shape.is_compaction {
+            for mut item in self.shape.output(&answer.turn) {
+                out.share_long_texts(&mut item);
+                self.write_added(item.clone(), out);
+                self.write_done(item, out);
+            }
+        }
+        let response = self.shape.finished_with(answer, std::mem::take(&mut self.done));
+        let kind = if response["status"] == "completed" { "response.completed" } else { "response.incomplete" };
+        self.write(kind, json!({"response": response}), out);
+    }
+
+    /// OpenAI's SDKs raise an error at the first of these two events, and Codex reads the second.
+    fn fail(&mut self, error: &ModelApiError, out: &mut Frames) {
+        let fault = error.openai_error();
+        let event =
+            json!({"code": fault["code"], "message": fault["message"], "param": fault["param"], "error": fault});
+        self.write("error", event, out);
+        let mut response = self.shape.response(&self.target, std::mem::take(&mut self.done));
+        response["status"] = "failed".into();
+        response["store"] = false.into();
+        response["error"] = json!({"code": fault["code"], "message": fault["message"]});
+        self.write("response.failed", json!({"response": response}), out);
+    }
+
+    fn whole(&self, answer: &Answer) -> String {
+        crate::json::text(&self.shape.finished(answer))
+    }
+
+    fn record(&mut self, answer: &Answer) -> Option<Record> {
+        Some(Record::new(&self.shape.key, self.history.take()?, &self.shape.finished(answer)))
+    }
+}
+
+fn empty(kind: &BlockKind) -> Content {
+    match kind {
+        BlockKind::Text => Content::Text("".into()),
+        BlockKind::Reasoning | BlockKind::RedactedReasoning => Content::Reasoning(Reasoning::default()),
+        BlockKind::ToolCall { id, name } => {
+            Content::ToolCall(ToolCall { id: id.clone(), name: name.clone(), arguments: "".into(), signature: None })
+        }
+    }
+}

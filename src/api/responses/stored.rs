@@ -1,0 +1,168 @@
+//! Stored responses. Each holds its whole conversation, so it does not depend on an earlier one that may have expired or
+//! been deleted, and one query reads it.
+
+use std::collections::HashMap;
+
+use futures_util::future::try_join_all;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use serde_json::{Value, json};
+
+use crate::access::Owner;
+use crate::api::{ErrorKind, ModelApiError};
+use crate::protocol::RequestContext;
+use crate::services::Services;
+use crate::store::{Key, Query, StoreError};
+use crate::task::log::{self, PIECE_TEXT};
+use crate::{clock, json};
+
+/// What a stored conversation may hold, which is about what one request may.
+const MAX_INPUT_BYTES: usize = 4 << 20;
+const MAX_INPUT_VALUES: usize = 200_000;
+const PARALLEL_READS: usize = 8;
+/// The two texts of a record. The response is stored last and deleted first, so it stands for the whole.
+const INPUT: &str = "input";
+const RESPONSE: &str = "response";
+
+/// All the items that a response's model was given, as a JSON list.
+pub(super) struct History(String);
+
+pub(crate) struct Record {
+    key: String,
+    input: History,
+    response: String,
+}
+
+impl History {
+    pub(crate) fn of(earlier: &[Value], own: &[Value]) -> Result<Self, ModelApiError> {
+        let text = json::text(&Vec::from_iter(earlier.iter().chain(own)));
+        if text.len() > MAX_INPUT_BYTES || json::Shape::of(text.as_bytes()).values > MAX_INPUT_VALUES {
+            return Err(ModelApiError::too_long("a stored conversation may hold 4 MiB and 200,000 JSON values"));
+        }
+        Ok(Self(text))
+    }
+}
+
+impl Record {
+    pub(super) fn new(key: &str, input: History, response: &Value) -> Self {
+        Self { key: key.into(), input, response: json::text(response) }
+    }
+
+    pub(crate) async fn save(self, services: &Services, owner: &Owner) -> Result<(), StoreError> {
+        let expires = clock::after(clock::now(), services.settings.context_ttl);
+        let partition = partition(owner, &self.key);
+        for (name, text) in [(INPUT, self.input.0), (RESPONSE, self.response)] {
+            let key = |piece| Key::new(&partition, format!("{name}#{piece:03}"));
+            log::save_under(&services.store, &log::cut(&text, 0), expires, key).await?;
+        }
+        Ok(())
+    }
+}
+
+pub(crate) async fn get(context: &RequestContext, id: &str) -> Result<Value, ModelApiError> {
+    let response = read(context, key_of(id), RESPONSE).await?;
+    response.ok_or_else(|| ModelApiError::new(ErrorKind::NotFound, not_found(id)))
+}
+
+pub(crate) async fn delete(context: &RequestContext, id: &str) -> Result<Value, ModelApiError> {
+    get(context, id).await?;
+    let store = &context.engine.services.store;
+    let partition = partition(&context.caller.owner, key_of(id).unwrap_or_default());
+    for name in [RESPONSE, INPUT] {
+        let keys = store.gather(Query::prefix(&partition, name), |item| Some(item.key)).await?;
+        try_join_all(keys.into_iter().map(|key| store.delete(key))).await?;
+    }
+    Ok(json!({"id": id, "object": "response", "deleted": true}))
+}
+
+/// The input and the output of a stored response, as the items that come before the next one's own.
+pub(super) async fn history(context: &RequestContext, id: &str) -> Result<Vec<Value>, ModelApiError> {
+    let key = key_of(id);
+    match tokio::try_join!(read(context, key, INPUT), read(context, key, RESPONSE))? {
+        (Some(Value::Array(mut items)), Some(response)) => {
+            // A summary takes the place of all but the instructions and the tools.
+            if response["output"][0]["type"] == "compaction" {
+                let is_instruction = |item: &Value| item["role"] == "system" || item["role"] == "developer";
+                items.retain(|item| is_instruction(item) || item["type"] == "additional_tools");
+            }
+            items.extend(output_of(response));
+            Ok(items)
+        }
+        _ => {
+            let field = Some("previous_response_id".into());
+            Err(ModelApiError { field, ..ModelApiError::new(ErrorKind::UnknownResponse, not_found(id)) })
+        }
+    }
+}
+
+/// Puts the stored item in the place of each reference to one.
+pub(super) async fn resolve_references(
+    context: &RequestContext,
+    items: Vec<Value>,
+) -> Result<Vec<Value>, ModelApiError> {
+    let keys = items.iter().filter_map(referenced_id).filter_map(|id| id.split('_').nth(1));
+    let keys: indexmap::IndexSet<String> = keys.map(str::to_owned).collect();
+    let reads = keys.into_iter().map(|key| async move { read(context, checked(&key), RESPONSE).await });
+    let mut responses = stream::iter(reads).buffer_unordered(PARALLEL_READS);
+    let mut found = HashMap::new();
+    let mut bytes = 0;
+    while let Some(response) = responses.try_next().await? {
+        for item in response.into_iter().flat_map(output_of) {
+            bytes += json::text(&item).len();
+            found.insert(item["id"].as_str().unwrap_or_default().to_owned(), item);
+        }
+        if bytes > MAX_INPUT_BYTES {
+            return Err(ModelApiError::too_long("the stored items that it refers to are over 4 MiB"));
+        }
+    }
+    let resolve = |item: Value| match referenced_id(&item) {
+        None => Ok(item),
+        Some(id) => found.remove(id).ok_or_else(|| {
+            let id = json::excerpt(id, 100);
+            ModelApiError::new(ErrorKind::NotFound, format!("The item `{id}` is not stored, or is referred to twice"))
+        }),
+    };
+    items.into_iter().map(resolve).collect()
+}
+
+async fn read(context: &RequestContext, key: Option<&str>, name: &str) -> Result<Option<Value>, StoreError> {
+    let Some(key) = key else {
+        return Ok(None);
+    };
+    let now = clock::now();
+    let query = Query::prefix(partition(&context.caller.owner, key), name);
+    let live_text =
+        |item: crate::store::Item| item.text(PIECE_TEXT).filter(|_| !item.is_expired(now)).map(str::to_owned);
+    let pieces = context.engine.services.store.gather(query, live_text).await?;
+    // A text that is still being stored, or is half deleted, does not parse.
+    Ok(serde_json::from_str(&pieces.concat()).ok())
+}
+
+fn output_of(mut response: Value) -> Vec<Value> {
+    match response["output"].take() {
+        Value::Array(items) => items,
+        _ => Vec::new(),
+    }
+}
+
+/// A reference may leave out its type.
+fn referenced_id(item: &Value) -> Option<&str> {
+    let is_reference = item["type"] == "item_reference" || (item["type"].is_null() && item["role"].is_null());
+    item["id"].as_str().filter(|_| is_reference)
+}
+
+fn key_of(id: &str) -> Option<&str> {
+    checked(id.strip_prefix("resp_")?)
+}
+
+fn checked(key: &str) -> Option<&str> {
+    (key.len() == 32 && key.bytes().all(|byte| byte.is_ascii_hexdigit())).then_some(key)
+}
+
+fn partition(owner: &Owner, key: &str) -> String {
+    format!("response#{owner}#{key}")
+}
+
+fn not_found(id: &str) -> String {
+    let id = json::excerpt(id, 100);
+    format!("Response with id '{id}' not found: it was not stored for this key, or has expired or been deleted")
+}

@@ -1,0 +1,163 @@
+//! A provider's address, key and headers from its table, and where a stored config may send its secrets.
+
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use toml::Spanned;
+use url::Url;
+
+use super::document::ProviderTable;
+use super::headers::Header;
+
+use super::place;
+use super::provider::is_local;
+use super::quirks::ProviderQuirks;
+use super::resolve::Resolver;
+use super::{ConfigError, Provider};
+use crate::catalog::{Cloud, Entry};
+use crate::llm::Wire;
+use crate::net;
+
+/// Variables with these beginnings hold waypost's own secrets and are never sent to a provider.
+pub(super) const OWN_VARIABLES: [&str; 4] = ["AWS_", "WAYPOST_", "OMNIROUTE_", "CONDUCTOR_"];
+
+impl Resolver<'_> {
+    /// The provider without its models.
+    pub(super) fn provider(
+        &self,
+        id: &str,
+        table: &ProviderTable,
+        entry: Option<&Entry>,
+    ) -> Result<Provider, ConfigError> {
+        let wire = table.wire().or(entry.map(|entry| entry.wire)).unwrap_or(Wire::OpenAi);
+        let catalog_url = entry.and_then(|entry| entry.base_url.clone());
+        let catalog_keys = entry.map(|entry| entry.key_env.clone()).unwrap_or_default();
+        let (key_env, needs_key) = match &table.api_key_env {
+            Some(name) if name.as_ref().is_empty() => (Vec::new(), false),
+            Some(name) => (vec![self.variable(name, &catalog_keys)?], true),
+            None => {
+                let needs_key = !catalog_keys.is_empty() && wire != Wire::Bedrock && !is_local(catalog_url.as_deref());
+                (catalog_keys, needs_key)
+            }
+        };
+        let mut provider = Provider {
+            id: id.to_owned(),
+            name: table.name.clone().or(entry.map(|entry| entry.name.clone())).unwrap_or_else(|| id.to_owned()),
+            catalog_id: entry.map(|entry| entry.id.clone()),
+            wire,
+            base_url: table.base_url.as_ref().map(|url| self.url(url)).transpose()?.or(catalog_url),
+            key_env,
+            needs_key,
+            stated_timeout: table.first_token_timeout_ms.map(|millis| Duration::from_millis(millis.get().into())),
+            models: IndexMap::new(),
+            embedding_models: IndexMap::new(),
+            headers: self.headers(table)?,
+            region: None,
+            project: None,
+            quirks: ProviderQuirks::default(),
+        };
+        self.read_place(&mut provider, table)?;
+        Ok(provider)
+    }
+
+    fn headers(&self, table: &ProviderTable) -> Result<Vec<Header>, ConfigError> {
+        let mut headers: Vec<Header> = Vec::new();
+        for (name, value) in &table.headers {
+            let header = Header::parse(name.as_ref(), value).map_err(|error| self.fault(name, error.to_string()))?;
+            if headers.iter().any(|earlier| earlier.name == header.name) {
+                return Err(self.fault(name, "`headers` has this name already; capitals make no difference"));
+            }
+            headers.push(header);
+        }
+        Ok(headers)
+    }
+
+    /// Sets the provider's region and project.
+    fn read_place(&self, provider: &mut Provider, table: &ProviderTable) -> Result<(), ConfigError> {
+        let is_vertex = provider.cloud() == Some(Cloud::Vertex);
+        if is_vertex {
+            provider.region.clone_from(&self.default_location);
+        }
+        if let Some(region) = &table.region {
+            let (is_right, expected) = match provider.wire {
+                Wire::Bedrock => (place::is_aws_region(region.as_ref()), "is an AWS region, such as eu-west-1"),
+                _ if is_vertex => (place::is_location(region.as_ref()), "is a location, such as global or us-east5"),
+                _ => (false, "is only for Bedrock and Vertex; other providers have their region in `base_url`"),
+            };
+            if !is_right {
+                return Err(self.fault(region, format!("`region` {expected}")));
+            }
+            provider.region = Some(region.as_ref().clone());
+        }
+        if let Some(project) = &table.project {
+            if !is_vertex || project.as_ref().is_empty() {
+                return Err(self.fault(project, "`project` is the id of a Google Cloud project, and only for Vertex"));
+            }
+            provider.project = Some(project.as_ref().clone());
+        }
+        Ok(())
+    }
+
+    fn variable(&self, name: &Spanned<String>, catalog_keys: &[String]) -> Result<String, ConfigError> {
+        let text = name.as_ref().trim().to_owned();
+        if !text.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_') {
+            return Err(
+                self.fault(name, "`api_key_env` is the name of a variable, such as MY_API_KEY, never the key itself")
+            );
+        }
+        if OWN_VARIABLES.iter().any(|own| text.starts_with(own)) && !catalog_keys.contains(&text) {
+            return Err(self.fault(name, format!("`api_key_env` may not begin with {}", OWN_VARIABLES.join(", "))));
+        }
+        Ok(text)
+    }
+
+    fn url(&self, text: &Spanned<String>) -> Result<String, ConfigError> {
+        if text.as_ref().contains("${") {
+            return Err(self.fault(text, "only the catalog's URLs expand variables; write the URL out"));
+        }
+        let Some(url) = net::web_url(text.as_ref()).filter(|url| url.username().is_empty() && url.password().is_none())
+        else {
+            let expected = "`base_url` is an http or https URL with no credentials, such as http://127.0.0.1:8080/v1";
+            return Err(self.fault(text, expected));
+        };
+        if ["/chat/completions", "/responses", "/messages"]
+            .iter()
+            .any(|end| url.path().trim_end_matches('/').ends_with(end))
+        {
+            return Err(self.fault(text, "`base_url` ends at the version, such as /v1; waypost adds the rest"));
+        }
+        Ok(url.into())
+    }
+
+    /// Keeps whoever can store a config from reading keys by pointing them at a server of their own.
+    pub(super) fn may_send_credential(&self, provider: &Provider, entry: Option<&Entry>) -> bool {
+        let Some(trusted) = self.trusted else {
+            return true;
+        };
+        let deployed = trusted.providers.values().map(|other| (&other.base_url, &other.key_env, other.wire));
+        let pairs = deployed.chain(entry.map(|entry| (&entry.base_url, &entry.key_env, entry.wire)));
+        let here: Vec<_> =
+            pairs.filter(|(url, ..)| same_origin(url.as_deref(), provider.base_url.as_deref())).collect();
+        let is_paired = |name: &String| here.iter().any(|(_, names, _)| names.contains(name));
+        let own_variable = provider.base_url.as_deref().and_then(super::origin_key::variable);
+        let keys_may_go = provider.key_env.iter().all(|name| is_paired(name) || own_variable.as_ref() == Some(name));
+        let signs_elsewhere = provider.wire == Wire::Bedrock && provider.base_url.is_some();
+        keys_may_go && (!signs_elsewhere || here.iter().any(|(.., wire)| *wire == Wire::Bedrock))
+    }
+
+    /// A secret must also keep its header, since a server may repeat or record the others.
+    pub(super) fn may_send_headers(&self, provider: &Provider) -> bool {
+        let Some(trusted) = self.trusted else {
+            return true;
+        };
+        let deployed = trusted.providers.values();
+        let here = deployed.filter(|other| same_origin(other.base_url.as_deref(), provider.base_url.as_deref()));
+        let allowed: Vec<_> = here.flat_map(|other| &other.headers).collect();
+        provider.headers.iter().filter(|header| header.is_secret()).all(|header| allowed.contains(&header))
+    }
+}
+
+fn same_origin(a: Option<&str>, b: Option<&str>) -> bool {
+    let origin = |url: Option<&str>| Some(Url::parse(url?).ok()?.origin());
+    a == b || origin(a).is_some_and(|a| Some(a) == origin(b))
+}

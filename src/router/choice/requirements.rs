@@ -1,0 +1,80 @@
+//! What a request asks of a model.
+
+use super::size::PER_REQUEST;
+use super::{BYTES_PER_TOKEN, Difficulty, Size};
+use crate::catalog::Price;
+use crate::config::Dial;
+use crate::llm::{File, Format, Message, Usage};
+use crate::money::Usd;
+use crate::router::Chat;
+
+/// The answer that costs are estimated for when the caller gives no `max_tokens`.
+const TYPICAL_ANSWER: u64 = 512;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Needs {
+    pub tools: bool,
+    pub vision: bool,
+    pub json_mode: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Requirements {
+    pub size: Size,
+    pub files: Vec<File>,
+    /// The conversation's earlier turns, oldest first, each with its files.
+    pub turns: Vec<(Size, Vec<File>)>,
+    pub needs: Needs,
+    pub has_schema: bool,
+    pub max_tokens: Option<u64>,
+    /// Whether the model's own limit applies where there is no `max_tokens`.
+    pub is_uncapped: bool,
+    pub difficulty: Difficulty,
+    /// The request's own `quality`, or else its combo's dial.
+    pub dial: Option<Dial>,
+}
+
+impl Requirements {
+    pub(crate) fn of(chat: &Chat) -> Self {
+        let Chat { request, earlier_turns, options } = chat;
+        let size = match options.supposed_tokens {
+            Some(tokens) => Size { tokens, bound: tokens * BYTES_PER_TOKEN, images: 0 },
+            None => Size::of_request(request),
+        };
+        let files = files_in(&request.messages);
+        let needs = Needs {
+            tools: options.needs.tools || !request.tools.is_empty(),
+            vision: options.needs.vision || files.iter().any(|file| !file.is_pdf()),
+            json_mode: options.needs.json_mode || !matches!(request.format, Format::Text),
+        };
+        Self {
+            size: size + PER_REQUEST,
+            files,
+            turns: earlier_turns.iter().map(|turn| (Size::of_messages(turn), files_in(turn))).collect(),
+            needs,
+            has_schema: matches!(request.format, Format::Schema(_)),
+            max_tokens: request.sampling.max_tokens,
+            is_uncapped: options.is_uncapped,
+            difficulty: Difficulty::of(chat, size.tokens),
+            dial: options.quality.map(Dial::Quality),
+        }
+    }
+
+    /// The answer's length for an estimate, under the cap `max_tokens`.
+    pub(crate) fn expected_answer(&self, max_tokens: u64) -> u64 {
+        self.max_tokens.unwrap_or(TYPICAL_ANSWER).min(max_tokens)
+    }
+
+    pub(crate) fn expected_cost(&self, price: &Price, size: Size, max_tokens: u64) -> Usd {
+        price.cost(&Usage { input: size.tokens, output: self.expected_answer(max_tokens), ..Usage::default() })
+    }
+
+    /// The prompt with the newest `turns` of the conversation.
+    pub(crate) fn size_with(&self, turns: usize) -> Size {
+        self.size + self.turns.iter().rev().take(turns).map(|(size, _)| *size).sum()
+    }
+}
+
+fn files_in(messages: &[Message]) -> Vec<File> {
+    messages.iter().flat_map(Message::files).cloned().collect()
+}

@@ -1,0 +1,1 @@
+//! The store's contract, on both backends.
