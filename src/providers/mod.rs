@@ -12,6 +12,8 @@ mod embeddings;
 mod error;
 mod finish;
 mod fit;
+#[cfg(test)]
+mod fuzz_tests;
 mod gemini;
 mod headers;
 mod openai;

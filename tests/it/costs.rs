@@ -3,13 +3,12 @@
 use std::collections::HashMap;
 
 use futures_util::future::join_all;
-use futures_util::{StreamExt, stream};
-use waypost::store::{Key, Value as Attr, Write};
 
 use crate::on_both_stores;
+use crate::support::api::{APIS, Api};
 use crate::support::aws::{Fault, StoreCall};
 use crate::support::client::message;
-use crate::support::door::{DOORS, Door};
+use crate::support::store::Item;
 use crate::support::*;
 
 on_both_stores!(ten_thousand_tasks_page_in_order);
@@ -88,13 +87,13 @@ async fn a_call_waits_for_few_round_trips() {
 
 #[tokio::test]
 #[ignore = "needs DynamoDB"]
-async fn a_warm_call_at_a_door_waits_for_no_round_trip_and_uses_four_write_units() {
+async fn a_warm_call_to_an_api_waits_for_no_round_trip_and_uses_four_write_units() {
     let world = World::alone_on(Backend::Dynamo).await;
     let server = world.start().await;
     let (client, _) = server.issue(json!({})).await;
-    for door in DOORS {
+    for api in APIS {
         let call = async || {
-            let answer = door.greet(&client, "both", json!({"store": false})).await;
+            let answer = api.greet(&client, "both", json!({"store": false})).await;
             let path = format!("/api/calls/{}", answer.header("x-waypost-request-id"));
             until("it is recorded", async || client.get(&path).await.status == 200).await;
         };
@@ -104,16 +103,16 @@ async fn a_warm_call_at_a_door_waits_for_no_round_trip_and_uses_four_write_units
     // The caches last a second, so on a busy machine a few calls may have to fill them again.
     let mut fewest_waits = usize::MAX;
     for _ in 0..10 {
-        let calls = world.aws.watch(Door::Chat.greet(&client, "both", json!({}))).await;
+        let calls = world.aws.watch(Api::Chat.greet(&client, "both", json!({}))).await;
         let called = world.provider.last_call().at;
         let waits = calls.iter().filter(|call| call.began < called && !is_about(call, &["call#", "TransactItems"]));
         fewest_waits = fewest_waits.min(waits.count());
     }
     assert_eq!(fewest_waits, 0);
     world.aws.inject(|action, _| {
-        (action != "Query" && action != "GetItem").then_some(Fault::Delay(2 * PATIENCE.as_millis() as u64))
+        (action != "Query" && action != "GetItem").then_some(Fault::Delay(2 * TIMEOUT.as_millis() as u64))
     });
-    assert_eq!(Door::Chat.greet(&client, "both", json!({})).await.status, 200, "the answer waits for no write");
+    assert_eq!(Api::Chat.greet(&client, "both", json!({})).await.status, 200, "the answer waits for no write");
 }
 
 /// Kilobytes of the named attributes, or of all.
@@ -209,13 +208,12 @@ async fn with_every_cache_cold_a_task_reads_five_units() {
 #[ignore = "needs DynamoDB"]
 async fn with_many_shards_instances_share_their_sum_of_todays_usage() {
     let world = World::on(Backend::Dynamo).await.env("WAYPOST_SHARDS", 9).env("WAYPOST_DAILY_BUDGET_USD", 0.004);
-    let (store, capped) = (world.store().await, json!({"model": "one", "max_tokens": 256}));
+    let (store, capped) = (world.store(), json!({"model": "one", "max_tokens": 256}));
     let now = jiff::Timestamp::now();
-    let copies = [0, 1].map(|copy| Key::new(format!("today#{copy}"), now.strftime("%F").to_string()));
+    let day = now.strftime("%F").to_string();
+    let copies = ["today#0", "today#1"];
     let date_copies = async |sum: &Value, millis: i64| {
-        for copy in &copies {
-            store.write(Write::put(copy.clone()).set_json("sum", sum).set("at", i128::from(millis))).await.unwrap();
-        }
+        store.put(&copies.map(|copy| Item::new(copy, &day, json!({"sum": sum.to_string(), "at": millis})))).await;
     };
     // The state that a cold instance's task ends in, and whether it read the shards.
     let send = async || {
@@ -228,8 +226,8 @@ async fn with_many_shards_instances_share_their_sum_of_todays_usage() {
 
     date_copies(&json!([]), now.as_millisecond() - 2000).await;
     assert_eq!(send().await, (json!("failed"), true), "an old sum is renewed");
-    let stored = join_all(copies.iter().map(|copy| store.get(copy.clone()))).await;
-    let mut sums = stored.into_iter().map(|item| item.unwrap().unwrap().json::<Value>("sum").unwrap());
+    let stored = join_all(copies.iter().map(|copy| store.get(copy, &day))).await;
+    let mut sums = stored.into_iter().map(|item| item.unwrap().json("sum"));
     let sum = sums.find(|sum| sum[0][1][0] == 2_200_000_000_u64).unwrap();
 
     date_copies(&sum, now.as_millisecond() + 3_600_000).await;
@@ -253,26 +251,18 @@ async fn a_ten_second_answer_is_saved_about_once_a_second() {
 
 async fn ten_thousand_tasks_page_in_order(backend: Backend) {
     let world = World::alone_on(backend).await.env("WAYPOST_TASK_TTL_SECONDS", 3600);
-    let (server, store) = (world.start().await, world.store().await);
+    let (server, store) = (world.start().await, world.store());
     let real = text(&server.send(json!({})).await["task"]["id"]).to_owned();
-    let item = store.get(Key::new(format!("task#{real}"), "head")).await.unwrap().unwrap();
+    let item = store.get(&format!("task#{real}"), "head").await.unwrap();
     // Copies of one real task tie on time, and so are ordered by id, ahead of it.
     let id = |n: usize| format!("task-{n:05}");
+    let attrs = item.attrs.to_string();
     let copy = |n| {
-        let attrs = item.attrs.iter().map(|(name, value)| match value {
-            Attr::Text(_) if name == "lp" => (name, Attr::Text(format!("t#{}", n % 4))),
-            Attr::Text(text) => (name, Attr::Text(text.replace(&real, &id(n)))),
-            number => (name, number.clone()),
-        });
-        attrs.fold(Write::put(Key::new(format!("task#{}", id(n)), "head")), |write, (name, value)| {
-            write.set(name, value)
-        })
+        let mut attrs: Value = serde_json::from_str(&attrs.replace(&real, &id(n))).unwrap();
+        attrs["lp"] = format!("t#{}", n % 4).into();
+        Item::new(format!("task#{}", id(n)), "head", attrs)
     };
-    stream::iter(1..10_000)
-        .map(copy)
-        .chunks(100)
-        .for_each(async |writes| assert!(store.transact(writes).await.unwrap()))
-        .await;
+    store.put(&Vec::from_iter((1..10_000).map(copy))).await;
 
     let calls = world.aws.watch(async {
         for offset in [0, 4990, 9980] {

@@ -134,7 +134,7 @@ async fn damaged_conversations_are_refused_or_fitted_to_their_target() {
     assert!(!world.logs().contains("panicked"));
 }
 
-/// A step of a tool loop with every kind of content, for each door under `/v1`.
+/// A step of a tool loop with every kind of content, for each API under `/v1`.
 fn sound_model_calls(model: &str) -> [(&'static str, Value); 5] {
     let mark = json!({"type": "ephemeral"});
     let schema = json!({"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]});

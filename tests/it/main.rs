@@ -1,38 +1,25 @@
 //! Tests through the real binary and real HTTP. Those marked "needs DynamoDB" run under `tests/run`.
+//!
+//! Each folder tests the module of `src` with its name. `costs`, `faults`, `fuzz` and `layers` test the whole system.
 
 #![cfg(test)]
 
 mod access;
-mod addressing;
-mod auto;
-mod clouds;
+mod api;
 mod conductor;
-mod config;
-mod conversation;
 mod costs;
-mod delivery;
-mod doors;
-mod failover;
 mod faults;
 mod fuzz;
-mod golden;
 mod history;
-mod lambda;
 mod layers;
-mod load;
-mod mcp;
-mod money;
-mod omniroute;
+mod ledger;
+mod message;
+mod protocol;
 mod providers;
-mod questions;
-mod refusals;
-mod reports;
-mod responses;
-mod standard;
-mod standings;
-mod start_up;
+mod router;
+mod runtime;
+mod settings;
+mod skills;
 mod store;
 mod support;
-mod tasks;
-mod webhooks;
-mod wires;
+mod task;

@@ -1,4 +1,4 @@
-"""The providers' official SDKs read the golden streams of tests/it/wires.rs and tests/it/golden.rs as intended."""
+"""The providers' official SDKs read the golden streams of tests/it/providers as intended."""
 
 import json
 import subprocess
@@ -12,7 +12,7 @@ pytestmark = pytest.mark.parametrize("wire", ["openai", "anthropic", "gemini", "
 
 
 def read(wire, name, reader="read_stream.py"):
-    [golden] = HERE.parent.glob(f"it/snapshots/it__*__{wire}_{name}.snap.bin")
+    [golden] = HERE.parent.glob(f"it/providers/snapshots/it__*__{wire}_{name}.snap.bin")
 
     class Golden(Handler):
         def do_POST(self):

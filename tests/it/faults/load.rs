@@ -1,6 +1,6 @@
 //! One task of the fault run, and all that its callers saw. Any call may break, since processes are dying.
 
-use super::{Run, doors, random_for, tool_loops};
+use super::{Run, api_calls, random_for, tool_loops};
 use crate::support::client::{Answer, envelope, message, text_of};
 use crate::support::*;
 
@@ -13,7 +13,7 @@ pub struct Witness {
     pub endings: Vec<(&'static str, String)>,
     pub leaks: Vec<String>,
     pub steps: tool_loops::Steps,
-    pub was_answered_at_a_door: bool,
+    pub was_answered_by_an_api: bool,
 }
 
 /// The number of the task that a prompt, on any wire, belongs to.
@@ -70,8 +70,8 @@ pub async fn one(run: &Run, task: u64) -> Witness {
     if tool_loops::is_loop(task) {
         return tool_loops::one(run, task).await;
     }
-    if doors::is_at_a_door(task) {
-        return doors::one(run, task).await;
+    if api_calls::is_an_api_call(task) {
+        return api_calls::one(run, task).await;
     }
     let mut random = random_for(task, 5);
     let (key, prompt, metadata) = (random.usize(..4), task.to_string(), json!({"combo": "both", "max_tokens": 256}));

@@ -1,8 +1,8 @@
 //! The fault run: many kinds of task at once on four processes, while processes, the store and the providers fail.
 //! `WAYPOST_TEST_FAULT_TASKS` and `WAYPOST_TEST_SEED` set its size and its choices; timing still varies between runs.
 
+mod api_calls;
 mod checker;
-mod doors;
 mod load;
 mod tool_loops;
 
@@ -144,10 +144,10 @@ async fn nothing_is_lost_under_faults() {
     let verdict = checker::check(&run, &witnesses).await;
     println!("{tasks} sends, {kills} kills, {freezes} freezes; stored tasks ended {:?}", verdict.endings);
     println!("{} tool loops completed", verdict.completed_loops);
-    let answered_at_doors = witnesses.iter().filter(|witness| witness.was_answered_at_a_door).count() as u64;
-    println!("{answered_at_doors} calls were answered at the doors under /v1");
+    let answered_by_apis = witnesses.iter().filter(|witness| witness.was_answered_by_an_api).count() as u64;
+    println!("{answered_by_apis} calls were answered by the APIs under /v1");
     assert_eq!(verdict.faults, [""; 0]);
-    assert!(answered_at_doors > tasks / 15);
+    assert!(answered_by_apis > tasks / 15);
     assert!(verdict.completed_loops > tasks / 30);
     assert!(
         verdict.endings["completed"] > tasks / 5 && verdict.endings["failed"] > 0 && verdict.endings["cancelled"] > 0

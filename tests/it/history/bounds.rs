@@ -1,9 +1,8 @@
 //! What keeps the history small and cheap, whatever callers do.
 
-use waypost::store::{Key, Query, Value as Attr, Write};
-
 use super::{calls, send_with, store_usage};
 use crate::support::aws::Fault;
+use crate::support::store::Item;
 use crate::support::*;
 
 const WEEK_MS: i64 = 7 * 86_400_000;
@@ -46,16 +45,15 @@ async fn a_record_expires_though_the_store_still_has_it() {
     let server = world.start().await;
     let id = server.send(json!({})).await["task"]["id"].take();
     assert_eq!(column(&calls(&server, "").await, "id"), json!([id]));
-    let store = world.store().await;
-    let item = store.all(Query::between(format!("call#{}", text(&id)), "0", "")).await.unwrap().remove(0);
-    let at: i64 = item.key.sort[..13].parse().unwrap();
-    assert_eq!(item.number("ttl"), i128::from((at + WEEK_MS) / 1000 + 1));
+    let store = world.store();
+    let item = store.partition(&format!("call#{}", text(&id))).await.remove(0);
+    let at: i64 = item.sort[..13].parse().unwrap();
+    assert_eq!(item.attrs["ttl"], (at + WEEK_MS) / 1000 + 1);
 
     for (id, age) in [("old", WEEK_MS + 1), ("young", WEEK_MS - 3_600_000)] {
-        let sort = format!("{}00000000", at - age);
-        let copy = Write::put(Key::new(format!("call#{id}"), &sort));
-        let copy = item.attrs.iter().fold(copy, |write, (name, value)| write.set(name, value.clone()));
-        store.write(copy.set("ls", Attr::Text(sort))).await.unwrap();
+        let mut copy = Item::new(format!("call#{id}"), format!("{}00000000", at - age), item.attrs.clone());
+        copy.attrs["ls"] = copy.sort.clone().into();
+        store.put(&[copy]).await;
     }
     assert_eq!(column(&calls(&server, "").await, "id"), json!([id, "young"]));
     assert_eq!(server.get("/api/calls/old").await.status, 404);
@@ -79,11 +77,11 @@ async fn the_spend_of_many_keys_is_right_from_its_stored_sum() {
     for _ in 0..40 {
         clients.push(server.issue(json!({})).await);
     }
-    let store = world.store().await;
+    let store = world.store();
     store_usage(&store, &Vec::from_iter(clients.iter().map(|(_, id)| id.clone())), 30).await;
     let spent = async || column(&server.admin().get("/api/keys").await["keys"], "spent_usd");
     assert_eq!(spent().await, json!(vec![0.3; 40]));
-    assert!(store.get(Key::new("spent", "keys")).await.unwrap().is_some());
+    assert!(store.get("spent", "keys").await.is_some());
 
     let (client, id) = &clients[0];
     client.send(json!({})).await;
@@ -99,7 +97,7 @@ async fn one_keys_usage_does_not_read_every_keys_rows() {
     let server = world.start().await;
     let (client, id) = server.issue(json!({})).await;
     let owners = Vec::from_iter((0..60).map(|n| format!("{n:016x}")).chain([id]));
-    store_usage(&world.store().await, &owners, 8).await;
+    store_usage(&world.store(), &owners, 8).await;
     let usage = async { assert_eq!(items(&client.get("/api/usage").await["rows"]).len(), 8) };
     let read: u64 = world.aws.watch(usage).await.iter().filter_map(|call| call.reply["Count"].as_u64()).sum();
     assert!(read <= 100 + 8, "{read} rows were read");

@@ -1,14 +1,12 @@
-//! What an operator can learn afterwards: calls, spend, keys and the log.
+//! What an operator can learn afterwards: calls, spend and the log.
 
 mod bounds;
 mod calls;
-mod keys;
 mod logs;
 mod spend;
 
-use waypost::store::{Key, Store, Write};
-
 use crate::support::client::{Answer, envelope};
+use crate::support::store::{Item, Store};
 use crate::support::*;
 
 /// The answer to "Hi" through `message/send`, with one more header.
@@ -32,11 +30,9 @@ async fn store_usage(store: &Store, owners: &[String], days: i64) {
     let mut rows = Vec::new();
     for day in (1..=days).map(days_ago) {
         for owner in owners {
-            let row = Write::update(Key::new("usage#0", format!("{day}#{owner}#a/one")));
-            rows.push(row.add("cost", 10_000_000_000_i64).add("attempts", 1).add("requests", 1).add("l1", 1));
+            let counts = json!({"cost": 10_000_000_000_i64, "attempts": 1, "requests": 1, "l1": 1});
+            rows.push(Item::new("usage#0", format!("{day}#{owner}#a/one"), counts));
         }
     }
-    for batch in rows.chunks(100) {
-        assert!(store.transact(batch.to_vec()).await.unwrap());
-    }
+    store.put(&rows).await;
 }

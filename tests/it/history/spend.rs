@@ -31,7 +31,7 @@ async fn each_tag_has_its_calls_and_the_total_counts_each_once(backend: Backend)
 async fn a_range_includes_both_its_days() {
     let world = World::new().await;
     let server = world.start().await;
-    store_usage(&world.store().await, &["default".into(), "operator".into()], 5).await;
+    store_usage(&world.store(), &["default".into(), "operator".into()], 5).await;
     let range = format!("from={}&to={}", days_ago(4), days_ago(2));
     let all = server.admin().get(&format!("/api/spend?by=day&{range}")).await;
     assert_eq!(column(&all["rows"], "day"), json!([4, 3, 2].map(days_ago)));

@@ -2,9 +2,9 @@
 
 use futures_util::future::join_all;
 
-use super::{is_served, world_on};
 use crate::support::agent::Reply;
 use crate::support::client::message;
+use crate::support::two_providers::{is_served, world_on};
 use crate::support::wires::{DONE, chunk, data, named};
 use crate::support::*;
 

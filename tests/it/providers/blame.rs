@@ -2,7 +2,7 @@
 
 use futures_util::future::join_all;
 
-use super::{calls_to, is_served, two_providers, world_on};
+use crate::support::two_providers::{calls_to, is_served, two_providers, world_on};
 use crate::support::wires::{binary, data, named};
 use crate::support::*;
 

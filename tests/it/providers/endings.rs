@@ -1,7 +1,7 @@
 //! Only a proper end completes an answer, and one that was cut short says so.
 
-use super::{two_providers, world_on};
 use crate::support::agent::*;
+use crate::support::two_providers::{two_providers, world_on};
 use crate::support::wires::{DONE, chunk, data, named};
 use crate::support::*;
 

@@ -1,6 +1,6 @@
 //! A target that refuses the form of a request is called again in another, and only an answer teaches anything.
 
-use super::{two_providers, world_on};
+use crate::support::two_providers::{two_providers, world_on};
 use crate::support::*;
 
 #[tokio::test]

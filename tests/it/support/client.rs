@@ -44,6 +44,12 @@ pub fn envelope(method: &str, params: Value) -> Value {
     json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
 }
 
+/// A report's text and its metadata.
+pub async fn ask(client: &Client, skill: &str, question: &str) -> (Value, Value) {
+    let mut result = client.result("message/send", json!({"skill": skill, "messages": [{"content": question}]})).await;
+    (result["artifacts"][0]["content"].take(), result["metadata"].take())
+}
+
 impl Client {
     pub fn new(url: &str) -> Self {
         Self { url: url.into(), key: Some(CALLER_KEY.into()), http: super::http() }

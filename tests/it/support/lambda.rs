@@ -117,7 +117,7 @@ impl Function {
         *sandbox.caller.lock().unwrap() = Some(caller);
         sandbox.queue.send(event).unwrap();
         sandbox.signal(Signal::SIGCONT);
-        tokio::time::timeout(super::PATIENCE, response).await.unwrap().unwrap()
+        tokio::time::timeout(super::TIMEOUT, response).await.unwrap().unwrap()
     }
 
     async fn cold_start(self: &Arc<Self>) -> Arc<Sandbox> {

@@ -1,9 +1,10 @@
 //! What the tests stand on: real processes of the binary, and scripted servers on loopback around them.
 
 pub mod agent;
+pub mod api;
 pub mod aws;
 pub mod client;
-pub mod door;
+pub mod conversation;
 pub mod files;
 pub mod hub;
 pub mod lambda;
@@ -15,7 +16,9 @@ pub mod receiver;
 pub mod responses_writer;
 pub mod rules;
 pub mod script;
+pub mod store;
 pub mod transcript;
+pub mod two_providers;
 pub mod wires;
 pub mod world;
 pub mod writer;
@@ -28,7 +31,7 @@ pub use serde_json::{Value, json};
 pub use world::{ADMIN_KEY, Backend, CALLER_KEY, World};
 
 /// Far longer than anything should take; it only keeps a broken test from hanging.
-pub const PATIENCE: Duration = Duration::from_secs(90);
+pub const TIMEOUT: Duration = Duration::from_secs(90);
 
 /// Makes two tests of `async fn name(Backend)`, one for each store.
 #[macro_export]
@@ -67,7 +70,7 @@ pub const DEAD_URL: &str = "http://127.0.0.1:1";
 pub fn http() -> reqwest::Client {
     #[expect(deprecated, reason = "the product's own provider")]
     rustls::crypto::ring::default_provider().install_default().ok();
-    reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(PATIENCE).build().unwrap()
+    reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(TIMEOUT).build().unwrap()
 }
 
 pub async fn pause(millis: u64) {
@@ -76,7 +79,7 @@ pub async fn pause(millis: u64) {
 
 /// Waits until `holds`.
 pub async fn until(what: &str, holds: impl AsyncFn() -> bool) {
-    let deadline = std::time::Instant::now() + PATIENCE;
+    let deadline = std::time::Instant::now() + TIMEOUT;
     while !holds().await {
         assert!(std::time::Instant::now() < deadline, "never happened: {what}");
         pause(50).await;
@@ -96,8 +99,11 @@ pub fn column(list: &Value, field: &str) -> Value {
     items(list).iter().map(|item| item[field].clone()).collect()
 }
 
+/// An amount in picodollars, read from its decimal digits so that no rounding creeps in.
 pub fn picos(dollars: &Value) -> u128 {
-    waypost::money::Usd::from_dollars(dollars.as_f64().unwrap()).unwrap().picos()
+    let decimal = dollars.as_f64().unwrap().to_string();
+    let (whole, fraction) = decimal.split_once('.').unwrap_or((&decimal, ""));
+    format!("{whole}{fraction:0<12.12}").parse().unwrap()
 }
 
 /// Asserts that `actual` has at least the fields of `expected`, at any depth.

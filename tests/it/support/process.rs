@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
-use super::{Client, until};
+use super::{Client, World, until};
 
 /// What a process is started with, and nothing else.
 #[derive(Clone)]
@@ -87,6 +87,16 @@ impl std::ops::Deref for Instance {
     fn deref(&self) -> &Client {
         &self.client
     }
+}
+
+/// Starts a server from a shell that first runs `setup`. `shell` may begin with a program that wraps it.
+pub async fn start_after(world: &World, shell: &[&str], setup: &str) -> Instance {
+    let script = format!("{setup} && exec \"$0\" serve --listen 127.0.0.1:0");
+    let mut launcher = world.launcher.clone();
+    let program = std::mem::replace(&mut launcher.program, shell[0].into());
+    let mut command = launcher.command(&shell[1..]);
+    command.args(["-c", &script]).arg(program).env("PATH", "/usr/bin:/bin");
+    launcher.listening(command).await
 }
 
 pub fn read(path: &Path) -> String {

@@ -12,12 +12,11 @@ use futures_util::stream;
 use http::{HeaderMap, StatusCode, Uri};
 use serde_json::Value;
 use tokio::sync::{Semaphore, mpsc};
-use waypost::providers::Wire;
 
 use super::responses_writer::ResponsesWriter;
 use super::rules;
 pub use super::script::{Script, Step};
-use super::wires::Tokens;
+use super::wires::{Tokens, Wire};
 use super::writer::Writer;
 
 #[derive(Clone, Debug)]
@@ -31,7 +30,7 @@ pub struct Call {
 }
 
 impl Call {
-    /// The released `Wire` has no variant for the Responses API, so such a call's `wire` is OpenAI's.
+    /// Whether this call on OpenAI's wire is to the Responses API.
     pub fn is_responses(&self) -> bool {
         self.uri.split('?').next().unwrap().ends_with("/responses")
     }

@@ -78,6 +78,12 @@ impl Script {
         Self { has_opening: false, ..Self::of([Step::Raw(pieces.concat())]) }
     }
 
+    /// As [`Script::raw`], with each byte in an HTTP chunk of its own.
+    pub fn raw_byte_by_byte(bytes: &[u8]) -> Self {
+        let steps: Vec<_> = bytes.iter().map(|byte| Step::Raw(vec![*byte])).collect();
+        Self { has_opening: false, ..Self::of(steps) }
+    }
+
     pub fn refuses(status: u16, message: &str) -> Self {
         Self::refuses_with(status, json!({"error": {"message": message}}))
     }

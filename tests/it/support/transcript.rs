@@ -3,10 +3,10 @@
 use std::collections::HashMap;
 
 use serde_json::Value;
-use waypost::providers::Wire;
 
 use super::provider::Call;
 use super::rules::{list, string};
+use super::wires::Wire;
 
 #[derive(Default)]
 struct Transcript {

@@ -2,7 +2,14 @@
 
 use aws_smithy_types::event_stream::{Header, HeaderValue, Message};
 use serde_json::{Value, json};
-use waypost::providers::Wire;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Wire {
+    OpenAi,
+    Anthropic,
+    Gemini,
+    Bedrock,
+}
 
 pub const WIRES: [(Wire, &str); 4] =
     [(Wire::OpenAi, "openai"), (Wire::Anthropic, "anthropic"), (Wire::Gemini, "gemini"), (Wire::Bedrock, "bedrock")];

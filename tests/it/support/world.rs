@@ -1,12 +1,12 @@
 //! One deployment: its store, its provider, and any number of processes.
 
 use tokio::sync::{Semaphore, SemaphorePermit};
-use waypost::store::Store;
 
 use super::DEAD_URL;
 use super::aws::{Aws, dynamodb_url};
 use super::process::{Instance, Launcher, read};
 use super::provider::Provider;
+use super::store::Store;
 
 pub const ADMIN_KEY: &str = "an-admin-key-of-at-least-32-characters";
 pub const CALLER_KEY: &str = "the-callers-key";
@@ -129,24 +129,17 @@ impl World {
     /// What a process that refuses to start says.
     pub async fn refusal(&self, args: &[&str]) -> String {
         let output = tokio::process::Command::from(self.launcher.command(args)).kill_on_drop(true).output();
-        let output = tokio::time::timeout(super::PATIENCE, output).await.unwrap().unwrap();
+        let output = tokio::time::timeout(super::TIMEOUT, output).await.unwrap().unwrap();
         assert_eq!(output.status.code(), Some(1), "{output:?}");
         String::from_utf8(output.stderr).unwrap()
     }
 
     /// The store itself, past any injected fault.
-    pub async fn store(&self) -> Store {
-        let Some(table) = self.launcher.env.get("WAYPOST_TABLE") else {
-            return Store::sqlite(&self.folder.path().join(".waypost/waypost.db")).unwrap();
-        };
-        let credentials = aws_credential_types::Credentials::new("test", "test", None, None, "test");
-        let config = aws_config::SdkConfig::builder()
-            .behavior_version(aws_config::BehaviorVersion::latest())
-            .credentials_provider(aws_credential_types::provider::SharedCredentialsProvider::new(credentials))
-            .region(aws_config::Region::new("us-east-1"))
-            .endpoint_url(dynamodb_url())
-            .http_client(waypost::aws::Connector(super::http()));
-        Store::dynamodb(&config.build(), table, super::PATIENCE)
+    pub fn store(&self) -> Store {
+        match self.launcher.env.get("WAYPOST_TABLE") {
+            Some(table) => Store::Dynamo { table: table.clone() },
+            None => Store::Sqlite { path: self.folder.path().join(".waypost/waypost.db") },
+        }
     }
 
     /// The SQLite file, as another program would open it.

@@ -1,12 +1,11 @@
 //! Turns the steps of one answer into a wire's bytes. It numbers the blocks and calls, and signs what the wire signs.
 
 use serde_json::{Value, json};
-use waypost::providers::Wire;
 
 use super::Step;
 use super::responses_writer::ResponsesWriter;
 use super::rules::Signer;
-use super::wires::{self, Tokens, anthropic_delta, bedrock_delta, binary, chunk, gemini_part, named};
+use super::wires::{self, Tokens, Wire, anthropic_delta, bedrock_delta, binary, chunk, gemini_part, named};
 
 pub struct Writer {
     wire: Wire,

@@ -20,13 +20,14 @@ mod gemini;
 mod mistral;
 mod openai;
 mod responses;
+mod tests;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
-use waypost::providers::Wire;
 
 use super::Script;
 use super::provider::Call;
+use crate::support::wires::Wire;
 
 pub struct Refusal {
     pub status: u16,

@@ -1,0 +1,4 @@
+//! Keys, sessions, and what each caller may do.
+
+mod credentials;
+mod key_changes;

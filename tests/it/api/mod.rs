@@ -1,0 +1,12 @@
+//! The model APIs under `/v1`.
+
+mod budgets;
+mod coding_agents;
+mod embeddings;
+mod large_answers;
+mod lookups;
+mod passing;
+mod refusals;
+mod sdks;
+mod stored;
+mod streams;

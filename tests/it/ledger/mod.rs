@@ -1,0 +1,4 @@
+//! Budgets, rates and usage.
+
+mod budgets;
+mod load;

@@ -1,0 +1,4 @@
+//! What a caller's messages may hold.
+
+mod bad_input;
+mod files;

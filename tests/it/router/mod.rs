@@ -1,0 +1,7 @@
+//! Choosing targets, trying them, and their health.
+
+mod auto;
+mod failover;
+mod health;
+mod retries;
+mod traffic;

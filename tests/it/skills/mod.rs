@@ -1,0 +1,4 @@
+//! The skills that report and advise.
+
+mod questions;
+mod reports;

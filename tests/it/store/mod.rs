@@ -1,0 +1,3 @@
+//! The store under a running server. `src/store/tests.rs` has its contract.
+
+mod sqlite;

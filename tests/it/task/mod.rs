@@ -1,0 +1,6 @@
+//! Tasks across instances, and tool loops that pause them.
+
+mod lifecycle;
+mod official_client;
+mod tool_loop_failures;
+mod tool_loops;
