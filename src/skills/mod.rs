@@ -1,7 +1,6 @@
 //! Skills: what a task can ask for. A skill knows no HTTP and no dialect. It is one module and one line in
 //! [`Registry::built_in`]; the card and the status route follow from the registry.
 
-mod asked;
 mod cost_analysis;
 pub(crate) mod guides;
 mod health_report;
@@ -9,11 +8,15 @@ mod list_capabilities;
 mod provider_discovery;
 mod question;
 mod quota_management;
+mod report_request;
+mod reports;
 mod schemas;
 pub(crate) mod smart_routing;
 mod text;
 mod understood;
 
+use self::question::Report;
+pub(crate) use self::report_request::may_use;
 pub use crate::task::{Call, Ending, Outcome, Registry, Skill, SkillError, SkillInfo};
 use crate::task::{Input, TaskError};
 
@@ -23,11 +26,11 @@ impl Registry {
     pub fn built_in() -> Self {
         Self::default()
             .with(smart_routing::SmartRouting)
-            .with(quota_management::QuotaManagement)
-            .with(provider_discovery::ProviderDiscovery)
-            .with(cost_analysis::CostAnalysis)
-            .with(health_report::HealthReport)
-            .with(list_capabilities::ListCapabilities)
+            .with(Report::Quota)
+            .with(Report::Discovery)
+            .with(Report::Cost)
+            .with(Report::Health)
+            .with(Report::Capabilities)
     }
 }
 

@@ -7,7 +7,7 @@ use serde::Serialize;
 use crate::json;
 
 pub(crate) const SUPPOSED: &str = "No provider is configured, so this uses the main providers' default pools.";
-const MOST_ROWS: usize = 40;
+const MAX_ROWS: usize = 40;
 
 /// A Markdown table.
 pub(crate) fn table<const N: usize>(heads: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
@@ -21,8 +21,8 @@ pub(crate) fn short_table<const N: usize>(heads: [&str; N], rows: impl IntoItera
     let rows: Vec<_> = rows.into_iter().collect();
     match rows.len() {
         0 => String::new(),
-        1..=MOST_ROWS => table(heads, rows),
-        count => format!("{}\nThe metadata has all {count} rows.", table(heads, rows.into_iter().take(MOST_ROWS))),
+        1..=MAX_ROWS => table(heads, rows),
+        count => format!("{}\nThe metadata has all {count} rows.", table(heads, rows.into_iter().take(MAX_ROWS))),
     }
 }
 

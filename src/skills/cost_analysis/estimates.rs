@@ -8,16 +8,15 @@ use crate::config::{Config, Target};
 use crate::llm::Operation;
 use crate::money::Usd;
 use crate::router::choice::{Options, Requirements, select};
-use crate::skills::asked::Asked;
 use crate::skills::question::{Measure, Order, per_million};
+use crate::skills::report_request::ReportRequest;
 use crate::skills::smart_routing::supposed_demand;
 use crate::skills::text::{grouped, most_rows, or_unknown, short_table};
-use crate::task::Input;
 
 pub(crate) struct Estimates {
-    /// Cheapest first, unless the dearest was asked for.
+    /// Cheapest first, unless the most expensive was asked for.
     pub rows: Vec<Estimate>,
-    demand: Requirements,
+    requirements: Requirements,
     calls: u64,
     /// How many models were left out because they cannot hold the prompt.
     too_small: usize,
@@ -37,34 +36,36 @@ pub(crate) struct Estimate {
 }
 
 impl Estimates {
-    pub(crate) fn of(config: &Config, asked: &Asked, input: &Input) -> Self {
-        let query = &asked.query;
+    pub(crate) fn of(config: &Config, request: &ReportRequest) -> Self {
+        let query = &request.query;
         let narrow = |tokens: Option<u64>| tokens.map(|tokens| u32::try_from(tokens).unwrap_or(u32::MAX));
         let options = Options {
             prompt_length: narrow(query.prompt_length),
             max_tokens: narrow(query.max_tokens),
             ..Options::default()
         };
-        let demand = supposed_demand(&input.messages, &options);
+        let requirements = supposed_demand(&request.call.input.messages, &options);
         let calls = query.calls.unwrap_or(1);
-        let holds_prompt = |target: &Target| target.spec.context.is_none_or(|context| context >= demand.size.tokens);
-        let (fitting, too_small): (Vec<_>, Vec<_>) = targets(config, asked).into_iter().partition(holds_prompt);
-        let mut rows: Vec<_> = fitting.iter().map(|target| Estimate::of(target, &demand, calls)).collect();
+        let holds_prompt =
+            |target: &Target| target.spec.context.is_none_or(|context| context >= requirements.size.tokens);
+        let (fitting, too_small): (Vec<_>, Vec<_>) = targets(config, request).into_iter().partition(holds_prompt);
+        let mut rows: Vec<_> = fitting.iter().map(|target| Estimate::of(target, &requirements, calls)).collect();
         rows.sort_by_key(|estimate| (estimate.cost.is_none(), estimate.cost));
         if query.order == Some(Order::Most) && query.measure.is_none_or(|measure| measure == Measure::Price) {
             rows.sort_by_key(|estimate| Reverse(estimate.cost));
         }
         rows.truncate(most_rows(query.top));
-        Self { rows, demand, calls, too_small: too_small.len() }
+        Self { rows, requirements, calls, too_small: too_small.len() }
     }
 
     pub(crate) fn sections(&self) -> Vec<String> {
-        let prompt = grouped(self.demand.size.tokens);
-        let answer = grouped(self.demand.expected_answer(u64::MAX));
+        let prompt = grouped(self.requirements.size.tokens);
+        let answer = grouped(self.requirements.expected_answer(u64::MAX));
         let times = if self.calls == 1 { String::new() } else { format!(", {} times,", grouped(self.calls)) };
-        let lead = match self.rows.is_empty() {
-            true => "No configured model fits that, so there is nothing to price.".into(),
-            false => format!("A prompt of {prompt} tokens with an answer of {answer}{times} would cost:"),
+        let lead = if self.rows.is_empty() {
+            "No configured model fits that, so there is nothing to price.".into()
+        } else {
+            format!("A prompt of {prompt} tokens with an answer of {answer}{times} would cost:")
         };
         let heads = ["Model", "USD", "Tokens of answer", "USD per million in", "USD per million out"];
         let mut sections = vec![lead, short_table(heads, self.rows.iter().map(Estimate::cells))];
@@ -76,14 +77,18 @@ impl Estimates {
 }
 
 impl Estimate {
-    fn of(target: &Target, demand: &Requirements, calls: u64) -> Self {
+    fn of(target: &Target, requirements: &Requirements, calls: u64) -> Self {
         let limit = target.spec.max_output.unwrap_or(u64::MAX);
         Self {
             provider: target.provider.id.clone(),
             model: target.model().into(),
-            cost: target.spec.price.as_ref().map(|price| demand.expected_cost(price, demand.size, limit).times(calls)),
+            cost: target
+                .spec
+                .price
+                .as_ref()
+                .map(|price| requirements.expected_cost(price, requirements.size, limit).times(calls)),
             per_million: per_million(&target.spec),
-            answer: demand.expected_answer(limit),
+            answer: requirements.expected_answer(limit),
         }
     }
 
@@ -99,23 +104,25 @@ impl Estimate {
 }
 
 /// Those of the combo or the pool. A model that is named is also looked for outside them.
-fn targets(config: &Config, asked: &Asked) -> Vec<Target> {
-    let query = &asked.query;
+fn targets(config: &Config, request: &ReportRequest) -> Vec<Target> {
+    let query = &request.query;
     let mut targets = match query.combo.as_ref().and_then(|combo| select(config, Operation::Chat, combo).ok()) {
         Some(combo) => combo.targets.into_iter().map(|(target, _)| target).collect(),
         None => config.pool.clone(),
     };
     targets.retain(|target| query.covers(&target.name));
-    for name in query.models.iter().filter(|_| query.combo.is_none()) {
-        if !name.is_whole() && targets.iter().any(|target| name.matches(&target.name)) {
+    for name in &query.models {
+        let is_found = !name.is_whole() && targets.iter().any(|target| name.matches(&target.name));
+        if is_found || query.combo.is_some() {
             continue;
         }
         for provider in config.providers.values() {
-            let mut named: Vec<_> =
-                provider.models.keys().filter_map(|model| provider.target(Operation::Chat, model)).collect();
-            named.retain(|target| name.matches(&target.name) && query.covers(&target.name));
-            named.retain(|target| targets.iter().all(|known| known.name != target.name));
-            targets.extend(named);
+            for target in provider.models.keys().filter_map(|model| provider.target(Operation::Chat, model)) {
+                let is_new = targets.iter().all(|known| known.name != target.name);
+                if is_new && name.matches(&target.name) && query.covers(&target.name) {
+                    targets.push(target);
+                }
+            }
         }
     }
     targets.retain(|target| query.admits(&target.spec));

@@ -1,4 +1,4 @@
-//! What routing has saved, and for the dearest models what their tokens would have cost on the cheapest configured one.
+//! What routing has saved, and what the most expensive models' tokens would have cost on the cheapest one.
 
 use super::spend::{Spend, Spending};
 use crate::config::Config;
@@ -9,10 +9,9 @@ use crate::skills::question::Group;
 
 const MODELS_ADVISED_ON: usize = 3;
 
-pub(crate) fn so_far(spending: &Spending) -> String {
-    let paid = spending.total().cost;
-    let strongest = spending.total().strongest_cost();
-    match strongest.saturating_sub(paid) {
+pub(crate) fn so_far(total: &Totals) -> String {
+    let strongest = total.strongest_cost();
+    match strongest.saturating_sub(total.cost) {
         Usd::ZERO => "Routing has saved nothing on these calls, against the strongest eligible model.".into(),
         saved => format!(
             "Routing has saved an estimated ${saved}: the strongest eligible model would have cost ${strongest}."
@@ -22,8 +21,8 @@ pub(crate) fn so_far(spending: &Spending) -> String {
 
 pub(crate) fn advice(config: &Config, spending: &Spending) -> Vec<String> {
     let models = spending.by(&[Group::Model]);
-    let dearest = models.iter().filter(|spend| spend.requests > 0 && spend.tokens > 0).take(MODELS_ADVISED_ON);
-    let advice: Vec<_> = dearest.filter_map(|spend| cheaper(config, spending, spend)).collect();
+    let most_expensive = models.iter().filter(|spend| spend.requests > 0 && spend.tokens > 0).take(MODELS_ADVISED_ON);
+    let advice: Vec<_> = most_expensive.filter_map(|spend| cheaper(config, spending, spend)).collect();
     if advice.is_empty() { vec!["No configured model would have been cheaper.".into()] } else { advice }
 }
 

@@ -7,25 +7,25 @@ use serde::Serialize;
 
 use crate::ledger::{Row, Totals};
 use crate::money::Usd;
-use crate::skills::Call;
-use crate::skills::asked::Asked;
+
 use crate::skills::question::{Days, Group, Measure, Order, Topic, Unit};
+use crate::skills::report_request::ReportRequest;
 use crate::skills::text::{counted, grouped, label, listed, most_rows, short_table};
 use crate::store::StoreError;
 
 /// Parts a row's groups, as in `anthropic, 2026-03-18`.
 const SEPARATOR: &str = ", ";
-const MOST_SHARES: usize = 10;
+const MAX_SHARES: usize = 10;
 
 pub(crate) struct Spending<'a> {
-    asked: &'a Asked,
+    request: &'a ReportRequest<'a>,
     pub rows: Vec<Row>,
-
+    pub total: Totals,
     /// All that the caller may see for those days, whatever its key or target.
     whole: Totals,
 }
 
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 pub(crate) struct Spend {
     pub id: String,
     /// The id with each key by its name, where they differ.
@@ -37,28 +37,24 @@ pub(crate) struct Spend {
 }
 
 impl<'a> Spending<'a> {
-    pub(crate) async fn read(call: &Call, asked: &'a Asked) -> Result<Self, StoreError> {
-        let query = &asked.query;
+    pub(crate) async fn read(request: &'a ReportRequest<'a>) -> Result<Self, StoreError> {
+        let ReportRequest { call, query, .. } = request;
         let mut rows = call.services.ledger.usage(call.caller.view(), query.first_day()).await?;
         rows.retain(|row| query.covers_day(row.day));
         let whole = rows.iter().map(|row| &row.totals).sum();
-        rows.retain(|row| query.covers_key(&row.owner) && asked.covers(&row.target));
-
-        Ok(Self { asked, rows, whole })
+        rows.retain(|row| query.covers_key(&row.owner) && request.covers(&row.target));
+        let total = rows.iter().map(|row| &row.totals).sum();
+        Ok(Self { request, rows, total, whole })
     }
 
-    pub(crate) fn total(&self) -> Totals {
-        self.rows.iter().map(|row| &row.totals).sum()
-    }
-
-    /// Dearest first.
+    /// Most expensive first.
     pub(crate) fn by(&self, groups: &[Group]) -> Vec<Spend> {
         self.sum(self.rows.iter(), groups)
     }
 
     /// The rows of the report's table, in the order that was asked for, for one period after another.
     pub(crate) fn breakdown(&self) -> Vec<Spend> {
-        let query = &self.asked.query;
+        let query = &self.request.query;
         if query.periods.len() == 1 {
             let groups = if query.by.is_empty() { &[Group::Model] } else { query.by.as_slice() };
             return self.arranged(self.by(groups));
@@ -67,7 +63,7 @@ impl<'a> Spending<'a> {
         for days in &query.periods {
             let mut spends = self.sum(self.rows.iter().filter(|row| days.contains(row.day)), &query.by);
             if spends.is_empty() {
-                spends.push(Spend::of(Vec::new(), Vec::new(), &Totals::default()));
+                spends.push(Spend::default());
             }
             all.extend(self.arranged(spends).into_iter().map(|spend| spend.within(*days)));
         }
@@ -75,18 +71,14 @@ impl<'a> Spending<'a> {
     }
 
     pub(crate) fn sections(&self) -> Vec<String> {
-        let query = &self.asked.query;
+        let query = &self.request.query;
         let breakdown = self.breakdown();
         let mut summary = self.summary();
-        let leader = query.order.zip(breakdown.first()).filter(|_| query.periods.len() == 1);
-        if let Some((order, first)) = leader {
-            let end = if order == Order::Most { "most" } else { "least" };
-            summary += &format!(
-                " The {end}: {}, with ${} on {}.",
-                first.title(),
-                first.cost,
-                counted(first.requests, "request")
-            );
+        if query.periods.len() == 1
+            && let Some((order, first)) = query.order.zip(breakdown.first())
+        {
+            let requests = counted(first.requests, "request");
+            summary += &format!(" The {}: {}, with ${} on {requests}.", label(&order), first.title(), first.cost);
         }
         let mut heads: Vec<_> = query.by.iter().map(label).collect();
         if query.periods.len() > 1 {
@@ -104,8 +96,8 @@ impl<'a> Spending<'a> {
     }
 
     fn shares(&self, breakdown: &[Spend]) -> String {
-        let query = &self.asked.query;
-        let all = Spend::of(Vec::new(), Vec::new(), &self.whole);
+        let query = &self.request.query;
+        let all = Spend::of(&self.whole);
         let (amount, whole): (fn(&Spend) -> f64, _) = match query.measure {
             Some(Measure::Requests) => (|spend| spend.requests as f64, counted(all.requests, "request")),
             Some(Measure::Tokens) => (|spend| spend.tokens as f64, counted(all.tokens, "token")),
@@ -116,15 +108,15 @@ impl<'a> Spending<'a> {
         }
         let percent = |spend: &Spend| format!("{:.1}%", 100.0 * amount(spend) / amount(&all));
         let each =
-            listed(breakdown.iter().take(MOST_SHARES).map(|spend| format!("{} {}", spend.title(), percent(spend))));
-        let asked_about = Spend::of(Vec::new(), Vec::new(), &self.total());
+            listed(breakdown.iter().take(MAX_SHARES).map(|spend| format!("{} {}", spend.title(), percent(spend))));
+        let asked_about = Spend::of(&self.total);
         let sentence = format!("That is {} of the {whole} of those days", percent(&asked_about));
         if each.is_empty() { sentence + "." } else { format!("{sentence}: {each}.") }
     }
 
     fn summary(&self) -> String {
-        let query = &self.asked.query;
-        let total = self.total();
+        let query = &self.request.query;
+        let total = &self.total;
         let mut text = format!(
             "Spent ${} on {}, with {} tokens in and {} out.",
             total.cost,
@@ -152,20 +144,21 @@ impl<'a> Spending<'a> {
             sums.entry(groups.iter().map(|group| group_of(row, *group)).collect()).or_default().add(&row.totals);
         }
         let name = |(id, group): (&String, &Group)| match group {
-            Group::Key => self.asked.key_name(id),
+            Group::Key => self.request.key_name(id),
             _ => id.clone(),
         };
         let mut spends = Vec::new();
         for (ids, totals) in sums {
-            let names = ids.iter().zip(groups).map(name).collect();
-            spends.push(Spend::of(ids, names, &totals));
+            let names: Vec<_> = ids.iter().zip(groups).map(name).collect();
+            let name = (names != ids).then(|| names.join(SEPARATOR));
+            spends.push(Spend { id: ids.join(SEPARATOR), name, ..Spend::of(&totals) });
         }
         spends.sort_by_key(|spend| Reverse(spend.cost));
         spends
     }
 
     fn arranged(&self, mut spends: Vec<Spend>) -> Vec<Spend> {
-        let query = &self.asked.query;
+        let query = &self.request.query;
         match query.measure {
             Some(Measure::Requests) => spends.sort_by_key(|spend| Reverse(spend.requests)),
             Some(Measure::Tokens) => spends.sort_by_key(|spend| Reverse(spend.tokens)),
@@ -183,14 +176,8 @@ impl<'a> Spending<'a> {
 }
 
 impl Spend {
-    fn of(ids: Vec<String>, names: Vec<String>, totals: &Totals) -> Self {
-        Self {
-            id: ids.join(SEPARATOR),
-            name: (names != ids).then(|| names.join(SEPARATOR)),
-            requests: totals.requests,
-            cost: totals.cost,
-            tokens: totals.tokens(),
-        }
+    fn of(totals: &Totals) -> Self {
+        Self { requests: totals.requests, cost: totals.cost, tokens: totals.tokens(), ..Self::default() }
     }
 
     fn within(self, days: Days) -> Self {

@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use super::{Subject, sum};
+use super::{CoveredProvider, sum};
 use crate::clock;
 use crate::ledger::{Row, Totals};
 use crate::providers::Blame;
@@ -12,24 +12,25 @@ use crate::skills::question::{Group, Measure, Order, Query};
 use crate::skills::text::{counted, most_rows, or_unknown, table};
 
 /// A provider or a model.
-struct Line {
+struct TableRow {
     name: String,
     state: &'static str,
     detail: String,
     totals: Totals,
 }
 
-/// The providers and then their models in trouble, or every model if the question is about models.
-pub(super) fn sections(subjects: &[Subject], usage: &[Row], query: &Query) -> Vec<String> {
-    let model = |standing: &TargetHealth| Line::of_model(standing, usage);
+/// The providers and then their unhealthy models, or every model if the question is about models.
+pub(super) fn sections(covered: &[CoveredProvider], usage: &[Row], query: &Query) -> Vec<String> {
+    let model = |health: &TargetHealth| TableRow::of_model(health, usage);
     if query.by.contains(&Group::Model) || !query.models.is_empty() {
-        let models = subjects.iter().flat_map(|subject| &subject.targets);
+        let models = covered.iter().flat_map(|provider| &provider.targets);
         return vec![render("Model", arranged(models.map(model).collect(), query))];
     }
-    let providers = subjects.iter().map(|subject| Line::of_provider(subject, usage)).collect();
-    let with_siblings = subjects.iter().filter(|subject| subject.whole.outage().is_none() && subject.targets.len() > 1);
-    let troubled = with_siblings.flat_map(|subject| &subject.targets).filter(|standing| !standing.is_well());
-    vec![render("Provider", arranged(providers, query)), render("Model", troubled.map(model).collect())]
+    let providers = covered.iter().map(|provider| TableRow::of_provider(provider, usage)).collect();
+    let with_siblings =
+        covered.iter().filter(|provider| provider.whole.outage().is_none() && provider.targets.len() > 1);
+    let unhealthy = with_siblings.flat_map(|provider| &provider.targets).filter(|health| !health.is_well());
+    vec![render("Provider", arranged(providers, query)), render("Model", unhealthy.map(model).collect())]
 }
 
 pub(crate) fn telemetry(calls: &Totals) -> String {
@@ -48,23 +49,23 @@ pub(crate) fn telemetry(calls: &Totals) -> String {
     text
 }
 
-impl Line {
-    fn of_provider(subject: &Subject, usage: &[Row]) -> Self {
-        let id = &subject.whole.provider.id;
+impl TableRow {
+    fn of_provider(provider: &CoveredProvider, usage: &[Row]) -> Self {
+        let id = &provider.whole.provider.id;
         Self {
             name: id.clone(),
-            state: subject.whole.summary(),
-            detail: detail(subject.whole.outage(), subject.last_failure()),
+            state: provider.whole.summary(),
+            detail: detail(provider.whole.outage(), provider.last_failure()),
             totals: sum(usage, |target| target.split('/').next() == Some(id)),
         }
     }
 
-    fn of_model(standing: &TargetHealth, usage: &[Row]) -> Self {
+    fn of_model(health: &TargetHealth, usage: &[Row]) -> Self {
         Self {
-            name: standing.target.name.to_string(),
-            state: standing.summary(),
-            detail: detail(Some(standing), standing.last_failure()),
-            totals: sum(usage, |target| *target == *standing.target.name),
+            name: health.target.name.to_string(),
+            state: health.summary(),
+            detail: detail(Some(health), health.last_failure()),
+            totals: sum(usage, |target| *target == *health.target.name),
         }
     }
 
@@ -72,7 +73,8 @@ impl Line {
     fn value(&self, measure: Option<Measure>) -> Option<u64> {
         match measure {
             Some(Measure::Latency) => self.totals.latencies.percentile(50),
-            Some(Measure::Errors) => Some(self.totals.failed()).filter(|_| self.totals.attempts > 0),
+            Some(Measure::Errors) if self.totals.attempts == 0 => None,
+            Some(Measure::Errors) => Some(self.totals.failed()),
             _ => Some(self.totals.attempts),
         }
     }
@@ -85,26 +87,28 @@ impl Line {
     }
 }
 
-fn arranged(mut lines: Vec<Line>, query: &Query) -> Vec<Line> {
+fn arranged(mut rows: Vec<TableRow>, query: &Query) -> Vec<TableRow> {
     match query.order {
-        Some(Order::Most) => lines.sort_by_key(|line| Reverse(line.value(query.measure))),
-        Some(Order::Least) => lines.sort_by_key(|line| line.value(query.measure).unwrap_or(u64::MAX)),
+        Some(Order::Most) => rows.sort_by_key(|row| Reverse(row.value(query.measure))),
+        Some(Order::Least) => rows.sort_by_key(|row| row.value(query.measure).unwrap_or(u64::MAX)),
         None => {}
     }
-    lines.truncate(most_rows(query.top));
-    lines
+    rows.truncate(most_rows(query.top));
+    rows
 }
 
-fn render(head: &str, lines: Vec<Line>) -> String {
-    if lines.is_empty() {
+fn render(head: &str, rows: Vec<TableRow>) -> String {
+    if rows.is_empty() {
         return String::new();
     }
-    table([head, "State", "Calls", "No answer", "p50 / p95 (ms)", "Detail"], lines.into_iter().map(Line::cells))
+    table([head, "State", "Calls", "No answer", "p50 / p95 (ms)", "Detail"], rows.into_iter().map(TableRow::cells))
 }
 
-fn detail(standing: Option<&TargetHealth>, failure: Option<&LastFailure>) -> String {
-    let obstacle = standing.and_then(|standing| standing.skip_reason.as_ref());
-    let mut sentences = Vec::from_iter(obstacle.map(|obstacle| format!("Not called, as {obstacle}.")));
+fn detail(health: Option<&TargetHealth>, failure: Option<&LastFailure>) -> String {
+    let mut sentences = Vec::new();
+    if let Some(reason) = health.and_then(|health| health.skip_reason.as_ref()) {
+        sentences.push(format!("Not called, as {reason}."));
+    }
     if let Some(failure) = failure {
         let blame = if failure.blame == Blame::Request { ", which is not held against it" } else { "" };
         let since = if failure.has_answered_since { " It has answered since." } else { "" };

@@ -8,7 +8,7 @@ use crate::skills::question::{Capability, per_million};
 use crate::skills::text::{grouped, or_unknown};
 
 /// Keeps the result small; `modelCount` counts all.
-const MOST_MODELS: usize = 10;
+const MAX_MODELS: usize = 10;
 const MODELS_IN_A_ROW: usize = 3;
 const LISTED: [Capability; 4] = [Capability::Chat, Capability::Vision, Capability::Tools, Capability::JsonMode];
 
@@ -53,7 +53,7 @@ impl Candidate {
             active: false,
             health: "not configured",
             model_count: models.len(),
-            models: models.iter().take(MOST_MODELS).map(|(name, _)| (*name).clone()).collect(),
+            models: models.iter().take(MAX_MODELS).map(|(name, _)| (*name).clone()).collect(),
             free_tier: models.iter().any(|(_, model)| model.is_free()).then_some(true),
             auth,
             ready_target: None,
@@ -77,12 +77,13 @@ impl Candidate {
 
 impl Auth {
     pub(crate) fn of(wire: Wire, env: &[String], needs_key: bool, has_key: bool) -> Self {
-        let (kind, set) = match wire {
-            _ if has_key => ("key", true),
-            Wire::Bedrock => ("iam", true),
-            _ if needs_key => ("key", false),
-            _ => ("none", true),
+        let kind = if !has_key && wire == Wire::Bedrock {
+            "iam"
+        } else if has_key || needs_key {
+            "key"
+        } else {
+            "none"
         };
-        Self { kind, set, env: env.to_vec() }
+        Self { kind, set: has_key || kind != "key", env: env.to_vec() }
     }
 }

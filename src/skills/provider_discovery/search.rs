@@ -7,23 +7,23 @@ use crate::catalog::{Entry, MAIN_PROVIDERS, Model};
 use crate::clock;
 use crate::llm::Operation;
 use crate::router::{HealthOverview, ProviderHealth};
-use crate::skills::Call;
-use crate::skills::asked::Asked;
+
 use crate::skills::question::{Measure, Order, Query, per_million};
+use crate::skills::report_request::ReportRequest;
 use crate::store::StoreError;
 
-pub(crate) async fn search(call: &Call, asked: &Asked, catalog: &[Entry]) -> Result<Vec<Candidate>, StoreError> {
-    let query = &asked.query;
-    let config = &asked.current.config;
+pub(crate) async fn search(request: &ReportRequest<'_>) -> Result<Vec<Candidate>, StoreError> {
+    let query = &request.query;
+    let config = &request.settings.config;
     let mut found = Vec::new();
     if query.configured != Some(false) {
-        let standings = call.services.router.health_overview().await?;
-        found.extend(standings.providers().iter().filter_map(|provider| configured(provider, &standings, asked)));
+        let overview = request.call.services.router.health_overview().await?;
+        found.extend(overview.providers().iter().filter_map(|provider| configured(provider, &overview, request)));
     }
     if query.configured != Some(true) && !query.ready {
         let is_configured = |id: &str| config.providers.values().any(|own| own.catalog_id.as_deref() == Some(id));
-        let others = catalog.iter().filter(|entry| !is_configured(&entry.id));
-        found.extend(others.filter_map(|entry| unconfigured(entry, asked)));
+        let others = request.catalog.iter().filter(|entry| !is_configured(&entry.id));
+        found.extend(others.filter_map(|entry| unconfigured(entry, request)));
     }
     found.sort_by_key(|candidate| {
         let is_main = MAIN_PROVIDERS.contains(&candidate.id.as_str());
@@ -33,44 +33,46 @@ pub(crate) async fn search(call: &Call, asked: &Asked, catalog: &[Entry]) -> Res
     Ok(found)
 }
 
-fn configured(standing: &ProviderHealth, standings: &HealthOverview, asked: &Asked) -> Option<Candidate> {
-    let provider = &standing.provider;
-    let vars = &asked.current.vars;
-    let is_in_use = |model: &str| standing.targets.iter().any(|standing| standing.target.model() == model);
+fn configured(health: &ProviderHealth, overview: &HealthOverview, request: &ReportRequest) -> Option<Candidate> {
+    let provider = &health.provider;
+    let vars = &request.settings.vars;
+    let is_in_use = |model: &str| health.targets.iter().any(|used| used.target.model() == model);
     let mut models: Vec<_> = provider.models.iter().map(|(name, model)| (name, &**model)).collect();
     models.sort_by_cached_key(|(name, _)| !is_in_use(name));
-    keep_matches(&mut models, &provider.id, asked);
+    keep_matches(&mut models, &provider.id, request);
     // A model that has never been called is no reason to recommend a provider at which all the others are down.
-    let is_up = standing.is_up();
+    let is_up = health.is_up();
     let is_ready = |model: &str| {
-        let target = provider.target(Operation::Chat, model).filter(|_| is_up);
-        target.is_some_and(|target| standings.of(&target).is_well() && asked.may_use(&target.name))
+        is_up
+            && provider
+                .target(Operation::Chat, model)
+                .is_some_and(|target| overview.of(&target).is_well() && request.may_use(&target.name))
     };
-    models.retain(|(name, _)| !asked.query.ready || is_ready(name));
+    models.retain(|(name, _)| !request.query.ready || is_ready(name));
     let auth = Auth::of(provider.wire, &provider.key_env, provider.needs_key, provider.has_key(vars));
     let mut candidate = Candidate::new(&provider.id, &provider.name, &models, auth)?;
     candidate.configured = true;
-    candidate.active = standings.is_set_up(provider);
-    candidate.health = standing.summary();
+    candidate.active = overview.is_set_up(provider);
+    candidate.health = health.summary();
     candidate.ready_target =
         models.iter().find(|(name, _)| is_ready(name)).map(|(name, _)| format!("{}/{name}", provider.id));
     Some(candidate)
 }
 
-fn unconfigured(entry: &Entry, asked: &Asked) -> Option<Candidate> {
+fn unconfigured(entry: &Entry, request: &ReportRequest) -> Option<Candidate> {
     let mut models: Vec<_> = entry.models.iter().collect();
-    keep_matches(&mut models, &entry.id, asked);
+    keep_matches(&mut models, &entry.id, request);
     // Whether the key of a provider that is not named is set is nobody's business.
     let auth = Auth::of(entry.wire, &entry.key_env, !entry.key_env.is_empty(), false);
     Candidate::new(&entry.id, &entry.name, &models, auth)
 }
 
 /// Leaves the models that match, in the order that was asked for.
-fn keep_matches(models: &mut Vec<(&String, &Model)>, provider: &str, asked: &Asked) {
+fn keep_matches(models: &mut Vec<(&String, &Model)>, provider: &str, request: &ReportRequest) {
     let today = clock::day(clock::now());
-    let query = &asked.query;
+    let query = &request.query;
     models.retain(|(name, model)| {
-        query.admits(model) && !model.is_retired(today) && asked.covers(&format!("{provider}/{name}"))
+        query.admits(model) && !model.is_retired(today) && request.covers(&format!("{provider}/{name}"))
     });
     models.sort_by_key(|(_, model)| rank(query, model));
 }

@@ -193,7 +193,8 @@ impl Reader<'_> {
     }
 
     fn adjacent(&self, index: usize, senses: &[Sense]) -> Option<usize> {
-        self.items.get(index).filter(|item| item.is_adjacent && item.is_open() && item.is_any(senses)).map(|_| index)
+        let item = self.items.get(index)?;
+        (item.is_adjacent && item.is_open() && item.is_any(senses)).then_some(index)
     }
 
     fn take_all(&mut self, indexes: &[usize]) {

@@ -39,10 +39,12 @@ fn iso_part(words: &[Word], index: usize) -> Option<(i8, usize)> {
 
 /// `12/25` or `25/12/2026`. `03/04` is March or April by country, so it is not read.
 fn slashed(words: &[Word], today: Date) -> Option<(Days, usize)> {
-    let first: i8 = text_at(words, 0).parse().ok().filter(|_| text_at(words, 1) == "/")?;
+    let first: i8 = text_at(words, 0).parse().ok()?;
     let second: i8 = text_at(words, 2).parse().ok()?;
-    let month = first.min(second);
-    let day = Some(first.max(second)).filter(|day| *day > 12 || first == second)?;
+    let (month, day) = (first.min(second), first.max(second));
+    if text_at(words, 1) != "/" || (day <= 12 && day != month) {
+        return None;
+    }
     match text_at(words, 3) {
         "/" => in_year(month, (day, day), Some(year_at(words, 4)?), today, 4),
         _ => in_year(month, (day, day), None, today, 3),

@@ -6,6 +6,9 @@ use jiff::ToSpan;
 use jiff::civil::Date;
 use serde::Serialize;
 
+/// How long the ledger keeps usage.
+pub(crate) const DAYS_KEPT: i32 = 400;
+
 /// Both ends count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub(crate) struct Days {
@@ -25,6 +28,11 @@ pub(crate) enum Unit {
 impl Days {
     pub(crate) fn one(day: Date) -> Self {
         Self { from: day, to: day }
+    }
+
+    /// The days whose usage is still kept.
+    pub(crate) fn kept(today: Date) -> Self {
+        Self { from: today.saturating_sub((DAYS_KEPT - 1).days()), to: today }
     }
 
     /// The `count` units that end with `today`.
@@ -75,7 +83,9 @@ impl Unit {
     /// The day `count` of these before `day`.
     pub(crate) fn before(self, day: Date, count: i32) -> Option<Date> {
         // A span panics on a count that no calendar holds.
-        let count = Some(count).filter(|count| count.abs() < 10_000)?;
+        if count.abs() >= 10_000 {
+            return None;
+        }
         let span = match self {
             Self::Day => count.days(),
             Self::Week => count.weeks(),

@@ -6,16 +6,13 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::days::{Days, Unit};
-use super::query::{Capability, Group, Order, Query, Topic, add_new};
+use super::days::Days;
+use super::query::{Group, Order, Query, Topic, add_new};
 use super::{Names, Report, periods, words};
+use crate::json::FieldError;
 use crate::{clock, json};
 
 const TARGETS: &str = "provider providers account model models combo";
-
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub(crate) struct BadField(String);
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -50,8 +47,8 @@ impl Report {
         own.split(' ').chain(TARGETS.split(' ')).any(|known| known == field)
     }
 
-    /// Whether a bad value of `field` has always been an error, even in metadata beside a phrase.
-    pub(crate) fn has_always_read(self, field: &str) -> bool {
+    /// Whether a bad value of `field` is an error, even in metadata beside a phrase.
+    pub(crate) fn is_strict_about(self, field: &str) -> bool {
         let fields = match self {
             Self::Cost => "range model combo prompt_length max_tokens",
             Self::Discovery => "capability vision tools json_mode min_context free configured provider",
@@ -64,7 +61,7 @@ impl Report {
 
 impl Fields<'_> {
     /// Sets what `field` says. The caller has checked that the report reads it.
-    pub(crate) fn set(&self, query: &mut Query, field: &str, value: &Value) -> Result<(), BadField> {
+    pub(crate) fn set(&self, query: &mut Query, field: &str, value: &Value) -> Result<(), FieldError> {
         let count = || json::whole(value).map(|count| count.map(u64::from)).map_err(|error| bad(field, error));
         match field {
             "provider" | "providers" | "account" => query.providers = self.providers(field, value)?,
@@ -79,8 +76,9 @@ impl Fields<'_> {
             "capability" | "capabilities" => add_new(&mut query.capabilities, list(field, value)?),
             "without" => query.without = list(field, value)?,
             "vision" | "tools" | "json_mode" | "reasoning" => {
-                let capability: Capability = read(field, &field.into())?;
-                add_new(&mut query.capabilities, read::<bool>(field, value)?.then_some(capability));
+                if read(field, value)? {
+                    add_new(&mut query.capabilities, [read(field, &field.into())?]);
+                }
             }
             "min_context" => query.min_context = count()?,
             "max_context" => query.max_context = count()?,
@@ -89,7 +87,7 @@ impl Fields<'_> {
             "max_output_price" => query.max_output_price = read(field, value)?,
             "exclusive" => query.exclusive = read(field, value)?,
             "free" => query.free = read(field, value)?,
-            // As released, `false` sets no condition.
+            // `false` sets no condition.
             "configured" => query.configured = read::<bool>(field, value)?.then_some(true),
             "ready" => query.ready = read(field, value)?,
             "prompt_length" => query.prompt_length = count()?,
@@ -100,7 +98,7 @@ impl Fields<'_> {
         Ok(())
     }
 
-    fn providers(&self, field: &str, value: &Value) -> Result<Vec<String>, BadField> {
+    fn providers(&self, field: &str, value: &Value) -> Result<Vec<String>, FieldError> {
         let mut ids = Vec::new();
         for name in list::<String>(field, value)? {
             let called = self.names.providers_called(&json::excerpt(&name, 100));
@@ -111,7 +109,7 @@ impl Fields<'_> {
         Ok(ids)
     }
 
-    fn set_models(&self, query: &mut Query, field: &str, value: &Value) -> Result<(), BadField> {
+    fn set_models(&self, query: &mut Query, field: &str, value: &Value) -> Result<(), FieldError> {
         let mut models = Vec::new();
         for name in list::<String>(field, value)?.iter().map(|name| name.trim()).filter(|name| !name.is_empty()) {
             let name = json::excerpt(name, 200);
@@ -129,13 +127,13 @@ impl Fields<'_> {
     }
 
     /// A name that the asker may not know of stands for itself, and so for no one.
-    fn keys(&self, field: &str, value: &Value) -> Result<Vec<String>, BadField> {
+    fn keys(&self, field: &str, value: &Value) -> Result<Vec<String>, FieldError> {
         let ids = |name: String| self.names.keys_called(&name).unwrap_or_else(|| vec![json::excerpt(&name, 100)]);
         Ok(list(field, value)?.into_iter().flat_map(ids).collect())
     }
 
     /// Any period that a phrase can name.
-    fn set_range(&self, query: &mut Query, value: &Value) -> Result<(), BadField> {
+    fn set_range(&self, query: &mut Query, value: &Value) -> Result<(), FieldError> {
         let text = json::excerpt(&read::<String>("range", value)?, 100);
         let words = words::split(&text);
         let period = periods::period(&words, self.now)
@@ -151,8 +149,7 @@ impl Fields<'_> {
     /// With no other end given, a range runs up to today, or from as far back as usage is kept.
     fn set_end(&self, query: &mut Query, field: &str, day: Date) {
         let today = clock::day(self.now);
-        let kept = Days::last(periods::DAYS_KEPT, Unit::Day, today).unwrap_or(Days::one(today));
-        let known = query.periods.first().copied().unwrap_or(kept);
+        let known = query.periods.first().copied().unwrap_or(Days::kept(today));
         let days = match field {
             "from" => Days { from: day, to: known.to.max(day) },
             _ => Days { from: known.from.min(day), to: day },
@@ -163,20 +160,25 @@ impl Fields<'_> {
 }
 
 /// Sets what a query's conditions imply, whether they came as a phrase or as fields.
-pub(crate) fn settle(query: &mut Query, report: Report) {
+pub(crate) fn add_implied(query: &mut Query, report: Report) {
     if report == Report::Cost && query.by.is_empty() && query.wants_spend() {
-        let compares_providers = query.providers.len() > 1 && query.models.is_empty();
-        query.by.extend(compares_providers.then_some(Group::Provider));
-        query.by.extend((query.keys.len() > 1).then_some(Group::Key));
+        if query.providers.len() > 1 && query.models.is_empty() {
+            query.by.push(Group::Provider);
+        }
+        if query.keys.len() > 1 {
+            query.by.push(Group::Key);
+        }
     }
     let is_about_keys = !query.keys.is_empty() || query.by.contains(&Group::Key);
-    let has_size = query.prompt_length.or(query.max_tokens).or(query.calls).is_some();
-    let implied = match report {
-        Report::Cost => vec![(Topic::Spend, is_about_keys || !query.periods.is_empty()), (Topic::Estimate, has_size)],
-        Report::Quota => vec![(Topic::Budget, is_about_keys)],
-        _ => Vec::new(),
-    };
-    query.topics.extend(implied.into_iter().filter(|(_, is_implied)| *is_implied).map(|(topic, _)| topic));
+    if report == Report::Cost && (is_about_keys || !query.periods.is_empty()) {
+        query.topics.insert(Topic::Spend);
+    }
+    if report == Report::Cost && query.has_call_size() {
+        query.topics.insert(Topic::Estimate);
+    }
+    if report == Report::Quota && is_about_keys {
+        query.topics.insert(Topic::Budget);
+    }
 }
 
 fn set_query_type(query: &mut Query, kind: QueryType) {
@@ -192,15 +194,15 @@ fn set_query_type(query: &mut Query, kind: QueryType) {
     }
 }
 
-fn read<T: DeserializeOwned>(field: &str, value: &Value) -> Result<T, BadField> {
+fn read<T: DeserializeOwned>(field: &str, value: &Value) -> Result<T, FieldError> {
     T::deserialize(value).map_err(|error| bad(field, error))
 }
 
 /// One value, or a list of them.
-fn list<T: DeserializeOwned>(field: &str, value: &Value) -> Result<Vec<T>, BadField> {
+fn list<T: DeserializeOwned>(field: &str, value: &Value) -> Result<Vec<T>, FieldError> {
     if value.is_array() { read(field, value) } else { Ok(vec![read(field, value)?]) }
 }
 
-fn bad(field: &str, error: impl ToString) -> BadField {
-    BadField(format!("input.{field}: {}", json::excerpt(&error.to_string(), 300)))
+fn bad(field: &str, error: impl ToString) -> FieldError {
+    FieldError::new(format!("input.{field}"), json::excerpt(&error.to_string(), 300))
 }

@@ -27,7 +27,7 @@ mod words;
 use jiff::Timestamp;
 
 pub(crate) use days::{Days, Unit};
-pub(crate) use fields::{Fields, settle};
+pub(crate) use fields::{Fields, add_implied};
 pub(crate) use fit::per_million;
 pub(crate) use names::Names;
 pub(crate) use query::{Capability, Group, Measure, Order, Query, Topic};
@@ -53,6 +53,10 @@ impl Report {
     #[cfg(test)]
     const ALL: [Self; 5] = [Self::Cost, Self::Discovery, Self::Quota, Self::Health, Self::Capabilities];
 
+    pub(crate) fn is_about_money(self) -> bool {
+        matches!(self, Self::Cost | Self::Quota)
+    }
+
     pub(crate) fn skill(self) -> &'static str {
         match self {
             Self::Cost => "cost-analysis",
@@ -65,14 +69,14 @@ impl Report {
 }
 
 pub(crate) fn parse(report: Report, message: &str, names: &Names, now: Timestamp) -> Query {
-    let (whole, prompt) = match split_off_prompt(message).filter(|_| report == Report::Cost) {
-        Some((question, prompt)) => (question, Some(prompt)),
-        None => (message.to_owned(), None),
+    let (whole, prompt) = match split_off_prompt(message) {
+        Some((question, prompt)) if report == Report::Cost => (question, Some(prompt)),
+        _ => (message.to_owned(), None),
     };
     let question = &whole[..whole.floor_char_boundary(LONGEST_QUESTION)];
     let lexer = Lexer { question, names, now, report };
     let terms = lexer.terms();
-    let unknown = terms.iter().filter(|found| found.term == Term::Unknown).count();
+    let unknown = terms.iter().filter(|item| item.term == Term::Unknown).count();
     let mut reader = Reader::new(question, terms);
     reader.query.is_placeholder = unknown > 0 && unknown == words::split(question).len();
     reader.query.prompt_length = prompt.map(|prompt| (prompt.len() as u64).div_ceil(BYTES_PER_TOKEN));

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use super::models::{self, ModelName};
+use super::query::add_new;
 use super::words::Word;
 
 /// More than any name has; a key's id may have sixteen.
@@ -72,7 +73,7 @@ impl Names {
 
     pub(crate) fn add_provider(&mut self, id: &str, name: &str, catalog_id: Option<&str>) {
         for spelling in [id, name].into_iter().chain(catalog_id).flat_map(spellings) {
-            add_once(self.configured.entry(spelling).or_default(), id);
+            add_new(self.configured.entry(spelling).or_default(), [id.into()]);
         }
     }
 
@@ -85,7 +86,7 @@ impl Names {
 
     pub(crate) fn add_key(&mut self, id: &str, name: &str) {
         for spelling in [id, name] {
-            add_once(self.keys.entry(squash(spelling)).or_default(), id);
+            add_new(self.keys.entry(squash(spelling)).or_default(), [id.into()]);
         }
     }
 
@@ -184,12 +185,6 @@ fn spellings(name: &str) -> Vec<String> {
     others.map(|other| squash(other)).chain(without_ai).chain([squashed]).collect()
 }
 
-fn add_once(ids: &mut Vec<String>, id: &str) {
-    if !ids.iter().any(|known| known == id) {
-        ids.push(id.into());
-    }
-}
-
 fn longest<'a, T>(names: &'a HashMap<String, T>, words: &[Word]) -> Option<(&'a T, usize)> {
     let mut spelling = String::new();
     let mut found = None;
@@ -199,7 +194,9 @@ fn longest<'a, T>(names: &'a HashMap<String, T>, words: &[Word]) -> Option<(&'a 
             break;
         }
         spelling += &letters;
-        if let Some(value) = names.get(&spelling).filter(|_| !letters.is_empty()) {
+        if !letters.is_empty()
+            && let Some(value) = names.get(&spelling)
+        {
             found = Some((value, index + 1));
         }
     }

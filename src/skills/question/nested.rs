@@ -55,17 +55,17 @@ fn part_of(words: &[Word], plain: Plain) -> Option<(Days, usize)> {
 fn date_then_period(words: &[Word], today: Date, plain: Plain) -> Option<(Days, usize)> {
     let (_, end) = date(words, today)?;
     let start = end + starts_with(&words[end..], &["of", "in"]).unwrap_or(0);
-    let (whole, length) = plain(&words[start..]).filter(|_| !words[end].follows_a_pause())?;
+    let (whole, length) = plain(&words[start..])?;
     let part = only_date_in(&words[..end], whole)?.0;
-    is_inside(part, whole).then_some((part, start + length))
+    (is_inside(part, whole) && !words[end].follows_a_pause()).then_some((part, start + length))
 }
 
 /// `last week Tuesday`, `last year in May`.
 fn period_then_date(words: &[Word], plain: Plain) -> Option<(Days, usize)> {
     let (whole, end) = plain(words)?;
     let start = end + starts_with(&words[end..], &["on"]).unwrap_or(0);
-    let (part, length) = only_date_in(&words[start..], whole).filter(|_| !words[end].follows_a_pause())?;
-    is_inside(part, whole).then_some((part, start + length))
+    let (part, length) = only_date_in(&words[start..], whole)?;
+    (is_inside(part, whole) && !words[end].follows_a_pause()).then_some((part, start + length))
 }
 
 /// A weekday names one day of a week, but not of a month.

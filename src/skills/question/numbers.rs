@@ -34,8 +34,8 @@ pub(crate) fn money(words: &[Word]) -> Option<(f64, usize)> {
 
 /// The tokens that a price is for: `per million`, `/1k`, `per token`. Straight after an amount, also `a million`.
 pub(crate) fn per_tokens(words: &[Word], follows_money: bool) -> Option<(f64, usize)> {
-    let loose = || starts_with(words, &["for every", "for each", "for", "a"]).filter(|_| follows_money);
-    let start = starts_with(words, &["per", "/"]).or_else(loose)?;
+    let leads: &[&str] = if follows_money { &["per", "/", "for every", "for each", "for", "a"] } else { &["per", "/"] };
+    let start = starts_with(words, leads)?;
     let (tokens, length) = match text_at(words, start) {
         "token" => (1.0, 1),
         unit => scale(unit).map(|factor| (factor, 1)).or_else(|| number(&words[start..]))?,
@@ -83,8 +83,9 @@ fn is_group_of_thousands(word: &Word) -> bool {
 fn spelled(words: &[Word]) -> Option<(f64, usize)> {
     let fractions = [("half a", 0.5), ("a quarter of a", 0.25), ("a quarter", 0.25), ("a", 1.0)];
     for (phrase, value) in fractions {
-        let length = starts_with(words, &[phrase]).filter(|length| scale(text_at(words, *length)).is_some());
-        if let Some(length) = length {
+        if let Some(length) = starts_with(words, &[phrase])
+            && scale(text_at(words, length)).is_some()
+        {
             return Some((value, length));
         }
     }

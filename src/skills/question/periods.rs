@@ -12,9 +12,6 @@ use super::numbers::number;
 use super::words::{Word, starts_with, text_at};
 use crate::clock;
 
-/// How long the ledger keeps usage.
-pub(crate) const DAYS_KEPT: i32 = 400;
-
 const PARTS_OF_TODAY: [&str; 5] = ["this morning", "this afternoon", "this evening", "tonight", "this hour"];
 const ALL_TIME: [&str; 7] =
     ["all time", "ever", "lifetime", "since the beginning", "since the start", "since we started", "since day one"];
@@ -31,7 +28,7 @@ pub(crate) enum Fit {
     Exact,
     /// Hours were asked for, and these are the days that hold them.
     Widened,
-    /// "This week" is the last seven days, as it always has been, unless it stands beside another week.
+    /// "This week" is the last seven days, unless it stands beside another week.
     ThisWeek,
 }
 
@@ -48,7 +45,7 @@ fn open_ended(words: &[Word], now: Timestamp) -> Option<(Period, usize)> {
     let start = starts_with(words, &["since", "starting from", "starting", "after", "before", "until", "up to"])?;
     let (Period { days, .. }, length) = single(&words[start..], now)?;
     let today = clock::day(now);
-    let earliest = Days::last(DAYS_KEPT, Unit::Day, today)?.from;
+    let earliest = Days::kept(today).from;
     let days = match text_at(words, 0) {
         "since" | "starting" => Days { from: days.from, to: today },
         "after" => Days { from: days.to.tomorrow().ok()?, to: today },
@@ -74,16 +71,19 @@ fn from_to(words: &[Word], now: Timestamp) -> Option<(Period, usize)> {
     };
     let (last, length) = single(&rest[link..], now)?;
     // "Compare today to yesterday" names two periods, not a range that runs backwards.
-    let days = Some(Days { from: first.days.from, to: last.days.to }).filter(|_| first.days.from <= last.days.from)?;
-    Some(exact(days, middle + link + length))
+    let days = Days { from: first.days.from, to: last.days.to };
+    (first.days.from <= last.days.from).then(|| exact(days, middle + link + length))
 }
 
 fn single(words: &[Word], now: Timestamp) -> Option<(Period, usize)> {
     let article = starts_with(words, &["the"]).unwrap_or(0);
     let whole_days = |words: &[Word]| {
-        let (period, length) = plain(words, now).filter(|(period, _)| period.fit != Fit::Widened)?;
-        let this_week = Days::around(clock::day(now), Unit::Week).filter(|_| period.fit == Fit::ThisWeek);
-        Some((this_week.unwrap_or(period.days), length))
+        let (period, length) = plain(words, now)?;
+        match period.fit {
+            Fit::Exact => Some((period.days, length)),
+            Fit::ThisWeek => Some((Days::around(clock::day(now), Unit::Week)?, length)),
+            Fit::Widened => None,
+        }
     };
     match nested(&words[article..], clock::day(now), &whole_days) {
         Some((days, length)) => Some(exact(days, article + length)),
@@ -105,7 +105,7 @@ fn plain(words: &[Word], now: Timestamp) -> Option<(Period, usize)> {
 
 fn named_day(words: &[Word], today: Date) -> Option<(Days, usize)> {
     if let Some(length) = starts_with(words, &ALL_TIME) {
-        return Some((Days::last(DAYS_KEPT, Unit::Day, today)?, length));
+        return Some((Days::kept(today), length));
     }
     if let Some(length) = starts_with(words, &STARTS) {
         let unit = Unit::named(text_at(words, length))?;
@@ -180,7 +180,8 @@ fn calendar(words: &[Word], has_article: bool, today: Date) -> Option<(Period, u
     let is_calendar = text_at(words, which) == "calendar";
     let end = which + usize::from(is_calendar) + 1;
     let unit = Unit::named(text_at(words, end - 1))?;
-    let days = match if which == 0 { "" } else { text_at(words, which - 1) } {
+    let qualifier = if which == 0 { "" } else { text_at(words, which - 1) };
+    let days = match qualifier {
         "" if starts_with(&words[end..], &["to date"]).is_some() => return Some(exact(so_far(unit)?, end + 2)),
         "" if !has_article || unit == Unit::Day => return None,
         "" | "this" | "current" if unit == Unit::Week && !is_calendar => return this_week(end),

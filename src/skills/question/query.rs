@@ -126,6 +126,10 @@ impl Query {
         [Topic::Spend, Topic::Average, Topic::Share, Topic::Savings].into_iter().any(|topic| self.wants(topic))
     }
 
+    pub(crate) fn has_call_size(&self) -> bool {
+        self.prompt_length.or(self.max_tokens).or(self.calls).is_some()
+    }
+
     /// The earliest day of its periods.
     pub(crate) fn first_day(&self) -> Date {
         self.periods.iter().map(|days| days.from).min().unwrap_or(Date::MAX)

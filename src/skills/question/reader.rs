@@ -2,20 +2,24 @@
 
 use std::ops::Range;
 
+use indexmap::IndexMap;
+
 use super::names::Name;
 use super::query::{Query, add_new};
 use super::sense::{Comparison, Sense};
-use super::terms::{Found, Term, label_of};
+use super::terms::{Term, label_of};
 use crate::json;
 
 /// Keeps a report short when a whole essay is sent to it.
-const MOST_LEFTOVERS: usize = 12;
+const MAX_LEFTOVERS: usize = 12;
 const LONGEST_QUOTE: usize = 80;
 const SUBJECTS: [Sense; 3] = [Sense::Providers, Sense::Models, Sense::Who];
 
+/// A term of the question, with what the rules have made of it.
 pub(crate) struct Item {
     pub term: Term,
     pub span: Range<usize>,
+    /// Whether nothing but "of" parts it from the term before.
     pub is_adjacent: bool,
     pub is_negated: bool,
     /// What an amount is compared by.
@@ -53,16 +57,8 @@ impl Item {
 }
 
 impl<'a> Reader<'a> {
-    pub(crate) fn new(question: &'a str, terms: Vec<Found>) -> Self {
-        let item = |Found { term, span, is_adjacent }| Item {
-            term,
-            span,
-            is_adjacent,
-            is_negated: false,
-            comparison: None,
-            is_taken: false,
-        };
-        let mut reader = Self { question, items: terms.into_iter().map(item).collect(), query: Query::default() };
+    pub(crate) fn new(question: &'a str, items: Vec<Item>) -> Self {
+        let mut reader = Self { question, items, query: Query::default() };
         for index in 0..reader.items.len() {
             reader.drop_label(index);
             reader.bind_comparison(index);
@@ -120,7 +116,7 @@ impl<'a> Reader<'a> {
     /// The query, with all that no rule took.
     pub(crate) fn finish(mut self, own_skill: &str) -> Query {
         self.take(&[Sense::And, Sense::Or, Sense::Between]);
-        let mut elsewhere: Vec<(&str, Vec<String>)> = Vec::new();
+        let mut elsewhere: IndexMap<&str, Vec<String>> = IndexMap::new();
         let mut unknown: Vec<Range<usize>> = Vec::new();
         for (index, item) in self.items.iter().enumerate().filter(|(_, item)| !item.is_taken) {
             let Some(skill) = item.sense().and_then(Sense::skill).filter(|skill| *skill != own_skill) else {
@@ -128,18 +124,15 @@ impl<'a> Reader<'a> {
                 continue;
             };
             let quote = format!("\"{}\"", self.quote(index));
-            match elsewhere.iter_mut().find(|(known, _)| *known == skill) {
-                Some((_, quotes)) => add_new(quotes, [quote]),
-                None => elsewhere.push((skill, vec![quote])),
-            }
+            add_new(elsewhere.entry(skill).or_default(), [quote]);
         }
         for (skill, quotes) in elsewhere {
             self.query.cannot_answer.push(format!("For {}, ask {skill}.", quotes.join(", ")));
         }
         // Past the limit, the rest of the question is quoted as one.
-        if let Some(end) = unknown.last().map(|span| span.end).filter(|_| unknown.len() > MOST_LEFTOVERS) {
-            unknown.truncate(MOST_LEFTOVERS);
-            unknown[MOST_LEFTOVERS - 1].end = end;
+        if unknown.len() > MAX_LEFTOVERS {
+            unknown[MAX_LEFTOVERS - 1].end = unknown[unknown.len() - 1].end;
+            unknown.truncate(MAX_LEFTOVERS);
         }
         let quotes = unknown.into_iter().map(|span| json::excerpt(&self.question[span], LONGEST_QUOTE));
         add_new(&mut self.query.not_understood, quotes);
@@ -153,7 +146,7 @@ impl<'a> Reader<'a> {
         };
         let label = [label_of(name)];
         let is_model = matches!(name, Name::Model(_));
-        let before = index.checked_sub(1).filter(|_| self.items[index].is_adjacent);
+        let before = if self.items[index].is_adjacent { index.checked_sub(1) } else { None };
         let after = Some(index + 1).filter(|next| self.items.get(*next).is_some_and(|item| item.is_adjacent));
         for neighbour in before.into_iter().chain(after) {
             // "Which Claude model" still asks for one of several.

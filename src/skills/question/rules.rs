@@ -24,9 +24,8 @@ pub(crate) fn cost(reader: &mut Reader, own_key: &str, today: Date) {
     if !looks_back || reader.has(&[Would]) {
         reader.take_call_sizes();
     }
-    let query = &reader.query;
-    let has_size = query.prompt_length.or(query.max_tokens).or(query.calls).is_some();
-    let has_limit = query.max_input_price.or(query.max_output_price).is_some();
+    let has_size = reader.query.has_call_size();
+    let has_limit = reader.query.max_input_price.or(reader.query.max_output_price).is_some();
     let asks_rate = reader.take_where(|item| matches!(item.term, Term::PerTokens(_)) && !looks_back);
     // "Running 5M tokens" sends them, and says nothing of health.
     reader.reread("running", Send);
@@ -43,7 +42,7 @@ pub(crate) fn cost(reader: &mut Reader, own_key: &str, today: Date) {
     }
     if !is_spend && !is_estimate {
         reader.take_groups(&TARGET_GROUPS);
-        reader.take_order(&[Most, Dearest], &[Least]);
+        reader.take_order(&[Most, MostExpensive], &[Least]);
         if reader.take(&[Who]) {
             reader.query.by.push(Group::Key);
         }
@@ -63,12 +62,12 @@ pub(crate) fn cost(reader: &mut Reader, own_key: &str, today: Date) {
 /// Any message is priced as a prompt, and "Write a haiku about rain" is no question about the model Haiku.
 fn is_a_prompt(reader: &Reader) -> bool {
     let unknown = reader.items.iter().filter(|item| item.term == Term::Unknown).count();
-    unknown >= 2 && !reader.has(&[Spend, Cost, Price, Savings, Cheapest, Dearest, Tokens, Use, Requests, Budget])
+    unknown >= 2 && !reader.has(&[Spend, Cost, Price, Savings, Cheapest, MostExpensive, Tokens, Use, Requests, Budget])
 }
 
 fn spend(reader: &mut Reader) {
     reader.query.topics.insert(Topic::Spend);
-    if reader.has(&[Dearest, Cheapest])
+    if reader.has(&[MostExpensive, Cheapest])
         && reader.has(&[Requests])
         && !reader.has(&[Providers, Models, Keys, Who, ByDay])
     {
@@ -79,11 +78,11 @@ fn spend(reader: &mut Reader) {
     if reader.take(&[Who]) && ranks_callers && !reader.query.by.contains(&Group::Key) {
         reader.query.by.push(Group::Key);
     }
-    reader.take_order(&[Most, Dearest], &[Least, Cheapest]);
+    reader.take_order(&[Most, MostExpensive], &[Least, Cheapest]);
     if reader.take(&[Share]) {
         reader.query.topics.insert(Topic::Share);
     }
-    let is_about_money = reader.has(&[Spend, Cost, Dearest, Cheapest]);
+    let is_about_money = reader.has(&[Spend, Cost, MostExpensive, Cheapest]);
     if reader.has(&[Tokens]) && !is_about_money {
         reader.query.measure = Some(Measure::Tokens);
     } else if !is_about_money && (reader.has(&[Requests]) || (reader.has(&[Use]) && reader.query.order.is_some())) {
@@ -95,7 +94,7 @@ fn estimate(reader: &mut Reader, is_also_spend: bool) {
     reader.query.topics.insert(Topic::Estimate);
     reader.take_capabilities();
     if !is_also_spend {
-        reader.take_order(&[Most, Dearest], &[Least, Cheapest]);
+        reader.take_order(&[Most, MostExpensive], &[Least, Cheapest]);
         reader.query.measure = reader.query.order.map(|_| Measure::Price);
     }
     reader.take(&[Would, Will, Providers, Models, Who, Offer, Available]);
@@ -137,7 +136,7 @@ pub(crate) fn discovery(reader: &mut Reader, today: Date) {
 
 fn discovery_order(reader: &mut Reader) {
     // "Long context" gives no number, so the longest come first.
-    if !reader.has(&[Cheapest, Dearest]) && reader.take(&[LongContext]) {
+    if !reader.has(&[Cheapest, MostExpensive]) && reader.take(&[LongContext]) {
         reader.query.order = Some(Order::Most);
         reader.query.measure = Some(Measure::Context);
         return;
@@ -145,7 +144,7 @@ fn discovery_order(reader: &mut Reader) {
     let is_open =
         |reader: &Reader, senses: &[Sense]| reader.items.iter().any(|item| item.is_open() && item.is_any(senses));
     let measures: [(&[Sense], Measure); 4] = [
-        (&[Cheapest, Dearest], Measure::Price),
+        (&[Cheapest, MostExpensive], Measure::Price),
         (&[Context], Measure::Context),
         (&[Price, Cost], Measure::Price),
         (&[Output], Measure::Output),
@@ -155,7 +154,7 @@ fn discovery_order(reader: &mut Reader) {
     };
     let names_a_price = |side: Sense| {
         let is_pair =
-            |a: &Item, b: &Item| a.is_open() && a.is_any(&[side]) && b.is_any(&[Price, Cost, Cheapest, Dearest]);
+            |a: &Item, b: &Item| a.is_open() && a.is_any(&[side]) && b.is_any(&[Price, Cost, Cheapest, MostExpensive]);
         reader.items.windows(2).any(|pair| is_pair(&pair[0], &pair[1]) || is_pair(&pair[1], &pair[0]))
     };
     let side = match (measure, names_a_price(Input), names_a_price(Output)) {
@@ -163,8 +162,8 @@ fn discovery_order(reader: &mut Reader) {
         (Measure::Price, false, true) if !is_open(reader, &[Input]) => Some(Measure::OutputPrice),
         _ => None,
     };
-    let is_unsaid = !reader.has(&[Most, Least, Cheapest, Dearest]);
-    reader.take_order(&[Most, Dearest], &[Least, Cheapest]);
+    let is_unsaid = !reader.has(&[Most, Least, Cheapest, MostExpensive]);
+    reader.take_order(&[Most, MostExpensive], &[Least, Cheapest]);
     if is_unsaid && measure == Measure::Price {
         reader.query.order = reader.query.order.map(|_| Order::Least);
     }

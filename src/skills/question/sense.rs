@@ -32,7 +32,7 @@ pub(crate) enum Sense {
     Rank,
     Best,
     Cheapest,
-    Dearest,
+    MostExpensive,
     Fastest,
     Slowest,
 
@@ -103,7 +103,7 @@ impl Sense {
     /// The skill to ask about this, for a report that cannot answer it.
     pub(crate) fn skill(self) -> Option<&'static str> {
         match self {
-            Self::Spend | Self::Cost | Self::Price | Self::Savings | Self::Cheapest | Self::Dearest => {
+            Self::Spend | Self::Cost | Self::Price | Self::Savings | Self::Cheapest | Self::MostExpensive => {
                 Some("cost-analysis")
             }
             Self::Quota | Self::Budget | Self::Left | Self::RunningOut => Some("quota-management"),

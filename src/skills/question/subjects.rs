@@ -2,9 +2,9 @@
 
 use jiff::civil::Date;
 
-use super::days::{Days, Unit};
+use super::days::{DAYS_KEPT, Days, Unit};
 use super::names::Name;
-use super::periods::{DAYS_KEPT, Fit};
+use super::periods::Fit;
 use super::query::{Group, Order, add_new};
 use super::reader::{Reader, is_capability};
 use super::sense::Sense;
@@ -120,8 +120,8 @@ impl Reader<'_> {
 
     /// The count in "top 3" and "5 cheapest models".
     pub(crate) fn take_top(&mut self) {
-        use Sense::{Cheapest, Dearest, Fastest, Keys, Least, Models, Most, Providers, Slowest};
-        let ranked = [Most, Least, Cheapest, Dearest, Fastest, Slowest];
+        use Sense::{Cheapest, Fastest, Keys, Least, Models, Most, MostExpensive, Providers, Slowest};
+        let ranked = [Most, Least, Cheapest, MostExpensive, Fastest, Slowest];
         for index in 0..self.items.len() {
             let item = &self.items[index];
             let Term::Number(count @ 1.0..=100.0) = item.term else {
@@ -165,7 +165,7 @@ impl super::Query {
         } else {
             days.to = days.to.min(today);
         }
-        if Days::last(DAYS_KEPT, Unit::Day, today).is_some_and(|kept| days.from < kept.from) {
+        if days.from < Days::kept(today).from {
             self.cannot_answer.push(format!("Usage is kept for {DAYS_KEPT} days, so what is older is missing."));
         }
         add_new(&mut self.periods, [days]);

@@ -1,12 +1,11 @@
 //! Reads a question's words as terms. Every word ends up in exactly one term, if only in an unknown one.
 
-use std::ops::Range;
-
 use jiff::Timestamp;
 
 use super::names::{Name, Names};
 use super::numbers::{money, number, per_tokens};
 use super::periods::{Period, period};
+use super::reader::Item;
 use super::sense::Sense;
 use super::vocabulary::look_up;
 use super::words::{Word, split, text_at};
@@ -25,15 +24,6 @@ pub(crate) enum Term {
     Unknown,
 }
 
-/// A term, and where it stands.
-#[derive(Clone, Debug)]
-pub(crate) struct Found {
-    pub term: Term,
-    pub span: Range<usize>,
-    /// Whether nothing but "of" parts it from the term before.
-    pub is_adjacent: bool,
-}
-
 /// A term, and how many words it has.
 type Match = (Term, usize);
 
@@ -46,21 +36,22 @@ pub(crate) struct Lexer<'a> {
 
 impl Lexer<'_> {
     /// The terms that ask for something, in order. Grammar and filler are left out.
-    pub(crate) fn terms(&self) -> Vec<Found> {
+    pub(crate) fn terms(&self) -> Vec<Item> {
         let words = split(self.question);
-        let mut terms: Vec<Found> = Vec::new();
+        let mut terms: Vec<Item> = Vec::new();
         let mut is_adjacent = false;
         let mut index = 0;
         while let Some(first) = words.get(index) {
-            let before = terms.last().map(|found| &found.term);
-            let (term, length) = self.term(&words[index..], before.filter(|_| is_adjacent));
+            let before = if is_adjacent { terms.last().map(|item| &item.term) } else { None };
+            let (term, length) = self.term(&words[index..], before);
             index += length;
             if matches!(term, Term::Word(Sense::Grammar | Sense::Filler)) {
                 is_adjacent &= first.text == "of";
                 continue;
             }
             let span = first.span.start..words[index - 1].span.end;
-            terms.push(Found { term, span, is_adjacent: is_adjacent && !first.follows_a_pause() });
+            is_adjacent &= !first.follows_a_pause();
+            terms.push(Item { term, span, is_adjacent, is_negated: false, comparison: None, is_taken: false });
             is_adjacent = true;
         }
         terms
@@ -76,13 +67,13 @@ impl Lexer<'_> {
             || words[0].is_quoted()
             || is_labelled(own_name.as_ref(), before, words);
         let readings = [
-            own_name.clone().filter(|_| is_surely_a_name),
+            if is_surely_a_name { own_name.clone() } else { None },
             period(words, self.now).map(|(period, length)| (Term::Period(period), length)),
             direction(words, before),
             known.clone(),
             own_name,
             amount(words, before),
-            self.names.other_at(words).filter(|_| may_open_a_stranger(words, known.as_ref())).map(named),
+            self.unconfigured_provider(words, known.is_some()),
         ];
         let longest = readings.into_iter().flatten().rev().max_by_key(|(_, length)| *length);
         let misspelt = || self.names.misspelt(&words[0].text).map(|name| (Term::Name(name), 1));
@@ -95,9 +86,15 @@ impl Lexer<'_> {
     fn own_name(&self, words: &[Word], is_ordinary_word: bool) -> Option<Match> {
         let names = self.names;
         let model = self.model(words, is_ordinary_word);
-        let key = names.key_at(words).filter(|_| matches!(self.report, Report::Cost | Report::Quota));
+        let key = if self.report.is_about_money() { names.key_at(words) } else { None };
         let candidates = [key, names.configured_at(words), names.combo_at(words), model];
         candidates.into_iter().flatten().rev().max_by_key(|(_, length)| *length).map(named)
+    }
+
+    /// The catalog has providers called "FreeModel" and "Modelis", which "free model" and "model is" must not find.
+    fn unconfigured_provider(&self, words: &[Word], is_ordinary_word: bool) -> Option<Match> {
+        let may_be_name = !is_ordinary_word || text_at(words, 1) == "ai" || words.get(1).is_some_and(Word::is_glued);
+        if may_be_name { self.names.other_at(words).map(named) } else { None }
     }
 
     fn model(&self, words: &[Word], is_ordinary_word: bool) -> Option<(Name, usize)> {
@@ -116,7 +113,7 @@ impl Lexer<'_> {
         })?;
         if length > 1 || models::is_family(first) {
             // "Who offers Claude?" is about the models, wherever they are hosted.
-            let maker = self.names.sole_maker(&model.text).filter(|_| self.report != Report::Discovery);
+            let maker = if self.report == Report::Discovery { None } else { self.names.sole_maker(&model.text) };
             return Some((maker.unwrap_or(Name::Model(model)), length));
         }
         // "Mistral" opens the names of models too, but alone it is the provider.
@@ -184,11 +181,6 @@ pub(crate) fn label_of(name: &Name) -> Sense {
         Name::Keys(_) => Sense::Keys,
         Name::Combo(_) => Sense::Combos,
     }
-}
-
-/// The catalog has providers called "FreeModel" and "Modelis", which "free model" and "model is" must not find.
-fn may_open_a_stranger(words: &[Word], known: Option<&Match>) -> bool {
-    known.is_none() || text_at(words, 1) == "ai" || words.get(1).is_some_and(Word::is_glued)
 }
 
 fn amount(words: &[Word], before: Option<&Term>) -> Option<Match> {

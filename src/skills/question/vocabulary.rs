@@ -86,7 +86,7 @@ const PHRASES: &[(Sense, &str)] = &[
         "cheapest, cheap, cheaper, cheaply, least expensive, inexpensive, affordable, most affordable, low cost, \
          cheapest first, budget friendly, economical, most economical, cost effective, most cost effective",
     ),
-    (Dearest, "most expensive, more expensive, priciest, costliest, most costly, dearest, most expensive first"),
+    (MostExpensive, "most expensive, more expensive, priciest, costliest, most costly, dearest, most expensive first"),
     (Fastest, "fastest, faster, quickest, most responsive"),
     (Slowest, "slowest, slower"),
     (Tokens, "token, tok, tpm, tokens per minute"),

@@ -9,15 +9,15 @@ use crate::access::{KeyRecord, Owner};
 use crate::clock;
 use crate::money::{Budget, Period, Usd};
 use crate::skills::Call;
-use crate::skills::asked::Asked;
 use crate::skills::question::{Group, Order};
+use crate::skills::report_request::ReportRequest;
 use crate::skills::text::{listed, most_rows, short_table};
 use crate::store::StoreError;
 
 const PARALLEL_READS: usize = 16;
 
 pub(crate) struct Budgets {
-    pub own: Option<Standing>,
+    pub own: Option<BudgetStatus>,
     pub daily_cap: Option<DailyCap>,
     /// Those of the keys that were asked about.
     pub of_keys: Option<Vec<KeyBudget>>,
@@ -25,7 +25,7 @@ pub(crate) struct Budgets {
 }
 
 #[derive(Serialize)]
-pub(crate) struct Standing {
+pub(crate) struct BudgetStatus {
     usd: Usd,
     period: Period,
     spent: Usd,
@@ -38,7 +38,7 @@ pub(crate) struct KeyBudget {
     id: String,
     name: String,
     #[serde(flatten)]
-    standing: Standing,
+    status: BudgetStatus,
 }
 
 /// All keys spend from it, so only the operator is told how much has gone.
@@ -53,20 +53,21 @@ pub(crate) struct DailyCap {
 }
 
 impl Budgets {
-    pub(crate) async fn read(call: &Call, asked: &Asked) -> Result<Self, StoreError> {
+    pub(crate) async fn read(request: &ReportRequest<'_>) -> Result<Self, StoreError> {
+        let ReportRequest { call, query, .. } = request;
         let own = async {
             match call.caller.limits.budget {
-                Some(budget) => Standing::read(call, &call.caller.owner, budget).await.map(Some),
+                Some(budget) => BudgetStatus::read(call, &call.caller.owner, budget).await.map(Some),
                 None => Ok(None),
             }
         };
-        let query = &asked.query;
+
         let names_keys = !query.keys.is_empty() || !query.except_keys.is_empty() || query.by.contains(&Group::Key);
         let is_asked = |key: &&KeyRecord| names_keys && !key.is_revoked && query.covers_key(key.owner.as_str());
-        let keys: Vec<_> = asked.keys.values().filter(is_asked).cloned().collect();
+        let keys: Vec<_> = request.keys.values().filter(is_asked).cloned().collect();
         let (own, daily_cap, mut of_keys) = tokio::try_join!(own, DailyCap::read(call), read_keys(call, &keys))?;
         if let Some(order) = query.order {
-            of_keys.sort_by(|a, b| a.standing.share_left().total_cmp(&b.standing.share_left()));
+            of_keys.sort_by(|a, b| a.status.share_left().total_cmp(&b.status.share_left()));
             if order == Order::Most {
                 of_keys.reverse();
             }
@@ -87,9 +88,8 @@ impl Budgets {
                 let heads = ["Key", "Budget (USD)", "Spent", "Held", "Left"];
                 sections.push(short_table(heads, keys.iter().map(KeyBudget::cells)));
             }
-            None => {
-                sections.push(self.own.as_ref().map_or("Your key has no budget of its own.".into(), Standing::sentence))
-            }
+            None => sections
+                .push(self.own.as_ref().map_or("Your key has no budget of its own.".into(), BudgetStatus::sentence)),
         }
         if !self.keys_with_none.is_empty() {
             sections.push(format!("With no budget: {}.", listed(&self.keys_with_none)));
@@ -102,12 +102,14 @@ impl Budgets {
 async fn read_keys(call: &Call, keys: &[KeyRecord]) -> Result<Vec<KeyBudget>, StoreError> {
     let mut reads = Vec::new();
     for key in keys {
-        reads.extend(key.budget.map(|budget| KeyBudget::read(call, key, budget)));
+        if let Some(budget) = key.budget {
+            reads.push(KeyBudget::read(call, key, budget));
+        }
     }
     stream::iter(reads).buffered(PARALLEL_READS).try_collect().await
 }
 
-impl Standing {
+impl BudgetStatus {
     async fn read(call: &Call, owner: &Owner, budget: Budget) -> Result<Self, StoreError> {
         let balance = call.services.ledger.balance(owner, budget.period).await?;
         let remaining = balance.left_of(budget);
@@ -134,12 +136,12 @@ impl Standing {
 
 impl KeyBudget {
     async fn read(call: &Call, key: &KeyRecord, budget: Budget) -> Result<Self, StoreError> {
-        let standing = Standing::read(call, &key.owner, budget).await?;
-        Ok(Self { id: key.owner.to_string(), name: key.name.clone(), standing })
+        let status = BudgetStatus::read(call, &key.owner, budget).await?;
+        Ok(Self { id: key.owner.to_string(), name: key.name.clone(), status })
     }
 
     fn cells(&self) -> [String; 5] {
-        let Standing { usd, period, spent, held, remaining } = &self.standing;
+        let BudgetStatus { usd, period, spent, held, remaining } = &self.status;
         let budget = format!("{usd} {}", period.phrase());
         [self.name.clone(), budget, spent.to_string(), held.to_string(), remaining.to_string()]
     }
@@ -153,7 +155,7 @@ impl DailyCap {
         let ledger = &call.services.ledger;
         let own_usage = ledger.usage(Some(&call.caller.owner), clock::day(clock::now()));
         let (today, own_usage) = tokio::try_join!(ledger.today(Duration::MAX), own_usage)?;
-        let spent = Some(today.cost()).filter(|_| call.caller.is_operator());
+        let spent = call.caller.is_operator().then(|| today.cost());
         Ok(Some(Self {
             usd,
             spent,

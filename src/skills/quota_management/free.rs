@@ -2,9 +2,9 @@
 
 use crate::config::Target;
 use crate::router::HealthOverview;
-use crate::skills::asked::Asked;
+use crate::skills::report_request::ReportRequest;
 
-pub(crate) struct Free<'a> {
+pub(crate) struct FreeModels<'a> {
     /// Those whose every target is free.
     pub combos: Vec<&'a str>,
     pub targets: Vec<&'a str>,
@@ -12,21 +12,25 @@ pub(crate) struct Free<'a> {
     pub ready: Vec<&'a str>,
 }
 
-impl<'a> Free<'a> {
-    pub(crate) fn of(asked: &'a Asked, standings: &HealthOverview) -> Self {
-        let config = &asked.current.config;
-        let is_free = |target: &Target| target.spec.is_free() && asked.covers(&target.name);
+impl<'a> FreeModels<'a> {
+    pub(crate) fn of(request: &'a ReportRequest, overview: &HealthOverview) -> Self {
+        let config = &request.settings.config;
+        let is_free = |target: &Target| target.spec.is_free() && request.covers(&target.name);
         let combos = config.combos.iter().filter(|(_, combo)| combo.targets.iter().all(is_free));
         let targets = config.pool.iter().filter(|target| is_free(target));
         let mut free = Self { combos: Vec::new(), targets: Vec::new(), ready: Vec::new() };
-        let is_callable = |target: &Target| standings.of(target).is_callable();
+        let is_callable = |target: &Target| overview.of(target).is_callable();
         for (name, combo) in combos {
             free.combos.push(name);
-            free.ready.extend((combo.targets.iter().any(is_callable) && asked.may_use(name)).then_some(name.as_str()));
+            if combo.targets.iter().any(is_callable) && request.may_use(name) {
+                free.ready.push(name);
+            }
         }
         for target in targets {
             free.targets.push(&target.name);
-            free.ready.extend((is_callable(target) && asked.may_use(&target.name)).then_some(&*target.name));
+            if is_callable(target) && request.may_use(&target.name) {
+                free.ready.push(&target.name);
+            }
         }
         free
     }

@@ -4,102 +4,85 @@ mod budgets;
 mod free;
 mod rates;
 
-use async_trait::async_trait;
 use serde_json::json;
 
 use self::budgets::Budgets;
-use self::free::Free;
-use super::asked::Asked;
+use self::free::FreeModels;
 use super::question::{Query, Report, Topic};
-use super::{Call, Outcome, Skill, SkillError, SkillInfo};
-use crate::access::Caller;
-use crate::config::hint;
-use crate::services::Services;
-use crate::task::{Input, TaskError};
+use super::report_request::ReportRequest;
+use super::{Outcome, SkillError, SkillInfo};
+use crate::config::{Config, hint};
+use crate::task::TaskError;
 
-pub(crate) struct QuotaManagement;
+pub(super) fn info() -> SkillInfo {
+    SkillInfo::new(
+        Report::Quota.skill(),
+        "Quota Management",
+        "Reports the rate limit left at each provider and every budget that applies to the caller, ranks providers by quota, and suggests free models.",
+        &["quota", "budget"],
+        &[
+            "How much quota is left at Anthropic?",
+            "Which provider has the most quota?",
+            "Suggest a free combo",
+            "How much of today's budget is left?",
+        ],
+    )
+}
 
-#[async_trait]
-impl Skill for QuotaManagement {
-    fn info(&self) -> SkillInfo {
-        SkillInfo::new(
-            Report::Quota.skill(),
-            "Quota Management",
-            "Reports the rate limit left at each provider and every budget that applies to the caller, ranks providers by quota, and suggests free models.",
-            &["quota", "budget"],
-            &[
-                "How much quota is left at Anthropic?",
-                "Which provider has the most quota?",
-                "Suggest a free combo",
-                "How much of today's budget is left?",
-            ],
-        )
+pub(super) fn check_providers(query: &Query, config: &Config) -> Result<(), TaskError> {
+    let Some(id) = query.providers.iter().find(|id| !config.providers.contains_key(*id)) else {
+        return Ok(());
+    };
+    let hint = hint(id, config.providers.keys());
+    Err(TaskError::Invalid(format!("No provider `{id}` is configured{hint}")))
+}
+
+pub(super) async fn run(mut request: ReportRequest<'_>) -> Result<Outcome, SkillError> {
+    request.note_unconfigured();
+    request.note_hidden_keys();
+    let ReportRequest { call, query, .. } = &request;
+    let (overview, budgets) = tokio::try_join!(call.services.router.health_overview(), Budgets::read(&request))?;
+    let rates = rates::rates(&overview.providers(), &request);
+    let free = FreeModels::of(&request, &overview);
+
+    let mut sections = Vec::new();
+    if query.topics.contains(&Topic::Free) {
+        sections.push(free.sentences());
     }
-
-    fn input_schema(&self) -> serde_json::Value {
-        super::schemas::of_report(Report::Quota)
-    }
-
-    fn is_read_only(&self) -> bool {
-        true
-    }
-
-    async fn check(&self, services: &Services, caller: &Caller, input: &Input) -> Result<(), TaskError> {
-        let query = Asked::check(Report::Quota, services, caller, input).await?;
-        let providers = &services.live.current().await?.config.providers;
-        match query.providers.iter().find(|id| !providers.contains_key(*id)) {
-            Some(id) => {
-                Err(TaskError::Invalid(format!("No provider `{id}` is configured{}", hint(id, providers.keys()))))
-            }
-            None => Ok(()),
+    if query.wants(Topic::Quota) {
+        sections.extend(rates::sections(&rates));
+        if let Some(rpm) = call.caller.limits.rpm {
+            sections.push(format!("Your key may start {rpm} tasks a minute."));
         }
     }
-
-    async fn run(&self, call: &Call) -> Result<Outcome, SkillError> {
-        let mut asked = Asked::read(Report::Quota, call, &[]).await?;
-        asked.note_unconfigured();
-        asked.note_hidden_keys();
-        let query = &asked.query;
-        let (standings, budgets) =
-            tokio::try_join!(call.services.router.health_overview(), Budgets::read(call, &asked))?;
-        let rates = rates::rates(&standings.providers(), &asked);
-        let free = Free::of(&asked, &standings);
-
-        let mut sections = Vec::new();
-        if query.topics.contains(&Topic::Free) {
-            sections.push(free.sentences());
-        }
-        if query.wants(Topic::Quota) {
-            sections.extend(rates::sections(&rates));
-            sections.extend(call.caller.limits.rpm.map(|rpm| format!("Your key may start {rpm} tasks a minute.")));
-        }
-        if query.wants(Topic::Budget) {
-            sections.extend(budgets.sections());
-        }
-        let mut metadata = json!({
-            "queryType": query_type(query),
-            "providerCount": rates.len(),
-            "warnings": rates::warnings(&rates),
-            "providers": rates.iter().map(|rate| &rate.provider).collect::<Vec<_>>(),
-            "freeCombos": free.combos.len(),
-            "freeComboNames": free.combos,
-            "freeTargets": free.targets,
-            "freeReady": free.ready,
-            "quotas": rates,
-            "budget": budgets.own,
-            "dailyCap": budgets.daily_cap,
-        });
-        if let Some(keys) = &budgets.of_keys {
-            metadata["keyBudgets"] = json!(keys);
-        }
-        asked.answer(call, &sections, metadata)
+    if query.wants(Topic::Budget) {
+        sections.extend(budgets.sections());
     }
+    let mut metadata = json!({
+        "queryType": query_type(query),
+        "providerCount": rates.len(),
+        "warnings": rates::warnings(&rates),
+        "providers": rates.iter().map(|rate| &rate.provider).collect::<Vec<_>>(),
+        "freeCombos": free.combos.len(),
+        "freeComboNames": free.combos,
+        "freeTargets": free.targets,
+        "freeReady": free.ready,
+        "quotas": rates,
+        "budget": budgets.own,
+        "dailyCap": budgets.daily_cap,
+    });
+    if let Some(keys) = &budgets.of_keys {
+        metadata["keyBudgets"] = json!(keys);
+    }
+    request.answer(&sections, metadata)
 }
 
 fn query_type(query: &Query) -> &'static str {
-    match query.order {
-        _ if query.topics.contains(&Topic::Free) => "free_suggestion",
-        Some(_) => "ranking",
-        None => "summary",
+    if query.topics.contains(&Topic::Free) {
+        "free_suggestion"
+    } else if query.order.is_some() {
+        "ranking"
+    } else {
+        "summary"
     }
 }

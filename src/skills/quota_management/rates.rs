@@ -1,23 +1,24 @@
-//! What is known of a provider's rate limits: what it last said is left, and which of its models are resting.
+//! What is known of a provider's rate limits: what it last said is left, and which of its models are in a cooldown.
 
 use std::cmp::Ordering;
 
 use jiff::Timestamp;
 use serde::Serialize;
+use serde_json::{Value, json};
 
 use crate::clock;
 use crate::providers::QuotaUnit;
 use crate::router::health::{BlockState, QuotaReading, QuotaStatus};
 use crate::router::{ProviderHealth, TargetHealth};
-use crate::skills::asked::Asked;
 use crate::skills::question::{Measure, Order};
+use crate::skills::report_request::ReportRequest;
 use crate::skills::text::{counted, grouped, most_rows, short_table};
 
 const WARNING_PERCENT: f64 = 10.0;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-pub(crate) struct Rate {
+pub(crate) struct ProviderQuota {
     pub provider: String,
     /// The tightest limit, of the unit that was asked about if the provider reports it.
     #[serde(flatten)]
@@ -26,7 +27,7 @@ pub(crate) struct Rate {
     limits: Vec<Limit>,
     /// Whether the router would call any of the models now.
     callable: bool,
-    cooldowns: Vec<Cooldown>,
+    cooldowns: Vec<Value>,
     #[serde(skip)]
     state: String,
 }
@@ -41,31 +42,24 @@ struct Limit {
     reset: bool,
 }
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Cooldown {
-    model: String,
-    retry_after_ms: u64,
-}
-
 /// One for each provider that was asked about, in the order that was asked for.
-pub(crate) fn rates(providers: &[ProviderHealth], asked: &Asked) -> Vec<Rate> {
-    let mut rates: Vec<_> = providers.iter().filter_map(|provider| Rate::of(provider, asked)).collect();
+pub(crate) fn rates(providers: &[ProviderHealth], request: &ReportRequest) -> Vec<ProviderQuota> {
+    let mut rates: Vec<_> = providers.iter().filter_map(|provider| ProviderQuota::of(provider, request)).collect();
     // What is not known comes after what is, whichever end is asked for.
-    match asked.query.order {
+    match request.query.order {
         Some(Order::Most) => rates.sort_by(|a, b| b.usable().unwrap_or(-0.5).total_cmp(&a.usable().unwrap_or(-0.5))),
         Some(Order::Least) => rates.sort_by(|a, b| a.usable().unwrap_or(101.0).total_cmp(&b.usable().unwrap_or(101.0))),
         None => {}
     }
-    rates.truncate(most_rows(asked.query.top));
+    rates.truncate(most_rows(request.query.top));
     rates
 }
 
-pub(crate) fn warnings(rates: &[Rate]) -> usize {
+pub(crate) fn warnings(rates: &[ProviderQuota]) -> usize {
     rates.iter().filter(|rate| rate.tightest.quota.percent_left.is_some_and(|left| left <= WARNING_PERCENT)).count()
 }
 
-pub(crate) fn sections(rates: &[Rate]) -> Vec<String> {
+pub(crate) fn sections(rates: &[ProviderQuota]) -> Vec<String> {
     let limited = rates.iter().filter(|rate| !rate.cooldowns.is_empty()).count();
     let summary = format!(
         "Quota at {}; {} at 10% or less, and {limited} with a model that is rate limited now.",
@@ -76,24 +70,26 @@ pub(crate) fn sections(rates: &[Rate]) -> Vec<String> {
     vec![summary, short_table(["Provider", "Now", "Left, as it last said"], rows)]
 }
 
-impl Rate {
-    fn of(provider: &ProviderHealth, asked: &Asked) -> Option<Self> {
-        let targets = asked.covered(provider)?;
+impl ProviderQuota {
+    fn of(provider: &ProviderHealth, request: &ReportRequest) -> Option<Self> {
+        let targets = request.covered(provider)?;
         let now = clock::now();
-        let limits: Vec<_> = targets.iter().flat_map(|standing| Limit::all(standing, now)).collect();
-        let is_other_unit = |limit: &Limit| match asked.query.measure {
+        let limits: Vec<_> = targets.iter().flat_map(|health| Limit::all(health, now)).collect();
+        let is_other_unit = |limit: &Limit| match request.query.measure {
             Some(Measure::Requests) => limit.unit != Some(QuotaUnit::Requests),
             Some(Measure::Tokens) => limit.unit == Some(QuotaUnit::Requests),
             _ => false,
         };
         let tightness = |limit: &&Limit| (is_other_unit(limit), limit.reset, limit.quota.percent_left.unwrap_or(100.0));
         let tightest = limits.iter().min_by(|a, b| tightness(a).partial_cmp(&tightness(b)).unwrap_or(Ordering::Equal));
-        let cooling = targets.iter().filter(|standing| standing.block_state() == Some(BlockState::Cooldown));
+        let cooldown =
+            |health: &TargetHealth| json!({"model": health.target.model(), "retryAfterMs": health.wait_ms()});
+        let cooling = targets.iter().filter(|health| health.block_state() == Some(BlockState::Cooldown));
         Some(Self {
             provider: provider.provider.id.clone(),
             tightest: tightest.cloned().unwrap_or_default(),
             callable: targets.iter().any(TargetHealth::is_callable),
-            cooldowns: cooling.map(Cooldown::of).collect(),
+            cooldowns: cooling.map(cooldown).collect(),
             state: state(&targets),
             limits,
         })
@@ -115,14 +111,14 @@ impl Rate {
 }
 
 impl Limit {
-    fn all(standing: &TargetHealth, now: Timestamp) -> Vec<Self> {
-        let limit = |(unit, reading): (Option<QuotaUnit>, QuotaReading)| Self {
+    fn all(health: &TargetHealth, now: Timestamp) -> Vec<Self> {
+        let limit = |reading: QuotaReading| Self {
             quota: QuotaStatus::of(&reading, now),
-            model: Some(standing.target.model().into()),
-            unit,
+            model: Some(health.target.model().into()),
+            unit: reading.quota.unit,
             reset: !reading.holds(now),
         };
-        standing.health.readings().into_iter().map(|reading| limit((reading.quota.unit, reading))).collect()
+        health.health.readings().into_iter().map(limit).collect()
     }
 
     fn phrase(&self) -> String {
@@ -139,25 +135,19 @@ impl Limit {
     }
 }
 
-impl Cooldown {
-    fn of(standing: &TargetHealth) -> Self {
-        Self { model: standing.target.model().into(), retry_after_ms: standing.wait_ms() }
-    }
-}
-
 /// What keeps each model from being called, once for all that share it.
 fn state(targets: &[TargetHealth]) -> String {
-    let obstacles: Vec<_> = targets
-        .iter()
-        .filter_map(|standing| Some((standing.target.model(), standing.skip_reason.as_ref()?.to_string())))
-        .collect();
-    match obstacles.first() {
+    let mut reasons = Vec::new();
+    let mut by_model = Vec::new();
+    for health in targets {
+        if let Some(reason) = &health.skip_reason {
+            reasons.push(reason.to_string());
+            by_model.push(format!("{}: {reason}", health.target.model()));
+        }
+    }
+    match reasons.first() {
         None => "not rate limited".into(),
-        Some((_, first)) if obstacles.len() == targets.len() && obstacles.iter().all(|(_, other)| other == first) => {
-            first.clone()
-        }
-        Some(_) => {
-            obstacles.iter().map(|(model, obstacle)| format!("{model}: {obstacle}")).collect::<Vec<_>>().join("; ")
-        }
+        Some(first) if reasons.len() == targets.len() && reasons.iter().all(|other| other == first) => first.clone(),
+        Some(_) => by_model.join("; "),
     }
 }
