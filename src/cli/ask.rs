@@ -6,7 +6,7 @@ use std::pin::pin;
 use http::Method;
 use serde_json::{Value, json};
 
-use super::client::Client;
+use super::client::{Client, without_nulls};
 use super::failure::Failure;
 use super::print::{self, cell};
 
@@ -42,10 +42,12 @@ pub(crate) async fn run(client: &Client, args: Args) -> Result<(), Failure> {
     if prompt.trim().is_empty() && args.skill.is_none() && !args.dry_run {
         return Err(Failure::usage("give a prompt, as arguments or on standard input"));
     }
-    let mut metadata = crate::json::object(
-        &json!({"model": args.model, "budget": args.budget, "max_tokens": args.max_tokens, "dry_run": args.dry_run.then_some(true)}),
-    );
-    metadata.retain(|_, value| !value.is_null());
+    let metadata = without_nulls(json!({
+        "model": args.model,
+        "budget": args.budget,
+        "max_tokens": args.max_tokens,
+        "dry_run": args.dry_run.then_some(true),
+    }));
     let mut frames =
         client.stream(json!({"skill": args.skill, "messages": [{"content": prompt}], "metadata": metadata})).await?;
     let id = cell(&frames.next().await?["task"]["id"]);
@@ -69,13 +71,17 @@ pub(crate) async fn run(client: &Client, args: Args) -> Result<(), Failure> {
     };
     if client.wants_json {
         last["text"] = text.into();
-        client.show(&last, String::new)?;
+        print::json(&last);
     } else {
-        print::raw(if text.is_empty() || text.ends_with('\n') { "" } else { "\n" });
-        if let Some(notice) = last["metadata"]["notice"].as_str() {
-            print::note(&print::plain(notice));
+        if !text.is_empty() && !text.ends_with('\n') {
+            print::raw("\n");
         }
-        receipt(&last["metadata"]).iter().for_each(|receipt| print::note(receipt));
+        if let Some(notice) = last["metadata"]["notice"].as_str() {
+            print::note(notice);
+        }
+        if let Some(receipt) = receipt(&last["metadata"]) {
+            print::note(&receipt);
+        }
     }
     outcome(&last)
 }
@@ -91,13 +97,16 @@ async fn cancel(client: &Client, id: &str) -> Result<Value, Failure> {
 
 /// An error unless the last frame says `completed`.
 pub(crate) fn outcome(last: &Value) -> Result<(), Failure> {
-    match (cell(&last["task"]["state"]), last["metadata"]["error"].as_str()) {
-        (state, _) if state == "completed" => Ok(()),
-        _ if last["metadata"]["question"].is_string() => {
-            Err(Failure::other(format!("the task waits for input: {}", cell(&last["metadata"]["question"]))))
-        }
-        (state, cause) => Err(Failure::other(cause.map_or_else(|| format!("the task is {state}"), str::to_owned))),
+    let state = cell(&last["task"]["state"]);
+    if state == "completed" {
+        return Ok(());
     }
+    let message = match (last["metadata"]["question"].as_str(), last["metadata"]["error"].as_str()) {
+        (Some(question), _) => format!("the task waits for input: {question}"),
+        (None, Some(cause)) => cause.into(),
+        (None, None) => format!("the task is {state}"),
+    };
+    Err(Failure::other(message))
 }
 
 pub(crate) fn receipt(metadata: &Value) -> Option<String> {
@@ -109,9 +118,6 @@ pub(crate) fn receipt(metadata: &Value) -> Option<String> {
         _ => format!("${}", cell(&cost["actual"])),
     };
     let target = format!("{}/{}", metadata["provider"].as_str()?, metadata["model"].as_str()?);
-    Some(format!(
-        "[{target}, {} tokens in, {} out, {price}]",
-        cell(&usage["prompt_tokens"]),
-        cell(&usage["completion_tokens"])
-    ))
+    let [input, output] = ["prompt_tokens", "completion_tokens"].map(|field| cell(&usage[field]));
+    Some(format!("[{target}, {input} tokens in, {output} out, {price}]"))
 }

@@ -1,6 +1,7 @@
 //! `waypost calls`.
 
 use http::Method;
+use serde::Serialize;
 use serde_json::Value;
 
 use super::client::{Client, typed};
@@ -9,14 +10,17 @@ use super::print::{self, table};
 use crate::history::CostBasis;
 use crate::http::CallView;
 
-const LARGEST_PAGE: usize = 200;
+const MAX_PAGE_SIZE: u16 = 200;
 
-#[derive(clap::Args)]
+// Its filters are named as in the route's query.
+#[derive(clap::Args, Serialize)]
 #[command(args_conflicts_with_subcommands = true)]
 pub(crate) struct Args {
     #[command(subcommand)]
+    #[serde(skip)]
     command: Option<Command>,
     /// Show this call, as `calls show` does
+    #[serde(skip)]
     id: Option<String>,
     /// The earliest time, or day of UTC
     #[arg(long, value_name = "TIME")]
@@ -67,25 +71,15 @@ pub(crate) async fn run(client: &Client, args: Args) -> Result<(), Failure> {
 }
 
 /// One list of as many pages as it takes, since the server searches only so far in each.
-async fn search(client: &Client, args: Args) -> Result<Value, Failure> {
-    let filters = [
-        ("from", args.from),
-        ("to", args.to),
-        ("key", args.key),
-        ("model", args.model),
-        ("outcome", args.outcome),
-        ("tag", args.tag),
-        ("door", args.door),
-    ];
-    let wanted = usize::from(args.limit);
-    let mut cursor = args.cursor;
+async fn search(client: &Client, mut args: Args) -> Result<Value, Failure> {
+    let wanted = args.limit;
     let mut calls: Vec<Value> = Vec::new();
     loop {
-        let request = client.request(Method::GET, &["api", "calls"]).query(&filters).query(&[("cursor", &cursor)]);
-        let mut page = client.json(request.query(&[("limit", (wanted - calls.len()).min(LARGEST_PAGE))])).await?;
+        args.limit = (wanted - calls.len() as u16).min(MAX_PAGE_SIZE);
+        let mut page = client.json(client.request(Method::GET, &["api", "calls"]).query(&args)).await?;
         calls.extend(typed::<Vec<Value>>(&page["calls"])?);
-        cursor = typed(&page["next"])?;
-        if cursor.is_none() || calls.len() >= wanted {
+        args.cursor = typed(&page["next"])?;
+        if args.cursor.is_none() || calls.len() >= usize::from(wanted) {
             page["calls"] = calls.into();
             return Ok(page);
         }

@@ -37,11 +37,8 @@ impl Client {
     pub(crate) fn new(url: &str, env: &Vars, wants_json: bool) -> Result<Self, Failure> {
         let url =
             net::web_url(url).ok_or_else(|| Failure::usage("--url or OMNIROUTE_URL must be an http or https URL"))?;
-        let http = net::client_builder()
-            .map_err(Failure::other)?
-            .read_timeout(SILENCE_LIMIT)
-            .build()
-            .map_err(Failure::other)?;
+        let builder = net::client_builder().map_err(Failure::other)?;
+        let http = builder.read_timeout(SILENCE_LIMIT).build().map_err(Failure::other)?;
         Ok(Self { http, url, key: env.secret("OMNIROUTE_KEY"), wants_json })
     }
 
@@ -51,11 +48,19 @@ impl Client {
 
     pub(crate) fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
         let url = net::joined(self.url.clone(), path);
-        self.key.iter().fold(self.http.request(method, url), |request, key| request.bearer_auth(key.expose_secret()))
+        let request = self.http.request(method, url);
+        match &self.key {
+            Some(key) => request.bearer_auth(key.expose_secret()),
+            None => request,
+        }
     }
 
     pub(crate) async fn get(&self, path: &[&str]) -> Result<Value, Failure> {
         self.json(self.request(Method::GET, path)).await
+    }
+
+    pub(crate) async fn delete(&self, path: &[&str]) -> Result<Value, Failure> {
+        self.json(self.request(Method::DELETE, path)).await
     }
 
     pub(crate) async fn call(&self, method: Method, path: &[&str], body: Value) -> Result<Value, Failure> {
@@ -112,6 +117,13 @@ impl Frames {
 
 pub(crate) fn typed<T: DeserializeOwned>(value: &Value) -> Result<T, Failure> {
     T::deserialize(value).map_err(|error| Failure::other(format!("the server's answer is not as expected: {error}")))
+}
+
+/// An object without its fields that are null.
+pub(crate) fn without_nulls(object: Value) -> Value {
+    let mut fields = crate::json::object(&object);
+    fields.retain(|_, value| !value.is_null());
+    fields.into()
 }
 
 async fn refusal(response: Response) -> Failure {

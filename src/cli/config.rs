@@ -63,15 +63,17 @@ pub(crate) async fn run(client: &Client, command: Command, env: &Vars) -> Result
         Command::Pull => {
             let (text, version) = pull(client).await?;
             if client.wants_json {
-                return client.show(&json!({"version": version, "toml": text}), String::new);
+                print::json(&json!({"version": version, "toml": text}));
+            } else {
+                print::raw(&format!("{VERSION_MARK}{version}\n{text}"));
             }
-            print::raw(&format!("{VERSION_MARK}{version}\n{text}"));
             Ok(())
         }
-        Command::Push { file, force } => push_file(client, &file, force).await,
-        Command::Reset => client.show(&client.json(client.request(Method::DELETE, &["api", "config"])).await?, || {
-            "The deployed config is in force.".into()
-        }),
+        Command::Push { file, force } => push(client, &file, force).await,
+        Command::Reset => {
+            let answer = client.delete(&["api", "config"]).await?;
+            client.show(&answer, || "The deployed config is in force.".into())
+        }
     }
 }
 
@@ -90,22 +92,22 @@ pub(crate) async fn patch(client: &Client, changes: &Value, dry_run: bool) -> Re
     client.json(request.json(changes)).await
 }
 
-async fn push(client: &Client, text: String, version: Option<&str>) -> Result<Value, Failure> {
-    let tag = version.map_or("*".into(), |version| format!("\"{version}\""));
+async fn push(client: &Client, file: &Path, force: bool) -> Result<(), Failure> {
+    let path = file.display();
+    let text = std::fs::read_to_string(file).map_err(|error| Failure::other(format!("{path}: {error}")))?;
+    let (pulled_version, rest) = split_mark(&text);
+    let tag = match pulled_version {
+        Some(version) if !force => format!("\"{version}\""),
+        _ => "*".into(),
+    };
     let request = client.request(Method::PUT, &["api", "config"]).header("content-type", "application/toml");
-    client.json(request.header("if-match", tag).body(text)).await
-}
-
-async fn push_file(client: &Client, file: &Path, force: bool) -> Result<(), Failure> {
-    let text = read(file)?;
-    let (version, rest) = split_mark(&text);
-    let stored = push(client, text.clone(), version.filter(|_| !force)).await?;
-    if version.is_some() {
-        std::fs::write(file, format!("{VERSION_MARK}{}\n{rest}", cell(&stored["version"])))
-            .map_err(|error| Failure::other(format!("stored, but {}: {error}", file.display())))?;
+    let stored = client.json(request.header("if-match", tag).body(text.clone())).await?;
+    let version = cell(&stored["version"]);
+    if pulled_version.is_some() {
+        std::fs::write(file, format!("{VERSION_MARK}{version}\n{rest}"))
+            .map_err(|error| Failure::other(format!("stored, but {path}: {error}")))?;
     }
-    client
-        .show(&stored, || format!("Stored as version {}. Every instance follows within 5 s.", cell(&stored["version"])))
+    client.show(&stored, || format!("Stored as version {version}. Every instance follows within 5 s."))
 }
 
 /// The version in a document's first line, and the rest of it.
@@ -113,8 +115,4 @@ fn split_mark(text: &str) -> (Option<&str>, &str) {
     let text = text.trim_start_matches('\u{feff}');
     let marked = text.strip_prefix(VERSION_MARK).map(|rest| rest.split_once('\n').unwrap_or((rest, "")));
     marked.map_or((None, text), |(version, rest)| (Some(version.trim()), rest))
-}
-
-fn read(file: &Path) -> Result<String, Failure> {
-    std::fs::read_to_string(file).map_err(|error| Failure::other(format!("{}: {error}", file.display())))
 }

@@ -1,13 +1,15 @@
 //! `waypost keys`.
 
+use std::error::Error;
+
 use http::Method;
 use serde_json::{Value, json};
 
-use super::client::{Client, typed};
+use super::client::{Client, typed, without_nulls};
 use super::failure::Failure;
 use super::print::{self, cell, table};
 use crate::http::{KeyStatus, KeyView};
-use crate::money::{InvalidAmount, Period, Usd};
+use crate::money::{Period, Usd};
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -77,12 +79,11 @@ pub(crate) async fn run(client: &Client, command: Option<Command>) -> Result<(),
         Command::List { revoked } => {
             let list =
                 client.json(client.request(Method::GET, &["api", "keys"]).query(&[("revoked", revoked)])).await?;
-            show(client, &list, typed(&list["keys"])?)
+            let keys = typed(&list["keys"])?;
+            client.show(&list, || key_table(keys))
         }
         Command::Show { id } => show_one(client, &client.get(&["api", "keys", &id]).await?),
-        Command::StopOld { id } => {
-            show_one(client, &client.json(client.request(Method::DELETE, &["api", "keys", &id, "old-secrets"])).await?)
-        }
+        Command::StopOld { id } => show_one(client, &client.delete(&["api", "keys", &id, "old-secrets"]).await?),
         Command::Create { name, limits } => {
             let mut body = limits.fields();
             body["name"] = name.into();
@@ -90,42 +91,34 @@ pub(crate) async fn run(client: &Client, command: Option<Command>) -> Result<(),
         }
         Command::Update { id, name, limits, lift } => {
             let mut body = limits.fields();
-            name.into_iter().for_each(|name| body["name"] = name.into());
+            if let Some(name) = name {
+                body["name"] = name.into();
+            }
             for limit in lift {
                 body[if limit == "expires" { "expires_at" } else { &limit }] = Value::Null;
             }
             show_one(client, &client.call(Method::PATCH, &["api", "keys", &id], body).await?)
         }
-        Command::Rotate { id, overlap } => show_secret(
-            client,
-            &client.call(Method::POST, &["api", "keys", &id, "rotate"], json!({"overlap_seconds": overlap})).await?,
-        ),
-        Command::Revoke { id } => client
-            .show(&client.json(client.request(Method::DELETE, &["api", "keys", &id])).await?, || {
-                format!("Revoked {id}")
-            }),
+        Command::Rotate { id, overlap } => {
+            let body = json!({"overlap_seconds": overlap});
+            show_secret(client, &client.call(Method::POST, &["api", "keys", &id, "rotate"], body).await?)
+        }
+        Command::Revoke { id } => client.show(&client.delete(&["api", "keys", &id]).await?, || format!("Revoked {id}")),
     }
 }
 
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum DollarsError {
-    #[error("expected a number of dollars")]
-    NotNumber,
-    #[error(transparent)]
-    OutOfRange(#[from] InvalidAmount),
-}
-
 /// Refuses `nan` and `inf`, which JSON would turn into no budget at all.
-pub(crate) fn dollars(text: &str) -> Result<f64, DollarsError> {
-    let amount = text.parse().map_err(|_| DollarsError::NotNumber)?;
+pub(crate) fn dollars(text: &str) -> Result<f64, Box<dyn Error + Send + Sync>> {
+    let amount = text.parse().map_err(|_| "expected a number of dollars")?;
     Usd::from_dollars(amount)?;
     Ok(amount)
 }
 
 impl Limits {
+    /// A field that is null would lift its limit.
     fn fields(self) -> Value {
-        let budget = given(json!({"usd": self.budget, "period": self.period}));
-        given(json!({
+        let budget = without_nulls(json!({"usd": self.budget, "period": self.period}));
+        without_nulls(json!({
             "budget": (budget != json!({})).then_some(budget),
             "rpm": self.rpm,
             "combos": self.combos,
@@ -135,25 +128,16 @@ impl Limits {
     }
 }
 
-/// Without the fields that are null, which would lift a limit.
-fn given(fields: Value) -> Value {
-    let mut fields = crate::json::object(&fields);
-    fields.retain(|_, value| !value.is_null());
-    fields.into()
-}
-
 fn show_one(client: &Client, answer: &Value) -> Result<(), Failure> {
     let key: KeyView = typed(answer)?;
-    let mut notes: Vec<_> =
-        key.old_secrets_until.iter().map(|until| format!("\nAn old secret works until {until}.")).collect();
-    notes.extend(key.last_refusal.as_ref().map(|refusal| {
-        format!("\nLast refused at {}: {}", refusal.at, refusal.message.as_ref().unwrap_or(&refusal.cause))
-    }));
-    client.show(answer, || key_table(vec![key]) + &notes.concat())
-}
-
-fn show(client: &Client, answer: &Value, keys: Vec<KeyView>) -> Result<(), Failure> {
-    client.show(answer, || key_table(keys))
+    let mut notes = String::new();
+    for until in &key.old_secrets_until {
+        notes += &format!("\nAn old secret works until {until}.");
+    }
+    if let Some(refusal) = &key.last_refusal {
+        notes += &format!("\nLast refused at {}: {}", refusal.at, refusal.message.as_ref().unwrap_or(&refusal.cause));
+    }
+    client.show(answer, || key_table(vec![key]) + &notes)
 }
 
 fn key_table(keys: Vec<KeyView>) -> String {

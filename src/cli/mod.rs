@@ -153,7 +153,9 @@ async fn serve(args: Serve, mut env: Vars, skills: Registry) -> Result<(), Start
     let providers = format!("{},{}", env.get("WAYPOST_PROVIDERS").unwrap_or_default(), args.providers.join(","));
     env.extend([("WAYPOST_PROVIDERS", providers)]);
     env.extend(args.config.map(|path| ("WAYPOST_CONFIG", path)));
-    env.extend(args.enable.then_some(("WAYPOST_ENABLED", "true")));
+    if args.enable {
+        env.extend([("WAYPOST_ENABLED", "true")]);
+    }
     telemetry::start(&env)?;
     runtime::serve(env, skills, &args.listen).await
 }
@@ -162,10 +164,10 @@ async fn init_table(env: Vars) -> Result<(), StartError> {
     let table = env.get("WAYPOST_TABLE").ok_or("set WAYPOST_TABLE to the name of the table to create")?.to_owned();
     let aws = Aws::new(net::client_builder()?.build()?, env);
     aws.region().await?;
-    print::line(&if Store::create_table(aws.config().await, &table).await? {
-        format!("Created {table}")
+    if Store::create_table(aws.config().await, &table).await? {
+        print::line(&format!("Created {table}"));
     } else {
-        format!("{table} exists already")
-    });
+        print::line(&format!("{table} exists already"));
+    }
     Ok(())
 }

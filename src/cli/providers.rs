@@ -14,7 +14,7 @@ use crate::catalog::canonical_id;
 use crate::router::health::ProviderStatus;
 
 /// Until every instance has seen a change of settings.
-const SPREAD: Duration = Duration::from_secs(6);
+const PROPAGATION_DELAY: Duration = Duration::from_secs(6);
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -34,6 +34,12 @@ pub(crate) struct Trial {
     pub last_frame: Value,
     /// From the request to the first frame, and from that to the last.
     pub waits: (Duration, Duration),
+}
+
+impl Trial {
+    pub(crate) fn receipt(&self) -> String {
+        ask::receipt(&self.last_frame["metadata"]).unwrap_or_default()
+    }
 }
 
 pub(crate) async fn run(client: &Client, command: Option<Command>) -> Result<(), Failure> {
@@ -56,10 +62,10 @@ pub(crate) async fn run(client: &Client, command: Option<Command>) -> Result<(),
             })
         }
         Command::Add { provider } => add(client, &provider).await,
-        Command::Reset { id } => client
-            .show(&client.call(Method::POST, &["api", "providers", &id, "reset"], json!({})).await?, || {
-                format!("Reset {id}")
-            }),
+        Command::Reset { id } => {
+            let answer = client.call(Method::POST, &["api", "providers", &id, "reset"], json!({})).await?;
+            client.show(&answer, || format!("Reset {id}"))
+        }
     }
 }
 
@@ -67,6 +73,7 @@ pub(crate) async fn list(client: &Client) -> Result<Vec<ProviderStatus>, Failure
     typed(&client.get(&["api", "providers"]).await?["providers"])
 }
 
+/// Fails unless the target gives a whole answer.
 pub(crate) async fn try_target(client: &Client, target: &str) -> Result<Trial, Failure> {
     let began = Instant::now();
     let params =
@@ -77,6 +84,7 @@ pub(crate) async fn try_target(client: &Client, target: &str) -> Result<Trial, F
     while last_frame.get("chunk").is_some() {
         last_frame = frames.next().await?;
     }
+    ask::outcome(&last_frame)?;
     Ok(Trial { last_frame, waits: (first, began.elapsed() - first) })
 }
 
@@ -111,22 +119,18 @@ async fn add(client: &Client, name: &str) -> Result<(), Failure> {
 
     let target =
         target.or(find(list(client).await?).and_then(|status| status.targets.into_iter().next())).unwrap_or(id);
-    let tried = || async {
-        try_target(client, &target).await.and_then(|trial| ask::outcome(&trial.last_frame).map(|()| trial))
-    };
-    let trial = match tried().await {
+
+    let trial = match try_target(client, &target).await {
         Ok(trial) => trial,
         // The call may have reached an instance that had not seen the change yet.
         Err(_) => {
-            tokio::time::sleep(SPREAD).await;
-            tried().await.map_err(|failure| {
+            tokio::time::sleep(PROPAGATION_DELAY).await;
+            try_target(client, &target).await.map_err(|failure| {
                 Failure::other(format!("{target} is on, but a call to it failed: {}", failure.message))
             })?
         }
     };
-    client.show(&trial.last_frame, || {
-        format!("{target} is on and answers. {}", ask::receipt(&trial.last_frame["metadata"]).unwrap_or_default())
-    })
+    client.show(&trial.last_frame, || format!("{target} is on and answers. {}", trial.receipt()))
 }
 
 /// A provider that lists a model loses its default ones, so those that it has now are listed too.

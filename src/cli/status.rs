@@ -10,13 +10,10 @@ use super::print::{cell, table};
 pub(crate) async fn show(client: &Client) -> Result<(), Failure> {
     let status = client.get(&["api", "a2a", "status"]).await?;
     client.show(&status, || {
-        let counts = status["tasks"]["counts"]
-            .as_object()
-            .into_iter()
-            .flatten()
-            .map(|(state, count)| [state.clone(), cell(count)]);
+        let counts = status["tasks"]["counts"].as_object().into_iter().flatten();
+        let rows = counts.map(|(state, count)| [state.clone(), cell(count)]);
         let switch = if status["enabled"] == true { "on" } else { "off; turn it on with `waypost enable`" };
-        format!("A2A at {} is {switch}.\n\n{}", client.url, table(["STATE", "TASKS"], counts))
+        format!("A2A at {} is {switch}.\n\n{}", client.url, table(["STATE", "TASKS"], rows))
     })
 }
 

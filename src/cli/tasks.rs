@@ -1,15 +1,18 @@
 //! `waypost tasks`.
 
 use http::Method;
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::client::Client;
 use super::failure::Failure;
 use super::print::{cell, table};
 
-#[derive(clap::Args)]
+// Its filters are named as in the route's query.
+#[derive(clap::Args, Serialize)]
 pub(crate) struct Args {
     #[command(subcommand)]
+    #[serde(skip)]
     command: Option<Command>,
     #[arg(long, value_parser = ["submitted", "working", "completed", "failed", "cancelled"])]
     state: Option<String>,
@@ -30,20 +33,17 @@ enum Command {
 }
 
 pub(crate) async fn run(client: &Client, args: Args) -> Result<(), Failure> {
-    match args.command {
+    match &args.command {
         Some(Command::Show { id }) => {
-            let found = client.get(&["api", "a2a", "tasks", &id]).await?;
+            let found = client.get(&["api", "a2a", "tasks", id]).await?;
             client.show(&found, || describe(&found["task"]))
         }
-        Some(Command::Cancel { id }) => client
-            .show(&client.call(Method::POST, &["api", "a2a", "tasks", &id, "cancel"], json!({})).await?, || {
-                format!("Cancelled {id}")
-            }),
+        Some(Command::Cancel { id }) => {
+            let answer = client.call(Method::POST, &["api", "a2a", "tasks", id, "cancel"], json!({})).await?;
+            client.show(&answer, || format!("Cancelled {id}"))
+        }
         None => {
-            let request = client
-                .request(Method::GET, &["api", "a2a", "tasks"])
-                .query(&[("state", args.state), ("skill", args.skill)]);
-            let page = client.json(request.query(&[("limit", args.limit), ("offset", args.offset)])).await?;
+            let page = client.json(client.request(Method::GET, &["api", "a2a", "tasks"]).query(&args)).await?;
             let columns =
                 ["/id", "/state", "/skill", "/metadata/model", "/metadata/cost_envelope/actual", "/createdAt"];
             let rows: Vec<_> = items(&page["tasks"])
@@ -59,13 +59,10 @@ pub(crate) async fn run(client: &Client, args: Args) -> Result<(), Failure> {
 
 fn describe(task: &Value) -> String {
     let events = items(&task["events"]).map(|event| ["timestamp", "state", "message"].map(|field| cell(&event[field])));
-    let texts = items(&task["artifacts"])
-        .map(|artifact| &artifact["content"])
-        .chain([&task["metadata"]["routing_explanation"]]);
-    let sections = [table(["TIME", "STATE", "MESSAGE"], events)]
-        .into_iter()
-        .chain(texts.filter_map(Value::as_str).map(str::to_owned));
-    sections.collect::<Vec<_>>().join("\n\n")
+    let mut sections = vec![table(["TIME", "STATE", "MESSAGE"], events)];
+    sections.extend(items(&task["artifacts"]).filter_map(|artifact| artifact["content"].as_str()).map(String::from));
+    sections.extend(task["metadata"]["routing_explanation"].as_str().map(String::from));
+    sections.join("\n\n")
 }
 
 fn items(list: &Value) -> impl Iterator<Item = &Value> {

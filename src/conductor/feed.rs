@@ -71,15 +71,12 @@ impl Conductor {
 
     /// Asks for one job outright, in case its last event was lost or the hub has started its numbers anew.
     pub(super) async fn check_end(&self, id: &TaskId) -> Result<(), HubError> {
-        let Some(mut job) = self.hub.job(id).await? else {
+        let Some(job) = self.hub.job(id).await? else {
             return Ok(());
         };
         let r#type = format!("task.{}", job["status"].as_str().unwrap_or_default());
-        let event = Event {
-            id: u64::MAX,
-            r#type,
-            payload: json!({"task_id": id, "manifest": job.get_mut("manifest").map(Value::take)}),
-        };
+        let payload = json!({"task_id": id, "manifest": job["manifest"]});
+        let event = Event { id: u64::MAX, r#type, payload };
         if event.meaning().is_some_and(|(state, _)| state.is_terminal()) {
             self.apply(&event).await?;
         }
@@ -87,9 +84,8 @@ impl Conductor {
     }
 
     async fn apply(&self, event: &Event) -> Result<(), StoreError> {
-        let (Some((state, fields)), Some(id)) =
-            (event.meaning(), event.payload["task_id"].as_str().and_then(TaskId::parse))
-        else {
+        let id = event.payload["task_id"].as_str().and_then(TaskId::parse);
+        let Some(((state, fields), id)) = event.meaning().zip(id) else {
             return Ok(());
         };
         let update = |_, metadata: &mut Metadata| {
@@ -132,9 +128,7 @@ impl Event {
             _ => return None,
         };
         let text = |pointer| Some(json::excerpt(self.payload.pointer(pointer)?.as_str()?, MAX_FIELD_BYTES));
-        Some((
-            state,
-            copied.iter().filter_map(|&(name, pointer)| Some((name.to_owned(), text(pointer)?.into()))).collect(),
-        ))
+        let fields = copied.iter().filter_map(|&(name, pointer)| Some((name.to_owned(), text(pointer)?.into())));
+        Some((state, fields.collect()))
     }
 }

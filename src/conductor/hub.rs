@@ -4,12 +4,14 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use http::Method;
+use reqwest::{RequestBuilder, Response};
 use secrecy::ExposeSecret;
+use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use url::Url;
 
+use super::Job;
 use super::error::HubError;
 use crate::json;
 use crate::net::{joined, read_up_to, root_cause};
@@ -56,9 +58,9 @@ pub(crate) struct Named {
 
 impl Hub {
     /// Never retried: a job whose reply was lost may be running.
-    pub(crate) async fn create(&self, order: &impl Serialize) -> Result<TaskId, HubError> {
+    pub(crate) async fn create(&self, job: &Job) -> Result<TaskId, HubError> {
         let request = self.request(Method::POST, &["tasks"], &[ORCHESTRATOR_TOKEN, HUB_TOKEN]).await?;
-        let created: Named = read(self.send(request.json(order).timeout(TIMEOUT)).await?).await?;
+        let created: Named = read(self.send(request.json(job).timeout(TIMEOUT)).await?).await?;
         TaskId::parse(&created.id).ok_or(HubError::Unreadable)
     }
 
@@ -86,17 +88,12 @@ impl Hub {
     }
 
     /// The events after `cursor`, as a stream that never ends.
-    pub(crate) async fn feed(&self, cursor: u64) -> Result<reqwest::Response, HubError> {
+    pub(crate) async fn feed(&self, cursor: u64) -> Result<Response, HubError> {
         let request = self.request(Method::GET, &["events"], &[HUB_TOKEN]).await?;
         self.send(request.query(&[("last_event_id", cursor)]).header("accept", "text/event-stream")).await
     }
 
-    async fn request(
-        &self,
-        method: Method,
-        path: &[&str],
-        token_names: &[&str],
-    ) -> Result<reqwest::RequestBuilder, HubError> {
+    async fn request(&self, method: Method, path: &[&str], token_names: &[&str]) -> Result<RequestBuilder, HubError> {
         let url = joined(self.url.clone(), ["v1"].iter().chain(path));
         let request = self.http.request(method, url);
         let vars = &self.live.current().await?.vars;
@@ -106,7 +103,7 @@ impl Hub {
         })
     }
 
-    async fn send(&self, request: reqwest::RequestBuilder) -> Result<reqwest::Response, HubError> {
+    async fn send(&self, request: RequestBuilder) -> Result<Response, HubError> {
         let sent = request.send().await;
         let response = sent.map_err(|error| HubError::Unreachable(root_cause(&error.without_url())))?;
         let status = response.status();
@@ -127,7 +124,7 @@ impl Hub {
     }
 }
 
-async fn read<T: DeserializeOwned>(response: reqwest::Response) -> Result<T, HubError> {
+async fn read<T: DeserializeOwned>(response: Response) -> Result<T, HubError> {
     let body = read_up_to(response, MAX_BODY_BYTES).await.ok_or(HubError::Unreadable)?;
     serde_json::from_slice(&body).map_err(|_| HubError::Unreadable)
 }

@@ -3,7 +3,7 @@
 mod error;
 mod feed;
 mod hub;
-mod order;
+mod job;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::convert::Infallible;
@@ -15,7 +15,7 @@ use jiff::Timestamp;
 use serde_json::json;
 use url::Url;
 
-pub(crate) use order::Order;
+pub(crate) use job::Job;
 
 use self::error::HubError;
 use self::feed::TimeLimits;
@@ -37,14 +37,14 @@ const FLEET_TIMEOUT: Duration = Duration::from_millis(400);
 const FOR_A_READER: TimeLimits = TimeLimits { total: Duration::from_secs(1), quiet: Duration::from_millis(100) };
 const ON_SCHEDULE: TimeLimits = TimeLimits { total: Duration::from_secs(30), quiet: Duration::from_millis(500) };
 /// How long readers leave a hub alone after it has failed them.
-const REST: Duration = Duration::from_secs(5);
+const BACKOFF: Duration = Duration::from_secs(5);
 
 pub(crate) struct Conductor {
     hub: Hub,
     store: Store,
     tasks: Tasks,
     fleet: Cached<Vec<SkillInfo>>,
-    rests_until: Mutex<Timestamp>,
+    backoff_until: Mutex<Timestamp>,
 }
 
 impl Conductor {
@@ -55,7 +55,7 @@ impl Conductor {
             store: services.store.clone(),
             tasks,
             fleet: Cached::new(FLEET_MAX_AGE),
-            rests_until: Mutex::new(Timestamp::MIN),
+            backoff_until: Mutex::new(Timestamp::MIN),
         }
     }
 
@@ -71,7 +71,7 @@ impl Conductor {
         };
         if let Err(error) = read {
             tracing::warn!(%error, "Conductor's events were not read");
-            *lock(&self.rests_until) = clock::after(clock::now(), REST);
+            *lock(&self.backoff_until) = clock::after(clock::now(), BACKOFF);
         }
     }
 }
@@ -95,25 +95,22 @@ impl Remote for Conductor {
         if !caller.limits.conductor {
             return Err(TaskError::Forbidden("Delegating needs a key that was issued with `conductor: true`".into()));
         }
-        let order = Order::read(&submission)?;
-        if let Some(profile) = order.cli() {
+        let job = Job::read(&submission)?;
+        if let Some(profile) = job.cli() {
             let offered: Vec<_> = self.hub.clis().await?.into_iter().map(|cli| cli.profile).collect();
             if !offered.iter().any(|offered| offered == profile) {
-                return Err(TaskError::Invalid(format!(
-                    "No online runner has the profile `{}`{}",
-                    json::excerpt(profile, 64),
-                    hint(profile, offered)
-                )));
+                let (quoted, hint) = (json::excerpt(profile, 64), hint(profile, offered));
+                return Err(TaskError::Invalid(format!("No online runner has the profile `{quoted}`{hint}")));
             }
         }
-        let id = self.hub.create(&order).await?;
+        let id = self.hub.create(&job).await?;
         let unsaved = |cause| HubError::NotMirrored { id: id.clone(), cause };
         self.tasks
             .mirror(id.clone(), caller.owner.clone(), SKILL, submission.dialect, submission.input)
             .await
             .map_err(unsaved)?;
         let describe = |_, metadata: &mut crate::message::Metadata| {
-            metadata.entry(SKILL).or_insert_with(|| json!({"task_id": id, "mode": order.mode}));
+            metadata.entry(SKILL).or_insert_with(|| json!({"task_id": id, "mode": job.mode}));
             None
         };
         self.tasks.update_mirror(&id, describe).await.map_err(unsaved)?;
@@ -122,7 +119,7 @@ impl Remote for Conductor {
     }
 
     async fn catch_up(&self, wanted: Option<&TaskId>) {
-        if clock::now() >= *lock(&self.rests_until) {
+        if clock::now() >= *lock(&self.backoff_until) {
             self.follow(FOR_A_READER, wanted).await;
         }
     }
@@ -143,13 +140,9 @@ fn fleet_skills(clis: Vec<Cli>) -> Vec<SkillInfo> {
         let description = format!(
             "Runs a coding job with {profile} on the repository in `metadata.conductor.repo.url`. Models: {models}."
         );
-        SkillInfo::new(
-            &format!("{CLI_PREFIX}{profile}"),
-            &format!("Conductor: {profile}"),
-            &description,
-            &[SKILL, "coding"],
-            &[&format!("{CLI_PREFIX}{profile}: Fix the failing test")],
-        )
+        let id = format!("{CLI_PREFIX}{profile}");
+        let example = format!("{id}: Fix the failing test");
+        SkillInfo::new(&id, &format!("Conductor: {profile}"), &description, &[SKILL, "coding"], &[&example])
     });
     skills.collect()
 }

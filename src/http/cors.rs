@@ -17,20 +17,20 @@ pub(crate) struct Grant(HeaderMap);
 impl Grant {
     pub(crate) fn of(request: &Request, origins: &[String]) -> Self {
         let mut grant = HeaderMap::new();
-        let asked = request.headers();
+        let request_headers = request.headers();
         if !origins.is_empty() {
             grant.insert(VARY, HeaderValue::from_static("origin"));
         }
-        if let Some(origin) = asked.get(ORIGIN).filter(|origin| origins.iter().any(|listed| *origin == listed)) {
+        if let Some(origin) =
+            request_headers.get(ORIGIN).filter(|origin| origins.iter().any(|listed| *origin == listed))
+        {
             grant.insert(ACCESS_CONTROL_ALLOW_ORIGIN, origin.clone());
             if request.method() == Method::OPTIONS {
                 grant.insert(ACCESS_CONTROL_ALLOW_METHODS, HeaderValue::from_static("GET, POST, PUT, PATCH, DELETE"));
                 grant.insert(ACCESS_CONTROL_MAX_AGE, HeaderValue::from_static("600"));
-                grant.extend(
-                    asked
-                        .get(ACCESS_CONTROL_REQUEST_HEADERS)
-                        .map(|names| (ACCESS_CONTROL_ALLOW_HEADERS, names.clone())),
-                );
+                if let Some(names) = request_headers.get(ACCESS_CONTROL_REQUEST_HEADERS) {
+                    grant.insert(ACCESS_CONTROL_ALLOW_HEADERS, names.clone());
+                }
             }
         }
         Self(grant)
@@ -41,7 +41,9 @@ impl Grant {
             let names = headers.keys().map(HeaderName::as_str);
             let present = names.filter(|name| EXPOSED_PREFIXES.iter().any(|prefix| name.starts_with(prefix)));
             let exposed = ALWAYS_EXPOSED.into_iter().chain(present).collect::<Vec<_>>().join(", ");
-            headers.extend(HeaderValue::try_from(exposed).map(|names| (ACCESS_CONTROL_EXPOSE_HEADERS, names)));
+            if let Ok(names) = HeaderValue::try_from(exposed) {
+                headers.insert(ACCESS_CONTROL_EXPOSE_HEADERS, names);
+            }
         }
         headers.extend(self.0);
     }

@@ -1,7 +1,7 @@
 //! What a URL says beyond its route: a combo whose name has slashes, and how the answer is to be delivered.
 
 use axum::extract::Query;
-use http::{StatusCode, Uri};
+use http::Uri;
 use serde::Deserialize;
 use utoipa::IntoParams;
 
@@ -23,7 +23,7 @@ pub(crate) struct DeliveryQuery {
 impl DeliveryQuery {
     pub(crate) fn of(uri: &Uri) -> Result<Delivery, ApiError> {
         let Query(query) = Query::<Self>::try_from_uri(uri)
-            .map_err(|_| ApiError::new(StatusCode::BAD_REQUEST, "answer: expected repeated, chunks or whole"))?;
+            .map_err(|_| ApiError::bad_request("answer: expected repeated, chunks or whole"))?;
         Ok(query.answer.unwrap_or_default())
     }
 }

@@ -44,9 +44,10 @@ pub(crate) fn json_response(status: StatusCode, retry_after: Option<Duration>, b
     if status == StatusCode::UNAUTHORIZED {
         response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
     }
-    response
-        .headers_mut()
-        .extend(retry_after.map(|wait| (RETRY_AFTER, (wait.as_millis().div_ceil(1000).max(1) as u64).into())));
+    if let Some(wait) = retry_after {
+        let seconds = wait.as_millis().div_ceil(1000).max(1) as u64;
+        response.headers_mut().insert(RETRY_AFTER, seconds.into());
+    }
     response
 }
 
@@ -92,11 +93,8 @@ impl From<StoreError> for ApiError {
 
 impl From<ApiError> for RpcError {
     fn from(error: ApiError) -> Self {
-        Self::new(
-            error.status,
-            if error.status.is_server_error() { INTERNAL_ERROR } else { INVALID_REQUEST },
-            error.error,
-        )
+        let code = if error.status.is_server_error() { INTERNAL_ERROR } else { INVALID_REQUEST };
+        Self::new(error.status, code, error.error)
     }
 }
 

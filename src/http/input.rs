@@ -19,9 +19,9 @@ use crate::json;
 const MAX_BODY_BYTES: usize = 4 << 20;
 const BODY_WAIT: Duration = Duration::from_secs(120);
 /// What a caller who has shown no key may send, and how long it may take.
-const STRANGERS_BYTES: usize = 16 << 10;
-const STRANGERS_WAIT: Duration = Duration::from_secs(2);
-const MOST_DISCARDS_AT_ONCE: usize = 32;
+const MAX_UNAUTHENTICATED_BYTES: usize = 16 << 10;
+const UNAUTHENTICATED_WAIT: Duration = Duration::from_secs(2);
+const MAX_DISCARDS_AT_ONCE: usize = 32;
 const MAX_DEPTH: usize = 64;
 /// A parsed value takes some 40 times the bytes of `0,`, so size alone would not bound memory.
 const MAX_VALUES: usize = 50_000;
@@ -57,9 +57,6 @@ impl From<BodyError> for ApiError {
 /// A JSON object, whatever the request calls its content type. An empty body is `{}`.
 pub(crate) struct JsonBody<T>(pub T);
 
-/// The same on a route that needs no key, where it must be short and come at once.
-pub(crate) struct ShortJsonBody<T>(pub T);
-
 impl<T: DeserializeOwned, S: Sync> FromRequest<S> for JsonBody<T> {
     type Rejection = ApiError;
 
@@ -69,26 +66,21 @@ impl<T: DeserializeOwned, S: Sync> FromRequest<S> for JsonBody<T> {
     }
 }
 
-impl<T: DeserializeOwned, S: Sync> FromRequest<S> for ShortJsonBody<T> {
-    type Rejection = ApiError;
-
-    async fn from_request(request: Request, _: &S) -> Result<Self, ApiError> {
-        let bytes = match bytes_within(request.into_body(), STRANGERS_BYTES, STRANGERS_WAIT).await {
-            Err(BodyError::TooLarge) => {
-                return Err(ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, "This route takes a body of up to 16 KiB"));
-            }
-            other => other?,
-        };
-        Ok(Self(json::parse("body", Value::Object(object(&bytes)?))?))
+/// The same as [`JsonBody`] on a route that needs no key, where the body must be short and come at once.
+pub(crate) async fn short_json<T: DeserializeOwned>(body: Body) -> Result<T, ApiError> {
+    let bytes = bytes_within(body, MAX_UNAUTHENTICATED_BYTES, UNAUTHENTICATED_WAIT).await;
+    if matches!(bytes, Err(BodyError::TooLarge)) {
+        return Err(ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, "This route takes a body of up to 16 KiB"));
     }
+    Ok(json::parse("body", Value::Object(object(&bytes?)?))?)
 }
 
 pub(crate) async fn bytes(body: Body) -> Result<Bytes, BodyError> {
     bytes_within(body, MAX_BODY_BYTES, BODY_WAIT).await
 }
 
-async fn bytes_within(body: Body, most_bytes: usize, wait: Duration) -> Result<Bytes, BodyError> {
-    let read = timeout(wait, axum::body::to_bytes(body, most_bytes)).await;
+async fn bytes_within(body: Body, max_bytes: usize, wait: Duration) -> Result<Bytes, BodyError> {
+    let read = timeout(wait, axum::body::to_bytes(body, max_bytes)).await;
     read.map_err(|_| BodyError::TooSlow(wait.as_secs()))?.map_err(|_| BodyError::TooLarge)
 }
 
@@ -97,14 +89,14 @@ async fn bytes_within(body: Body, most_bytes: usize, wait: Duration) -> Result<B
 /// A client that is still sending would see a reset in place of its refusal, so a refused body is read too. It is not
 /// kept, and few are waited for.
 pub(crate) async fn admitted<T, E>(admission: Result<T, E>, body: Body) -> Result<(T, Body), E> {
-    static DISCARDS: Semaphore = Semaphore::const_new(MOST_DISCARDS_AT_ONCE);
+    static DISCARDS: Semaphore = Semaphore::const_new(MAX_DISCARDS_AT_ONCE);
     let refusal = match admission {
         Ok(caller) => return Ok((caller, body)),
         Err(refusal) => refusal,
     };
-    if let Ok(_turn) = DISCARDS.try_acquire() {
+    if let Ok(_permit) = DISCARDS.try_acquire() {
         let mut body = Limited::new(body, MAX_BODY_BYTES);
-        timeout(STRANGERS_WAIT, async { while let Some(Ok(_)) = body.frame().await {} }).await.ok();
+        timeout(UNAUTHENTICATED_WAIT, async { while let Some(Ok(_)) = body.frame().await {} }).await.ok();
     }
     Err(refusal)
 }
@@ -123,13 +115,13 @@ pub(crate) fn value(bytes: &[u8]) -> Result<Value, BodyError> {
     value_within(bytes, MAX_VALUES)
 }
 
-pub(crate) fn value_within(bytes: &[u8], most_values: usize) -> Result<Value, BodyError> {
+pub(crate) fn value_within(bytes: &[u8], max_values: usize) -> Result<Value, BodyError> {
     let shape = json::Shape::of(bytes);
     if shape.depth > MAX_DEPTH {
         return Err(BodyError::TooDeep);
     }
-    if shape.values > most_values {
-        return Err(BodyError::TooManyValues(most_values));
+    if shape.values > max_values {
+        return Err(BodyError::TooManyValues(max_values));
     }
     let without_byte_order_mark = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
     let parsed = serde_json::from_slice(without_byte_order_mark);

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use axum::body::Body;
 use axum::extract::State;
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
@@ -16,7 +17,7 @@ use utoipa_axum::routes;
 use super::Peer;
 use super::auth::{Credential, SESSION_COOKIE};
 use super::error::ApiError;
-use super::input::ShortJsonBody;
+use super::input::short_json;
 use super::operator::Done;
 use crate::access::{ADMIN_KEY, Login, SESSION_LIFE};
 use crate::app::App;
@@ -54,12 +55,13 @@ async fn log_in(
     State(app): State<App>,
     Extension(scope): Extension<Scope>,
     Extension(peer): Extension<Peer>,
-    ShortJsonBody(body): ShortJsonBody<Password>,
+    body: Body,
 ) -> Result<Response, ApiError> {
+    let Password { password } = short_json(body).await?;
     let access = &app.services.access;
     let current = app.services.live.current().await?;
     let admin_key = access.admin_key(&current.vars);
-    match access.sessions.log_in(admin_key, &body.password, peer.0).await? {
+    match access.sessions.log_in(admin_key, &password, peer.0).await? {
         Login::Token(token) => {
             let token = token.expose_secret().to_owned();
             Ok((cookie(&scope, &token, SESSION_LIFE), Json(Session { success: true, token })).into_response())
@@ -101,21 +103,16 @@ async fn log_out(
 #[utoipa::path(get, path = "/api/auth/status", tag = "access", security(()), responses((status = 200, body = AuthStatus)))]
 async fn auth_status(context: Result<RequestContext, ApiError>) -> Result<Json<AuthStatus>, ApiError> {
     let caller = match context {
+        Ok(context) => context.caller,
         Err(error) if error.status.is_server_error() => return Err(error),
-        context => context.ok().map(|context| context.caller),
+        Err(_) => return Ok(Json(AuthStatus { authenticated: false, operator: false, open: false })),
     };
-    let is = |test: fn(&crate::access::Caller) -> bool| caller.as_ref().is_some_and(test);
-    Ok(Json(AuthStatus {
-        authenticated: is(|c| c.is_proven || c.is_operator()),
-        operator: is(|c| c.is_operator()),
-        open: is(|c| !c.is_proven),
-    }))
+    let operator = caller.is_operator();
+    Ok(Json(AuthStatus { authenticated: caller.is_proven || operator, operator, open: !caller.is_proven }))
 }
 
 fn cookie(scope: &Scope, token: &str, life: Duration) -> [(HeaderName, String); 1] {
     let secure = if scope.base_url.starts_with("https:") { "; Secure" } else { "" };
-    [(
-        SET_COOKIE,
-        format!("{SESSION_COOKIE}={token}; Path=/; Max-Age={}; HttpOnly; SameSite=Strict{secure}", life.as_secs()),
-    )]
+    let attributes = format!("Path=/; Max-Age={}; HttpOnly; SameSite=Strict{secure}", life.as_secs());
+    [(SET_COOKIE, format!("{SESSION_COOKIE}={token}; {attributes}"))]
 }

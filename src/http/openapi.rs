@@ -3,7 +3,7 @@
 use axum::{Extension, Json};
 use http::StatusCode;
 use serde_json::{Value, json};
-use utoipa::openapi::path::{HttpMethod, OperationBuilder, ParameterBuilder, ParameterIn};
+use utoipa::openapi::path::{HttpMethod, OperationBuilder, Parameter, ParameterBuilder, ParameterIn};
 use utoipa::openapi::request_body::RequestBodyBuilder;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
 use utoipa::openapi::{
@@ -70,18 +70,13 @@ pub(crate) fn document() -> OpenApi {
     let mut document = Frame::openapi().merge_from(super::routes().into_openapi());
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
     document.components.get_or_insert_default().add_security_scheme("bearer", bearer);
-    let operations = document
-        .paths
-        .paths
-        .values_mut()
-        .flat_map(|path| [&mut path.get, &mut path.post, &mut path.put, &mut path.patch, &mut path.delete]);
-    for operation in operations.flatten() {
-        operation.responses.responses.iter_mut().for_each(|(status, response)| describe(status, response));
-        operation
-            .responses
-            .responses
-            .entry("default".into())
-            .or_insert_with(|| response("A refusal", Ref::from_schema_name("Error")).into());
+    for path in document.paths.paths.values_mut() {
+        let operations = [&mut path.get, &mut path.post, &mut path.put, &mut path.patch, &mut path.delete];
+        for operation in operations.into_iter().flatten() {
+            let responses = &mut operation.responses.responses;
+            responses.iter_mut().for_each(|(status, response)| describe(status, response));
+            responses.entry("default".into()).or_insert(response("A refusal", Ref::from_schema_name("Error")).into());
+        }
     }
     add_standard_binding(&mut document);
     document
@@ -101,22 +96,14 @@ fn describe(status: &str, response: &mut RefOr<Response>) {
 fn add_standard_binding(document: &mut OpenApi) {
     for (method, pattern, operation) in a2a_rest::ROUTES {
         let names = pattern.split('{').filter_map(|rest| Some(rest.split_once('}')?.0));
-        let parameters = names.map(|name| {
-            ParameterBuilder::new()
-                .name(name)
-                .parameter_in(ParameterIn::Path)
-                .required(Required::True)
-                .schema(Some(Object::with_type(Type::String)))
-        });
-        let query = query_of(operation).iter().map(|(name, kind)| {
-            ParameterBuilder::new()
-                .name(*name)
-                .parameter_in(ParameterIn::Query)
-                .required(Required::False)
-                .schema(Some(Object::with_type(kind.clone())))
-        });
+        let parameters = names.map(|name| parameter(name, ParameterIn::Path, Required::True, Type::String));
+        let query = query_of(operation)
+            .iter()
+            .map(|(name, kind)| parameter(name, ParameterIn::Query, Required::False, kind.clone()));
         let mut answer = response("As the A2A 1.0 specification has it", Object::new());
-        answer.content.extend(operation.streams().then(|| ("text/event-stream".into(), Content::default().into())));
+        if operation.streams() {
+            answer.content.insert("text/event-stream".into(), Content::default().into());
+        }
         let mut content = Content::new(Some(Object::new()));
         content.example = matches!(operation, Operation::Send | Operation::Stream)
             .then(|| json!({"message": {"messageId": "1", "role": "ROLE_USER", "parts": [{"text": "Hello"}]}}));
@@ -124,7 +111,7 @@ fn add_standard_binding(document: &mut OpenApi) {
         let described = OperationBuilder::new()
             .tag("a2a")
             .summary(Some(format!("A2A 1.0: {}", operation.name())))
-            .parameters(Some(parameters.chain(query).map(ParameterBuilder::build)))
+            .parameters(Some(parameters.chain(query)))
             .request_body(body)
             .response("200", answer)
             .response("default", response("A google.rpc.Status", Object::new()));
@@ -135,6 +122,11 @@ fn add_standard_binding(document: &mut OpenApi) {
         };
         document.paths.add_path_operation(format!("{}/{pattern}", a2a_rest::PREFIX), vec![method], described);
     }
+}
+
+fn parameter(name: &str, place: ParameterIn, required: Required, kind: Type) -> Parameter {
+    let builder = ParameterBuilder::new().name(name).parameter_in(place).required(required);
+    builder.schema(Some(Object::with_type(kind))).build()
 }
 
 fn query_of(operation: Operation) -> &'static [(&'static str, Type)] {

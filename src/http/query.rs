@@ -46,11 +46,11 @@ impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Filters<T> {
 impl Whose {
     pub(crate) fn of(caller: &Caller, key: Option<&str>) -> Result<Self, ApiError> {
         let not_an_id = || ApiError::bad_request("key: expected a key's id, not its name");
-        let asked = key.map(|key| Owner::parse(key).ok_or_else(not_an_id)).transpose()?;
-        Ok(match (caller.view(), asked) {
+        let named = key.map(|key| Owner::parse(key).ok_or_else(not_an_id)).transpose()?;
+        Ok(match (caller.view(), named) {
             (None, None) => Self::Everyone,
-            (None, Some(asked)) => Self::Only(asked),
-            (Some(own), Some(asked)) if *own != asked => Self::Nobody,
+            (None, Some(named)) => Self::Only(named),
+            (Some(own), Some(named)) if *own != named => Self::Nobody,
             (Some(own), _) => Self::Only(own.clone()),
         })
     }
@@ -80,7 +80,7 @@ pub(crate) fn end(field: &str, text: &str) -> Result<Timestamp, ApiError> {
 
 /// A time would parse as a day too, and lose its hour and its zone.
 fn as_day(text: &str) -> Option<Date> {
-    text.parse().ok().filter(|_| text.len() == "2030-01-31".len())
+    if text.len() == "2030-01-31".len() { text.parse().ok() } else { None }
 }
 
 fn time(field: &str, text: &str) -> Result<Timestamp, ApiError> {

@@ -57,35 +57,30 @@ pub(crate) fn routes() -> OpenApiRouter<App> {
 async fn status(State(app): State<App>, Extension(scope): Extension<Scope>) -> Result<Json<Status>, ApiError> {
     let (current, live) = tokio::try_join!(app.services.live.current(), app.engine.counts())?;
     let mut counts = BTreeMap::new();
-    live.by_state.iter().for_each(|(state, count)| *counts.entry(StateName::of(*state)).or_default() += count);
+    for (state, count) in &live.by_state {
+        *counts.entry(StateName::of(*state)).or_default() += count;
+    }
     let tasks = TaskCounts {
         total: counts.values().sum(),
         counts,
         active_streams: live.streams,
         last_task_at: live.last_task_at.map(clock::iso),
     };
-    let off = Status {
-        status: "disabled",
-        online: false,
-        enabled: false,
+    let mut status = Status {
+        status: if current.enabled { "ok" } else { "disabled" },
+        online: current.enabled,
+        enabled: current.enabled,
         tasks,
         agent: None,
         capabilities: None,
         skills: Vec::new(),
     };
-    if !current.enabled {
-        return Ok(Json(off));
+    if current.enabled {
+        let card = Card::new(&scope.base_url, app.engine.offered_skills().await, Flavour::Joint);
+        let Card { name, description, version, capabilities, skills, .. } = card.under(&app.services.access);
+        status.agent = Some(Agent { name, description, version, url: format!("{}/a2a", scope.base_url) });
+        status.capabilities = Some(capabilities);
+        status.skills = skills.into_iter().map(|skill| skill.info).collect();
     }
-    let Card { name, description, version, capabilities, skills, .. } =
-        Card::new(&scope.base_url, app.engine.offered_skills().await, Flavour::Joint).under(&app.services.access);
-    let agent = Some(Agent { name, description, version, url: format!("{}/a2a", scope.base_url) });
-    Ok(Json(Status {
-        status: "ok",
-        online: true,
-        enabled: true,
-        agent,
-        capabilities: Some(capabilities),
-        skills: skills.into_iter().map(|skill| skill.info).collect(),
-        ..off
-    }))
+    Ok(Json(status))
 }

@@ -117,7 +117,7 @@ async fn delegate(
 ) -> Result<(StatusCode, Json<Delegated>), ApiError> {
     switch::check(&context.engine.services).await?;
     let submission = params.submission(conductor::SKILL)?;
-    conductor::Order::read(&submission)?;
+    conductor::Job::read(&submission)?;
     if context.engine.remote.is_none() {
         return Err(ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "No Conductor hub is set; set CONDUCTOR_HUB_URL"));
     }

@@ -32,26 +32,26 @@ struct Usage {
 
 #[derive(Serialize, ToSchema)]
 struct UsageRow {
-    pub day: String,
+    day: String,
     /// An issued key's id, `default`, `operator` or `anonymous`.
-    pub key: String,
-    pub key_name: String,
-    pub key_revoked: bool,
+    key: String,
+    key_name: String,
+    key_revoked: bool,
     /// `provider/model`.
-    pub target: String,
+    target: String,
     /// Calls to the provider: `answered` plus `failed`.
-    pub attempts: u64,
-    pub answered: u64,
-    pub failed: u64,
+    attempts: u64,
+    answered: u64,
+    failed: u64,
     /// Attempts that were billed.
-    pub requests: u64,
+    requests: u64,
     /// Failed attempts that are held against the target.
-    pub errors: u64,
+    errors: u64,
     /// Requests whose price is unknown and not in `cost_usd`.
-    pub unpriced: u64,
-    pub tokens: u64,
+    unpriced: u64,
+    tokens: u64,
     #[schema(value_type = f64)]
-    pub cost_usd: Usd,
+    cost_usd: Usd,
 }
 
 pub(crate) fn routes() -> OpenApiRouter<App> {
@@ -61,13 +61,14 @@ pub(crate) fn routes() -> OpenApiRouter<App> {
 /// The caller's spend, or everyone's for the operator
 #[utoipa::path(get, path = "/api/usage", tag = "money", params(UsageQuery), responses((status = 200, body = Usage)))]
 async fn usage(context: RequestContext, Query(query): Query<UsageQuery>) -> Result<Json<Usage>, ApiError> {
-    let since = clock::day(clock::now()).saturating_sub(i32::from(query.days.unwrap_or(30).clamp(1, 400) - 1).days());
+    let services = &context.engine.services;
+    let days = query.days.unwrap_or(30).clamp(1, 400);
+    let since = clock::day(clock::now()).saturating_sub(i32::from(days - 1).days());
     let mut merged = BTreeMap::<_, Totals>::new();
-    for row in context.engine.services.ledger.usage(context.caller.view(), since).await? {
+    for row in services.ledger.usage(context.caller.view(), since).await? {
         merged.entry((row.day, row.owner, row.target)).or_default().add(&row.totals);
     }
-    let names =
-        context.engine.services.access.keys.names(merged.keys().map(|(_, key, _)| key.clone()).collect()).await?;
+    let names = services.access.keys.names(merged.keys().map(|(_, key, _)| key.clone()).collect()).await?;
     let rows = merged.into_iter().map(|((day, key, target), totals)| {
         let Totals { requests, errors, unpriced, cost, .. } = totals;
         let Sums { attempts, answered, failed, .. } = Sums::of(&totals);

@@ -22,7 +22,7 @@ pub(crate) enum Endpoint {
 }
 
 #[derive(Debug, thiserror::Error)]
-pub enum AddressError {
+enum AddressError {
     #[error("metadata.{0}: expected a skill's id")]
     NotAnId(&'static str),
     #[error("metadata: `skill`, `skill_id` and `skillId` name different skills")]

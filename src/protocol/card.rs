@@ -9,10 +9,9 @@ use super::standard::Delivery;
 use super::{Endpoint, RequestContext};
 use crate::access::Access;
 use crate::catalog;
-use crate::llm::Operation;
-use crate::llm::{IMAGE_TYPES, PDF_TYPE};
-use crate::router::choice::{is_allowed, select};
-use crate::skills::{DEFAULT_SKILL, SkillInfo};
+use crate::llm::{IMAGE_TYPES, Operation, PDF_TYPE};
+
+use crate::skills::{DEFAULT_SKILL, SkillInfo, may_use};
 use crate::store::StoreError;
 use crate::task::Engine;
 
@@ -102,10 +101,8 @@ impl Card {
             catalog::ids().count()
         );
         let mut card = Self::at(format!("{base_url}/a2a"), "waypost".into(), description, skills, flavour);
-        card.supported_interfaces.insert(
-            1,
-            Interface { url: format!("{base_url}/a2a/rest"), protocol_binding: "HTTP+JSON", protocol_version: "1.0" },
-        );
+        let url = format!("{base_url}/a2a/rest");
+        card.supported_interfaces.insert(1, Interface { url, protocol_binding: "HTTP+JSON", protocol_version: "1.0" });
         card
     }
 
@@ -127,16 +124,11 @@ impl Card {
                 skill.map(|skill| Self::of_skill(base_url, skill, flavour))
             }
             Endpoint::Combo(name) => {
-                let exists = engine
-                    .services
-                    .live
-                    .current()
-                    .await?
-                    .config
-                    .combo_names(Operation::Chat)
-                    .any(|known| known == name);
-                let routing = registered(DEFAULT_SKILL).filter(|_| exists);
-                routing.map(|routing| Self::of_combo(base_url, name, routing, flavour))
+                let config = &engine.services.live.current().await?.config;
+                if !config.combo_names(Operation::Chat).any(|known| known == name) {
+                    return Ok(None);
+                }
+                registered(DEFAULT_SKILL).map(|routing| Self::of_combo(base_url, name, routing, flavour))
             }
         })
     }
@@ -173,20 +165,16 @@ impl Card {
     pub(crate) fn under(mut self, access: &Access) -> Self {
         let needs_key = !access.admits_anonymous();
         self.capabilities.extended_agent_card = needs_key;
-        self.older.iter_mut().for_each(|older| older.supports_authenticated_extended_card = needs_key);
+        if let Some(older) = &mut self.older {
+            older.supports_authenticated_extended_card = needs_key;
+        }
         self
     }
 
     /// Adds the combos and models that the caller may name, as tags of the routing skill.
     pub(crate) async fn extended(context: &RequestContext, flavour: Flavour) -> Result<Option<Self>, StoreError> {
         let config = &context.engine.services.live.current().await?.config;
-        let may_use = |name: &&str| {
-            let allowed = context.caller.limits.combos.as_ref();
-            allowed.is_none_or(|allowed| {
-                select(config, Operation::Chat, name)
-                    .is_ok_and(|selection| is_allowed(config, Operation::Chat, &selection, allowed))
-            })
-        };
+        let may_use = |name: &&str| may_use(config, &context.caller, name);
         let combos = config.combo_names(Operation::Chat).filter(may_use).map(|name| format!("combo:{name}"));
         let models = config.pool.iter().map(|target| &*target.name).filter(may_use).map(|name| format!("model:{name}"));
         let card = Self::of(&context.engine, &context.scope.base_url, &context.endpoint, flavour).await?;
@@ -194,7 +182,7 @@ impl Card {
             return Ok(None);
         };
         let may_choose = !matches!(context.endpoint, Endpoint::Combo(_));
-        if let Some(routing) = card.skills.iter_mut().find(|skill| may_choose && skill.info.id == DEFAULT_SKILL) {
+        if may_choose && let Some(routing) = card.skills.iter_mut().find(|skill| skill.info.id == DEFAULT_SKILL) {
             routing.info.tags.extend(combos.chain(models));
         }
         Ok(Some(card.delivering(context.delivery)))

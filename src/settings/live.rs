@@ -102,13 +102,7 @@ impl Live {
         };
         let vars = self.secrets.vars(stored.secrets_changed).await;
         let connections = Connections::new(&config, &vars);
-        Ok(Snapshot {
-            enabled: stored.enabled.unwrap_or(self.enabled),
-            config,
-            config_fault,
-            vars,
-            connections,
-            stored,
-        })
+        let enabled = stored.enabled.unwrap_or(self.enabled);
+        Ok(Snapshot { enabled, config, config_fault, vars, connections, stored })
     }
 }

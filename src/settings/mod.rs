@@ -88,23 +88,15 @@ impl Settings {
 /// operator's, so the text may also come from a variable, and thus from a secret.
 pub(crate) fn deployed(vars: &Vars) -> Result<Deployed, BadSetting> {
     const INLINE: &str = "WAYPOST_CONFIG_TOML";
-    if let (Some(text), None) = (vars.get(INLINE), vars.get("WAYPOST_CONFIG")) {
-        return Ok(Deployed { path: Some(INLINE.into()), text: text.into(), named: named_providers(vars) });
-    }
-    let default = Some(DEFAULT_CONFIG).filter(|path| Path::new(path).exists());
-    let path = vars.get("WAYPOST_CONFIG").or(default);
-    let text = path.map(|path| {
-        std::fs::read_to_string(path).map_err(|error| BadSetting(format!("the config file {path}: {error}")))
-    });
-    Ok(Deployed {
-        path: path.map(PathBuf::from),
-        text: text.transpose()?.unwrap_or_default(),
-        named: named_providers(vars),
-    })
-}
-
-fn named_providers(vars: &Vars) -> Vec<String> {
-    list(vars, "WAYPOST_PROVIDERS")
+    let named = list(vars, "WAYPOST_PROVIDERS");
+    let path = match (vars.get("WAYPOST_CONFIG"), vars.get(INLINE)) {
+        (Some(path), _) => path,
+        (None, Some(text)) => return Ok(Deployed { path: Some(INLINE.into()), text: text.into(), named }),
+        (None, None) if Path::new(DEFAULT_CONFIG).exists() => DEFAULT_CONFIG,
+        (None, None) => return Ok(Deployed { path: None, text: String::new(), named }),
+    };
+    let text = std::fs::read_to_string(path).map_err(|error| BadSetting(format!("the config file {path}: {error}")))?;
+    Ok(Deployed { path: Some(path.into()), text, named })
 }
 
 fn list(vars: &Vars, name: &str) -> Vec<String> {
@@ -127,6 +119,6 @@ fn switch(vars: &Vars, name: &str) -> Result<Option<bool>, BadSetting> {
 
 pub(crate) fn number(vars: &Vars, name: &str, default: u64, range: RangeInclusive<u64>) -> Result<u64, BadSetting> {
     let expected = format!("a whole number from {} to {}", range.start(), range.end());
-    Ok(parsed(vars, name, &expected, |text| text.parse().ok().filter(|number| range.contains(number)))?
-        .unwrap_or(default))
+    let number = parsed(vars, name, &expected, |text| text.parse().ok().filter(|number| range.contains(number)))?;
+    Ok(number.unwrap_or(default))
 }

@@ -29,15 +29,11 @@ pub(crate) struct Secrets {
 }
 
 struct Reading {
-    found: Found,
-    at: Timestamp,
-    next_try: Timestamp,
-}
-
-struct Found {
     vars: Arc<Vars>,
     /// The variables that came from the [`KeyStore`].
     stored_names: Vec<String>,
+    at: Timestamp,
+    retry_at: Timestamp,
 }
 
 /// Where the provider keys that the operator gives at run time are kept.
@@ -66,9 +62,8 @@ impl KeyStore {
 impl Secrets {
     /// Fails if a secret cannot be read, so that a missing key never opens access.
     pub(crate) async fn load(aws: Arc<Aws>, env: Vars) -> Result<Self, BadSetting> {
-        let at = clock::now();
-        let found = read_all(&aws, &env).await?;
-        Ok(Self { aws, env, last: Mutex::new(Reading { found, at, next_try: at }) })
+        let last = Mutex::new(read_all(&aws, &env).await?);
+        Ok(Self { aws, env, last })
     }
 
     /// The variables, read again if they are old or a secret has been `changed` since.
@@ -78,20 +73,20 @@ impl Secrets {
         let now = clock::now();
         let is_stale = clock::between(last.at, now) >= MAX_AGE
             || changed.is_some_and(|changed| clock::after(changed, SKEW) > last.at);
-        if is_stale && now >= last.next_try {
+        if is_stale && now >= last.retry_at {
             match read_all(&self.aws, &self.env).await {
-                Ok(found) => *last = Reading { found, at: now, next_try: now },
+                Ok(reading) => *last = reading,
                 Err(error) => {
                     tracing::error!(%error, "secrets were not read again");
-                    last.next_try = clock::after(now, RETRY_AFTER);
+                    last.retry_at = clock::after(now, RETRY_AFTER);
                 }
             }
         }
-        last.found.vars.clone()
+        last.vars.clone()
     }
 
     pub(super) fn last_read(&mut self) -> &Vars {
-        &self.last.get_mut().found.vars
+        &self.last.get_mut().vars
     }
 
     pub(crate) fn key_store(&self, vars: &Vars) -> Option<KeyStore> {
@@ -100,7 +95,7 @@ impl Secrets {
 
     /// The variables that were in the [`KeyStore`] when it was last read.
     pub(crate) async fn stored_names(&self) -> Vec<String> {
-        self.last.lock().await.found.stored_names.clone()
+        self.last.lock().await.stored_names.clone()
     }
 
     /// Sets or removes one entry, keeping the others.
@@ -128,7 +123,8 @@ impl Secrets {
     }
 }
 
-async fn read_all(aws: &Aws, env: &Vars) -> Result<Found, BadSetting> {
+async fn read_all(aws: &Aws, env: &Vars) -> Result<Reading, BadSetting> {
+    let at = clock::now();
     let ids = list(env, "WAYPOST_SECRET_ID");
     let secrets = try_join_all(ids.iter().map(|id| read(aws, id))).await?;
     let mut vars = env.clone();
@@ -144,7 +140,7 @@ async fn read_all(aws: &Aws, env: &Vars) -> Result<Found, BadSetting> {
         stored_names.extend(entries.keys().cloned());
         lay_over(&mut vars, entries);
     }
-    Ok(Found { vars: Arc::new(vars), stored_names })
+    Ok(Reading { vars: Arc::new(vars), stored_names, at, retry_at: at })
 }
 
 fn lay_over(vars: &mut Vars, entries: Metadata) {

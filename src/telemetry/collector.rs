@@ -27,8 +27,8 @@ impl Collector {
         let Some((name, address)) = setting(vars, "ENDPOINT") else {
             return Ok(None);
         };
-        let is_on = |name, off: &str| vars.get(name).is_none_or(|value| !value.eq_ignore_ascii_case(off));
-        if !is_on("OTEL_SDK_DISABLED", "true") || !is_on("OTEL_TRACES_EXPORTER", "none") {
+        let is_set_to = |name, text: &str| vars.get(name).is_some_and(|value| value.eq_ignore_ascii_case(text));
+        if is_set_to("OTEL_SDK_DISABLED", "true") || is_set_to("OTEL_TRACES_EXPORTER", "none") {
             return Ok(None);
         }
         // These variables are often set for a whole cluster, so this is no reason not to start.
@@ -73,7 +73,9 @@ fn resource(vars: &Vars) -> Result<Vec<(String, String)>, BadSetting> {
     const ATTRIBUTES: &str = "OTEL_RESOURCE_ATTRIBUTES";
     let mut resource = indexmap::IndexMap::from([("service.name".to_owned(), "waypost".to_owned())]);
     resource.extend(pairs(ATTRIBUTES, vars.get(ATTRIBUTES).unwrap_or_default())?);
-    resource.extend(vars.get("OTEL_SERVICE_NAME").map(|name| ("service.name".into(), name.into())));
+    if let Some(name) = vars.get("OTEL_SERVICE_NAME") {
+        resource.insert("service.name".into(), name.into());
+    }
     Ok(resource.into_iter().collect())
 }
 

@@ -17,7 +17,7 @@ use crate::vars::Vars;
 use crate::{clock, net};
 
 /// How long a collector that failed is left alone, so that calls do not each wait for its timeout.
-const REST: Duration = Duration::from_secs(30);
+const BACKOFF: Duration = Duration::from_secs(30);
 const MAX_QUEUED_BYTES: usize = 2 << 20;
 
 pub(crate) struct Exporter {
@@ -34,7 +34,7 @@ struct Queue {
     dropped: usize,
     /// Whether a send is already waiting its turn, and will take what is added.
     has_sender: bool,
-    rests_until: Timestamp,
+    backoff_until: Timestamp,
 }
 
 impl Exporter {
@@ -51,14 +51,14 @@ impl Exporter {
         } else {
             queue.dropped += spans.len();
         }
-        if !queue.has_sender && queue.rests_until <= clock::now() {
+        if !queue.has_sender && queue.backoff_until <= clock::now() {
             queue.has_sender = true;
             scope.spawn_last(self.clone().send_queued());
         }
     }
 
     async fn send_queued(self: Arc<Self>) {
-        let _turn = self.sending.lock().await;
+        let _sending = self.sending.lock().await;
         let Some(spans) = self.take_queued() else {
             return;
         };
@@ -71,8 +71,8 @@ impl Exporter {
             .body(export_request(&self.collector.resource, &spans));
         if let Err(error) = request.send().await.and_then(reqwest::Response::error_for_status) {
             let error = net::root_cause(&error.without_url());
-            tracing::warn!(error, "spans were lost; the collector is left alone for {} s", REST.as_secs());
-            lock(&self.queue).rests_until = clock::after(clock::now(), REST);
+            tracing::warn!(error, "spans were lost; the collector is left alone for {} s", BACKOFF.as_secs());
+            lock(&self.queue).backoff_until = clock::after(clock::now(), BACKOFF);
         }
     }
 
@@ -80,7 +80,7 @@ impl Exporter {
     fn take_queued(&self) -> Option<Vec<u8>> {
         let mut queue = lock(&self.queue);
         queue.has_sender = false;
-        if queue.rests_until > clock::now() {
+        if queue.backoff_until > clock::now() {
             return None;
         }
         let dropped = std::mem::take(&mut queue.dropped);

@@ -17,7 +17,7 @@ use crate::scope::Scope;
 const PAGE: &str = include_str!("index.html");
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
     base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'";
-const FOR_GOOD: &str = "public, max-age=31536000, immutable";
+const CACHE_FOREVER: &str = "public, max-age=31536000, immutable";
 
 pub(crate) fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new().routes(routes!(console)).routes(routes!(console_asset))
@@ -48,6 +48,6 @@ async fn console_asset(Path(file): Path<String>, RawQuery(version): RawQuery) ->
         _ => return Err(ApiError::not_found("No such file")),
     };
     // During a deployment, a new page may ask an old instance.
-    let caching = if version.as_ref() == Some(&FILES.version) { FOR_GOOD } else { "no-store" };
+    let caching = if version.as_ref() == Some(&FILES.version) { CACHE_FOREVER } else { "no-store" };
     Ok(([(CONTENT_TYPE, kind), (CACHE_CONTROL, caching)], text).into_response())
 }

@@ -4,10 +4,7 @@ use axum::Json;
 use axum::extract::Path;
 use serde::Serialize;
 use utoipa::ToSchema;
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
-use crate::app::App;
 use crate::catalog::{self, Entry, Model};
 use crate::clock;
 use crate::config::hint;
@@ -15,7 +12,7 @@ use crate::http::auth::Operator;
 use crate::http::error::ApiError;
 
 #[derive(Serialize, ToSchema)]
-struct Catalog {
+pub(super) struct Catalog {
     providers: Vec<CatalogName>,
 }
 
@@ -30,7 +27,7 @@ struct CatalogName {
 
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
-struct CatalogEntry {
+pub(super) struct CatalogEntry {
     id: String,
     name: String,
     /// May hold `${VARIABLE}`.
@@ -70,13 +67,9 @@ impl ModelFacts {
     }
 }
 
-pub(crate) fn routes() -> OpenApiRouter<App> {
-    OpenApiRouter::new().routes(routes!(list_catalog)).routes(routes!(get_catalog_entry))
-}
-
 /// The catalog's providers
 #[utoipa::path(get, path = "/api/catalog", tag = "operator", responses((status = 200, body = Catalog)))]
-async fn list_catalog(_: Operator) -> Json<Catalog> {
+pub(super) async fn list_catalog(_: Operator) -> Json<Catalog> {
     let named = |entry: Entry| CatalogName {
         is_common: entry.self_hosted || !entry.pool.is_empty(),
         id: entry.id,
@@ -87,7 +80,7 @@ async fn list_catalog(_: Operator) -> Json<Catalog> {
 
 /// One of the catalog's providers, with its models and prices
 #[utoipa::path(get, path = "/api/catalog/{id}", tag = "operator", params(("id" = String, Path, example = "groq")), responses((status = 200, body = CatalogEntry)))]
-async fn get_catalog_entry(_: Operator, Path(id): Path<String>) -> Result<Json<CatalogEntry>, ApiError> {
+pub(super) async fn get_catalog_entry(_: Operator, Path(id): Path<String>) -> Result<Json<CatalogEntry>, ApiError> {
     let unknown = || ApiError::not_found(format!("No such provider{}", hint(&id, catalog::ids())));
     let entry = catalog::entry(&id).ok_or_else(unknown)?;
     let today = clock::day(clock::now());

@@ -8,8 +8,6 @@ use http::header::{CONTENT_TYPE, ETAG};
 use http::{HeaderMap, StatusCode};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use super::Done;
 use crate::app::App;
@@ -25,7 +23,7 @@ const MAX_CONFIG_BYTES: usize = 128 << 10;
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-struct PutQuery {
+pub(super) struct PutQuery {
     /// Check the document and store nothing.
     dry_run: Option<bool>,
 }
@@ -37,17 +35,16 @@ pub(super) struct Accepted {
     targets: Vec<String>,
 }
 
-pub(crate) fn routes() -> OpenApiRouter<App> {
-    OpenApiRouter::new().routes(routes!(get_config, put_config, patch_config, delete_config))
-}
-
 /// The stored config, or else the deployed file
 #[utoipa::path(get, path = "/api/config", tag = "operator", responses(
     (status = 200, body = String, content_type = "application/toml", headers(("ETag" = String, description = "Its version"))),
 ))]
-async fn get_config(_: Operator, State(app): State<App>) -> Result<Response, ApiError> {
+pub(super) async fn get_config(_: Operator, State(app): State<App>) -> Result<Response, ApiError> {
     let current = app.services.live.latest().await?;
-    let text = Some(document(&app, &current)).filter(|text| !text.is_empty()).unwrap_or("\n");
+    let text = match document(&app, &current) {
+        "" => "\n",
+        text => text,
+    };
     let headers = [(CONTENT_TYPE, "application/toml".into()), (ETAG, format!("\"{}\"", current.stored.config_version))];
     Ok((headers, text.to_owned()).into_response())
 }
@@ -56,7 +53,7 @@ async fn get_config(_: Operator, State(app): State<App>) -> Result<Response, Api
 #[utoipa::path(put, path = "/api/config", tag = "operator",
     params(PutQuery, ("If-Match" = Option<String>, Header, description = "The ETag that the change was made from")),
     request_body(content = String, content_type = "application/toml"), responses((status = 200, body = Accepted)))]
-async fn put_config(
+pub(super) async fn put_config(
     _: Operator,
     State(app): State<App>,
     Query(query): Query<PutQuery>,
@@ -74,7 +71,7 @@ async fn put_config(
     params(PutQuery, ("If-Match" = Option<String>, Header, description = "The ETag that the change was made from")),
     request_body(content = Object, example = json!({"combos": {"cheap-first": null}})),
     responses((status = 200, body = Accepted)))]
-async fn patch_config(
+pub(super) async fn patch_config(
     _: Operator,
     State(app): State<App>,
     Query(query): Query<PutQuery>,
@@ -88,7 +85,11 @@ async fn patch_config(
 
 /// Go back to the deployed file
 #[utoipa::path(delete, path = "/api/config", tag = "operator", responses((status = 200, body = Done)))]
-async fn delete_config(_: Operator, State(app): State<App>, headers: HeaderMap) -> Result<Json<Done>, ApiError> {
+pub(super) async fn delete_config(
+    _: Operator,
+    State(app): State<App>,
+    headers: HeaderMap,
+) -> Result<Json<Done>, ApiError> {
     replace(&app, expected_version(&headers).as_deref(), None).await.map(|_| Done::json())
 }
 

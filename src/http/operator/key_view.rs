@@ -54,11 +54,10 @@ pub(crate) enum KeyStatus {
 
 pub(super) async fn views(services: &Services, keys: Vec<IssuedKey>) -> Result<Vec<KeyView>, StoreError> {
     let ledger = &services.ledger;
-    let only = keys.first().filter(|_| keys.len() == 1).map(|key| &key.id);
+    let only = if let [key] = keys.as_slice() { Some(&key.id) } else { None };
     let (spent, refusals) =
         tokio::try_join!(spent_without_budget(ledger, &keys), services.router.history.last_refusals(only))?;
-    let spent = &spent;
-    let refusals = &refusals;
+    let (spent, refusals) = (&spent, &refusals);
     let views = stream::iter(keys).map(|key| async move {
         let balance = match key.limits.budget {
             Some(budget) => ledger.balance(&key.id, budget.period).await?,
@@ -114,5 +113,8 @@ impl KeyView {
 }
 
 pub(super) fn old_secrets_until(key: &IssuedKey) -> Vec<String> {
-    key.old_secrets_until().into_iter().filter(|_| !key.revoked).map(clock::iso).collect()
+    if key.revoked {
+        return Vec::new();
+    }
+    key.old_secrets_until().into_iter().map(clock::iso).collect()
 }

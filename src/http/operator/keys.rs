@@ -11,8 +11,6 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 use serde_with::rust::double_option;
 use utoipa::{IntoParams, ToSchema};
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use super::Done;
 use super::key_view::{KeyView, old_secrets_until, views};
@@ -34,7 +32,7 @@ const DEFAULT_OVERLAP_SECONDS: u32 = 3600;
 /// A field that is left out stays as it is; null lifts a limit.
 #[derive(Default, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
-struct KeyChange {
+pub(super) struct KeyChange {
     /// Required for a new key.
     name: Option<String>,
     #[serde(with = "double_option")]
@@ -72,25 +70,25 @@ fn not_null<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<
 
 #[derive(Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
-struct Rotation {
+pub(super) struct Rotation {
     /// How long the old secret keeps working; an hour unless given. With 0, every old secret stops.
     overlap_seconds: Option<u32>,
 }
 
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
-struct KeysQuery {
+pub(super) struct KeysQuery {
     /// Whether revoked keys are listed too.
     revoked: Option<bool>,
 }
 
 #[derive(Serialize, ToSchema)]
-struct KeyList {
+pub(super) struct KeyList {
     keys: Vec<KeyView>,
 }
 
 #[derive(Serialize, ToSchema)]
-struct Secret {
+pub(super) struct Secret {
     id: String,
     /// Shown only here.
     key: String,
@@ -98,17 +96,9 @@ struct Secret {
     old_secrets_until: Vec<String>,
 }
 
-pub(crate) fn routes() -> OpenApiRouter<App> {
-    OpenApiRouter::new()
-        .routes(routes!(list_keys, issue_key))
-        .routes(routes!(get_key, change_key, revoke_key))
-        .routes(routes!(rotate_key))
-        .routes(routes!(stop_old_secrets))
-}
-
 /// The issued keys, with their spend
 #[utoipa::path(get, path = "/api/keys", tag = "money", params(KeysQuery), responses((status = 200, body = KeyList)))]
-async fn list_keys(
+pub(super) async fn list_keys(
     _: Operator,
     State(app): State<App>,
     Filters(query): Filters<KeysQuery>,
@@ -120,13 +110,17 @@ async fn list_keys(
 
 /// One key, revoked or not
 #[utoipa::path(get, path = "/api/keys/{id}", tag = "money", params(("id" = String, Path)), responses((status = 200, body = KeyView)))]
-async fn get_key(_: Operator, State(app): State<App>, Path(id): Path<String>) -> Result<Json<KeyView>, ApiError> {
+pub(super) async fn get_key(
+    _: Operator,
+    State(app): State<App>,
+    Path(id): Path<String>,
+) -> Result<Json<KeyView>, ApiError> {
     view(&app, app.services.access.keys.find(&id).await?).await
 }
 
 /// Issue a key
 #[utoipa::path(post, path = "/api/keys", tag = "money", request_body = KeyChange, responses((status = 201, body = Secret)))]
-async fn issue_key(
+pub(super) async fn issue_key(
     _: Operator,
     State(app): State<App>,
     JsonBody(change): JsonBody<KeyChange>,
@@ -142,7 +136,7 @@ async fn issue_key(
 
 /// Change a key's name, limits or expiry
 #[utoipa::path(patch, path = "/api/keys/{id}", tag = "money", params(("id" = String, Path)), request_body = KeyChange, responses((status = 200, body = KeyView)))]
-async fn change_key(
+pub(super) async fn change_key(
     _: Operator,
     State(app): State<App>,
     Path(id): Path<String>,
@@ -154,11 +148,15 @@ async fn change_key(
     let expiry = change.expiry()?;
     let apply = |key: &mut IssuedKey| {
         key.expires_at = expiry.unwrap_or(key.expires_at);
-        change.name.iter().for_each(|name| key.name.clone_from(name));
+        if let Some(name) = &change.name {
+            key.name.clone_from(name);
+        }
         change.apply(&mut key.limits);
     };
     let key = keys.change(&id, apply).await?.ok_or_else(no_such_key)?;
-    if let Some(budget) = key.limits.budget.filter(|_| change.budget.is_some()) {
+    if change.budget.is_some()
+        && let Some(budget) = key.limits.budget
+    {
         app.services.ledger.open_budget(&key.id, budget.period).await?;
     }
     view(&app, Some(key)).await
@@ -166,13 +164,17 @@ async fn change_key(
 
 /// Revoke a key; other instances follow within 5 s
 #[utoipa::path(delete, path = "/api/keys/{id}", tag = "money", params(("id" = String, Path)), responses((status = 200, body = Done)))]
-async fn revoke_key(_: Operator, State(app): State<App>, Path(id): Path<String>) -> Result<Json<Done>, ApiError> {
+pub(super) async fn revoke_key(
+    _: Operator,
+    State(app): State<App>,
+    Path(id): Path<String>,
+) -> Result<Json<Done>, ApiError> {
     app.services.access.keys.revoke(&id).await?.then(Done::json).ok_or_else(no_such_key)
 }
 
 /// Give a key a new secret; its tasks and spend stay
 #[utoipa::path(post, path = "/api/keys/{id}/rotate", tag = "money", params(("id" = String, Path)), request_body = Option<Rotation>, responses((status = 200, body = Secret)))]
-async fn rotate_key(
+pub(super) async fn rotate_key(
     _: Operator,
     State(app): State<App>,
     Path(id): Path<String>,
@@ -184,7 +186,7 @@ async fn rotate_key(
 
 /// Stop the secrets that were rotated out; other instances follow within 5 s
 #[utoipa::path(delete, path = "/api/keys/{id}/old-secrets", tag = "money", params(("id" = String, Path)), responses((status = 200, body = KeyView)))]
-async fn stop_old_secrets(
+pub(super) async fn stop_old_secrets(
     _: Operator,
     State(app): State<App>,
     Path(id): Path<String>,
@@ -201,14 +203,16 @@ impl KeyChange {
             return Ok(());
         };
         if !(1..=MAX_COMBOS).contains(&combos.len()) {
-            return Err(ApiError::bad_request(format!(
-                "body.combos: expected 1 to {MAX_COMBOS} names, or null for all"
-            )));
+            let message = format!("body.combos: expected 1 to {MAX_COMBOS} names, or null for all");
+            return Err(ApiError::bad_request(message));
         }
         let config = &app.services.live.latest().await?.config;
-
-        let mut for_chat = combos.iter().filter(|name| select(config, Operation::Embeddings, name).is_err());
-        for_chat.try_for_each(|name| select(config, Operation::Chat, name).map(drop).map_err(ApiError::bad_request))
+        for name in combos {
+            if select(config, Operation::Embeddings, name).is_err() {
+                select(config, Operation::Chat, name).map_err(ApiError::bad_request)?;
+            }
+        }
+        Ok(())
     }
 
     fn check_budget(&self, old: Option<Budget>) -> Result<(), ApiError> {

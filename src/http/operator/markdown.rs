@@ -9,10 +9,7 @@ use pulldown_cmark::{Event, HeadingLevel, Options, Parser, Tag};
 use serde::{Deserialize, Serialize};
 use url::Url;
 use utoipa::ToSchema;
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
-use crate::app::App;
 use crate::http::auth::Operator;
 use crate::http::error::ApiError;
 use crate::http::input::JsonBody;
@@ -25,13 +22,13 @@ const MAX_LINK_BYTES: usize = 2048;
 const LINK_SCHEMES: [&str; 3] = ["http", "https", "mailto"];
 
 #[derive(Deserialize, ToSchema)]
-struct Markdown {
+pub(super) struct Markdown {
     /// Up to 128 KiB.
     text: String,
 }
 
 #[derive(Serialize, ToSchema)]
-struct MarkdownTokens {
+pub(super) struct MarkdownTokens {
     tokens: Vec<MarkdownToken>,
 }
 
@@ -47,13 +44,12 @@ enum MarkdownToken {
     Text(String),
 }
 
-pub(crate) fn routes() -> OpenApiRouter<App> {
-    OpenApiRouter::new().routes(routes!(parse_markdown))
-}
-
 /// Markdown as tokens that hold no HTML, for the console; 413 if it is too long
 #[utoipa::path(post, path = "/api/markdown", tag = "operator", request_body = Markdown, responses((status = 200, body = MarkdownTokens)))]
-async fn parse_markdown(_: Operator, JsonBody(body): JsonBody<Markdown>) -> Result<Json<MarkdownTokens>, ApiError> {
+pub(super) async fn parse_markdown(
+    _: Operator,
+    JsonBody(body): JsonBody<Markdown>,
+) -> Result<Json<MarkdownTokens>, ApiError> {
     let too_long = || ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, "The text is too long to format");
     Ok(Json(MarkdownTokens { tokens: tokens(&body.text).ok_or_else(too_long)? }))
 }

@@ -14,6 +14,7 @@ mod settings;
 use axum::Json;
 use serde::Serialize;
 use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
 
 pub(crate) use key_view::{KeyStatus, KeyView};
 pub(crate) use settings::SettingsView;
@@ -33,16 +34,19 @@ impl Done {
 }
 
 pub(crate) fn routes() -> OpenApiRouter<App> {
-    let areas = [
-        settings::routes(),
-        config::routes(),
-        keys::routes(),
-        providers::routes(),
-        provider_keys::routes(),
-        provider_setup::routes(),
-        catalog::routes(),
-        overview::routes(),
-        markdown::routes(),
-    ];
-    areas.into_iter().fold(OpenApiRouter::new(), OpenApiRouter::merge)
+    OpenApiRouter::new()
+        .routes(routes!(settings::get_settings, settings::patch_settings))
+        .routes(routes!(config::get_config, config::put_config, config::patch_config, config::delete_config))
+        .routes(routes!(keys::list_keys, keys::issue_key))
+        .routes(routes!(keys::get_key, keys::change_key, keys::revoke_key))
+        .routes(routes!(keys::rotate_key))
+        .routes(routes!(keys::stop_old_secrets))
+        .routes(routes!(providers::list_providers))
+        .routes(routes!(providers::reset_provider))
+        .routes(routes!(provider_keys::put_provider_key, provider_keys::delete_provider_key))
+        .merge(provider_setup::routes())
+        .routes(routes!(catalog::list_catalog))
+        .routes(routes!(catalog::get_catalog_entry))
+        .routes(routes!(overview::overview))
+        .routes(routes!(markdown::parse_markdown))
 }

@@ -4,8 +4,6 @@ use axum::Json;
 use axum::extract::State;
 use serde::Serialize;
 use utoipa::ToSchema;
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use super::SettingsView;
 use super::catalog::ModelFacts;
@@ -16,7 +14,7 @@ use crate::http::auth::Operator;
 use crate::http::error::ApiError;
 use crate::protocol::RequestContext;
 use crate::providers::Blame;
-use crate::router::health::{LastFailure, QuotaStatus};
+use crate::router::health::QuotaStatus;
 use crate::router::{ProviderHealth, TargetHealth};
 use crate::settings::Snapshot;
 use crate::skills::SkillInfo;
@@ -24,7 +22,7 @@ use crate::{catalog, clock};
 
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
-struct Overview {
+pub(super) struct Overview {
     settings: SettingsView,
     /// Whether the server took this request for the operator's with no credential.
     open: bool,
@@ -94,19 +92,19 @@ struct QuotaDetail {
     reading: QuotaStatus,
 }
 
-pub(crate) fn routes() -> OpenApiRouter<App> {
-    OpenApiRouter::new().routes(routes!(overview))
-}
-
 /// The settings, skills, config and each model's health, for the console
 #[utoipa::path(get, path = "/api/overview", tag = "operator", responses((status = 200, body = Overview)))]
-async fn overview(_: Operator, State(app): State<App>, context: RequestContext) -> Result<Json<Overview>, ApiError> {
+pub(super) async fn overview(
+    _: Operator,
+    State(app): State<App>,
+    context: RequestContext,
+) -> Result<Json<Overview>, ApiError> {
     let services = &app.services;
     let current = services.live.latest().await?;
-    let standings = services.router.health_overview().await?;
+    let overview = services.router.health_overview().await?;
     let stored_names = services.live.secrets.stored_names().await;
     let named = &services.settings.deployed.named;
-    let detail = |standing| ProviderDetail::of(standing, &current, named, &stored_names);
+    let detail = |health| ProviderDetail::of(health, &current, named, &stored_names);
     Ok(Json(Overview {
         settings: SettingsView::of(&services.settings, &current),
         open: !context.caller.is_proven,
@@ -114,57 +112,52 @@ async fn overview(_: Operator, State(app): State<App>, context: RequestContext) 
         key_store: services.live.secrets.key_store(&current.vars).map(|store| store.place()),
         config_version: current.stored.config_version,
         config: toml::from_str(document(&app, &current)).unwrap_or_default(),
-        providers: standings.providers().into_iter().map(detail).collect(),
+        providers: overview.providers().into_iter().map(detail).collect(),
     }))
 }
 
 impl ProviderDetail {
-    fn of(standing: ProviderHealth, current: &Snapshot, named: &[String], stored_names: &[String]) -> Self {
-        let provider = &standing.provider;
+    fn of(health: ProviderHealth, current: &Snapshot, named: &[String], stored_names: &[String]) -> Self {
+        let provider = &health.provider;
         let key_variable = provider.key_env.iter().find(|name| current.vars.get(name).is_some());
         let mut named_ids = named.iter().filter_map(|name| name.split('/').next()).map(catalog::canonical_id);
         Self {
             id: provider.id.clone(),
             name: provider.name.clone(),
             catalog_id: provider.catalog_id.clone(),
-            summary: standing.summary(),
+            summary: health.summary(),
             missing: current.connections.missing(provider),
             is_named: named_ids.any(|id| id == catalog::canonical_id(&provider.id)),
             key_variable: key_variable.cloned(),
             is_key_stored: key_variable.is_some_and(|name| stored_names.contains(name)),
-            models: standing.targets.iter().map(|model| ModelDetail::of(model, &current.config)).collect(),
+            models: health.targets.iter().map(|model| ModelDetail::of(model, &current.config)).collect(),
         }
     }
 }
 
 impl ModelDetail {
-    fn of(standing: &TargetHealth, config: &Config) -> Self {
+    fn of(health: &TargetHealth, config: &Config) -> Self {
         let now = clock::now();
-        let target = &standing.target;
-        let quotas = standing.health.readings().into_iter().map(|reading| QuotaDetail {
+        let target = &health.target;
+        let quotas = health.health.readings().into_iter().map(|reading| QuotaDetail {
             unit: reading.quota.unit.map(|unit| unit.name()),
             holds: reading.holds(now),
             reading: QuotaStatus::of(&reading, now),
         });
-        let wait = standing.wait().filter(|wait| !wait.is_zero());
-        Self {
-            facts: ModelFacts::of(target.model(), &target.spec),
-            in_pool: config.pool.iter().any(|pooled| pooled.name == target.name),
-            summary: standing.summary(),
-            rests_until: wait.map(|wait| clock::iso(clock::after(now, wait))),
-            last_failure: standing.last_failure().map(FailureDetail::of),
-            quotas: quotas.collect(),
-        }
-    }
-}
-
-impl FailureDetail {
-    fn of(failure: &LastFailure) -> Self {
-        Self {
+        let last_failure = health.last_failure().map(|failure| FailureDetail {
             at: clock::iso(failure.at),
             cause: failure.cause.clone(),
             blame: failure.blame,
             has_answered_since: failure.has_answered_since,
+        });
+        let wait = health.wait().filter(|wait| !wait.is_zero());
+        Self {
+            facts: ModelFacts::of(target.model(), &target.spec),
+            in_pool: config.pool.iter().any(|pooled| pooled.name == target.name),
+            summary: health.summary(),
+            rests_until: wait.map(|wait| clock::iso(clock::after(now, wait))),
+            last_failure,
+            quotas: quotas.collect(),
         }
     }
 }

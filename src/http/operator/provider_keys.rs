@@ -8,8 +8,6 @@ use http::StatusCode;
 use secrecy::SecretString;
 use serde::Deserialize;
 use utoipa::ToSchema;
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use super::Done;
 use crate::app::App;
@@ -24,17 +22,13 @@ const MAX_KEY_BYTES: usize = 4096;
 const WRITE_LEASE: Duration = Duration::from_secs(20);
 
 #[derive(Deserialize, ToSchema)]
-struct ProviderKey {
+pub(super) struct ProviderKey {
     key: String,
-}
-
-pub(crate) fn routes() -> OpenApiRouter<App> {
-    OpenApiRouter::new().routes(routes!(put_provider_key, delete_provider_key))
 }
 
 /// Store a provider's key, in Secrets Manager or a local server's key file; 409 if the deployment has neither
 #[utoipa::path(put, path = "/api/providers/{id}/key", tag = "operator", params(("id" = String, Path)), request_body = ProviderKey, responses((status = 200, body = Done)))]
-async fn put_provider_key(
+pub(super) async fn put_provider_key(
     _: Operator,
     State(app): State<App>,
     Path(id): Path<String>,
@@ -47,7 +41,7 @@ async fn put_provider_key(
 
 /// Remove a provider's stored key; one in the environment stays
 #[utoipa::path(delete, path = "/api/providers/{id}/key", tag = "operator", params(("id" = String, Path)), responses((status = 200, body = Done)))]
-async fn delete_provider_key(
+pub(super) async fn delete_provider_key(
     _: Operator,
     State(app): State<App>,
     Path(id): Path<String>,

@@ -6,8 +6,6 @@ use axum::Json;
 use axum::extract::{Path, State};
 use serde::Serialize;
 use utoipa::ToSchema;
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use super::Done;
 use crate::app::App;
@@ -17,24 +15,24 @@ use crate::http::error::ApiError;
 use crate::router::health::ProviderStatus;
 
 #[derive(Serialize, ToSchema)]
-struct Providers {
+pub(super) struct Providers {
     providers: Vec<ProviderStatus>,
-}
-
-pub(crate) fn routes() -> OpenApiRouter<App> {
-    OpenApiRouter::new().routes(routes!(list_providers)).routes(routes!(reset_provider))
 }
 
 /// Each configured provider's health and quota
 #[utoipa::path(get, path = "/api/providers", tag = "operator", responses((status = 200, body = Providers)))]
-async fn list_providers(_: Operator, State(app): State<App>) -> Result<Json<Providers>, ApiError> {
+pub(super) async fn list_providers(_: Operator, State(app): State<App>) -> Result<Json<Providers>, ApiError> {
     app.services.live.latest().await?;
     Ok(Json(Providers { providers: app.services.router.statuses().await? }))
 }
 
 /// Clear a provider's breaker, cooldowns and lockouts
 #[utoipa::path(post, path = "/api/providers/{id}/reset", tag = "operator", params(("id" = String, Path)), responses((status = 200, body = Done)))]
-async fn reset_provider(_: Operator, State(app): State<App>, Path(id): Path<String>) -> Result<Json<Done>, ApiError> {
+pub(super) async fn reset_provider(
+    _: Operator,
+    State(app): State<App>,
+    Path(id): Path<String>,
+) -> Result<Json<Done>, ApiError> {
     let current = app.services.live.latest().await?;
     app.services.router.health.reset(&configured(&current.config, &id)?.id).await?;
     Ok(Done::json())

@@ -4,8 +4,6 @@ use axum::Json;
 use axum::extract::State;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-use utoipa_axum::router::OpenApiRouter;
-use utoipa_axum::routes;
 
 use crate::app::App;
 use crate::http::auth::Operator;
@@ -48,27 +46,23 @@ impl SettingsView {
 
 #[derive(Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
-struct SettingsPatch {
+pub(super) struct SettingsPatch {
     /// Null goes back to the deployed value.
     #[serde(default, with = "serde_with::rust::double_option")]
     #[schema(value_type = Option<bool>)]
     a2a_enabled: Option<Option<bool>>,
 }
 
-pub(crate) fn routes() -> OpenApiRouter<App> {
-    OpenApiRouter::new().routes(routes!(get_settings, patch_settings))
-}
-
 /// The settings in force
 #[utoipa::path(get, path = "/api/settings", tag = "operator", responses((status = 200, body = SettingsView)))]
-async fn get_settings(_: Operator, State(app): State<App>) -> Result<Json<SettingsView>, ApiError> {
+pub(super) async fn get_settings(_: Operator, State(app): State<App>) -> Result<Json<SettingsView>, ApiError> {
     let current = app.services.live.latest().await?;
     Ok(Json(SettingsView::of(&app.services.settings, &current)))
 }
 
 /// Turn A2A on or off; other instances follow within 5 s
 #[utoipa::path(patch, path = "/api/settings", tag = "operator", request_body = SettingsPatch, responses((status = 200, body = SettingsView)))]
-async fn patch_settings(
+pub(super) async fn patch_settings(
     operator: Operator,
     State(app): State<App>,
     JsonBody(patch): JsonBody<SettingsPatch>,

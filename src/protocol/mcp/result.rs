@@ -19,14 +19,18 @@ pub(crate) fn of_task(task: Task, version: Version) -> Value {
 
     let mut content = Vec::new();
     let mut data = Vec::new();
-    content.extend((!text.is_empty()).then(|| text_block(&text)));
+    if !text.is_empty() {
+        content.push(text_block(&text));
+    }
     for part in parts {
         match part {
             Part::Text(_) => {}
             Part::File(file) => content.push(file_block(file, version)),
             Part::Data(value) => {
                 let is_in_text = serde_json::from_str::<Value>(&text).is_ok_and(|written| written == *value);
-                content.extend((!is_in_text).then(|| text_block(&value.to_string())));
+                if !is_in_text {
+                    content.push(text_block(&value.to_string()));
+                }
                 data.push(value);
             }
         }
@@ -66,9 +70,11 @@ fn notes(task: &Task) -> Vec<String> {
         (_, Some(cause)) => notes.push(cause.to_owned()),
         (state, None) => notes.push(format!("The task {id} is {state}.")),
     }
-    let adjustments = task.result.get("adjustments").filter(|_| task.head.skill == DEFAULT_SKILL);
-    let adjustments = adjustments.and_then(Value::as_array).into_iter().flatten().filter_map(Value::as_str);
-    notes.extend(adjustments.map(|line| format!("Adjusted: {line}")));
+    if task.head.skill == DEFAULT_SKILL
+        && let Some(Value::Array(adjustments)) = task.result.get("adjustments")
+    {
+        notes.extend(adjustments.iter().filter_map(Value::as_str).map(|line| format!("Adjusted: {line}")));
+    }
     notes
 }
 

@@ -51,8 +51,8 @@ impl Version {
     fn by_handshake(method: &str, params: &Value, headers: &HeaderMap) -> Result<Self, RpcError> {
         if method == "initialize" {
             // A client that asks for another version is offered the newest that it could mean, and may then leave.
-            let asked = params["protocolVersion"].as_str().and_then(|name| Self::named(name).ok());
-            return Ok(asked.filter(|version| version.has_handshake()).unwrap_or(LAST_WITH_HANDSHAKE));
+            let requested = params["protocolVersion"].as_str().and_then(|name| Self::named(name).ok());
+            return Ok(requested.filter(|version| version.has_handshake()).unwrap_or(LAST_WITH_HANDSHAKE));
         }
         let version = match headers.get(VERSION_HEADER) {
             Some(name) => Self::named(&String::from_utf8_lossy(name.as_bytes()))?,

@@ -28,7 +28,8 @@ const CLAIM: Duration = Duration::from_secs(45);
 pub(crate) async fn check(hook: &Hook, allowed_hosts: &[String]) -> Result<(), HookError> {
     headers(hook)?;
     let (url, is_allowed) = address(hook, allowed_hosts)?;
-    if let (Some(name), false) = (url.domain(), is_allowed)
+    if !is_allowed
+        && let Some(name) = url.domain()
         && let Ok(Ok(mut addresses)) = timeout(LOOKUP_TIMEOUT, tokio::net::lookup_host((name, 0))).await
         && !addresses.all(|address| guard::is_public(address.ip()))
     {
@@ -76,7 +77,12 @@ fn version_of(hook: &Hook) -> Version {
 
 async fn send(hook: &Hook, body: Bytes, media_type: &str, allowed_hosts: &[String]) -> Result<(), DeliveryError> {
     let (url, is_allowed) = address(hook, allowed_hosts)?;
-    let client = client(is_allowed)?;
+    // A proxy would resolve the name itself, out of the guard's sight.
+    let mut builder = net::client_builder()?.no_proxy().timeout(ATTEMPT_TIMEOUT);
+    if !is_allowed {
+        builder = builder.dns_resolver(guard::PublicOnly);
+    }
+    let client = builder.build()?;
     let headers = headers(hook)?;
     let mut waits = RETRY_WAITS.into_iter();
     loop {
@@ -87,15 +93,6 @@ async fn send(hook: &Hook, body: Bytes, media_type: &str, allowed_hosts: &[Strin
             (outcome, _) => return outcome,
         }
     }
-}
-
-fn client(is_allowed: bool) -> Result<reqwest::Client, DeliveryError> {
-    // A proxy would resolve the name itself, out of the guard's sight.
-    let mut builder = net::client_builder()?.no_proxy().timeout(ATTEMPT_TIMEOUT);
-    if !is_allowed {
-        builder = builder.dns_resolver(guard::PublicOnly);
-    }
-    Ok(builder.build()?)
 }
 
 async fn attempt(request: reqwest::RequestBuilder) -> Result<(), DeliveryError> {

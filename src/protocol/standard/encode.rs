@@ -35,11 +35,11 @@ impl Version {
 
     /// With the last `history` messages, or all.
     pub(super) fn task(self, task: &Task, history: Option<usize>) -> wire::Task {
-        let answer = (!task.text.is_empty()).then(|| self.answer(task.text.clone()));
-        let artifacts: Vec<_> = answer
-            .into_iter()
-            .chain(task.artifacts.iter().zip(1..).map(|(artifact, n)| self.artifact(n, artifact)))
-            .collect();
+        let mut artifacts = Vec::new();
+        if !task.text.is_empty() {
+            artifacts.push(self.answer(task.text.clone()));
+        }
+        artifacts.extend(task.artifacts.iter().zip(1..).map(|(artifact, n)| self.artifact(n, artifact)));
         let messages = &task.input.messages;
         let recent = messages.iter().enumerate().skip(messages.len().saturating_sub(history.unwrap_or(usize::MAX)));
         wire::Task {
@@ -134,7 +134,7 @@ impl Version {
                 Some(notice) => format!("{}\n\n{notice}", task.text),
                 None => task.text.clone(),
             };
-            status.message = Some(self.message(&task.head, ANSWER, &Message::from_text(Role::Assistant, text)));
+            status.message = Some(self.agent_text(&task.head, ANSWER, &text));
         }
         status
     }
@@ -146,16 +146,18 @@ impl Version {
         if let (Some(question), Some(calls)) = (&mut status.message, task.waiting_tool_calls()) {
             question.parts.insert(0, self.part(calls.clone()));
         }
-        let notice = smart_routing::notice(task)
-            .map(|notice| self.message(&task.head, "notice", &Message::from_text(Role::Assistant, notice)));
+        let notice = smart_routing::notice(task).map(|notice| self.agent_text(&task.head, "notice", notice));
         wire::Status { message: self.reply(task).or(status.message).or(notice), ..status }
     }
 
     fn status(self, head: &Head, event: &Event) -> wire::Status {
         let label = format!("status-{}", event.at.as_millisecond());
-        let message =
-            event.message.as_ref().map(|text| self.message(head, &label, &Message::from_text(Role::Assistant, text)));
+        let message = event.message.as_ref().map(|text| self.agent_text(head, &label, text));
         wire::Status { state: self.state(event.state), message, timestamp: iso(event.at) }
+    }
+
+    fn agent_text(self, head: &Head, label: &str, text: &str) -> wire::Message {
+        self.message(head, label, &Message::from_text(Role::Assistant, text))
     }
 
     /// A message with no id of its own gets one from `label`, the same on every read.

@@ -56,23 +56,18 @@ impl A2aError {
     pub(crate) fn rpc(self, version: Version) -> RpcError {
         let status = if self.needs_status() { self.status() } else { StatusCode::OK };
         let data = version.either(None, self.details().map(Box::new));
-        RpcError {
-            data,
-            retry_after: self.retry_after,
-            ..RpcError::new(status, self.code_and_reason().0, self.message)
-        }
+        let (code, _) = self.code_and_reason();
+        RpcError { data, retry_after: self.retry_after, ..RpcError::new(status, code, self.message) }
     }
 
     /// A `google.rpc.Status`, for HTTP+JSON.
     pub(crate) fn rest(&self) -> Value {
-        let name = match (self.kind, self.status().as_u16()) {
-            (
-                Kind::TaskNotCancelable
-                | Kind::UnsupportedOperation
-                | Kind::ExtendedCardNotConfigured
-                | Kind::VersionNotSupported,
-                _,
-            ) => "FAILED_PRECONDITION",
+        use Kind::{ExtendedCardNotConfigured, TaskNotCancelable, UnsupportedOperation, VersionNotSupported};
+        let code = self.status().as_u16();
+        let name = match (self.kind, code) {
+            (TaskNotCancelable | UnsupportedOperation | ExtendedCardNotConfigured | VersionNotSupported, _) => {
+                "FAILED_PRECONDITION"
+            }
             (_, 401) => "UNAUTHENTICATED",
             (_, 403) => "PERMISSION_DENIED",
             (_, 404) => "NOT_FOUND",
@@ -81,7 +76,8 @@ impl A2aError {
             (_, 503) => "UNAVAILABLE",
             _ => "INTERNAL",
         };
-        json!({"error": {"code": self.status().as_u16(), "status": name, "message": self.message, "details": self.details().unwrap_or(json!([]))}})
+        let details = self.details().unwrap_or(json!([]));
+        json!({"error": {"code": code, "status": name, "message": self.message, "details": details}})
     }
 
     fn code_and_reason(&self) -> (i32, Option<&'static str>) {
@@ -100,9 +96,8 @@ impl A2aError {
 
     fn details(&self) -> Option<Value> {
         let reason = self.code_and_reason().1?;
-        Some(
-            json!([{"@type": "type.googleapis.com/google.rpc.ErrorInfo", "reason": reason, "domain": "a2a-protocol.org"}]),
-        )
+        let kind = "type.googleapis.com/google.rpc.ErrorInfo";
+        Some(json!([{"@type": kind, "reason": reason, "domain": "a2a-protocol.org"}]))
     }
 }
 

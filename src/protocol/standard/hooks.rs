@@ -68,11 +68,8 @@ pub(crate) async fn get(context: &RequestContext, version: Version, request: Hoo
     let (task, id) = request.ids(version)?;
     let mut hooks = context.engine.hooks(&context.caller, &task).await?.into_iter();
     let hook = hooks.find(|hook| id.as_ref().is_none_or(|id| *id == hook.id));
-    Ok(json!(encode(
-        version,
-        &task,
-        hook.ok_or_else(|| A2aError::new(Kind::TaskNotFound, "The task has no such push config"))?
-    )))
+    let hook = hook.ok_or_else(|| A2aError::new(Kind::TaskNotFound, "The task has no such push config"))?;
+    Ok(json!(encode(version, &task, hook)))
 }
 
 pub(crate) async fn list(
@@ -85,10 +82,8 @@ pub(crate) async fn list(
     let (task, _) = request.ids(version)?;
     let mut hooks = context.engine.hooks(&context.caller, &task).await?.into_iter().filter(|hook| hook.id >= first);
     let configs: Vec<_> = hooks.by_ref().take(size).map(|hook| encode(version, &task, hook)).collect();
-    Ok(version.either(
-        json!(configs),
-        json!({"configs": configs, "nextPageToken": hooks.next().map(|hook| hook.id).unwrap_or_default()}),
-    ))
+    let next = hooks.next().map(|hook| hook.id).unwrap_or_default();
+    Ok(version.either(json!(configs), json!({"configs": configs, "nextPageToken": next})))
 }
 
 pub(crate) async fn delete(

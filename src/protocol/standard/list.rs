@@ -74,7 +74,7 @@ pub(crate) async fn list(context: &RequestContext, request: ListRequest) -> Resu
     found.sort_by_cached_key(|task| Reverse(position(task)));
     let rest = &found[found.partition_point(|task| after.as_ref().is_some_and(|after| position(task) >= *after))..];
     let (tasks, covered) = engine.tasks.load_page(&rest[..size.min(rest.len())]).await?;
-    let last = rest[..covered].last().filter(|_| covered < rest.len());
+    let last = if covered < rest.len() { rest[..covered].last() } else { None };
     let tasks = tasks.iter().map(|task| {
         let mut task = Version::V1_0.task(task, history);
         task.artifacts = (request.include_artifacts == Some(true)).then(|| task.artifacts.take().unwrap_or_default());

@@ -4,11 +4,12 @@ use http::{Method, StatusCode};
 use reqwest::RequestBuilder;
 use serde_json::{Value, json};
 
-use super::{Findings, Level};
-use crate::cli::client::Client;
+use super::Doctor;
+use super::Level::{Fail, Pass, Warn};
+
 use crate::cli::failure::Failure;
 
-/// Each is sent an empty request, which the door itself must refuse.
+/// Each is sent an empty request, which the API itself must refuse.
 const POSTED: [&[&str]; 5] = [
     &["v1", "chat", "completions"],
     &["v1", "responses"],
@@ -23,35 +24,36 @@ struct Answer {
     body: Value,
 }
 
-impl Findings {
-    pub(super) async fn mcp(&mut self, client: &Client) -> Result<(), Failure> {
+impl Doctor<'_> {
+    pub(super) async fn mcp(&mut self) -> Result<(), Failure> {
         let meta = json!({
             "io.modelcontextprotocol/protocolVersion": "2026-07-28",
             "io.modelcontextprotocol/clientCapabilities": {},
         });
         // With these headers, this also shows that no proxy drops them.
-        let request = client
+        let request = self
+            .client
             .request(Method::POST, &["mcp"])
             .header("mcp-protocol-version", "2026-07-28")
             .header("mcp-method", "tools/list")
             .json(&json!({"jsonrpc": "2.0", "id": 1, "method": "tools/list", "params": {"_meta": meta}}));
         let answer = Answer::to(request).await?;
         match answer.body["result"]["tools"].as_array() {
-            Some(tools) => self.add("mcp", Level::Ok, format!("/mcp lists {} tools", tools.len())),
+            Some(tools) => self.add("mcp", Pass, format!("/mcp lists {} tools", tools.len())),
             None => self.unexpected("mcp", "mcp", &answer),
         }
         Ok(())
     }
 
-    pub(super) async fn model_doors(&mut self, client: &Client) -> Result<(), Failure> {
-        let listed = Answer::to(client.request(Method::GET, &["v1", "models"])).await?;
+    pub(super) async fn model_apis(&mut self) -> Result<(), Failure> {
+        let listed = Answer::to(self.client.request(Method::GET, &["v1", "models"])).await?;
         let Some(models) = listed.body["data"].as_array() else {
             self.unexpected("v1", "v1/models", &listed);
             return Ok(());
         };
         let mut all_answer = true;
         for path in POSTED {
-            let answer = Answer::to(client.request(Method::POST, path).json(&json!({}))).await?;
+            let answer = Answer::to(self.client.request(Method::POST, path).json(&json!({}))).await?;
             if answer.status != StatusCode::BAD_REQUEST || !answer.body["error"]["message"].is_string() {
                 self.unexpected("v1", &path.join("/"), &answer);
                 all_answer = false;
@@ -59,7 +61,7 @@ impl Findings {
         }
         if all_answer {
             let detail = format!("OpenAI's and Anthropic's routes answer, and this key has {} models", models.len());
-            self.add("v1", Level::Ok, detail);
+            self.add("v1", Pass, detail);
         }
         Ok(())
     }
@@ -67,7 +69,7 @@ impl Findings {
     fn unexpected(&mut self, check: &str, path: &str, Answer { status, body }: &Answer) {
         // Only waypost's own routes refuse with `error` as text.
         if *status == StatusCode::NOT_FOUND && body["error"].is_string() {
-            return self.add(check, Level::Warn, format!("the server has no /{path}. Deploy a newer waypost."));
+            return self.add(check, Warn, format!("the server has no /{path}. Deploy a newer waypost."));
         }
         let detail = match body["error"]["message"].as_str() {
             Some(message) => format!("/{path} answered {status}: {message}"),
@@ -75,7 +77,7 @@ impl Findings {
                 format!("/{path} answered {status}, not as waypost does. Let any proxy in front pass that path on.")
             }
         };
-        self.add(check, Level::Fail, detail);
+        self.add(check, Fail, detail);
     }
 }
 

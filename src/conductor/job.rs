@@ -9,7 +9,7 @@ use crate::task::{Submission, TaskError};
 
 #[skip_serializing_none]
 #[derive(Serialize)]
-pub(crate) struct Order {
+pub(crate) struct Job {
     repo: Repo,
     spec: Spec,
     pub mode: String,
@@ -35,16 +35,17 @@ struct Requirements {
     model: Option<String>,
 }
 
+/// The caller's `metadata.conductor`.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Asked {
+struct JobOptions {
     repo: Repo,
     mode: Option<String>,
     cli: Option<String>,
     model: Option<String>,
 }
 
-impl Order {
+impl Job {
     pub(crate) fn read(submission: &Submission) -> Result<Self, TaskError> {
         let invalid = |message: &str| Err(TaskError::Invalid(message.into()));
         let profile = submission.skill.strip_prefix(CLI_PREFIX);
@@ -53,23 +54,23 @@ impl Order {
                 "Only `conductor` and `conductor-cli-<profile>` can be delegated; send other skills to /a2a",
             );
         }
-        let asked: Asked = match submission.input.metadata.get(SKILL) {
-            Some(asked) => json::parse("metadata.conductor", asked)?,
-            None => Asked::default(),
+        let options: JobOptions = match submission.input.metadata.get(SKILL) {
+            Some(value) => json::parse("metadata.conductor", value)?,
+            None => JobOptions::default(),
         };
         let prompt = submission.input.last_text();
-        if asked.repo.url.trim().is_empty() {
+        if options.repo.url.trim().is_empty() {
             return invalid("metadata.conductor.repo.url is required");
         }
         if prompt.trim().is_empty() {
             return invalid("The last user message is the job's prompt, and may not be empty");
         }
-        let cli = profile.map(str::to_owned).or(asked.cli);
-        let model = asked.model;
+        let cli = profile.map(str::to_owned).or(options.cli);
+        let model = options.model;
         Ok(Self {
-            repo: Repo { base_ref: asked.repo.base_ref.or_else(|| Some("main".into())), ..asked.repo },
+            repo: Repo { base_ref: options.repo.base_ref.or_else(|| Some("main".into())), ..options.repo },
             spec: Spec { prompt },
-            mode: asked.mode.unwrap_or_else(|| "solo".into()),
+            mode: options.mode.unwrap_or_else(|| "solo".into()),
             requirements: (cli.is_some() || model.is_some()).then_some(Requirements { cli, model }),
         })
     }
