@@ -10,6 +10,7 @@ mod conductor;
 mod costs;
 mod faults;
 mod fuzz;
+mod gateway;
 mod history;
 mod layers;
 mod ledger;

@@ -25,11 +25,9 @@ const TOKENS: [&str; 3] = ["x-ratelimit-limit-tokens", "x-ratelimit-remaining-to
 
 #[tokio::test]
 async fn failures_that_open_no_breaker_show_with_their_time_and_cause() {
-    for (script, cause) in [
-        (Script::refuses(500, "a private detail"), "unavailable"),
-        (Script::refuses(400, "a private detail"), "request refused"),
-        (Script::of([Step::Finish]), "empty answer"),
-    ] {
+    for (script, cause) in
+        [(Script::refuses(500, "a private detail"), "unavailable"), (Script::of([Step::Finish]), "empty answer")]
+    {
         let world = World::new().await;
         world.provider.script("one", script);
         let server = world.start().await;
@@ -166,4 +164,69 @@ async fn the_daily_cap_is_shown_beside_a_keys_budget() {
     assert_has(&metadata["dailyCap"], json!({"usd": 10, "spentByYou": 0.0028, "remaining": null, "usedUp": false}));
     let (_, metadata) = ask(&server.admin(), "quota-management", "Show the budgets of all keys").await;
     assert_has(&metadata, json!({"dailyCap": {"remaining": 9.9944}, "keyBudgets": [{"id": id, "remaining": 0.9972}]}));
+}
+
+#[tokio::test]
+async fn no_number_of_invalid_requests_makes_a_model_unhealthy_or_changes_the_recommendation() {
+    let world = World::new().await;
+    world.provider.script("one", Script::refuses(400, "a private detail"));
+    let server = world.start().await;
+    let recommended = async || server.skill("provider-discovery", json!({})).await["recommendedTarget"].take();
+    assert_eq!(recommended().await, "a/one");
+
+    call(&server, "one", 12).await;
+    assert_eq!(world.provider.calls().len(), 12);
+    let (report, metadata) = ask(&server, "health-report", "Are all providers healthy?").await;
+    assert_has(&metadata, json!({"status": "healthy", "degradedProviders": []}));
+    let last_failure = json!({"cause": "request refused", "blame": "request"});
+    assert_has(&metadata["models"][0], json!({"model": "one", "callable": true, "lastFailure": last_failure}));
+    assert_says(
+        &report,
+        &format!("Last failure at {}: request refused", text(&metadata["models"][0]["lastFailure"]["at"])),
+    );
+    assert!(!json!([report, metadata]).to_string().contains("private"));
+    assert_eq!(recommended().await, "a/one");
+}
+
+#[tokio::test]
+async fn the_count_of_failed_calls_is_that_of_the_failed_attempts_in_the_records() {
+    let world = World::new().await;
+    let server = world.start().await;
+    let failures = [
+        Script::of([Step::text("Half"), Step::Error("Overloaded")]),
+        Script::of([Step::text("Half")]),
+        Script::refuses(400, "no"),
+        Script::refuses(500, "no"),
+    ];
+    // The answer after each failure keeps the breaker closed.
+    for failure in failures {
+        world.provider.script("one", failure);
+        call(&server, "both", 2).await;
+        world.provider.script("one", Script::says("Hi"));
+        call(&server, "both", 1).await;
+    }
+    // One attempt is stopped before its first word, and one after it.
+    for script in [Script::of([Step::Gate]), Script::halves()] {
+        let calls_before = world.provider.calls().len();
+        let has_text = script.steps.len() > 1;
+        world.provider.script("one", script);
+        let (id, mut frames) = server.stream(chat("Hi", json!({}))).await;
+        until("the provider is called", async || world.provider.calls().len() > calls_before).await;
+        if has_text {
+            frames.chunk().await;
+        }
+        server.result("tasks/cancel", json!({"taskId": id})).await;
+        frames.rest().await;
+    }
+
+    let records = server.get("/api/calls").await;
+    let attempts = items(&records["calls"]).iter().flat_map(|call| items(&call["attempts"]));
+    let attempts: Vec<_> = attempts.filter(|attempt| attempt["target"] == "a/one").collect();
+    let failed = attempts.iter().filter(|attempt| attempt["outcome"] == "failed").count();
+    assert_eq!((attempts.len(), failed), (14, 8), "{records:?}");
+
+    let (report, metadata) = ask(&server, "health-report", "Show the health of each model").await;
+    assert_has(&metadata["models"][0], json!({"model": "one", "calls": 14, "unanswered": 8}));
+    let row = text(&report).lines().find(|line| line.starts_with("| a/one |")).unwrap_or_else(|| panic!("{report}"));
+    assert!(row.contains("| 14 | 8 |"), "{row}");
 }
