@@ -60,7 +60,7 @@ impl Hub {
     /// Never retried: a job whose reply was lost may be running.
     pub(crate) async fn create(&self, job: &Job) -> Result<TaskId, HubError> {
         let request = self.request(Method::POST, &["tasks"], &[ORCHESTRATOR_TOKEN, HUB_TOKEN]).await?;
-        let created: Named = read(self.send(request.json(job).timeout(TIMEOUT)).await?).await?;
+        let created: Named = read(self.send(request.json(&job.body()).timeout(TIMEOUT)).await?).await?;
         TaskId::parse(&created.id).ok_or(HubError::Unreadable)
     }
 

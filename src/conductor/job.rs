@@ -1,48 +1,29 @@
 //! A job for the hub, from a caller's message.
 
-use serde::{Deserialize, Serialize};
-use serde_with::skip_serializing_none;
+use serde::Deserialize;
+use serde_json::{Value, json};
 
 use super::{CLI_PREFIX, SKILL};
 use crate::json;
 use crate::task::{Submission, TaskError};
 
-#[skip_serializing_none]
-#[derive(Serialize)]
+/// The caller's `metadata.conductor`, with the prompt.
+#[derive(Default, Deserialize)]
+#[serde(default, expecting = "an object")]
 pub(crate) struct Job {
     repo: Repo,
-    spec: Spec,
-    pub mode: String,
-    requirements: Option<Requirements>,
+    mode: Option<String>,
+    pub cli: Option<String>,
+    model: Option<String>,
+    #[serde(skip)]
+    prompt: String,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, Deserialize)]
 #[serde(default)]
 struct Repo {
     url: String,
     base_ref: Option<String>,
-}
-
-#[derive(Serialize)]
-struct Spec {
-    prompt: String,
-}
-
-#[skip_serializing_none]
-#[derive(Serialize)]
-struct Requirements {
-    cli: Option<String>,
-    model: Option<String>,
-}
-
-/// The caller's `metadata.conductor`.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct JobOptions {
-    repo: Repo,
-    mode: Option<String>,
-    cli: Option<String>,
-    model: Option<String>,
 }
 
 impl Job {
@@ -54,28 +35,37 @@ impl Job {
                 "Only `conductor` and `conductor-cli-<profile>` can be delegated; send other skills to /a2a",
             );
         }
-        let options: JobOptions = match submission.input.metadata.get(SKILL) {
+        let mut job = match submission.input.metadata.get(SKILL) {
             Some(value) => json::parse("metadata.conductor", value)?,
-            None => JobOptions::default(),
+            None => Self::default(),
         };
-        let prompt = submission.input.last_text();
-        if options.repo.url.trim().is_empty() {
+        job.prompt = submission.input.last_text();
+        job.cli = profile.map(str::to_owned).or(job.cli);
+        if job.repo.url.trim().is_empty() {
             return invalid("metadata.conductor.repo.url is required");
         }
-        if prompt.trim().is_empty() {
+        if job.prompt.trim().is_empty() {
             return invalid("The last user message is the job's prompt, and may not be empty");
         }
-        let cli = profile.map(str::to_owned).or(options.cli);
-        let model = options.model;
-        Ok(Self {
-            repo: Repo { base_ref: options.repo.base_ref.or_else(|| Some("main".into())), ..options.repo },
-            spec: Spec { prompt },
-            mode: options.mode.unwrap_or_else(|| "solo".into()),
-            requirements: (cli.is_some() || model.is_some()).then_some(Requirements { cli, model }),
-        })
+        Ok(job)
     }
 
-    pub(crate) fn cli(&self) -> Option<&str> {
-        self.requirements.as_ref()?.cli.as_deref()
+    pub(super) fn mode(&self) -> &str {
+        self.mode.as_deref().unwrap_or("solo")
+    }
+
+    /// As the hub takes it.
+    pub(super) fn body(&self) -> Value {
+        let mut body = json!({
+            "repo": {"url": self.repo.url, "base_ref": self.repo.base_ref.as_deref().unwrap_or("main")},
+            "spec": {"prompt": self.prompt},
+            "mode": self.mode(),
+        });
+        for (name, value) in [("cli", &self.cli), ("model", &self.model)] {
+            if value.is_some() {
+                body["requirements"][name] = json!(value);
+            }
+        }
+        body
     }
 }

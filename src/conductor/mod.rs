@@ -96,7 +96,7 @@ impl Remote for Conductor {
             return Err(TaskError::Forbidden("Delegating needs a key that was issued with `conductor: true`".into()));
         }
         let job = Job::read(&submission)?;
-        if let Some(profile) = job.cli() {
+        if let Some(profile) = &job.cli {
             let offered: Vec<_> = self.hub.clis().await?.into_iter().map(|cli| cli.profile).collect();
             if !offered.iter().any(|offered| offered == profile) {
                 let (quoted, hint) = (json::excerpt(profile, 64), hint(profile, offered));
@@ -110,7 +110,7 @@ impl Remote for Conductor {
             .await
             .map_err(unsaved)?;
         let describe = |_, metadata: &mut crate::message::Metadata| {
-            metadata.entry(SKILL).or_insert_with(|| json!({"task_id": id, "mode": job.mode}));
+            metadata.entry(SKILL).or_insert_with(|| json!({"task_id": id, "mode": job.mode()}));
             None
         };
         self.tasks.update_mirror(&id, describe).await.map_err(unsaved)?;

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::RequestContext;
-use crate::json;
+use crate::json::{self, FieldError};
 use crate::message::{Metadata, Part, Role};
 use crate::skills::DEFAULT_SKILL;
 use crate::task::{Input, SKILL_FIELDS, TaskError};
@@ -19,22 +19,6 @@ pub(crate) enum Endpoint {
     Main,
     Skill(String),
     Combo(String),
-}
-
-#[derive(Debug, thiserror::Error)]
-enum AddressError {
-    #[error("metadata.{0}: expected a skill's id")]
-    NotAnId(&'static str),
-    #[error("metadata: `skill`, `skill_id` and `skillId` name different skills")]
-    TwoSkills,
-    #[error("metadata.combo: this endpoint routes to `{0}`; use /a2a for another combo")]
-    OtherCombo(String),
-}
-
-impl From<AddressError> for TaskError {
-    fn from(error: AddressError) -> Self {
-        Self::Invalid(error.to_string())
-    }
 }
 
 impl RequestContext {
@@ -54,7 +38,9 @@ impl RequestContext {
         {
             let before = input.metadata.insert("combo".into(), combo.as_str().into());
             if before.is_some_and(|before| !before.is_null() && before != **combo) {
-                return Err(AddressError::OtherCombo(json::excerpt(combo, LONGEST_ID)).into());
+                let combo = json::excerpt(combo, LONGEST_ID);
+                let problem = format!("this endpoint routes to `{combo}`; use /a2a for another combo");
+                return Err(FieldError::new("metadata.combo", problem).into());
             }
         }
         Ok(skill)
@@ -89,14 +75,16 @@ impl RequestContext {
     }
 }
 
-fn named_in(metadata: &Metadata) -> Result<Option<String>, AddressError> {
+fn named_in(metadata: &Metadata) -> Result<Option<String>, FieldError> {
     let mut named = None;
     for field in SKILL_FIELDS {
         match metadata.get(field) {
             None | Some(Value::Null) => {}
             Some(Value::String(id)) if named.is_none_or(|first| first == id) => named = Some(id),
-            Some(Value::String(_)) => return Err(AddressError::TwoSkills),
-            Some(_) => return Err(AddressError::NotAnId(field)),
+            Some(Value::String(_)) => {
+                return Err(FieldError::new("metadata", "`skill`, `skill_id` and `skillId` name different skills"));
+            }
+            Some(_) => return Err(FieldError::new(format!("metadata.{field}"), "expected a skill's id")),
         }
     }
     Ok(named.cloned())

@@ -63,6 +63,6 @@ pub(crate) fn label(variant: &impl Serialize) -> String {
 }
 
 /// How many rows `top` leaves.
-pub(crate) fn most_rows(top: Option<u64>) -> usize {
+pub(crate) fn max_rows(top: Option<u64>) -> usize {
     top.and_then(|top| top.try_into().ok()).unwrap_or(usize::MAX)
 }

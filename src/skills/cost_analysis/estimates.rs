@@ -11,7 +11,7 @@ use crate::router::choice::{Options, Requirements, select};
 use crate::skills::question::{Measure, Order, per_million};
 use crate::skills::report_request::ReportRequest;
 use crate::skills::smart_routing::supposed_demand;
-use crate::skills::text::{grouped, most_rows, or_unknown, short_table};
+use crate::skills::text::{grouped, max_rows, or_unknown, short_table};
 
 pub(crate) struct Estimates {
     /// Cheapest first, unless the most expensive was asked for.
@@ -54,7 +54,7 @@ impl Estimates {
         if query.order == Some(Order::Most) && query.measure.is_none_or(|measure| measure == Measure::Price) {
             rows.sort_by_key(|estimate| Reverse(estimate.cost));
         }
-        rows.truncate(most_rows(query.top));
+        rows.truncate(max_rows(query.top));
         Self { rows, requirements, calls, too_small: too_small.len() }
     }
 

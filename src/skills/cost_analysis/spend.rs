@@ -10,7 +10,7 @@ use crate::money::Usd;
 
 use crate::skills::question::{Days, Group, Measure, Order, Topic, Unit};
 use crate::skills::report_request::ReportRequest;
-use crate::skills::text::{counted, grouped, label, listed, most_rows, short_table};
+use crate::skills::text::{counted, grouped, label, listed, max_rows, short_table};
 use crate::store::StoreError;
 
 /// Parts a row's groups, as in `anthropic, 2026-03-18`.
@@ -170,7 +170,7 @@ impl<'a> Spending<'a> {
             None if is_over_time => spends.sort_by(|a, b| a.id.cmp(&b.id)),
             _ => {}
         }
-        spends.truncate(most_rows(query.top));
+        spends.truncate(max_rows(query.top));
         spends
     }
 }

@@ -9,7 +9,7 @@ use crate::providers::Blame;
 use crate::router::TargetHealth;
 use crate::router::health::LastFailure;
 use crate::skills::question::{Group, Measure, Order, Query};
-use crate::skills::text::{counted, most_rows, or_unknown, table};
+use crate::skills::text::{counted, max_rows, or_unknown, table};
 
 /// A provider or a model.
 struct TableRow {
@@ -93,7 +93,7 @@ fn arranged(mut rows: Vec<TableRow>, query: &Query) -> Vec<TableRow> {
         Some(Order::Least) => rows.sort_by_key(|row| row.value(query.measure).unwrap_or(u64::MAX)),
         None => {}
     }
-    rows.truncate(most_rows(query.top));
+    rows.truncate(max_rows(query.top));
     rows
 }
 

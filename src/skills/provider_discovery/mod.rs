@@ -9,7 +9,7 @@ use self::candidate::Candidate;
 use self::search::search;
 use super::question::{Capability, Query, Report};
 use super::report_request::ReportRequest;
-use super::text::{counted, listed, most_rows, short_table};
+use super::text::{counted, listed, max_rows, short_table};
 use super::{Outcome, SkillError, SkillInfo};
 use crate::catalog;
 
@@ -94,5 +94,5 @@ fn trim(candidates: &mut Vec<Candidate>, query: &Query) {
         unconfigured += usize::from(!candidate.configured);
         candidate.configured || unconfigured <= MAX_UNCONFIGURED || query.top.is_some()
     });
-    candidates.truncate(most_rows(query.top));
+    candidates.truncate(max_rows(query.top));
 }

@@ -11,7 +11,7 @@ use crate::money::{Budget, Period, Usd};
 use crate::skills::Call;
 use crate::skills::question::{Group, Order};
 use crate::skills::report_request::ReportRequest;
-use crate::skills::text::{listed, most_rows, short_table};
+use crate::skills::text::{listed, max_rows, short_table};
 use crate::store::StoreError;
 
 const PARALLEL_READS: usize = 16;
@@ -72,7 +72,7 @@ impl Budgets {
                 of_keys.reverse();
             }
         }
-        of_keys.truncate(most_rows(query.top));
+        of_keys.truncate(max_rows(query.top));
         let with_none = keys.into_iter().filter(|key| key.budget.is_none() && !query.keys.is_empty());
         let keys_with_none = with_none.map(|key| key.name).collect();
         Ok(Self { own, daily_cap, of_keys: names_keys.then_some(of_keys), keys_with_none })

@@ -12,7 +12,7 @@ use crate::router::health::{BlockState, QuotaReading, QuotaStatus};
 use crate::router::{ProviderHealth, TargetHealth};
 use crate::skills::question::{Measure, Order};
 use crate::skills::report_request::ReportRequest;
-use crate::skills::text::{counted, grouped, most_rows, short_table};
+use crate::skills::text::{counted, grouped, max_rows, short_table};
 
 const WARNING_PERCENT: f64 = 10.0;
 
@@ -51,7 +51,7 @@ pub(crate) fn rates(providers: &[ProviderHealth], request: &ReportRequest) -> Ve
         Some(Order::Least) => rates.sort_by(|a, b| a.usable().unwrap_or(101.0).total_cmp(&b.usable().unwrap_or(101.0))),
         None => {}
     }
-    rates.truncate(most_rows(request.query.top));
+    rates.truncate(max_rows(request.query.top));
     rates
 }
 
