@@ -1,6 +1,7 @@
 //! All that a call needs to reach a provider, with the variables that are set now.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use http::HeaderMap;
 use secrecy::{ExposeSecret, SecretString};
@@ -106,6 +107,14 @@ impl Connection {
             _ => connection.aws_region.clone_from(&provider.region),
         }
         Ok(connection)
+    }
+
+    /// Stands for the address, key and model in the signatures that they issue. Stored tasks and callers' histories
+    /// hold it, so the text that it is made from must never change.
+    pub(crate) fn issuer(&self, model: &str) -> Arc<str> {
+        let wire = if self.wire.is_openai() { Wire::OpenAi } else { self.wire };
+        let address = self.base_url.as_ref().map_or("", Url::as_str);
+        hash::fingerprint(&format!("{wire:?} {address} {} {model}", self.key_print)).into()
     }
 
     pub(crate) fn add_secret(&mut self, secret: SecretString) {

@@ -23,7 +23,7 @@ pub(crate) struct Document {
 pub(crate) struct ProviderTable {
     pub catalog: Option<Spanned<String>>,
     pub name: Option<String>,
-    pub wire: Option<WireName>,
+    pub wire: Option<Wire>,
     pub base_url: Option<Spanned<String>>,
     pub api_key_env: Option<Spanned<String>>,
     pub headers: IndexMap<Spanned<String>, String>,
@@ -32,17 +32,6 @@ pub(crate) struct ProviderTable {
     pub first_token_timeout_ms: Option<std::num::NonZeroU32>,
     pub quirks: Option<Spanned<toml::Table>>,
     pub models: IndexMap<Spanned<String>, ModelTable>,
-}
-
-/// The released [`Wire`] cannot gain a variant, so `responses` is OpenAI's wire with a quirk.
-#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum WireName {
-    OpenAi,
-    Responses,
-    Anthropic,
-    Gemini,
-    Bedrock,
 }
 
 #[derive(Default, Deserialize)]
@@ -100,30 +89,11 @@ pub(crate) struct PushTable {
 }
 
 impl ProviderTable {
-    pub(crate) fn wire(&self) -> Option<Wire> {
-        Some(match self.wire? {
-            WireName::OpenAi | WireName::Responses => Wire::OpenAi,
-            WireName::Anthropic => Wire::Anthropic,
-            WireName::Gemini => Wire::Gemini,
-            WireName::Bedrock => Wire::Bedrock,
-        })
-    }
-
     /// Configs were written before the clouds were in the catalog, and may describe a provider of their own as `azure`.
     pub(crate) fn only_shares_a_name_with(&self, entry: &Entry) -> bool {
-        let states_a_wire = self.wire.is_some_and(|wire| wire != WireName::Responses);
+        let states_a_wire = self.wire.is_some_and(|wire| wire != Wire::Responses);
         let is_whole = states_a_wire && self.base_url.is_some() && self.catalog.is_none();
         is_whole && Cloud::of(Some(&entry.id)).is_some()
-    }
-
-    /// The quirks that follow from `wire`.
-    pub(crate) fn implied_quirks(&self) -> toml::Table {
-        let mut quirks = toml::Table::new();
-        if self.wire == Some(WireName::Responses) {
-            quirks.insert("api".into(), "responses".into());
-            quirks.insert("pdf_urls".into(), true.into());
-        }
-        quirks
     }
 }
 

@@ -7,11 +7,11 @@ use indexmap::IndexMap;
 use super::document::ModelTable;
 use super::{Config, Provider, Target};
 use crate::catalog::{self, Model};
-use crate::llm::{Operation, Wire};
+use crate::llm::Operation;
 
 /// One provider's models, while its config is being read.
 pub(super) struct EmbeddingDraft {
-    models: IndexMap<String, Arc<Model>>,
+    pub models: IndexMap<String, Arc<Model>>,
     /// Whether the config names one that is not for chat, in which case the provider needs no chat model.
     pub is_used: bool,
 }
@@ -34,28 +34,21 @@ impl EmbeddingDraft {
         let is_implied = !is_known_for_chat && (known.is_some() || is_named_for_embeddings(name));
         let is_only_use = table.embedding.unwrap_or(is_implied);
         let base = match (table.embedding, known) {
+            _ if !provider.wire.has_embeddings() => None,
             (Some(false), _) => None,
             (_, Some(known)) => Some(Model::clone(&known)),
             (Some(true), None) => Some(as_chat.cloned().unwrap_or_default()),
             // Nothing says what a model that is new to the catalog is for, so a caller may try it for either.
-            (None, None) => as_chat.filter(|_| !is_known_for_chat).cloned(),
+            (None, None) if !is_known_for_chat => as_chat.cloned(),
+            (None, None) => None,
         };
-        let Some(base) = base.filter(|_| provider.wire != Wire::Anthropic) else {
+        let Some(base) = base else {
             self.models.shift_remove(name);
             return false;
         };
         self.models.insert(name.to_owned(), Arc::new(table.over(&base)));
         self.is_used |= is_only_use;
         is_only_use
-    }
-
-    pub(crate) fn names(&self) -> impl Iterator<Item = &String> {
-        self.models.keys()
-    }
-
-    /// Anthropic's API has no embeddings.
-    pub(crate) fn into_models(self, wire: Wire) -> IndexMap<String, Arc<Model>> {
-        if wire == Wire::Anthropic { IndexMap::new() } else { self.models }
     }
 }
 

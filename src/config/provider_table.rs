@@ -29,7 +29,7 @@ impl Resolver<'_> {
         table: &ProviderTable,
         entry: Option<&Entry>,
     ) -> Result<Provider, ConfigError> {
-        let wire = table.wire().or(entry.map(|entry| entry.wire)).unwrap_or(Wire::OpenAi);
+        let wire = table.wire.or(entry.map(|entry| entry.wire)).unwrap_or(Wire::OpenAi);
         let catalog_url = entry.and_then(|entry| entry.base_url.clone());
         let catalog_keys = entry.map(|entry| entry.key_env.clone()).unwrap_or_default();
         let (key_env, needs_key) = match &table.api_key_env {

@@ -80,7 +80,7 @@ impl Resolver<'_> {
         let unknown =
             || format!("`{}` is not in the catalog{}", json::excerpt(catalog_id, 64), hint(catalog_id, catalog::ids()));
         let listed = catalog::entry(catalog_id).filter(|entry| !table.only_shares_a_name_with(entry));
-        let mut entry = match (listed, &table.catalog, table.wire()) {
+        let mut entry = match (listed, &table.catalog, table.wire) {
             (Some(entry), ..) => Some(entry),
             (None, Some(named), _) => return Err(self.fault(named, unknown())),
             (None, None, Some(wire)) if table.base_url.is_some() || wire == Wire::Bedrock => None,
@@ -117,8 +117,9 @@ impl Resolver<'_> {
         if model.free == Some(true) && model.price.is_some() {
             return Err(self.fault(name, "a model is either `free` or has a `price`"));
         }
-        if model.embedding == Some(true) && draft.provider.wire == Wire::Anthropic {
-            return Err(self.fault(name, "the `anthropic` wire has no embeddings"));
+        if model.embedding == Some(true) && !draft.provider.wire.has_embeddings() {
+            let wire = format!("{:?}", draft.provider.wire).to_lowercase();
+            return Err(self.fault(name, format!("the `{wire}` wire has no embeddings")));
         }
         // A new model of a catalog's provider is told from a misspelt one by its `context`.
         let is_new = draft.provider.catalog_id.is_none() || model.context.is_some();
@@ -142,8 +143,7 @@ impl Resolver<'_> {
 
     fn quirks(&self, table: &ProviderTable) -> Result<ProviderQuirks, ConfigError> {
         let mut quirks = ProviderQuirks::default();
-        quirks.of_provider = table.implied_quirks();
-        quirks.of_provider.extend(self.checked_quirks(table.quirks.as_ref())?);
+        quirks.of_provider = self.checked_quirks(table.quirks.as_ref())?;
         for (name, model) in &table.models {
             let mut of_model = model.implied_quirks();
             of_model.retain(|quirk, _| !quirks.of_provider.contains_key(quirk));
@@ -226,7 +226,9 @@ impl Resolver<'_> {
                     format!("provider `{id}` has no default models; {fix}"),
                 ));
             }
-            draft.provider.embedding_models = draft.embeddings.into_models(draft.provider.wire);
+            if draft.provider.wire.has_embeddings() {
+                draft.provider.embedding_models = draft.embeddings.models;
+            }
             let provider = Arc::new(draft.provider);
             let targets = draft.pool.iter().filter_map(|model| provider.target(Operation::Chat, model));
             config.pool.extend(targets.filter(|target| seen.insert(target.name.clone())));
@@ -250,7 +252,10 @@ impl Draft {
             None => Err(format!(
                 "provider `{id}` has no model `{}`{}",
                 json::excerpt(model, 100),
-                hint(model, models.keys().chain(self.embeddings.names().filter(|name| !models.contains_key(*name))))
+                hint(
+                    model,
+                    models.keys().chain(self.embeddings.models.keys().filter(|name| !models.contains_key(*name)))
+                )
             )),
         }
     }

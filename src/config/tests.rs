@@ -89,3 +89,31 @@ fn a_stored_config_cannot_send_a_credential_to_a_new_origin() {
     assert!(!is_taken("[providers.groq]\napi_key_env = \"OPENAI_API_KEY\""));
     assert!(!is_taken("[providers.bedrock]\nbase_url = \"http://127.0.0.1:7\"\napi_key_env = \"\""));
 }
+
+/// Signatures in stored tasks and in callers' histories name these, and are dropped if they no longer match.
+#[test]
+fn the_issuer_of_a_signature_never_changes() {
+    let vars: Vars = [("OWN_KEY", "k")].into_iter().collect();
+    for (wire, issuer) in [
+        ("openai", "b16fc8ec"),
+        ("responses", "b16fc8ec"),
+        ("anthropic", "b4169112"),
+        ("gemini", "3558f84d"),
+        ("bedrock", "66cea944"),
+    ] {
+        let config = deployed(&OWN.replace("openai", wire), &[]).unwrap();
+        let connection = Connection::new(&config.providers["own"], &vars).unwrap();
+        assert_eq!(&*connection.issuer("smol"), issuer, "{wire}");
+    }
+}
+
+#[test]
+fn the_responses_wire_overrides_the_catalogs_quirks_but_not_the_configs() {
+    for (quirks, api) in [("", catalog::Api::Responses), ("api = 'chat'", catalog::Api::Chat)] {
+        let text = format!("[providers.openai]\nwire = 'responses'\nquirks = {{ {quirks} }}");
+        let config = deployed(&text, &[]).unwrap();
+        let found = config.target(Operation::Chat, "openai/gpt-6-luna").unwrap().quirks();
+        assert_eq!((found.api, found.pdf_urls), (api, true));
+        assert!(config.target(Operation::Embeddings, "openai/text-embedding-3-small").is_some());
+    }
+}

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use serde_with::skip_serializing_none;
 
 use super::{CacheMark, Extra, Message, Native, Role, Schema};
 
@@ -51,7 +52,9 @@ pub(crate) enum Format {
     Schema(SchemaFormat),
 }
 
-#[derive(Clone, Debug)]
+/// It is written as OpenAI's `json_schema` is.
+#[skip_serializing_none]
+#[derive(Clone, Debug, Serialize)]
 pub(crate) struct SchemaFormat {
     pub name: Arc<str>,
     pub description: Option<Arc<str>>,

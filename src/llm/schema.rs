@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use boon::{CompileError, Compiler, Draft, SchemaIndex, Schemas, SchemeUrlLoader, ValidationError};
+use serde::Serialize;
 use serde_json::{Map, Value};
 
 use super::schema_cost::{count_branches, has_costly_patterns, is_quick_to_check};
@@ -34,7 +35,7 @@ const PARTS: [&str; 8] = [
 /// Keywords that hold schemas under names of the caller's choosing.
 const NAMED: [&str; 5] = ["properties", "patternProperties", "dependentSchemas", "$defs", "definitions"];
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
 pub(crate) struct Schema(Arc<Value>);
 
 #[derive(Debug, thiserror::Error)]

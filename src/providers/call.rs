@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::Value;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::{CallError, Cause, Client, Fitted, Parameter, Progress, Quota, StreamDecoder, headers, openai, refusal};
+use super::{CallError, Cause, Client, Fitted, Parameter, Progress, Quota, StreamDecoder, headers, refusal, wires};
 use crate::config::Connection;
 use crate::llm::{Event, FinishReason};
 use crate::net::{read_up_to, root_cause};
@@ -54,7 +54,7 @@ impl ProviderCall {
     pub(crate) fn new(connection: Connection, fitted: &Fitted, timeouts: Timeouts) -> Self {
         let now = Instant::now();
         Self {
-            decoder: StreamDecoder::new(connection.wire, fitted.read_as.clone()),
+            decoder: StreamDecoder::new(fitted.wire, fitted.read_as.clone()),
             connection,
             timeouts,
             has_stop_sequence: !fitted.request.sampling.stop.is_empty(),
@@ -146,7 +146,7 @@ impl ProviderCall {
         let parsed: Value = serde_json::from_slice(&body).unwrap_or_default();
         let places = [&parsed["usage"], &parsed["error"]["usage"]];
         if let Some(usage) = places.into_iter().find(|usage| usage.is_object()) {
-            transcript.count(openai::read_usage(usage, transcript.read_as.quirks.reasoning_apart));
+            transcript.count(wires::read_openai_usage(usage, transcript.read_as.quirks.reasoning_apart));
             transcript.progress.usage_is_final = true;
         }
     }

@@ -11,9 +11,9 @@ use thread_local::ThreadLocal;
 use url::Url;
 
 use super::tokens::Tokens;
-use super::{CallError, Cause, Fitted, anthropic, azure, bedrock, gemini, openai, responses};
+use super::{CallError, Cause, Fitted, azure, wires};
 use crate::aws::Aws;
-use crate::catalog::{Api, Cloud};
+use crate::catalog::Cloud;
 use crate::config::{Connection, Credential, Grant};
 use crate::llm::Wire;
 use crate::net::{self, joined, root_cause};
@@ -52,25 +52,10 @@ impl Client {
 
     /// Returns when the reply's headers have come.
     pub(super) async fn send(&self, connection: &mut Connection, fitted: &Fitted) -> Result<Response, CallError> {
-        let model = fitted.model.as_str();
-        let uses_responses = fitted.quirks().api == Api::Responses;
-        let base_url = self.base_url(connection, Some(model).filter(|_| !uses_responses)).await?;
-        let post = |path: &[&str]| self.post(&base_url, path);
-        let mut request = match connection.wire {
-            Wire::OpenAi if uses_responses => post(&["responses"]).body(responses::body(fitted)),
-            Wire::OpenAi => post(&["chat", "completions"]).body(openai::body(fitted)),
-            Wire::Anthropic if connection.cloud == Some(Cloud::Vertex) => {
-                post(&["models", &format!("{model}:streamRawPredict")]).body(anthropic::body(fitted, true))
-            }
-            Wire::Anthropic => {
-                post(&["messages"]).header("anthropic-version", anthropic::VERSION).body(anthropic::body(fitted, false))
-            }
-            Wire::Gemini => {
-                let method = format!("{model}:streamGenerateContent");
-                post(&["models", &method]).query(&[("alt", "sse")]).body(gemini::body(fitted))
-            }
-            Wire::Bedrock => post(&["model", model, "converse-stream"]).body(bedrock::body(fitted)),
-        };
+        // Azure's dated API serves responses outside its deployments.
+        let deployment = if fitted.wire == Wire::Responses { None } else { Some(fitted.model.as_str()) };
+        let endpoint = self.endpoint(connection, deployment).await?;
+        let mut request = wires::format(fitted.wire).request(fitted, &endpoint);
         for (name, value) in &fitted.passed.headers {
             request = request.header(name, value);
         }
@@ -78,20 +63,21 @@ impl Client {
     }
 
     /// `deployment` is for Azure's dated API, which has it in most of its paths.
-    pub(super) async fn base_url(&self, connection: &Connection, deployment: Option<&str>) -> Result<Url, CallError> {
-        match connection.base_url.clone() {
-            Some(url) if connection.cloud == Some(Cloud::Azure) => Ok(azure::base_url(url, deployment)),
-            Some(url) => Ok(url),
+    pub(super) async fn endpoint(
+        &self,
+        connection: &Connection,
+        deployment: Option<&str>,
+    ) -> Result<Endpoint<'_>, CallError> {
+        let base_url = match connection.base_url.clone() {
+            Some(url) if connection.cloud == Some(Cloud::Azure) => azure::base_url(url, deployment),
+            Some(url) => url,
             None => {
-                let regional =
-                    self.aws.endpoint_in(connection.aws_region.as_deref(), "bedrock-runtime", "BEDROCK_RUNTIME");
-                Box::pin(regional).await.map_err(unreachable)?.parse().map_err(unreachable)
+                let region = connection.aws_region.as_deref();
+                let regional = self.aws.endpoint_in(region, "bedrock-runtime", "BEDROCK_RUNTIME");
+                Box::pin(regional).await.map_err(unreachable)?.parse().map_err(unreachable)?
             }
-        }
-    }
-
-    pub(super) fn post(&self, base_url: &Url, path: &[&str]) -> RequestBuilder {
-        self.pool().post(joined(base_url.clone(), path)).header(CONTENT_TYPE, "application/json")
+        };
+        Ok(Endpoint { http: self.pool(), base_url, cloud: connection.cloud })
     }
 
     /// Adds the connection's credential and headers. An access token that it fetches joins the connection's secrets.
@@ -120,7 +106,7 @@ impl Client {
         connection.add_secret(token.clone());
         let copy = request.try_clone();
         let response = self.execute_with(Some(bearer(&token)?), connection, request).await?;
-        let Some(copy) = copy.filter(|_| response.status() == StatusCode::UNAUTHORIZED) else {
+        let (StatusCode::UNAUTHORIZED, Some(copy)) = (response.status(), copy) else {
             return Ok(response);
         };
         let fresh = self.tokens.get(&self.http, grant, Some(&token)).await?;
@@ -130,12 +116,12 @@ impl Client {
 
     async fn execute_with(
         &self,
-        proof: Option<Proof>,
+        auth: Option<AuthHeader>,
         connection: &Connection,
         mut request: Request,
     ) -> Result<Response, CallError> {
-        let needs_signature = connection.wire == Wire::Bedrock && proof.is_none();
-        if let Some((name, value)) = proof {
+        let needs_signature = connection.wire == Wire::Bedrock && auth.is_none();
+        if let Some((name, value)) = auth {
             request.headers_mut().insert(name, value);
         }
         request.headers_mut().extend(connection.headers.clone());
@@ -148,20 +134,36 @@ impl Client {
     }
 }
 
-/// The header that carries a credential.
-type Proof = (&'static str, HeaderValue);
-
-fn key_header(connection: &Connection, key: &SecretString) -> Result<Proof, CallError> {
-    let name = match (connection.cloud, connection.wire) {
-        (Some(Cloud::Azure), _) => "api-key",
-        (Some(Cloud::Vertex), _) | (None, Wire::Gemini) => "x-goog-api-key",
-        (None, Wire::Anthropic) => "x-api-key",
-        (None, Wire::OpenAi | Wire::Bedrock) => return bearer(key),
-    };
-    Ok((name, sensitive(key.expose_secret())?))
+/// The address of a provider, to which a wire adds its path.
+pub(super) struct Endpoint<'a> {
+    http: &'a reqwest::Client,
+    base_url: Url,
+    pub cloud: Option<Cloud>,
 }
 
-fn bearer(token: &SecretString) -> Result<Proof, CallError> {
+impl Endpoint<'_> {
+    /// A request whose body is to be JSON.
+    pub(super) fn post(&self, path: &[&str]) -> RequestBuilder {
+        self.http.post(joined(self.base_url.clone(), path)).header(CONTENT_TYPE, "application/json")
+    }
+}
+
+/// The header that carries a credential.
+type AuthHeader = (&'static str, HeaderValue);
+
+fn key_header(connection: &Connection, key: &SecretString) -> Result<AuthHeader, CallError> {
+    let name = match connection.cloud {
+        Some(Cloud::Azure) => Some("api-key"),
+        Some(Cloud::Vertex) => Some("x-goog-api-key"),
+        None => wires::format(connection.wire).key_header(),
+    };
+    match name {
+        Some(name) => Ok((name, sensitive(key.expose_secret())?)),
+        None => bearer(key),
+    }
+}
+
+fn bearer(token: &SecretString) -> Result<AuthHeader, CallError> {
     Ok((AUTHORIZATION.as_str(), sensitive(&format!("Bearer {}", token.expose_secret()))?))
 }
 

@@ -4,52 +4,78 @@ use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::transcript::{Progress, ReadAs, Transcript};
-use super::{CallError, anthropic, bedrock, gemini, openai, responses, sse};
-use crate::catalog::Api;
+use super::{CallError, sse, wires};
 use crate::llm::{Event, Wire};
 
-/// The first and last events of a response repeat the request's tools, which may be most of a request.
-const MAX_ECHO_BYTES: usize = 4 << 20;
+/// Tells a transcript what the bytes of one reply say. An error ends the answer.
+pub(super) trait StreamReader: Send + Sync {
+    /// `bytes` may begin and end anywhere in a frame.
+    fn feed(&mut self, transcript: &mut Transcript, bytes: &[u8]) -> Result<(), CallError>;
 
-pub(crate) struct StreamDecoder {
-    reader: Reader,
-    events: sse::Decoder,
-    pub(super) transcript: Transcript,
+    /// Reads what was held back when the body ended.
+    fn flush(&mut self, _transcript: &mut Transcript) -> Result<(), CallError> {
+        Ok(())
+    }
 }
 
-/// Each wire's reader, with what it must remember between events.
-enum Reader {
-    OpenAi(openai::Reader),
-    Responses(responses::Reader),
-    Anthropic(anthropic::Reader),
-    Gemini(gemini::Reader),
-    Bedrock(bedrock::Reader),
+/// Tells a transcript what the data of each server-sent event says.
+pub(super) trait EventReader: Send + Sync {
+    /// How far an event may go beyond [`sse::MAX_EVENT_BYTES`].
+    const EXTRA_EVENT_BYTES: usize = 0;
+
+    fn read(&mut self, transcript: &mut Transcript, data: &[u8]) -> Result<(), CallError>;
+}
+
+/// Cuts a reply into server-sent events for an [`EventReader`].
+pub(super) struct SseReader<R> {
+    events: sse::Decoder,
+    reader: R,
+}
+
+impl<R: EventReader> SseReader<R> {
+    pub(super) fn new(reader: R) -> Self {
+        Self { events: sse::Decoder::with_room_for(R::EXTRA_EVENT_BYTES), reader }
+    }
+}
+
+impl<R: EventReader> StreamReader for SseReader<R> {
+    fn feed(&mut self, transcript: &mut Transcript, mut bytes: &[u8]) -> Result<(), CallError> {
+        while !transcript.is_over()
+            && let Some(data) = self.events.next_in_place(&mut bytes)?
+        {
+            self.reader.read(transcript, &data)?;
+        }
+        Ok(())
+    }
+
+    fn flush(&mut self, transcript: &mut Transcript) -> Result<(), CallError> {
+        match self.events.finish() {
+            Some(data) if serde_json::from_slice::<IgnoredAny>(&data).is_ok() => self.reader.read(transcript, &data),
+            _ => Ok(()),
+        }
+    }
+}
+
+pub(crate) struct StreamDecoder {
+    reader: Box<dyn StreamReader>,
+    pub(super) transcript: Transcript,
 }
 
 impl StreamDecoder {
     pub(crate) fn new(wire: Wire, read_as: ReadAs) -> Self {
-        let reader = match wire {
-            Wire::OpenAi if read_as.quirks.api == Api::Responses => Reader::Responses(responses::Reader::default()),
-            Wire::OpenAi => Reader::OpenAi(openai::Reader::default()),
-            Wire::Anthropic => Reader::Anthropic(anthropic::Reader::default()),
-            Wire::Gemini => Reader::Gemini(gemini::Reader::default()),
-            Wire::Bedrock => Reader::Bedrock(bedrock::Reader::default()),
-        };
-        let echo_bytes = if matches!(reader, Reader::Responses(_)) { MAX_ECHO_BYTES } else { 0 };
-        Self { reader, events: sse::Decoder::with_room_for(echo_bytes), transcript: Transcript::new(read_as) }
+        Self { reader: wires::format(wire).reader(), transcript: Transcript::new(read_as) }
     }
 
     pub(crate) fn feed(&mut self, bytes: &[u8]) {
-        if let Err(error) = self.read(bytes) {
+        if let Err(error) = self.reader.feed(&mut self.transcript, bytes) {
             self.transcript.fail(error);
         }
     }
 
     /// The body has ended. Unless the answer was whole by then, it has failed: with `cause`, if it gave none itself.
     pub(crate) fn end(&mut self, cause: Option<CallError>) {
-        let last_event = self.events.finish().filter(|data| serde_json::from_slice::<IgnoredAny>(data).is_ok());
-        if let Some(data) = last_event.filter(|_| !self.transcript.is_over())
-            && let Err(error) = self.read_event(&data)
+        if !self.transcript.is_over()
+            && let Err(error) = self.reader.flush(&mut self.transcript)
         {
             self.transcript.fail(error);
         }
@@ -62,28 +88,6 @@ impl StreamDecoder {
 
     pub(crate) fn progress(&self) -> &Progress {
         &self.transcript.progress
-    }
-
-    fn read(&mut self, mut bytes: &[u8]) -> Result<(), CallError> {
-        if let Reader::Bedrock(reader) = &mut self.reader {
-            return reader.read(&mut self.transcript, bytes);
-        }
-        while !self.transcript.is_over()
-            && let Some(data) = self.events.next_in_place(&mut bytes)?
-        {
-            self.read_event(&data)?;
-        }
-        Ok(())
-    }
-
-    fn read_event(&mut self, data: &[u8]) -> Result<(), CallError> {
-        match &mut self.reader {
-            Reader::OpenAi(reader) => reader.read(&mut self.transcript, data),
-            Reader::Responses(reader) => reader.read(&mut self.transcript, data),
-            Reader::Anthropic(reader) => reader.read(&mut self.transcript, data),
-            Reader::Gemini(reader) => reader.read(&mut self.transcript, data),
-            Reader::Bedrock(_) => Ok(()),
-        }
     }
 }
 

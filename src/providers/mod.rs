@@ -1,9 +1,7 @@
-//! The five provider wires. A request is fitted to its target and written in the target's wire, and the reply's
+//! Calls to providers. A request is fitted to its target and written in the target's wire, and the reply's
 //! bytes are read back as events, usage and an ending.
 
-mod anthropic;
 mod azure;
-mod bedrock;
 mod call;
 mod client;
 mod counts;
@@ -14,18 +12,15 @@ mod finish;
 mod fit;
 #[cfg(test)]
 mod fuzz_tests;
-mod gemini;
 mod headers;
-mod openai;
 mod refusal;
-
-mod responses;
 pub(crate) mod sse;
 #[cfg(test)]
 mod tables;
 mod think_tags;
 mod tokens;
 mod transcript;
+mod wires;
 
 pub(crate) use call::{ProviderCall, Timeouts};
 pub(crate) use client::Client;
@@ -34,5 +29,4 @@ pub(crate) use embeddings::{Batch, BatchReply, Embedder};
 pub(crate) use error::{Blame, CallError, Cause, Parameter};
 pub(crate) use fit::{Destination, Fitted, fit, write_calls_as_text};
 pub(crate) use headers::{Quota, QuotaUnit};
-
 pub(crate) use transcript::{Progress, ReadAs};

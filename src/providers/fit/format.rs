@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use super::Fitting;
 use crate::catalog::SchemaSupport;
-use crate::llm::{Extra, Format, SchemaFormat, Tool, ToolChoice, Wire};
-use crate::providers::anthropic;
+use crate::llm::{Extra, Format, SchemaFormat, Tool, ToolChoice};
+use crate::providers::wires;
 
 const OPTION: &str = "response_format";
 /// Only some wires have a switch for JSON mode, and OpenAI's refuses a prompt that does not mention JSON.
@@ -27,7 +27,7 @@ impl Fitting<'_> {
 
     fn fit_schema(&mut self, format: SchemaFormat) {
         match self.quirks.schema {
-            SchemaSupport::Native if self.to.wire == Wire::Anthropic => self.send_to_claude(format),
+            SchemaSupport::Native if !self.features.json_mode => self.send_in_the_wires_form(format),
             SchemaSupport::Native if self.takes_json_field() => self.request.format = Format::Schema(format),
             SchemaSupport::Tool if format.schema.is_for_object() && self.request.tool_choice == ToolChoice::Auto => {
                 self.offer_answer_tool(format);
@@ -41,24 +41,23 @@ impl Fitting<'_> {
     }
 
     fn takes_json_field(&self) -> bool {
-        let has_field = matches!(self.to.wire, Wire::OpenAi | Wire::Gemini);
-        has_field && (self.quirks.json_with_tools || self.request.tools.is_empty())
+        self.features.json_mode && (self.quirks.json_with_tools || self.request.tools.is_empty())
     }
 
     fn switch_on_json_mode(&mut self) {
         if self.takes_json_field() && self.quirks.schema != SchemaSupport::Prompt {
             self.request.format = Format::JsonObject;
-        } else if matches!(self.to.wire, Wire::OpenAi | Wire::Gemini) {
+        } else if self.features.json_mode {
             self.adjustments.note(OPTION, "JSON is asked for in the prompt, as the model has no JSON mode for this");
         }
     }
 
-    fn send_to_claude(&mut self, format: SchemaFormat) {
+    fn send_in_the_wires_form(&mut self, format: SchemaFormat) {
         if self.is_native() {
             self.request.format = Format::Schema(format);
             return;
         }
-        let Some((schema, moved)) = anthropic::output_schema(&format.schema) else {
+        let Some((schema, moved)) = wires::format(self.wire).answer_schema(&format.schema) else {
             return self.put_in_prompt(&format);
         };
         if !moved.is_empty() {

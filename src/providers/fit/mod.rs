@@ -1,7 +1,6 @@
 //! Reshapes a request into the form that one target accepts, going by the target's quirks. Whatever that changes or
 //! drops of what the caller asked for is listed. The wires then only write the result down.
 
-mod api;
 mod cache_marks;
 mod call_ids;
 mod call_names;
@@ -16,10 +15,12 @@ mod turns;
 use std::sync::Arc;
 
 use serde::Serialize;
+use serde_json::{Map, Value};
 
 use self::native::Passed;
 pub(crate) use self::tools::write_calls_as_text;
-use super::{ReadAs, gemini};
+use super::ReadAs;
+use super::wires::{self, Features};
 use crate::catalog::{Api, Quirks};
 use crate::json;
 use crate::llm::{Adjustments, Block, Content, Effort, Message, Request, Role, Wire};
@@ -38,6 +39,7 @@ pub(crate) struct Destination<'a> {
 pub(crate) struct Fitted {
     /// It holds only what the target takes. Its first message holds the whole system prompt, if there is one.
     pub(super) request: Request,
+    pub(super) wire: Wire,
     pub(super) model: String,
     pub(super) max_tokens: u64,
     /// The tokens for thinking, for a model that is told a number.
@@ -53,6 +55,8 @@ pub(crate) struct Fitted {
 /// A request on its way to being [`Fitted`]. Each file here adds one step.
 struct Fitting<'a> {
     to: &'a Destination<'a>,
+    wire: Wire,
+    features: Features,
     quirks: &'a Quirks,
     request: Request,
     /// The effort as the caller gave it.
@@ -64,9 +68,13 @@ struct Fitting<'a> {
 }
 
 pub(crate) fn fit(request: Request, to: &Destination) -> Fitted {
-    let quirks = api::quirks_for(&request, to);
+    let wire = wire_for(&request, to);
+    let format = wires::format(wire);
+    let quirks = format.adapt_quirks(&to.quirks).map_or_else(|| to.quirks.clone(), Arc::new);
     let mut fitting = Fitting {
         to,
+        wire,
+        features: format.features(),
         quirks: &quirks,
         wanted_effort: request.effort,
         has_unproven_signature: false,
@@ -89,25 +97,52 @@ pub(crate) fn fit(request: Request, to: &Destination) -> Fitted {
     fitting.join_system_prompt();
     let passed = fitting.passed();
     let Fitting { request, thinking_budget, answer_tool, mut adjustments, .. } = fitting;
-    if to.wire == Wire::Gemini {
-        gemini::note_lost_keywords(&request, &mut adjustments);
-    }
+    format.note_losses(&request, &mut adjustments);
     Fitted {
         request,
+        wire,
         model: to.quirks.deployment.as_deref().unwrap_or(to.model).into(),
         max_tokens: to.max_tokens,
         thinking_budget,
         reasons: to.reasons,
-        has_changed_api: quirks.api == Api::Responses && to.quirks.api != Api::Responses,
+        has_changed_api: wire == Wire::Responses && to.quirks.api != Api::Responses,
         passed,
         read_as: ReadAs { quirks, issuer: to.issuer.clone(), answer_tool },
         adjustments,
     }
 }
 
+/// The target's wire. Between OpenAI's two, the quirk `api` chooses for each request.
+fn wire_for(request: &Request, to: &Destination) -> Wire {
+    if !to.wire.is_openai() {
+        return to.wire;
+    }
+    let has_tools = !request.tools.is_empty();
+    let is_told_not_to_think = request.effort == Some(Effort::None) && to.quirks.efforts.contains(&Effort::None);
+    let needs_responses = match to.quirks.api {
+        Api::Chat => false,
+        Api::Responses => true,
+        Api::ResponsesForTools => has_tools && !is_told_not_to_think,
+        Api::ResponsesForToolsWithEffort => has_tools && request.effort.is_some() && !is_told_not_to_think,
+    };
+    if needs_responses { Wire::Responses } else { Wire::OpenAi }
+}
+
 impl Fitted {
     pub(super) fn quirks(&self) -> &Quirks {
         &self.read_as.quirks
+    }
+
+    /// `None` also where the caller's own words for it are passed on.
+    pub(super) fn effort_to_send(&self) -> Option<Effort> {
+        if self.passed.says_thinking { None } else { self.request.effort }
+    }
+
+    /// A body's `options`, with the caller's and the config's own fields laid over them.
+    pub(super) fn with_passed_fields(&self, options: Value) -> Map<String, Value> {
+        let mut fields = json::object(&options);
+        json::overlay(&mut fields, &self.passed.fields);
+        fields
     }
 
     /// The JSON of the body that a wire has made of this request.

@@ -6,9 +6,8 @@ use std::mem::take;
 use serde_json::{Map, Value};
 
 use super::Fitting;
-use crate::catalog::Api;
 use crate::json;
-use crate::llm::{CallerApi, Content, Extra, Request, Wire};
+use crate::llm::{Content, Extra, Request};
 
 const MAX_NAME_BYTES: usize = 60;
 /// The words in which providers refuse a field that they do not know.
@@ -57,7 +56,7 @@ impl Fitting<'_> {
         let Some(native) = self.request.native.clone() else {
             return;
         };
-        if self.quirks.unknown_fields && self.target_api() == Some(native.api) {
+        if self.quirks.unknown_fields && self.features.caller_api == Some(native.api) {
             return self.adopt_signatures();
         }
         self.request.native = None;
@@ -106,15 +105,6 @@ impl Fitting<'_> {
     /// Whether the caller speaks the target's own API, and so has already put the request in a form that it takes.
     pub(super) fn is_native(&self) -> bool {
         self.request.native.is_some()
-    }
-
-    fn target_api(&self) -> Option<CallerApi> {
-        match self.to.wire {
-            Wire::OpenAi if self.quirks.api == Api::Responses => Some(CallerApi::Responses),
-            Wire::OpenAi => Some(CallerApi::ChatCompletions),
-            Wire::Anthropic => Some(CallerApi::Messages),
-            Wire::Gemini | Wire::Bedrock => None,
-        }
     }
 
     /// The caller's words stand unless fitting has found that the model cannot think in that way here.

@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::Fitting;
 use crate::json;
-use crate::llm::{Format, Schema, Wire, visit_subschemas};
+use crate::llm::{Format, Schema, visit_subschemas};
 
 const CHOICES: [&str; 2] = ["oneOf", "anyOf"];
 const REFUSED_AT_THE_TOP: [&str; 4] = ["oneOf", "anyOf", "allOf", "$ref"];
@@ -16,7 +16,7 @@ const MAX_DEPTH: usize = 16;
 
 impl Fitting<'_> {
     pub(super) fn fit_parameters(&mut self) {
-        if self.to.wire == Wire::Gemini {
+        if self.features.combined_parameters {
             return;
         }
         for tool in &mut self.request.tools {
@@ -27,7 +27,7 @@ impl Fitting<'_> {
                 self.adjustments.note("tools", change);
             }
         }
-        if self.to.wire == Wire::OpenAi {
+        if self.features.strict_schemas {
             self.fit_strictness();
         }
     }

@@ -2,7 +2,7 @@
 
 use super::Fitting;
 use crate::catalog::Thinking;
-use crate::llm::{Content, Effort, Message, Reasoning, Role, Signature, Wire};
+use crate::llm::{Content, Effort, Message, Reasoning, Role, Signature};
 
 const OPTION: &str = "reasoning_effort";
 /// The least that Claude takes.
@@ -39,7 +39,7 @@ impl Fitting<'_> {
 
     fn is_claude(&self) -> bool {
         let thinks_as_claude = matches!(self.quirks.thinking, Thinking::Budget | Thinking::Adaptive);
-        thinks_as_claude && matches!(self.to.wire, Wire::Anthropic | Wire::Bedrock)
+        thinks_as_claude && self.features.claude_rules
     }
 
     fn fitted_effort(&mut self, wanted: Effort) -> Option<Effort> {
@@ -124,7 +124,7 @@ impl Fitting<'_> {
             };
             dropped_any |= signature.take_if(|signature| signature.issuer != issuer).is_some();
         }
-        let wants_unsigned = self.quirks.replays_reasoning && self.to.wire == Wire::OpenAi;
+        let wants_unsigned = self.quirks.replays_reasoning && self.features.unsigned_reasoning;
         self.retain_reasoning(|reasoning| reasoning.signature.is_some() || wants_unsigned);
         if dropped_any {
             self.adjustments.note("messages", "the signatures of another model's reasoning are left out");

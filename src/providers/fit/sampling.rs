@@ -2,7 +2,6 @@
 
 use super::Fitting;
 use crate::catalog::SeedName;
-use crate::llm::Wire;
 
 const NOT_TAKEN: &str = "left out, as the model does not take it";
 const NOT_WHILE_THINKING: &str = "left out, as the model does not take it while it thinks";
@@ -15,7 +14,7 @@ impl Fitting<'_> {
         if self.quirks.seed == SeedName::None && self.request.sampling.seed.take().is_some() {
             self.adjustments.note("seed", NOT_TAKEN);
         }
-        let is_too_wide = |seed: &mut i64| self.to.wire == Wire::Gemini && i32::try_from(*seed).is_err();
+        let is_too_wide = |seed: &mut i64| self.features.short_seed && i32::try_from(*seed).is_err();
         if self.request.sampling.seed.take_if(is_too_wide).is_some() {
             self.adjustments.note("seed", "left out, as the model takes only one of 32 bits");
         }
@@ -48,8 +47,7 @@ impl Fitting<'_> {
     fn fit_stop(&mut self) {
         let most = self.quirks.max_stops;
         let stop = &mut self.request.sampling.stop;
-        let refuses_blanks = matches!(self.to.wire, Wire::Anthropic | Wire::Bedrock);
-        if refuses_blanks && stop.iter().any(|text| text.trim().is_empty()) {
+        if self.features.claude_rules && stop.iter().any(|text| text.trim().is_empty()) {
             stop.retain(|text| !text.trim().is_empty());
             self.adjustments.note("stop", "sequences of only white space are left out, as the model refuses them");
         }

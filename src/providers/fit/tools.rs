@@ -1,19 +1,17 @@
 //! The tools on offer, and the caller's say in which is called.
 
 use super::Fitting;
-use crate::llm::{Adjustments, Content, Request, ToolChoice, Wire};
+use crate::llm::{Adjustments, Content, Request, ToolChoice};
 
 impl Fitting<'_> {
     pub(super) fn fit_tools(&mut self) {
-        // Bedrock cannot be told to call no tool, except by offering none.
-        if self.to.wire == Wire::Bedrock && self.request.tool_choice == ToolChoice::None {
+        if self.features.calls_need_tools && self.request.tool_choice == ToolChoice::None {
             self.request.tools.clear();
         }
         if self.request.tools.is_empty() {
             self.request.tool_choice = ToolChoice::Auto;
             self.request.parallel_tool_calls = None;
-            // Bedrock refuses earlier calls and results in a request that offers no tools.
-            if self.to.wire == Wire::Bedrock {
+            if self.features.calls_need_tools {
                 write_calls_as_text(&mut self.request, &mut self.adjustments);
             }
             return;
@@ -27,7 +25,7 @@ impl Fitting<'_> {
         if !self.quirks.parallel_tool_calls && self.request.parallel_tool_calls.take() == Some(false) {
             self.adjustments.note("parallel_tool_calls", "left out, as the model does not take it");
         }
-        let takes_strict = self.to.wire == Wire::OpenAi || self.is_native();
+        let takes_strict = self.features.strict_schemas || self.is_native();
         if !takes_strict && self.request.tools.iter().any(|tool| tool.strict == Some(true)) {
             self.adjustments.note("tools", "`strict` is left out, so the model is not held to the parameters");
         }

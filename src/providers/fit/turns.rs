@@ -7,7 +7,7 @@ use indexmap::IndexSet;
 
 use super::Fitting;
 use crate::catalog::SystemPlace;
-use crate::llm::{Block, Content, Message, Role, Wire};
+use crate::llm::{Block, CallerApi, Content, Message, Role};
 
 const OPTION: &str = "messages";
 
@@ -30,7 +30,7 @@ impl Fitting<'_> {
 
     /// Some compatible servers take a system prompt only as one text, so its blocks stay apart only to carry cache marks.
     pub(super) fn join_system_prompt(&mut self) {
-        if self.is_native() && self.to.wire == Wire::Anthropic {
+        if self.is_native() && self.features.caller_api == Some(CallerApi::Messages) {
             return;
         }
         let is_plain = |block: &Block| block.cache.is_none() && block.extra.is_empty();
@@ -111,7 +111,7 @@ impl Fitting<'_> {
 
     /// Claude wants a call's result straight after it, so text that followed a call goes before the calls.
     fn put_calls_last(&mut self) {
-        if !matches!(self.to.wire, Wire::Anthropic | Wire::Bedrock) {
+        if !self.features.claude_rules {
             return;
         }
         for message in &mut self.request.messages {

@@ -8,12 +8,12 @@ use serde_json::Value;
 use super::usage::{read_timings, read_usage};
 use crate::json;
 use crate::llm::FinishReason;
-use crate::providers::decoder::{or_empty, parse};
+use crate::providers::decoder::{EventReader, or_empty, parse};
 use crate::providers::transcript::{CallPiece, Transcript};
 use crate::providers::{CallError, finish, refusal};
 
 #[derive(Default)]
-pub(crate) struct Reader {
+pub(super) struct Reader {
     /// OpenRouter's record of the reasoning, which it wants back whole in a tool loop.
     reasoning_details: Vec<Value>,
     has_usage: bool,
@@ -85,8 +85,8 @@ struct Function {
     arguments: Value,
 }
 
-impl Reader {
-    pub(crate) fn read(&mut self, transcript: &mut Transcript, data: &[u8]) -> Result<(), CallError> {
+impl EventReader for Reader {
+    fn read(&mut self, transcript: &mut Transcript, data: &[u8]) -> Result<(), CallError> {
         if data.trim_ascii() == b"[DONE]" {
             transcript.is_whole = true;
             transcript.end(None);
@@ -121,7 +121,9 @@ impl Reader {
             None => Ok(()),
         }
     }
+}
 
+impl Reader {
     fn read_delta(&mut self, transcript: &mut Transcript, delta: Delta) {
         // vLLM sends the same reasoning under both names.
         let reasoning = delta.reasoning.as_str().filter(|text| !text.is_empty());

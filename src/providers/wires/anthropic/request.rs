@@ -5,7 +5,6 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 use serde_with::skip_serializing_none;
 
-use crate::json;
 use crate::llm::{self, CacheMark, Content, Effort, FileSource, Format, Request, Role, ToolChoice, WithExtra};
 use crate::providers::Fitted;
 
@@ -88,50 +87,15 @@ struct Tool<'a> {
     cache_control: Option<CacheControl>,
 }
 
-#[skip_serializing_none]
-#[derive(Serialize)]
-struct Choice<'a> {
-    r#type: &'static str,
-    name: Option<&'a str>,
-    disable_parallel_tool_use: Option<bool>,
-}
-
-/// Bedrock passes the same fields on to Claude.
-#[skip_serializing_none]
-#[derive(Serialize)]
-pub(crate) struct ThinkingFields<'a> {
-    thinking: Option<Thinking>,
-    output_config: Option<OutputConfig<'a>>,
-}
-
-#[derive(Serialize)]
-#[serde(tag = "type", rename_all = "snake_case")]
-enum Thinking {
-    Enabled { budget_tokens: u64 },
-    Adaptive,
-    Disabled,
-}
-
-#[skip_serializing_none]
-#[derive(Serialize)]
-struct OutputConfig<'a> {
-    effort: Option<&'static str>,
-    format: Option<OutputFormat<'a>>,
-}
-
-#[derive(Serialize)]
-#[serde(tag = "type", rename = "json_schema")]
-struct OutputFormat<'a> {
-    schema: &'a Value,
-}
-
 /// Vertex takes the model in its URL, and a version of its own in the body.
-pub(crate) fn body(fitted: &Fitted, is_for_vertex: bool) -> String {
+pub(super) fn body(fitted: &Fitted, is_for_vertex: bool) -> String {
     let request = &fitted.request;
     let (system_blocks, turns) = fitted.system_and_turns();
-    let mut rest = Map::from_iter(choice(request).map(|choice| ("tool_choice".into(), json!(choice))));
-    rest.extend(json::object(&ThinkingFields::of(fitted)));
-    json::overlay(&mut rest, &fitted.passed.fields);
+    let mut options = json!({});
+    if let Some(choice) = tool_choice(request) {
+        options["tool_choice"] = choice;
+    }
+    add_thinking(&mut options, fitted);
     fitted.write(&Body {
         model: (!is_for_vertex).then_some(&fitted.model),
         anthropic_version: is_for_vertex.then_some("vertex-2023-10-16"),
@@ -143,25 +107,23 @@ pub(crate) fn body(fitted: &Fitted, is_for_vertex: bool) -> String {
         top_p: request.sampling.top_p,
         stop_sequences: &request.sampling.stop,
         tools: request.tools.iter().map(|given| tool(given, request.native.is_some())).collect(),
-        rest,
+        rest: fitted.with_passed_fields(options),
     })
 }
 
-impl<'a> ThinkingFields<'a> {
-    pub(crate) fn of(fitted: &'a Fitted) -> Self {
-        let (thinking, effort) = match (fitted.request.effort, fitted.thinking_budget) {
-            _ if fitted.passed.says_thinking => (None, None),
-            (None, _) => (None, None),
-            (Some(Effort::None), _) => (Some(Thinking::Disabled), None),
-            (Some(_), Some(budget_tokens)) => (Some(Thinking::Enabled { budget_tokens }), None),
-            (Some(effort), None) => (Some(Thinking::Adaptive), Some(effort.name())),
-        };
-        let format = match &fitted.request.format {
-            Format::Schema(format) => Some(OutputFormat { schema: format.schema.value() }),
-            Format::Text | Format::JsonObject => None,
-        };
-        let output_config = (effort.is_some() || format.is_some()).then_some(OutputConfig { effort, format });
-        Self { thinking, output_config }
+/// Says how hard to think, and gives the answer's schema. Bedrock passes the same fields on to Claude.
+pub(crate) fn add_thinking(fields: &mut Value, fitted: &Fitted) {
+    match (fitted.effort_to_send(), fitted.thinking_budget) {
+        (None, _) => {}
+        (Some(Effort::None), _) => fields["thinking"] = json!({"type": "disabled"}),
+        (Some(_), Some(budget)) => fields["thinking"] = json!({"type": "enabled", "budget_tokens": budget}),
+        (Some(effort), None) => {
+            fields["thinking"] = json!({"type": "adaptive"});
+            fields["output_config"]["effort"] = effort.name().into();
+        }
+    }
+    if let Format::Schema(format) = &fitted.request.format {
+        fields["output_config"]["format"] = json!({"type": "json_schema", "schema": format.schema.value()});
     }
 }
 
@@ -225,7 +187,7 @@ fn block_kind(content: &Content) -> Option<BlockKind<'_>> {
 /// Claude's `strict` takes fewer schemas than OpenAI's, so it goes only from a caller who wrote for Claude.
 fn tool(tool: &llm::Tool, is_native: bool) -> WithExtra<'_, Tool<'_>> {
     let written = Tool {
-        strict: tool.strict.filter(|_| is_native),
+        strict: if is_native { tool.strict } else { None },
         name: &tool.name,
         description: tool.description.as_deref(),
         input_schema: tool.parameters.value(),
@@ -234,13 +196,17 @@ fn tool(tool: &llm::Tool, is_native: bool) -> WithExtra<'_, Tool<'_>> {
     WithExtra(written, &tool.extra)
 }
 
-fn choice(request: &Request) -> Option<Choice<'_>> {
-    let disable_parallel_tool_use = (request.parallel_tool_calls == Some(false)).then_some(true);
-    Some(match &request.tool_choice {
-        ToolChoice::Auto if disable_parallel_tool_use.is_none() => return None,
-        ToolChoice::Auto => Choice { r#type: "auto", name: None, disable_parallel_tool_use },
-        ToolChoice::None => Choice { r#type: "none", name: None, disable_parallel_tool_use: None },
-        ToolChoice::Required => Choice { r#type: "any", name: None, disable_parallel_tool_use },
-        ToolChoice::Named(name) => Choice { r#type: "tool", name: Some(name), disable_parallel_tool_use },
-    })
+fn tool_choice(request: &Request) -> Option<Value> {
+    let one_call_only = request.parallel_tool_calls == Some(false);
+    let mut choice = match &request.tool_choice {
+        ToolChoice::None => return Some(json!({"type": "none"})),
+        ToolChoice::Auto if !one_call_only => return None,
+        ToolChoice::Auto => json!({"type": "auto"}),
+        ToolChoice::Required => json!({"type": "any"}),
+        ToolChoice::Named(name) => json!({"type": "tool", "name": name}),
+    };
+    if one_call_only {
+        choice["disable_parallel_tool_use"] = true.into();
+    }
+    Some(choice)
 }

@@ -1,17 +1,25 @@
 //! OpenAI's embeddings, and the servers that copy them.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use http::HeaderMap;
+use reqwest::RequestBuilder;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 use serde_with::skip_serializing_none;
 
-use super::{Embedder, Parsed, Post};
 use crate::catalog::EmbeddingApi;
-use crate::json;
 use crate::llm::{EmbeddingInput, Vector};
+use crate::providers::client::Endpoint;
+use crate::providers::embeddings::{Embedder, EmbeddingFormat, Embeddings};
+
+pub(crate) const COMPATIBLE: EmbeddingFormat =
+    EmbeddingFormat { max_inputs: 128, max_tokens: 300_000, takes_field: |_| true, request, read };
+pub(crate) const OPENAI: EmbeddingFormat = EmbeddingFormat { max_inputs: 512, ..COMPATIBLE };
+pub(crate) const MISTRAL: EmbeddingFormat =
+    EmbeddingFormat { max_tokens: 16_000, takes_field: |_| false, ..COMPATIBLE };
 
 #[skip_serializing_none]
-#[derive(Serialize)]
+#[derive(Default, Serialize)]
 struct Body<'a> {
     model: &'a str,
     input: &'a [&'a EmbeddingInput],
@@ -43,28 +51,28 @@ enum Encoded {
     Base64(String),
 }
 
-pub(super) fn write(embedder: &Embedder, inputs: &[&EmbeddingInput]) -> Post {
-    let request = embedder.request;
-    let is_mistral = embedder.api == EmbeddingApi::Mistral;
-    let body = Body {
-        model: embedder.model,
-        input: inputs,
-        encoding_format: (embedder.api == EmbeddingApi::OpenAi).then_some("base64"),
-        dimensions: request.dimensions.filter(|_| !is_mistral),
-        output_dimension: request.dimensions.filter(|_| is_mistral),
-        extra: (!is_mistral).then_some(&request.extra),
-    };
-    Post { path: vec!["embeddings".into()], body: json::text(&body) }
+fn request(embedder: &Embedder, endpoint: &Endpoint, inputs: &[&EmbeddingInput]) -> RequestBuilder {
+    let mut body = Body { model: embedder.model, input: inputs, ..Body::default() };
+    if embedder.api == EmbeddingApi::Mistral {
+        body.output_dimension = embedder.request.dimensions;
+    } else {
+        body.dimensions = embedder.request.dimensions;
+        body.extra = Some(&embedder.request.extra);
+    }
+    if embedder.api == EmbeddingApi::OpenAi {
+        body.encoding_format = Some("base64");
+    }
+    endpoint.post(&["embeddings"]).json(&body)
 }
 
-pub(super) fn read(body: &[u8]) -> Option<Parsed> {
+fn read(_: &HeaderMap, body: &[u8]) -> Option<Embeddings> {
     let reply: Reply = serde_json::from_slice(body).ok()?;
     let mut vectors = vec![None; reply.data.len()];
     for (position, item) in reply.data.into_iter().enumerate() {
         *vectors.get_mut(item.index.unwrap_or(position))? = Some(item.embedding.decode()?);
     }
     let counts = ["prompt_tokens", "total_tokens"].map(|name| reply.usage[name].as_u64());
-    Some(Parsed {
+    Some(Embeddings {
         vectors: vectors.into_iter().collect::<Option<_>>()?,
         tokens: counts.into_iter().flatten().find(|count| *count > 0),
     })

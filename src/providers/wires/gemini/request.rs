@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde::Serialize;
 use serde_json::value::RawValue;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use serde_with::skip_serializing_none;
 
 use super::schema::GeminiSchema;
@@ -20,7 +20,7 @@ struct Body<'a> {
     contents: Vec<Turn<'a>>,
     system_instruction: Option<Turn<'a>>,
     tools: Option<[Tools<'a>; 1]>,
-    tool_config: Option<ToolConfig<'a>>,
+    tool_config: Option<Value>,
     #[serde(flatten)]
     extra: &'a Map<String, Value>,
 }
@@ -101,21 +101,7 @@ struct Function<'a> {
     parameters_json_schema: Option<Value>,
 }
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct ToolConfig<'a> {
-    function_calling_config: Calling<'a>,
-}
-
-#[skip_serializing_none]
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-struct Calling<'a> {
-    mode: &'static str,
-    allowed_function_names: Option<[&'a str; 1]>,
-}
-
-pub(crate) fn body(fitted: &Fitted) -> String {
+pub(super) fn body(fitted: &Fitted) -> String {
     let request = &fitted.request;
     let (system, turns) = fitted.system_and_turns();
     let function_declarations: Vec<_> = request.tools.iter().map(function).collect();
@@ -178,14 +164,14 @@ fn function(tool: &llm::Tool) -> Function<'_> {
     Function { name: &tool.name, description: tool.description.as_deref(), parameters, parameters_json_schema }
 }
 
-fn tool_config(choice: &ToolChoice) -> Option<ToolConfig<'_>> {
-    let function_calling_config = match choice {
+fn tool_config(choice: &ToolChoice) -> Option<Value> {
+    let calling = match choice {
         ToolChoice::Auto => return None,
-        ToolChoice::None => Calling { mode: "NONE", allowed_function_names: None },
-        ToolChoice::Required => Calling { mode: "ANY", allowed_function_names: None },
-        ToolChoice::Named(name) => Calling { mode: "ANY", allowed_function_names: Some([name]) },
+        ToolChoice::None => json!({"mode": "NONE"}),
+        ToolChoice::Required => json!({"mode": "ANY"}),
+        ToolChoice::Named(name) => json!({"mode": "ANY", "allowedFunctionNames": [name]}),
     };
-    Some(ToolConfig { function_calling_config })
+    Some(json!({"functionCallingConfig": calling}))
 }
 
 struct TurnWriter<'a> {

@@ -8,13 +8,13 @@ use std::collections::HashSet;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::providers::decoder::{or_empty, parse};
-use crate::providers::openai::read_usage;
+use crate::providers::decoder::{EventReader, or_empty, parse};
 use crate::providers::transcript::{CallPiece, Transcript};
+use crate::providers::wires::openai::read_usage;
 use crate::providers::{CallError, refusal};
 
 #[derive(Default)]
-pub(crate) struct Reader {
+pub(super) struct Reader {
     /// The positions of the items whose text, reasoning or arguments have been read.
     written: HashSet<Option<u64>>,
     /// The positions of the calls that have been announced.
@@ -58,8 +58,11 @@ struct Item {
     encrypted_content: Option<String>,
 }
 
-impl Reader {
-    pub(crate) fn read(&mut self, transcript: &mut Transcript, data: &[u8]) -> Result<(), CallError> {
+impl EventReader for Reader {
+    /// The first and last events of a response repeat the request's tools, which may be most of a request.
+    const EXTRA_EVENT_BYTES: usize = 4 << 20;
+
+    fn read(&mut self, transcript: &mut Transcript, data: &[u8]) -> Result<(), CallError> {
         if data.trim_ascii() == b"[DONE]" {
             transcript.end(None);
             return Ok(());
@@ -91,7 +94,9 @@ impl Reader {
         }
         Ok(())
     }
+}
 
+impl Reader {
     /// Remembers that the item at `position` has had `text`, and gives the text back.
     fn noted<'a>(&mut self, position: Option<u64>, text: &'a str) -> &'a str {
         if !text.is_empty() {

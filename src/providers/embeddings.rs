@@ -1,18 +1,16 @@
 //! Calls for embeddings. A request is cut into batches that its target takes, and each batch is one call.
 
-mod bedrock;
-mod google;
-mod openai;
-
 use std::collections::VecDeque;
 use std::time::Duration;
 
 use http::{HeaderMap, StatusCode};
+use reqwest::RequestBuilder;
 use serde_json::Value;
 use tokio::time::timeout;
 
 use super::call::cleaned;
-use super::{CallError, Cause, Client, Quota, headers, refusal};
+use super::client::Endpoint;
+use super::{CallError, Cause, Client, Quota, headers, refusal, wires};
 use crate::catalog::EmbeddingApi;
 use crate::clock;
 use crate::config::Connection;
@@ -48,44 +46,40 @@ pub(crate) struct BatchReply {
     pub quotas: Vec<Quota>,
 }
 
-/// What each API's file writes.
-struct Post {
-    path: Vec<String>,
-    body: String,
+/// How one API is asked for embeddings. Each lies in its wire's folder.
+pub(super) struct EmbeddingFormat {
+    /// The limits on one call. Some are below the provider's own, to keep a reply small in memory.
+    pub max_inputs: usize,
+    pub max_tokens: u64,
+    /// Whether it has a place for a field that the caller added.
+    pub takes_field: fn(&str) -> bool,
+    pub request: fn(&Embedder, &Endpoint, &[&EmbeddingInput]) -> RequestBuilder,
+    pub read: fn(&HeaderMap, &[u8]) -> Option<Embeddings>,
 }
 
-/// What each API's file reads.
-struct Parsed {
-    vectors: Vec<Vector>,
-    tokens: Option<u64>,
+/// What a reply says.
+pub(super) struct Embeddings {
+    pub vectors: Vec<Vector>,
+    pub tokens: Option<u64>,
 }
 
 impl Embedder<'_> {
-    /// The most inputs and tokens in one call. Some are below the provider's own, to keep a reply small in memory.
-    fn limits(&self) -> (usize, u64) {
-        match self.api {
-            EmbeddingApi::Compatible => (128, 300_000),
-            EmbeddingApi::OpenAi => (512, 300_000),
-            EmbeddingApi::Mistral => (128, 16_000),
-            EmbeddingApi::Gemini => (100, u64::MAX),
-            EmbeddingApi::VertexPredict => (250, 20_000),
-            EmbeddingApi::Cohere => (96, u64::MAX),
-            EmbeddingApi::VertexContent | EmbeddingApi::Titan => (1, u64::MAX),
-        }
+    fn format(&self) -> EmbeddingFormat {
+        wires::embedding_format(self.api)
     }
 
     pub(crate) fn calls_at_once(&self) -> usize {
-        if self.limits().0 == 1 { 16 } else { 4 }
+        if self.format().max_inputs == 1 { 16 } else { 4 }
     }
 
     pub(crate) fn batches(&self, places: impl IntoIterator<Item = usize>) -> VecDeque<Batch> {
-        let (most_inputs, most_tokens) = self.limits();
+        let EmbeddingFormat { max_inputs, max_tokens, .. } = self.format();
         let mut batches: VecDeque<Batch> = VecDeque::new();
         let mut tokens = 0;
         for place in places {
             let size = self.request.inputs[place].most_tokens();
             tokens += size;
-            match batches.back_mut().filter(|batch| batch.len() < most_inputs && tokens <= most_tokens) {
+            match batches.back_mut().filter(|batch| batch.len() < max_inputs && tokens <= max_tokens) {
                 Some(batch) => batch.push(place),
                 None => {
                     batches.push_back(vec![place]);
@@ -99,19 +93,11 @@ impl Embedder<'_> {
     /// The caller's fields that this API has no place for.
     pub(crate) fn adjustments(&self) -> Adjustments {
         let mut adjustments = Adjustments::default();
-        for name in self.request.extra.keys().filter(|name| !self.takes(name)) {
+        let takes_field = self.format().takes_field;
+        for name in self.request.extra.keys().filter(|name| !takes_field(name)) {
             adjustments.note(name, "left out, as the model does not take it");
         }
         adjustments
-    }
-
-    fn takes(&self, field: &str) -> bool {
-        match self.api {
-            EmbeddingApi::Compatible | EmbeddingApi::OpenAi => true,
-            EmbeddingApi::Gemini | EmbeddingApi::VertexContent | EmbeddingApi::VertexPredict => field == "task_type",
-            EmbeddingApi::Cohere => field == "input_type",
-            EmbeddingApi::Mistral | EmbeddingApi::Titan => false,
-        }
     }
 
     pub(crate) async fn call(&self, batch: &[usize]) -> BatchReply {
@@ -134,10 +120,10 @@ impl Embedder<'_> {
         reply: &mut BatchReply,
     ) -> Result<Vec<Vector>, CallError> {
         let inputs: Vec<_> = batch.iter().map(|place| &self.request.inputs[*place]).collect();
-        let Post { path, body } = self.write(&inputs);
-        let base_url = self.client.base_url(connection, Some(self.model)).await?;
-        let path: Vec<_> = path.iter().map(String::as_str).collect();
-        let response = self.client.execute(connection, self.client.post(&base_url, &path).body(body)).await?;
+        let format = self.format();
+        let endpoint = self.client.endpoint(connection, Some(self.model)).await?;
+        let request = (format.request)(self, &endpoint, &inputs);
+        let response = self.client.execute(connection, request).await?;
         let status = response.status();
         reply.status = Some(status.as_u16());
         let headers = response.headers().clone();
@@ -151,31 +137,10 @@ impl Embedder<'_> {
             reply.is_billed = true;
             return Err(CallError::unavailable("its answer broke off, or was over 32 MiB"));
         };
-        let parsed = self.read(&headers, &body).ok_or_else(|| self.blamed_fairly(unreadable(&body), status))?;
+        let parsed = (format.read)(&headers, &body).ok_or_else(|| self.blamed_fairly(unreadable(&body), status))?;
         reply.is_billed = true;
         reply.tokens = parsed.tokens;
         self.check(parsed.vectors, batch.len())
-    }
-
-    fn write(&self, inputs: &[&EmbeddingInput]) -> Post {
-        match self.api {
-            EmbeddingApi::Compatible | EmbeddingApi::OpenAi | EmbeddingApi::Mistral => openai::write(self, inputs),
-            EmbeddingApi::Gemini => google::write_batch(self, inputs),
-            EmbeddingApi::VertexContent => google::write_content(self, inputs[0]),
-            EmbeddingApi::VertexPredict => google::write_prediction(self, inputs),
-            EmbeddingApi::Titan => bedrock::write_titan(self, inputs[0]),
-            EmbeddingApi::Cohere => bedrock::write_cohere(self, inputs),
-        }
-    }
-
-    fn read(&self, headers: &HeaderMap, body: &[u8]) -> Option<Parsed> {
-        match self.api {
-            EmbeddingApi::Compatible | EmbeddingApi::OpenAi | EmbeddingApi::Mistral => openai::read(body),
-            EmbeddingApi::Gemini | EmbeddingApi::VertexContent => google::read_contents(body),
-            EmbeddingApi::VertexPredict => google::read_predictions(body),
-            EmbeddingApi::Titan => bedrock::read_titan(body),
-            EmbeddingApi::Cohere => bedrock::read_cohere(headers, body),
-        }
     }
 
     fn check(&self, vectors: Vec<Vector>, inputs: usize) -> Result<Vec<Vector>, CallError> {

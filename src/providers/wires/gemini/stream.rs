@@ -5,12 +5,12 @@ use serde_json::Value;
 
 use crate::llm::Usage;
 use crate::providers::counts::{count, reconcile};
-use crate::providers::decoder::{or_empty, parse};
+use crate::providers::decoder::{EventReader, or_empty, parse};
 use crate::providers::transcript::{CallPiece, Transcript};
 use crate::providers::{CallError, refusal};
 
 #[derive(Default)]
-pub(crate) struct Reader {
+pub(super) struct Reader {
     /// Each call comes whole and with no number, so they are counted across the stream.
     calls: u64,
 }
@@ -54,8 +54,8 @@ struct FunctionCall {
     args: Value,
 }
 
-impl Reader {
-    pub(crate) fn read(&mut self, transcript: &mut Transcript, data: &[u8]) -> Result<(), CallError> {
+impl EventReader for Reader {
+    fn read(&mut self, transcript: &mut Transcript, data: &[u8]) -> Result<(), CallError> {
         let chunk: Chunk = parse(data)?;
         if !chunk.error.is_null() {
             return Err(refusal::in_stream(&chunk.error));
@@ -76,7 +76,9 @@ impl Reader {
         }
         Ok(())
     }
+}
 
+impl Reader {
     fn read_part(&mut self, transcript: &mut Transcript, part: &Part) {
         if part.thought == Some(true) {
             transcript.reasoning(or_empty(&part.text));

@@ -5,12 +5,12 @@ use serde_json::Value;
 
 use crate::llm::Usage;
 use crate::providers::counts::count;
-use crate::providers::decoder::{or_empty, parse};
+use crate::providers::decoder::{EventReader, or_empty, parse};
 use crate::providers::transcript::{CallPiece, Transcript};
 use crate::providers::{CallError, refusal};
 
 #[derive(Default)]
-pub(crate) struct Reader {
+pub(super) struct Reader {
     /// The call whose block is open, with the input that came with its start.
     open_call: Option<OpenCall>,
     /// The pieces of the open thinking block's signature.
@@ -54,8 +54,8 @@ struct Piece {
     stop_sequence: Option<String>,
 }
 
-impl Reader {
-    pub(crate) fn read(&mut self, transcript: &mut Transcript, data: &[u8]) -> Result<(), CallError> {
+impl EventReader for Reader {
+    fn read(&mut self, transcript: &mut Transcript, data: &[u8]) -> Result<(), CallError> {
         let event: Event = parse(data)?;
         let kind = or_empty(&event.r#type);
         if !event.error.is_null() || kind == "error" {
@@ -83,7 +83,9 @@ impl Reader {
         }
         Ok(())
     }
+}
 
+impl Reader {
     fn start_block(&mut self, transcript: &mut Transcript, position: Option<u64>, block: Piece) {
         self.end_block(transcript);
         match or_empty(&block.r#type) {

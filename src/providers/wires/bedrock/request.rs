@@ -2,13 +2,13 @@
 
 use serde::Serialize;
 use serde_json::value::RawValue;
-use serde_json::{Map, Value};
+use serde_json::{Map, Value, json};
 use serde_with::skip_serializing_none;
 
 use crate::catalog::Thinking;
 use crate::llm::{self, CacheMark, Content, Effort, FileSource, Request, Role, ToolChoice};
 use crate::providers::Fitted;
-use crate::providers::anthropic::ThinkingFields;
+use crate::providers::wires::anthropic;
 
 #[skip_serializing_none]
 #[derive(Serialize)]
@@ -19,7 +19,7 @@ struct Body<'a> {
     #[serde(skip_serializing_if = "Vec::is_empty")]
     system: Vec<Block<'a>>,
     tool_config: Option<ToolConfig<'a>>,
-    additional_model_request_fields: Option<ModelFields<'a>>,
+    additional_model_request_fields: Option<Value>,
     #[serde(flatten)]
     extra: &'a Map<String, Value>,
 }
@@ -33,27 +33,6 @@ struct InferenceConfig<'a> {
     top_p: Option<f64>,
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     stop_sequences: &'a [String],
-}
-
-/// Each maker's own way to be told to think.
-#[derive(Serialize)]
-#[serde(untagged)]
-enum ModelFields<'a> {
-    Claude(ThinkingFields<'a>),
-    Nova {
-        #[serde(rename = "reasoningConfig")]
-        reasoning_config: NovaReasoning,
-    },
-    Effort {
-        reasoning_effort: &'static str,
-    },
-}
-
-#[derive(Serialize)]
-#[serde(tag = "type", rename_all = "camelCase", rename_all_fields = "camelCase")]
-enum NovaReasoning {
-    Enabled { max_reasoning_effort: &'static str },
-    Disabled,
 }
 
 #[derive(Serialize)]
@@ -98,17 +77,10 @@ struct InputSchema<'a> {
 #[serde(rename_all = "camelCase")]
 struct ToolConfig<'a> {
     tools: Vec<Block<'a>>,
-    tool_choice: Option<Choice<'a>>,
+    tool_choice: Option<Value>,
 }
 
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-enum Choice<'a> {
-    Any {},
-    Tool { name: &'a str },
-}
-
-pub(crate) fn body(fitted: &Fitted) -> String {
+pub(super) fn body(fitted: &Fitted) -> String {
     let request = &fitted.request;
     let (system, turns) = fitted.system_and_turns();
     let mut writer = BlockWriter { documents: 0 };
@@ -127,14 +99,17 @@ pub(crate) fn body(fitted: &Fitted) -> String {
     })
 }
 
-fn model_fields(effort: Effort, fitted: &Fitted) -> ModelFields<'_> {
+/// Each maker has its own way to be told to think.
+fn model_fields(effort: Effort, fitted: &Fitted) -> Value {
     match fitted.quirks().thinking {
-        Thinking::Budget | Thinking::Adaptive => ModelFields::Claude(ThinkingFields::of(fitted)),
-        Thinking::Nova if effort == Effort::None => ModelFields::Nova { reasoning_config: NovaReasoning::Disabled },
-        Thinking::Nova => {
-            ModelFields::Nova { reasoning_config: NovaReasoning::Enabled { max_reasoning_effort: effort.name() } }
+        Thinking::Budget | Thinking::Adaptive => {
+            let mut fields = json!({});
+            anthropic::add_thinking(&mut fields, fitted);
+            fields
         }
-        _ => ModelFields::Effort { reasoning_effort: effort.name() },
+        Thinking::Nova if effort == Effort::None => json!({"reasoningConfig": {"type": "disabled"}}),
+        Thinking::Nova => json!({"reasoningConfig": {"type": "enabled", "maxReasoningEffort": effort.name()}}),
+        _ => json!({"reasoning_effort": effort.name()}),
     }
 }
 
@@ -149,8 +124,8 @@ fn tool_config(request: &Request) -> Option<ToolConfig<'_>> {
     }
     let tool_choice = match &request.tool_choice {
         ToolChoice::Auto | ToolChoice::None => None,
-        ToolChoice::Required => Some(Choice::Any {}),
-        ToolChoice::Named(name) => Some(Choice::Tool { name }),
+        ToolChoice::Required => Some(json!({"any": {}})),
+        ToolChoice::Named(name) => Some(json!({"tool": {"name": name}})),
     };
     (!tools.is_empty()).then_some(ToolConfig { tools, tool_choice })
 }

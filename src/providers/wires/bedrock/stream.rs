@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use crate::llm::Usage;
 use crate::providers::counts::count;
-use crate::providers::decoder::parse;
+use crate::providers::decoder::{StreamReader, parse};
 use crate::providers::sse::{EventTooLong, MAX_EVENT_BYTES};
 use crate::providers::transcript::{CallPiece, Transcript};
 use crate::providers::{CallError, refusal};
@@ -16,7 +16,7 @@ use crate::providers::{CallError, refusal};
 const FRAMING_BYTES: usize = 16;
 
 #[derive(Default)]
-pub(crate) struct Reader {
+pub(super) struct Reader {
     /// The start of a message whose end has not come.
     unread: Vec<u8>,
 }
@@ -55,8 +55,8 @@ struct ToolUse {
     input: String,
 }
 
-impl Reader {
-    pub(crate) fn read(&mut self, transcript: &mut Transcript, bytes: &[u8]) -> Result<(), CallError> {
+impl StreamReader for Reader {
+    fn feed(&mut self, transcript: &mut Transcript, bytes: &[u8]) -> Result<(), CallError> {
         self.unread.extend_from_slice(bytes);
         let mut rest = self.unread.as_slice();
         while !transcript.is_over()

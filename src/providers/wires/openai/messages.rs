@@ -8,7 +8,7 @@ use serde_with::skip_serializing_none;
 
 use crate::catalog::Quirks;
 use crate::llm::{self, Block, Content, Extra, Role, WithExtra};
-use crate::providers::anthropic::CacheControl;
+use crate::providers::wires::anthropic::CacheControl;
 
 #[skip_serializing_none]
 #[derive(Default, Serialize)]
