@@ -9,7 +9,6 @@ use super::choice::Candidate;
 use super::{Chat, Router};
 use crate::catalog::Quirks;
 use crate::config::Connection;
-use crate::hash;
 use crate::ledger::{Latencies, Totals};
 use crate::llm::{Adjustments, FinishReason, Request};
 use crate::providers::{
@@ -73,15 +72,12 @@ impl OpenAttempt {
         let Prepared { candidate, quirks, connection, lowered_by, timeouts, is_hurried } = prepared;
         let target = &candidate.target;
         let mut adjustments = size_adjustments(&candidate, chat, lowered_by.as_deref());
-        let address = connection.base_url.as_ref().map_or("", url::Url::as_str);
-        let key_print = &connection.key_print;
         let destination = Destination {
             wire: connection.wire,
             model: target.model(),
             reasons: target.spec.reasoning,
             quirks: quirks.clone(),
-            issuer: hash::fingerprint(&format!("{:?} {address} {key_print} {}", connection.wire, target.model()))
-                .into(),
+            issuer: connection.issuer(target.model()),
             max_tokens: candidate.max_tokens,
         };
         let mut request = with_earlier_turns(chat, candidate.turns);

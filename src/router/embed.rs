@@ -14,7 +14,7 @@ use super::{Account, Chat, RouteContext, RouteError, RouteFailure, RouteOptions,
 use crate::access::Caller;
 use crate::catalog::{EmbeddingApi, Model};
 use crate::config::{Config, Target};
-use crate::llm::{Adjustments, EmbeddingInput, EmbeddingRequest, Operation, Request, Vector, Wire};
+use crate::llm::{Adjustments, EmbeddingInput, EmbeddingRequest, Operation, Request, Vector};
 use crate::providers::Embedder;
 
 /// Bedrock's cross-region profiles, which run the model that follows.
@@ -116,7 +116,7 @@ fn skip_reason(target: &Target, selection: &Selection, request: &EmbeddingReques
     if !own_name(target.model()).eq_ignore_ascii_case(own_name(first.model())) {
         return Some(SkipReason::OtherModel(first.name.to_string()));
     }
-    let refuses_tokens = target.provider.wire != Wire::OpenAi && request.inputs.iter().any(EmbeddingInput::is_tokens);
+    let refuses_tokens = !target.provider.wire.is_openai() && request.inputs.iter().any(EmbeddingInput::is_tokens);
     refuses_tokens.then(|| SkipReason::CannotRead("arrays of tokens; send the text".into()))
 }
 
