@@ -7,6 +7,7 @@ use tokio::sync::mpsc::UnboundedSender;
 use crate::access::Access;
 use crate::aws::Aws;
 use crate::conductor::Conductor;
+use crate::gateway::Gateway;
 use crate::history::History;
 use crate::ledger::Ledger;
 use crate::net;
@@ -74,10 +75,11 @@ impl App {
         let live = Arc::new(Live::new(shared.clone(), secrets, &settings)?);
         let access = Access::new(store.clone(), live.clone(), &settings, &vars, on_loopback)?;
         let client = Client::new(http.clone(), aws).with_pool_for_each_thread();
-        let router = Router::new(client, shared, ledger.clone(), live.clone(), settings.daily_budget);
-        let router = router.with_history(History::new(store.clone(), &http, &settings, &vars)?);
+        let router = Arc::new(Router::new(client, shared, ledger.clone(), live.clone(), settings.daily_budget));
+        let history = Arc::new(History::new(store.clone(), &http, &settings, &vars)?);
+        let gateway = Arc::new(Gateway::new(router.clone(), ledger.clone(), history.clone(), &settings));
         let tasks = Tasks::new(store.clone(), jobs, &settings);
-        let services = Arc::new(Services { settings, store, live, access, ledger, router });
+        let services = Arc::new(Services { settings, store, live, access, ledger, history, router, gateway });
         let conductor =
             services.settings.hub_url.clone().map(|url| Arc::new(Conductor::new(url, http, &services, tasks.clone())));
         let remote = conductor.clone().map(|conductor| conductor as Arc<dyn Remote>);

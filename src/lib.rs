@@ -3,7 +3,7 @@
 //! The `waypost` binary is [`run`] with the built-in skills. To add your own, implement [`skills::Skill`] and
 //! pass `Registry::built_in().with(YourSkill)`; `examples/word_count.rs` is a whole program.
 
-#![warn(unreachable_pub)]
+#![warn(missing_docs, unreachable_pub)]
 
 pub mod access;
 mod api;
@@ -15,6 +15,7 @@ mod cli;
 mod clock;
 mod conductor;
 mod config;
+mod gateway;
 mod hash;
 mod history;
 mod http;

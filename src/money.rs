@@ -25,12 +25,15 @@ pub struct Usd(u128);
 pub struct InvalidAmount(f64);
 
 impl Usd {
+    /// No money.
     pub const ZERO: Self = Self(0);
 
+    /// From picodollars, of which a dollar has 10^12.
     pub const fn from_picos(picos: u128) -> Self {
         Self(picos)
     }
 
+    /// In picodollars.
     pub const fn picos(self) -> u128 {
         self.0
     }
@@ -60,6 +63,7 @@ impl Usd {
         self.saturating_sub(other).dollars() - other.saturating_sub(self).dollars()
     }
 
+    /// The difference, or zero if `other` is larger.
     pub const fn saturating_sub(self, other: Self) -> Self {
         Self(self.0.saturating_sub(other.0))
     }
@@ -145,6 +149,16 @@ impl Period {
             Self::Total => "in total",
         }
     }
+}
+
+/// From the most to the least certain. A call has that of its least certain attempt.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, utoipa::ToSchema)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum CostBasis {
+    #[default]
+    Reported,
+    Estimated,
+    Unpriced,
 }
 
 #[cfg(test)]

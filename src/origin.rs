@@ -1,7 +1,7 @@
 //! Where a call comes from, as its record tells it: its door, its tags and its caller's trace.
 
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::Value;
 use utoipa::ToSchema;
 
 const MAX_TAGS: usize = 8;
@@ -15,12 +15,6 @@ pub(crate) struct Origin {
     pub door: Door,
     pub tags: Tags,
     pub trace: Option<TraceParent>,
-    /// The task that makes the call. Without one, the call goes by its request's id.
-    #[serde(skip)]
-    pub task: Option<String>,
-    /// What the door changed before the router saw the request.
-    #[serde(skip)]
-    pub adjustments: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -57,15 +51,6 @@ pub(crate) struct TraceParent {
     pub is_sampled: bool,
 }
 
-impl Origin {
-    /// Metadata is the caller's own, so `tags` that cannot be used are no error. They are listed as left out.
-    pub(crate) fn add_tags_of(&mut self, metadata: &Map<String, Value>) {
-        if let Some(Err(error)) = metadata.get("tags").map(|tags| self.tags.add_json(tags)) {
-            self.adjustments.push(format!("tags: only the first {} are kept, as {error}", self.tags.0.len()));
-        }
-    }
-}
-
 impl Door {
     pub(crate) fn name(self) -> &'static str {
         match self {
@@ -94,7 +79,7 @@ impl Tags {
     }
 
     /// Adds the `tags` of a call's metadata: text, a list of texts, or an object whose entries become `name=value`.
-    fn add_json(&mut self, tags: &Value) -> Result<(), BadTags> {
+    pub(crate) fn add_json(&mut self, tags: &Value) -> Result<(), BadTags> {
         match tags {
             Value::Null => Ok(()),
             Value::String(list) => self.add_list(list),

@@ -1,6 +1,6 @@
 //! One request or job, and the work that must be over before its instance may freeze.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
@@ -8,13 +8,14 @@ use tokio::task::JoinHandle;
 use tokio_util::task::TaskTracker;
 
 use crate::clock;
-use crate::origin::Origin;
 
 /// Enough for a last write and its retry.
 const WIND_DOWN: Duration = Duration::from_secs(5);
 
+/// One request or job.
 #[derive(Clone, Debug)]
 pub struct Scope {
+    /// As in the response's `x-request-id`.
     pub request_id: String,
     /// The X-Ray trace, on Lambda.
     pub(crate) trace_id: Option<String>,
@@ -22,34 +23,10 @@ pub struct Scope {
     pub(crate) base_url: Arc<str>,
     /// When work must stop so that it can be saved before the invocation is killed.
     pub stop_at: Timestamp,
-    pub(crate) origin: Arc<Origin>,
-    /// Whether the caller is answered without a wait for this scope's work.
-    pub(crate) is_unawaited: bool,
-    fault: Arc<Mutex<Option<Fault>>>,
+
     work: TaskTracker,
     /// The runtime's own, which is `work` unless this scope is nested.
     outermost_work: TaskTracker,
-}
-
-/// Why a scope's work failed, in words that are safe in a log.
-#[derive(Clone, Debug)]
-pub(crate) struct Fault {
-    pub cause: String,
-    pub blame: Option<&'static str>,
-}
-
-impl Fault {
-    pub(crate) fn new(cause: &str, blame: Option<&'static str>) -> Self {
-        Self { cause: cause.into(), blame }
-    }
-
-    pub(crate) fn time_limit() -> Self {
-        Self::new("the time limit was reached", Some("request"))
-    }
-
-    pub(crate) fn server_stopped() -> Self {
-        Self::new("the server was stopped", Some("ourselves"))
-    }
 }
 
 impl Scope {
@@ -58,19 +35,10 @@ impl Scope {
         let now = clock::now();
         let left = clock::between(now, deadline);
         let stop_at = clock::after(now, left - WIND_DOWN.min(left / 4));
-        Self {
-            request_id,
-            trace_id: None,
-            base_url: "".into(),
-            stop_at,
-            origin: Arc::default(),
-            is_unawaited: false,
-            fault: Arc::default(),
-            outermost_work: work.clone(),
-            work,
-        }
+        Self { request_id, trace_id: None, base_url: "".into(), stop_at, outermost_work: work.clone(), work }
     }
 
+    /// Until [`Scope::stop_at`].
     pub fn time_left(&self) -> Duration {
         clock::between(clock::now(), self.stop_at)
     }
@@ -85,23 +53,9 @@ impl Scope {
         self.outermost_work.spawn(work);
     }
 
-    /// The same scope, with more known of where its calls come from.
-    pub(crate) fn with_origin(mut self, change: impl FnOnce(&mut Origin)) -> Self {
-        change(Arc::make_mut(&mut self.origin));
-        self
-    }
-
-    pub(crate) fn fault(&self) -> Option<Fault> {
-        self.fault.lock().unwrap_or_else(PoisonError::into_inner).clone()
-    }
-
-    pub(crate) fn set_fault(&self, fault: Fault) {
-        *self.fault.lock().unwrap_or_else(PoisonError::into_inner) = Some(fault);
-    }
-
     /// A scope with work of its own, for which its maker must wait with [`Scope::finished`].
     pub(crate) fn nested(&self) -> Self {
-        Self { work: TaskTracker::new(), fault: Arc::default(), ..self.clone() }
+        Self { work: TaskTracker::new(), ..self.clone() }
     }
 
     /// Waits until all that was spawned has ended.

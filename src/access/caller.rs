@@ -33,6 +33,7 @@ impl Owner {
         Some(Self(text.into())).filter(|owner| !owner.is_issued() || is_id(text))
     }
 
+    /// `operator`, `default`, `anonymous` or the id of an issued key.
     pub fn as_str(&self) -> &str {
         &self.0
     }
@@ -48,8 +49,10 @@ impl fmt::Display for Owner {
     }
 }
 
+/// Who is asking.
 #[derive(Clone, Debug)]
 pub struct Caller {
+    /// Whose tasks and spend these are.
     pub owner: Owner,
     pub(crate) limits: Limits,
     /// Anonymous callers share one owner, so off loopback only an id keeps their tasks apart.
@@ -76,7 +79,7 @@ impl Caller {
         Self { may_list: on_loopback, limits, ..Self::of(Owner(ANONYMOUS.into())) }
     }
 
-    pub(super) fn issued(key: IssuedKey) -> Self {
+    pub(crate) fn issued(key: IssuedKey) -> Self {
         Self { limits: key.limits, ..Self::of(key.id) }
     }
 
@@ -84,6 +87,7 @@ impl Caller {
         Self { is_proven: false, ..self }
     }
 
+    /// Whether it has the operator's rights.
     pub fn is_operator(&self) -> bool {
         self.owner.as_str() == OPERATOR
     }

@@ -19,6 +19,24 @@ pub(crate) struct Limits {
     pub conductor: bool,
 }
 
+/// Why an issued key no longer works.
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+pub(crate) enum DeadKey {
+    #[error("this key expired at {0:.0}; its operator can extend it")]
+    Expired(Timestamp),
+    #[error("this key was revoked")]
+    Revoked,
+}
+
+impl DeadKey {
+    pub(crate) fn label(self) -> &'static str {
+        match self {
+            Self::Expired(_) => "key expired",
+            Self::Revoked => "key revoked",
+        }
+    }
+}
+
 /// The hash of a secret that was rotated out, and until when it works.
 type OldSecret = (String, Timestamp);
 

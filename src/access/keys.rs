@@ -8,7 +8,7 @@ use futures_util::future::try_join_all;
 use jiff::Timestamp;
 use secrecy::SecretString;
 
-use super::{IssuedKey, Limits, Owner};
+use super::{DeadKey, IssuedKey, Limits, Owner};
 use crate::cache::{Cached, lock};
 use crate::clock;
 use crate::hash::random_token;
@@ -65,10 +65,20 @@ impl Keys {
         if is_id(id) { self.shared.read(&format!("{PREFIX}{id}")).await } else { Ok(None) }
     }
 
-    /// When the key with this secret expired, if that is why it is refused.
-    pub(crate) async fn expired_at(&self, secret: &str) -> Option<Timestamp> {
-        let key = self.cached(Self::id_in(secret)?).await.ok()??;
-        key.expires_at.filter(|_| key.is_expired() && !key.revoked && key.accepts(secret))
+    /// The key `id` and why it no longer works, if it has expired or been revoked.
+    pub(crate) async fn dead(&self, id: &str) -> Option<(IssuedKey, DeadKey)> {
+        let key = self.cached(id).await.ok()??;
+        let reason = match key.expires_at {
+            _ if key.revoked => DeadKey::Revoked,
+            Some(expiry) if key.is_expired() => DeadKey::Expired(expiry),
+            _ => return None,
+        };
+        Some((key, reason))
+    }
+
+    /// The same for whoever shows that key's own secret.
+    pub(crate) async fn dead_with_secret(&self, secret: &str) -> Option<(IssuedKey, DeadKey)> {
+        self.dead(Self::id_in(secret)?).await.filter(|(key, _)| key.accepts(secret))
     }
 
     /// Those that are not revoked, oldest first.

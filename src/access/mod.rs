@@ -8,7 +8,7 @@ mod sessions;
 use std::sync::Arc;
 
 pub use caller::{Caller, Owner};
-pub(crate) use issued::{IssuedKey, Limits};
+pub(crate) use issued::{DeadKey, IssuedKey, Limits};
 pub(crate) use keys::Keys;
 pub(crate) use keys::{KeyNames, KeyRecord};
 pub(crate) use sessions::{Login, SESSION_LIFE, Sessions};

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use crate::clock;
 use crate::llm::{Content, FinishReason, Usage};
-use crate::money::Usd;
-use crate::router::{Account, Basis, Cost, Saving};
+use crate::money::{CostBasis, Usd};
+use crate::router::{CallSummary, Saving};
 
 pub(crate) struct Answer {
     pub target: String,
@@ -18,60 +18,60 @@ pub(crate) struct Answer {
     pub stop_sequence: Option<String>,
     /// Of the call that answered.
     pub usage: Usage,
-    /// Of all attempts.
-    cost: Cost,
-    saving: Option<Saving>,
+    cost: CostFields,
     /// Words for a person, if the answer is not all that the model had to say.
     pub notice: Option<String>,
     /// Whether its record could not be stored.
     pub is_lost: bool,
 }
 
+/// What waypost adds to an API's `usage`. It covers all attempts.
+#[derive(Serialize)]
+pub(super) struct CostFields {
+    /// A cost that is not known is null, and never zero.
+    cost: Option<Usd>,
+    cost_basis: CostBasis,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    saving: Option<Saving>,
+}
+
 #[derive(Serialize)]
 pub(super) struct Priced<'a, U> {
     #[serde(flatten)]
-    usage: U,
-    /// A cost that is not known is null, and never zero.
-    cost: Option<Usd>,
-    cost_basis: Basis,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    saving: Option<&'a Saving>,
+    pub usage: U,
+    #[serde(flatten)]
+    pub cost: &'a CostFields,
 }
 
 impl Answer {
-    pub(super) fn new(turn: Vec<Content>, reason: FinishReason, notice: Option<String>, account: &Account) -> Self {
+    pub(super) fn new(turn: Vec<Content>, reason: FinishReason, notice: Option<String>, summary: &CallSummary) -> Self {
+        let attempt = summary.deciding_attempt();
         Self {
-            target: account.target(),
+            target: summary.target(),
             ended_at: clock::now(),
             turn,
             reason,
-            stop_sequence: account.stop_sequence.clone(),
-            usage: account.usage,
-            cost: account.report.cost_envelope.clone(),
-            saving: account.saving.clone(),
+            stop_sequence: attempt.and_then(|attempt| attempt.stop_sequence.clone()),
+            usage: attempt.map(|attempt| attempt.usage()).unwrap_or_default(),
+            cost: CostFields { saving: summary.saving(), ..CostFields::of(summary) },
             notice,
             is_lost: false,
         }
     }
 
-    /// A door's `usage`, with the fields that waypost adds.
+    /// An API's `usage`, with the fields that waypost adds.
     pub(super) fn with_cost(&self, usage: Value) -> Value {
         json!(self.priced(usage))
     }
 
     /// The same, not yet written.
     pub(super) fn priced<U>(&self, usage: U) -> Priced<'_, U> {
-        Priced { saving: self.saving.as_ref(), ..Priced::new(usage, &self.cost) }
+        Priced { usage, cost: &self.cost }
     }
 }
 
-impl<U> Priced<'_, U> {
-    fn new(usage: U, cost: &Cost) -> Self {
-        let known = (cost.basis != Basis::Unpriced).then_some(cost.actual);
-        Self { usage, cost: known, cost_basis: cost.basis, saving: None }
+impl CostFields {
+    pub(super) fn of(summary: &CallSummary) -> Self {
+        Self { cost: summary.known_cost(), cost_basis: summary.cost_basis(), saving: None }
     }
-}
-
-pub(super) fn with_cost(usage: Value, cost: &Cost) -> Value {
-    json!(Priced::new(usage, cost))
 }

@@ -5,13 +5,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
-use super::answer::with_cost;
-use super::visit::Visit;
+use super::answer::{CostFields, Priced};
 use super::{ErrorKind, Fields, ModelApiError, options, unpriced};
+use crate::gateway::DirectCall;
 use crate::json::{self, FieldError};
 use crate::llm::{Adjustments, EmbeddingInput, EmbeddingRequest, Vector};
-use crate::protocol::RequestContext;
-use crate::router::{Embedded, RouteFailure, RouteOptions};
+use crate::router::{Embedding, RouteOptions};
+use crate::scope::Scope;
 
 /// OpenAI's own limit.
 const MAX_INPUTS: usize = 2048;
@@ -20,7 +20,7 @@ pub(crate) struct ParsedRequest {
     model: String,
     request: EmbeddingRequest,
     encoding: Encoding,
-    adjustments: Adjustments,
+    pub adjustments: Adjustments,
 }
 
 pub(crate) struct EmbeddingList {
@@ -32,7 +32,7 @@ pub(crate) struct EmbeddingList {
 }
 
 #[derive(Serialize)]
-struct Embedding {
+struct Entry {
     object: &'static str,
     index: usize,
     embedding: Encoded,
@@ -94,57 +94,51 @@ fn read_inputs(input: Input) -> Result<Vec<EmbeddingInput>, FieldError> {
 }
 
 /// Dropping this future hangs up on the provider, and the call is still settled.
-pub(crate) async fn call(
-    context: RequestContext,
-    asked: ParsedRequest,
+pub(crate) async fn start(
+    scope: &Scope,
+    call: DirectCall,
+    parsed: ParsedRequest,
     options: RouteOptions,
 ) -> Result<EmbeddingList, ModelApiError> {
     let (sender, outcome) = oneshot::channel();
-    let scope = context.scope.clone();
-    let visit = Visit::new(context);
-    let _guard = visit.stop.clone().drop_guard();
+    let _hang_up = call.context.stop.token.clone().drop_guard();
     scope.spawn(Box::pin(async move {
-        sender.send(embed(&visit, asked, options).await).ok();
-        visit.end().await;
+        sender.send(embed(&call, parsed, options).await).ok();
+        call.after_reply().await;
     }));
     outcome.await.map_err(|_| ModelApiError::new(ErrorKind::Internal, "Internal error"))?
 }
 
-async fn embed(visit: &Visit, asked: ParsedRequest, options: RouteOptions) -> Result<EmbeddingList, ModelApiError> {
-    let ParsedRequest { model, request, encoding, adjustments } = asked;
-    let context = visit.admit(&model, &adjustments).await?;
-    let router = &visit.context.engine.services.router;
-    let options = RouteOptions { name: Some(model), ..options };
-    match visit.within_deadline(router.embed(context, &request, options)).await {
-        Ok(embedded) => {
-            visit.settle(&embedded.account.report, false).await;
-            Ok(EmbeddingList::of(embedded, encoding, adjustments))
-        }
-        Err(RouteFailure { error, account }) => {
-            visit.settle(&account.report, true).await;
-            Err(visit.explain(error))
-        }
-    }
+async fn embed(
+    call: &DirectCall,
+    parsed: ParsedRequest,
+    options: RouteOptions,
+) -> Result<EmbeddingList, ModelApiError> {
+    let mut embedding = Embedding::new(parsed.request, RouteOptions { name: Some(parsed.model), ..options });
+    let ended = call.within_deadline(call.gateway.embed(call.context.clone(), &mut embedding)).await;
+    let summary = &ended.summary;
+    let result = summary.result();
+    call.before_reply(&ended, result.is_err()).await;
+    result.map_err(|error| ModelApiError::of_call(error, &call.context))?;
+    let mut adjustments = call.context.adjustments.clone();
+    adjustments.extend(&summary.adjustments());
+    let tokens = summary.prompt_tokens();
+    let usage = json!({"prompt_tokens": tokens, "total_tokens": tokens});
+    Ok(EmbeddingList {
+        vectors: embedding.into_vectors(),
+        encoding: parsed.encoding,
+        model: summary.target(),
+        usage: json!(Priced { usage, cost: &CostFields::of(summary) }),
+        adjustments,
+    })
 }
 
 impl EmbeddingList {
-    fn of(embedded: Embedded, encoding: Encoding, mut adjustments: Adjustments) -> Self {
-        let Embedded { vectors, tokens, account } = embedded;
-        adjustments.extend(&account.adjustments);
-        Self {
-            vectors,
-            encoding,
-            model: account.target(),
-            usage: with_cost(json!({"prompt_tokens": tokens, "total_tokens": tokens}), &account.report.cost_envelope),
-            adjustments,
-        }
-    }
-
     /// The response's JSON, a vector at a time. As one text it could take more memory than a small function has.
     pub(crate) fn into_pieces(self) -> impl Iterator<Item = String> {
         let Self { vectors, encoding, model, usage, .. } = self;
         let entries = vectors.into_iter().enumerate().map(move |(index, vector)| {
-            let entry = json::text(&Embedding { object: "embedding", index, embedding: encoding.of(vector) });
+            let entry = json::text(&Entry { object: "embedding", index, embedding: encoding.of(vector) });
             if index == 0 { entry } else { format!(",{entry}") }
         });
         let opening = r#"{"object":"list","data":["#.to_owned();

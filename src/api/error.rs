@@ -5,8 +5,8 @@ use std::time::Duration;
 use http::StatusCode;
 use serde_json::{Value, json};
 
+use crate::gateway::{CallContext, StopReason};
 use crate::json::FieldError;
-use crate::ledger::RateError;
 use crate::llm::CallerApi;
 use crate::providers::{Blame, Cause};
 use crate::router::RouteError;
@@ -132,6 +132,19 @@ impl ModelApiError {
         }
     }
 
+    /// For a call that ended in `error`.
+    pub(super) fn of_call(error: RouteError, context: &CallContext) -> Self {
+        match (&error, context.stop.reason()) {
+            (RouteError::Stopped(_), Some(StopReason::TimeLimit)) => {
+                Self::new(ErrorKind::TimedOut, "The call ran past waypost's time limit")
+            }
+            (RouteError::Stopped(_), Some(StopReason::ServerStopped)) => {
+                Self::new(ErrorKind::Unavailable, "The server is shutting down")
+            }
+            _ => error.into(),
+        }
+    }
+
     /// Coding agents compact their history when they read these opening words.
     pub(super) fn too_long(detail: &str) -> Self {
         Self::new(ErrorKind::ContextTooLong, format!("prompt is too long: {detail}"))
@@ -146,12 +159,13 @@ impl From<RouteError> for ModelApiError {
             }
             RouteError::Upstream { message, cause: Cause::ContextTooLong, .. } => return Self::too_long(message),
             RouteError::Upstream { cause, .. } => kind_of(*cause),
-            RouteError::Invalid(_) | RouteError::NoTarget(_) => ErrorKind::Invalid,
+            RouteError::Invalid(_) | RouteError::NoTarget { .. } => ErrorKind::Invalid,
+            RouteError::DeadKey(_) => ErrorKind::Unauthorized,
             RouteError::NoProvider => ErrorKind::NotSetUp,
             RouteError::UnknownModel(_) => ErrorKind::UnknownModel,
             RouteError::Forbidden(_) => ErrorKind::Forbidden,
             RouteError::OverBudget(_) => ErrorKind::OverBudget,
-            RouteError::Resting { is_rate_limit: true, .. } => ErrorKind::RateLimited,
+            RouteError::RateLimited { .. } | RouteError::Resting { is_rate_limit: true, .. } => ErrorKind::RateLimited,
             RouteError::Resting { .. } | RouteError::Stopped(_) | RouteError::Store(_) => ErrorKind::Unavailable,
         };
         // Codex gives up at a 429 that names no wait.
@@ -180,17 +194,6 @@ fn kind_of(cause: Cause) -> ErrorKind {
 impl From<FieldError> for ModelApiError {
     fn from(error: FieldError) -> Self {
         Self { field: Some(error.path.clone()), ..Self::new(ErrorKind::Invalid, error) }
-    }
-}
-
-impl From<RateError> for ModelApiError {
-    fn from(error: RateError) -> Self {
-        match error {
-            RateError::Exceeded { retry_after, .. } => {
-                Self { retry_after: Some(retry_after), ..Self::new(ErrorKind::RateLimited, error.to_string()) }
-            }
-            RateError::Store(error) => error.into(),
-        }
     }
 }
 

@@ -19,7 +19,6 @@ pub(crate) mod responses;
 mod sequence;
 mod tool_names;
 mod unpriced;
-mod visit;
 
 pub(crate) use answer::Answer;
 pub(crate) use error::{ErrorKind, ModelApiError};

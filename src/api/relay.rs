@@ -1,6 +1,7 @@
 //! Takes a door's call through the router, and its answer back to the door's writer. It makes no task.
 
 use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -10,17 +11,18 @@ use tokio_util::sync::DropGuard;
 
 use super::sequence::{Sequence, Step};
 use super::tool_names::ToolNames;
-use super::visit::Visit;
+
 use super::{Answer, Frames, ModelApiError, ParsedRequest, Writer, call_ids};
+use crate::gateway::{ANSWER_TOO_LONG, Completion, DirectCall, EndedCall, MAX_ANSWER_BYTES};
 use crate::llm::{Adjustments, Effort, FinishReason, Message, Request, Role, Usage};
-use crate::protocol::RequestContext;
 use crate::providers::Cause;
-use crate::router::{Chat, Completion, Finished, Opening, Report, RouteError, RouteFailure, RouteOptions};
+use crate::router::{Chat, Opening, RouteError, RouteOptions};
+use crate::scope::Scope;
+use crate::services::Services;
 
 /// How many writes may wait for the caller. Beyond that, the provider is read no faster than the caller reads.
 const WAITING_WRITES: usize = 8;
 const SLOWEST_READER: Duration = Duration::from_secs(60);
-const MAX_ANSWER_BYTES: usize = 8 << 20;
 
 /// A call on its way.
 pub(crate) struct Pending {
@@ -38,8 +40,9 @@ pub(crate) enum Head {
     Refused { error: ModelApiError, adjustments: Adjustments },
 }
 
-struct Relay {
-    visit: Visit,
+struct Relay<'a> {
+    services: Arc<Services>,
+    call: &'a DirectCall,
     writer: Box<dyn Writer>,
     is_streamed: bool,
     adjustments: Adjustments,
@@ -48,53 +51,52 @@ struct Relay {
     head: Option<oneshot::Sender<Head>>,
     frames: mpsc::Sender<Vec<Bytes>>,
     out: Frames,
-    report: Report,
 }
 
+/// `scope` is the request's, in which the call runs on if its caller leaves.
 pub(crate) fn start(
-    context: RequestContext,
-    asked: ParsedRequest,
+    services: Arc<Services>,
+    scope: &Scope,
+    call: DirectCall,
+    parsed: ParsedRequest,
     options: RouteOptions,
     writer: Box<dyn Writer>,
 ) -> Pending {
     let (head_sender, head) = oneshot::channel();
     let (frame_sender, frames) = mpsc::channel(WAITING_WRITES);
-    let scope = context.scope.clone();
-    let visit = Visit::new(context);
-    let guard = visit.stop.clone().drop_guard();
-    let ParsedRequest { model, request, is_streamed, adjustments } = asked;
-    let options = RouteOptions {
-        name: Some(model),
-        is_uncapped: true,
-        shows_reasoning: is_streamed,
-        is_unexplained: true,
-        ..options
-    };
-    let relay = Relay {
-        visit,
-        writer,
-        is_streamed,
-        adjustments,
-        sequence: Sequence::default(),
-        head: Some(head_sender),
-        frames: frame_sender,
-        out: Frames::default(),
-        report: Report::default(),
-    };
-    scope.spawn(Box::pin(relay.run(Chat { request, earlier_turns: Vec::new(), options })));
+    let guard = call.context.stop.token.clone().drop_guard();
+    let ParsedRequest { model, request, is_streamed, .. } = parsed;
+    let options = RouteOptions { name: Some(model), is_uncapped: true, shows_reasoning: is_streamed, ..options };
+    scope.spawn(Box::pin(async move {
+        let relay = Relay {
+            services,
+            call: &call,
+            writer,
+            is_streamed,
+            adjustments: call.context.adjustments.clone(),
+            sequence: Sequence::default(),
+            head: Some(head_sender),
+            frames: frame_sender,
+            out: Frames::default(),
+        };
+        relay.run(Chat { request, earlier_turns: Vec::new(), options }).await;
+        call.after_reply().await;
+    }));
     Pending { head, frames, guard }
 }
 
-impl Relay {
+impl Relay<'_> {
     async fn run(mut self, chat: Chat) {
-        let visit = self.visit.clone();
-        // With this place kept, even a reader that has fallen behind finds an end to its stream.
+        let call = self.call;
+        // One place in the channel is kept for the last write, so that a reader who has fallen behind finds an end.
         let last_write = self.frames.clone().try_reserve_owned();
-        let mut outcome = visit.within_deadline(pin!(self.answer(chat))).await;
+        let follows_results = follows_results(&chat.request);
+        let ended = call.within_deadline(pin!(self.answer(chat))).await;
+        let mut outcome = self.judge(&ended, follows_results);
         if let Ok(answer) = &mut outcome {
             self.store(answer).await;
         }
-        visit.settle(&self.report, outcome.is_err()).await;
+        call.before_reply(&ended, outcome.is_err()).await;
         if self.is_streamed {
             // The connection may be awake already, and must not send the end before the usage is queued for the store.
             tokio::task::yield_now().await;
@@ -103,35 +105,29 @@ impl Relay {
         if let Ok(last_write) = last_write {
             last_write.send(self.out.take());
         }
-        drop(self);
-        visit.end().await;
     }
 
-    async fn answer(&mut self, mut chat: Chat) -> Result<Answer, ModelApiError> {
+    async fn answer(&mut self, mut chat: Chat) -> Box<EndedCall> {
         self.sequence.tool_names = ToolNames::shorten(&mut chat.request, &mut self.adjustments);
         self.sequence.keeps_bare_signatures = may_replay_reasoning(&chat.request);
-        let follows_results = follows_results(&chat.request);
-        let model = chat.options.name.as_deref().unwrap_or_default();
-        let context = self.visit.admit(model, &self.adjustments).await?;
-        let services = self.visit.context.engine.services.clone();
-        // A name that selects nothing is refused, and recorded, by the router. Only tool calls need the selection here.
-        let selection = match chat.request.tools.is_empty() {
-            true => None,
-            false => services.router.select(&context.caller, model).await.ok(),
-        };
+        let mut context = self.call.context.clone();
+        context.adjustments = self.adjustments.clone();
+        // A name that selects nothing is refused, and recorded, by the gateway. Only tool calls need the selection here.
+        let mut selection = None;
+        if !chat.request.tools.is_empty() {
+            selection = self.services.router.select(&context.caller, chat.options.name()).await.ok();
+        }
         chat.options.preferred = call_ids::restore(&mut chat.request, selection.as_ref());
-        let ended = match services.router.chat(context, &chat).await {
-            Ok(completion) => {
-                drop(chat);
-                let Opening { target, adjustments, usage } = completion.opening();
-                self.adjustments.extend(&adjustments);
-                self.sequence.target_tag = selection.and_then(|selection| call_ids::tag_for(&selection, &target));
-                self.begin_stream(target, usage);
-                self.pass_on(completion).await
-            }
-            Err(failure) => Err(failure),
+        let completion = match self.call.gateway.chat(context, None, &chat).await {
+            Ok(completion) => completion,
+            Err(ended) => return ended,
         };
-        self.judge(ended, follows_results)
+        drop(chat);
+        let Opening { target, adjustments, usage } = completion.opening();
+        self.adjustments.extend(&adjustments);
+        self.sequence.target_tag = selection.and_then(|selection| call_ids::tag_for(&selection, &target));
+        self.begin_stream(target, usage);
+        self.pass_on(completion).await
     }
 
     fn begin_stream(&mut self, target: String, usage: Usage) {
@@ -141,14 +137,14 @@ impl Relay {
         }
     }
 
-    async fn pass_on(&mut self, mut completion: Completion) -> Result<Finished, RouteFailure> {
+    async fn pass_on(&mut self, mut completion: Completion) -> Box<EndedCall> {
         while let Some(event) = completion.next().await {
             self.sequence.push(event);
             while let Some(event) = completion.next_ready() {
                 self.sequence.push(event);
             }
             if self.sequence.bytes > MAX_ANSWER_BYTES {
-                completion.stop("The answer is longer than the limit of 8 MiB".into());
+                completion.stop(ANSWER_TOO_LONG.into());
             } else if !self.write_steps().await {
                 completion.stop("The caller stopped reading".into());
             }
@@ -168,23 +164,23 @@ impl Relay {
         if pieces.is_empty() {
             return true;
         }
-        let sent = self.visit.stop.run_until_cancelled(timeout(SLOWEST_READER, self.frames.send(pieces))).await;
+        let sent =
+            self.call.context.stop.token.run_until_cancelled(timeout(SLOWEST_READER, self.frames.send(pieces))).await;
         matches!(sent, Some(Ok(Ok(()))))
     }
 
-    fn judge(&mut self, ended: Result<Finished, RouteFailure>, follows_results: bool) -> Result<Answer, ModelApiError> {
-        let (ending, account) = match ended {
-            Ok(Finished { reason, notice, account }) => (Ok((reason, notice)), account),
-            Err(RouteFailure { error, account }) => match proper_end(&error, follows_results) {
-                Some(reason) => (Ok((reason, Some(error.to_string()))), *account),
-                None => (Err(self.visit.explain(error)), *account),
+    fn judge(&mut self, ended: &EndedCall, follows_results: bool) -> Result<Answer, ModelApiError> {
+        let summary = &ended.summary;
+        self.adjustments.extend(&summary.adjustments());
+        let turn = std::mem::take(&mut self.sequence.turn);
+        let (reason, notice) = match summary.result() {
+            Ok(reason) => (reason, summary.notice()),
+            Err(error) => match proper_end(&error, follows_results) {
+                Some(reason) => (reason, Some(error.to_string())),
+                None => return Err(ModelApiError::of_call(error, &self.call.context)),
             },
         };
-        self.adjustments.extend(&account.adjustments);
-        let turn = std::mem::take(&mut self.sequence.turn);
-        let outcome = ending.map(|(reason, notice)| Answer::new(turn, reason, notice, &account));
-        self.report = account.report;
-        outcome
+        Ok(Answer::new(turn, reason, notice, summary))
     }
 
     /// An answer that was paid for is not failed for want of this write. It says that it was not stored.
@@ -192,8 +188,8 @@ impl Relay {
         let Some(record) = self.writer.record(answer) else {
             return;
         };
-        let RequestContext { engine, caller, .. } = &self.visit.context;
-        if let Err(error) = Box::pin(record.save(&engine.services, &caller.owner)).await {
+
+        if let Err(error) = Box::pin(record.save(&self.services, &self.call.context.caller.owner)).await {
             tracing::error!(%error, "a response was not stored");
             self.adjustments.note("store", "the response could not be stored");
             answer.is_lost = true;

@@ -7,8 +7,8 @@ use serde_json::Value;
 use super::client::{Client, typed};
 use super::failure::Failure;
 use super::print::{self, table};
-use crate::history::CostBasis;
 use crate::http::CallView;
+use crate::money::CostBasis;
 
 const MAX_PAGE_SIZE: u16 = 200;
 
@@ -102,6 +102,7 @@ fn row(call: &CallView) -> [String; 8] {
 fn describe(call: &CallView) -> String {
     let nonzero = |count: u64, what: &str| (count > 0).then(|| format!("{count} {what}"));
     let listed = |items: &[String], between: &str| (!items.is_empty()).then(|| items.join(between));
+    let skipped: Vec<_> = call.skipped.iter().map(|skip| format!("{}: {}", skip.target, skip.cause)).collect();
     let facts = [
         ("Call", Some(call.id.clone())),
         ("Began", Some(format!("{}, and took {} ms", call.at, call.duration_ms))),
@@ -114,9 +115,11 @@ fn describe(call: &CallView) -> String {
         ("Tokens", Some(format!("{} in, {} out", call.prompt_tokens, call.completion_tokens))),
         ("USD", Some(cost(call))),
         ("Adjusted", listed(&call.adjustments, "; ")),
+        ("Skipped", listed(&skipped, "; ")),
         ("Tags", listed(&call.tags, ", ")),
         ("Trace", call.trace_id.clone()),
         ("Not kept", nonzero(call.attempts_left_out, "attempts in the middle")),
+        ("Not kept", nonzero(call.skipped_left_out, "skipped targets")),
         ("Not kept", nonzero(call.refusals_left_out, "such refusals before this one")),
     ];
     let lines = facts.into_iter().filter_map(|(name, value)| Some(format!("{name:<11}{}", value?.replace('\n', " "))));

@@ -37,9 +37,9 @@ enum Body {
     Plain(Box<CallRecord>),
 }
 
-pub(super) fn write(record: CallRecord, shards: u16, kept: Duration) -> Write {
-    let sort = format!("{}{:08x}", sort_prefix(record.at), fastrand::u32(..));
-    let list = list_partition(group_of(&record.owner), fastrand::u16(..shards.div_ceil(SHARDS_PER_PARTITION)));
+pub(super) fn write(record: &CallRecord, shards: u16, kept: Duration) -> Write {
+    let sort = format!("{}{:08x}", sort_prefix(record.at), record.nonce);
+    let list = list_partition(group_of(&record.owner), record.nonce as u16 % shards.div_ceil(SHARDS_PER_PARTITION));
     let write = Write::put(Key::new(partition(&record.id), &sort)).expires(clock::after(record.at, kept));
     write.listed_as_json(list, sort, fitted(record))
 }
@@ -84,8 +84,13 @@ fn group_of(owner: &Owner) -> u32 {
 }
 
 /// The JSON of a [`Body`].
-fn fitted(mut record: CallRecord) -> String {
+fn fitted(record: &CallRecord) -> String {
     let room = ROOM.saturating_sub(record.id.len());
+    let whole = json::text(record);
+    if whole.len() <= room {
+        return whole;
+    }
+    let mut record = record.clone();
     while record.attempts.len() > MOST_ENTRIES {
         drop_middle_attempt(&mut record);
     }
@@ -105,7 +110,9 @@ fn fitted(mut record: CallRecord) -> String {
 
 /// Leaves out what is least missed. Returns whether there was anything.
 fn shorten(record: &mut CallRecord) -> bool {
-    if record.attempts.len() <= FEW_ATTEMPTS && record.adjustments.pop().is_some() {
+    if record.skipped.pop().is_some() {
+        record.skipped_left_out += 1;
+    } else if record.attempts.len() <= FEW_ATTEMPTS && record.adjustments.pop().is_some() {
         record.adjustments_left_out += 1;
     } else if record.attempts.len() > 1 {
         drop_middle_attempt(record);
@@ -134,7 +141,8 @@ mod tests {
     fn call(attempts: usize, adjustments: usize) -> CallRecord {
         let mut random = fastrand::Rng::with_seed(1);
         let mut word = |letters| String::from_iter(std::iter::repeat_with(|| random.alphanumeric()).take(letters));
-        let mut record = CallRecord::new(word(36), Timestamp::UNIX_EPOCH, Owner::operator(), word(20));
+        let stored = serde_json::json!({"k": "operator", "d": "a2a", "q": word(20), "ms": 0, "o": "stopped"});
+        let mut record = CallRecord { id: word(36), ..serde_json::from_value(stored).unwrap() };
         record.adjustments = (0..adjustments).map(|_| word(60)).collect();
         for n in 0..attempts as u64 {
             let cause = Some("unavailable".into());
@@ -145,7 +153,7 @@ mod tests {
     }
 
     fn kept_of(record: &CallRecord) -> CallRecord {
-        let body = fitted(record.clone());
+        let body = fitted(record);
         assert!(body.len() + record.id.len() <= ROOM + 2);
         match serde_json::from_str(&body).unwrap() {
             Body::Plain(plain) => CallRecord { id: record.id.clone(), ..*plain },

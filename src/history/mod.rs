@@ -5,8 +5,8 @@
 
 mod item;
 mod list;
+mod log;
 mod record;
-mod recording;
 mod refusals;
 mod spans;
 
@@ -14,15 +14,18 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 pub(crate) use list::{Cursor, Search};
-pub(crate) use record::{AttemptRecord, CallOutcome, CallRecord, CostBasis};
-pub(crate) use recording::Recording;
+pub(crate) use log::{log_call, log_failed_attempts};
+pub(crate) use record::{AttemptRecord, CallOutcome, CallRecord, SkipRecord};
 pub(crate) use refusals::{BUDGET, LastRefusal, RATE};
 
-use self::refusals::Floods;
+use self::refusals::{Floods, last_refusal_write};
 use crate::access::Owner;
+use crate::cache::lock;
 use crate::clock;
+use crate::origin::TraceParent;
+use crate::scope::Scope;
 use crate::settings::{self, BadSetting, Settings};
-use crate::store::{Query, Store, StoreError};
+use crate::store::{Query, Store, StoreError, Write};
 use crate::telemetry::Exporter;
 use crate::vars::Vars;
 
@@ -54,9 +57,44 @@ impl History {
         })
     }
 
-    /// For a router that was made without a history. It still logs.
-    pub(crate) fn off(store: Store) -> Self {
-        Self { store, days: 0, shards: 1, exporter: None, floods: Mutex::default() }
+    /// Traces and stores a call, which gets the id of its trace. Returns false for a refusal that is left out, as one
+    /// of a flood.
+    pub(crate) fn add(&self, scope: &Scope, record: &mut CallRecord, parent: Option<TraceParent>) -> bool {
+        if record.outcome == CallOutcome::Refused {
+            let cause = record.cause.as_deref().unwrap_or_default();
+            let Some(admitted) = lock(&self.floods).admit(&record.owner, cause, clock::now()) else {
+                return false;
+            };
+            record.refusals_left_out = admitted.left_out;
+            if admitted.is_noted {
+                self.write(scope, last_refusal_write(record));
+            }
+        }
+        if let Some(exporter) = &self.exporter
+            && parent.is_none_or(|parent| parent.is_sampled)
+        {
+            let trace_id = parent.map_or_else(|| uuid::Uuid::new_v4().into_bytes(), |parent| parent.trace_id);
+            record.trace_id = Some(hex::encode(trace_id));
+            exporter.export(scope, &spans::of(record, trace_id, parent.map(|parent| parent.span_id)));
+        }
+        self.put(scope, record);
+        true
+    }
+
+    /// Stores a record, in the place of any earlier form of it.
+    pub(crate) fn put(&self, scope: &Scope, record: &CallRecord) {
+        if self.days > 0 {
+            self.write(scope, item::write(record, self.shards, self.kept()));
+        }
+    }
+
+    fn write(&self, scope: &Scope, write: Write) {
+        let store = self.store.clone();
+        scope.spawn(async move {
+            if let Err(error) = store.write_in_passing(write).await {
+                tracing::warn!(%error, "a call's record was not stored");
+            }
+        });
     }
 
     /// The records under one id, oldest first: a task has one for each step. With an `owner`, only its own.

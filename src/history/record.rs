@@ -5,17 +5,20 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::access::Owner;
-use crate::money::Usd;
+use crate::money::{CostBasis, Usd};
 use crate::origin::{Door, Tags};
 use crate::providers::Blame;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct CallRecord {
-    /// Stored in the item's key, as is `at`.
+    /// Stored in the item's key, as are `at` and `nonce`.
     #[serde(skip)]
     pub id: String,
     #[serde(skip)]
     pub at: Timestamp,
+    /// Random, to keep apart the calls of one millisecond.
+    #[serde(skip)]
+    pub nonce: u32,
     #[serde(rename = "k")]
     pub owner: Owner,
     #[serde(rename = "d")]
@@ -49,12 +52,16 @@ pub(crate) struct CallRecord {
     pub trace_id: Option<String>,
     #[serde(rename = "a", default, skip_serializing_if = "is_default")]
     pub attempts: Vec<AttemptRecord>,
+    #[serde(rename = "s", default, skip_serializing_if = "is_default")]
+    pub skipped: Vec<SkipRecord>,
     /// The target whose answer was given, if that is not the last one called.
     #[serde(rename = "by", default, skip_serializing_if = "is_default")]
     pub answered_by: Option<String>,
     /// Those that did not fit. The call's tokens and cost still count them.
     #[serde(rename = "xa", default, skip_serializing_if = "is_default")]
     pub attempts_left_out: u64,
+    #[serde(rename = "xs", default, skip_serializing_if = "is_default")]
+    pub skipped_left_out: u64,
     #[serde(rename = "xj", default, skip_serializing_if = "is_default")]
     pub adjustments_left_out: u64,
     /// Refusals of the same key and cause, since the last one that has a record.
@@ -93,6 +100,15 @@ pub(crate) struct AttemptRecord {
     pub cost: Usd,
 }
 
+/// A target that was not called, and why.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct SkipRecord {
+    #[serde(rename = "t")]
+    pub target: String,
+    #[serde(rename = "c")]
+    pub cause: String,
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum CallOutcome {
@@ -105,44 +121,7 @@ pub(crate) enum CallOutcome {
     Stopped,
 }
 
-/// From the most to the least certain. A call has that of its least certain attempt.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum CostBasis {
-    #[default]
-    Reported,
-    Estimated,
-    Unpriced,
-}
-
 impl CallRecord {
-    pub(super) fn new(id: String, at: Timestamp, owner: Owner, asked: String) -> Self {
-        Self {
-            id,
-            at,
-            owner,
-            door: Door::default(),
-            asked,
-            duration_ms: 0,
-            outcome: CallOutcome::Stopped,
-            cause: None,
-            blame: None,
-            message: None,
-            prompt_tokens: 0,
-            completion_tokens: 0,
-            cost: Usd::ZERO,
-            basis: CostBasis::default(),
-            adjustments: Vec::new(),
-            tags: Tags::default(),
-            trace_id: None,
-            attempts: Vec::new(),
-            answered_by: None,
-            attempts_left_out: 0,
-            adjustments_left_out: 0,
-            refusals_left_out: 0,
-        }
-    }
-
     /// The attempt whose answer was given, or else the last.
     pub(crate) fn deciding_attempt(&self) -> Option<&AttemptRecord> {
         self.attempts.iter().rfind(|attempt| self.answered_by.as_ref().is_none_or(|target| *target == attempt.target))

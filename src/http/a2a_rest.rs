@@ -10,7 +10,7 @@ use serde_json::Value;
 use utoipa_axum::router::OpenApiRouter;
 
 use super::error::{ApiError, json_response};
-use super::{input, output, rpc, switch};
+use super::{input, output, rpc, switch, unauthorized};
 use crate::app::App;
 use crate::json;
 use crate::message::Metadata;
@@ -56,7 +56,7 @@ async fn call(Path(path): Path<String>, context: Result<RequestContext, ApiError
 
 async fn answer(path: &str, context: Result<RequestContext, ApiError>, request: Request) -> Result<Response, A2aError> {
     let (parts, body) = request.into_parts();
-    let (context, body) = input::admitted(context, body).await?;
+    let (context, body) = unauthorized::admitted(context, &parts, body).await?;
     let body = input::bytes(body).await.and_then(|bytes| input::object(&bytes));
     check_version(rpc::asked_version(&parts).as_deref())?;
     rpc::check_content_type(&parts, Kind::Other(StatusCode::UNSUPPORTED_MEDIA_TYPE))?;

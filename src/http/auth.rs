@@ -59,18 +59,19 @@ impl FromRequestParts<App> for RequestContext {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, ApiError> {
-        let mut scope: Scope = parts.extensions.get().cloned().ok_or(crate::task::TaskError::Internal)?;
+        let scope: Scope = parts.extensions.get().cloned().ok_or(crate::task::TaskError::Internal)?;
         let credential = Credential::of(&parts.headers);
         let caller = app.services.access.identify(credential.as_ref().map(Credential::text)).await?;
         let Some(caller) = caller else {
-            return Err(Box::pin(unauthorized(app, credential)).await);
+            let secret = credential.as_ref().map_or("", Credential::text).to_owned();
+            return Err(Box::pin(super::unauthorized::refuse(app, parts, scope, &secret)).await);
         };
         if !caller.is_proven || matches!(credential, Some(Credential::Cookie(_))) {
             check_source(parts, app, &scope, &caller)?;
         }
-        scope.origin = super::origin::of(parts)?.into();
+        let origin = super::origin::of(parts)?;
         let delivery = DeliveryQuery::of(&parts.uri)?;
-        Ok(Self { engine: app.engine.clone(), scope, caller, endpoint: Endpoint::Main, delivery })
+        Ok(Self { engine: app.engine.clone(), scope, caller, origin, endpoint: Endpoint::Main, delivery })
     }
 }
 
@@ -86,14 +87,6 @@ impl FromRequestParts<App> for Operator {
             Err(ApiError::new(status, format!("This needs the operator's key, {ADMIN_KEY}")))
         }
     }
-}
-
-async fn unauthorized(app: &App, credential: Option<Credential<'_>>) -> ApiError {
-    let advice = match app.services.access.keys.expired_at(credential.as_ref().map_or("", Credential::text)).await {
-        Some(expiry) => format!("this key expired at {expiry:.0}; its operator can extend it"),
-        None => "send a valid key as `Authorization: Bearer KEY`".into(),
-    };
-    ApiError::new(StatusCode::UNAUTHORIZED, format!("Unauthorized: {advice}"))
 }
 
 /// Keeps other sites' pages from acting through a visitor's browser, which needs no key here.

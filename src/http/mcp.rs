@@ -18,7 +18,7 @@ use utoipa_axum::routes;
 use super::error::{ApiError, json_response};
 use super::input::{self, BodyError};
 use super::openapi::RpcResponse;
-use super::{auth, output, switch};
+use super::{auth, output, switch, unauthorized};
 use crate::app::App;
 use crate::json;
 use crate::protocol::jsonrpc::{self, PARSE_ERROR, RpcError};
@@ -93,7 +93,7 @@ async fn read(
     parts: &Parts,
     body: Body,
 ) -> Result<(RequestContext, Value), RpcError> {
-    let (context, body) = input::admitted(context, body).await?;
+    let (context, body) = unauthorized::admitted(context, parts, body).await?;
     let bytes = input::bytes(body).await;
     // MCP has a server refuse a foreign origin even if the request has a key.
     auth::check_source(parts, app, &context.scope, &context.caller)?;

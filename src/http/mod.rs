@@ -21,6 +21,7 @@ mod spend;
 mod status;
 mod switch;
 mod tasks;
+mod unauthorized;
 mod usage;
 mod v1;
 

@@ -15,7 +15,7 @@ pub(crate) fn of(parts: &Parts) -> Result<Origin, ApiError> {
         list.and_then(|list| tags.add_list(list)).map_err(|error| ApiError::bad_request(format!("{TAGS}: {error}")))?;
     }
     let trace = header(&parts.headers, "traceparent").and_then(TraceParent::parse);
-    Ok(Origin { door: door(parts.uri.path()), tags, trace, ..Origin::default() })
+    Ok(Origin { door: door(parts.uri.path()), tags, trace })
 }
 
 fn door(path: &str) -> Door {

@@ -18,7 +18,7 @@ use super::endpoint::DeliveryQuery;
 use super::error::{ApiError, json_response};
 use super::input::{self, BodyError};
 use super::openapi::{RpcRequest, RpcResponse};
-use super::{output, switch};
+use super::{output, switch, unauthorized};
 use crate::app::App;
 use crate::json;
 use crate::protocol::jsonrpc::{self, METHOD_NOT_FOUND, PARSE_ERROR, RpcError};
@@ -56,7 +56,7 @@ async fn read(
     parts: &Parts,
     body: Body,
 ) -> Result<(RequestContext, Value), RpcError> {
-    let (context, body) = input::admitted(context, body).await?;
+    let (context, body) = unauthorized::admitted(context, parts, body).await?;
     let bytes = input::bytes(body).await.map_err(ApiError::from)?;
     let envelope = input::value(&bytes).map_err(|error| unreadable(parts, &error))?;
     Ok((context, envelope))

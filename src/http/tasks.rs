@@ -121,6 +121,6 @@ async fn delegate(
     if context.engine.remote.is_none() {
         return Err(ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "No Conductor hub is set; set CONDUCTOR_HUB_URL"));
     }
-    let task = context.engine.submit(&context.scope, &context.caller, submission).await?;
+    let task = context.submit(submission).await?;
     Ok((StatusCode::CREATED, Json(Delegated { conductor_task_id: task.id().to_string(), state: StateName::Submitted })))
 }

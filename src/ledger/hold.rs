@@ -21,6 +21,7 @@ pub(super) const USED: &str = "used";
 pub(super) const APART: &str = "apart";
 const PREFIX: &str = "h_";
 
+/// Money that is set aside from a key's budget, until a cost takes its place.
 #[derive(Debug)]
 pub struct Hold {
     /// Of the budget's item.
@@ -28,6 +29,7 @@ pub struct Hold {
     /// Of the hold's own item, if it has one.
     apart: Option<Key>,
     pub(super) name: String,
+    /// How much is held.
     pub amount: Usd,
     /// After this, anyone may settle it at its worst case.
     pub(super) due: Timestamp,

@@ -2,6 +2,7 @@
 
 mod budget;
 mod by_key;
+mod call_budget;
 mod hold;
 mod latency;
 mod rate;
@@ -14,6 +15,7 @@ mod usage;
 use std::sync::Arc;
 
 pub(crate) use budget::{Balance, Held};
+pub(crate) use call_budget::CallBudget;
 pub use hold::Hold;
 pub(crate) use latency::Latencies;
 pub(crate) use rate::RateError;
@@ -29,7 +31,7 @@ use crate::store::Store;
 
 #[derive(Clone)]
 pub(crate) struct Ledger {
-    pub(crate) store: Store,
+    store: Store,
     shards: u16,
     has_daily_cap: bool,
     is_on_sqlite: bool,

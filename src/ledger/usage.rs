@@ -97,6 +97,10 @@ impl Totals {
         from_picos(picos(self.cost).saturating_add(self.saved))
     }
 
+    pub(crate) fn set_strongest_cost(&mut self, cost: Usd) {
+        self.saved = picos(cost) - picos(self.cost);
+    }
+
     pub(crate) fn error_rate(&self) -> f64 {
         self.errors as f64 / self.attempts.max(1) as f64
     }

@@ -12,7 +12,7 @@ const MAX_NAME_BYTES: usize = 64;
 /// How much of a caller's name or id an error quotes.
 const QUOTED_BYTES: usize = 100;
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub(crate) enum InvalidRequest {
     #[error("The prompt is empty")]
     Empty,

@@ -11,11 +11,16 @@ use super::{Extra, File};
 /// Divides a call's own id from a signature that travels in it.
 const SIGNED_ID_MARK: &str = "__sig_";
 
+/// Who a message is from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
+#[non_exhaustive]
 pub enum Role {
+    /// Instructions for the model.
     System,
+    /// The caller.
     User,
+    /// The model or the skill.
     Assistant,
 }
 

@@ -38,7 +38,7 @@ const NAMED: [&str; 5] = ["properties", "patternProperties", "dependentSchemas",
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Schema(Arc<Value>);
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub(crate) enum InvalidSchema {
     #[error("expected an object")]
     NotAnObject,

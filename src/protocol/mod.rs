@@ -19,8 +19,9 @@ pub(crate) use address::Endpoint;
 pub(crate) use dialect::{Method, check_version};
 
 use crate::access::Caller;
+use crate::origin::Origin;
 use crate::scope::Scope;
-use crate::task::{Engine, TaskError, TaskId};
+use crate::task::{Engine, Submission, Task, TaskError, TaskId, Watch};
 
 /// What a dialect is given with each authenticated request.
 #[derive(Clone)]
@@ -28,8 +29,21 @@ pub(crate) struct RequestContext {
     pub engine: Engine,
     pub scope: Scope,
     pub caller: Caller,
+    pub origin: Origin,
     pub endpoint: Endpoint,
     pub delivery: standard::Delivery,
+}
+
+impl RequestContext {
+    /// Runs a task while its caller waits.
+    pub(crate) async fn send(&self, submission: Submission) -> Result<Watch, TaskError> {
+        self.engine.send(&self.scope, &self.caller, Submission { origin: self.origin.clone(), ..submission }).await
+    }
+
+    /// Stores a task, and leaves it to a job.
+    pub(crate) async fn submit(&self, submission: Submission) -> Result<Task, TaskError> {
+        self.engine.submit(&self.scope, &self.caller, Submission { origin: self.origin.clone(), ..submission }).await
+    }
 }
 
 pub(crate) enum Reply<T> {

@@ -1,250 +1,182 @@
-//! One call to one target, while it is open and once it has ended.
+//! One call to one target. A call's explanation, record, usage, spans and metrics are all derived from its attempts.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::billing::{Bill, bill};
+use indexmap::IndexMap;
+use jiff::Timestamp;
+
+use super::billing::Bill;
 use super::choice::Candidate;
-
-use super::{Chat, Router};
-use crate::catalog::Quirks;
-use crate::config::Connection;
+use super::health::Finding;
+use crate::clock;
+use crate::config::Target;
 use crate::ledger::{Latencies, Totals};
-use crate::llm::{Adjustments, FinishReason, Request};
-use crate::providers::{
-    Blame, CallError, Cause, Destination, Fitted, ProviderCall, Timeouts, fit, write_calls_as_text,
-};
+use crate::llm::{Adjustments, FinishReason, Usage};
+use crate::money::{CostBasis, Usd};
+use crate::providers::{Blame, CallError, Cause};
 
-/// How long a model that reasons may be silent, unless the config says.
-const REASONING_WAIT: Duration = Duration::from_secs(5 * 60);
-
-/// A call that is sized and paid for, ready to be made.
-pub(super) struct Prepared {
-    pub candidate: Candidate,
-    pub quirks: Arc<Quirks>,
-    pub connection: Connection,
+#[derive(Clone, Debug)]
+pub(crate) struct Attempt {
+    pub(super) candidate: Candidate,
+    /// Why it was made, unless it is the first call to its target after the failure of another.
+    pub(super) reason: Option<String>,
     /// The budget that lowered the cap, if one did.
-    pub lowered_by: Option<String>,
-    pub timeouts: Timeouts,
-    /// Whether the request's deadline has shortened that timeouts.
-    pub is_hurried: bool,
-}
-
-pub(super) struct OpenAttempt {
-    pub call: ProviderCall,
-    pub candidate: Candidate,
-    pub is_hurried: bool,
-    /// Dropped once it is sent.
-    fitted: Option<Fitted>,
+    pub(super) lowered_by: Option<String>,
+    /// Whether the request's deadline shortened its timeout.
+    pub(super) is_hurried: bool,
     pub adjustments: Adjustments,
-    shows_reasoning: bool,
-    lowered_by: Option<String>,
-    began: Instant,
-    first_content: Option<Duration>,
-}
-
-pub(super) struct Attempt {
-    pub candidate: Candidate,
-    pub ended: Ended,
-    pub status: Option<u16>,
-    pub time: Duration,
-    pub bill: Option<Bill>,
-    pub finish_reason: Option<String>,
-    pub stop_sequence: Option<String>,
-    /// The wait for the first text or tool call, if any came. From then on the request is committed to this target.
+    pub began_at: Timestamp,
+    pub(super) began: Instant,
+    /// The wait for the first text or tool call, if any came.
     pub first_content: Option<Duration>,
-    pub adjustments: Adjustments,
-    /// The budget that lowered the cap, if one did.
-    pub lowered_by: Option<String>,
-    pub totals: Totals,
+    pub duration: Duration,
+    pub ended: Ended,
+    /// The provider's HTTP status, if it replied.
+    pub status: Option<u16>,
+    pub(super) bill: Option<Bill>,
+    /// In the provider's own word.
+    pub(super) finish_reason: Option<String>,
+    pub stop_sequence: Option<String>,
+    /// Whether a cascade held its output back, so that the caller saw none of it as it came.
+    pub(super) is_held_back: bool,
+    /// Why a cascade did not give its answer, although that ended properly.
+    pub flaw: Option<Flaw>,
+    /// Whether its cost is settled already.
+    pub(super) is_charged: bool,
 }
 
-#[derive(Debug)]
-pub(super) enum Ended {
+#[derive(Clone, Debug)]
+pub(crate) enum Ended {
     Whole(FinishReason),
     Failed(CallError),
     /// By the caller, the deadline or the answer's limit; not the provider's fault.
     Stopped(String),
 }
 
-impl OpenAttempt {
-    pub(crate) fn new(prepared: Prepared, chat: &Chat) -> Self {
-        let Prepared { candidate, quirks, connection, lowered_by, timeouts, is_hurried } = prepared;
-        let target = &candidate.target;
-        let mut adjustments = size_adjustments(&candidate, chat, lowered_by.as_deref());
-        let destination = Destination {
-            wire: connection.wire,
-            model: target.model(),
-            reasons: target.spec.reasoning,
-            quirks: quirks.clone(),
-            issuer: connection.issuer(target.model()),
-            max_tokens: candidate.max_tokens,
-        };
-        let mut request = with_earlier_turns(chat, candidate.turns);
-        if !target.spec.tools {
-            write_calls_as_text(&mut request, &mut adjustments);
-        }
-        let fitted = fit(request, &destination);
-        adjustments.extend(&fitted.adjustments);
-        let call = ProviderCall::new(connection, &fitted, timeouts);
-        Self {
-            call,
-            candidate,
-            is_hurried,
-            fitted: Some(fitted),
-            adjustments,
-            shows_reasoning: chat.options.shows_reasoning,
-            lowered_by,
-            began: Instant::now(),
-            first_content: None,
-        }
-    }
-
-    pub(crate) async fn send(&mut self, router: &Router) {
-        if let Some(fitted) = self.fitted.take() {
-            self.call.send(&router.client, &fitted).await;
-        }
-    }
-
-    /// Reads until the model has begun to think or to write, or the end. Returns whether it is at work.
-    pub(crate) async fn await_life(&mut self) -> bool {
-        while !self.call.progress().has_begun && self.call.progress().ending.is_none() {
-            self.call.read().await;
-        }
-        self.call.progress().ending.is_none()
-    }
-
-    /// Reads until the first text or tool call, or the end. Returns whether there was any.
-    pub(crate) async fn await_content(&mut self) -> bool {
-        while !self.has_output() && self.call.progress().ending.is_none() {
-            self.call.read().await;
-        }
-        let has_content = self.has_output();
-        self.first_content = has_content.then(|| self.began.elapsed());
-        has_content
-    }
-
-    fn has_output(&self) -> bool {
-        let progress = self.call.progress();
-        // Reasoning that came together with a failure has not been shown yet, so another target can still answer.
-        let is_thinking_aloud = self.shows_reasoning && progress.has_reasoning && progress.ending.is_none();
-        progress.has_content || is_thinking_aloud
-    }
-
-    /// Hangs up. `stopped` is the cause if the caller's side ended the call, whatever the provider had said by then.
-    pub(crate) fn close(self, stopped: Option<String>) -> Attempt {
-        let ended = match (stopped, self.call.ending()) {
-            (None, Some(Ok(reason))) => Ended::Whole(reason),
-            (None, Some(Err(error))) => Ended::Failed(error),
-            (stopped, _) => Ended::Stopped(stopped.unwrap_or_else(|| "the task was stopped".into())),
-        };
-        let time = self.began.elapsed();
-        let progress = self.call.progress();
-        let mut attempt = Attempt {
-            bill: bill(progress, ended.cause(), &self.candidate, self.first_content.unwrap_or(time)),
-            finish_reason: progress.finish_reason.clone(),
-            stop_sequence: progress.stop_sequence.clone(),
-            candidate: self.candidate,
-            ended,
-            status: self.call.status,
-            time,
-            first_content: self.first_content,
-            adjustments: self.adjustments,
-            lowered_by: self.lowered_by,
-            totals: Totals::default(),
-        };
-        attempt.totals = attempt.count(time);
-        attempt
-    }
-}
-
-impl Ended {
-    pub(crate) fn cause(&self) -> Option<Cause> {
-        match self {
-            Self::Failed(error) => Some(error.cause),
-            Self::Whole(_) | Self::Stopped(_) => None,
-        }
-    }
-
-    /// What went wrong, if anything did.
-    pub(crate) fn message(&self) -> Option<&str> {
-        match self {
-            Self::Whole(_) => None,
-            Self::Failed(error) => Some(&error.message),
-            Self::Stopped(cause) => Some(cause),
-        }
-    }
+#[derive(Clone, Debug)]
+pub(crate) struct Flaw {
+    /// Quotes nothing, so it is safe in a record.
+    pub label: &'static str,
+    /// For the caller alone.
+    pub detail: String,
 }
 
 impl Attempt {
-    /// Whether another call may follow. A cap, a filter or a stop sequence that ended this one would do so again.
-    pub(crate) fn moves_on(&self) -> bool {
-        let is_final = |cause| matches!(cause, Cause::CapSpent | Cause::FilteredAnswer | Cause::StoppedAtOnce);
-        self.first_content.is_none() && self.ended.cause().is_some_and(|cause| !is_final(cause))
+    /// One that begins now. It counts as stopped until it is told otherwise.
+    pub(super) fn new(candidate: Candidate, reason: Option<String>, lowered_by: Option<String>) -> Self {
+        Self {
+            candidate,
+            reason,
+            lowered_by,
+            is_hurried: false,
+            adjustments: Adjustments::default(),
+            began_at: clock::now(),
+            began: Instant::now(),
+            first_content: None,
+            duration: Duration::ZERO,
+            ended: Ended::Stopped("the task was stopped".into()),
+            status: None,
+            bill: None,
+            finish_reason: None,
+            stop_sequence: None,
+            is_held_back: false,
+            flaw: None,
+            is_charged: false,
+        }
     }
 
-    pub(crate) fn count(&self, time: Duration) -> Totals {
-        let usage = self.bill.map(|bill| bill.usage).unwrap_or_default();
-        let price = self.candidate.target.spec.price.as_ref();
-        // One caller's prompt must not mark a model down for all.
-        let is_error = self.ended.cause().is_some_and(|cause| {
-            let blames_the_target = !matches!(cause.blame(), Blame::Request | Blame::Ourselves);
-            blames_the_target || matches!(cause, Cause::Empty | Cause::BadAnswer)
-        });
+    pub(crate) fn target(&self) -> &Target {
+        &self.candidate.target
+    }
+
+    /// Why it failed, if it did.
+    pub(crate) fn cause(&self) -> Option<Cause> {
+        match &self.ended {
+            Ended::Failed(error) => Some(error.cause),
+            Ended::Whole(_) | Ended::Stopped(_) => None,
+        }
+    }
+
+    /// What went wrong, if anything did. It may quote the prompt.
+    pub(super) fn message(&self) -> Option<&str> {
+        match &self.ended {
+            Ended::Whole(_) => self.flaw.as_ref().map(|flaw| flaw.detail.as_str()),
+            Ended::Failed(error) => Some(&error.message),
+            Ended::Stopped(cause) => Some(cause),
+        }
+    }
+
+    /// Whether the caller saw some of its answer, which commits the request to its target.
+    pub(super) fn was_seen(&self) -> bool {
+        self.first_content.is_some() && !self.is_held_back
+    }
+
+    /// Whether another call may follow. A cap, a filter or a stop sequence that ended this one would do so again.
+    pub(super) fn moves_on(&self) -> bool {
+        let is_final = |cause| matches!(cause, Cause::CapSpent | Cause::FilteredAnswer | Cause::StoppedAtOnce);
+        !self.was_seen() && self.cause().is_some_and(|cause| !is_final(cause))
+    }
+
+    /// The tokens that it is charged for.
+    pub(crate) fn usage(&self) -> Usage {
+        self.bill.map(|bill| bill.usage).unwrap_or_default()
+    }
+
+    /// Zero if the target's price is unknown.
+    pub(crate) fn cost(&self) -> Usd {
+        self.target().spec.price.as_ref().map_or(Usd::ZERO, |price| price.cost(&self.usage()))
+    }
+
+    pub(super) fn cost_basis(&self) -> CostBasis {
+        match self.bill {
+            Some(_) if self.target().spec.price.is_none() => CostBasis::Unpriced,
+            Some(bill) if bill.is_estimate => CostBasis::Estimated,
+            _ => CostBasis::Reported,
+        }
+    }
+
+    /// What it says of its target's health.
+    pub(super) fn finding(&self) -> Finding {
+        match &self.ended {
+            Ended::Whole(_) => Finding::Answered,
+            // It was our own deadline that left the model too little time.
+            Ended::Failed(error) if self.is_hurried && error.cause == Cause::TimedOut => Finding::Abandoned,
+            Ended::Failed(error) => Finding::Failed(error.cause),
+            Ended::Stopped(_) => Finding::Abandoned,
+        }
+    }
+
+    fn totals(&self) -> Totals {
+        let is_whole = matches!(self.ended, Ended::Whole(_));
         Totals {
             attempts: 1,
-            errors: is_error.into(),
+            errors: self.cause().is_some_and(counts_against_target).into(),
             stopped: matches!(self.ended, Ended::Stopped(_)).into(),
-            saved: 0,
             requests: self.bill.is_some().into(),
-            unpriced: (self.bill.is_some() && price.is_none()).into(),
-            cost: price.map(|price| price.cost(&usage)).unwrap_or_default(),
-            prompt_tokens: usage.prompt_tokens(),
-            completion_tokens: usage.completion_tokens(),
+            unpriced: (self.cost_basis() == CostBasis::Unpriced).into(),
+            cost: self.cost(),
+            saved: 0,
+            prompt_tokens: self.usage().prompt_tokens(),
+            completion_tokens: self.usage().completion_tokens(),
             starts: self.first_content.is_some().into(),
             start_ms: self.first_content.unwrap_or_default().as_millis() as u64,
-            latencies: if matches!(self.ended, Ended::Whole(_)) { Latencies::of(time) } else { Latencies::default() },
+            latencies: if is_whole { Latencies::of(self.duration) } else { Latencies::default() },
         }
     }
 }
 
-/// The request with the newest `turns` of its conversation after its system prompt.
-fn with_earlier_turns(chat: &Chat, turns: usize) -> Request {
-    let mut request = chat.request.clone();
-    let earlier = chat.earlier_turns[chat.earlier_turns.len() - turns..].iter().flatten().cloned();
-    let place = request.system_end();
-    request.messages.splice(place..place, earlier);
-    request
+/// The usage of the attempts that are not charged yet, by target.
+pub(super) fn uncharged_usage(attempts: &[Attempt]) -> IndexMap<Arc<str>, Totals> {
+    let mut by_target = IndexMap::<_, Totals>::new();
+    for attempt in attempts.iter().filter(|attempt| !attempt.is_charged) {
+        by_target.entry(attempt.target().name.clone()).or_default().add(&attempt.totals());
+    }
+    by_target
 }
 
-fn size_adjustments(candidate: &Candidate, chat: &Chat, lowered_by: Option<&str>) -> Adjustments {
-    let mut adjustments = Adjustments::default();
-    let cap = candidate.max_tokens;
-    if let Some(budget) = lowered_by {
-        adjustments.note("max_tokens", format!("lowered to {cap} to stay within {budget}"));
-    } else if chat.request.sampling.max_tokens.is_some_and(|wanted| wanted > cap) {
-        adjustments.note("max_tokens", format!("lowered to {cap} to fit the model's limits"));
-    } else if chat.request.sampling.max_tokens.is_some_and(|wanted| wanted < cap) {
-        adjustments.note("max_tokens", format!("raised to {cap}, the least that the model takes"));
-    }
-    let all = chat.earlier_turns.len();
-    if candidate.turns < all {
-        let dropped = all - candidate.turns;
-        adjustments
-            .note("context", format!("the oldest {dropped} of {all} earlier turns are left out, as they do not fit"));
-    }
-    adjustments
-}
-
-/// A timeout in the config is the operator's word. Without one, a model that reasons gets minutes.
-/// Such a model's pings show that it is thinking, but a keep-alive may come from any proxy, and outweighs no such word.
-pub(super) fn timeouts(candidate: &Candidate) -> Timeouts {
-    let target = &candidate.target;
-    let is_stated = target.provider.stated_timeout.is_some();
-    let reasons = target.spec.reasoning;
-    Timeouts {
-        first_output: if reasons && !is_stated { REASONING_WAIT } else { target.provider.first_token_timeout() },
-        trusts_keep_alives: reasons && !is_stated,
-        trusts_pings: reasons || !is_stated,
-    }
+/// One caller's invalid request must not mark a model down for all.
+fn counts_against_target(cause: Cause) -> bool {
+    let blames_the_target = !matches!(cause.blame(), Blame::Request | Blame::Ourselves);
+    blames_the_target || matches!(cause, Cause::Empty | Cause::BadAnswer)
 }

@@ -1,18 +1,25 @@
-//! Why a request got no whole answer. Each door gives these its own status and shape.
+//! Why a call got no whole answer. Each API gives these its own status and shape.
 
 use std::time::Duration;
 
-use super::choice::{SkipReason, Skipped};
-use super::{Account, NO_PROVIDER, Report, describe_skipped};
-
+use super::choice::{SkipReason, Skipped, describe_skipped};
+use crate::access::DeadKey;
+use crate::ledger::RateError;
 use crate::llm::InvalidRequest;
-use crate::providers::Cause;
+use crate::providers::{Blame, Cause};
 use crate::store::StoreError;
 
-#[derive(Debug, thiserror::Error)]
+pub(crate) const NO_PROVIDER: &str = "No provider is configured. Name one and set its key: start waypost with `--provider openai` or \
+    WAYPOST_PROVIDERS=openai, and OPENAI_API_KEY. `bedrock`, `llama.cpp` and `ollama/MODEL` need no key.";
+
+#[derive(Clone, Debug, thiserror::Error)]
 pub(crate) enum RouteError {
     #[error(transparent)]
     Invalid(#[from] InvalidRequest),
+    #[error(transparent)]
+    DeadKey(DeadKey),
+    #[error("This key has reached its rate of {limit} a minute; retry in {} s", retry_after.as_secs())]
+    RateLimited { limit: u32, retry_after: Duration },
     #[error("{NO_PROVIDER}")]
     NoProvider,
     #[error("{0}")]
@@ -25,13 +32,13 @@ pub(crate) enum RouteError {
     OverBudget(String),
     /// A target could take the request, but not now.
     #[error("{message}")]
-    Resting { message: String, retry_after: Duration, is_rate_limit: bool },
+    Resting { message: String, retry_after: Duration, is_rate_limit: bool, blame: Blame },
     /// A target could take the request if it were shorter.
     #[error("{message}")]
     TooLong { message: String, tokens: u64, context: u64 },
     /// No target can take such a request.
-    #[error("{0}")]
-    NoTarget(String),
+    #[error("{message}")]
+    NoTarget { message: String, blame: Blame },
     /// Providers were called, and none gave a whole answer.
     #[error("{message}")]
     Upstream { message: String, cause: Cause, retry_after: Option<Duration> },
@@ -42,32 +49,26 @@ pub(crate) enum RouteError {
     Store(#[from] StoreError),
 }
 
-/// An error, with the account of what was tried and spent before it.
-#[derive(Debug)]
-pub(crate) struct RouteFailure {
-    pub error: RouteError,
-    pub account: Box<Account>,
-}
-
 impl RouteError {
-    /// For a request whose every target was left out. Of their reasons, the one that is soonest mended decides.
-    pub(super) fn no_target(left_out: &[Skipped]) -> Self {
-        let message = format!("No model can take this request. {}", describe_skipped(left_out, 10));
-        let waits = left_out
-            .iter()
-            .filter_map(|Skipped { reason: skip_reason, .. }| Some((skip_reason.wait()?, skip_reason.is_rate_limit())));
-        let contexts = left_out.iter().filter_map(|Skipped { reason: skip_reason, .. }| match skip_reason {
+    /// For a request whose every target was skipped. Of their reasons, the one that is soonest mended decides.
+    pub(super) fn no_target(skipped: &[&Skipped]) -> Self {
+        let message = format!("No model can take this request. {}", describe_skipped(skipped.iter().copied(), 10));
+        let reasons = || skipped.iter().map(|skipped| &skipped.reason);
+        let waits = reasons().filter_map(|reason| Some((reason.wait()?, reason)));
+        let contexts = reasons().filter_map(|reason| match reason {
             SkipReason::ContextTooSmall { context, tokens } => Some((*context, *tokens)),
             _ => None,
         });
-        if let Some((retry_after, is_rate_limit)) = waits.min() {
-            Self::Resting { message, retry_after, is_rate_limit }
-        } else if left_out.iter().any(|Skipped { reason: skip_reason, .. }| skip_reason.is_about_money()) {
+        if let Some((retry_after, reason)) = waits.min_by_key(|(wait, reason)| (*wait, reason.is_rate_limit())) {
+            Self::Resting { message, retry_after, is_rate_limit: reason.is_rate_limit(), blame: reason.blame() }
+        } else if reasons().any(SkipReason::is_about_money) {
             Self::OverBudget(message)
         } else if let Some((context, tokens)) = contexts.max() {
             Self::TooLong { message, tokens, context }
         } else {
-            Self::NoTarget(message)
+            let is_callers_fault = reasons().any(|reason| reason.blame() == Blame::Request);
+            let blame = if is_callers_fault { Blame::Request } else { Blame::Ourselves };
+            Self::NoTarget { message, blame }
         }
     }
 
@@ -78,17 +79,18 @@ impl RouteError {
 
     pub(crate) fn retry_after(&self) -> Option<Duration> {
         match self {
-            Self::Resting { retry_after, .. } => Some(*retry_after),
+            Self::Resting { retry_after, .. } | Self::RateLimited { retry_after, .. } => Some(*retry_after),
             Self::Upstream { retry_after, .. } => *retry_after,
             _ => None,
         }
     }
 }
 
-impl From<RouteError> for RouteFailure {
-    /// For an error that came before any provider was called.
-    fn from(error: RouteError) -> Self {
-        let account = Account { report: Report::of_refusal(error.to_string()), ..Account::default() };
-        Self { error, account: account.into() }
+impl From<RateError> for RouteError {
+    fn from(error: RateError) -> Self {
+        match error {
+            RateError::Exceeded { limit, retry_after } => Self::RateLimited { limit, retry_after },
+            RateError::Store(error) => Self::Store(error),
+        }
     }
 }

@@ -19,7 +19,7 @@ const MOST_REFITS: u32 = 3;
 
 /// One call that may be made.
 #[derive(Clone)]
-pub(super) struct Try {
+pub(super) struct PlannedAttempt {
     pub target: Target,
     pub quirks: Arc<Quirks>,
     pub needs_probe: bool,
@@ -33,10 +33,10 @@ pub(super) struct Try {
     avoided: Vec<Parameter>,
 }
 
-pub(super) struct Fallbacks {
-    queue: VecDeque<Try>,
+pub(crate) struct Fallbacks {
+    queue: VecDeque<PlannedAttempt>,
     /// The last call whose failure may pass, and the provider's hint of when.
-    passing: Option<(Try, Option<Duration>)>,
+    passing: Option<(PlannedAttempt, Option<Duration>)>,
     retries: u32,
     /// Whether these are one step of a cascade, which has other targets to go on to.
     has_more_to_follow: bool,
@@ -44,9 +44,9 @@ pub(super) struct Fallbacks {
     has_default_cap: bool,
 }
 
-impl Try {
+impl PlannedAttempt {
     /// Called once the target has answered. An error alone proves nothing, since it may quote a caller's words.
-    pub(crate) fn remember_quirks(&self) {
+    pub(super) fn remember_quirks(&self) {
         for parameter in self.avoided.iter().filter(|parameter| parameter.holds_for_every_caller()) {
             self.target.learn_quirk(|known| parameter.avoid(known));
         }
@@ -54,8 +54,8 @@ impl Try {
 }
 
 impl Fallbacks {
-    pub(crate) fn new(candidates: &[Candidate], has_default_cap: bool) -> Self {
-        let queue = candidates.iter().map(|candidate| Try {
+    pub(super) fn new(candidates: &[Candidate], has_default_cap: bool) -> Self {
+        let queue = candidates.iter().map(|candidate| PlannedAttempt {
             target: candidate.target.clone(),
             quirks: candidate.target.quirks(),
             needs_probe: candidate.needs_probe,
@@ -69,31 +69,32 @@ impl Fallbacks {
         Self { queue: queue.collect(), passing: None, retries: 0, has_default_cap, has_more_to_follow: false }
     }
 
-    pub(crate) fn with_more_to_follow(self) -> Self {
+    pub(super) fn with_more_to_follow(self) -> Self {
         Self { has_more_to_follow: true, ..self }
     }
 
     /// There is no wait between different targets.
-    pub(crate) fn next(&mut self) -> Option<Try> {
+    pub(super) fn next(&mut self) -> Option<PlannedAttempt> {
         self.queue.pop_front().or_else(|| self.retry())
     }
 
-    pub(crate) fn has_another_target(&self) -> bool {
+    pub(super) fn has_another_target(&self) -> bool {
         !self.queue.is_empty()
     }
 
     /// Whether one of the provider's targets may be called straight after the current one.
-    pub(crate) fn may_return_to(&self, provider: &Provider) -> bool {
-        let retried = self.passing.iter().map(|(last, _)| last).filter(|_| self.queue.is_empty());
-        self.has_more_to_follow || self.queue.iter().chain(retried).any(|next| next.target.provider.id == provider.id)
+    pub(super) fn may_return_to(&self, provider: &Provider) -> bool {
+        let is_its_target = |next: &PlannedAttempt| next.target.provider.id == provider.id;
+        let is_retried = self.queue.is_empty() && self.passing.as_ref().is_some_and(|(last, _)| is_its_target(last));
+        self.has_more_to_follow || is_retried || self.queue.iter().any(is_its_target)
     }
 
     /// Takes in how the call `tried` failed.
-    pub(crate) fn learn(&mut self, tried: Try, attempt: &Attempt) {
-        let Some(cause) = attempt.ended.cause() else {
+    pub(super) fn learn(&mut self, tried: PlannedAttempt, attempt: &Attempt) {
+        let Some(cause) = attempt.cause() else {
             return;
         };
-        let tried = Try { wait: Duration::ZERO, ..tried };
+        let tried = PlannedAttempt { wait: Duration::ZERO, ..tried };
         let sent = &attempt.candidate;
         let can_lower_cap = self.has_default_cap && sent.max_tokens > DEFAULT_CAP;
         match cause {
@@ -112,31 +113,34 @@ impl Fallbacks {
     }
 
     /// For a request that is done in parts, once another part is done.
-    pub(crate) fn forget_retries(&mut self) {
+    pub(super) fn forget_retries(&mut self) {
         self.retries = 0;
     }
 
-    fn retry(&mut self) -> Option<Try> {
-        let (last, hint) = self.passing.take().filter(|_| self.retries < MOST_RETRIES && !self.has_more_to_follow)?;
+    fn retry(&mut self) -> Option<PlannedAttempt> {
+        let (last, hint) = self.passing.take()?;
+        if self.retries == MOST_RETRIES || self.has_more_to_follow {
+            return None;
+        }
         let backoff = FIRST_RETRY_WAIT * (1 << self.retries);
         self.retries += 1;
         // Calls that failed together should not come back together.
         let wait = hint.unwrap_or(backoff) + backoff.mul_f64(fastrand::f64());
-        Some(Try { wait, again: Some("no other target is left"), ..last })
+        Some(PlannedAttempt { wait, again: Some("no other target is left"), ..last })
     }
 }
 
 /// Providers count the cap against the context, a minute's allowance and the credit, and a reasoning model's is large.
-fn with_less_room(tried: Try, sent: &Candidate) -> Try {
+fn with_less_room(tried: PlannedAttempt, sent: &Candidate) -> PlannedAttempt {
     let most_tokens = (sent.max_tokens / 4).max(DEFAULT_CAP);
-    Try { most_tokens, again: Some("with a lower cap"), ..tried }
+    PlannedAttempt { most_tokens, again: Some("with a lower cap"), ..tried }
 }
 
 /// The same target with what it refused changed, if it said what that was.
-fn refit(mut tried: Try, cause: Cause, sent: &Candidate) -> Option<Try> {
+fn refit(mut tried: PlannedAttempt, cause: Cause, sent: &Candidate) -> Option<PlannedAttempt> {
     // Otherwise a conversation that has outgrown a model would fail until its turns expire.
     if cause == Cause::ContextTooLong {
-        return (sent.turns > 0).then_some(Try {
+        return (sent.turns > 0).then_some(PlannedAttempt {
             most_turns: sent.turns / 2,
             again: Some("with fewer turns"),
             ..tried
@@ -147,27 +151,31 @@ fn refit(mut tried: Try, cause: Cause, sent: &Candidate) -> Option<Try> {
         _ if tried.refits > MOST_REFITS => None,
         Cause::CapTooLarge { limit } => {
             let most_tokens = limit.filter(|limit| *limit < sent.max_tokens).unwrap_or(sent.max_tokens / 2);
-            (most_tokens > 0).then_some(Try { most_tokens, again: Some("with a lower cap"), ..tried })
+            (most_tokens > 0).then_some(PlannedAttempt { most_tokens, again: Some("with a lower cap"), ..tried })
         }
         Cause::Parameter(parameter) => {
             let mut quirks = Quirks::clone(&tried.quirks);
             parameter.avoid(&mut quirks);
             tried.avoided.push(parameter);
             let is_changed = quirks != *tried.quirks;
-            is_changed.then(|| Try { quirks: quirks.into(), again: Some("without what it refused"), ..tried })
+            is_changed.then(|| PlannedAttempt {
+                quirks: quirks.into(),
+                again: Some("without what it refused"),
+                ..tried
+            })
         }
         _ => None,
     }
 }
 
 /// What the request's earlier attempts have shown against a target that it has not called yet.
-pub(super) fn ruled_out(next: &Try, earlier: &[Attempt]) -> Option<SkipReason> {
+pub(super) fn ruled_out(next: &PlannedAttempt, earlier: &[Attempt]) -> Option<SkipReason> {
     let target = &next.target;
     // A target that was called again in another form is judged by its last call.
     let mut seen = HashSet::new();
     let mut last_calls = earlier.iter().rev().filter(|attempt| seen.insert(&attempt.candidate.target.name));
     last_calls.find_map(|attempt| {
-        let cause = attempt.ended.cause()?;
+        let cause = attempt.cause()?;
         let tried = &attempt.candidate.target;
         let is_no_larger = target.spec.context.zip(tried.spec.context).is_some_and(|(this, that)| this <= that);
         let shuts_provider = cause.blame() == Blame::Key || (cause.blame() == Blame::Provider && next.again.is_none());

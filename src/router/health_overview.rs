@@ -17,8 +17,8 @@ use crate::providers::{Blame, Cause};
 use crate::settings::Snapshot;
 use crate::store::StoreError;
 
-/// One caller's bad request says nothing of a model, but so many in a day with no answer since are worth a look.
-const REFUSALS_TO_SHOW: u64 = 3;
+/// A prompt can cause an empty or unusable answer, but so many errors in a day with no answer since are worth a look.
+const ERRORS_TO_SHOW: u64 = 3;
 
 /// All that a standing is made from, as it was at one moment.
 pub(crate) struct HealthOverview {
@@ -38,8 +38,8 @@ pub(crate) struct TargetHealth {
     /// The failures in a row that count towards a breaker.
     pub streak: u32,
     pub health: ModelHealth,
-    /// Today's calls that gave no answer.
-    unanswered: u64,
+    /// Today's calls that failed by its own fault.
+    errors: u64,
     has_answered_today: bool,
 }
 
@@ -60,12 +60,12 @@ impl Router {
 impl HealthOverview {
     /// Of any target, in the pool or not.
     pub(crate) fn of(&self, target: &Target) -> TargetHealth {
-        let unanswered = self.today.with(|by_target| by_target.get(&*target.name).map_or(0, |totals| totals.errors));
+        let errors = self.today.with(|by_target| by_target.get(&*target.name).map_or(0, |totals| totals.errors));
         let standing = TargetHealth::new(target, &self.settings, &self.health, self.now);
 
         let has_answered_today =
             self.today.with(|by_target| by_target.get(&*target.name).is_some_and(|totals| totals.starts > 0));
-        TargetHealth { unanswered, has_answered_today, ..standing }
+        TargetHealth { errors, has_answered_today, ..standing }
     }
 
     pub(crate) fn is_set_up(&self, provider: &Provider) -> bool {
@@ -97,7 +97,7 @@ impl TargetHealth {
             skip_reason: available.err(),
             streak: health.map_or(0, |health| health.streak_of(target.model())),
             health: health.and_then(|health| health.models.get(target.model())).cloned().unwrap_or_default(),
-            unanswered: 0,
+            errors: 0,
             has_answered_today: false,
         }
     }
@@ -133,7 +133,8 @@ impl TargetHealth {
     pub(crate) fn is_failing(&self) -> bool {
         self.last_failure().is_some_and(|failure| {
             let is_rate_limit = failure.cause == Cause::RateLimited { wait: None }.label();
-            let counts = failure.blame != Blame::Request || self.unanswered >= REFUSALS_TO_SHOW;
+            let is_bad_answer = [Cause::Empty.label(), Cause::BadAnswer.label()].contains(&failure.cause.as_str());
+            let counts = failure.blame != Blame::Request || (is_bad_answer && self.errors >= ERRORS_TO_SHOW);
             counts && !is_rate_limit && !failure.has_answered_since
         })
     }

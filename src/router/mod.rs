@@ -1,80 +1,53 @@
-//! Routes a request: chooses targets, tries them in order, and accounts for every attempt.
+//! Routes a call: chooses its targets, tries them in order, and sums up how that went.
 
 mod attempt;
-mod attempt_log;
 mod billing;
 mod cascade;
+mod chat;
 pub(crate) mod choice;
-mod completion;
-mod embed;
-mod embed_attempt;
+mod embeddings;
 mod error;
 mod fallback;
 pub(crate) mod health;
-mod holds;
+mod health_overview;
 mod names;
 mod planning;
-mod recorder;
-
-mod health_overview;
-mod report;
 mod routing;
-mod saving;
+mod summary;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use tokio_util::sync::CancellationToken;
-
-pub(crate) use attempt_log::Account;
-pub(crate) use attempt_log::describe_skipped;
-pub(crate) use completion::{Completion, Finished, Opening};
-pub(crate) use embed::Embedded;
-pub(crate) use error::{RouteError, RouteFailure};
-
-pub(crate) use planning::{Advice, NO_PROVIDER};
-
+pub(crate) use attempt::{Attempt, Ended};
+pub(crate) use chat::{Chat, Opening};
+pub(crate) use embeddings::Embedding;
+pub(crate) use error::{NO_PROVIDER, RouteError};
 pub(crate) use health_overview::{HealthOverview, ProviderHealth, TargetHealth};
-pub(crate) use report::{Basis, Cost};
-pub(crate) use report::{Event, Report};
-pub(crate) use saving::Saving;
+pub(crate) use planning::Purpose;
+pub(crate) use routing::{Routing, Work};
+pub(crate) use summary::{CallSummary, Report, Saving};
 
 use self::choice::Needs;
 use self::health::{HealthBoard, ProviderStatus};
-use crate::access::Caller;
 use crate::config::Share;
-use crate::history::History;
-use crate::ledger::{Hold, Ledger};
-use crate::llm::{Message, Request};
+use crate::ledger::Ledger;
 use crate::money::Usd;
 use crate::providers::Client;
-use crate::scope::Scope;
 use crate::settings::Live;
 use crate::store::{Shared, StoreError};
 
 /// From the start of a task's first write to its choice, with room to spare.
 const LEAD: Duration = Duration::from_millis(500);
 
-#[derive(Clone)]
 pub(crate) struct Router {
     pub health: HealthBoard,
     client: Client,
-    pub(crate) ledger: Ledger,
-    pub(crate) history: Arc<History>,
+    ledger: Ledger,
     live: Arc<Live>,
     daily_budget: Option<Usd>,
     /// This instance's calls through each round-robin or weighted combo.
-    rotations: Arc<Mutex<HashMap<String, u64>>>,
-}
-
-/// What is to be routed.
-#[derive(Clone, Debug)]
-pub(crate) struct Chat {
-    pub request: Request,
-    /// The conversation before the request, oldest first. Unlike the request's own messages, these may be left out.
-    pub earlier_turns: Vec<Vec<Message>>,
-    pub options: RouteOptions,
+    rotations: Mutex<HashMap<String, u64>>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -92,20 +65,15 @@ pub(crate) struct RouteOptions {
     pub is_uncapped: bool,
     /// Whether the caller sees reasoning as it comes. The request is then committed to the first target that shows any.
     pub shows_reasoning: bool,
-    /// Whether the caller's API has no place for the report's explanation, which is then not written.
-    pub is_unexplained: bool,
+
     /// Stands for the prompt's size when no model is called.
     pub supposed_tokens: Option<u64>,
 }
 
-/// For whom a request is routed, and what ends it early.
-pub(crate) struct RouteContext {
-    pub caller: Caller,
-    /// Writes of health and money run here, beside the answer and never in its way.
-    pub scope: Scope,
-    pub stop: CancellationToken,
-    /// What [`Router::hold_ahead`] held for this request. The router settles it.
-    pub hold: Option<Hold>,
+impl RouteOptions {
+    pub(crate) fn name(&self) -> &str {
+        self.name.as_deref().unwrap_or("auto")
+    }
 }
 
 impl Router {
@@ -116,16 +84,7 @@ impl Router {
         live: Arc<Live>,
         daily_budget: Option<Usd>,
     ) -> Self {
-        let history = Arc::new(History::off(ledger.store.clone()));
-        Self {
-            health: HealthBoard::new(shared),
-            client,
-            ledger,
-            history,
-            live,
-            daily_budget,
-            rotations: Arc::default(),
-        }
+        Self { health: HealthBoard::new(shared), client, ledger, live, daily_budget, rotations: Mutex::default() }
     }
 
     pub(crate) async fn statuses(&self) -> Result<Vec<ProviderStatus>, StoreError> {

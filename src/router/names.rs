@@ -2,21 +2,17 @@
 
 use indexmap::IndexSet;
 
-use super::choice::{Requirements, Selection};
-use super::planning::selection;
-use super::{Chat, RouteError, Router};
+use super::choice::{Selection, is_allowed, select};
+use super::{RouteError, Router};
 use crate::access::Caller;
+use crate::config::Config;
 use crate::llm::Operation;
 use crate::store::StoreError;
 
 impl Router {
     /// What `name` stands for, if the caller may use it.
     pub(crate) async fn select(&self, caller: &Caller, name: &str) -> Result<Selection, RouteError> {
-        let config = &self.live.current().await?.config;
-        if config.pool.is_empty() {
-            return Err(RouteError::NoProvider);
-        }
-        selection(config, Operation::Chat, caller, name)
+        select_for(caller, &self.live.current().await?.config, Operation::Chat, name)
     }
 
     /// The combos that the caller may name, and then the targets in them and in the pool.
@@ -28,15 +24,41 @@ impl Router {
         let names: IndexSet<_> = config.combo_names(Operation::Chat).chain(of_key).chain(targets).collect();
         let selected = names.into_iter().filter_map(|name| {
             // A stand-in for `auto` is listed under its own name.
-            selection(config, Operation::Chat, caller, name).ok().filter(|selected| selected.name == name)
+            select_for(caller, config, Operation::Chat, name).ok().filter(|selected| selected.name == name)
         });
         Ok(selected.filter(|selected| !selected.targets.is_empty()).collect())
     }
 }
 
-impl Chat {
-    /// The guess at the prompt's size by which targets are chosen.
-    pub(crate) fn estimated_tokens(&self) -> u64 {
-        Requirements::of(self).size.tokens
+/// What `name` stands for, if the caller may use it. A key that may not use `auto` gets the first of its combos in its
+/// place.
+pub(super) fn select_for(
+    caller: &Caller,
+    config: &Config,
+    operation: Operation,
+    name: &str,
+) -> Result<Selection, RouteError> {
+    if operation == Operation::Chat && config.pool.is_empty() {
+        return Err(RouteError::NoProvider);
     }
+    let find = |name| select(config, operation, name).map_err(|message| unknown_model(config, name, message));
+    let selection = find(name)?;
+    let Some(allowed) = &caller.limits.combos else {
+        return Ok(selection);
+    };
+    if is_allowed(config, operation, &selection, allowed) {
+        return Ok(selection);
+    }
+    match allowed.first() {
+        Some(stand_in) if name == "auto" => find(stand_in),
+        _ => Err(RouteError::Forbidden(format!("This key may not use `{name}`. It may use: {}.", allowed.join(", ")))),
+    }
+}
+
+/// Says so if a name that was not found is that of an embedding model.
+fn unknown_model(config: &Config, name: &str, message: String) -> RouteError {
+    RouteError::UnknownModel(match select(config, Operation::Embeddings, name) {
+        Ok(_) => format!("`{name}` makes embeddings, and cannot chat. Call it at /v1/embeddings."),
+        Err(_) => message,
+    })
 }

@@ -3,11 +3,10 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::choice::{self, Candidate, Ceiling, Choice, Conditions, Ranking, Requirements, Selection};
-use super::embed::select_for_embeddings;
+use super::choice::{self, Ceiling, Choice, Conditions, Ranking, Requirements, Selection};
 use super::health::Healths;
-use super::holds::key_ceiling;
-use super::{Chat, RouteError, Router};
+use super::names::select_for;
+use super::{CallSummary, Chat, RouteError, RouteOptions, Router};
 use crate::access::Caller;
 use crate::cache::lock;
 use crate::clock;
@@ -17,17 +16,13 @@ use crate::llm::Operation;
 use crate::money::Usd;
 use crate::settings::Snapshot;
 
-pub(crate) const NO_PROVIDER: &str = "No provider is configured. Name one and set its key: start waypost with `--provider openai` or \
-    WAYPOST_PROVIDERS=openai, and OPENAI_API_KEY. `bedrock`, `llama.cpp` and `ollama/MODEL` need no key.";
-
 /// The state on which one request is decided.
-pub(super) struct Planner {
-    pub settings: Arc<Snapshot>,
-    pub health: Arc<Healths>,
-    pub selection: Selection,
-    pub requirements: Requirements,
-    pub preferred: Option<String>,
-    pub is_unexplained: bool,
+pub(crate) struct Planner {
+    pub(super) settings: Arc<Snapshot>,
+    pub(super) health: Arc<Healths>,
+    pub(super) selection: Selection,
+    pub(super) requirements: Requirements,
+    preferred: Option<String>,
     /// The request's own budget and what is left of the deployment's, before the request has spent anything.
     ceilings: Vec<Ceiling>,
     today: Arc<Today>,
@@ -36,88 +31,63 @@ pub(super) struct Planner {
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Purpose {
+pub(crate) enum Purpose {
     Call,
-    /// A call for embeddings, which chooses among other models.
-    Embed,
     /// To see what a call would do now.
     Preview,
-    /// As a preview, but with no provider named it rests on the main providers' default pools.
+    /// As a preview, but with no provider configured it rests on the main providers' default pools.
     Advice,
 }
 
-/// What a call would do, without making it.
-pub(crate) struct Advice {
-    pub selection: Selection,
-    pub choice: Choice,
-    pub difficulty: f64,
-    /// Why the first candidate is first, if there is one.
-    pub why: Option<String>,
-    /// Whether no provider is named, so that this rests on the main providers' default pools.
-    pub is_supposed: bool,
-}
-
 impl Router {
-    pub(crate) async fn advice(&self, caller: &Caller, chat: &Chat) -> Result<Advice, RouteError> {
-        let planner = self.planner(caller, chat, Purpose::Advice).await?;
-        let choice = self.choose_within_balance(caller, &planner).await?;
-        let Planner { selection, requirements, is_supposed, .. } = planner;
-        let why = choice.why(selection.ranking, &requirements);
-        Ok(Advice { selection, choice, difficulty: requirements.difficulty.0, why, is_supposed })
-    }
-
-    /// Refuses a request that [`Router::chat`] would refuse now, without calling or holding anything.
-    pub(crate) async fn check(&self, caller: &Caller, chat: &Chat) -> Result<(), RouteError> {
-        let planner = self.planner(caller, chat, Purpose::Preview).await?;
-        let choice = self.choose_within_balance(caller, &planner).await?;
-        if choice.candidates.is_empty() { Err(RouteError::no_target(&choice.skipped)) } else { Ok(()) }
-    }
-
-    /// Others' holds are left out of account, since a call waits for them.
-    async fn choose_within_balance(&self, caller: &Caller, planner: &Planner) -> Result<Choice, RouteError> {
+    /// What a call would choose now. Other calls' holds are left out of account, since a call waits for them.
+    pub(crate) async fn preview(&self, caller: &Caller, chat: &Chat, purpose: Purpose) -> Result<Choice, RouteError> {
+        let planner = self.plan(caller, Requirements::of(chat), &chat.options, purpose).await?;
         let Some(budget) = caller.limits.budget else {
             return Ok(planner.choose(None));
         };
         let balance = self.ledger.balance(&caller.owner, budget.period).await?;
-        Ok(planner.choose(Some(key_ceiling(budget, balance.spent))))
+        Ok(planner.choose(Some(Ceiling::of_key(budget, balance.spent))))
     }
 
-    pub(super) async fn planner(&self, caller: &Caller, chat: &Chat, purpose: Purpose) -> Result<Planner, RouteError> {
+    /// The refusal that a call would get now, if any. It calls and holds nothing.
+    pub(crate) async fn refusal_of(&self, caller: &Caller, chat: &Chat) -> Option<CallSummary> {
+        let asked = chat.options.name();
+        match self.preview(caller, chat, Purpose::Preview).await {
+            Ok(choice) if choice.candidates.is_empty() => Some(CallSummary::new(asked, Some(choice.into()))),
+            Ok(_) => None,
+            Err(error) => Some(CallSummary::refused(asked, error)),
+        }
+    }
+
+    pub(crate) async fn plan(
+        &self,
+        caller: &Caller,
+        mut requirements: Requirements,
+        options: &RouteOptions,
+        purpose: Purpose,
+    ) -> Result<Planner, RouteError> {
         let (settings, health, today) =
             tokio::try_join!(self.live.current(), self.health.read(Duration::ZERO), self.ledger.today(Duration::ZERO))?;
-        let is_supposed = purpose != Purpose::Embed && settings.config.pool.is_empty();
-        let name = chat.options.name.as_deref().unwrap_or("auto");
-        let selection = match is_supposed {
-            _ if purpose == Purpose::Embed => select_for_embeddings(&settings.config, caller, name)?,
-            false => selection(&settings.config, Operation::Chat, caller, name).map_err(|error| match error {
-                RouteError::UnknownModel(_)
-                    if choice::select(&settings.config, Operation::Embeddings, name).is_ok() =>
-                {
-                    RouteError::UnknownModel(format!(
-                        "`{name}` makes embeddings, and cannot chat. Call it at /v1/embeddings."
-                    ))
-                }
-                other => other,
-            })?,
-            true if purpose != Purpose::Advice => return Err(RouteError::NoProvider),
-            true => {
-                selection(&Config::default_pools().map_err(|_| RouteError::NoProvider)?, Operation::Chat, caller, name)?
-            }
+        let operation = requirements.operation;
+        let is_supposed = purpose == Purpose::Advice && operation == Operation::Chat && settings.config.pool.is_empty();
+        let selection = if is_supposed {
+            let config = Config::default_pools().map_err(|_| RouteError::NoProvider)?;
+            select_for(caller, &config, operation, options.name())?
+        } else {
+            select_for(caller, &settings.config, operation, options.name())?
         };
-        let own = chat.options.budget.map(|usd| Ceiling::new(usd, "the task's budget".into()));
+        requirements.dial = requirements.dial.or(selection.dial);
+        let own = options.budget.map(|usd| Ceiling::new(usd, "the task's budget".into()));
         let daily = self.daily_budget.map(|usd| Ceiling {
             usd: usd.saturating_sub(today.cost()),
             source: "the deployment's daily budget".into(),
             is_private: !caller.is_operator(),
         });
-        let is_call = matches!(purpose, Purpose::Call | Purpose::Embed);
-        let mut requirements = Requirements::of(chat);
-        requirements.dial = requirements.dial.or(selection.dial);
         Ok(Planner {
-            rotation: self.rotation(&selection, is_call && chat.options.preferred.is_none()),
+            rotation: self.rotation(&selection, purpose == Purpose::Call && options.preferred.is_none()),
             requirements,
-            preferred: chat.options.preferred.clone(),
-            is_unexplained: chat.options.is_unexplained,
+            preferred: options.preferred.clone(),
             ceilings: own.into_iter().chain(daily).collect(),
             settings,
             health,
@@ -142,53 +112,21 @@ impl Planner {
     /// `of_key` is what the caller's key may spend, if it has a budget.
     pub(crate) fn choose(&self, of_key: Option<Ceiling>) -> Choice {
         let ceiling = self.ceiling(Usd::ZERO, of_key);
+        let connections = if self.is_supposed { None } else { Some(&self.settings.connections) };
         let mut choice = self.today.with(|measured| {
-            let connections = (!self.is_supposed).then_some(&self.settings.connections);
             let conditions =
                 Conditions { now: clock::now(), health: &self.health, measured, connections, turn: self.rotation };
-            choice::choose(&self.selection, &self.requirements, ceiling.as_ref(), &conditions)
+            choice::choose(&self.selection, &self.requirements, ceiling, &conditions)
         });
-
-        if let Some(place) = choice.candidates.iter().position(|candidate| self.prefers(candidate)) {
-            choice.candidates[..=place].rotate_right(1);
+        if let Some(preferred) = &self.preferred {
+            choice.prefer(preferred);
         }
         choice
     }
 
-    /// Whether the caller set a `quality` that this ranking has no use for.
-    pub(crate) fn ignores_quality(&self) -> bool {
-        self.requirements.dial.is_some() && !matches!(self.selection.ranking, Ranking::Scored(_) | Ranking::Cascade)
-    }
-
-    pub(crate) fn prefers(&self, candidate: &Candidate) -> bool {
-        self.preferred.as_deref() == Some(&candidate.target.name)
-    }
-
     /// The tightest budget, once the request has `spent` so much. `of_key` has that taken off already.
-    pub(crate) fn ceiling(&self, spent: Usd, of_key: Option<Ceiling>) -> Option<Ceiling> {
+    pub(super) fn ceiling(&self, spent: Usd, of_key: Option<Ceiling>) -> Option<Ceiling> {
         let less_spent = |ceiling: &Ceiling| Ceiling { usd: ceiling.usd.saturating_sub(spent), ..ceiling.clone() };
         self.ceilings.iter().map(less_spent).chain(of_key).min_by_key(|ceiling| ceiling.usd)
     }
-}
-
-/// A key that may not use `auto` gets the first of its combos in its place.
-pub(super) fn selection(
-    config: &Config,
-    operation: Operation,
-    caller: &Caller,
-    name: &str,
-) -> Result<Selection, RouteError> {
-    let select = |name| choice::select(config, operation, name).map_err(RouteError::UnknownModel);
-    let Some(allowed) = &caller.limits.combos else {
-        return select(name);
-    };
-    let stand_in = allowed.first().filter(|_| name == "auto" && !allowed.iter().any(|combo| combo == name));
-    let selection = select(stand_in.map_or(name, String::as_str))?;
-    if !choice::is_allowed(config, operation, &selection, allowed) {
-        return Err(RouteError::Forbidden(format!(
-            "This key may not use `{name}`. It may use: {}.",
-            allowed.join(", ")
-        )));
-    }
-    Ok(selection)
 }

@@ -1,28 +1,31 @@
-//! Tries one request's targets until one gives text or a tool call.
+//! The attempt loop: tries one call's targets in turn, each with its worst case held.
 
 use std::collections::VecDeque;
-use std::pin::pin;
+use std::sync::Arc;
 use std::time::Duration;
 
 use jiff::Timestamp;
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
-use super::attempt::{Attempt, Ended, OpenAttempt, Prepared, timeouts};
-use super::attempt_log::AttemptLog;
-use super::choice::{Candidate, Choice, Ranking, Sizing, SkipReason};
-use super::fallback::{Fallbacks, Try, ruled_out};
+use super::attempt::{Attempt, uncharged_usage};
+use super::chat::OpenAttempt;
+use super::choice::{Candidate, Ceiling, Choice, Requirements, Selection, Sizing, SkipReason};
+use super::fallback::{Fallbacks, PlannedAttempt, ruled_out};
 use super::health::{Finding, HealthReporter};
-use super::holds::{BudgetHolds, Cover};
-use super::planning::{Planner, Purpose};
-use super::recorder::Recorder;
-use super::{Chat, Completion, Finished, RouteContext, RouteError, RouteFailure, Router};
+use super::planning::Planner;
+use super::{CallSummary, RouteError, RouteOptions, Router};
+use crate::catalog::Quirks;
 use crate::clock;
+use crate::config::{Connection, Target};
+use crate::ledger::CallBudget;
 use crate::llm::Event;
-use crate::providers::Cause;
+use crate::money::Usd;
+use crate::providers::Timeouts;
 use crate::scope::Scope;
-use crate::store::StoreError;
 
+/// How long a model that reasons may be silent, unless the config says.
+const REASONING_WAIT: Duration = Duration::from_secs(5 * 60);
 /// Added to a probe's timeout for its report to be stored.
 const PROBE_GRACE: Duration = Duration::from_secs(5);
 /// How long a request waits for other calls to release their holds, and how often it looks.
@@ -30,173 +33,149 @@ const LONGEST_HOLD_WAIT: Duration = Duration::from_secs(30);
 const FIRST_HOLD_POLL: Duration = Duration::from_millis(20);
 const LONGEST_HOLD_POLL: Duration = Duration::from_millis(500);
 
-/// One request on its way. When it is dropped it hangs up on its provider, and still settles.
-pub(super) struct Routing {
-    pub router: Router,
-    pub planner: Planner,
-    pub log: AttemptLog,
-    pub health: HealthReporter,
-    pub recorder: Recorder,
-    holds: BudgetHolds,
-    /// When the wait for others' holds ends, over all of the request's attempts.
+/// What a call asks of a model: a chat, or embeddings.
+pub(crate) trait Work {
+    fn options(&self) -> &RouteOptions;
+
+    /// Refuses a request that no target could take.
+    fn requirements(&self) -> Result<Requirements, RouteError>;
+
+    /// A reason of this operation's own not to call `target`.
+    fn reason_to_skip(&self, _target: &Target, _selection: &Selection) -> Option<SkipReason> {
+        None
+    }
+
+    /// Calls one target, and returns the attempt once it has ended. `None` leaves it open, as its answer has begun.
+    async fn attempt(&mut self, routing: &mut Routing, prepared: Prepared, queue: &mut Fallbacks) -> Option<Attempt>;
+}
+
+/// One call on its way through its targets.
+pub(crate) struct Routing {
+    pub(super) router: Arc<Router>,
+    pub(super) planner: Planner,
+    pub(super) choice: Arc<Choice>,
+    pub(super) summary: CallSummary,
+    pub(super) health: HealthReporter,
+    pub budget: CallBudget,
+    /// When the wait for others' holds ends, over all of the call's attempts.
     hold_deadline: Instant,
     deadline: Timestamp,
-    pub stop: CancellationToken,
-    pub open: Option<OpenAttempt>,
-    /// What the caller has yet to see of an answer that a cascade held back. Its attempt is closed.
-    pub held: VecDeque<Event>,
+    pub(super) stop: CancellationToken,
+    pub(super) open: Option<OpenAttempt>,
+    /// What the caller has yet to see of an answer that a cascade held back.
+    pub(super) held_events: VecDeque<Event>,
+    /// Why a cascade makes its next call, where nothing has failed.
+    pub(super) next_reason: Option<&'static str>,
 }
 
-/// Why a call is not made.
-enum Skip {
-    Target(SkipReason),
-    Store(StoreError),
-    Stopped,
+/// An attempt that is sized and paid for, ready to be made.
+pub(crate) struct Prepared {
+    pub(super) attempt: Attempt,
+    pub(super) quirks: Arc<Quirks>,
+    pub(super) connection: Connection,
+    pub(super) timeouts: Timeouts,
+    pub(super) is_probe: bool,
 }
 
-impl Router {
-    /// Returns once a target has given text or a tool call, so that the caller can still choose a status.
-    /// To end it early use the context's `stop`: dropping this future in the middle of a write could strand a hold.
-    pub(crate) async fn chat(&self, context: RouteContext, chat: &Chat) -> Result<Completion, RouteFailure> {
-        let RouteContext { caller, scope, stop, hold } = context;
-        let holds = BudgetHolds::new(self.ledger.clone(), scope.clone(), &caller, hold);
-        let mut recorder = self.recorder(&scope, &caller, chat.options.name.as_deref());
-        chat.request.check().map_err(|error| recorder.failed(error.into()))?;
-        let planner = self.planner(&caller, chat, Purpose::Call).await.map_err(|error| recorder.failed(error))?;
-        let choice = planner.choose(holds.ceiling());
-        let mut routing = Routing::new(self.clone(), planner, &choice, holds, recorder, scope, stop);
-        let committed = match routing.planner.selection.ranking == Ranking::Cascade {
-            // What is rare is boxed, or its size would be copied with the future of every call.
-            true => Box::pin(routing.cascade(choice, chat)).await,
-            false => routing.commit(routing.fallbacks(&choice.candidates, chat), chat).await,
-        };
-        match committed {
-            Ok(()) if routing.open.is_some() || !routing.held.is_empty() => Ok(Completion::new(routing)),
-            outcome => Err(routing.failure(outcome.err())),
-        }
-    }
+/// Why an attempt is not made.
+enum NotMade {
+    Skipped(SkipReason),
+    /// Nor can any other be.
+    Interrupted(RouteError),
 }
 
 impl Routing {
     pub(crate) fn new(
-        router: Router,
+        router: Arc<Router>,
         planner: Planner,
-        choice: &Choice,
-        holds: BudgetHolds,
-        recorder: Recorder,
-        scope: Scope,
+        work: &impl Work,
+        budget: CallBudget,
+        scope: &Scope,
         stop: CancellationToken,
-    ) -> Box<Self> {
-        Box::new(Self {
-            log: AttemptLog::new(&planner, choice, planner.ceiling(holds.spent(), holds.ceiling())),
+    ) -> Self {
+        let mut choice = planner.choose(budget.of_key().map(|(budget, spent)| Ceiling::of_key(budget, spent)));
+        choice.skip(|target| work.reason_to_skip(target, &planner.selection));
+        let choice = Arc::new(choice);
+        Self {
+            summary: CallSummary::new(work.options().name(), Some(choice.clone())),
+            health: HealthReporter::new(router.health.clone(), scope.clone(), &planner),
             hold_deadline: Instant::now() + LONGEST_HOLD_WAIT.min(scope.time_left() / 2),
             deadline: scope.stop_at,
-            health: HealthReporter::new(router.health.clone(), scope, planner.settings.clone(), planner.health.clone()),
+            router,
             planner,
-            recorder,
-            holds,
+            choice,
+            budget,
             stop,
             open: None,
-            held: VecDeque::new(),
-            router,
-        })
-    }
-
-    /// Why no target answered. `interruption` is what kept the next one from being tried, if anything did.
-    pub(crate) fn failure(&mut self, interruption: Option<RouteError>) -> RouteFailure {
-        // The record gets the interruption before that is joined to the providers' words, which may quote the prompt.
-        if let Some(error) = interruption {
-            return self.log.cut_short_by(self.recorder.failed(error));
+            held_events: VecDeque::new(),
+            next_reason: None,
         }
-        let RouteFailure { error, account } = self.log.failure();
-        RouteFailure { error: self.recorder.failed(error), account }
     }
 
-    pub(crate) fn fallbacks(&self, candidates: &[Candidate], chat: &Chat) -> Fallbacks {
-        let has_default_cap = chat.request.sampling.max_tokens.is_none();
-        Fallbacks::new(candidates, has_default_cap)
+    /// Tries every candidate in turn. An error is what kept it from trying the rest.
+    pub(crate) async fn try_all(&mut self, work: &mut impl Work) -> Result<(), RouteError> {
+        let queue = self.queue_of(&self.choice.candidates);
+        self.try_each(queue, work).await
     }
 
-    /// Leaves the attempt that gave content open, if any did.
-    pub(crate) async fn commit(&mut self, mut fallbacks: Fallbacks, chat: &Chat) -> Result<(), RouteError> {
-        while let Some((next, prepared)) = self.begin_next(&mut fallbacks).await? {
-            self.open = Some(OpenAttempt::new(prepared, chat));
-            if self.stop.clone().run_until_cancelled(pin!(self.await_content(next.needs_probe))).await == Some(true) {
+    /// Hangs up on the provider, and gives the call's summary. `stopped` is the cause if the caller's side ended it.
+    pub(crate) fn end(&mut self, stopped: Option<String>) -> CallSummary {
+        match self.open.take() {
+            Some(open) => self.add_attempt(open.close(stopped)),
+            None => self.summary.interruption = stopped.map(RouteError::Stopped),
+        }
+        self.health.flush(|_| true);
+        std::mem::take(&mut self.summary)
+    }
+
+    pub(super) fn queue_of(&self, candidates: &[Candidate]) -> Fallbacks {
+        Fallbacks::new(candidates, self.planner.requirements.max_tokens.is_none())
+    }
+
+    pub(super) async fn try_each(&mut self, mut queue: Fallbacks, work: &mut impl Work) -> Result<(), RouteError> {
+        while let Some(next) = queue.next() {
+            let prepared = match self.prepare(&next, queue.has_another_target()).await {
+                Ok(prepared) => prepared,
+                Err(NotMade::Skipped(reason)) => {
+                    self.summary.skip(next.target, reason);
+                    continue;
+                }
+                Err(NotMade::Interrupted(error)) => return Err(error),
+            };
+            if next.again.is_none() {
+                self.health.report(&next.target, Finding::Begun);
+            }
+            let Some(attempt) = work.attempt(self, prepared, &mut queue).await else {
                 self.health.report(&next.target, Finding::Answering);
                 next.remember_quirks();
-                return Ok(());
-            }
-            self.close_attempt(None);
-            if !self.moves_on(next, &mut fallbacks) {
+                break;
+            };
+            if !attempt.moves_on() {
+                self.add_attempt(attempt);
                 break;
             }
+            queue.learn(next, &attempt);
+            self.add_attempt(attempt);
+            self.health.flush(|provider| !queue.may_return_to(provider));
         }
         Ok(())
     }
 
-    /// The next call that can be made, with its worst case held.
-    pub(crate) async fn begin_next(
-        &mut self,
-        fallbacks: &mut Fallbacks,
-    ) -> Result<Option<(Try, Prepared)>, RouteError> {
-        while let Some(next) = fallbacks.next() {
-            let prepared = match self.prepare(&next, fallbacks.has_another_target()).await {
-                Ok(prepared) => prepared,
-                Err(Skip::Target(skip_reason)) => {
-                    self.recorder.skipped(&skip_reason);
-                    self.log.skip(&next.target, skip_reason);
-                    continue;
-                }
-                Err(Skip::Store(error)) => return Err(error.into()),
-                Err(Skip::Stopped) => return Err(RouteError::Stopped("the task was stopped".into())),
-            };
-            self.log.begin(&next.target, next.again);
-            if next.again.is_none() {
-                self.health.report(&next.target, Finding::Begun);
-            }
-            return Ok(Some((next, prepared)));
-        }
-        Ok(None)
+    pub(super) fn add_attempt(&mut self, attempt: Attempt) {
+        self.health.report(attempt.target(), attempt.finding());
+        self.summary.attempts.push(attempt);
     }
 
-    /// Whether another call may follow `tried`, which has just ended.
-    pub(crate) fn moves_on(&mut self, tried: Try, fallbacks: &mut Fallbacks) -> bool {
-        match self.log.attempts().last().filter(|attempt| attempt.moves_on()) {
-            Some(attempt) => fallbacks.learn(tried, attempt),
-            None => return false,
-        }
-        self.health.flush(|provider| !fallbacks.may_return_to(provider));
-        true
-    }
-
-    async fn await_content(&mut self, is_probe: bool) -> bool {
-        let Some(open) = &mut self.open else {
-            return false;
-        };
-        open.send(&self.router).await;
-        self.health.report_quotas(&open.candidate.target, &open.call.quotas);
-        // Minutes of thinking must not keep every other call away from a target that is back.
-        if is_probe && open.await_life().await {
-            self.health.report(&open.candidate.target, Finding::Answering);
-        }
-        open.await_content().await
-    }
-
-    /// Checks a call against what the attempts before it have shown and spent, and holds its worst case.
-    async fn prepare(&mut self, next: &Try, has_fallback: bool) -> Result<Prepared, Skip> {
-        if let Some(skip_reason) = ruled_out(next, self.log.attempts()) {
-            return Err(skip_reason.into());
+    /// Checks an attempt against what those before it have shown and spent, and holds its worst case.
+    async fn prepare(&mut self, next: &PlannedAttempt, has_fallback: bool) -> Result<Prepared, NotMade> {
+        if let Some(reason) = ruled_out(next, &self.summary.attempts) {
+            return Err(reason.into());
         }
         self.pause(next.wait).await?;
-        let connection = self
-            .planner
-            .settings
-            .connections
-            .of(&next.target.provider)
-            .map_err(|missing| SkipReason::NotSetUp(missing.into()))?
-            .clone();
+        let connection = self.planner.settings.connections.of(&next.target.provider);
+        let connection = connection.map_err(|missing| SkipReason::NotSetUp(missing.into()))?.clone();
         let (candidate, lowered_by) = self.size_and_hold(next).await?;
-        let mut timeouts = timeouts(&candidate);
+        let mut timeouts = timeouts_of(&next.target);
         // Half of the time that is left is kept for the next target, where a silent one would use it all.
         let time_left = clock::between(clock::now(), self.deadline);
         let is_hurried = has_fallback && timeouts.trusts_keep_alives && time_left / 2 < timeouts.first_output;
@@ -210,94 +189,101 @@ impl Routing {
                 return Err(SkipReason::BeingProbed.into());
             }
         }
-        Ok(Prepared { candidate, quirks: next.quirks.clone(), connection, lowered_by, timeouts, is_hurried })
+        let announced = self.next_reason.take().map(String::from);
+        let reason = next.again.map(|why| format!("tried again: {why}")).or(announced);
+        let attempt = Attempt { is_hurried, ..Attempt::new(candidate, reason, lowered_by) };
+        Ok(Prepared { attempt, quirks: next.quirks.clone(), connection, timeouts, is_probe: next.needs_probe })
     }
 
     /// Only what the key has spent makes the call smaller. For what other calls hold, it waits.
     /// Beside the call it returns the name of the budget that lowered its cap, if one did.
-    async fn size_and_hold(&mut self, next: &Try) -> Result<(Candidate, Option<String>), Skip> {
+    async fn size_and_hold(&mut self, next: &PlannedAttempt) -> Result<(Candidate, Option<String>), NotMade> {
         let mut poll = FIRST_HOLD_POLL;
         loop {
-            let ceiling = self.planner.ceiling(self.holds.spent(), self.holds.ceiling());
-            let sizing =
-                Sizing { target: &next.target, quirks: &next.quirks, requirements: &self.planner.requirements };
-            let mut candidate = sizing.candidate(next.most_turns, ceiling.as_ref())?;
-            let wanted_cap = sizing.cap_for(candidate.size).min(next.most_tokens);
-            let lowered_by = ceiling.filter(|_| candidate.max_tokens < wanted_cap).map(|ceiling| ceiling.source);
-            candidate.max_tokens = candidate.max_tokens.min(wanted_cap);
+            let (candidate, lowered_by) = self.size(next)?;
             let most = candidate.worst_case().unwrap_or_default();
-            match self.holds.cover(most).await.map_err(Skip::Store)? {
-                Cover::Covered => return Ok((candidate, lowered_by)),
-                Cover::TooDear => self.pause(Duration::ZERO).await?,
-                Cover::HeldByOthers(held) if Instant::now() >= self.hold_deadline => {
-                    let budget = self.holds.ceiling().map(|ceiling| ceiling.source).unwrap_or_default();
-                    return Err(SkipReason::Held { most, held, budget }.into());
+            let Some(held) = self.hold(most).await? else {
+                return Ok((candidate, lowered_by));
+            };
+            match self.key_ceiling() {
+                Some(ceiling) if most <= ceiling.usd && Instant::now() >= self.hold_deadline => {
+                    return Err(SkipReason::Held { most, held, budget: ceiling.source }.into());
                 }
-                Cover::HeldByOthers(_) => {
+                Some(ceiling) if most <= ceiling.usd => {
                     self.pause(poll.mul_f64(0.5 + fastrand::f64())).await?;
                     poll = (poll * 2).min(LONGEST_HOLD_POLL);
                 }
+                // The key has spent more than was known, so the call is sized again.
+                _ => self.pause(Duration::ZERO).await?,
             }
         }
     }
 
-    async fn pause(&mut self, time: Duration) -> Result<(), Skip> {
+    fn size(&self, next: &PlannedAttempt) -> Result<(Candidate, Option<String>), SkipReason> {
+        let ceiling = self.planner.ceiling(self.summary.cost(), self.key_ceiling());
+        let sizing = Sizing { target: &next.target, quirks: &next.quirks, requirements: &self.planner.requirements };
+        let mut candidate = sizing.candidate(next.most_turns, ceiling.as_ref())?;
+        let wanted_cap = sizing.cap_for(candidate.size).min(next.most_tokens);
+        if candidate.max_tokens < wanted_cap {
+            return Ok((candidate, ceiling.map(|ceiling| ceiling.source)));
+        }
+        candidate.max_tokens = wanted_cap;
+        Ok((candidate, None))
+    }
+
+    /// Holds enough for one more attempt. If the key's budget has no room, it returns what other calls hold.
+    async fn hold(&mut self, worst_case: Usd) -> Result<Option<Usd>, NotMade> {
+        if worst_case == Usd::ZERO {
+            return Ok(None);
+        }
+        let held_by_others = self.budget.hold_up_to(self.uncharged_cost() + worst_case).await;
+        let held_by_others = held_by_others.map_err(|error| NotMade::Interrupted(error.into()))?;
+        // Calls that each waited with a part of what they need could block each other for good.
+        if held_by_others.is_some() && self.budget.has_holds() {
+            let usage = Vec::from_iter(uncharged_usage(&self.summary.attempts));
+            self.summary.attempts.iter_mut().for_each(|attempt| attempt.is_charged = true);
+            if let Some(settlement) = self.budget.settle(usage) {
+                settlement.await.ok();
+            }
+        }
+        Ok(held_by_others)
+    }
+
+    fn uncharged_cost(&self) -> Usd {
+        self.summary.attempts.iter().filter(|attempt| !attempt.is_charged).map(Attempt::cost).sum()
+    }
+
+    /// What is left of the key's budget, as far as is known.
+    fn key_ceiling(&self) -> Option<Ceiling> {
+        let (budget, spent) = self.budget.of_key()?;
+        Some(Ceiling::of_key(budget, spent + self.uncharged_cost()))
+    }
+
+    async fn pause(&mut self, time: Duration) -> Result<(), NotMade> {
         if !time.is_zero() {
             self.stop.run_until_cancelled(sleep(time)).await;
         }
-        if self.stop.is_cancelled() { Err(Skip::Stopped) } else { Ok(()) }
-    }
-
-    pub(crate) fn close_attempt(&mut self, stopped: Option<String>) {
-        let Some(open) = self.open.take() else {
-            return;
-        };
-        let was_hurried = open.is_hurried;
-        self.record(open.close(stopped), was_hurried);
-    }
-
-    /// Charges an attempt, and reports how it went.
-    pub(crate) fn record(&mut self, attempt: Attempt, was_hurried: bool) {
-        let target = &attempt.candidate.target;
-        self.health.report(target, finding(&attempt, was_hurried));
-        self.holds.charge(&target.name, &attempt.totals);
-        self.recorder.attempted(&attempt);
-        self.log.end(attempt);
-    }
-
-    pub(crate) fn finish(&mut self, stopped: Option<String>) -> Result<Finished, RouteFailure> {
-        if let Some(cause) = stopped.clone().filter(|_| self.open.is_none()) {
-            self.recorder.stopped(&cause);
-            self.log.stop_held_answer(cause);
+        if self.stop.is_cancelled() {
+            return Err(NotMade::Interrupted(RouteError::Stopped("the task was stopped".into())));
         }
-        self.close_attempt(stopped);
-        let finished = self.log.finished().ok_or_else(|| self.log.failure())?;
-        if let Some((answer, saving)) = self.log.attempts().last().zip(finished.account.saving.as_ref()) {
-            self.holds.compare(&answer.candidate.target.name, saving);
-        }
-        Ok(finished)
+        Ok(())
     }
 }
 
-impl Drop for Routing {
-    fn drop(&mut self) {
-        self.close_attempt(Some("the caller left".into()));
-        self.health.flush(|_| true);
+impl From<SkipReason> for NotMade {
+    fn from(reason: SkipReason) -> Self {
+        Self::Skipped(reason)
     }
 }
 
-impl From<SkipReason> for Skip {
-    fn from(skip_reason: SkipReason) -> Self {
-        Self::Target(skip_reason)
-    }
-}
-
-fn finding(attempt: &Attempt, was_hurried: bool) -> Finding {
-    match &attempt.ended {
-        Ended::Whole(_) => Finding::Answered,
-        // It was our own deadline that left the model too little time.
-        Ended::Failed(error) if was_hurried && error.cause == Cause::TimedOut => Finding::Abandoned,
-        Ended::Failed(error) => Finding::Failed(error.cause),
-        Ended::Stopped(_) => Finding::Abandoned,
+/// A timeout in the config is the operator's word. Without one, a model that reasons gets minutes.
+/// Such a model's pings show that it is thinking, but a keep-alive may come from any proxy, and outweighs no such word.
+fn timeouts_of(target: &Target) -> Timeouts {
+    let is_stated = target.provider.stated_timeout.is_some();
+    let reasons = target.spec.reasoning;
+    Timeouts {
+        first_output: if reasons && !is_stated { REASONING_WAIT } else { target.provider.first_token_timeout() },
+        trusts_keep_alives: reasons && !is_stated,
+        trusts_pings: reasons || !is_stated,
     }
 }

@@ -40,7 +40,7 @@ pub(crate) async fn serve(env: Vars, skills: Registry, listen: &str) -> Result<(
     let greeting = format!("waypost is listening on {own_url}\n");
     eprint!("{greeting}");
     tokio::spawn(print_hints(app.clone()));
-    let halt = app.engine.halt.clone();
+    let halt = app.services.gateway.halt.clone();
     let store = app.services.store.clone();
     // A loopback server that needs no key is guarded only by its own name, so there a request may not choose it.
     let trusts_host = !(address.ip().is_loopback() && app.services.access.admits_anonymous());

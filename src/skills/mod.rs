@@ -17,12 +17,15 @@ mod understood;
 
 use self::question::Report;
 pub(crate) use self::report_request::may_use;
+pub use self::smart_routing::{ModelAnswer, ModelError};
 pub use crate::task::{Call, Ending, Outcome, Registry, Skill, SkillError, SkillInfo};
 use crate::task::{Input, TaskError};
 
+/// The id of the skill that answers a message which names none.
 pub const DEFAULT_SKILL: &str = "smart-routing";
 
 impl Registry {
+    /// The six skills that waypost comes with.
     pub fn built_in() -> Self {
         Self::default()
             .with(smart_routing::SmartRouting)

@@ -28,6 +28,7 @@ const FORMAT_ATTR: &str = "v";
 const CREATE_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum StoreError {
     #[error("the store is unreachable: {0}")]
     Unreachable(String),

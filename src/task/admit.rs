@@ -2,18 +2,20 @@
 
 use std::sync::Arc;
 
-use futures_util::FutureExt;
 use futures_util::future::maybe_done;
+use futures_util::{FutureExt, TryFutureExt};
 use tokio::{join, try_join};
 
 use super::head::horizon;
 use super::log::Entry;
 use super::repository::{Created, Stored};
-use super::{Dialect, Engine, Head, Hook, Input, Reservation, Skill, Task, TaskError, TaskId};
+use super::{Dialect, Engine, Head, Hook, Input, Refusal, Reservation, Skill, Task, TaskError, TaskId};
 use crate::access::Caller;
 use crate::config::hint;
+use crate::gateway::CallContext;
 use crate::origin::Origin;
-use crate::router::choice::Options;
+use crate::router::choice::named_in;
+use crate::router::{CallSummary, RouteError};
 use crate::scope::Scope;
 use crate::store::clustered_id;
 use crate::{clock, json};
@@ -33,11 +35,21 @@ pub(crate) struct Submission {
     pub hook: Option<Hook>,
     /// Whether the caller reads the answer as a stream.
     pub streamed: bool,
+    pub origin: Origin,
 }
 
 impl Submission {
     pub(crate) fn new(dialect: Dialect, skill: impl Into<String>, input: Input) -> Self {
-        Self { dialect, skill: skill.into(), input, context: None, task: None, hook: None, streamed: false }
+        Self {
+            dialect,
+            skill: skill.into(),
+            input,
+            context: None,
+            task: None,
+            hook: None,
+            streamed: false,
+            origin: Origin::default(),
+        }
     }
 
     fn check(&self) -> Result<(), TaskError> {
@@ -77,16 +89,43 @@ impl<'a> Runs<'a> {
     }
 
     /// What a job could not know otherwise.
-    pub(crate) fn origin_to_store(self) -> Option<Box<Origin>> {
-        match self {
-            Self::InJob { scope } if *scope.origin != Origin::default() => Some(Origin::clone(&scope.origin).into()),
-            _ => None,
-        }
+    pub(crate) fn origin_to_store(self, origin: Origin) -> Option<Box<Origin>> {
+        let is_needed = matches!(self, Self::InJob { .. }) && origin != Origin::default();
+        is_needed.then(|| origin.into())
     }
 }
 
 impl Engine {
+    /// A send that is refused for its rate, its budget or the store makes no task, but shows in the history.
     pub(super) async fn admit(
+        &self,
+        caller: &Caller,
+        submission: Submission,
+        runs: Runs<'_>,
+    ) -> Result<Admitted, TaskError> {
+        let (Runs::Here { scope, .. } | Runs::InJob { scope }) = runs;
+        let metadata = &submission.input.metadata;
+        let asked = named_in(metadata).unwrap_or("auto").to_owned();
+        let mut context = CallContext::new(caller.clone(), submission.origin.clone(), scope.clone());
+        context.add_tags(metadata.get("tags").unwrap_or_default());
+        let continued = submission.task.clone();
+        let summary = match self.try_to_admit(caller, submission, runs).await {
+            Err(TaskError::RateLimited { limit, retry_after }) => {
+                CallSummary::refused(&asked, RouteError::RateLimited { limit, retry_after })
+            }
+            Err(TaskError::Store(error)) => CallSummary::refused(&asked, error.into()),
+            Err(TaskError::Refused(Refusal(summary))) => {
+                context.task = continued.map(|id| id.to_string());
+                *summary
+            }
+            other => return other,
+        };
+        let error = summary.result().err().map_or(TaskError::Internal, TaskError::from);
+        self.services.gateway.refuse(&context, summary);
+        Err(error)
+    }
+
+    async fn try_to_admit(
         &self,
         caller: &Caller,
         submission: Submission,
@@ -98,7 +137,7 @@ impl Engine {
             return Box::pin(self.resume(caller, &id, submission, runs)).await;
         }
         if let Some(remote) = self.remote.as_ref().filter(|remote| remote.takes(&submission.skill)) {
-            self.count_send(caller, &submission.input, runs).await?;
+            self.services.gateway.admit(caller).await?;
             let hook = submission.hook.clone();
             let head = Box::pin(self.delegate_once(&**remote, caller, submission)).await?;
             if let Some(hook) = &hook {
@@ -108,19 +147,6 @@ impl Engine {
         }
         let skill = self.checked_skill(caller, &submission.skill, &submission.input).await?;
         self.create(caller, skill, submission, runs).await
-    }
-
-    /// Counts a send against its key's rate. One that is refused makes no task, but shows in the history.
-    pub(super) async fn count_send(&self, caller: &Caller, input: &Input, runs: Runs<'_>) -> Result<(), TaskError> {
-        let counted = self.services.ledger.count_request(caller).await.map_err(TaskError::from);
-        if let Err(refusal @ TaskError::RateLimited { .. }) = &counted {
-            let (Runs::Here { scope, .. } | Runs::InJob { scope }) = runs;
-            let scope = scope.clone().with_origin(|origin| origin.add_tags_of(&input.metadata));
-            let options = Options::read(&input.metadata).ok();
-            let asked = options.as_ref().and_then(Options::named);
-            self.services.router.record_rate_refusal(&scope, &caller.owner, asked, &refusal.to_string());
-        }
-        counted
     }
 
     pub(super) async fn checked_skill(
@@ -155,14 +181,14 @@ impl Engine {
             }
             None => Reservation::default(),
         };
-        let Submission { dialect, skill: skill_id, input, context, hook, streamed, .. } = submission;
+        let Submission { dialect, skill: skill_id, input, context, hook, streamed, origin, .. } = submission;
         let id = fingerprint.unwrap_or_else(|| TaskId::from_uuid(clustered_id()));
         let now = clock::now();
         let mut head = Head::new(id, caller.owner.clone(), skill_id, dialect, now, horizon(now, self.tasks.ttl));
         head.context = context;
         head.streamed = streamed;
         head.hooked = hook.is_some();
-        head.origin = runs.origin_to_store();
+        head.origin = runs.origin_to_store(origin);
         head.assign(runs.runner(), now);
         let entry = Entry::Input(input);
         let store = async {
@@ -206,7 +232,7 @@ impl Engine {
                 None => Ok(false),
             }
         };
-        let counted = self.count_send(caller, &submission.input, runs);
+        let counted = self.services.gateway.admit(caller).map_err(TaskError::from);
         let ((), (), is_retry) = try_join!(counted, prepared.map(Ok), is_retry)?;
         let Some(scope) = scope.filter(|_| !is_retry) else {
             return Ok(Reservation::default());

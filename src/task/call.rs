@@ -1,86 +1,84 @@
 //! What a skill is given, and what it gives back.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
 use super::{Head, Input, Output, Reservation, SkillError, State};
 use crate::access::Caller;
+use crate::cache::lock;
+use crate::gateway::{CallContext, EndedCall, StopReason, StopSignal};
 use crate::json;
 use crate::ledger::Hold;
+use crate::llm::Adjustments;
 use crate::message::{Message, Metadata};
+use crate::origin::Origin;
 use crate::scope::Scope;
 use crate::services::Services;
 
+/// One run of a skill.
 pub struct Call {
+    /// The caller's budget.
     pub services: Arc<Services>,
     /// What is spawned here ends before the caller is told that the task has.
     pub scope: Scope,
+    /// Who is asking.
     pub caller: Caller,
     pub(crate) head: Head,
+    /// The task's messages and metadata.
     pub input: Input,
     /// The earlier turns of the caller's conversation, oldest first.
     pub earlier_turns: Vec<Vec<Message>>,
+    /// Where the answer goes.
     pub output: Output,
     /// What the skill reported when it last paused the task.
     pub(crate) earlier_result: Metadata,
-    reservation: Reservation,
-    stop: CancellationToken,
-    watches_stop: AtomicBool,
+    pub(super) origin: Origin,
+    pub(super) reservation: Reservation,
+    pub(super) stop: StopSignal,
+    pub(super) watches_stop: AtomicBool,
+    pub(crate) model_calls: ModelCalls,
 }
 
+/// The calls to models that one run of a skill has ended, for its task's log line and metrics.
+#[derive(Clone, Default)]
+pub(crate) struct ModelCalls(Arc<Mutex<Vec<EndedCall>>>);
+
+/// What a run of a skill came to.
+#[non_exhaustive]
 pub struct Outcome {
+    /// The task's state from now on.
     pub ending: Ending,
     /// Laid over the caller's metadata on the task.
     pub metadata: Metadata,
 }
 
+/// How a run of a skill leaves its task.
+#[non_exhaustive]
 pub enum Ending {
+    /// Completed, with what the skill wrote to its output.
     Completed,
     /// Completed, with a plain message in place of artifacts.
     Replied(String),
     /// Pauses the task with a question. The skill runs again with the answer added to its input.
     InputRequired(String),
+    /// Turned away by policy, with the cause for the caller.
     Rejected(String),
+    /// Failed, with the cause for the caller.
     Failed(String),
 }
 
 impl Call {
-    pub(crate) fn new(
-        services: Arc<Services>,
-        scope: &Scope,
-        caller: Caller,
-        head: Head,
-        input: Input,
-        output: Output,
-        reservation: Reservation,
-    ) -> Self {
-        let earlier_result = output.draft().task.result.clone();
-        Self {
-            services,
-            earlier_result,
-            scope: scope.nested().with_origin(|origin| origin.task = Some(head.id.to_string())),
-            caller,
-            head,
-            input,
-            earlier_turns: Vec::new(),
-            output,
-            reservation,
-            stop: CancellationToken::new(),
-            watches_stop: AtomicBool::new(false),
-        }
-    }
-
     /// Fires when the task is cancelled or out of time. A skill that asks for it must then return promptly,
     /// and may tidy up first; any other skill is dropped where it stands.
     pub fn stop_signal(&self) -> &CancellationToken {
         self.watches_stop.store(true, Ordering::Relaxed);
-        &self.stop
+        &self.stop.token
     }
 
-    /// What [`Skill::reserve`](super::Skill::reserve) held. Whoever takes it must settle it.
+    /// What [`Skill::reserve`](super::Skill::reserve) held. Whoever takes it must pass it to [`Call::charge`].
     pub async fn take_hold(&self) -> Option<Hold> {
         self.reservation.take().await
     }
@@ -91,14 +89,35 @@ impl Call {
         Ok(Outcome { ending: Ending::Completed, metadata: json::object(metadata) })
     }
 
+    /// For a call to a model that begins now. `adjustments` are what was changed in its request as that was read.
+    pub(crate) fn context(&self, adjustments: Adjustments) -> CallContext {
+        let mut context = CallContext::new(self.caller.clone(), self.origin.clone(), self.scope.clone());
+        context.task = Some(self.head.id.to_string());
+        context.stop = self.stop.child();
+        context.adjustments = adjustments;
+        context.add_tags(self.input.metadata.get("tags").unwrap_or_default());
+        context
+    }
+
     /// Returns whether the skill should be waited for.
-    pub(crate) fn stop(&self) -> bool {
-        self.stop.cancel();
+    pub(super) fn stop(&self, reason: StopReason) -> bool {
+        self.stop.fire(reason);
         self.watches_stop.load(Ordering::Relaxed)
     }
 }
 
+impl ModelCalls {
+    pub(crate) fn push(&self, call: EndedCall) {
+        lock(&self.0).push(call);
+    }
+
+    pub(super) fn take(&self) -> Vec<EndedCall> {
+        std::mem::take(&mut lock(&self.0))
+    }
+}
+
 impl Outcome {
+    /// An outcome with no metadata.
     pub fn new(ending: Ending) -> Self {
         Self { ending, metadata: Metadata::new() }
     }

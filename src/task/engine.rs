@@ -3,8 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio_util::sync::CancellationToken;
-
 use super::conversation::Conversations;
 use super::repository::Stored;
 use super::{Counts, Filter, Head, Registry, Remote, SkillInfo, State, Summary, Task, TaskError, TaskId, Tasks, Watch};
@@ -33,8 +31,7 @@ pub(crate) struct Parts {
     pub skills: Registry,
     pub tasks: Tasks,
     pub remote: Option<Arc<dyn Remote>>,
-    /// Cancelled when the process is about to exit, so that runners end their tasks and settle their costs.
-    pub halt: CancellationToken,
+
     pub(super) conversations: Conversations,
     counts: Cached<Counts>,
 }
@@ -55,15 +52,7 @@ impl Engine {
         remote: Option<Arc<dyn Remote>>,
     ) -> Self {
         let conversations = Conversations { store: services.store.clone(), ttl: services.settings.context_ttl };
-        Self(Arc::new(Parts {
-            services,
-            skills,
-            tasks,
-            remote,
-            halt: CancellationToken::new(),
-            conversations,
-            counts: Cached::new(COUNTS_MAX_AGE),
-        }))
+        Self(Arc::new(Parts { services, skills, tasks, remote, conversations, counts: Cached::new(COUNTS_MAX_AGE) }))
     }
 
     /// The registered skills, then those that the remote service offers now.

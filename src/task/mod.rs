@@ -7,6 +7,7 @@ mod admit;
 mod call;
 mod conversation;
 mod counts;
+mod ended;
 mod engine;
 mod follow;
 mod head;
@@ -16,9 +17,9 @@ mod journal;
 mod list;
 mod liveness;
 pub(crate) mod log;
-pub(crate) mod metrics;
 mod mirror;
 mod model;
+mod money;
 mod output;
 mod repository;
 mod reservation;
@@ -52,35 +53,61 @@ pub use skill::{Registry, Skill, SkillError, SkillInfo};
 pub(crate) use watch::{Update, Watch};
 
 use crate::json::FieldError;
-use crate::ledger::RateError;
+use crate::router::{CallSummary, RouteError};
 use crate::store::StoreError;
 
 /// Why a call on a task was refused. Each dialect gives these its own codes.
 #[derive(Clone, Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum TaskError {
     /// Also for a task that has expired or belongs to another caller.
     #[error("Task not found")]
     NotFound,
+    /// No skill has this id.
     #[error("Unknown skill: {0}")]
     UnknownSkill(String),
+    /// The input is wrong, with the cause for its caller.
     #[error("{0}")]
     Invalid(String),
+    /// The caller may not do this, with the cause.
     #[error("{0}")]
     Forbidden(String),
+    /// The task has ended.
     #[error("The task is already {0} and cannot be cancelled")]
     NotCancellable(State),
+    /// A message was sent to a task that is not paused.
     #[error("The task is {0}, not waiting for input")]
     NotWaiting(State),
+    /// The key has made too many requests this minute.
     #[error("This key has reached its rate of {limit} a minute; retry in {} s", retry_after.as_secs())]
-    RateLimited { limit: u32, retry_after: Duration },
-    /// Another service refused or could not be reached; `status` is the HTTP status to pass on.
+    RateLimited {
+        /// Requests a minute.
+        limit: u32,
+        /// Until the next minute.
+        retry_after: Duration,
+    },
+    /// Another service refused or could not be reached.
     #[error("{message}")]
-    Remote { status: StatusCode, message: String },
+    Remote {
+        /// The HTTP status to pass on.
+        status: StatusCode,
+        /// The cause, for the caller.
+        message: String,
+    },
+    /// A fault of waypost's own.
     #[error("Internal error")]
     Internal,
+    /// The store could not be read or written.
     #[error(transparent)]
     Store(#[from] StoreError),
+    /// The router would refuse the next step of a paused task, which stays as it is.
+    #[error("The call was refused")]
+    Refused(Refusal),
 }
+
+/// What the router said of a call that it would refuse.
+#[derive(Clone, Debug)]
+pub struct Refusal(pub(crate) Box<CallSummary>);
 
 impl From<FieldError> for TaskError {
     fn from(error: FieldError) -> Self {
@@ -88,11 +115,13 @@ impl From<FieldError> for TaskError {
     }
 }
 
-impl From<RateError> for TaskError {
-    fn from(error: RateError) -> Self {
+impl From<RouteError> for TaskError {
+    fn from(error: RouteError) -> Self {
         match error {
-            RateError::Exceeded { limit, retry_after } => Self::RateLimited { limit, retry_after },
-            RateError::Store(error) => Self::Store(error),
+            RouteError::RateLimited { limit, retry_after } => Self::RateLimited { limit, retry_after },
+            RouteError::Resting { message, .. } => Self::Remote { status: StatusCode::SERVICE_UNAVAILABLE, message },
+            RouteError::Store(error) => Self::Store(error),
+            other => Self::Invalid(other.to_string()),
         }
     }
 }
@@ -102,9 +131,11 @@ impl TaskError {
     pub(crate) fn status(&self) -> StatusCode {
         match self {
             Self::NotFound => StatusCode::NOT_FOUND,
-            Self::UnknownSkill(_) | Self::Invalid(_) | Self::NotCancellable(_) | Self::NotWaiting(_) => {
-                StatusCode::BAD_REQUEST
-            }
+            Self::UnknownSkill(_)
+            | Self::Invalid(_)
+            | Self::NotCancellable(_)
+            | Self::NotWaiting(_)
+            | Self::Refused(_) => StatusCode::BAD_REQUEST,
             Self::Forbidden(_) => StatusCode::FORBIDDEN,
             Self::RateLimited { .. } => StatusCode::TOO_MANY_REQUESTS,
             Self::Remote { status, .. } => *status,

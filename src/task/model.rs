@@ -56,6 +56,7 @@ impl fmt::Display for TaskId {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum State {
     Submitted,
     Working,
@@ -130,8 +131,11 @@ pub(crate) struct Event {
 
 /// What a caller sent.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct Input {
+    /// Oldest first.
     pub messages: Vec<Message>,
+    /// The options and fields that came with the messages.
     #[serde(default, skip_serializing_if = "Metadata::is_empty")]
     pub metadata: Metadata,
 }
@@ -167,7 +171,9 @@ impl Input {
 /// A result beside the streamed text.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Artifact {
+    /// What the caller may know it by.
     pub name: Option<String>,
+    /// What it holds, in order.
     pub parts: Vec<Part>,
 }
 

@@ -12,10 +12,13 @@ use crate::message::Message;
 
 const MAX_ANSWER_BYTES: usize = 8 << 20;
 
+/// The output would pass a task's limit, so it was not added.
 #[derive(Debug, thiserror::Error)]
 #[error("The answer is longer than the limit of 8 MiB, in which a control character counts as six bytes")]
+#[non_exhaustive]
 pub struct AnswerTooLong;
 
+/// Where a skill writes its answer.
 pub struct Output {
     draft: Mutex<Draft>,
     updates: UpdateSender,

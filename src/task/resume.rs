@@ -8,6 +8,7 @@ use super::{Engine, Head, Reservation, State, Submission, TaskError, TaskId};
 use crate::access::Caller;
 use crate::clock;
 use crate::message::{Message, Role};
+use crate::origin::Origin;
 use crate::store::unique_id;
 
 /// Keeps the head small however often a task pauses.
@@ -47,19 +48,27 @@ impl Engine {
             input.messages.insert(0, Message::from_text(Role::Assistant, task.head.message().unwrap_or_default()));
             skill
         };
-        self.count_send(caller, &input, runs).await?;
+        self.services.gateway.admit(caller).await?;
         if let Some(hook) = &submission.hook {
             seen = self.attach_hook(seen, hook).await?;
         }
         let entry = Entry::Input(input);
-        let stored = self.reopen(seen, &entry, runs, submission.streamed).await?;
+        let stored =
+            self.reopen(seen, &entry, runs, submission.streamed, runs.origin_to_store(submission.origin)).await?;
         task.absorb(entry);
         task.head = stored.head.clone();
         Ok(Admitted::Fresh(Box::new(Fresh { skill, stored, task, reservation: Reservation::default() })))
     }
 
     /// Claims a paused task, then appends `entry` to its log as the only writer.
-    async fn reopen(&self, seen: Stored, entry: &Entry, runs: Runs<'_>, streamed: bool) -> Result<Stored, TaskError> {
+    async fn reopen(
+        &self,
+        seen: Stored,
+        entry: &Entry,
+        runs: Runs<'_>,
+        streamed: bool,
+        origin: Option<Box<Origin>>,
+    ) -> Result<Stored, TaskError> {
         let tasks = &self.tasks;
         let runner = runs.runner();
         let now = clock::now();
@@ -79,7 +88,7 @@ impl Engine {
             head.runner = Some(mark.clone());
             head.expires = horizon;
             head.streamed = streamed;
-            head.origin = runs.origin_to_store();
+            head.origin.clone_from(&origin);
             head.log.pieces = extent.pieces;
             is_paused
         };

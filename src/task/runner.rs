@@ -10,16 +10,19 @@ use futures_util::FutureExt;
 use tokio::time::sleep;
 use tokio::{join, select};
 
+use super::call::ModelCalls;
+use super::ended::TaskEnd;
 use super::head::LEASE;
 use super::log::{self, Entry};
 use super::repository::Stored;
 use super::updates::UpdateSender;
-use super::{Call, Ending, Engine, Head, Outcome, Output, Reservation, Skill, State, Task, TaskError, Update, metrics};
+use super::{Call, Ending, Engine, Head, Outcome, Output, Reservation, Skill, State, Task, TaskError, Update};
 use crate::access::Caller;
 use crate::clock;
+use crate::gateway::{StopReason, StopSignal};
 use crate::message::{Metadata, ModelTurn};
-use crate::router::Report;
-use crate::scope::{Fault, Scope};
+use crate::origin::Origin;
+use crate::scope::Scope;
 use crate::store::StoreError;
 
 /// With a store's round trip, this keeps a cancel under a second.
@@ -29,33 +32,17 @@ const SAVE_EVERY: Duration = Duration::from_secs(1);
 const FIRST_RENEWAL: Duration = Duration::from_secs(1);
 const RENEW_EVERY: Duration = Duration::from_secs(4);
 
+const OUT_OF_TIME: &str = "The task reached the function's time limit. Any text so far is kept.";
+const SERVER_STOPPED: &str = "The server was stopped. Any text so far is kept.";
+
 pub(super) struct Runner {
     pub engine: Engine,
     pub scope: Scope,
+    pub origin: Origin,
     pub skill: Arc<dyn Skill>,
     /// The head's `runner`.
     pub id: String,
     pub stored: Stored,
-}
-
-/// Why a skill is told to stop.
-enum Stop {
-    /// Someone else has ended the task.
-    Overtaken,
-    Deadline,
-    Halt,
-    StoreLost(StoreError),
-}
-
-impl Stop {
-    fn fault(&self) -> Fault {
-        match self {
-            Self::Overtaken => Fault::new("the task was cancelled or ended elsewhere", None),
-            Self::Deadline => Fault::time_limit(),
-            Self::Halt => Fault::server_stopped(),
-            Self::StoreLost(_) => Fault::new("store unreachable", Some("ourselves")),
-        }
-    }
 }
 
 impl Runner {
@@ -64,10 +51,21 @@ impl Runner {
         let input = std::mem::take(&mut task.input);
         // The messages of a tool loop hold the text of its earlier steps already.
         let answer_start = if input.messages.iter().any(ModelTurn::is_in) { task.text.len() } else { 0 };
-        let output = Output::new(task, updates.clone());
-        let services = self.engine.services.clone();
-        let head = self.stored.head.clone();
-        let mut call = Call::new(services, &self.scope, caller, head, input, output, reservation);
+        let mut call = Call {
+            services: self.engine.services.clone(),
+            scope: self.scope.nested(),
+            caller,
+            head: self.stored.head.clone(),
+            input,
+            earlier_turns: Vec::new(),
+            earlier_result: task.result.clone(),
+            output: Output::new(task, updates.clone()),
+            origin: std::mem::take(&mut self.origin),
+            reservation,
+            stop: StopSignal::default(),
+            watches_stop: false.into(),
+            model_calls: ModelCalls::default(),
+        };
         let outcome = match self.engine.conversations.recall(&self.stored.head).await {
             Ok(turns) => {
                 call.earlier_turns = turns;
@@ -77,6 +75,7 @@ impl Runner {
         };
         let unused = async { call.services.ledger.give_back(&call.caller.owner, call.take_hold().await).await };
         let (saved, (), ()) = join!(self.save_end(&call, &outcome, answer_start), unused, call.scope.finished());
+        let is_overtaken = matches!(&saved, Ok(Some(stored)) if !stored.head.is_run_by(&self.id));
         let ended = match saved {
             Ok(Some(stored)) if stored.head.is_run_by(&self.id) => {
                 let written = call.output.into_task();
@@ -88,8 +87,8 @@ impl Runner {
             Ok(None) => Err(TaskError::NotFound),
             Err(error) => Err(error.into()),
         };
-        let report = Report::of_last_step(&outcome.metadata, &call.earlier_result);
-        metrics::task_ended(&self.engine.services, &call.scope, &self.stored.head, ended.as_ref(), &report);
+        let end = TaskEnd { head: &self.stored.head, ended: ended.as_ref(), is_overtaken, stop: call.stop.reason() };
+        end.report(&call.services.gateway, &self.scope, call.model_calls.take());
         updates.send(Update::Last(ended.map(Box::new)));
     }
 
@@ -97,33 +96,26 @@ impl Runner {
     async fn supervise(&mut self, call: &Call) -> Outcome {
         let skill = self.skill.clone();
         let time_left = self.scope.time_left();
-        let halt = self.engine.halt.clone();
+        let halt = call.services.gateway.halt.clone();
         let work = AssertUnwindSafe(skill.run(call)).catch_unwind().map(|result| match result {
             Ok(Ok(outcome)) => outcome,
             Ok(Err(error)) => Outcome::new(Ending::Failed(error.to_string())),
             Err(_) => Outcome::new(Ending::Failed("The skill failed on an internal error".into())),
         });
         let mut work = pin!(work);
-        let stop = select! {
+        let (reason, cause) = select! {
             outcome = &mut work => return outcome,
             never = save_in_batches(call) => match never {},
-            stop = self.hold_lease() => stop,
-            () = sleep(time_left) => Stop::Deadline,
-            () = halt.cancelled() => Stop::Halt,
+            lost = self.hold_lease() => lost,
+            () = sleep(time_left) => (StopReason::TimeLimit, OUT_OF_TIME.into()),
+            () = halt.cancelled() => (StopReason::ServerStopped, SERVER_STOPPED.into()),
         };
-        call.scope.set_fault(stop.fault());
-        let metadata = if call.stop() { work.await.metadata } else { Metadata::new() };
-        let cause = match stop {
-            Stop::Overtaken => "The task was ended from elsewhere".into(),
-            Stop::Deadline => "The task reached the function's time limit. Any text so far is kept.".into(),
-            Stop::Halt => "The server was stopped. Any text so far is kept.".into(),
-            Stop::StoreLost(error) => format!("The task could not be kept alive, as {error}"),
-        };
+        let metadata = if call.stop(reason) { work.await.metadata } else { Metadata::new() };
         Outcome { ending: Ending::Failed(cause), metadata }
     }
 
-    /// Returns when the task is no longer this runner's to work on.
-    async fn hold_lease(&mut self) -> Stop {
+    /// Returns when the task is no longer this runner's to work on, with the cause for its caller.
+    async fn hold_lease(&mut self) -> (StopReason, String) {
         let tasks = &self.engine.tasks;
         let id = &self.id;
         let is_mine = |head: &Head| head.is_run_by(id) && head.state() == State::Working;
@@ -143,8 +135,10 @@ impl Runner {
             };
             match seen {
                 Ok(Some(stored)) if is_mine(&stored.head) => self.stored = stored,
-                Ok(_) => return Stop::Overtaken,
-                Err(error) if self.stored.head.has_lapsed(clock::now()) => return Stop::StoreLost(error),
+                Ok(_) => return (StopReason::EndedElsewhere, "The task was ended from elsewhere".into()),
+                Err(error) if self.stored.head.has_lapsed(clock::now()) => {
+                    return (StopReason::StoreUnreachable, format!("The task could not be kept alive, as {error}"));
+                }
                 Err(_) => continue,
             }
             if renewing {

@@ -8,6 +8,9 @@ use super::runner::Runner;
 use super::{Engine, Head, Reservation, State, Submission, Task, TaskError, TaskId, Watch, updates};
 use crate::access::Caller;
 use crate::clock;
+use crate::gateway::CallContext;
+use crate::router::choice::named_in;
+use crate::router::{CallSummary, RouteError};
 use crate::scope::Scope;
 use crate::store::{StoreError, unique_id};
 
@@ -34,12 +37,15 @@ impl Engine {
         reply: oneshot::Sender<Result<Watch, TaskError>>,
     ) {
         let id = unique_id();
+        let origin = submission.origin.clone();
         let watch = match self.admit(&caller, submission, Runs::Here { runner: &id, scope: &scope }).await {
             Ok(Admitted::Fresh(fresh)) => {
                 let Fresh { skill, stored, task, reservation } = *fresh;
                 let (sender, updates) = updates::channel();
                 reply.send(Ok(Watch { task: task.clone(), updates })).ok();
-                return Runner { engine: self, scope, skill, id, stored }.run(caller, task, reservation, sender).await;
+                return Runner { engine: self, scope, origin, skill, id, stored }
+                    .run(caller, task, reservation, sender)
+                    .await;
             }
             // A delegated job may take hours, so its caller is told where it stands.
             Ok(Admitted::Elsewhere(head)) if head.mirrored => self.read(*head).await.map(Watch::over),
@@ -85,6 +91,7 @@ impl Engine {
         let (Some(caller), Some(skill)) =
             (self.services.access.resume(&seen.head.owner).await?, self.skills.get(&seen.head.skill))
         else {
+            self.record_dead_key(scope, &seen.head).await?;
             let cause = "The caller's key or the skill was removed before the task could run";
             return self
                 .tasks
@@ -104,10 +111,24 @@ impl Engine {
         };
         if let Some(stored) = self.tasks.modify(seen, claim).await?.filter(|stored| stored.head.is_run_by(&id)) {
             let task = Task { head: stored.head.clone(), ..task };
-            let scope = scope.clone().with_origin(|origin| *origin = *stored.head.origin.clone().unwrap_or_default());
-            let runner = Runner { engine: self.clone(), scope, skill, id, stored };
+            let origin = *stored.head.origin.clone().unwrap_or_default();
+            let runner = Runner { engine: self.clone(), scope: scope.clone(), origin, skill, id, stored };
             let (nobody, _) = updates::channel();
             runner.run(caller, task, Reservation::default(), nobody).await;
+        }
+        Ok(())
+    }
+
+    /// Records the refusal of a task whose key has expired or been revoked since its send, if that is so.
+    async fn record_dead_key(&self, scope: &Scope, head: &Head) -> Result<(), StoreError> {
+        if let Some((key, reason)) = self.services.access.keys.dead(head.owner.as_str()).await
+            && let Some((task, _)) = self.tasks.read(head.clone()).await?
+        {
+            let origin = *head.origin.clone().unwrap_or_default();
+            let mut context = CallContext::new(Caller::issued(key), origin, scope.clone());
+            context.task = Some(head.id.to_string());
+            let asked = named_in(&task.input.metadata).unwrap_or("auto");
+            self.services.gateway.refuse(&context, CallSummary::refused(asked, RouteError::DeadKey(reason)));
         }
         Ok(())
     }

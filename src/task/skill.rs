@@ -24,8 +24,10 @@ pub(crate) const RESUME_ARGUMENT: &str = "resume_task";
 /// Fails the task, with its text as the cause.
 pub type SkillError = Box<dyn std::error::Error + Send + Sync>;
 
+/// Something that a task can ask for.
 #[async_trait]
 pub trait Skill: Send + Sync {
+    /// Its entry on the card. A message that is one of its examples goes to it.
     fn info(&self) -> SkillInfo;
 
     /// The JSON Schema of its arguments as an MCP tool. `prompt` arrives as the message's text, `resume_task` continues
@@ -61,20 +63,28 @@ pub trait Skill: Send + Sync {
         None
     }
 
+    /// The work. An error or a panic fails the task and nothing else.
     async fn run(&self, call: &Call) -> Result<Outcome, SkillError>;
 }
 
 /// A skill as the card shows it.
 #[derive(Clone, Debug, Serialize, utoipa::ToSchema)]
+#[non_exhaustive]
 pub struct SkillInfo {
+    /// The name by which a caller asks for it.
     pub id: String,
+    /// For people.
     pub name: String,
+    /// What it does, for people and for models.
     pub description: String,
+    /// Keywords.
     pub tags: Vec<String>,
+    /// Messages that it answers.
     pub examples: Vec<String>,
 }
 
 impl SkillInfo {
+    /// From borrowed texts.
     pub fn new(id: &str, name: &str, description: &str, tags: &[&str], examples: &[&str]) -> Self {
         let owned = |texts: &[&str]| texts.iter().map(|&text| text.to_owned()).collect();
         Self {
@@ -87,6 +97,7 @@ impl SkillInfo {
     }
 }
 
+/// The skills that an instance offers.
 #[derive(Clone, Default)]
 pub struct Registry {
     skills: IndexMap<String, Arc<dyn Skill>>,

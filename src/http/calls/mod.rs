@@ -65,7 +65,7 @@ async fn list_calls(context: RequestContext, Filters(query): Filters<CallsQuery>
         return Err(ApiError::new(http::StatusCode::FORBIDDEN, "Listing calls needs a key"));
     }
     let services = &context.engine.services;
-    let history = &services.router.history;
+    let history = &services.history;
     let whose = Whose::of(&context.caller, query.key.as_deref())?;
     let search = query.into_search(&whose)?;
     let found = match whose {
@@ -81,7 +81,7 @@ async fn list_calls(context: RequestContext, Filters(query): Filters<CallsQuery>
 #[utoipa::path(get, path = "/api/calls/{id}", tag = "history", params(("id" = String, Path)), responses((status = 200, body = CallView)))]
 async fn get_call(context: RequestContext, Path(id): Path<String>) -> Result<Json<CallView>, ApiError> {
     let services = &context.engine.services;
-    let history = &services.router.history;
+    let history = &services.history;
     let steps = history.steps(context.caller.view(), id.trim()).await?;
     let names = services.access.keys.names(steps.iter().map(|step| step.owner.to_string()).collect()).await?;
     let call = steps.into_iter().map(|step| CallView::of(step, &names)).reduce(CallView::followed_by);

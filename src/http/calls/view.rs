@@ -8,8 +8,8 @@ use utoipa::ToSchema;
 
 use crate::access::KeyNames;
 use crate::clock;
-use crate::history::{AttemptRecord, CallOutcome, CallRecord, CostBasis};
-use crate::money::Usd;
+use crate::history::{AttemptRecord, CallOutcome, CallRecord};
+use crate::money::{CostBasis, Usd};
 use crate::origin::Door;
 use crate::providers::Blame;
 
@@ -52,6 +52,20 @@ pub(crate) struct CallView {
     /// Attempts in the middle that did not fit the record.
     pub attempts_left_out: u64,
     pub attempts: Vec<AttemptView>,
+    /// Skipped targets that did not fit the record.
+    #[serde(default)]
+    pub skipped_left_out: u64,
+    /// The targets that were not called.
+    #[serde(default)]
+    pub skipped: Vec<SkipView>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[schema(as = SkippedTarget)]
+pub(crate) struct SkipView {
+    pub step: u64,
+    pub target: String,
+    pub cause: String,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -107,6 +121,12 @@ impl CallView {
             steps: 1,
             refusals_left_out: record.refusals_left_out,
             attempts_left_out: record.attempts_left_out,
+            skipped_left_out: record.skipped_left_out,
+            skipped: record
+                .skipped
+                .into_iter()
+                .map(|skip| SkipView { step: 1, target: skip.target, cause: skip.cause })
+                .collect(),
             attempts: record.attempts.into_iter().map(|attempt| AttemptView::of(attempt, record.at)).collect(),
         }
     }
@@ -115,6 +135,7 @@ impl CallView {
     pub(super) fn followed_by(mut self, next: Self) -> Self {
         let steps = self.steps + 1;
         self.attempts.extend(next.attempts.into_iter().map(|attempt| AttemptView { step: steps, ..attempt }));
+        self.skipped.extend(next.skipped.into_iter().map(|skip| SkipView { step: steps, ..skip }));
         Self {
             at: self.at,
             duration_ms: self.duration_ms + next.duration_ms,
@@ -129,6 +150,8 @@ impl CallView {
             steps,
             attempts_left_out: self.attempts_left_out + next.attempts_left_out,
             attempts: self.attempts,
+            skipped_left_out: self.skipped_left_out + next.skipped_left_out,
+            skipped: self.skipped,
             ..next
         }
     }

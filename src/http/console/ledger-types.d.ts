@@ -66,6 +66,8 @@ interface Call extends Ended, Owned {
   refusals_left_out: number;
   attempts_left_out: number;
   attempts: Attempt[];
+  skipped_left_out: number;
+  skipped: { step: number; target: string; cause: string }[];
 }
 
 interface CallPage {

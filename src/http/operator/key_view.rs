@@ -56,7 +56,7 @@ pub(super) async fn views(services: &Services, keys: Vec<IssuedKey>) -> Result<V
     let ledger = &services.ledger;
     let only = if let [key] = keys.as_slice() { Some(&key.id) } else { None };
     let (spent, refusals) =
-        tokio::try_join!(spent_without_budget(ledger, &keys), services.router.history.last_refusals(only))?;
+        tokio::try_join!(spent_without_budget(ledger, &keys), services.history.last_refusals(only))?;
     let (spent, refusals) = (&spent, &refusals);
     let views = stream::iter(keys).map(|key| async move {
         let balance = match key.limits.budget {

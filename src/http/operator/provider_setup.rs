@@ -8,7 +8,7 @@ use axum::{Extension, Json};
 use http::HeaderMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use tokio_util::sync::CancellationToken;
+
 use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
@@ -19,13 +19,15 @@ use super::providers::configured;
 use crate::access::Caller;
 use crate::app::App;
 use crate::config::{Provider, origin_key};
+use crate::gateway::{CallContext, EndedCall};
 use crate::http::auth::Operator;
 use crate::http::error::ApiError;
 use crate::http::input::JsonBody;
 use crate::llm::Operation;
-use crate::llm::{Message, Reply, Request, Role, Sampling};
+use crate::llm::{Message, Request, Role, Sampling};
 use crate::message::Metadata;
-use crate::router::{Chat, Report, RouteContext, RouteFailure, RouteOptions};
+use crate::origin::Origin;
+use crate::router::{Chat, Report, RouteOptions};
 use crate::scope::Scope;
 use crate::settings::Snapshot;
 
@@ -142,17 +144,16 @@ async fn try_provider(
     };
     let target = target.ok_or_else(|| ApiError::not_found("The provider has no such model"))?.name.to_string();
     let began = Instant::now();
-    let outcome = ask(&app, scope, &target).await;
+    let (answer, ended) = ask(&app, scope, &target).await;
     let latency_ms = began.elapsed().as_millis() as u64;
-    Ok(Json(match outcome {
-        Ok((answer, report)) => Trial { target, answer: Some(answer), error: None, latency_ms, report },
-        Err(RouteFailure { error, account }) => {
-            Trial { target, answer: None, error: Some(error.to_string()), latency_ms, report: account.report }
-        }
+    let report = ended.summary.report();
+    Ok(Json(match ended.summary.result() {
+        Ok(_) => Trial { target, answer: Some(answer), error: None, latency_ms, report },
+        Err(error) => Trial { target, answer: None, error: Some(error.to_string()), latency_ms, report },
     }))
 }
 
-async fn ask(app: &App, scope: Scope, target: &str) -> Result<(String, Report), RouteFailure> {
+async fn ask(app: &App, scope: Scope, target: &str) -> (String, Box<EndedCall>) {
     let request = Request {
         messages: vec![Message::from_text(Role::User, TRIAL_PROMPT)],
         sampling: Sampling { max_tokens: Some(TRIAL_TOKENS), ..Sampling::default() },
@@ -160,13 +161,12 @@ async fn ask(app: &App, scope: Scope, target: &str) -> Result<(String, Report), 
     };
     let options = RouteOptions { name: Some(target.to_owned()), ..RouteOptions::default() };
     let chat = Chat { request, earlier_turns: Vec::new(), options };
-    let context = RouteContext { caller: Caller::operator(), scope, stop: CancellationToken::new(), hold: None };
-    let mut completion = app.services.router.chat(context, &chat).await?;
-    let mut reply = Reply::default();
-    while let Some(event) = completion.next().await {
-        reply.push(&event);
+    let context = CallContext::new(Caller::operator(), Origin::default(), scope);
+    match app.services.gateway.chat(context, None, &chat).await {
+        Ok(mut completion) => {
+            let turn = completion.read_turn().await;
+            (turn.texts().flat_map(str::chars).take(TRIAL_ANSWER_CHARS).collect(), completion.finish())
+        }
+        Err(ended) => (String::new(), ended),
     }
-    let report = completion.finish()?.account.report;
-    let answer = reply.into_message().texts().flat_map(str::chars).take(TRIAL_ANSWER_CHARS).collect();
-    Ok((answer, report))
 }

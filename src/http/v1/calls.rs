@@ -81,7 +81,10 @@ async fn create_embeddings(context: Result<RequestContext, ApiError>, request: R
 async fn embed(context: Result<RequestContext, ApiError>, request: Request) -> Result<Response, ModelApiError> {
     let (context, parts, mut body) = super::read(context, request).await?;
     let options = routing::options(&parts.headers, &mut body)?;
-    let list = embeddings::call(context, embeddings::read(body)?, options).await?;
+    let mut parsed = embeddings::read(body)?;
+    let scope = context.scope.clone();
+    let call = routing::direct_call(context, std::mem::take(&mut parsed.adjustments), &serde_json::Value::Null);
+    let list = embeddings::start(&scope, call, parsed, options).await?;
     let target = list.model.clone();
     let adjustments = list.adjustments.clone();
     let mut response = output::json_in_pieces(list.into_pieces());
@@ -111,8 +114,10 @@ async fn start(
         CallerApi::Messages => messages::read(body, &parts.headers, request_id)?,
         CallerApi::Responses => Box::pin(responses::read(body, &context)).await?,
     };
-    let context = routing::add_tags(context, &metadata, &mut asked.adjustments);
+    let services = context.engine.services.clone();
+    let scope = context.scope.clone();
+    let call = routing::direct_call(context, std::mem::take(&mut asked.adjustments), &metadata);
     let is_streamed = asked.is_streamed;
-    let pending = relay::start(context, asked, options, writer);
+    let pending = relay::start(services, &scope, call, asked, options, writer);
     Ok(if is_streamed { reply::stream(api, pending).await } else { reply::whole(api, pending).await })
 }

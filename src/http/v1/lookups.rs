@@ -16,6 +16,7 @@ use crate::http::error::ApiError;
 use crate::http::output;
 use crate::llm::CallerApi;
 use crate::protocol::RequestContext;
+use crate::router::choice::Requirements;
 use crate::router::{Chat, RouteError, RouteOptions};
 
 const MODELS: &str = "/v1/models/";
@@ -80,7 +81,7 @@ async fn estimate(context: Result<RequestContext, ApiError>, request: Request) -
     let (asked, _) = messages::read(body, &parts.headers, &context.scope.request_id)?;
     context.engine.services.router.select(&context.caller, &asked.model).await?;
     let chat = Chat { request: asked.request, earlier_turns: Vec::new(), options: RouteOptions::default() };
-    Ok(json!({"input_tokens": chat.estimated_tokens()}))
+    Ok(json!({"input_tokens": Requirements::of(&chat).size.tokens}))
 }
 
 /// A stored response

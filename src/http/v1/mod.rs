@@ -56,7 +56,7 @@ async fn read(
     request: Request,
 ) -> Result<(RequestContext, Parts, Fields), ModelApiError> {
     let (parts, body) = request.into_parts();
-    let (context, body) = input::admitted(admit(context).await, body).await?;
+    let (context, body) = super::unauthorized::admitted(admit(context).await, &parts, body).await?;
     let most_values = if parts.uri.path().ends_with("/embeddings") { MAX_EMBEDDING_VALUES } else { MAX_VALUES };
     let value = input::value_within(&input::bytes(body).await?, most_values)?;
     let fields = Fields::of(value).map_err(|_| BodyError::NotObject)?;

@@ -5,6 +5,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::api::Fields;
+use crate::gateway::{CallContext, DirectCall};
 use crate::json::{self, FieldError};
 use crate::llm::Adjustments;
 use crate::protocol::RequestContext;
@@ -20,15 +21,12 @@ pub(super) fn options(headers: &HeaderMap, body: &mut Fields) -> Result<RouteOpt
     })
 }
 
-/// Adds the `tags` in a body's `metadata` to those of the header, and lists any that cannot be used.
-pub(super) fn add_tags(mut context: RequestContext, metadata: &Value, adjustments: &mut Adjustments) -> RequestContext {
-    if let Some(metadata) = metadata.as_object() {
-        context.scope = context.scope.with_origin(|origin| {
-            origin.add_tags_of(metadata);
-            origin.adjustments.drain(..).for_each(|line| adjustments.add_line(line));
-        });
-    }
-    context
+/// For a call that begins now.
+pub(super) fn direct_call(request: RequestContext, adjustments: Adjustments, metadata: &Value) -> DirectCall {
+    let mut context = CallContext::new(request.caller, request.origin, request.scope);
+    context.adjustments = adjustments;
+    context.add_tags(&metadata["tags"]);
+    DirectCall::new(request.engine.services.gateway.clone(), context)
 }
 
 fn number<T: DeserializeOwned>(headers: &HeaderMap, name: &str) -> Result<Option<T>, FieldError> {

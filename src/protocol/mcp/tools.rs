@@ -95,12 +95,11 @@ async fn run(context: RequestContext, submission: Submission) -> Result<Task, Ta
     let client_left = CancellationToken::new();
     let _on_drop = client_left.clone().drop_guard();
     let ended = context.scope.clone().spawn(async move {
-        let RequestContext { engine, scope, caller, .. } = &context;
-        let watch = engine.send(scope, caller, submission).await?;
+        let watch = context.send(submission).await?;
         let id = watch.task.id().clone();
         select! {
             ended = watch.last() => ended,
-            () = client_left.cancelled() => engine.cancel(caller, &id).await,
+            () = client_left.cancelled() => context.engine.cancel(&context.caller, &id).await,
         }
     });
     ended.await.unwrap_or(Err(TaskError::Internal))

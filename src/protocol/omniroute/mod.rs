@@ -40,7 +40,7 @@ pub(crate) async fn call(context: &RequestContext, method: Method, params: Value
         }
         Method::Stream => {
             let submission = Submission { streamed: true, ..submission(context, params)? };
-            return Ok(frames(engine.send(&context.scope, caller, submission).await?));
+            return Ok(frames(context.send(submission).await?));
         }
         Method::TaskSend => {
             let params: TaskSendParams = jsonrpc::params(params)?;
@@ -80,7 +80,7 @@ fn lookup(params: Value) -> Result<TaskId, RpcError> {
 
 /// A task that failed is an error here; one that policy refused is a result.
 async fn finish(context: &RequestContext, submission: Submission) -> Result<Task, RpcError> {
-    let task = context.engine.send(&context.scope, &context.caller, submission).await?.last().await?;
+    let task = context.send(submission).await?.last().await?;
     if task.state() != State::Failed {
         return Ok(task);
     }

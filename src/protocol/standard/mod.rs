@@ -150,9 +150,6 @@ async fn send(
     streamed: bool,
     mut request: SendRequest,
 ) -> Result<Reply<Event>, A2aError> {
-    let engine = &context.engine;
-    let scope = &context.scope;
-    let caller = &context.caller;
     let configuration = request.configuration.take().unwrap_or_default();
     let history = request::count("historyLength", configuration.history_length)?;
     let waits = configuration.waits();
@@ -162,10 +159,10 @@ async fn send(
     }
     let task = match (streamed, waits) {
         (true, _) => {
-            return Ok(events(version, context.delivery, engine.send(scope, caller, submission).await?, history));
+            return Ok(events(version, context.delivery, context.send(submission).await?, history));
         }
-        (false, true) => engine.send(scope, caller, submission).await?.last().await?,
-        (false, false) => engine.submit(scope, caller, submission).await?,
+        (false, true) => context.send(submission).await?.last().await?,
+        (false, false) => context.submit(submission).await?,
     };
     let result = match version.reply(&task) {
         Some(message) => version.payload("message", message),

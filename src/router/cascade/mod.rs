@@ -7,7 +7,7 @@ mod agreement;
 mod checks;
 
 use self::agreement::ShortAnswer;
-use super::attempt::Ended;
+use super::attempt::{Ended, Flaw};
 use super::choice::{Candidate, Choice, weakest_first};
 use super::routing::Routing;
 use super::{Chat, RouteError};
@@ -49,8 +49,8 @@ enum Step {
 
 impl Routing {
     /// Leaves an attempt open or an answer held, if any model gave one. The climb starts at the first candidate.
-    pub(super) async fn cascade(&mut self, choice: Choice, chat: &Chat) -> Result<(), RouteError> {
-        let Ladder { steps, strongest, skipped } = Ladder::of(choice);
+    pub(super) async fn cascade(&mut self, mut chat: &Chat) -> Result<(), RouteError> {
+        let Ladder { steps, strongest, skipped } = Ladder::of(&self.choice);
         let mut drafts: Vec<Draft> = Vec::new();
         let mut flawed: Option<Draft> = None;
         let mut has_failed_a_check = false;
@@ -70,10 +70,10 @@ impl Routing {
                         return Ok(());
                     } else if is_disputed {
                         has_failed_a_check = true;
-                        self.recorder.passed_over(DISAGREES);
-                        self.log.pass_over(DISAGREES.into());
+                        self.summary.attempts[draft.attempt].flaw =
+                            Some(Flaw { label: DISAGREES, detail: DISAGREES.into() });
                     } else if draft.short_answer.is_some() && next_is_cheap {
-                        self.log.announce("for a second opinion on a short answer");
+                        self.next_reason = Some("for a second opinion on a short answer");
                     } else {
                         self.give(draft, "its answer passed the checks");
                         return Ok(());
@@ -82,14 +82,15 @@ impl Routing {
                 }
             }
         }
-        if let Some(draft) = drafts.pop_if(|_| !has_failed_a_check) {
+        if has_failed_a_check {
+            self.next_reason = None;
+            self.summary.conclusion = Some("a cheaper model's answer failed a check");
+        } else if let Some(draft) = drafts.pop() {
             self.give(draft, "its answer passed the checks, and no second opinion could be had");
             return Ok(());
         }
-        if has_failed_a_check {
-            self.log.climb();
-        }
-        self.commit(self.fallbacks(strongest.as_slice(), chat), chat).await?;
+
+        self.try_each(self.queue_of(strongest.as_slice()), &mut chat).await?;
         if self.open.is_some() || self.stop.is_cancelled() {
             return Ok(());
         }
@@ -112,23 +113,23 @@ impl Routing {
                 }
             }
         }
-        match best {
-            Some(draft) => self.give(draft, "its answer is in doubt, but no stronger model could answer"),
-            None if self.log.reject_last_answer() => self.recorder.rejected("the answer failed a check"),
-            None => {}
+        if let Some(draft) = best {
+            self.give(draft, "its answer is in doubt, but no stronger model could answer");
         }
         Ok(())
     }
 
-    async fn step(&mut self, candidate: &Candidate, chat: &Chat) -> Result<Step, RouteError> {
-        let earlier_attempts = self.log.attempts().len();
-        let fallbacks = self.fallbacks(std::slice::from_ref(candidate), chat).with_more_to_follow();
-        self.commit(fallbacks, chat).await?;
+    async fn step(&mut self, candidate: &Candidate, mut chat: &Chat) -> Result<Step, RouteError> {
+        let earlier_attempts = self.summary.attempts.len();
+        let queue = self.queue_of(std::slice::from_ref(candidate)).with_more_to_follow();
+        self.try_each(queue, &mut chat).await?;
         let Some(events) = self.read_to_end().await else {
             return Ok(Step::Over);
         };
-        self.close_attempt(None);
-        let Some(attempt) = self.log.attempts()[earlier_attempts..].last() else {
+        if let Some(open) = self.open.take() {
+            self.add_attempt(open.close(None));
+        }
+        let Some(attempt) = self.summary.attempts[earlier_attempts..].last_mut() else {
             return Ok(Step::Unavailable);
         };
         let reason = match &attempt.ended {
@@ -139,20 +140,21 @@ impl Routing {
             }
             Ended::Failed(error) => {
                 let is_flaw = matches!(error.cause, Cause::Empty | Cause::BadAnswer | Cause::CapSpent);
-                self.log.move_on();
+                attempt.is_held_back = true;
                 return Ok(if is_flaw { Step::Flawed(None) } else { Step::Unavailable });
             }
         };
+        attempt.is_held_back = true;
         let turn = turn_of(&events);
-        let mut draft = Draft { attempt: self.log.attempts().len() - 1, events, short_answer: None };
+        let mut draft = Draft { attempt: self.summary.attempts.len() - 1, events, short_answer: None };
         // As anywhere else, what a filter stopped is not paid for again.
         if reason == FinishReason::ContentFilter {
             self.give(draft, "an answer that a filter ended is not asked for again");
             return Ok(Step::Over);
         }
         if let Err(flaw) = checks::check(&chat.request, &turn, reason) {
-            self.recorder.passed_over(flaw.label());
-            self.log.pass_over(format!("its answer {flaw}"));
+            let detail = format!("its answer {flaw}");
+            self.summary.attempts[draft.attempt].flaw = Some(Flaw { label: flaw.label(), detail });
             return Ok(Step::Flawed(flaw.leaves_it_usable().then_some(draft)));
         }
         if matches!(chat.request.format, Format::Text) && !turn.has_tool_calls() {
@@ -168,7 +170,7 @@ impl Routing {
         };
         while open.call.progress().ending.is_none() {
             if open.call.progress().produced > MOST_HELD_BYTES {
-                self.log.conclude("its answer was too long to hold back for a check");
+                self.summary.conclusion = Some("its answer was too long to hold back for a check");
                 return None;
             }
             if self.stop.run_until_cancelled(open.call.read()).await.is_none() {
@@ -180,10 +182,9 @@ impl Routing {
     }
 
     fn give(&mut self, draft: Draft, why: &'static str) {
-        self.recorder.gave(&self.log.attempts()[draft.attempt].candidate.target.name);
-        self.log.settle_on(draft.attempt);
-        self.log.conclude(why);
-        self.held = draft.events.into();
+        self.summary.held_answer = Some(draft.attempt);
+        self.summary.conclusion = Some(why);
+        self.held_events = draft.events.into();
     }
 }
 
@@ -195,9 +196,9 @@ impl Draft {
 }
 
 impl Ladder {
-    fn of(choice: Choice) -> Self {
+    fn of(choice: &Choice) -> Self {
         let first = choice.candidates.first().map(|first| first.target.name.clone());
-        let mut skipped = weakest_first(choice.candidates);
+        let mut skipped = weakest_first(choice.candidates.clone());
         let start = skipped.iter().position(|candidate| Some(&candidate.target.name) == first.as_ref());
         let mut steps = skipped.split_off(start.unwrap_or(0));
         skipped.reverse();

@@ -6,7 +6,8 @@ use super::{Candidate, Ceiling, Conditions, Sizing, SkipReason};
 use crate::catalog::{Model, Quirks, SchemaSupport};
 use crate::clock;
 use crate::config::Target;
-use crate::llm::{File, FileSource};
+use crate::llm::{File, FileSource, Operation};
+use crate::providers::Blame;
 use crate::router::health::{Block, BlockState};
 
 /// A probe is given minutes, but most often shows within a second whether its target is back.
@@ -47,9 +48,13 @@ fn check_abilities(sizing: Sizing) -> Result<(), SkipReason> {
         return Err(SkipReason::Lacks(name));
     }
     requirements.files.iter().try_for_each(|file| check_file(file, spec, quirks))?;
-    match spec.context.filter(|context| *context <= requirements.size.tokens) {
-        Some(context) => Err(SkipReason::ContextTooSmall { context, tokens: requirements.size.tokens }),
-        None => Ok(()),
+    let tokens = requirements.size.tokens;
+    match spec.context {
+        // An embedding model's context limits each input and not their sum, and only the provider can count those.
+        Some(context) if context <= tokens && requirements.operation == Operation::Chat => {
+            Err(SkipReason::ContextTooSmall { context, tokens })
+        }
+        _ => Ok(()),
     }
 }
 
@@ -74,13 +79,14 @@ fn check_health(target: &Target, conditions: &Conditions) -> Result<bool, SkipRe
     let key_print = conditions.connections.map_or("", |connections| connections.key_print(&target.provider));
     let model = health.models.get(target.model());
     let own_cause = model.and_then(|model| model.last_failure.as_ref()).map(|failure| &failure.cause);
+    // Each with who is at fault if it is a lockout.
     let blocks = [
-        (health.block(key_print, now), health.last_failure.as_ref()),
-        (model.and_then(|model| model.block(now)), own_cause.or(health.last_failure.as_ref())),
+        (health.block(key_print, now), health.last_failure.as_ref(), Blame::Key),
+        (model.and_then(|model| model.block(now)), own_cause.or(health.last_failure.as_ref()), Blame::Model),
     ];
-    let blocks = blocks.into_iter().filter_map(|(block, cause)| Some((block?, cause)));
-    match blocks.max_by_key(|(block, _)| block.until) {
-        Some((Block { state, until }, cause)) if until > now => Err(SkipReason::Resting {
+    let blocks = blocks.into_iter().filter_map(|(block, cause, blame)| Some((block?, cause, blame)));
+    match blocks.max_by_key(|(block, ..)| block.until) {
+        Some((Block { state, until }, cause, lockout_blame)) if until > now => Err(SkipReason::Resting {
             state,
             wait: match state {
                 BlockState::HalfOpen => clock::between(now, until).min(PROBE_WAIT),
@@ -88,6 +94,7 @@ fn check_health(target: &Target, conditions: &Conditions) -> Result<bool, SkipRe
             },
             cause: cause.cloned(),
             provider: target.provider.id.clone(),
+            blame: if state == BlockState::Locked { lockout_blame } else { Blame::Provider },
         }),
         half_open => Ok(half_open.is_some()),
     }

@@ -20,20 +20,20 @@ use jiff::Timestamp;
 
 pub(crate) use difficulty::Difficulty;
 pub(crate) use filter::availability;
-pub(crate) use options::Options;
+pub(crate) use options::{Options, named_in};
 pub(crate) use rank::Ranking;
 pub(crate) use requirements::{Needs, Requirements};
 pub(crate) use select::{Selection, is_allowed, select};
 pub(crate) use size::{BYTES_PER_TOKEN, Size};
 pub(super) use sizing::{DEFAULT_CAP, Sizing};
-pub(crate) use skip_reason::SkipReason;
-pub(super) use strength::{strongest, weakest_first};
+pub(crate) use skip_reason::{SkipReason, Skipped, describe_skipped};
+pub(super) use strength::weakest_first;
 
 use self::dial::Aim;
 use super::health::Healths;
-use crate::config::{Connections, Target};
+use crate::config::{Connections, Dial, Target};
 use crate::ledger::Totals;
-use crate::money::Usd;
+use crate::money::{Budget, Usd};
 
 /// The shortest answer for which a cap is lowered to fit a budget.
 const MIN_ANSWER_TOKENS: u64 = 256;
@@ -60,6 +60,12 @@ pub(crate) struct Ceiling {
 }
 
 impl Ceiling {
+    /// What is left of a key's budget.
+    pub(crate) fn of_key(budget: Budget, spent: Usd) -> Self {
+        let source = format!("the key's budget of ${} {}", budget.usd, budget.period.phrase());
+        Self::new(budget.usd.saturating_sub(spent), source)
+    }
+
     pub(crate) fn new(usd: Usd, source: String) -> Self {
         Self { usd, source, is_private: false }
     }
@@ -81,40 +87,78 @@ pub(crate) struct Candidate {
     pub needs_probe: bool,
 }
 
-#[derive(Clone, Debug)]
-pub(crate) struct Skipped {
-    pub target: Target,
-    pub reason: SkipReason,
-}
-
+/// The targets that a request will try, and all that explains their order.
+#[derive(Debug)]
 pub(crate) struct Choice {
+    /// The combo, target or model that was selected.
+    pub name: String,
+    pub ranking: Ranking,
+    pub difficulty: Difficulty,
+    /// The tightest budget, if one applies.
+    pub ceiling: Option<Ceiling>,
     /// Best first.
     pub candidates: Vec<Candidate>,
     pub skipped: Vec<Skipped>,
+    /// Whether no provider is configured, so that this rests on the main providers' default pools.
+    pub is_supposed: bool,
+    dial: Option<Dial>,
     aim: Aim,
+    starts_with_preferred: bool,
 }
 
 pub(crate) fn choose(
     selection: &Selection,
     requirements: &Requirements,
-    ceiling: Option<&Ceiling>,
+    ceiling: Option<Ceiling>,
     conditions: &Conditions,
 ) -> Choice {
     let mut candidates = Vec::new();
     let mut skipped = Vec::new();
     for (target, weight) in &selection.targets {
         let sizing = Sizing { target, quirks: &target.quirks(), requirements };
-        match filter::admit(sizing, ceiling, conditions) {
+        match filter::admit(sizing, ceiling.as_ref(), conditions) {
             Ok(candidate) => candidates.push((candidate, *weight)),
             Err(reason) => skipped.push(Skipped { target: target.clone(), reason }),
         }
     }
     let aim = selection.ranking.aim(&candidates, requirements);
     let candidates = rank::rank(candidates, selection.ranking, aim, conditions);
-    Choice { candidates, skipped, aim }
+    Choice {
+        name: selection.name.clone(),
+        ranking: selection.ranking,
+        difficulty: requirements.difficulty,
+        ceiling,
+        candidates,
+        skipped,
+        is_supposed: conditions.connections.is_none(),
+        dial: requirements.dial,
+        aim,
+        starts_with_preferred: false,
+    }
 }
 
 impl Choice {
+    /// Moves the target `name` to the front, if it is a candidate.
+    pub(crate) fn prefer(&mut self, name: &str) {
+        if let Some(place) = self.candidates.iter().position(|candidate| *candidate.target.name == *name) {
+            self.candidates[..=place].rotate_right(1);
+            self.starts_with_preferred = true;
+        }
+    }
+
+    /// Whether the caller set a `quality` that this ranking has no use for.
+    pub(crate) fn ignores_quality(&self) -> bool {
+        self.dial.is_some() && !matches!(self.ranking, Ranking::Scored(_) | Ranking::Cascade)
+    }
+
+    /// What a saving is measured against. A caller who named a target has none.
+    pub(crate) fn strongest(&self) -> Option<&Target> {
+        if self.ranking == Ranking::Named {
+            return None;
+        }
+        strength::strongest(&self.candidates).map(|candidate| &candidate.target)
+    }
+
     /// Takes out the candidates against which `reason_to_skip` finds something.
     pub(crate) fn skip(&mut self, reason_to_skip: impl Fn(&Target) -> Option<SkipReason>) {
         for candidate in std::mem::take(&mut self.candidates) {

@@ -43,7 +43,7 @@ impl Options {
 
     /// The combo, target or model that the caller asked for.
     pub(crate) fn named(&self) -> Option<&str> {
-        [&self.combo, &self.model].into_iter().flatten().map(|name| name.trim()).find(|name| !name.is_empty())
+        first_name([self.combo.as_deref(), self.model.as_deref()])
     }
 
     /// The capabilities that the caller asked for by name.
@@ -54,6 +54,15 @@ impl Options {
             json_mode: self.json_mode == Some(true),
         }
     }
+}
+
+/// The same as [`Options::named`], whatever else is wrong with `metadata`.
+pub(crate) fn named_in(metadata: &Metadata) -> Option<&str> {
+    first_name(["combo", "model"].map(|field| metadata.get(field)?.as_str()))
+}
+
+fn first_name(names: [Option<&str>; 2]) -> Option<&str> {
+    names.into_iter().flatten().map(str::trim).find(|name| !name.is_empty())
 }
 
 fn flag_or_list<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<bool>, D::Error> {

@@ -2,11 +2,11 @@
 
 use super::size::PER_REQUEST;
 use super::{BYTES_PER_TOKEN, Difficulty, Size};
-use crate::catalog::Price;
+use crate::catalog::{Price, Tier};
 use crate::config::Dial;
-use crate::llm::{File, Format, Message, Usage};
+use crate::llm::{File, Format, Message, Operation, Usage};
 use crate::money::Usd;
-use crate::router::Chat;
+use crate::router::{Chat, RouteOptions};
 
 /// The answer that costs are estimated for when the caller gives no `max_tokens`.
 const TYPICAL_ANSWER: u64 = 512;
@@ -20,6 +20,7 @@ pub(crate) struct Needs {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Requirements {
+    pub operation: Operation,
     pub size: Size,
     pub files: Vec<File>,
     /// The conversation's earlier turns, oldest first, each with its files.
@@ -48,6 +49,7 @@ impl Requirements {
             json_mode: options.needs.json_mode || !matches!(request.format, Format::Text),
         };
         Self {
+            operation: Operation::Chat,
             size: size + PER_REQUEST,
             files,
             turns: earlier_turns.iter().map(|turn| (Size::of_messages(turn), files_in(turn))).collect(),
@@ -56,6 +58,22 @@ impl Requirements {
             max_tokens: request.sampling.max_tokens,
             is_uncapped: options.is_uncapped,
             difficulty: Difficulty::of(chat, size.tokens),
+            dial: options.quality.map(Dial::Quality),
+        }
+    }
+
+    pub(crate) fn of_embeddings(size: Size, options: &RouteOptions) -> Self {
+        Self {
+            operation: Operation::Embeddings,
+            size,
+            files: Vec::new(),
+            turns: Vec::new(),
+            needs: Needs::default(),
+            has_schema: false,
+            // A budget must leave room for some answer, so one token stands for the vectors.
+            max_tokens: Some(1),
+            is_uncapped: false,
+            difficulty: Difficulty::typical_of(Tier::Small),
             dial: options.quality.map(Dial::Quality),
         }
     }

@@ -2,11 +2,20 @@
 
 use std::time::Duration;
 
+use indexmap::IndexMap;
 use jiff::civil::Date;
 
 use super::Ceiling;
+use crate::config::Target;
 use crate::money::Usd;
+use crate::providers::Blame;
 use crate::router::health::BlockState;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Skipped {
+    pub target: Target,
+    pub reason: SkipReason,
+}
 
 /// Each reads as the end of a sentence about the target, with its fix where there is one.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -23,7 +32,7 @@ pub(crate) enum SkipReason {
     #[error("{0}")]
     NotSetUp(String),
     #[error("{} for {} s more{}", state.phrase(), wait.as_millis().div_ceil(1000), advice(*state, cause, provider))]
-    Resting { state: BlockState, wait: Duration, cause: Option<String>, provider: String },
+    Resting { state: BlockState, wait: Duration, cause: Option<String>, provider: String, blame: Blame },
     #[error("its breaker is half open, and another call is the probe")]
     BeingProbed,
     #[error("its price is unknown and {} applies: give it a `price`, or `free = true`", .0.source)]
@@ -45,6 +54,36 @@ pub(crate) enum SkipReason {
 }
 
 impl SkipReason {
+    /// In a few words, for a call's record.
+    pub(crate) fn label(&self) -> String {
+        match self {
+            Self::Lacks(ability) => format!("lacks {ability}"),
+            Self::CannotRead(_) => "cannot read the input".into(),
+            Self::ContextTooSmall { .. } | Self::NoLargerThan(_) => "context too small".into(),
+            Self::Retired(_) => "retired".into(),
+            Self::NotSetUp(_) => "not set up".into(),
+            Self::Resting { state, cause: Some(cause), .. } if *state != BlockState::Cooldown => {
+                format!("{} ({cause})", state.summary())
+            }
+            Self::Resting { state, .. } => state.summary().into(),
+            Self::BeingProbed => BlockState::HalfOpen.summary().into(),
+            Self::Unpriced(_) => "price unknown".into(),
+            Self::OverBudget { .. } | Self::Held { .. } => "budget".into(),
+            Self::OtherModel(_) => "another model".into(),
+            Self::ProviderFailed(_) => "provider just failed".into(),
+        }
+    }
+
+    pub(crate) fn blame(&self) -> Blame {
+        match self {
+            Self::Resting { blame, .. } => *blame,
+            Self::BeingProbed | Self::ProviderFailed(_) => Blame::Provider,
+            Self::Retired(_) => Blame::Model,
+            Self::NotSetUp(_) => Blame::Ourselves,
+            _ => Blame::Request,
+        }
+    }
+
     /// How long until the same request is worth sending again, if waiting is all that it takes.
     pub(crate) fn wait(&self) -> Option<Duration> {
         match self {
@@ -62,6 +101,26 @@ impl SkipReason {
     pub(crate) fn is_about_money(&self) -> bool {
         matches!(self, Self::Unpriced(_) | Self::OverBudget { .. })
     }
+}
+
+/// The first `most` reasons, each with the targets that it applies to.
+pub(crate) fn describe_skipped<'a>(skipped: impl IntoIterator<Item = &'a Skipped>, most: usize) -> String {
+    let mut by_reason = IndexMap::<String, Vec<&str>>::new();
+    for Skipped { target, reason } in skipped {
+        by_reason.entry(reason.to_string()).or_default().push(&target.name);
+    }
+    let mut parts = Vec::new();
+    for (reason, targets) in by_reason.iter().take(most) {
+        parts.push(match targets.len() - 1 {
+            0 => format!("{}: {reason}", targets[0]),
+            others => format!("{} and {others} more: {reason}", targets[0]),
+        });
+    }
+    let unnamed: usize = by_reason.values().skip(most).map(Vec::len).sum();
+    if unnamed > 0 {
+        parts.push(format!("{unnamed} more"));
+    }
+    parts.join("; ") + "."
 }
 
 fn advice(state: BlockState, cause: &Option<String>, provider: &str) -> String {

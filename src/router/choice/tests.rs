@@ -44,7 +44,7 @@ impl Case {
             connections: None,
             turn: self.turn,
         };
-        choose(&selection, &Requirements::of(&chat), ceiling.as_ref(), &conditions)
+        choose(&selection, &Requirements::of(&chat), ceiling, &conditions)
     }
 
     fn first(&self, prompt: &str, combo: &str) -> String {

@@ -1,15 +1,18 @@
 //! Says why the first target is first.
 
 use super::dial::{self, Aim};
-use super::{Candidate, Choice, Ranking, Requirements};
+use super::{Candidate, Choice, Ranking};
 
 impl Choice {
     /// `None` if there is no candidate.
-    pub(crate) fn why(&self, ranking: Ranking, requirements: &Requirements) -> Option<String> {
+    pub(crate) fn why(&self) -> Option<String> {
         let first = self.candidates.first()?;
-        let Requirements { difficulty, dial, .. } = *requirements;
+        let Self { difficulty, dial, .. } = *self;
         let prompt = || dial::describe(difficulty, dial);
-        Some(match ranking {
+        if self.starts_with_preferred {
+            return Some("it made the tool calls that this step answers".into());
+        }
+        Some(match self.ranking {
             Ranking::Named => "the request named it".into(),
             Ranking::Priority => "it is the first eligible target".into(),
             Ranking::Weighted => "the weighted draw fell on it".into(),

@@ -10,6 +10,7 @@ use super::{Finding, HealthBoard, Healths, Observation};
 use crate::clock;
 use crate::config::{Provider, Target};
 use crate::providers::{Blame, Quota};
+use crate::router::planning::Planner;
 use crate::scope::Scope;
 use crate::settings::Snapshot;
 use crate::store::{StoreError, unique_id};
@@ -30,12 +31,12 @@ pub(crate) struct HealthReporter {
 }
 
 impl HealthReporter {
-    pub(crate) fn new(board: HealthBoard, scope: Scope, settings: Arc<Snapshot>, seen: Arc<Healths>) -> Self {
+    pub(crate) fn new(board: HealthBoard, scope: Scope, planner: &Planner) -> Self {
         Self {
             board,
             scope,
-            settings,
-            seen,
+            settings: planner.settings.clone(),
+            seen: planner.health.clone(),
             request: unique_id(),
             began: clock::now(),
             pending: IndexMap::new(),

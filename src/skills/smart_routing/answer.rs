@@ -9,13 +9,17 @@ use serde_json::{Value, json};
 
 use super::Prompt;
 use super::request::{TOOL_CHOICE, last_turn};
+use crate::gateway::Completion;
 use crate::json;
 use crate::llm::{self, Adjustments, BlockKind, Event, FinishReason, Format, Reply};
 use crate::message::{Metadata, ModelTurn, Part};
-use crate::router::{Account, Completion, Finished, Report, RouteContext, RouteFailure, Saving};
+use crate::money::Usd;
+use crate::router::{CallSummary, Report, RouteError, Saving};
 use crate::skills::{Call, DEFAULT_SKILL, Ending, Outcome, SkillError};
 use crate::task::{Artifact, Dialect, State, Task};
 
+pub(super) const STRAY_CALL: &str = "it called a tool that was not offered";
+pub(super) const WRONG_FORMAT: &str = "the answer does not fit its format";
 const ADJUSTMENTS: &str = "adjustments";
 const SAVING: &str = "saving";
 const NOTICE: &str = "notice";
@@ -33,18 +37,27 @@ pub(crate) fn retry_after(task: &Task) -> Option<Duration> {
     task.result.get(RETRY_AFTER).filter(|_| task.head.skill == DEFAULT_SKILL)?.as_u64().map(Duration::from_millis)
 }
 
+/// What a task says of its calls so far, once another has ended.
+pub(super) struct StepResult {
+    pub metadata: Metadata,
+    /// By all of the task's steps.
+    spent: Usd,
+}
+
 pub(super) async fn answer(call: &Call, prompt: Prompt) -> Result<Outcome, SkillError> {
-    let Prompt { chat, checks_answer, mut adjustments, .. } = prompt;
-    let scope = call.scope.clone().with_origin(|origin| {
-        origin.add_tags_of(&call.input.metadata);
-        origin.adjustments.drain(..).for_each(|line| adjustments.add_line(line));
-        origin.adjustments = adjustments.lines().into();
-    });
-    let stop = call.stop_signal().clone();
-    let context = RouteContext { caller: call.caller.clone(), scope, stop, hold: call.take_hold().await };
-    let mut completion = match call.services.router.chat(context, &chat).await {
+    let Prompt { chat, checks_answer, adjustments, .. } = prompt;
+    // Asking for the signal has the runner wait for this skill after a stop, so that the task gets its report.
+    call.stop_signal();
+    let context = call.context(adjustments);
+    let adjustments = context.adjustments.clone();
+    let mut completion = match call.services.gateway.chat(context, call.take_hold().await, &chat).await {
         Ok(completion) => completion,
-        Err(failure) => return Ok(failed_before_any_answer(call, failure, adjustments)),
+        Err(ended) => {
+            let result = StepResult::of(call, &ended.summary, adjustments);
+            let error = ended.summary.result().err().ok_or("The model gave no answer")?;
+            call.model_calls.push(*ended);
+            return Ok(failed_before_any_answer(call, result, &error));
+        }
     };
     // A plain answer is in the task already, and is not kept a second time.
     let keeps_turn = checks_answer || !chat.request.tools.is_empty();
@@ -55,15 +68,20 @@ pub(super) async fn answer(call: &Call, prompt: Prompt) -> Result<Outcome, Skill
     let stray = turn.tool_calls().find(|call| !offered.contains(&call.name));
     let data = if turn.has_tool_calls() { Ok(None) } else { format.read_answer(&turn.texts().collect::<String>()) };
     if stray.is_some() {
-        completion.reject("it called a tool that was not offered");
+        completion.reject(STRAY_CALL);
     } else if data.is_err() {
-        completion.reject("the answer does not fit its format");
+        completion.reject(WRONG_FORMAT);
     }
-    let Finished { reason, notice, account } = match completion.finish() {
-        Ok(finished) => finished,
-        Err(failure) => return Ok(failed(call, failure, adjustments)),
+    let ended = completion.finish();
+    let StepResult { mut metadata, spent } = StepResult::of(call, &ended.summary, adjustments);
+    let result = ended.summary.result();
+    let notice = ended.summary.notice();
+    let target = ended.summary.target();
+    call.model_calls.push(*ended);
+    let reason = match result {
+        Ok(reason) => reason,
+        Err(error) => return Ok(failed(metadata, &error)),
     };
-    let mut metadata = result(call, account, adjustments);
     if let Some(stray) = stray {
         let cause = format!("The model called `{}`, which is not among `tools`.", json::excerpt(&stray.name, 100));
         return Ok(Outcome { ending: Ending::Failed(cause), metadata });
@@ -72,35 +90,34 @@ pub(super) async fn answer(call: &Call, prompt: Prompt) -> Result<Outcome, Skill
         FinishReason::ToolCalls if call.head.dialect == Dialect::OmniRoute => {
             complete_with_calls(call, &turn, &mut metadata)
         }
-        FinishReason::ToolCalls => pause_for_results(call, turn, &metadata),
+        FinishReason::ToolCalls => pause_for_results(call, turn, target, spent),
         _ => complete(call, data, notice.as_deref()),
     };
-    metadata.extend(notice.map(|notice| (NOTICE.into(), notice.into())));
+    if let Some(notice) = notice {
+        metadata.insert(NOTICE.into(), notice.into());
+    }
     Ok(Outcome { ending, metadata })
 }
 
-pub(super) fn failed(call: &Call, failure: RouteFailure, adjustments: Adjustments) -> Outcome {
-    let RouteFailure { error, account } = failure;
-    let mut metadata = result(call, *account, adjustments);
-    metadata.extend(error.retry_after().map(|wait| (RETRY_AFTER.into(), (wait.as_millis() as u64).into())));
+pub(super) fn failed(mut metadata: Metadata, error: &RouteError) -> Outcome {
+    if let Some(wait) = error.retry_after() {
+        metadata.insert(RETRY_AFTER.into(), (wait.as_millis() as u64).into());
+    }
     let cause = error.to_string();
     Outcome { ending: if error.is_refusal() { Ending::Rejected(cause) } else { Ending::Failed(cause) }, metadata }
 }
 
 /// A tool loop is not lost to a failure that only takes waiting: it pauses again with the same calls.
-fn failed_before_any_answer(call: &Call, failure: RouteFailure, adjustments: Adjustments) -> Outcome {
-    let can_wait = failure.error.retry_after().is_some() && call.head.dialect != Dialect::OmniRoute;
-    let Some(turn) = last_turn(&call.input.messages).filter(|_| can_wait) else {
-        return failed(call, failure, adjustments);
-    };
-    let question = format!(
-        "No model could take the results yet. Send the same `tool_results` in a new message after `{RETRY_AFTER}`. {}",
-        failure.error
-    );
-    let metadata = failed(call, failure, adjustments).metadata;
-    let spent = Report::deserialize(&metadata).map_or(turn.spent, |report| report.cost_envelope.actual);
-    call.output.add_message(ModelTurn { spent, is_repeat: true, ..turn }.into_message());
-    Outcome { ending: Ending::InputRequired(question), metadata }
+fn failed_before_any_answer(call: &Call, result: StepResult, error: &RouteError) -> Outcome {
+    let mut outcome = failed(result.metadata, error);
+    let can_wait = error.retry_after().is_some() && call.head.dialect != Dialect::OmniRoute;
+    if can_wait && let Some(turn) = last_turn(&call.input.messages) {
+        call.output.add_message(ModelTurn { spent: result.spent, is_repeat: true, ..turn }.into_message());
+        outcome.ending = Ending::InputRequired(format!(
+            "No model could take the results yet. Send the same `tool_results` in a new message after `{RETRY_AFTER}`. {error}"
+        ));
+    }
+    outcome
 }
 
 /// Passes the text on as it comes, and returns the turn. Unless `keeps_turn`, that holds only its tool calls.
@@ -128,26 +145,32 @@ async fn stream(call: &Call, completion: &mut Completion, keeps_turn: bool) -> l
     reply.into_message()
 }
 
-/// The report of all the task's steps so far, and the adjustments of this one.
-fn result(call: &Call, account: Account, mut adjustments: Adjustments) -> Metadata {
-    let mut report = account.report;
-    report.context_turns.take_if(|_| call.head.dialect == Dialect::OmniRoute);
-    if !call.earlier_result.is_empty()
-        && let Ok(earlier) = Report::deserialize(&call.earlier_result)
-    {
-        report.add_earlier_steps(earlier);
+impl StepResult {
+    /// The report of all the task's steps so far, and the adjustments of this one.
+    pub(super) fn of(call: &Call, summary: &CallSummary, mut adjustments: Adjustments) -> Self {
+        let mut report = summary.report();
+        if call.head.dialect == Dialect::OmniRoute {
+            report.context_turns = None;
+        }
+        if !call.earlier_result.is_empty()
+            && let Ok(earlier) = Report::deserialize(&call.earlier_result)
+        {
+            report.add_earlier_steps(earlier);
+        }
+        adjustments.extend(&summary.adjustments());
+        let mut metadata = json::object(&report);
+        if !adjustments.lines().is_empty() || call.earlier_result.contains_key(ADJUSTMENTS) {
+            metadata.insert(ADJUSTMENTS.into(), adjustments.lines().into());
+        }
+        if let Some(saving) = saving_so_far(call, summary.saving()) {
+            metadata.insert(SAVING.into(), json!(saving));
+        }
+        // A task's results are laid over each other, so what an earlier step said must be unsaid.
+        for name in call.earlier_result.keys() {
+            metadata.entry(name).or_insert(Value::Null);
+        }
+        Self { metadata, spent: report.cost_envelope.actual }
     }
-    adjustments.extend(&account.adjustments);
-    let mut metadata = json::object(&report);
-    if !adjustments.lines().is_empty() || call.earlier_result.contains_key(ADJUSTMENTS) {
-        metadata.insert(ADJUSTMENTS.into(), adjustments.lines().into());
-    }
-    metadata.extend(saving_so_far(call, account.saving).map(|saving| (SAVING.into(), json!(saving))));
-    // A task's results are laid over each other, so what an earlier step said must be unsaid.
-    for name in call.earlier_result.keys() {
-        metadata.entry(name).or_insert(Value::Null);
-    }
-    metadata
 }
 
 /// `None` unless every step of the task has one.
@@ -171,13 +194,12 @@ fn complete(call: &Call, data: Result<Option<Value>, impl Display>, notice: Opti
     }
 }
 
-fn pause_for_results(call: &Call, message: llm::Message, result: &Metadata) -> Ending {
+fn pause_for_results(call: &Call, message: llm::Message, target: String, spent: Usd) -> Ending {
     let names: Vec<_> = message.tool_calls().map(|call| &*call.name).collect();
     let question = format!("The model called {}. Send a data part `tool_results` to go on.", names.join(", "));
-    let report = Report::deserialize(result).unwrap_or_default();
-    let target = format!("{}/{}", report.provider.unwrap_or_default(), report.model.unwrap_or_default());
+
     let tool_choice = call.input.metadata.get(TOOL_CHOICE).cloned().unwrap_or_default();
-    let turn = ModelTurn { target, spent: report.cost_envelope.actual, message, tool_choice, is_repeat: false };
+    let turn = ModelTurn { target, spent, message, tool_choice, is_repeat: false };
     call.output.add_message(turn.into_message());
     Ending::InputRequired(question)
 }

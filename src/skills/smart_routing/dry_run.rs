@@ -2,20 +2,19 @@
 
 use serde_json::json;
 
-use crate::router::{Advice, describe_skipped};
+use crate::router::choice::{Choice, describe_skipped};
 use crate::skills::text::{SUPPOSED, or_unknown, table};
 use crate::skills::{Call, Outcome, SkillError};
 
-pub(super) fn recommend(call: &Call, advice: &Advice) -> Result<Outcome, SkillError> {
-    let Advice { selection, choice, is_supposed, difficulty, why } = advice;
-    let mut reasoning = match choice.candidates.first().zip(why.as_ref()) {
-        Some((best, why)) => format!("Recommended {} from `{}`: {why}.", best.target.name, selection.name),
+pub(super) fn recommend(call: &Call, choice: &Choice) -> Result<Outcome, SkillError> {
+    let mut reasoning = match choice.candidates.first().zip(choice.why()) {
+        Some((best, why)) => format!("Recommended {} from `{}`: {why}.", best.target.name, choice.name),
         None => "No model can take this request.".into(),
     };
     if !choice.skipped.is_empty() {
         reasoning += &format!(" Left out: {}", describe_skipped(&choice.skipped, 5));
     }
-    if *is_supposed {
+    if choice.is_supposed {
         reasoning += &format!(" {SUPPOSED}");
     }
     let rows = choice.candidates.iter().take(10).map(|candidate| {
@@ -32,7 +31,7 @@ pub(super) fn recommend(call: &Call, advice: &Advice) -> Result<Outcome, SkillEr
         .map(|excluded| json!({"target": excluded.target.name, "reason": excluded.reason.to_string()}));
     let metadata = json!({
         "recommended_combo": choice.candidates.first().map(|best| &best.target.name),
-        "difficulty": (difficulty * 1e4).round() / 1e4,
+        "difficulty": (choice.difficulty.0 * 1e4).round() / 1e4,
         "reasoning": reasoning,
         "candidates": candidates.collect::<Vec<_>>(),
         "excluded": excluded.collect::<Vec<_>>(),

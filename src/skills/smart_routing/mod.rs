@@ -1,25 +1,26 @@
 //! Answers a prompt with the best model for it, or says which that would be.
 
 mod answer;
+mod ask_model;
 mod dry_run;
 mod options;
 mod request;
 mod strays;
 
 use async_trait::async_trait;
-use http::StatusCode;
 
 pub(crate) use self::answer::{notice, retry_after};
+pub use self::ask_model::{ModelAnswer, ModelError};
 pub(crate) use self::request::{Prompt, supposed_demand};
 use super::{Call, DEFAULT_SKILL, Outcome, Skill, SkillError, SkillInfo};
 use crate::access::Caller;
 use crate::ledger::Hold;
 use crate::llm::{InvalidRequest, Operation};
-use crate::router::RouteError;
 use crate::router::choice::{Options, select};
+use crate::router::{CallSummary, Purpose};
 use crate::scope::Scope;
 use crate::services::Services;
-use crate::task::{Input, TaskError};
+use crate::task::{Input, Refusal, TaskError};
 
 pub(crate) struct SmartRouting;
 
@@ -56,13 +57,10 @@ impl Skill for SmartRouting {
             return Err(TaskError::Invalid("`dry_run` would end this task's tool loop; ask in a new task".into()));
         }
         request.check_new_images().map_err(|error| TaskError::Invalid(error.to_string()))?;
-        services.router.check(caller, &prompt.chat).await.map_err(|error| match error {
-            RouteError::Store(error) => error.into(),
-            RouteError::Resting { message, .. } => {
-                TaskError::Remote { status: StatusCode::SERVICE_UNAVAILABLE, message }
-            }
-            other => TaskError::Invalid(other.to_string()),
-        })
+        match services.router.refusal_of(caller, &prompt.chat).await {
+            Some(summary) => Err(TaskError::Refused(Refusal(summary.into()))),
+            None => Ok(()),
+        }
     }
 
     async fn prepare(&self, services: &Services) {
@@ -71,7 +69,7 @@ impl Skill for SmartRouting {
 
     async fn reserve(&self, services: &Services, scope: &Scope, caller: &Caller, input: &Input) -> Option<Hold> {
         let prompt = Prompt::read(input, &[]).ok().filter(|prompt| !prompt.is_dry_run)?;
-        services.router.hold_ahead(caller, &prompt.chat, scope.stop_at).await
+        services.gateway.hold_ahead(caller, &prompt.chat, scope.stop_at).await
     }
 
     async fn run(&self, call: &Call) -> Result<Outcome, SkillError> {
@@ -79,9 +77,12 @@ impl Skill for SmartRouting {
         if !prompt.is_dry_run {
             return answer::answer(call, prompt).await;
         }
-        match call.services.router.advice(&call.caller, &prompt.chat).await {
-            Ok(advice) => dry_run::recommend(call, &advice),
-            Err(error) => Ok(answer::failed(call, error.into(), prompt.adjustments)),
+        match call.services.router.preview(&call.caller, &prompt.chat, Purpose::Advice).await {
+            Ok(choice) => dry_run::recommend(call, &choice),
+            Err(error) => {
+                let summary = CallSummary::refused(prompt.chat.options.name(), error.clone());
+                Ok(answer::failed(answer::StepResult::of(call, &summary, prompt.adjustments).metadata, &error))
+            }
         }
     }
 }

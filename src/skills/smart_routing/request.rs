@@ -97,7 +97,7 @@ pub(crate) fn route_options(options: &Options, is_supposed: bool) -> RouteOption
     RouteOptions {
         is_uncapped: false,
         shows_reasoning: false,
-        is_unexplained: false,
+
         name: options.named().map(str::to_owned),
         budget: options.budget,
         needs: options.needs(),

@@ -101,6 +101,9 @@ export function callStory(call) {
     attempts.length ? timeline(attempts.map((attempt) => attemptEntry(attempt, call))) : muted("No model was called."),
     attemptsLeftOut > 0 &&
       muted(`The record had no room for ${counted(attemptsLeftOut, "more attempt")}. The totals count them.`),
+    ...call.skipped.map(({ target, cause }) => muted(`Skipped ${target}: ${cause}.`)),
+    call.skipped_left_out > 0 &&
+      muted(`The record had no room for ${counted(call.skipped_left_out, "more skipped target")}.`),
     refusalsLeftOut > 0 &&
       muted(`${counted(refusalsLeftOut, "refusal")} like it came just before, and left no record.`),
   );

@@ -1,44 +1,42 @@
 //! One attempt at a request for embeddings: every input that has no vector yet, in batches, at one target.
 
 use std::collections::VecDeque;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use futures_util::stream::{FuturesUnordered, StreamExt};
 use tokio_util::sync::CancellationToken;
 
-use super::attempt::{Attempt, Ended};
-use super::billing::{Bill, bill};
-use super::choice::{BYTES_PER_TOKEN, Candidate, Size};
 use crate::json;
-use crate::ledger::Totals;
-use crate::llm::{Adjustments, EmbeddingInput, EmbeddingRequest, FinishReason, Usage, Vector};
+use crate::router::attempt::{Attempt, Ended};
+use crate::router::billing::{Bill, bill};
+use crate::router::choice::{BYTES_PER_TOKEN, Candidate, Size};
+
+use crate::llm::{EmbeddingInput, EmbeddingRequest, FinishReason, Usage, Vector};
 use crate::providers::{Batch, BatchReply, CallError, Cause, Embedder, Progress, Quota};
 
 /// Covers the marks that a model puts around each input.
 const TOKENS_PER_INPUT: u64 = 16;
 
 /// A request's vectors so far. They outlast a failed attempt, so that no input is paid for twice.
-pub(super) struct Gathered {
+pub(super) struct Vectors {
     vectors: Vec<Option<Vector>>,
     /// The length of the first that came.
     length: Option<usize>,
 }
 
-pub(super) struct EmbedAttempt<'a> {
+pub(super) struct Batches<'a> {
     embedder: &'a Embedder<'a>,
-    candidate: Candidate,
+    attempt: Attempt,
     waiting: VecDeque<Batch>,
     in_flight: Vec<Batch>,
-    bill: Option<Bill>,
+
     /// The first one. No batch is begun after it.
     failure: Option<CallError>,
-    /// The provider's HTTP status for that failure, or else its last.
-    status: Option<u16>,
+
     pub quotas: Vec<Quota>,
-    began: Instant,
 }
 
-impl Gathered {
+impl Vectors {
     pub(crate) fn new(request: &EmbeddingRequest) -> Self {
         Self { vectors: vec![None; request.inputs.len()], length: None }
     }
@@ -64,23 +62,22 @@ impl Gathered {
     }
 }
 
-impl<'a> EmbedAttempt<'a> {
-    pub(crate) fn new(embedder: &'a Embedder<'a>, candidate: Candidate, places: Batch) -> Self {
+impl<'a> Batches<'a> {
+    pub(crate) fn new(embedder: &'a Embedder<'a>, attempt: Attempt, places: Batch) -> Self {
         Self {
             embedder,
-            candidate,
+            attempt,
             waiting: embedder.batches(places),
             in_flight: Vec::new(),
-            bill: None,
+
             failure: None,
-            status: None,
+
             quotas: Vec::new(),
-            began: Instant::now(),
         }
     }
 
     /// After a failure it still waits for the calls that are under way, since those are billed.
-    pub(crate) async fn run(&mut self, gathered: &mut Gathered, stop: &CancellationToken) {
+    pub(crate) async fn run(&mut self, all: &mut Vectors, stop: &CancellationToken) {
         let embedder = self.embedder;
         let mut calls = FuturesUnordered::new();
         loop {
@@ -95,21 +92,22 @@ impl<'a> EmbedAttempt<'a> {
                 return;
             };
             self.in_flight.retain(|other| *other != batch);
-            self.take(reply, batch, gathered);
+            self.take(reply, batch, all);
         }
     }
 
-    fn take(&mut self, reply: BatchReply, mut batch: Batch, gathered: &mut Gathered) {
+    fn take(&mut self, reply: BatchReply, mut batch: Batch, all: &mut Vectors) {
         if !reply.quotas.is_empty() {
             self.quotas = reply.quotas;
         }
+        // The status is that of the first failure, or else the last.
         if self.failure.is_none() {
-            self.status = reply.status;
+            self.attempt.status = reply.status;
         }
         if reply.is_billed {
             self.charge(&batch, reply.tokens);
         }
-        match reply.vectors.and_then(|vectors| gathered.add(&batch, vectors)) {
+        match reply.vectors.and_then(|vectors| all.add(&batch, vectors)) {
             Ok(()) => {}
             // Servers have limits on a batch that the catalog cannot know.
             Err(error) if error.cause == Cause::TooLarge && batch.len() > 1 => {
@@ -123,40 +121,30 @@ impl<'a> EmbedAttempt<'a> {
     fn charge(&mut self, batch: &[usize], tokens: Option<u64>) {
         let usage = tokens.map(|input| Usage { input, ..Usage::default() });
         let progress = Progress { usage, usage_is_final: true, ..Progress::default() };
-        let sent = Candidate { size: size(self.embedder.request, batch), ..self.candidate.clone() };
+        let sent = Candidate { size: size(self.embedder.request, batch), ..self.attempt.candidate.clone() };
         if let Some(part) = bill(&progress, None, &sent, Duration::ZERO) {
-            let whole = self.bill.get_or_insert(Bill { usage: Usage::default(), is_estimate: false });
+            let whole = self.attempt.bill.get_or_insert(Bill { usage: Usage::default(), is_estimate: false });
             whole.usage.input += part.usage.input;
             whole.is_estimate |= part.is_estimate;
         }
     }
 
     /// Calls that were hung up on are charged by estimate.
-    pub(crate) fn close(mut self, adjustments: Adjustments) -> Attempt {
+    pub(crate) fn close(mut self) -> Attempt {
         let is_unfinished = !self.in_flight.is_empty() || !self.waiting.is_empty();
         for batch in std::mem::take(&mut self.in_flight) {
             self.charge(&batch, None);
         }
-        let time = self.began.elapsed();
-        let ended = match self.failure {
+        let mut attempt = self.attempt;
+        attempt.duration = attempt.began.elapsed();
+        attempt.ended = match self.failure {
             Some(error) => Ended::Failed(error),
             None if is_unfinished => Ended::Stopped("the request was stopped".into()),
-            None => Ended::Whole(FinishReason::Stop),
+            None => {
+                attempt.first_content = Some(attempt.duration);
+                Ended::Whole(FinishReason::Stop)
+            }
         };
-        let mut attempt = Attempt {
-            candidate: self.candidate,
-            first_content: matches!(ended, Ended::Whole(_)).then_some(time),
-            ended,
-            bill: self.bill,
-            status: self.status,
-            time,
-            finish_reason: None,
-            stop_sequence: None,
-            adjustments,
-            lowered_by: None,
-            totals: Totals::default(),
-        };
-        attempt.totals = attempt.count(time);
         attempt
     }
 }
