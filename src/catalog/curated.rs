@@ -78,7 +78,7 @@ impl Cloud {
     }
 }
 
-/// The model inside a name such as `bedrock/eu-west-1/MODEL`, which an earlier catalog listed and a config may still hold.
+/// The model inside a config's name such as `bedrock/eu-west-1/MODEL`, which is LiteLLM's key for a regional price.
 pub(crate) fn model_of_price_key(name: &str) -> Option<&str> {
     let (_region, model) = name.strip_prefix("bedrock/")?.split_once('/')?;
     Some(model)

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use super::{Model, id_of};
+use super::{Model, find_line};
 
 const DATA: &str = include_str!("../../catalog/embeddings.jsonl");
 
@@ -31,14 +31,13 @@ struct Line {
 
 /// A model's `context` is the limit on each input.
 pub(crate) fn embedding_models(id: &str) -> IndexMap<String, Model> {
-    let line = DATA.lines().find(|line| id_of(line) == Some(id));
-    let line = line.and_then(|line| serde_json::from_str::<Line>(line).ok());
-    line.map(|line| line.models).unwrap_or_default()
+    find_line::<Line>(DATA, id).map(|line| line.models).unwrap_or_default()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::catalog::id_of;
 
     #[test]
     fn every_model_is_priced_and_none_is_listed_for_chat() {

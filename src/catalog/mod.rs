@@ -11,10 +11,10 @@ mod skill;
 
 use indexmap::IndexMap;
 use jiff::civil::Date;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-pub(crate) use curated::{Cloud, model_of_price_key};
-pub(crate) use curated::{MAIN_PROVIDERS, canonical_id};
+pub(crate) use curated::{Cloud, MAIN_PROVIDERS, canonical_id, model_of_price_key};
 pub(crate) use embeddings::{EmbeddingApi, embedding_models};
 pub(crate) use price::{Price, Rates};
 pub(crate) use quirk_rules::Subject;
@@ -127,9 +127,12 @@ pub(crate) fn regional_surcharges(id: &str) -> IndexMap<String, u32> {
     struct Line {
         regional_surcharge: IndexMap<String, u32>,
     }
-    let line = DATA.lines().find(|line| id_of(line) == Some(id));
-    let line = line.and_then(|line| serde_json::from_str::<Line>(line).ok());
-    line.map(|line| line.regional_surcharge).unwrap_or_default()
+    find_line::<Line>(DATA, id).map(|line| line.regional_surcharge).unwrap_or_default()
+}
+
+fn find_line<T: DeserializeOwned>(data: &str, id: &str) -> Option<T> {
+    let line = data.lines().find(|line| id_of(line) == Some(id))?;
+    serde_json::from_str(line).ok()
 }
 
 fn id_of(line: &str) -> Option<&str> {

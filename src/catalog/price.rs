@@ -25,7 +25,7 @@ pub(crate) struct Price {
 
 impl Price {
     pub(crate) fn is_zero(&self) -> bool {
-        self.dearest(u64::MAX) == (Usd::ZERO, Usd::ZERO)
+        self.highest_rates(u64::MAX) == (Usd::ZERO, Usd::ZERO)
     }
 
     pub(crate) fn cost(&self, usage: &Usage) -> Usd {
@@ -41,13 +41,13 @@ impl Price {
 
     /// The most that a call can cost if its prompt and answer have at most these many tokens.
     pub(crate) fn worst_case(&self, prompt: u64, answer: u64) -> Usd {
-        let (input, output) = self.dearest(prompt);
+        let (input, output) = self.highest_rates(prompt);
         input.times(prompt) + output.times(answer)
     }
 
     /// The longest answer whose worst case is within `budget`.
     pub(crate) fn affordable_answer(&self, prompt: u64, budget: Usd) -> u64 {
-        let (input, output) = self.dearest(prompt);
+        let (input, output) = self.highest_rates(prompt);
         let Some(left) = budget.picos().checked_sub(input.times(prompt).picos()) else {
             return 0;
         };
@@ -65,7 +65,7 @@ impl Price {
     }
 
     /// The highest rates for input and for output that a prompt of at most `prompt` tokens can meet.
-    fn dearest(&self, prompt: u64) -> (Usd, Usd) {
+    fn highest_rates(&self, prompt: u64) -> (Usd, Usd) {
         self.reached(prompt).fold((Usd::ZERO, Usd::ZERO), |(input, output), rates| {
             let cached = [rates.cache_read, rates.cache_write, rates.cache_write_1h].into_iter().flatten();
             (

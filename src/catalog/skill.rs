@@ -8,8 +8,8 @@ use super::{Model, Tier};
 
 /// Sorted lines of a name, a tab and an index. `+` marks the index of an earlier version, which this one should reach.
 const TABLE: &str = include_str!("../../catalog/skill.tsv");
-const LEAST_MEDIUM: u16 = 142;
-const LEAST_LARGE: u16 = 148;
+const MIN_MEDIUM: u16 = 142;
+const MIN_LARGE: u16 = 148;
 
 /// The model's own place in the Epoch Capabilities Index.
 pub(crate) fn skill_index(model: &str) -> Option<u16> {
@@ -26,9 +26,9 @@ pub(super) fn tier(name: &str, model: &Model) -> Option<Tier> {
 }
 
 fn tier_of(index: u16) -> Tier {
-    if index >= LEAST_LARGE {
+    if index >= MIN_LARGE {
         Tier::Large
-    } else if index >= LEAST_MEDIUM {
+    } else if index >= MIN_MEDIUM {
         Tier::Medium
     } else {
         Tier::Small

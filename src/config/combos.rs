@@ -23,7 +23,9 @@ impl Resolver<'_> {
         let for_chat = targets_for(Operation::Chat);
         let for_embeddings = targets_for(Operation::Embeddings);
         if for_chat.is_none() && for_embeddings.is_none() {
-            return Err(self.fault(name, "a combo is for chat or for embeddings, and this one has models of each kind"));
+            return Err(
+                self.error_at(name, "a combo is for chat or for embeddings, and this one has models of each kind")
+            );
         }
         if let Some(targets) = for_chat {
             config.combos.insert(name.as_ref().clone(), self.combo(name, table, targets)?);
@@ -37,11 +39,13 @@ impl Resolver<'_> {
     fn combo(&self, name: &Spanned<String>, table: &ComboTable, targets: Vec<Target>) -> Result<Combo, ConfigError> {
         let dial = self.dial(table)?;
         if targets.is_empty() {
-            return Err(self.fault(name, "a combo needs at least one of `targets`"));
+            return Err(self.error_at(name, "a combo needs at least one of `targets`"));
         }
         let mut seen = HashSet::new();
         if let Some(repeat) = targets.iter().position(|target| !seen.insert(&target.name)) {
-            return Err(self.fault(&table.targets[repeat], "this target is in the combo already; each is tried once"));
+            return Err(
+                self.error_at(&table.targets[repeat], "this target is in the combo already; each is tried once")
+            );
         }
         let weights = match &table.weights {
             None => vec![1; targets.len()],
@@ -50,7 +54,7 @@ impl Resolver<'_> {
             }
             Some(weights) => {
                 return Err(
-                    self.fault(weights, "`weights` needs `strategy = \"weighted\"` and one number for each target")
+                    self.error_at(weights, "`weights` needs `strategy = \"weighted\"` and one number for each target")
                 );
             }
         };

@@ -7,7 +7,7 @@ use http::HeaderMap;
 use secrecy::{ExposeSecret, SecretString};
 use url::Url;
 
-use super::{Config, Credential, Provider, place};
+use super::{Config, Credential, Provider, region};
 use crate::catalog::Cloud;
 use crate::hash;
 use crate::llm::Wire;
@@ -102,7 +102,7 @@ impl Connection {
         }
         match (connection.cloud, &connection.base_url) {
             (Some(Cloud::Vertex), Some(url)) => {
-                connection.base_url = Some(place::vertex_url(url, provider, &connection.credential, vars)?);
+                connection.base_url = Some(region::vertex_url(url, provider, &connection.credential, vars)?);
             }
             _ => connection.aws_region.clone_from(&provider.region),
         }

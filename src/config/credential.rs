@@ -82,8 +82,8 @@ impl Credential {
 
 /// The parser's own message may quote the key, so it is left out.
 fn service_account(variable: &str, json: &str) -> Result<ServiceAccount, NotSetUp> {
-    let fault = "is not a service account's JSON key, with `client_email`, `private_key` and `token_uri`";
-    serde_json::from_str(json.trim_start_matches(BOM)).map_err(|_| NotSetUp::Wrong(variable.into(), fault))
+    let problem = "is not a service account's JSON key, with `client_email`, `private_key` and `token_uri`";
+    serde_json::from_str(json.trim_start_matches(BOM)).map_err(|_| NotSetUp::Wrong(variable.into(), problem))
 }
 
 /// The app's other variables begin as its secret's does.

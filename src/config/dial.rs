@@ -47,12 +47,12 @@ impl Resolver<'_> {
             (None, None) => return Ok(None),
             (Some(quality), None) => ("quality", quality),
             (None, Some(share)) => ("strong_share", share),
-            (Some(_), Some(share)) => return Err(self.fault(share, "set `quality` or `strong_share`, not both")),
+            (Some(_), Some(share)) => return Err(self.error_at(share, "set `quality` or `strong_share`, not both")),
         };
         if !matches!(table.strategy(), Strategy::Auto | Strategy::Cascade) {
-            return Err(self.fault(value, format!("`{key}` needs the strategy `auto` or `cascade`")));
+            return Err(self.error_at(value, format!("`{key}` needs the strategy `auto` or `cascade`")));
         }
-        let share = Share::new(*value.as_ref()).map_err(|error| self.fault(value, format!("`{key}`: {error}")))?;
+        let share = Share::new(*value.as_ref()).map_err(|error| self.error_at(value, format!("`{key}`: {error}")))?;
         let dial = if table.quality.is_some() { Dial::Quality(share) } else { Dial::StrongShare(share) };
         Ok(Some(dial))
     }

@@ -89,7 +89,7 @@ pub(crate) struct PushTable {
 }
 
 impl ProviderTable {
-    /// Configs were written before the clouds were in the catalog, and may describe a provider of their own as `azure`.
+    /// A config may describe a provider of their own under a cloud's id, such as `azure`.
     pub(crate) fn only_shares_a_name_with(&self, entry: &Entry) -> bool {
         let states_a_wire = self.wire.is_some_and(|wire| wire != Wire::Responses);
         let is_whole = states_a_wire && self.base_url.is_some() && self.catalog.is_none();

@@ -40,14 +40,18 @@ impl ConfigError {
     }
 
     pub(super) fn in_file(self, file: Option<String>) -> Self {
-        Self { file: file.filter(|_| self.line.is_some()), ..self }
+        if self.line.is_some() { Self { file, ..self } } else { self }
     }
 }
 
 impl fmt::Display for ConfigError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.file.iter().try_for_each(|file| write!(f, "{file}, "))?;
-        self.line.iter().try_for_each(|line| write!(f, "line {line}: "))?;
+        if let Some(file) = &self.file {
+            write!(f, "{file}, ")?;
+        }
+        if let Some(line) = self.line {
+            write!(f, "line {line}: ")?;
+        }
         f.write_str(&self.message)
     }
 }

@@ -10,10 +10,10 @@ mod error;
 mod headers;
 pub(crate) mod origin_key;
 pub(crate) mod patch;
-mod place;
 mod provider;
 mod provider_table;
 mod quirks;
+mod region;
 mod resolve;
 
 use std::path::PathBuf;
@@ -96,7 +96,7 @@ impl Target {
 impl Config {
     pub(crate) fn deployed(deployed: &Deployed, vars: &Vars) -> Result<Self, ConfigError> {
         let file = deployed.path.as_ref().map(|path| path.display().to_string());
-        resolve::resolve(&deployed.text, &deployed.named, None, place::default_location(vars))
+        resolve::resolve(&deployed.text, &deployed.named, None, region::default_location(vars))
             .map_err(|error| error.in_file(file))
     }
 
@@ -106,7 +106,7 @@ impl Config {
         resolve::resolve(text, &deployed.named, Some(trusted), trusted.default_location.clone())
     }
 
-    /// The main providers' default pools, to advise on when none is named. Never called.
+    /// The main providers' default pools, to advise on when none is named. None of them is ever called.
     pub(crate) fn default_pools() -> Result<Self, ConfigError> {
         resolve::resolve("", &catalog::MAIN_PROVIDERS.map(str::to_owned), None, None)
     }

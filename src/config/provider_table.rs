@@ -8,10 +8,9 @@ use url::Url;
 
 use super::document::ProviderTable;
 use super::headers::Header;
-
-use super::place;
 use super::provider::is_local;
 use super::quirks::ProviderQuirks;
+use super::region;
 use super::resolve::Resolver;
 use super::{ConfigError, Provider};
 use crate::catalog::{Cloud, Entry};
@@ -56,42 +55,43 @@ impl Resolver<'_> {
             project: None,
             quirks: ProviderQuirks::default(),
         };
-        self.read_place(&mut provider, table)?;
+        self.read_region_and_project(&mut provider, table)?;
         Ok(provider)
     }
 
     fn headers(&self, table: &ProviderTable) -> Result<Vec<Header>, ConfigError> {
         let mut headers: Vec<Header> = Vec::new();
         for (name, value) in &table.headers {
-            let header = Header::parse(name.as_ref(), value).map_err(|error| self.fault(name, error.to_string()))?;
+            let header = Header::parse(name.as_ref(), value).map_err(|error| self.error_at(name, error.to_string()))?;
             if headers.iter().any(|earlier| earlier.name == header.name) {
-                return Err(self.fault(name, "`headers` has this name already; capitals make no difference"));
+                return Err(self.error_at(name, "`headers` has this name already; capitals make no difference"));
             }
             headers.push(header);
         }
         Ok(headers)
     }
 
-    /// Sets the provider's region and project.
-    fn read_place(&self, provider: &mut Provider, table: &ProviderTable) -> Result<(), ConfigError> {
+    fn read_region_and_project(&self, provider: &mut Provider, table: &ProviderTable) -> Result<(), ConfigError> {
         let is_vertex = provider.cloud() == Some(Cloud::Vertex);
         if is_vertex {
             provider.region.clone_from(&self.default_location);
         }
         if let Some(region) = &table.region {
             let (is_right, expected) = match provider.wire {
-                Wire::Bedrock => (place::is_aws_region(region.as_ref()), "is an AWS region, such as eu-west-1"),
-                _ if is_vertex => (place::is_location(region.as_ref()), "is a location, such as global or us-east5"),
+                Wire::Bedrock => (region::is_aws_region(region.as_ref()), "is an AWS region, such as eu-west-1"),
+                _ if is_vertex => (region::is_location(region.as_ref()), "is a location, such as global or us-east5"),
                 _ => (false, "is only for Bedrock and Vertex; other providers have their region in `base_url`"),
             };
             if !is_right {
-                return Err(self.fault(region, format!("`region` {expected}")));
+                return Err(self.error_at(region, format!("`region` {expected}")));
             }
             provider.region = Some(region.as_ref().clone());
         }
         if let Some(project) = &table.project {
             if !is_vertex || project.as_ref().is_empty() {
-                return Err(self.fault(project, "`project` is the id of a Google Cloud project, and only for Vertex"));
+                return Err(
+                    self.error_at(project, "`project` is the id of a Google Cloud project, and only for Vertex")
+                );
             }
             provider.project = Some(project.as_ref().clone());
         }
@@ -101,30 +101,29 @@ impl Resolver<'_> {
     fn variable(&self, name: &Spanned<String>, catalog_keys: &[String]) -> Result<String, ConfigError> {
         let text = name.as_ref().trim().to_owned();
         if !text.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_') {
-            return Err(
-                self.fault(name, "`api_key_env` is the name of a variable, such as MY_API_KEY, never the key itself")
-            );
+            return Err(self
+                .error_at(name, "`api_key_env` is the name of a variable, such as MY_API_KEY, never the key itself"));
         }
         if OWN_VARIABLES.iter().any(|own| text.starts_with(own)) && !catalog_keys.contains(&text) {
-            return Err(self.fault(name, format!("`api_key_env` may not begin with {}", OWN_VARIABLES.join(", "))));
+            return Err(self.error_at(name, format!("`api_key_env` may not begin with {}", OWN_VARIABLES.join(", "))));
         }
         Ok(text)
     }
 
     fn url(&self, text: &Spanned<String>) -> Result<String, ConfigError> {
         if text.as_ref().contains("${") {
-            return Err(self.fault(text, "only the catalog's URLs expand variables; write the URL out"));
+            return Err(self.error_at(text, "only the catalog's URLs expand variables; write the URL out"));
         }
         let Some(url) = net::web_url(text.as_ref()).filter(|url| url.username().is_empty() && url.password().is_none())
         else {
             let expected = "`base_url` is an http or https URL with no credentials, such as http://127.0.0.1:8080/v1";
-            return Err(self.fault(text, expected));
+            return Err(self.error_at(text, expected));
         };
         if ["/chat/completions", "/responses", "/messages"]
             .iter()
             .any(|end| url.path().trim_end_matches('/').ends_with(end))
         {
-            return Err(self.fault(text, "`base_url` ends at the version, such as /v1; waypost adds the rest"));
+            return Err(self.error_at(text, "`base_url` ends at the version, such as /v1; waypost adds the rest"));
         }
         Ok(url.into())
     }

@@ -9,7 +9,7 @@ use toml::Spanned;
 use super::document::{Document, ModelTable, PriceTable, ProviderTable};
 use super::embeddings::EmbeddingDraft;
 use super::quirks::ProviderQuirks;
-use super::{Config, ConfigError, Provider, hint, place};
+use super::{Config, ConfigError, Provider, hint, region};
 use crate::catalog::{self, Model, Quirks};
 use crate::json;
 use crate::llm::{Operation, Wire};
@@ -58,23 +58,24 @@ pub(super) fn resolve(
     }
     for host in &document.push.allow_hosts {
         let parsed = url::Host::parse(host.as_ref().trim());
-        let parsed = parsed
-            .map_err(|_| resolver.fault(host, "`allow_hosts` takes host names or addresses, with no scheme or port"))?;
+        let parsed = parsed.map_err(|_| {
+            resolver.error_at(host, "`allow_hosts` takes host names or addresses, with no scheme or port")
+        })?;
         config.push_hosts.push(parsed.to_string());
     }
     Ok(config)
 }
 
 impl Resolver<'_> {
-    pub(super) fn fault<T>(&self, place: &Spanned<T>, message: impl Into<String>) -> ConfigError {
+    pub(super) fn error_at<T>(&self, place: &Spanned<T>, message: impl Into<String>) -> ConfigError {
         ConfigError::at(self.text, Some(place.span().start), message)
     }
 
     fn add_provider(&mut self, id: &str, offset: Option<usize>, table: &ProviderTable) -> Result<(), ConfigError> {
-        let fault = |message: String| ConfigError::at(self.text, offset, message);
+        let error = |message: String| ConfigError::at(self.text, offset, message);
         let is_id = (1..=64).contains(&id.len()) && id.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
         if !is_id {
-            return Err(fault("a provider's id is up to 64 letters, digits, dots, dashes and underscores".into()));
+            return Err(error("a provider's id is up to 64 letters, digits, dots, dashes and underscores".into()));
         }
         let catalog_id = table.catalog.as_ref().map_or(id, |id| id.as_ref());
         let unknown =
@@ -82,19 +83,19 @@ impl Resolver<'_> {
         let listed = catalog::entry(catalog_id).filter(|entry| !table.only_shares_a_name_with(entry));
         let mut entry = match (listed, &table.catalog, table.wire) {
             (Some(entry), ..) => Some(entry),
-            (None, Some(named), _) => return Err(self.fault(named, unknown())),
+            (None, Some(named), _) => return Err(self.error_at(named, unknown())),
             (None, None, Some(wire)) if table.base_url.is_some() || wire == Wire::Bedrock => None,
             (None, None, _) => {
-                return Err(fault(format!("{} A provider of your own needs `wire` and `base_url`.", unknown())));
+                return Err(error(format!("{} A provider of your own needs `wire` and `base_url`.", unknown())));
             }
         };
         let mut provider = self.provider(id, table, entry.as_ref())?;
         if !self.may_send_credential(&provider, entry.as_ref()) || !self.may_send_headers(&provider) {
             let message = "a stored config may send a credential only to an origin that the catalog or the deployed config pairs it with";
-            return Err(fault(format!("provider `{id}`: {message}")));
+            return Err(error(format!("provider `{id}`: {message}")));
         }
         if let Some(entry) = &mut entry {
-            place::price_locally(entry, &provider);
+            region::price_locally(entry, &provider);
         }
 
         let (models, default_pool, self_hosted) =
@@ -115,11 +116,11 @@ impl Resolver<'_> {
 
     fn add_model(&self, draft: &mut Draft, name: &Spanned<String>, model: &ModelTable) -> Result<(), ConfigError> {
         if model.free == Some(true) && model.price.is_some() {
-            return Err(self.fault(name, "a model is either `free` or has a `price`"));
+            return Err(self.error_at(name, "a model is either `free` or has a `price`"));
         }
         if model.embedding == Some(true) && !draft.provider.wire.has_embeddings() {
             let wire = format!("{:?}", draft.provider.wire).to_lowercase();
-            return Err(self.fault(name, format!("the `{wire}` wire has no embeddings")));
+            return Err(self.error_at(name, format!("the `{wire}` wire has no embeddings")));
         }
         // A new model of a catalog's provider is told from a misspelt one by its `context`.
         let is_new = draft.provider.catalog_id.is_none() || model.context.is_some();
@@ -132,9 +133,11 @@ impl Resolver<'_> {
             return Ok(());
         }
         let known =
-            known.map_err(|message| self.fault(name, format!("{message} To add a model, give its `context`.")))?;
+            known.map_err(|message| self.error_at(name, format!("{message} To add a model, give its `context`.")))?;
         if model.price.as_ref().is_some_and(PriceTable::lacks_output) {
-            return Err(self.fault(name, "missing field `output` in its `price`; only an `embedding` model has none"));
+            return Err(
+                self.error_at(name, "missing field `output` in its `price`; only an `embedding` model has none")
+            );
         }
         draft.provider.models.insert(name.as_ref().clone(), Arc::new(model.over(&known)));
         draft.pool.push(name.as_ref().clone());
@@ -159,7 +162,7 @@ impl Resolver<'_> {
         };
         match Quirks::read(table.as_ref().clone()) {
             Ok(_) => Ok(table.as_ref().clone()),
-            Err(error) => Err(self.fault(table, format!("`quirks`: {}", ConfigError::of_toml("", &error).message))),
+            Err(error) => Err(self.error_at(table, format!("`quirks`: {}", ConfigError::of_toml("", &error).message))),
         }
     }
 
@@ -180,11 +183,11 @@ impl Resolver<'_> {
 
     fn add_target(&mut self, name: &str, offset: Option<usize>) -> Result<(), ConfigError> {
         let text = self.text;
-        let fault = |message: String| ConfigError::at(text, offset, message);
+        let error = |message: String| ConfigError::at(text, offset, message);
         let Some((id, model)) = name.split_once('/') else {
             let targets =
                 self.drafts.iter().flat_map(|(id, draft)| draft.pool.iter().map(move |model| format!("{id}/{model}")));
-            return Err(fault(format!("a target is written `provider/model`{}", hint(name, targets))));
+            return Err(error(format!("a target is written `provider/model`{}", hint(name, targets))));
         };
         let Some(draft) = self.draft(id) else {
             let advice = if catalog::entry(id).is_some() {
@@ -192,13 +195,13 @@ impl Resolver<'_> {
             } else {
                 hint(id, self.drafts.keys())
             };
-            return Err(fault(format!("provider `{}` is not configured{advice}", json::excerpt(id, 64))));
+            return Err(error(format!("provider `{}` is not configured{advice}", json::excerpt(id, 64))));
         };
         let known = draft.known(model);
         if draft.embeddings.add(&draft.provider, model, &ModelTable::default(), known.as_deref().ok()) {
             return Ok(());
         }
-        draft.provider.models.insert(model.to_owned(), known.map_err(fault)?);
+        draft.provider.models.insert(model.to_owned(), known.map_err(error)?);
         draft.pool.push(model.to_owned());
         Ok(())
     }

@@ -18,9 +18,9 @@ impl Adjustments {
 
     /// The same change to each of the options that a caller named. A request can hold any number of those.
     pub(crate) fn note_each<'a>(&mut self, options: impl IntoIterator<Item = &'a str>, change: impl Display) {
-        const MOST_NAMED: usize = 20;
+        const MAX_NAMED: usize = 20;
         let mut options = options.into_iter();
-        for option in options.by_ref().take(MOST_NAMED) {
+        for option in options.by_ref().take(MAX_NAMED) {
             self.note(&crate::json::excerpt(option, 60), &change);
         }
         let unnamed = options.count();

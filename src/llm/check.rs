@@ -8,7 +8,7 @@ use super::schema::InvalidSchema;
 use super::{Content, File, FileSource, Format, Message, Request, Role, ToolChoice, sniff_media_type};
 use crate::json::excerpt;
 
-const MAX_NAME_BYTES: usize = 64;
+pub(crate) const MAX_NAME_BYTES: usize = 64;
 /// How much of a caller's name or id an error quotes.
 const QUOTED_BYTES: usize = 100;
 
@@ -104,7 +104,7 @@ pub(crate) fn check_calls_and_results(messages: &[Message]) -> Result<(), Invali
             all_answered(&waiting)?;
         }
         for call in message.tool_calls() {
-            if !is_object(&call.arguments) {
+            if !is_json_object(&call.arguments) {
                 return Err(InvalidRequest::Arguments(quote(&call.id)));
             }
             if !waiting.insert(&call.id) {
@@ -140,12 +140,16 @@ fn is_false_image(file: &File) -> bool {
     !file.is_pdf() && sniff_media_type(&opening).is_none()
 }
 
-fn is_name(name: &str) -> bool {
-    let is_plain = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
-    is_plain && (1..=MAX_NAME_BYTES).contains(&name.len())
+/// Whether every provider takes it as a tool's name.
+pub(crate) fn is_name(name: &str) -> bool {
+    name.chars().all(is_name_char) && (1..=MAX_NAME_BYTES).contains(&name.len())
 }
 
-fn is_object(text: &str) -> bool {
+pub(crate) fn is_name_char(c: char) -> bool {
+    c.is_ascii_alphanumeric() || c == '_' || c == '-'
+}
+
+pub(crate) fn is_json_object(text: &str) -> bool {
     text.trim_start().starts_with('{') && serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok()
 }
 

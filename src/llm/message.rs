@@ -216,6 +216,11 @@ impl ToolResult {
         let texts: Vec<_> = self.content.iter().filter_map(Content::as_text).collect();
         texts.join("\n\n")
     }
+
+    /// For a wire that has no flag for a tool that failed.
+    pub(crate) fn text_with_status(&self) -> String {
+        if self.is_error { format!("Error: {}", self.text()) } else { self.text() }
+    }
 }
 
 #[cfg(test)]

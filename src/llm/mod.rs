@@ -22,7 +22,9 @@ mod wire;
 
 pub(crate) use adjustments::Adjustments;
 pub(crate) use answer::Misfit;
-pub(crate) use check::{InvalidRequest, check_calls_and_results};
+pub(crate) use check::{
+    InvalidRequest, MAX_NAME_BYTES, check_calls_and_results, is_json_object, is_name, is_name_char,
+};
 pub(crate) use embedding::{EmbeddingInput, EmbeddingRequest, Vector};
 pub(crate) use event::{BlockKind, Event, FinishReason};
 pub(crate) use file::{File, FileSource, IMAGE_TYPES, PDF_TYPE, sniff_media_type};

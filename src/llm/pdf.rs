@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 /// Past these a PDF counts as unreadable, so that a small request cannot take much memory or time.
 const MAX_STREAM_BYTES: usize = 8 << 20;
 const MAX_INFLATED_BYTES: usize = 32 << 20;
-const MOST_REMEMBERED: usize = 32;
+const MAX_REMEMBERED: usize = 32;
 /// How TrueType, OpenType, Type 1 and compact fonts begin.
 const FONT_MARKS: [&[u8]; 7] = [b"\0\x01\0\0", b"true", b"ttcf", b"OTTO", b"%!", b"\x80\x01", b"\x01\0"];
 
@@ -41,7 +41,7 @@ impl PdfMeter {
         let had_whole_allowance = self.bytes_left == MAX_INFLATED_BYTES;
         let size = PdfSize::of(pdf, self);
         if size.is_some() || had_whole_allowance {
-            measured.truncate(MOST_REMEMBERED - 1);
+            measured.truncate(MAX_REMEMBERED - 1);
             measured.push_front((digest, size));
         }
         size

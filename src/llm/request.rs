@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
-use super::{CacheMark, Extra, Message, Native, Role, Schema};
+use super::{Block, CacheMark, Extra, Message, Native, Role, Schema};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Request {
@@ -87,6 +87,10 @@ pub(crate) struct Sampling {
 }
 
 impl Request {
+    pub(crate) fn blocks_mut(&mut self) -> impl Iterator<Item = &mut Block> {
+        self.messages.iter_mut().flat_map(|message| &mut message.blocks)
+    }
+
     /// Where the system messages that open the conversation end.
     pub(crate) fn system_end(&self) -> usize {
         self.messages.iter().take_while(|message| message.role == Role::System).count()

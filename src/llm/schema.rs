@@ -194,9 +194,12 @@ fn inline_references(root: &Value, schema: &mut Value, allowance: &mut usize, de
     const MAX_DEPTH: usize = 12;
     let mut is_done = true;
     visit_subschemas(schema, &mut |keywords| {
-        let Some(reference) = keywords.shift_remove("$ref").filter(|_| is_done) else {
+        let Some(reference) = keywords.shift_remove("$ref") else {
             return;
         };
+        if !is_done {
+            return;
+        }
         let target = reference.as_str().and_then(|reference| root.pointer(reference.strip_prefix('#')?));
         let mut target = target.cloned().unwrap_or_default();
         *allowance = allowance.saturating_sub(target.to_string().len());

@@ -158,7 +158,8 @@ impl<'a> Walk<'a> {
         self.spend(fields.len() as u64 / 16)?;
         for (name, field) in fields {
             let named = schema.get("properties").and_then(|properties| properties.get(name));
-            let for_others = FOR_ANY_PROPERTY.iter().filter(|_| named.is_none()).filter_map(|key| schema.get(*key));
+            let for_others = if named.is_none() { FOR_ANY_PROPERTY.as_slice() } else { &[] };
+            let for_others = for_others.iter().filter_map(|key| schema.get(*key));
             let by_pattern =
                 schema.get("patternProperties").and_then(Value::as_object).into_iter().flat_map(Map::values);
             for inner in named.into_iter().chain(for_others).chain(by_pattern) {

@@ -14,7 +14,7 @@ use crate::{clock, json};
 /// The silence that an answer may keep once it has begun.
 const STALL_LIMIT: Duration = Duration::from_secs(120);
 /// How long signs of life alone, with no output, keep a call open.
-const LONGEST_THOUGHT: Duration = Duration::from_secs(10 * 60);
+const KEEP_ALIVE_LIMIT: Duration = Duration::from_secs(10 * 60);
 /// A body that is read to its end leaves its connection open for the next call.
 const DRAIN_LIMIT: Duration = Duration::from_millis(50);
 const REFUSAL_TIMEOUT: Duration = Duration::from_secs(2);
@@ -23,7 +23,7 @@ const MAX_MESSAGE_BYTES: usize = 400;
 /// What may come before the first word, all of which is kept in memory.
 const MAX_PRELUDE_BYTES: u64 = 4 << 20;
 /// Signatures and encrypted reasoning are kept whole, and no limit on the answer's text covers them.
-const MAX_SEALED_BYTES: usize = 8 << 20;
+const MAX_SIGNATURE_BYTES: usize = 8 << 20;
 
 /// How long a model may be silent, and what shows that it is still at work.
 #[derive(Clone, Copy, Debug)]
@@ -101,11 +101,11 @@ impl ProviderCall {
 
     /// The oldest event that has been read and not yet taken.
     pub(crate) fn next_event(&mut self) -> Option<Event> {
-        self.decoder.next_event()
+        self.decoder.transcript.events.pop_front()
     }
 
     pub(crate) fn progress(&self) -> &Progress {
-        self.decoder.progress()
+        &self.decoder.transcript.progress
     }
 
     /// `None` while more may come. An error's message is short, on one line, and free of the provider's key.
@@ -115,13 +115,15 @@ impl ProviderCall {
             Cause::Empty if self.has_stop_sequence => {
                 CallError::new(Cause::StoppedAtOnce, "the answer held no text; a stop sequence may have come first")
             }
-            _ => cleaned(error, &self.connection),
+            _ => redacted(error, &self.connection),
         }))
     }
 
     /// Keeps the connection for the next call, if the answer has ended properly.
     pub(crate) async fn drain(&mut self) {
-        if let Some(response) = self.response.take().filter(|_| matches!(self.progress().ending, Some(Ok(_)))) {
+        if let Some(response) = self.response.take()
+            && matches!(self.progress().ending, Some(Ok(_)))
+        {
             timeout(DRAIN_LIMIT, read_up_to(response, MAX_REFUSAL_BYTES)).await.ok();
         }
     }
@@ -166,11 +168,11 @@ impl ProviderCall {
             self.last_output = now;
             self.silent_after = now + allowed;
         } else if is_at_work {
-            self.silent_after = (now + allowed).min(self.last_output + LONGEST_THOUGHT.max(allowed));
+            self.silent_after = (now + allowed).min(self.last_output + KEEP_ALIVE_LIMIT.max(allowed));
         }
         if !progress.has_content && progress.produced > MAX_PRELUDE_BYTES {
             self.decoder.transcript.fail(CallError::new(Cause::Empty, "4 MiB came before any word of the answer"));
-        } else if transcript.sealed_bytes > MAX_SEALED_BYTES {
+        } else if transcript.signature_bytes > MAX_SIGNATURE_BYTES {
             self.decoder.transcript.fail(CallError::new(Cause::BadAnswer, "its signatures are too long to keep"));
         }
     }
@@ -186,7 +188,7 @@ impl ProviderCall {
 }
 
 /// `error` with its message short, on one line, and free of the provider's secrets.
-pub(super) fn cleaned(error: CallError, connection: &Connection) -> CallError {
+pub(super) fn redacted(error: CallError, connection: &Connection) -> CallError {
     let message = connection.redact(&error.message).replace(char::is_control, " ");
     CallError::new(error.cause, json::excerpt(&message, MAX_MESSAGE_BYTES))
 }

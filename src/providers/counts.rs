@@ -5,7 +5,7 @@ use serde_json::Value;
 use crate::llm::Usage;
 
 /// A total that is further than this beyond its parts is wrong itself.
-const MOST_UNLISTED_TOKENS: u64 = 1 << 20;
+const MAX_UNLISTED_TOKENS: u64 = 1 << 20;
 
 /// The first count above zero at any of the JSON `pointers`, or zero. `12.0` and `"12"` are counts, and `-1` is not.
 pub(super) fn count(usage: &Value, pointers: &[&str]) -> u64 {
@@ -30,7 +30,7 @@ fn at<'a>(value: &'a Value, pointer: &str) -> Option<&'a Value> {
 pub(super) fn reconcile(mut usage: Usage, total: u64) -> Usage {
     let unlisted = total.saturating_sub(usage.prompt_tokens().saturating_add(usage.completion_tokens()));
     match (usage.prompt_tokens(), usage.completion_tokens()) {
-        _ if unlisted > MOST_UNLISTED_TOKENS => {}
+        _ if unlisted > MAX_UNLISTED_TOKENS => {}
         (0, 0) => {}
         (0, _) => usage.input = unlisted,
         (_, 0) => usage.output = unlisted,

@@ -3,9 +3,9 @@
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::transcript::{Progress, ReadAs, Transcript};
+use super::transcript::{ReadAs, Transcript};
 use super::{CallError, sse, wires};
-use crate::llm::{Event, Wire};
+use crate::llm::Wire;
 
 /// Tells a transcript what the bytes of one reply say. An error ends the answer.
 pub(super) trait StreamReader: Send + Sync {
@@ -56,7 +56,7 @@ impl<R: EventReader> StreamReader for SseReader<R> {
     }
 }
 
-pub(crate) struct StreamDecoder {
+pub(super) struct StreamDecoder {
     reader: Box<dyn StreamReader>,
     pub(super) transcript: Transcript,
 }
@@ -80,14 +80,6 @@ impl StreamDecoder {
             self.transcript.fail(error);
         }
         self.transcript.end(cause);
-    }
-
-    pub(crate) fn next_event(&mut self) -> Option<Event> {
-        self.transcript.events.pop_front()
-    }
-
-    pub(crate) fn progress(&self) -> &Progress {
-        &self.transcript.progress
     }
 }
 

@@ -8,7 +8,7 @@ use reqwest::RequestBuilder;
 use serde_json::Value;
 use tokio::time::timeout;
 
-use super::call::cleaned;
+use super::call::redacted;
 use super::client::Endpoint;
 use super::{CallError, Cause, Client, Quota, headers, refusal, wires};
 use crate::catalog::EmbeddingApi;
@@ -109,7 +109,7 @@ impl Embedder<'_> {
             reply.is_billed = true;
             Err(CallError::new(Cause::TimedOut, format!("no answer within {} ms", self.timeout.as_millis())))
         });
-        BatchReply { vectors: outcome.map_err(|error| cleaned(error, &connection)), ..reply }
+        BatchReply { vectors: outcome.map_err(|error| redacted(error, &connection)), ..reply }
     }
 
     /// Notes in `reply` what it learns on the way.
@@ -131,13 +131,13 @@ impl Embedder<'_> {
         let body = read_up_to(response, MAX_REPLY_BYTES).await;
         if !status.is_success() {
             let error = refusal::of_status(status, &headers, &body.unwrap_or_default(), clock::now());
-            return Err(self.blamed_fairly(error, status));
+            return Err(self.reclassified(error, status));
         }
         let Some(body) = body else {
             reply.is_billed = true;
             return Err(CallError::unavailable("its answer broke off, or was over 32 MiB"));
         };
-        let parsed = (format.read)(&headers, &body).ok_or_else(|| self.blamed_fairly(unreadable(&body), status))?;
+        let parsed = (format.read)(&headers, &body).ok_or_else(|| self.reclassified(unreadable(&body), status))?;
         reply.is_billed = true;
         reply.tokens = parsed.tokens;
         self.check(parsed.vectors, batch.len())
@@ -162,7 +162,7 @@ impl Embedder<'_> {
     }
 
     /// That a server or a chat model makes no embeddings must not shut anyone out of chat.
-    fn blamed_fairly(&self, error: CallError, status: StatusCode) -> CallError {
+    fn reclassified(&self, error: CallError, status: StatusCode) -> CallError {
         let makes_none = matches!(error.cause, Cause::WrongUrl | Cause::ModelRefused)
             || status == StatusCode::NOT_IMPLEMENTED
             || (error.cause == Cause::Unavailable && error.message.contains("not support embeddings"));
@@ -180,9 +180,11 @@ impl Embedder<'_> {
 fn unreadable(body: &[u8]) -> CallError {
     /// An error is short, and anything longer is not worth parsing a second time.
     const MAX_ERROR_BYTES: usize = 64 << 10;
-    let parsed = Some(body).filter(|body| body.len() <= MAX_ERROR_BYTES).map(serde_json::from_slice::<Value>);
-    match parsed {
-        Some(Ok(event)) if !event["error"].is_null() => refusal::in_stream(&event),
-        _ => CallError::unavailable("its answer is not a list of embeddings"),
+    if body.len() <= MAX_ERROR_BYTES
+        && let Ok(event) = serde_json::from_slice::<Value>(body)
+        && !event["error"].is_null()
+    {
+        return refusal::in_stream(&event);
     }
+    CallError::unavailable("its answer is not a list of embeddings")
 }

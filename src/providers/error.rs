@@ -14,7 +14,9 @@ pub(crate) struct CallError {
     pub message: String,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+/// The rules of `catalog/errors.toml` name these.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub(crate) enum Cause {
     Invalid,
     ContextTooLong,

@@ -31,12 +31,12 @@ fn read<'a>(wire: Wire, pieces: impl IntoIterator<Item = &'a [u8]>) -> (String, 
     }
     decoder.end(None);
     let mut text = String::new();
-    while let Some(event) = decoder.next_event() {
+    while let Some(event) = decoder.transcript.events.pop_front() {
         if let Event::Delta(_, delta) = event {
             text.push_str(&delta);
         }
     }
-    (text, decoder.progress().clone())
+    (text, decoder.transcript.progress.clone())
 }
 
 #[test]

@@ -12,7 +12,7 @@ use crate::clock;
 /// A provider's own word on its tightest rate limit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Quota {
-    /// The store keeps it apart, and has none for a reading from before units were read.
+    /// The store keeps it apart, and may have none.
     #[serde(skip)]
     pub unit: Option<QuotaUnit>,
     pub limit: Option<u64>,

@@ -24,9 +24,10 @@ mod wires;
 
 pub(crate) use call::{ProviderCall, Timeouts};
 pub(crate) use client::Client;
-pub(crate) use decoder::StreamDecoder;
+use decoder::StreamDecoder;
 pub(crate) use embeddings::{Batch, BatchReply, Embedder};
 pub(crate) use error::{Blame, CallError, Cause, Parameter};
 pub(crate) use fit::{Destination, Fitted, fit, write_calls_as_text};
 pub(crate) use headers::{Quota, QuotaUnit};
-pub(crate) use transcript::{Progress, ReadAs};
+pub(crate) use transcript::Progress;
+use transcript::ReadAs;

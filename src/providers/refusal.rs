@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{CallError, Cause, Parameter, headers};
+use super::{CallError, Cause, headers};
 
 const DATA: &str = include_str!("../../catalog/errors.toml");
 /// Gemini gives a short delay even for a limit that lasts all day.
@@ -30,8 +30,7 @@ struct Rules {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Rule {
-    cause: CauseName,
-    parameter: Option<Parameter>,
+    cause: Cause,
     wait_seconds: Option<u64>,
     #[serde(default)]
     status: Vec<u16>,
@@ -45,24 +44,6 @@ struct Rule {
     and_contains: Vec<String>,
     #[serde(default)]
     unless: Vec<String>,
-}
-
-#[derive(Clone, Copy, Deserialize)]
-#[serde(rename_all = "snake_case")]
-enum CauseName {
-    Invalid,
-    ContextTooLong,
-    TooLarge,
-    CapTooLarge,
-    Parameter,
-    Filtered,
-    CapSpent,
-    BadKey,
-    NoMoney,
-    ModelRefused,
-    RateLimited,
-    Unavailable,
-    WrongUrl,
 }
 
 /// What an error says, in lower case.
@@ -159,33 +140,23 @@ impl Evidence {
         };
         match rule.cause {
             // An account that is out of money is not told to come back in a moment.
-            CauseName::NoMoney | CauseName::TooLarge if self.status == 402 && self.wait.is_some() => {
+            Cause::NoMoney | Cause::TooLarge if self.status == 402 && self.wait.is_some() => {
                 Cause::RateLimited { wait: self.wait }
             }
-            CauseName::RateLimited => {
+            Cause::RateLimited { .. } => {
                 Cause::RateLimited { wait: self.wait.or(rule.wait_seconds.map(Duration::from_secs)) }
             }
-            CauseName::Parameter => rule.parameter.map_or(Cause::Invalid, Cause::Parameter),
-            CauseName::CapTooLarge => Cause::CapTooLarge { limit: self.named_limit() },
-            CauseName::Invalid => Cause::Invalid,
-            CauseName::ContextTooLong => Cause::ContextTooLong,
-            CauseName::TooLarge => Cause::TooLarge,
-            CauseName::Filtered => Cause::Filtered,
-            CauseName::CapSpent => Cause::CapSpent,
-            CauseName::BadKey => Cause::BadKey,
-            CauseName::NoMoney => Cause::NoMoney,
-            CauseName::ModelRefused => Cause::ModelRefused,
-            CauseName::Unavailable => Cause::Unavailable,
-            CauseName::WrongUrl => Cause::WrongUrl,
+            Cause::CapTooLarge { .. } => Cause::CapTooLarge { limit: self.named_limit() },
+            cause => cause,
         }
     }
 
     /// Such a message names the cap that was sent and the limit, which is the smaller. Numbers too small to be
     /// either are versions, or the lower end of a range.
     fn named_limit(&self) -> Option<u64> {
-        const LEAST_LIMIT: u64 = 1000;
+        const MIN_LIMIT: u64 = 1000;
         let numbers = self.message.split(|c: char| !c.is_ascii_alphanumeric() && c != '-');
-        let limit = numbers.filter_map(|word| word.parse().ok()).filter(|number| *number >= LEAST_LIMIT).min()?;
+        let limit = numbers.filter_map(|word| word.parse().ok()).filter(|number| *number >= MIN_LIMIT).min()?;
         Some(if self.message.contains("exclusive") { limit - 1 } else { limit })
     }
 }
@@ -259,7 +230,6 @@ mod tests {
         for rule in rules.rule {
             let phrases = [rule.codes, rule.starts, rule.contains, rule.and_contains, rule.unless].concat().join("|");
             assert_eq!(phrases, phrases.to_lowercase());
-            assert_eq!(matches!(rule.cause, CauseName::Parameter), rule.parameter.is_some(), "{phrases}");
         }
     }
 }

@@ -99,10 +99,7 @@ impl Decoder {
 /// The data of the event that `input` starts with, and what follows the event.
 fn split_plain_event(input: &[u8]) -> Option<(&[u8], &[u8])> {
     let split_line = |bytes| <[u8]>::split_at_checked(bytes, memchr::memchr2(b'\r', b'\n', bytes)?);
-    let unnamed = match input.starts_with(b"event:") {
-        true => split_line(input)?.1.strip_prefix(b"\n")?,
-        false => input,
-    };
+    let unnamed = if input.starts_with(b"event:") { split_line(input)?.1.strip_prefix(b"\n")? } else { input };
     let (line, rest) = split_line(unnamed.strip_prefix(b"data:")?)?;
     let data = line.trim_ascii_start();
     let rest = rest.strip_prefix(b"\n\n").or(rest.strip_prefix(b"\r\n\r\n"))?;

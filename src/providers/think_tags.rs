@@ -7,13 +7,13 @@ const MAX_LEADING_BYTES: usize = 64;
 
 #[derive(Debug)]
 pub(super) struct ThinkTags {
-    place: Place,
+    state: State,
     /// Text that may turn out to be the start of a tag.
     held: String,
 }
 
 #[derive(Debug, PartialEq)]
-enum Place {
+enum State {
     Start,
     Inside,
     /// The line breaks after the closing tag are no part of the answer.
@@ -29,30 +29,30 @@ pub(super) struct Split {
 
 impl ThinkTags {
     pub(crate) fn new() -> Self {
-        Self { place: Place::Start, held: String::new() }
+        Self { state: State::Start, held: String::new() }
     }
 
     /// Whether all further text is the answer's.
     pub(crate) fn is_past(&self) -> bool {
-        self.place == Place::Answer
+        self.state == State::Answer
     }
 
     pub(crate) fn split(&mut self, more: &str) -> Split {
         self.held.push_str(more);
         let mut split = Split::default();
-        if self.place == Place::Start {
+        if self.state == State::Start {
             self.look_for_opening();
         }
-        if self.place == Place::Inside {
+        if self.state == State::Inside {
             split.reasoning = self.take_reasoning();
         }
-        if self.place == Place::JustAfter {
+        if self.state == State::JustAfter {
             self.held = self.held.trim_start().to_owned();
             if !self.held.is_empty() {
-                self.place = Place::Answer;
+                self.state = State::Answer;
             }
         }
-        if self.place == Place::Answer {
+        if self.state == State::Answer {
             split.text = std::mem::take(&mut self.held);
         }
         split
@@ -60,8 +60,8 @@ impl ThinkTags {
 
     /// What was held back when the stream ended.
     pub(crate) fn finish(self) -> Split {
-        match self.place {
-            Place::Inside => Split { reasoning: self.held, text: String::new() },
+        match self.state {
+            State::Inside => Split { reasoning: self.held, text: String::new() },
             _ => Split { reasoning: String::new(), text: self.held },
         }
     }
@@ -70,13 +70,13 @@ impl ThinkTags {
         let start = self.held.trim_start();
         let leading_bytes = self.held.len() - start.len();
         match start.strip_prefix(OPEN) {
-            _ if leading_bytes > MAX_LEADING_BYTES => self.place = Place::Answer,
+            _ if leading_bytes > MAX_LEADING_BYTES => self.state = State::Answer,
             Some(rest) => {
                 self.held = rest.to_owned();
-                self.place = Place::Inside;
+                self.state = State::Inside;
             }
             None if OPEN.starts_with(start) => {}
-            None => self.place = Place::Answer,
+            None => self.state = State::Answer,
         }
     }
 
@@ -84,7 +84,7 @@ impl ThinkTags {
         if let Some((reasoning, rest)) = self.held.split_once(CLOSE) {
             let reasoning = reasoning.to_owned();
             self.held = rest.to_owned();
-            self.place = Place::JustAfter;
+            self.state = State::JustAfter;
             return reasoning;
         }
         let possible_tag = self.held.rfind('<').filter(|at| CLOSE.starts_with(&self.held[*at..]));

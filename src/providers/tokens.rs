@@ -14,14 +14,15 @@ use ring::signature::{RSA_PKCS1_SHA256, RsaKeyPair};
 use rustls::pki_types::PrivatePkcs8KeyDer;
 use rustls::pki_types::pem::PemObject;
 use secrecy::{ExposeSecret, SecretString};
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
+use serde_json::json;
 use url::{Url, form_urlencoded};
 
 use super::{CallError, Cause};
 use crate::cache::lock;
 use crate::config::{EntraApp, Grant, ServiceAccount};
 use crate::net::{read_up_to, root_cause};
-use crate::{clock, hash, json};
+use crate::{clock, hash};
 
 const GOOGLE_SCOPE: &str = "https://www.googleapis.com/auth/cloud-platform";
 const AZURE_SCOPE: &str = "https://cognitiveservices.azure.com/.default";
@@ -32,7 +33,7 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 const MAX_REPLY_BYTES: usize = 64 << 10;
 
 /// Calls that arrive together wait at this lock for one exchange.
-type Slot = Arc<tokio::sync::Mutex<Kept>>;
+type Slot = Arc<tokio::sync::Mutex<CachedToken>>;
 
 #[derive(Default)]
 pub(super) struct Tokens {
@@ -41,7 +42,7 @@ pub(super) struct Tokens {
 }
 
 #[derive(Default)]
-struct Kept {
+struct CachedToken {
     token: Option<Token>,
     /// How the last exchange failed, and when. The calls that waited for it share its failure.
     failure: Option<(CallError, Instant)>,
@@ -63,23 +64,6 @@ struct Reply {
     error_codes: Vec<u64>,
 }
 
-#[derive(Serialize)]
-struct JwtHeader<'a> {
-    alg: &'static str,
-    typ: &'static str,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    kid: Option<&'a str>,
-}
-
-#[derive(Serialize)]
-struct Claims<'a> {
-    iss: &'a str,
-    scope: &'static str,
-    aud: &'a str,
-    iat: i64,
-    exp: i64,
-}
-
 impl Tokens {
     /// A token for `grant`. If the one that is kept has been `refused`, another is fetched.
     pub(crate) async fn get(
@@ -89,22 +73,22 @@ impl Tokens {
         refused: Option<&SecretString>,
     ) -> Result<SecretString, CallError> {
         let slot = lock(&self.slots).entry(digest(grant)).or_default().clone();
-        let asked = Instant::now();
-        let mut kept = slot.lock().await;
+        let started = Instant::now();
+        let mut cached = slot.lock().await;
         let is_refused = |token: &Token| refused.is_some_and(|old| old.expose_secret() == token.value.expose_secret());
-        kept.token.take_if(|token| is_refused(token) || clock::now() >= token.ends_at);
-        if let Some(token) = kept.token.as_ref().filter(|token| clock::now() < token.renew_at) {
+        cached.token.take_if(|token| is_refused(token) || clock::now() >= token.ends_at);
+        if let Some(token) = cached.token.as_ref().filter(|token| clock::now() < token.renew_at) {
             return Ok(token.value.clone());
         }
-        let error = match kept.failure.clone().filter(|(_, at)| *at > asked) {
+        let error = match cached.failure.clone().filter(|(_, at)| *at > started) {
             Some((error, _)) => error,
             None => match fetch(http, grant).await {
-                Ok(token) => return Ok(kept.token.insert(token).value.clone()),
-                Err(error) => kept.failure.insert((error, Instant::now())).0.clone(),
+                Ok(token) => return Ok(cached.token.insert(token).value.clone()),
+                Err(error) => cached.failure.insert((error, Instant::now())).0.clone(),
             },
         };
         // A token that could not be renewed serves until it ends.
-        kept.token.as_ref().map(|token| token.value.clone()).ok_or(error)
+        cached.token.as_ref().map(|token| token.value.clone()).ok_or(error)
     }
 }
 
@@ -124,20 +108,21 @@ fn digest(grant: &Grant) -> String {
 }
 
 async fn exchange(http: &reqwest::Client, url: &Url, form: String) -> Result<Token, CallError> {
-    let asked = clock::now();
+    let started = clock::now();
     let request = http.post(url.clone()).header(CONTENT_TYPE, "application/x-www-form-urlencoded").body(form);
     let response = request.timeout(TIMEOUT).send().await.map_err(|error| {
         CallError::new(Cause::Unreachable, format!("its token service cannot be reached: {}", root_cause(&error)))
     })?;
     let status = response.status();
     let body = read_up_to(response, MAX_REPLY_BYTES).await.unwrap_or_default();
-    let mut reply: Reply = serde_json::from_slice(&body).unwrap_or_default();
-    let Some(value) = reply.access_token.take().filter(|_| status.is_success()) else {
-        return Err(refusal(status, &reply));
+    let reply: Reply = serde_json::from_slice(&body).unwrap_or_default();
+    let value = match &reply.access_token {
+        Some(token) if status.is_success() => token.as_str(),
+        _ => return Err(refusal(status, &reply)),
     };
     let life = Duration::from_secs(reply.expires_in.into());
-    let renew_at = clock::after(asked, life - RENEWAL_LEAD.min(life / 2));
-    Ok(Token { value: value.into(), renew_at, ends_at: clock::after(asked, life) })
+    let renew_at = clock::after(started, life - RENEWAL_LEAD.min(life / 2));
+    Ok(Token { value: value.into(), renew_at, ends_at: clock::after(started, life) })
 }
 
 /// The service's description names the account, which is not for every caller to see, so only its codes are given.
@@ -162,15 +147,18 @@ fn entra_form(app: &EntraApp) -> String {
 /// The grant of RFC 7523: a JWT that the account's key has signed.
 fn google_form(account: &ServiceAccount) -> Result<String, CallError> {
     let now = clock::now().as_second();
-    let header = JwtHeader { alg: "RS256", typ: "JWT", kid: account.private_key_id.as_deref() };
-    let claims = Claims {
-        iss: &account.client_email,
-        scope: GOOGLE_SCOPE,
-        aud: account.token_uri.as_str(),
-        iat: now,
-        exp: now + ASSERTION_SECONDS,
-    };
-    let signed = [json::text(&header), json::text(&claims)].map(|part| BASE64_URL_SAFE_NO_PAD.encode(part)).join(".");
+    let mut header = json!({"alg": "RS256", "typ": "JWT"});
+    if let Some(key_id) = &account.private_key_id {
+        header["kid"] = key_id.as_str().into();
+    }
+    let claims = json!({
+        "iss": account.client_email,
+        "scope": GOOGLE_SCOPE,
+        "aud": account.token_uri,
+        "iat": now,
+        "exp": now + ASSERTION_SECONDS,
+    });
+    let signed = [header, claims].map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
     let signature = sign(&account.private_key, &signed).ok_or_else(|| {
         CallError::new(Cause::BadKey, "its service account's `private_key` is not an RSA key in PKCS #8 PEM")
     })?;

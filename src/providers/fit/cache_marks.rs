@@ -5,7 +5,7 @@ use crate::llm::{CacheMark, Content, Request};
 
 const OPTION: &str = "cache_control";
 /// Anthropic and Bedrock refuse a request with more.
-const MOST_MARKS: usize = 4;
+const MAX_MARKS: usize = 4;
 
 impl Fitting<'_> {
     pub(super) fn fit_cache_marks(&mut self) {
@@ -18,15 +18,15 @@ impl Fitting<'_> {
         if !self.quirks.tool_cache_marks && remove(self.request.tools.iter_mut().map(|tool| &mut tool.cache)) {
             self.adjustments.note(OPTION, "left out on tools, as the model takes no cache marks there");
         }
-        let blocks = self.request.messages.iter_mut().flat_map(|message| &mut message.blocks);
+        let blocks = self.request.blocks_mut();
         let on_reasoning = blocks.filter(|block| matches!(block.content, Content::Reasoning(_)));
         if remove(on_reasoning.map(|block| &mut block.cache)) {
             self.adjustments.note(OPTION, "left out on reasoning, which cannot be marked");
         }
         // A later mark covers all that an earlier one does.
-        let surplus = marks(&mut self.request).count().saturating_sub(MOST_MARKS);
+        let surplus = marks(&mut self.request).count().saturating_sub(MAX_MARKS);
         if remove(marks(&mut self.request).take(surplus)) {
-            self.adjustments.note(OPTION, format!("only the last {MOST_MARKS} are sent, as the model takes no more"));
+            self.adjustments.note(OPTION, format!("only the last {MAX_MARKS} are sent, as the model takes no more"));
         }
         let is_short = |mark: &&mut Option<CacheMark>| **mark == Some(CacheMark::FiveMinutes);
         for mark in marks(&mut self.request).skip_while(|mark| !is_short(mark)) {

@@ -7,13 +7,13 @@ use std::sync::Arc;
 use super::Fitting;
 use crate::catalog::{CallIds, Quirks};
 use crate::hash;
-use crate::llm::Content;
+use crate::llm::{Content, is_name_char};
 
 impl Fitting<'_> {
     pub(super) fn fit_call_ids(&mut self) {
         let mut used = HashSet::new();
         let mut sent_as = HashMap::new();
-        for block in self.request.messages.iter_mut().flat_map(|message| &mut message.blocks) {
+        for block in self.request.blocks_mut() {
             match &mut block.content {
                 Content::ToolCall(call) => {
                     let id = free_id(&call.id, &used, self.quirks);
@@ -36,7 +36,7 @@ impl Fitting<'_> {
 
 /// Some providers number their calls from 0 in each turn. Those that mind an id's form also refuse a repeated one.
 fn free_id(id: &Arc<str>, used: &HashSet<Arc<str>>, quirks: &Quirks) -> Arc<str> {
-    let is_plain = id.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
+    let is_plain = id.chars().all(is_name_char);
     let has_form = match quirks.call_ids {
         CallIds::Any | CallIds::None => true,
         CallIds::Plain => is_plain && !used.contains(id),

@@ -6,7 +6,6 @@ use std::sync::Arc;
 use super::Fitting;
 use crate::catalog::SchemaSupport;
 use crate::llm::{Extra, Format, SchemaFormat, Tool, ToolChoice};
-use crate::providers::wires;
 
 const OPTION: &str = "response_format";
 /// Only some wires have a switch for JSON mode, and OpenAI's refuses a prompt that does not mention JSON.
@@ -57,7 +56,7 @@ impl Fitting<'_> {
             self.request.format = Format::Schema(format);
             return;
         }
-        let Some((schema, moved)) = wires::format(self.wire).answer_schema(&format.schema) else {
+        let Some((schema, moved)) = self.format.answer_schema(&format.schema) else {
             return self.put_in_prompt(&format);
         };
         if !moved.is_empty() {

@@ -20,7 +20,7 @@ use serde_json::{Map, Value};
 use self::native::Passed;
 pub(crate) use self::tools::write_calls_as_text;
 use super::ReadAs;
-use super::wires::{self, Features};
+use super::wires::{self, Features, WireFormat};
 use crate::catalog::{Api, Quirks};
 use crate::json;
 use crate::llm::{Adjustments, Block, Content, Effort, Message, Request, Role, Wire};
@@ -55,7 +55,7 @@ pub(crate) struct Fitted {
 /// A request on its way to being [`Fitted`]. Each file here adds one step.
 struct Fitting<'a> {
     to: &'a Destination<'a>,
-    wire: Wire,
+    format: &'static dyn WireFormat,
     features: Features,
     quirks: &'a Quirks,
     request: Request,
@@ -73,7 +73,7 @@ pub(crate) fn fit(request: Request, to: &Destination) -> Fitted {
     let quirks = format.adapt_quirks(&to.quirks).map_or_else(|| to.quirks.clone(), Arc::new);
     let mut fitting = Fitting {
         to,
-        wire,
+        format,
         features: format.features(),
         quirks: &quirks,
         wanted_effort: request.effort,

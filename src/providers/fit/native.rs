@@ -60,9 +60,10 @@ impl Fitting<'_> {
             return self.adopt_signatures();
         }
         self.request.native = None;
-        let why = match self.quirks.unknown_fields {
-            true => "the model speaks another API",
-            false => "the model takes no field that waypost does not know",
+        let why = if self.quirks.unknown_fields {
+            "the model speaks another API"
+        } else {
+            "the model takes no field that waypost does not know"
         };
         let own_tools: Vec<_> = self.request.tools.extract_if(.., |tool| tool.extra.own_type().is_some()).collect();
         for tool in own_tools {
@@ -118,7 +119,7 @@ impl Fitting<'_> {
 
     /// A conversation that began without waypost has signatures that name no issuer. They are of the caller's API.
     fn adopt_signatures(&mut self) {
-        for block in self.request.messages.iter_mut().flat_map(|message| &mut message.blocks) {
+        for block in self.request.blocks_mut() {
             if let Content::Reasoning(reasoning) = &mut block.content
                 && let Some(signature) = reasoning.signature.as_mut().filter(|signature| signature.issuer.is_empty())
             {

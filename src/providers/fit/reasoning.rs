@@ -6,9 +6,9 @@ use crate::llm::{Content, Effort, Message, Reasoning, Role, Signature};
 
 const OPTION: &str = "reasoning_effort";
 /// The least that Claude takes.
-const LEAST_BUDGET: u64 = 1024;
+const MIN_BUDGET: u64 = 1024;
 /// The most that Gemini Flash takes.
-const MOST_BUDGET: u64 = 24_576;
+const MAX_BUDGET: u64 = 24_576;
 /// What Google tells clients to send for a call that its model did not make.
 const PLACEHOLDER_SIGNATURE: &str = "skip_thought_signature_validator";
 
@@ -80,7 +80,7 @@ impl Fitting<'_> {
             Some("the model does not take it beside tools")
         } else if minds_forced_tools && self.request.tool_choice.is_forced() {
             Some("the model cannot think while `tool_choice` forces a tool")
-        } else if has_budget && self.to.max_tokens <= LEAST_BUDGET {
+        } else if has_budget && self.to.max_tokens <= MIN_BUDGET {
             Some("thinking needs a cap above 1,024 tokens")
         } else if has_budget && !self.loop_has_signed_reasoning() {
             Some("the turn in progress came back without this model's signed reasoning")
@@ -102,21 +102,21 @@ impl Fitting<'_> {
     fn budget_for(&self, effort: Effort) -> u64 {
         let tokens = match effort {
             Effort::None => return 0,
-            _ if let Some(given) = self.request.thinking_tokens => given.min(MOST_BUDGET),
-            Effort::Minimal => LEAST_BUDGET,
+            _ if let Some(given) = self.request.thinking_tokens => given.min(MAX_BUDGET),
+            Effort::Minimal => MIN_BUDGET,
             Effort::Low => 2_048,
             Effort::Medium => 8_192,
             Effort::High => 16_384,
-            Effort::XHigh | Effort::Max => MOST_BUDGET,
+            Effort::XHigh | Effort::Max => MAX_BUDGET,
         };
-        tokens.min(self.to.max_tokens / 4 * 3).max(LEAST_BUDGET)
+        tokens.min(self.to.max_tokens / 4 * 3).max(MIN_BUDGET)
     }
 
     /// A signature goes back only to the route that issued it. Reasoning without one goes only to a model that wants it.
     fn drop_foreign_reasoning(&mut self) {
         let issuer = self.to.issuer.clone();
         let mut dropped_any = false;
-        for block in self.request.messages.iter_mut().flat_map(|message| &mut message.blocks) {
+        for block in self.request.blocks_mut() {
             let signature = match &mut block.content {
                 Content::ToolCall(call) => &mut call.signature,
                 Content::Reasoning(reasoning) => &mut reasoning.signature,

@@ -43,7 +43,7 @@ impl Fitting<'_> {
     }
 
     fn mark_errors_in_words(&mut self) {
-        for block in self.request.messages.iter_mut().flat_map(|message| &mut message.blocks) {
+        for block in self.request.blocks_mut() {
             if let Content::ToolResult(result) = &mut block.content
                 && std::mem::take(&mut result.is_error)
             {

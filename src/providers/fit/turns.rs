@@ -34,9 +34,9 @@ impl Fitting<'_> {
             return;
         }
         let is_plain = |block: &Block| block.cache.is_none() && block.extra.is_empty();
-        let is_unmarked = |first: &&mut Message| first.blocks.iter().all(is_plain);
-        if let Some(first) =
-            self.request.messages.first_mut().filter(|first| first.role == Role::System).filter(is_unmarked)
+        if let Some(first) = self.request.messages.first_mut()
+            && first.role == Role::System
+            && first.blocks.iter().all(is_plain)
             && first.blocks.len() > 1
         {
             let joined = Vec::from_iter(first.texts()).join("\n\n");

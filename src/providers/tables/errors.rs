@@ -61,7 +61,7 @@ impl Row {
         let body = self.body.as_bytes();
         if self.status == 200 {
             let decoder = decoded(wire_of(&self.provider), Quirks::default(), body, usize::MAX);
-            return Some(decoder.progress().ending.clone()?.err()?.cause);
+            return Some(decoder.transcript.progress.ending.clone()?.err()?.cause);
         }
         let status = StatusCode::from_u16(self.status).unwrap();
         let headers = HeaderMap::try_from(&self.headers).unwrap();

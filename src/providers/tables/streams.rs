@@ -66,12 +66,12 @@ impl From<Usage> for Counts {
 impl Reading {
     fn of(mut decoder: StreamDecoder) -> Self {
         let mut reply = Reply::default();
-        while let Some(event) = decoder.next_event() {
+        while let Some(event) = decoder.transcript.events.pop_front() {
             reply.push(&event);
         }
-        let progress = decoder.progress();
+        let progress = &decoder.transcript.progress;
         let ending = progress.ending.clone().unwrap();
-        let usage = progress.usage.filter(|_| progress.usage_is_final).unwrap_or_default();
+        let usage = if progress.usage_is_final { progress.usage.unwrap_or_default() } else { Usage::default() };
         let end = ending.map_or_else(|error| error.cause.label(), |reason| reason.name());
         let mut reading = Self { end: end.into(), usage: usage.into(), ..Self::default() };
         for content in reply.into_message().contents() {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::de::IgnoredAny;
 
 use super::Transcript;
-use crate::llm::{BlockKind, Event};
+use crate::llm::{BlockKind, Event, is_json_object};
 
 /// Whatever one event says of a call. What it does not say is empty.
 #[derive(Default)]
@@ -153,7 +153,7 @@ impl Transcript {
             let call = &self.calls[place];
             match call.role {
                 Role::Block(index) => {
-                    all_usable &= call.arguments.trim_start().starts_with('{') && is_json(&call.arguments);
+                    all_usable &= is_json_object(&call.arguments);
                     self.events.push_back(Event::End(index));
                 }
                 Role::Unnamed => all_usable = false,

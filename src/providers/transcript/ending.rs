@@ -17,6 +17,12 @@ impl Transcript {
         self.finish = Some(meaning);
     }
 
+    /// The wire has marked the answer's end, and sends no usage after that.
+    pub(crate) fn complete(&mut self) {
+        self.is_whole = true;
+        self.end(None);
+    }
+
     /// Nothing more will come. Unless the answer is whole, it has failed with `cause`.
     pub(crate) fn end(&mut self, cause: Option<CallError>) {
         if self.is_over() {

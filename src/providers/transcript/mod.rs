@@ -58,7 +58,7 @@ pub(super) struct Transcript {
     /// How many events have said only that the model is at work.
     pub pings: u64,
     /// Bytes of signatures and of reasoning in a provider's own form.
-    pub sealed_bytes: usize,
+    pub signature_bytes: usize,
     blocks: usize,
     /// The block of text or reasoning that is being written.
     open: Option<(usize, BlockKind)>,
@@ -80,7 +80,7 @@ impl Transcript {
             progress: Progress::default(),
             is_whole: false,
             pings: 0,
-            sealed_bytes: 0,
+            signature_bytes: 0,
             blocks: 0,
             open: None,
             calls: Vec::new(),
@@ -217,7 +217,7 @@ impl Transcript {
     }
 
     fn sign(&mut self, index: usize, value: &str) {
-        self.sealed_bytes += value.len();
+        self.signature_bytes += value.len();
         let signature = Signature { issuer: self.read_as.issuer.clone(), value: value.into() };
         self.events.push_back(Event::Signature(index, signature));
     }

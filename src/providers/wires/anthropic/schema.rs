@@ -24,7 +24,7 @@ const FORMATS: [&str; 10] =
 
 /// The schema with every object closed, and the names of the keywords that had to move into descriptions.
 /// `None` for a schema that is recursive or has an object of any shape, which cannot be said in this form.
-pub(crate) fn output_schema(schema: &Schema) -> Option<(Schema, Vec<String>)> {
+pub(super) fn output_schema(schema: &Schema) -> Option<(Schema, Vec<String>)> {
     let mut value = schema.without_references()?;
     let mut moved = IndexSet::new();
     let mut can_be_said = true;

@@ -76,8 +76,7 @@ impl EventReader for Reader {
             "content_block_stop" => self.end_block(transcript),
             "message_stop" => {
                 self.end_block(transcript);
-                transcript.is_whole = true;
-                transcript.end(None);
+                transcript.complete();
             }
             _ => {}
         }
@@ -106,9 +105,11 @@ impl Reader {
         transcript.reasoning(or_empty(&piece.thinking));
         transcript.text(or_empty(&piece.text));
         self.signature.push_str(or_empty(&piece.signature));
-        transcript.sealed_bytes += or_empty(&piece.signature).len();
+        transcript.signature_bytes += or_empty(&piece.signature).len();
         let arguments = or_empty(&piece.partial_json);
-        if let Some(call) = self.open_call.as_mut().filter(|_| !arguments.is_empty()) {
+        if let Some(call) = &mut self.open_call
+            && !arguments.is_empty()
+        {
             call.input = Value::Null;
             transcript.call(CallPiece { position: call.position, arguments, ..CallPiece::default() });
         }

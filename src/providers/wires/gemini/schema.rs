@@ -67,7 +67,7 @@ impl GeminiSchema {
     }
 }
 
-pub(crate) fn note_lost_keywords(request: &Request, adjustments: &mut Adjustments) {
+pub(super) fn note_lost_keywords(request: &Request, adjustments: &mut Adjustments) {
     let mut note = |option: &str, schemas: Vec<&Schema>| {
         let lost = schemas.into_iter().flat_map(|schema| match GeminiSchema::of(schema) {
             GeminiSchema::Own(_, lost) => lost,

@@ -126,12 +126,11 @@ fn tool_call(block: &Block) -> Option<WithExtra<'_, ToolCall<'_>>> {
     Some(WithExtra(written, &block.extra))
 }
 
-/// This wire has no flag for a tool that failed, so the text says it.
 fn tool_message(block: &Block) -> Option<WithExtra<'_, Message<'_>>> {
     let Content::ToolResult(result) = &block.content else {
         return None;
     };
-    let text = if result.is_error { format!("Error: {}", result.text()) } else { result.text() };
+    let text = result.text_with_status();
     let part = Part { kind: PartKind::Text { text: text.into() }, cache_control: block.cache.map(CacheControl::from) };
     let content = parts(vec![WithExtra(part, Extra::NONE)]);
     let message = Message { role: "tool", content, tool_call_id: Some(&result.call_id), ..Message::default() };

@@ -21,9 +21,9 @@ pub(super) struct Reader {
 
 /// A field of any shape that most chunks lack. It is boxed, as a chunk is copied several times while it is read.
 #[derive(Default, Deserialize)]
-struct Rare(Option<Box<Value>>);
+struct BoxedValue(Option<Box<Value>>);
 
-impl Deref for Rare {
+impl Deref for BoxedValue {
     type Target = Value;
 
     fn deref(&self) -> &Value {
@@ -35,12 +35,12 @@ impl Deref for Rare {
 #[serde(default)]
 struct Chunk {
     choices: Option<Vec<Choice>>,
-    usage: Rare,
-    x_groq: Rare,
-    timings: Rare,
-    error: Rare,
+    usage: BoxedValue,
+    x_groq: BoxedValue,
+    timings: BoxedValue,
+    error: BoxedValue,
     /// Some servers send an error's fields at the top.
-    message: Rare,
+    message: BoxedValue,
 }
 
 #[derive(Default, Deserialize)]
@@ -51,9 +51,9 @@ struct Choice {
     message: Option<Box<Delta>>,
     finish_reason: Option<String>,
     /// The reason that OpenRouter was given. Its own is `tool_calls` even when the cap cut the call short.
-    native_finish_reason: Rare,
-    usage: Rare,
-    error: Rare,
+    native_finish_reason: BoxedValue,
+    usage: BoxedValue,
+    error: BoxedValue,
 }
 
 #[derive(Default, Deserialize)]
@@ -62,7 +62,7 @@ struct Delta {
     /// Text, or a list of blocks from Mistral's reasoning models.
     content: Value,
     refusal: Option<String>,
-    reasoning: Rare,
+    reasoning: BoxedValue,
     reasoning_content: Option<String>,
     reasoning_details: Option<Vec<Value>>,
     tool_calls: Option<Vec<ToolCall>>,
@@ -88,16 +88,16 @@ struct Function {
 impl EventReader for Reader {
     fn read(&mut self, transcript: &mut Transcript, data: &[u8]) -> Result<(), CallError> {
         if data.trim_ascii() == b"[DONE]" {
-            transcript.is_whole = true;
-            transcript.end(None);
+            transcript.complete();
             return Ok(());
         }
         let chunk: Chunk = parse(data)?;
         let is_error = !chunk.error.is_null() || (chunk.message.is_string() && chunk.choices.is_none());
         let choice = chunk.choices.into_iter().flatten().next().unwrap_or_default();
-        let whole_message = choice.message.filter(|_| transcript.progress.produced == 0);
-        if let Some(delta) = choice.delta.or_else(|| Some(*whole_message?)) {
-            self.read_delta(transcript, delta);
+        match (choice.delta, choice.message) {
+            (Some(delta), _) => self.read_delta(transcript, delta),
+            (None, Some(whole)) if transcript.progress.produced == 0 => self.read_delta(transcript, *whole),
+            (None, _) => {}
         }
         if let Some(reason) = choice.finish_reason.filter(|reason| !reason.is_empty() && reason != "null") {
             self.sign_reasoning(transcript);
@@ -129,7 +129,7 @@ impl Reader {
         let reasoning = delta.reasoning.as_str().filter(|text| !text.is_empty());
         transcript.reasoning(reasoning.unwrap_or(or_empty(&delta.reasoning_content)));
         for detail in delta.reasoning_details.into_iter().flatten() {
-            transcript.sealed_bytes += self.add_detail(detail);
+            transcript.signature_bytes += self.add_detail(detail);
         }
         read_content(transcript, &delta.content);
         transcript.text(or_empty(&delta.refusal));

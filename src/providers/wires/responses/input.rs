@@ -91,10 +91,8 @@ fn call_output(result: &ToolResult) -> Item<'_> {
         let heading = result.is_error.then_some(Part::Text { text: "Error:" });
         let parts = heading.into_iter().chain(result.content.iter().filter_map(part));
         Parts::List(parts.map(|part| WithExtra(part, Extra::NONE)).collect())
-    } else if result.is_error {
-        Parts::Text(format!("Error: {}", result.text()).into())
     } else {
-        Parts::Text(result.text().into())
+        Parts::Text(result.text_with_status().into())
     };
     Item::FunctionCallOutput { call_id: &result.call_id, output }
 }

@@ -172,8 +172,11 @@ impl Reader {
         if response.usage.is_object() {
             transcript.count(read_usage(&response.usage, false));
         }
-        let own_status = response.status.as_deref().filter(|_| named_status == "completed");
-        let reason = match own_status.unwrap_or(named_status) {
+        let status = match &response.status {
+            Some(own) if named_status == "completed" => own,
+            _ => named_status,
+        };
+        let reason = match status {
             "completed" => "stop",
             "failed" => {
                 transcript.finish("error");
@@ -182,8 +185,7 @@ impl Reader {
             other => response.incomplete_details["reason"].as_str().unwrap_or(other),
         };
         transcript.finish(reason);
-        transcript.is_whole = true;
-        transcript.end(None);
+        transcript.complete();
         Ok(())
     }
 }

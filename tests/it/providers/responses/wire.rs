@@ -1,8 +1,11 @@
 //! The Responses API as a provider's wire.
 
+use ring::digest::{SHA256, digest};
+
 use super::{PDF, PNG, THINKER, world};
 use crate::support::agent::*;
 use crate::support::wires::{Tokens, named};
+use crate::support::world::PROVIDER_KEY;
 use crate::support::*;
 
 fn event(kind: &str, fields: Value) -> Vec<u8> {
@@ -22,6 +25,21 @@ async fn a_tool_loop_gives_the_model_its_encrypted_reasoning_back() {
     assert_eq!(call.transcript()[1], "thought: Two cities.");
     assert_has(&call.body, json!({"store": false, "tools": [{"strict": false}, {"strict": false}]}));
     world.assert_no_rule_was_broken();
+}
+
+/// Stored tasks and callers' histories hold the issuer, and lose their reasoning if it changes.
+#[tokio::test]
+async fn signatures_have_the_issuer_of_an_openai_provider_at_the_same_address() {
+    let fingerprint = |text: &str| hex::encode(&digest(&SHA256, text.as_bytes()).as_ref()[..4]);
+    let world = world().await;
+    world.provider.author("thinker", forecaster);
+    let server = world.start().await;
+    let mut agent = Agent::with_tools(Dialect::OmniRoute, THINKER);
+    agent.metadata["reasoning_effort"] = "high".into();
+    agent.ask(&server, QUESTION).await;
+    let issuer = fingerprint(&format!("OpenAi {}/r {} thinker", world.provider.url, fingerprint(PROVIDER_KEY)));
+    let details = agent.messages[1]["reasoning_details"].to_string();
+    assert!(details.contains(&issuer), "{issuer} is not in {details}");
 }
 
 #[tokio::test]
