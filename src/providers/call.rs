@@ -25,14 +25,14 @@ const MAX_PRELUDE_BYTES: u64 = 4 << 20;
 /// Signatures and encrypted reasoning are kept whole, and no limit on the answer's text covers them.
 const MAX_SIGNATURE_BYTES: usize = 8 << 20;
 
-/// How long a model may be silent, and what shows that it is still at work.
+/// How long a model may be silent, and what starts that wait afresh.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Timeouts {
     pub first_output: Duration,
-    /// Whether any byte does, even a comment.
-    pub trusts_keep_alives: bool,
-    /// Whether Anthropic's `ping` does, which is sent only once the model has the request.
-    pub trusts_pings: bool,
+    /// By any byte, even a comment.
+    pub reset_by_keep_alive: bool,
+    /// By Anthropic's `ping`, which is sent only once the model has the request.
+    pub reset_by_ping: bool,
 }
 
 /// Dropping it closes the connection.
@@ -160,9 +160,9 @@ impl ProviderCall {
         let transcript = &self.decoder.transcript;
         let progress = &transcript.progress;
         let allowed = self.timeouts.first_output.max(if progress.has_content { STALL_LIMIT } else { Duration::ZERO });
-        let is_at_work = self.timeouts.trusts_keep_alives
+        let is_at_work = self.timeouts.reset_by_keep_alive
             || transcript.is_thinking()
-            || (self.timeouts.trusts_pings && transcript.pings > pings);
+            || (self.timeouts.reset_by_ping && transcript.pings > pings);
         let now = Instant::now();
         if progress.produced > produced {
             self.last_output = now;

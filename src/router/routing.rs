@@ -178,7 +178,7 @@ impl Routing {
         let mut timeouts = timeouts_of(&next.target);
         // Half of the time that is left is kept for the next target, where a silent one would use it all.
         let time_left = clock::between(clock::now(), self.deadline);
-        let is_hurried = has_fallback && timeouts.trusts_keep_alives && time_left / 2 < timeouts.first_output;
+        let is_hurried = has_fallback && timeouts.reset_by_keep_alive && time_left / 2 < timeouts.first_output;
         if is_hurried {
             timeouts.first_output = time_left / 2;
         }
@@ -283,7 +283,7 @@ fn timeouts_of(target: &Target) -> Timeouts {
     let reasons = target.spec.reasoning;
     Timeouts {
         first_output: if reasons && !is_stated { REASONING_WAIT } else { target.provider.first_token_timeout() },
-        trusts_keep_alives: reasons && !is_stated,
-        trusts_pings: reasons || !is_stated,
+        reset_by_keep_alive: reasons && !is_stated,
+        reset_by_ping: reasons || !is_stated,
     }
 }
