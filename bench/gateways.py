@@ -73,24 +73,29 @@ def peer(start: str, config: str, path: str, body: bytes) -> Iterator[Endpoint]:
 
 
 @contextmanager
+def waypost_endpoints(bench: Bench, workload: Workload) -> Iterator[dict[str, Endpoint]]:
+    """A server of its own for each of the two APIs."""
+    method = "message/stream" if workload.is_streamed else "message/send"
+    bodies = {CHAT_PATH: chat(workload, "auto"), "/a2a": rpc(method, {"messages": workload.messages})}
+    with ExitStack() as stack:
+        endpoints = {}
+        for path, body in bodies.items():
+            folder = stack.enter_context(bench.folder(workload.streamed_path))
+            server = stack.enter_context(bench.waypost(folder))
+            endpoints[f"waypost `{path}`"] = replace(server, path=path, body=body)
+        yield endpoints
+
+
+@contextmanager
 def gateways(bench: Bench, workload: Workload) -> Iterator[dict[str, Endpoint]]:
     url = f"http://127.0.0.1:{bench.provider_port}/{workload.plain_path}/v1"
-    method = "message/stream" if workload.is_streamed else "message/send"
-    with ExitStack() as stack:
-
-        def waypost(path: str, body: bytes) -> Endpoint:
-            folder = stack.enter_context(bench.folder(workload.streamed_path))
-            return replace(stack.enter_context(bench.waypost(folder)), path=path, body=body)
-
-        to_tensorzero = chat(workload, "tensorzero::model_name::m0")
-        tensorzero = peer(TENSORZERO, TENSORZERO_CONFIG.format(url=url), f"/openai{CHAT_PATH}", to_tensorzero)
-        switchyard = peer(SWITCHYARD, SWITCHYARD_CONFIG.format(url=url), CHAT_PATH, chat(workload, "chat"))
-        yield {
-            f"waypost `{CHAT_PATH}`": waypost(CHAT_PATH, chat(workload, "auto")),
-            "waypost `/a2a`": waypost("/a2a", rpc(method, {"messages": workload.messages})),
-            "TensorZero": stack.enter_context(tensorzero),
-            "Switchyard": stack.enter_context(switchyard),
-        }
+    to_tensorzero = chat(workload, "tensorzero::model_name::m0")
+    with (
+        waypost_endpoints(bench, workload) as own,
+        peer(TENSORZERO, TENSORZERO_CONFIG.format(url=url), f"/openai{CHAT_PATH}", to_tensorzero) as tensorzero,
+        peer(SWITCHYARD, SWITCHYARD_CONFIG.format(url=url), CHAT_PATH, chat(workload, "chat")) as switchyard,
+    ):
+        yield {**own, "TensorZero": tensorzero, "Switchyard": switchyard}
 
 
 def compare(bench: Bench, workload: Workload) -> None:
