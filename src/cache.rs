@@ -73,7 +73,8 @@ impl<T> Cached<T> {
     fn fresh(&self, asked: Timestamp, lead: Duration) -> Option<Arc<T>> {
         let slot = lock(&self.slot);
         let is_young = slot.as_of >= asked || clock::after(asked, lead) < clock::after(slot.as_of, self.max_age);
-        slot.value.clone().filter(|_| is_young && slot.as_of <= Timestamp::now())
+        let has_clock_gone_back = slot.as_of > Timestamp::now();
+        if is_young && !has_clock_gone_back { slot.value.clone() } else { None }
     }
 }
 

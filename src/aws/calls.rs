@@ -29,7 +29,8 @@ struct Refusal {
 impl Aws {
     /// Queues an asynchronous invocation of `function`.
     pub(crate) async fn invoke_later(&self, function: &str, event: String) -> Result<(), AwsError> {
-        let url = format!("{}/2015-03-31/functions/{function}/invocations", self.endpoint("lambda", "LAMBDA").await?);
+        let endpoint = self.endpoint_in(None, "lambda", "LAMBDA").await?;
+        let url = format!("{endpoint}/2015-03-31/functions/{function}/invocations");
         let request = || self.http.post(&url).header("x-amz-invocation-type", "Event").body(event.clone());
         self.call("lambda", request).await.map(drop)
     }
@@ -41,12 +42,13 @@ impl Aws {
     }
 
     pub(crate) async fn put_secret(&self, id: &str, value: &SecretString) -> Result<(), AwsError> {
-        let body = json!({ "SecretId": id, "SecretString": value.expose_secret(), "ClientRequestToken": uuid::Uuid::new_v4() });
+        let token = uuid::Uuid::new_v4();
+        let body = json!({ "SecretId": id, "SecretString": value.expose_secret(), "ClientRequestToken": token });
         self.secrets_manager("PutSecretValue", &body).await.map(drop)
     }
 
     async fn secrets_manager(&self, action: &str, body: &serde_json::Value) -> Result<reqwest::Response, AwsError> {
-        let url = self.endpoint("secretsmanager", "SECRETS_MANAGER").await?;
+        let url = self.endpoint_in(None, "secretsmanager", "SECRETS_MANAGER").await?;
         let request = || {
             self.http
                 .post(&url)
@@ -57,7 +59,7 @@ impl Aws {
         self.call("secretsmanager", request).await
     }
 
-    /// Sends a request that is safe to repeat, again after a fault that may pass.
+    /// Sends a request that is safe to repeat, again after a transient error.
     async fn call(
         &self,
         service: &str,
@@ -67,8 +69,8 @@ impl Aws {
         let mut waits = RETRY_WAITS.into_iter();
         loop {
             let mut signed = request().timeout(TIMEOUT).build().map_err(|error| failed(root_cause(&error)))?;
-            self.sign(service, &mut signed).await?;
-            let (may_pass, cause) = match self.http.execute(signed).await {
+            self.sign_in(None, service, &mut signed).await?;
+            let (is_transient, cause) = match self.http.execute(signed).await {
                 Ok(answer) if answer.status().is_success() => return Ok(answer),
                 Ok(answer) => {
                     let status = answer.status();
@@ -79,10 +81,10 @@ impl Aws {
                 }
                 Err(error) => (true, root_cause(&error)),
             };
-            match waits.next().filter(|_| may_pass) {
+            match waits.next() {
                 // Instances that start together are throttled together, and should not come back together.
-                Some(wait) => tokio::time::sleep(wait.mul_f64(0.5 + fastrand::f64())).await,
-                None => return Err(failed(cause)),
+                Some(wait) if is_transient => tokio::time::sleep(wait.mul_f64(0.5 + fastrand::f64())).await,
+                _ => return Err(failed(cause)),
             }
         }
     }

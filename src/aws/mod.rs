@@ -50,12 +50,8 @@ impl Aws {
     }
 
     /// The base URL of the service whose host name starts with `host_prefix`. As in the SDKs,
-    /// `AWS_ENDPOINT_URL_<service_id>` and then `AWS_ENDPOINT_URL` take its place.
-    pub(crate) async fn endpoint(&self, host_prefix: &str, service_id: &str) -> Result<String, AwsError> {
-        self.endpoint_in(None, host_prefix, service_id).await
-    }
-
-    /// As [`Aws::endpoint`], in `region` if one is given.
+    /// `AWS_ENDPOINT_URL_<service_id>` and then `AWS_ENDPOINT_URL` take its place. With no `region`, it is in the
+    /// function's own.
     pub(crate) async fn endpoint_in(
         &self,
         region: Option<&str>,

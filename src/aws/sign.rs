@@ -11,12 +11,8 @@ use super::{Aws, AwsError};
 use crate::net::root_cause;
 
 impl Aws {
-    /// Signs `request`, whose body must be in memory, for `service` with the function's role.
-    pub(crate) async fn sign(&self, service: &str, request: &mut reqwest::Request) -> Result<(), AwsError> {
-        self.sign_in(None, service, request).await
-    }
-
-    /// As [`Aws::sign`], for `region` if one is given.
+    /// Signs `request`, whose body must be in memory, for `service` with the function's role. With no `region`, it is
+    /// signed for the function's own.
     pub(crate) async fn sign_in(
         &self,
         region: Option<&str>,

@@ -11,8 +11,8 @@ use futures_util::future::OptionFuture;
 use jiff::Timestamp;
 use jiff::civil::Date;
 
-use super::hold::{APART, USED};
-use super::rows::Book;
+use super::hold::{HELD_SEPARATELY, USED};
+use super::rows::UsageKind;
 use super::{Charge, Hold, Ledger, Totals, from_picos, picos};
 use crate::access::Owner;
 use crate::clock;
@@ -97,7 +97,10 @@ impl Ledger {
         hold.opens = (used == amount).then_some(budget.period);
         let held = self.settle_overdue(owner, &item, OVERDUE_PER_CALL).await.unwrap_or_default();
         let is_mine = is_applied || item.attrs.contains_key(&hold.name);
-        Ok(if is_mine { Held::Yes(hold) } else { Held::No(Balance { spent: used.saturating_sub(held), held }) })
+        if is_mine {
+            return Ok(Held::Yes(hold));
+        }
+        Ok(Held::No(Balance { spent: used.saturating_sub(held), held }))
     }
 
     /// Replaces a hold with what its attempts cost, and records them.
@@ -122,7 +125,7 @@ impl Ledger {
     /// Releases holds from which nothing was spent.
     pub(crate) async fn give_back(&self, owner: &Owner, holds: impl IntoIterator<Item = Hold>) {
         for hold in holds {
-            // Boxed, since every task has a place for this call and few make it.
+            // Boxed, because this future is large, and would make every caller's larger though few reach it.
             if let Err(error) = Box::pin(self.settle(hold, &Charge::empty(owner.clone()))).await {
                 tracing::error!(key_id = %owner, %error, "an unused hold was not given back");
             }
@@ -151,8 +154,8 @@ impl Ledger {
 
     /// The budget itself does not depend on this, only the record of usage; a failure leaves it to the next read.
     async fn settle_last_period(&self, owner: &Owner, period: Period) {
-        let last_day = period.start(clock::day(clock::now())).yesterday().ok().filter(|_| period != Period::Total);
-        if let Some(day) = last_day
+        if period != Period::Total
+            && let Ok(day) = period.start(clock::day(clock::now())).yesterday()
             && let Ok(Some(item)) = self.store.get(period.key_on(owner, day)).await
         {
             self.settle_overdue(owner, &item, usize::MAX).await.ok();
@@ -163,9 +166,9 @@ impl Ledger {
     async fn settle_overdue(&self, owner: &Owner, budget: &Item, most: usize) -> Result<Usd, StoreError> {
         let now = clock::now();
         let mut holds = Hold::all_in(budget, &budget.key)?;
-        let apart = from_picos(budget.number(APART));
-        let mut held = apart + holds.iter().map(|hold| hold.amount).sum();
-        if apart > Usd::ZERO {
+        let separate = from_picos(budget.number(HELD_SEPARATELY));
+        let mut held = separate + holds.iter().map(|hold| hold.amount).sum();
+        if separate > Usd::ZERO {
             for item in self.store.all(Hold::overdue_items(&budget.key, now)).await? {
                 holds.extend(Hold::all_in(&item, &budget.key)?);
             }
@@ -174,12 +177,8 @@ impl Ledger {
         let is_abandoned = |hold: &Hold| hold.due <= now && !self.open_holds.has(hold);
         for hold in holds.into_iter().filter(is_abandoned).take(most) {
             let mut writes = hold.release(hold.amount);
-            writes.push(self.addition(
-                Book::All,
-                owner,
-                UNSETTLED,
-                Totals { requests: 1, cost: hold.amount, ..Totals::default() },
-            ));
+            let totals = Totals { requests: 1, cost: hold.amount, ..Totals::default() };
+            writes.push(self.addition(UsageKind::All, owner, UNSETTLED, totals));
             if self.store.transact(writes).await? {
                 self.add_to_running_total(hold.amount).await;
             }

@@ -9,7 +9,7 @@ use std::time::Duration;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 
-use super::rows::{Book, Range, oldest_day};
+use super::rows::{RowRange, UsageKind, oldest_day};
 use super::{Ledger, Row};
 use crate::clock;
 use crate::money::Usd;
@@ -37,7 +37,7 @@ impl Ledger {
         let key = Key::new("spent", "keys");
         let stored: Option<ClosedDays> = self.store.get(key.clone()).await?.map(|item| item.json(SUM)).transpose()?;
         let mut closed = stored.filter(|closed| closed.oldest >= Some(oldest_day())).unwrap_or_default();
-        let range = Range { book: Book::All, owner: None, from: closed.until, to: Date::MAX, may_lag: false };
+        let range = RowRange { kind: UsageKind::All, owner: None, from: closed.until, to: Date::MAX, may_lag: false };
         closed.until = closed.until.max(clock::day(clock::before(clock::now(), LATE_WRITES)));
         let mut spent = HashMap::<String, Usd>::new();
         let mut rows_added = 0;

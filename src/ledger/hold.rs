@@ -18,7 +18,7 @@ use crate::store::{Condition, Item, Key, Query, StoreError, Write, unique_id};
 /// Spend plus holds.
 pub(super) const USED: &str = "used";
 /// The sum of the holds that have items of their own.
-pub(super) const APART: &str = "apart";
+pub(super) const HELD_SEPARATELY: &str = "own_item";
 const PREFIX: &str = "h_";
 
 /// Money that is set aside from a key's budget, until a cost takes its place.
@@ -27,7 +27,7 @@ pub struct Hold {
     /// Of the budget's item.
     pub(super) key: Key,
     /// Of the hold's own item, if it has one.
-    apart: Option<Key>,
+    own_item: Option<Key>,
     pub(super) name: String,
     /// How much is held.
     pub amount: Usd,
@@ -46,7 +46,7 @@ pub(super) struct OpenHolds(Arc<Mutex<HashSet<String>>>);
 
 #[derive(Debug)]
 struct OwnHold {
-    among: OpenHolds,
+    open: OpenHolds,
     name: String,
 }
 
@@ -62,7 +62,7 @@ impl OpenHolds {
 
 impl Drop for OwnHold {
     fn drop(&mut self) {
-        lock(&self.among.0).remove(&self.name);
+        lock(&self.open.0).remove(&self.name);
     }
 }
 
@@ -70,13 +70,13 @@ impl Hold {
     pub(super) fn new(key: Key, amount: Usd, due: Timestamp, open: &OpenHolds) -> Self {
         let name = format!("{PREFIX}{}", unique_id());
         lock(&open.0).insert(name.clone());
-        let own = OwnHold { among: open.clone(), name: name.clone() };
-        Self { key, apart: None, name, amount, due, opens: None, _own: Some(own) }
+        let own = OwnHold { open: open.clone(), name: name.clone() };
+        Self { key, own_item: None, name, amount, due, opens: None, _own: Some(own) }
     }
 
     pub(super) fn with_own_item(self) -> Self {
         let sort = format!("{}#{}", own_item_prefix(&self.key, self.due), self.name);
-        Self { apart: Some(Key::new(&self.key.partition, sort)), ..self }
+        Self { own_item: Some(Key::new(&self.key.partition, sort)), ..self }
     }
 
     /// The open holds in `item`, which is the item of the budget `key` or that of one of its holds.
@@ -85,7 +85,7 @@ impl Hold {
             let (amount, due) = item.json(name)?;
             Ok(Self {
                 key: key.clone(),
-                apart: (item.key != *key).then(|| item.key.clone()),
+                own_item: (item.key != *key).then(|| item.key.clone()),
                 name: name.clone(),
                 amount: Usd::from_picos(amount),
                 due: clock::from_millis(due),
@@ -109,9 +109,9 @@ impl Hold {
         };
         let room = Condition::AtMost(USED.into(), picos(budget.usd) - picos(self.amount));
         let used = budget.period.update(self.key.clone()).add(USED, picos(self.amount)).only_if(room);
-        match &self.apart {
+        match &self.own_item {
             None => vec![enter(used)],
-            Some(own) => vec![used.add(APART, picos(self.amount)), enter(budget.period.update(own.clone()))],
+            Some(own) => vec![used.add(HELD_SEPARATELY, picos(self.amount)), enter(budget.period.update(own.clone()))],
         }
     }
 
@@ -119,10 +119,13 @@ impl Hold {
     pub(super) fn release(&self, cost: Usd) -> Vec<Write> {
         let leave = |write: Write| write.remove(&self.name).only_if(Condition::Present(self.name.clone()));
         let used = Write::update(self.key.clone()).add(USED, picos(cost) - picos(self.amount));
-        match &self.apart {
+        match &self.own_item {
             None => vec![leave(used)],
             Some(own) => {
-                vec![used.add(APART, -picos(self.amount)), leave(Write::update(own.clone())).expires(clock::now())]
+                vec![
+                    used.add(HELD_SEPARATELY, -picos(self.amount)),
+                    leave(Write::update(own.clone())).expires(clock::now()),
+                ]
             }
         }
     }

@@ -20,14 +20,14 @@ const PARALLEL_DAYS: usize = 8;
 
 /// Both have sort keys of day, owner and target. Tagged usage is a part of all usage, with the tags after the target.
 #[derive(Clone, Copy)]
-pub(super) enum Book {
+pub(super) enum UsageKind {
     All,
     Tagged,
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Range<'a> {
-    pub book: Book,
+pub(super) struct RowRange<'a> {
+    pub kind: UsageKind,
     pub owner: Option<&'a Owner>,
     /// Both days are included.
     pub from: Date,
@@ -35,7 +35,7 @@ pub(super) struct Range<'a> {
     pub may_lag: bool,
 }
 
-impl Book {
+impl UsageKind {
     pub(crate) fn partition(self, shard: u16) -> String {
         match self {
             Self::All => format!("usage#{shard}"),
@@ -51,15 +51,15 @@ pub(super) fn oldest_day() -> Date {
 
 impl Ledger {
     /// Hands over each row, in no order. A day, owner and target may have a row in every shard.
-    pub(super) async fn each_row(&self, range: Range<'_>, visit: impl FnMut(Row)) -> Result<(), StoreError> {
-        let range = Range { from: range.from.max(oldest_day()), ..range };
+    pub(super) async fn each_row(&self, range: RowRange<'_>, on_row: impl FnMut(Row)) -> Result<(), StoreError> {
+        let range = RowRange { from: range.from.max(oldest_day()), ..range };
         if range.from > range.to {
             return Ok(());
         }
-        let visit = Mutex::new(visit);
+        let on_row = Mutex::new(on_row);
         let take = |item: Item| {
             let row = row_of(&item).filter(|row| range.owner.is_none_or(|owner| owner.as_str() == row.owner))?;
-            lock(&visit)(row);
+            lock(&on_row)(row);
             None
         };
         try_join_all((0..self.shards).map(|shard| self.read_shard(range, shard, &take))).await.map(drop)
@@ -68,11 +68,11 @@ impl Ledger {
     /// Rows are sorted by day first, so one key's are found with a query for each day.
     async fn read_shard(
         &self,
-        range: Range<'_>,
+        range: RowRange<'_>,
         shard: u16,
         take: &impl Fn(Item) -> Option<()>,
     ) -> Result<(), StoreError> {
-        let partition = &range.book.partition(shard);
+        let partition = &range.kind.partition(shard);
         let all = Query::between(partition, &range.from.to_string(), &range.to.to_string()).lagging(range.may_lag);
         let Some(owner) = range.owner else {
             return self.store.gather(all, take).await.map(drop);

@@ -6,7 +6,7 @@ use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::rows::{Book, Range};
+use super::rows::{RowRange, UsageKind};
 use super::usage::BEFORE_TAGS;
 use super::{Ledger, Row, Totals};
 use crate::access::Owner;
@@ -78,13 +78,14 @@ pub(crate) struct Spend {
 
 impl Ledger {
     pub(crate) async fn spend(&self, query: &SpendQuery) -> Result<Spend, StoreError> {
-        let range = |book| Range { book, owner: query.owner.as_ref(), from: query.from, to: query.to, may_lag: false };
+        let range =
+            |kind| RowRange { kind, owner: query.owner.as_ref(), from: query.from, to: query.to, may_lag: false };
         let mut spend = Spend::default();
         if query.tag.is_none() {
-            self.each_row(range(Book::All), |row| spend.add(query, &row)).await?;
+            self.each_row(range(UsageKind::All), |row| spend.add(query, &row)).await?;
         }
         if query.tag.is_some() || query.by.contains(&Grouping::Tag) {
-            self.each_row(range(Book::Tagged), |row| spend.add_tagged(query, row)).await?;
+            self.each_row(range(UsageKind::Tagged), |row| spend.add_tagged(query, row)).await?;
             spend.groups.retain(|_, sums| *sums != Sums::default());
         }
         Ok(spend)

@@ -12,7 +12,7 @@ use std::time::Duration;
 use jiff::Timestamp;
 use jiff::civil::Date;
 
-use super::rows::{Book, Range};
+use super::rows::{RowRange, UsageKind};
 use super::running_total::ROWS_TO_RELY;
 use super::{Ledger, Totals};
 use crate::cache::{Cached, lock};
@@ -40,12 +40,12 @@ pub(crate) struct Today {
     /// What the running total shows that others have spent since the rows were summed, on targets that it does not name.
     cost_elsewhere: Usd,
     cost_as_read: Usd,
-    summed: Summed,
+    last_sum: LastSum,
 }
 
 /// When this instance last summed the day's rows, and what it found.
 #[derive(Clone, Copy)]
-struct Summed {
+struct LastSum {
     at: Timestamp,
     rows: usize,
     cost: Usd,
@@ -54,17 +54,17 @@ struct Summed {
 }
 
 /// What a stored sum keeps of a target: picodollars, attempts, errors, starts and their milliseconds.
-type Brief = (u128, u64, u64, u64, u64);
+type StoredTotals = (u128, u64, u64, u64, u64);
 
 impl Today {
     pub(super) fn cache(shards: u16) -> Cached<Self> {
         Cached::new(if shards > MOST_SHARDS_TO_SUM { MAX_AGE - SUM_MAX_AGE } else { MAX_AGE })
     }
 
-    fn new(day: Date, by_target: ByTarget, least_cost: Usd, summed: Summed) -> Self {
+    fn new(day: Date, by_target: ByTarget, least_cost: Usd, last_sum: LastSum) -> Self {
         let cost_elsewhere = least_cost.saturating_sub(cost_of(&by_target));
         let cost_as_read = cost_of(&by_target) + cost_elsewhere;
-        Self { day, by_target: Mutex::new(by_target), cost_elsewhere, cost_as_read, summed }
+        Self { day, by_target: Mutex::new(by_target), cost_elsewhere, cost_as_read, last_sum }
     }
 
     pub(crate) fn with<T>(&self, read: impl FnOnce(&HashMap<String, Totals>) -> T) -> T {
@@ -76,7 +76,7 @@ impl Today {
     }
 
     pub(super) fn rows(&self) -> usize {
-        self.summed.rows
+        self.last_sum.rows
     }
 
     pub(crate) fn added_here(&self) -> Usd {
@@ -105,40 +105,41 @@ impl Ledger {
 
     async fn read_today(&self, day: Date, may_lag: bool) -> Result<Today, StoreError> {
         let at = clock::now();
-        if let Some(last) = self.last_known_today().filter(|last| self.can_do_without_sum(last.summed, at)) {
-            return self.catch_up(&last).await;
+        if let Some(last) = self.last_known_today().filter(|last| self.can_do_without_sum(last.last_sum, at)) {
+            return self.add_running_total_to(&last).await;
         }
         let running_total = if self.keeps_running_total() { Some(self.running_total(day).await?) } else { None };
-        let (read, rows) = match self.shards > MOST_SHARDS_TO_SUM {
-            true => (self.stored_sum(day).await?, 0),
-            false => self.sum(day, may_lag).await?,
+        let (read, rows) = if self.shards > MOST_SHARDS_TO_SUM {
+            (self.stored_sum(day).await?, 0)
+        } else {
+            self.sum(day, may_lag).await?
         };
-        let summed = Summed { at, rows, cost: cost_of(&read), running_total };
+        let last_sum = LastSum { at, rows, cost: cost_of(&read), running_total };
         // Usage only grows, so a reading below what is known here is the older one.
-        let known = self.today.last().filter(|last| last.day == day && last.with(cost_of) > summed.cost);
+        let known = self.today.last().filter(|last| last.day == day && last.with(cost_of) > last_sum.cost);
         let by_target = known.map_or(read, |known| known.with(ByTarget::clone));
-        Ok(Today::new(day, by_target, summed.cost, summed))
+        Ok(Today::new(day, by_target, last_sum.cost, last_sum))
     }
 
-    fn can_do_without_sum(&self, last: Summed, now: Timestamp) -> bool {
+    fn can_do_without_sum(&self, last: LastSum, now: Timestamp) -> bool {
         let lifetime = AGE_PER_ROW.mul_f64(last.rows as f64).min(OLDEST_SUM);
         let is_young = (last.at..clock::after(last.at, lifetime)).contains(&now);
         last.rows >= ROWS_TO_RELY && is_young && (last.running_total.is_some() || !self.has_daily_cap)
     }
 
-    async fn catch_up(&self, last: &Today) -> Result<Today, StoreError> {
-        let growth = match last.summed.running_total {
+    async fn add_running_total_to(&self, last: &Today) -> Result<Today, StoreError> {
+        let growth = match last.last_sum.running_total {
             Some(before) => self.running_total(last.day).await?.saturating_sub(before),
             None => Usd::ZERO,
         };
-        Ok(Today::new(last.day, last.with(ByTarget::clone), last.summed.cost + growth, last.summed))
+        Ok(Today::new(last.day, last.with(ByTarget::clone), last.last_sum.cost + growth, last.last_sum))
     }
 
-    /// With the number of rows.
+    /// Sums the rows of `day`, and counts them.
     async fn sum(&self, day: Date, may_lag: bool) -> Result<(ByTarget, usize), StoreError> {
         let mut by_target = ByTarget::new();
         let mut rows = 0;
-        let range = Range { book: Book::All, owner: None, from: day, to: Date::MAX, may_lag };
+        let range = RowRange { kind: UsageKind::All, owner: None, from: day, to: Date::MAX, may_lag };
         self.each_row(range, |row| {
             by_target.entry(row.target).or_default().add(&row.totals);
             rows += 1;
@@ -161,7 +162,7 @@ impl Ledger {
             Err(error) => return read_sum(&usable.ok_or(error)?),
         };
         let write = Write::put(key)
-            .set_json(SUM, &Vec::from_iter(sum.iter().map(|(target, totals)| (target, brief(totals)))))
+            .set_json(SUM, &Vec::from_iter(sum.iter().map(|(target, totals)| (target, stored_totals(totals)))))
             .set(SUMMED_AT, i128::from(now.as_millisecond()))
             .expires(clock::after(now, SUM_KEPT));
         if let Err(error) = self.store.write(write).await {
@@ -180,13 +181,13 @@ fn cost_of(by_target: &ByTarget) -> Usd {
     by_target.values().map(|totals| totals.cost).sum()
 }
 
-fn brief(totals: &Totals) -> Brief {
+fn stored_totals(totals: &Totals) -> StoredTotals {
     (totals.cost.picos(), totals.attempts, totals.errors, totals.starts, totals.start_ms)
 }
 
 fn read_sum(item: &Item) -> Result<ByTarget, StoreError> {
-    let briefs = item.json::<Vec<(String, Brief)>>(SUM)?.into_iter();
-    let totals = briefs.map(|(target, (picos, attempts, errors, starts, start_ms))| {
+    let stored = item.json::<Vec<(String, StoredTotals)>>(SUM)?.into_iter();
+    let totals = stored.map(|(target, (picos, attempts, errors, starts, start_ms))| {
         (target, Totals { cost: Usd::from_picos(picos), attempts, errors, starts, start_ms, ..Totals::default() })
     });
     Ok(totals.collect())

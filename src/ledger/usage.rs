@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use jiff::civil::Date;
 
-use super::rows::{Book, Range};
+use super::rows::{RowRange, UsageKind};
 use super::{Latencies, Ledger, from_picos, picos};
 use crate::access::Owner;
 use crate::clock;
@@ -172,10 +172,10 @@ impl Ledger {
         for targets in charge.by_target.chunks(TARGETS_PER_WRITE) {
             let mut writes = Vec::new();
             for (target, totals) in targets {
-                writes.push(self.addition(Book::All, &charge.owner, target, totals.clone()));
+                writes.push(self.addition(UsageKind::All, &charge.owner, target, totals.clone()));
                 if !tags.is_empty() {
                     let tagged = format!("{target}{BEFORE_TAGS}{}", tags.join(","));
-                    writes.push(self.addition(Book::Tagged, &charge.owner, &tagged, totals.clone()));
+                    writes.push(self.addition(UsageKind::Tagged, &charge.owner, &tagged, totals.clone()));
                 }
             }
             self.store.transact(writes.into_iter().map(|write| write.unawaited(!charge.is_awaited)).collect()).await?;
@@ -183,9 +183,9 @@ impl Ledger {
         Ok(())
     }
 
-    pub(super) fn addition(&self, book: Book, owner: &Owner, target: &str, mut totals: Totals) -> Write {
+    pub(super) fn addition(&self, kind: UsageKind, owner: &Owner, target: &str, mut totals: Totals) -> Write {
         let day = clock::day(clock::now());
-        let partition = book.partition(self.store.any_shard(self.shards));
+        let partition = kind.partition(self.store.any_shard(self.shards));
         let mut write = Write::tally(Key::new(partition, format!("{day}#{owner}#{target}")))
             .outlasting_a_lock()
             .add("cost", picos(totals.cost))
@@ -207,7 +207,7 @@ impl Ledger {
     /// The usage of `owner`, or of everyone, from the day `since` on. A day, owner and target may have a row per shard.
     pub(crate) async fn usage(&self, owner: Option<&Owner>, since: Date) -> Result<Vec<Row>, StoreError> {
         let mut rows = Vec::new();
-        let range = Range { book: Book::All, owner, from: since, to: Date::MAX, may_lag: false };
+        let range = RowRange { kind: UsageKind::All, owner, from: since, to: Date::MAX, may_lag: false };
         self.each_row(range, |row| rows.push(row)).await?;
         Ok(rows)
     }

@@ -24,7 +24,7 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::crowd::{Crowd, PAUSE};
+use super::connection_limit::{ConnectionLimit, PAUSE};
 use super::threads::Threads;
 
 const BACKLOG: i32 = 4096;
@@ -37,20 +37,20 @@ const NEXT_REQUEST_WAIT: Duration = Duration::from_secs(75);
 const LAST_BYTES_WAIT: Duration = Duration::from_secs(30);
 const BUFFER_BYTES: usize = 64 << 10;
 const MAX_HEADER_BYTES: usize = 32 << 10;
-const LAST_CHANCE: Duration = Duration::from_millis(10);
+const CLOSE_DELAY: Duration = Duration::from_millis(10);
 
 pub(super) type Handler = Arc<dyn Fn(Request, IpAddr) -> BoxFuture<'static, Response> + Send + Sync>;
 
 struct Connection {
     number: u64,
-    crowd: Arc<Crowd>,
+    limit: Arc<ConnectionLimit>,
     close: CancellationToken,
-    has_asked: AtomicBool,
+    has_sent_request: AtomicBool,
     is_busy: AtomicBool,
 }
 
 /// Lives from a request's headers to the end of its response.
-struct Busy(Arc<Connection>);
+struct RequestGuard(Arc<Connection>);
 
 /// Returns once `stopping` has fired and every response has ended.
 pub(super) async fn accept(listener: TcpListener, handler: Handler, mut threads: Threads, stopping: CancellationToken) {
@@ -59,23 +59,23 @@ pub(super) async fn accept(listener: TcpListener, handler: Handler, mut threads:
     let files = rlimit::increase_nofile_limit(u64::MAX).unwrap_or(u64::MAX);
     let most_open = (files.saturating_sub(OTHER_FILES) / 2).max(1);
     let open = TaskTracker::new();
-    let crowd = Arc::<Crowd>::default();
+    let limit = Arc::<ConnectionLimit>::default();
     let accept_all = async {
         for number in 0.. {
             let Ok((socket, peer)) = next_socket(&listener).await else {
-                crowd.close_one();
+                limit.close_one();
                 sleep(PAUSE).await;
                 continue;
             };
-            crowd.await_file(|| open.len() as u64 >= most_open).await;
+            limit.wait_for_file(|| open.len() as u64 >= most_open).await;
             let connection = Connection {
                 number,
-                crowd: crowd.clone(),
+                limit: limit.clone(),
                 close: CancellationToken::new(),
-                has_asked: false.into(),
+                has_sent_request: false.into(),
                 is_busy: false.into(),
             };
-            crowd.silent.add(number, &connection.close);
+            limit.silent.add(number, &connection.close);
             let served = Arc::new(connection).serve(socket, peer, handler.clone(), stopping.child_token());
             open.spawn_on(served, threads.next(open.len()));
         }
@@ -103,7 +103,7 @@ impl Connection {
         let Ok(socket) = TcpStream::from_std(socket) else {
             return;
         };
-        if stopping.run_until_cancelled(self.begins_to_ask(&socket)).await != Some(true) {
+        if stopping.run_until_cancelled(self.wait_for_first_bytes(&socket)).await != Some(true) {
             return;
         }
         // Without this, a token can wait 40 ms for the acknowledgement of the one before.
@@ -112,9 +112,9 @@ impl Connection {
         #[cfg(target_os = "linux")]
         SockRef::from(&socket).set_tcp_user_timeout(Some(Duration::from_secs(60))).ok();
         let service = service_fn(|request: Request<Incoming>| {
-            let busy = Busy::begin(self.clone());
+            let guard = RequestGuard::begin(self.clone());
             let response = handler(request.map(Body::new), peer);
-            async move { Ok::<_, Infallible>(busy.until_the_end_of(response.await)) }
+            async move { Ok::<_, Infallible>(guard.attach_to(response.await)) }
         });
         let mut http = http1::Builder::new();
         http.timer(TokioTimer::new()).header_read_timeout(NEXT_REQUEST_WAIT).max_buf_size(BUFFER_BYTES);
@@ -123,38 +123,38 @@ impl Connection {
         tokio::select! {
             biased;
             _ = &mut exchanges => return,
-            () = self.never_asks() => return,
-            () = self.is_told_to_close() => {}
+            () = self.first_request_timeout() => return,
+            () = self.told_to_close() => {}
             () = stopping.cancelled() => {}
         }
-        if self.has_asked.load(Ordering::Relaxed) {
+        if self.has_sent_request.load(Ordering::Relaxed) {
             exchanges.as_mut().graceful_shutdown();
             while timeout(LAST_BYTES_WAIT, &mut exchanges).await.is_err() && self.is_busy.load(Ordering::Relaxed) {}
         }
     }
 
-    /// Waits for the first bytes, and then for a place among those whose bytes are read.
-    async fn begins_to_ask(&self, socket: &TcpStream) -> bool {
+    /// Waits for the first bytes, and then for room among the idle connections. Returns false if none came.
+    async fn wait_for_first_bytes(&self, socket: &TcpStream) -> bool {
         tokio::select! {
             biased;
             _ = socket.readable() => {}
             () = sleep(FIRST_REQUEST_WAIT) => return false,
-            () = self.is_told_to_close() => return false,
+            () = self.told_to_close() => return false,
         }
-        self.crowd.silent.remove(self.number);
-        self.crowd.enter_as_idle(self.number, &self.close).await;
+        self.limit.silent.remove(self.number);
+        self.limit.enter_as_idle(self.number, &self.close).await;
         true
     }
 
     /// After a stall of this process, a request may have come that it has not yet noticed.
-    async fn is_told_to_close(&self) {
+    async fn told_to_close(&self) {
         self.close.cancelled().await;
-        sleep(LAST_CHANCE).await;
+        sleep(CLOSE_DELAY).await;
     }
 
-    async fn never_asks(&self) {
+    async fn first_request_timeout(&self) {
         sleep(FIRST_REQUEST_WAIT).await;
-        if self.has_asked.load(Ordering::Relaxed) {
+        if self.has_sent_request.load(Ordering::Relaxed) {
             std::future::pending().await
         }
     }
@@ -162,36 +162,36 @@ impl Connection {
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        self.crowd.silent.remove(self.number);
-        self.crowd.idle.remove(self.number);
+        self.limit.silent.remove(self.number);
+        self.limit.idle.remove(self.number);
     }
 }
 
-impl Busy {
+impl RequestGuard {
     fn begin(connection: Arc<Connection>) -> Self {
-        connection.has_asked.store(true, Ordering::Relaxed);
+        connection.has_sent_request.store(true, Ordering::Relaxed);
         connection.is_busy.store(true, Ordering::Relaxed);
-        connection.crowd.idle.remove(connection.number);
+        connection.limit.idle.remove(connection.number);
         Self(connection)
     }
 
-    fn until_the_end_of(self, mut response: Response) -> Response {
+    fn attach_to(self, mut response: Response) -> Response {
         // A connection that is never idle for long must take its turn too.
-        if self.0.crowd.is_crowded() {
+        if self.0.limit.is_reached() {
             response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
         }
         // The closure owns this value, and is dropped with the body.
-        let keeping_busy = move |error| {
-            let _busy = &self;
+        let keep_guard = move |error| {
+            let _guard = &self;
             error
         };
-        response.map(|body| Body::new(body.map_err(keeping_busy)))
+        response.map(|body| Body::new(body.map_err(keep_guard)))
     }
 }
 
-impl Drop for Busy {
+impl Drop for RequestGuard {
     fn drop(&mut self) {
         self.0.is_busy.store(false, Ordering::Relaxed);
-        self.0.crowd.idle.add(self.0.number, &self.0.close);
+        self.0.limit.idle.add(self.0.number, &self.0.close);
     }
 }

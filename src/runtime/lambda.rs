@@ -102,12 +102,12 @@ impl Handler {
     }
 
     fn scope(&self, context: &Context) -> Scope {
-        let mut scope = match self.is_emulated {
-            true => local::scope(&self.app, self.work.clone()),
-            false => {
-                let own = clock::after(clock::now(), self.app.services.settings.task_timeout);
-                Scope::new(String::new(), own.min(clock::from_millis(context.deadline as i64)), self.work.clone())
-            }
+        let mut scope = if self.is_emulated {
+            local::scope(&self.app, self.work.clone())
+        } else {
+            let task_deadline = clock::after(clock::now(), self.app.services.settings.task_timeout);
+            let deadline = task_deadline.min(clock::from_millis(context.deadline as i64));
+            Scope::new(String::new(), deadline, self.work.clone())
         };
         scope.request_id.clone_from(&context.request_id);
         scope.trace_id = context

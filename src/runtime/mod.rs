@@ -1,7 +1,7 @@
 //! The two ways in: Lambda's events, and a socket.
 
+mod connection_limit;
 mod connections;
-mod crowd;
 mod lambda;
 mod local;
 mod responder;

@@ -54,14 +54,15 @@ impl Responder {
         // `cargo lambda watch` needs each of these in a chunk of its own.
         let start = stream::iter([json::text(&prelude).into(), Bytes::from_static(&[0; 8])].map(Ok));
         let end = stream::once(before_end).flat_map(|()| stream::empty());
-        let request = self
+        let mut request = self
             .http
             .post(format!("{}/2018-06-01/runtime/invocation/{request_id}/response", self.api))
             .header("lambda-runtime-function-response-mode", "streaming")
             .header(CONTENT_TYPE, "application/vnd.awslambda.http-integration-response")
             .body(reqwest::Body::wrap_stream(start.chain(body.into_data_stream()).chain(end)));
-        let request =
-            headers.get(INVOCATION_ID).into_iter().fold(request, |request, id| request.header(INVOCATION_ID, id));
+        if let Some(id) = headers.get(INVOCATION_ID) {
+            request = request.header(INVOCATION_ID, id);
+        }
         let status = request.send().await?.status();
         if !status.is_success() {
             tracing::warn!(request_id, %status, "Lambda did not take the response");

@@ -46,7 +46,10 @@ pub(crate) async fn serve(env: Vars, skills: Registry, listen: &str) -> Result<(
     let trusts_host = !(address.ip().is_loopback() && app.services.access.admits_anonymous());
     let handler: connections::Handler = Arc::new(move |request: Request, peer| {
         let mut scope = local::scope(&app, tracker.clone());
-        scope.base_url = url_as_called(request.headers()).filter(|_| trusts_host).unwrap_or_else(|| own_url.clone());
+        scope.base_url = match url_as_called(request.headers()) {
+            Some(url) if trusts_host => url,
+            _ => own_url.clone(),
+        };
         Box::pin(routes.clone().handle(request, scope, Some(peer)))
     });
     // Work may outlive its connection, so the threads end only as this function does.
@@ -101,17 +104,22 @@ async fn print_hints(app: App) {
     let Ok(current) = app.services.live.current().await else {
         return;
     };
-
-    let off = match current.stored.enabled {
-        Some(_) => "A2A is switched off by a stored setting; run `waypost enable`.",
-        None => "A2A is switched off; start with --enable.",
-    };
-    let general = [(!current.enabled, off), (current.config.providers.is_empty(), NO_PROVIDER)];
-    let general = general.into_iter().filter(|(applies, _)| *applies).map(|(_, hint)| format!("{hint}\n"));
-    let skipped = current.config.providers.values().filter_map(|provider| {
-        Some(format!("Provider {} is skipped, as {}\n", provider.id, current.connections.missing(provider)?))
-    });
-    eprint!("{}", general.chain(skipped).collect::<String>());
+    let mut hints = String::new();
+    if !current.enabled {
+        hints += match current.stored.enabled {
+            Some(_) => "A2A is switched off by a stored setting; run `waypost enable`.\n",
+            None => "A2A is switched off; start with --enable.\n",
+        };
+    }
+    if current.config.providers.is_empty() {
+        hints += &format!("{NO_PROVIDER}\n");
+    }
+    for provider in current.config.providers.values() {
+        if let Some(reason) = current.connections.missing(provider) {
+            hints += &format!("Provider {} is skipped, as {reason}\n", provider.id);
+        }
+    }
+    eprint!("{hints}");
 }
 
 #[cfg(unix)]

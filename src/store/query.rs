@@ -72,7 +72,10 @@ impl Query {
 impl Page {
     /// What is left of `query` after this page.
     pub(crate) fn next(&self, query: Query) -> Option<Query> {
-        let last = self.items.last().filter(|_| self.more)?;
+        if !self.more {
+            return None;
+        }
+        let last = self.items.last()?;
         let sort = if query.in_list { last.list_sort() } else { &last.key.sort };
         let after = Some(Position { key: last.key.clone(), sort: sort.to_owned() });
         Some(Query { after, ..query })

@@ -156,7 +156,7 @@ impl Write {
 
     /// The attributes that this write leaves `current` with.
     pub(super) fn apply<'a>(&'a self, current: Option<&'a Item>) -> Attrs<'a> {
-        let kept = current.filter(|_| !self.replaces);
+        let kept = if self.replaces { None } else { current };
         let mut attrs = Attrs::new();
         for (name, value) in kept.into_iter().flat_map(|item| &item.attrs) {
             attrs.insert(name, Cow::Borrowed(value));

@@ -1,4 +1,4 @@
-//! Keeps the connections that ask for nothing from crowding out those that do.
+//! Makes room for new connections by closing those that have waited longest without a request.
 
 use std::collections::HashMap;
 use std::sync::Mutex;
@@ -16,51 +16,51 @@ const LEAST_WAIT: Duration = Duration::from_secs(1);
 pub(super) const PAUSE: Duration = Duration::from_millis(5);
 
 #[derive(Default)]
-pub(super) struct Crowd {
+pub(super) struct ConnectionLimit {
     /// These have sent nothing yet, and hold only a file.
-    pub silent: Waiting,
+    pub silent: WaitingConnections,
     /// These are between requests or in the middle of their headers, and hold buffers too.
-    pub idle: Waiting,
+    pub idle: WaitingConnections,
     /// How many are waiting for room.
-    outside: AtomicUsize,
-    /// Only the first in this line looks for room among the idle.
-    line: tokio::sync::Mutex<()>,
+    queued: AtomicUsize,
+    /// Only the first in this queue looks for room among the idle.
+    queue: tokio::sync::Mutex<()>,
 }
 
 /// Connections by their numbers: since when each has waited, and how to close it.
 #[derive(Default)]
-pub(super) struct Waiting(Mutex<HashMap<u64, (Instant, CancellationToken)>>);
+pub(super) struct WaitingConnections(Mutex<HashMap<u64, (Instant, CancellationToken)>>);
 
-impl Crowd {
-    pub(crate) fn is_crowded(&self) -> bool {
-        self.outside.load(Ordering::Relaxed) > 0
+impl ConnectionLimit {
+    pub(crate) fn is_reached(&self) -> bool {
+        self.queued.load(Ordering::Relaxed) > 0
     }
 
     /// Returns whether there was one to close.
     pub(crate) fn close_one(&self) -> bool {
-        self.idle.close_longest() || self.silent.close_longest()
+        self.idle.close_oldest() || self.silent.close_oldest()
     }
 
-    pub(crate) async fn await_file(&self, are_all_taken: impl Fn() -> bool) {
+    pub(crate) async fn wait_for_file(&self, are_all_taken: impl Fn() -> bool) {
         self.wait_while(|| are_all_taken() && !self.close_one()).await;
     }
 
     pub(crate) async fn enter_as_idle(&self, number: u64, close: &CancellationToken) {
-        let _first = self.line.lock().await;
-        self.wait_while(|| self.idle.count() >= MOST_IDLE && !self.idle.close_longest()).await;
+        let _first = self.queue.lock().await;
+        self.wait_while(|| self.idle.count() >= MOST_IDLE && !self.idle.close_oldest()).await;
         self.idle.add(number, close);
     }
 
     async fn wait_while(&self, has_no_room: impl Fn() -> bool) {
         while has_no_room() {
-            self.outside.fetch_add(1, Ordering::Relaxed);
+            self.queued.fetch_add(1, Ordering::Relaxed);
             sleep(PAUSE).await;
-            self.outside.fetch_sub(1, Ordering::Relaxed);
+            self.queued.fetch_sub(1, Ordering::Relaxed);
         }
     }
 }
 
-impl Waiting {
+impl WaitingConnections {
     pub(crate) fn add(&self, number: u64, close: &CancellationToken) {
         lock(&self.0).insert(number, (Instant::now(), close.clone()));
     }
@@ -74,10 +74,16 @@ impl Waiting {
     }
 
     /// Returns whether there was one to close.
-    fn close_longest(&self) -> bool {
+    fn close_oldest(&self) -> bool {
         let mut waiting = lock(&self.0);
-        let longest = waiting.iter().min_by_key(|(_, (since, _))| *since);
-        let number = longest.filter(|(_, (since, _))| since.elapsed() >= LEAST_WAIT).map(|(number, _)| *number);
-        number.and_then(|number| waiting.remove(&number)).map(|(_, close)| close.cancel()).is_some()
+        let Some((&number, (since, close))) = waiting.iter().min_by_key(|(_, (since, _))| *since) else {
+            return false;
+        };
+        if since.elapsed() < LEAST_WAIT {
+            return false;
+        }
+        close.cancel();
+        waiting.remove(&number);
+        true
     }
 }
