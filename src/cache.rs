@@ -41,12 +41,12 @@ impl<T> Cached<T> {
     where
         F: Future<Output = Result<T, E>>,
     {
-        let asked = Timestamp::now();
-        if let Some(value) = self.fresh(asked, lead) {
+        let requested_at = Timestamp::now();
+        if let Some(value) = self.fresh(requested_at, lead) {
             return Ok(value);
         }
         let _loading = tokio::time::timeout(SHARED_LOAD, self.loading.lock()).await;
-        if let Some(value) = self.fresh(asked, lead) {
+        if let Some(value) = self.fresh(requested_at, lead) {
             return Ok(value);
         }
         let now = Timestamp::now();
@@ -69,10 +69,11 @@ impl<T> Cached<T> {
         *lock(&self.slot) = Slot { as_of: Timestamp::now(), value: None };
     }
 
-    /// A value whose load began after it was `asked` for is as fresh as any can be.
-    fn fresh(&self, asked: Timestamp, lead: Duration) -> Option<Arc<T>> {
+    /// A value whose load began after `requested_at` is as fresh as any can be.
+    fn fresh(&self, requested_at: Timestamp, lead: Duration) -> Option<Arc<T>> {
         let slot = lock(&self.slot);
-        let is_young = slot.as_of >= asked || clock::after(asked, lead) < clock::after(slot.as_of, self.max_age);
+        let is_young =
+            slot.as_of >= requested_at || clock::after(requested_at, lead) < clock::after(slot.as_of, self.max_age);
         let has_clock_gone_back = slot.as_of > Timestamp::now();
         if is_young && !has_clock_gone_back { slot.value.clone() } else { None }
     }

@@ -291,7 +291,7 @@ async fn a_slow_hold_does_not_cost_a_task_its_lease() {
     let server = world.start().await;
     let (client, _) = server.issue(budget_and_rate()).await;
     let mut delay = Some(Fault::Delay(18_000));
-    world.aws.inject(move |_, request| delay.take_if(|_| request.to_string().contains("budget#")));
+    world.aws.inject(move |_, request| if request.to_string().contains("budget#") { delay.take() } else { None });
     let (id, frames) = client.stream(chat("Hi", capped())).await;
     pause(16_000).await;
     assert_ne!(client.task(&id).await["state"], "failed");
