@@ -17,7 +17,7 @@ use super::{Charge, Hold, Ledger, Totals, from_picos, picos};
 use crate::access::Owner;
 use crate::clock;
 use crate::money::{Budget, Period, Usd};
-use crate::store::{Item, Key, StoreError, Write, Written};
+use crate::store::{Item, Key, Priority, StoreError, Write, Written};
 
 /// Past this many, an instance gives each hold an item of its own. That takes a transaction, so it is not done on
 /// DynamoDB, where transactions on one item conflict.
@@ -106,7 +106,7 @@ impl Ledger {
     /// Replaces a hold with what its attempts cost, and records them.
     pub(crate) async fn settle(&self, hold: Hold, charge: &Charge) -> Result<(), StoreError> {
         let release = || {
-            let writes = hold.release(charge.cost()).into_iter().map(Write::outlasting_a_lock);
+            let writes = hold.release(charge.cost()).into_iter().map(|write| write.with_priority(Priority::Cost));
             self.write_budget(&hold, writes.collect())
         };
         let last_period = OptionFuture::from(hold.opens.map(|period| self.settle_last_period(&charge.owner, period)));

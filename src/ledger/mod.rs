@@ -25,7 +25,6 @@ pub(crate) use usage::{Charge, Row, Totals};
 
 use crate::cache::Cached;
 use crate::money::Usd;
-
 use crate::settings::Settings;
 use crate::store::Store;
 

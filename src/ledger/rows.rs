@@ -11,7 +11,6 @@ use super::{Ledger, Row, Totals};
 use crate::access::Owner;
 use crate::cache::lock;
 use crate::clock;
-
 use crate::store::{Item, Query, StoreError};
 
 /// With no more rows than this in a shard, reading everyone's is cheaper than asking for one key's day by day.

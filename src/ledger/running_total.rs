@@ -11,7 +11,7 @@ use jiff::civil::Date;
 use super::{Ledger, from_picos, picos};
 use crate::clock;
 use crate::money::Usd;
-use crate::store::{Key, StoreError, Write};
+use crate::store::{Key, Priority, StoreError, Write};
 
 /// Every instance counts from this many rows on, well before any relies on the count.
 const ROWS_TO_COUNT: usize = 200;
@@ -31,7 +31,7 @@ impl Ledger {
             return;
         }
         let day = clock::day(clock::now());
-        let counter = Write::tally(key(self.store.any_shard(self.shards), day));
+        let counter = Write::update(key(self.store.any_shard(self.shards), day)).with_priority(Priority::Cost);
         let write = counter.add(COST, picos(cost)).expires(clock::after(clock::start_of(day), KEPT));
         if let Err(error) = self.store.write(write).await {
             tracing::warn!(%error, "the running total of today's cost was not updated");

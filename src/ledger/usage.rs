@@ -11,7 +11,7 @@ use crate::access::Owner;
 use crate::clock;
 use crate::money::Usd;
 use crate::origin::Tags;
-use crate::store::{Item, Key, StoreError, Write};
+use crate::store::{Item, Key, Priority, StoreError, Write};
 
 pub(super) const KEPT: Duration = Duration::from_secs(400 * 86_400);
 /// DynamoDB takes 100 items in a transaction, and a target of a tagged call has two.
@@ -50,7 +50,6 @@ pub(crate) struct Charge {
     pub owner: Owner,
     pub tags: Tags,
     pub by_target: Vec<(Arc<str>, Totals)>,
-    /// Whether the caller's answer waits until this is stored.
     pub is_awaited: bool,
 }
 
@@ -178,7 +177,7 @@ impl Ledger {
                     writes.push(self.addition(UsageKind::Tagged, &charge.owner, &tagged, totals.clone()));
                 }
             }
-            self.store.transact(writes.into_iter().map(|write| write.unawaited(!charge.is_awaited)).collect()).await?;
+            self.store.transact(writes).await?;
         }
         Ok(())
     }
@@ -186,8 +185,8 @@ impl Ledger {
     pub(super) fn addition(&self, kind: UsageKind, owner: &Owner, target: &str, mut totals: Totals) -> Write {
         let day = clock::day(clock::now());
         let partition = kind.partition(self.store.any_shard(self.shards));
-        let mut write = Write::tally(Key::new(partition, format!("{day}#{owner}#{target}")))
-            .outlasting_a_lock()
+        let mut write = Write::update(Key::new(partition, format!("{day}#{owner}#{target}")))
+            .with_priority(Priority::Cost)
             .add("cost", picos(totals.cost))
             .expires(clock::after(clock::start_of(day), KEPT));
         if totals.saved != 0 {

@@ -9,6 +9,7 @@ use http::HeaderMap;
 use http::header::HOST;
 use http::uri::Authority;
 use tokio::net::TcpListener;
+use tokio::time::{Instant, sleep, timeout, timeout_at};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -25,8 +26,8 @@ const GRACE: Duration = Duration::from_secs(7);
 /// How long their last writes may then take, and after those the last responses.
 const LAST_WRITES: Duration = Duration::from_secs(15);
 const LAST_RESPONSES: Duration = Duration::from_secs(2);
-/// For the records and counts that no call has waited for.
-const LAST_RECORDS: Duration = Duration::from_secs(2);
+/// The longest that a stop takes in all. What is left of it goes to the writes that no call has waited for.
+const LONGEST_STOP: Duration = Duration::from_secs(26);
 
 pub(crate) async fn serve(env: Vars, skills: Registry, listen: &str) -> Result<(), StartError> {
     let listener = TcpListener::bind(listen).await.map_err(|error| format!("cannot listen on {listen}: {error}"))?;
@@ -58,6 +59,7 @@ pub(crate) async fn serve(env: Vars, skills: Registry, listen: &str) -> Result<(
     let stopping = CancellationToken::new();
     let server = tokio::spawn(connections::accept(listener, handler, threads, stopping.clone()));
     stop_signal().await?;
+    let deadline = Instant::now() + LONGEST_STOP;
     stopping.cancel();
     work.close();
     let mut finished = pin!(async {
@@ -67,15 +69,15 @@ pub(crate) async fn serve(env: Vars, skills: Registry, listen: &str) -> Result<(
     });
     let has_finished = tokio::select! {
         () = &mut finished => true,
-        () = tokio::time::sleep(GRACE) => false,
+        () = sleep(GRACE) => false,
         again = stop_signal() => again.map(|()| false)?,
     };
     if !has_finished {
         halt.cancel();
-        tokio::time::timeout(LAST_WRITES, work.wait()).await.ok();
-        tokio::time::timeout(LAST_RESPONSES, finished).await.ok();
+        timeout(LAST_WRITES, work.wait()).await.ok();
+        timeout(LAST_RESPONSES, finished).await.ok();
     }
-    if tokio::time::timeout(LAST_RECORDS, store.flush()).await.is_err() {
+    if timeout_at(deadline, store.flush()).await.is_err() {
         tracing::error!("the database is locked or slow, so writes that were waiting for it may be lost");
     }
     Ok(())

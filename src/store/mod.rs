@@ -20,7 +20,7 @@ pub(crate) use claim::Claim;
 pub(crate) use item::{Item, Key, Value};
 pub(crate) use query::{Page, Query};
 pub(crate) use shared::Shared;
-pub(crate) use write::{Change, Condition, Write, Written};
+pub(crate) use write::{Change, Condition, Priority, Write, Written};
 
 /// The format of the items that this release writes, and the newest that it reads.
 const FORMAT: i128 = 1;
@@ -43,9 +43,6 @@ trait Backend: Send + Sync {
     }
     async fn get(&self, key: Key) -> Result<Option<Item>, StoreError>;
     async fn write(&self, write: Write) -> Result<Written, StoreError>;
-    async fn write_in_passing(&self, write: Write) -> Result<(), StoreError> {
-        self.write(write).await.map(drop)
-    }
     async fn flush(&self) {}
     async fn transact(&self, writes: Vec<Write>) -> Result<bool, StoreError>;
     async fn delete(&self, key: Key) -> Result<(), StoreError>;
@@ -96,13 +93,11 @@ impl Store {
         Ok(written)
     }
 
-    /// For what is neither money nor a task, and has no condition. SQLite returns at once, and commits it with others
-    /// within a few milliseconds; this process's reads wait for that. It then logs a failure itself.
     pub(crate) async fn write_in_passing(&self, write: Write) -> Result<(), StoreError> {
-        self.0.write_in_passing(write.set(FORMAT_ATTR, FORMAT)).await
+        self.write(write.with_priority(Priority::Deferred)).await.map(drop)
     }
 
-    /// Waits for all that was written in passing.
+    /// Waits until every deferred write has been committed.
     pub(crate) async fn flush(&self) {
         self.0.flush().await;
     }

@@ -19,9 +19,23 @@ pub(crate) struct Write {
     pub(super) replaces: bool,
     pub(super) changes: BTreeMap<String, Change>,
     pub(super) conditions: Vec<Condition>,
-    pub(super) can_wait: bool,
-    pub(super) is_tally: bool,
-    pub(super) outlasts_lock: bool,
+    pub(super) priority: Priority,
+}
+
+/// How SQLite, which has one writer at a time, treats a write. DynamoDB makes every write at once.
+///
+/// Only a normal write gives back its item. Any other update that has no condition may be summed with an earlier one of
+/// the same item. A transaction has the highest priority among its writes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Priority {
+    /// For what is neither money nor a task, and has no condition. It is reported as applied at once, and committed
+    /// with others within a few milliseconds, or once the lock is free. This process's reads wait for it, and a failure
+    /// is only logged.
+    Deferred,
+    /// For a cost that has been incurred. If another program keeps the database locked for too long, it is deferred.
+    Cost,
+    /// It fails if another program keeps the database locked for too long.
+    Normal,
 }
 
 #[derive(Clone, Debug)]
@@ -41,7 +55,7 @@ pub(crate) enum Condition {
     AtMost(String, i128),
 }
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Written {
     /// With the item that an update made; a put gives none back.
     Applied(Option<Item>),
@@ -57,21 +71,7 @@ impl Write {
 
     /// Changes some attributes, creating the item if it is missing.
     pub(crate) fn update(key: Key) -> Self {
-        Self {
-            key,
-            replaces: false,
-            changes: BTreeMap::new(),
-            conditions: Vec::new(),
-            can_wait: false,
-            is_tally: false,
-            outlasts_lock: false,
-        }
-    }
-
-    /// An update of counters that has no condition, and whose result nobody reads. SQLite may sum it with others of
-    /// the same item, and write that item once.
-    pub(crate) fn tally(key: Key) -> Self {
-        Self { is_tally: true, ..Self::update(key) }
+        Self { key, replaces: false, changes: BTreeMap::new(), conditions: Vec::new(), priority: Priority::Normal }
     }
 
     pub(crate) fn set(self, name: impl Into<String>, value: impl Into<Value>) -> Self {
@@ -104,15 +104,8 @@ impl Write {
         self.set(LIST_PARTITION, partition).set(LIST_SORT, sort).set(LIST_INFO, info)
     }
 
-    /// If no caller waits for this write, SQLite may hold it for a few milliseconds to commit it with others.
-    pub(crate) fn unawaited(self, can_wait: bool) -> Self {
-        Self { can_wait, ..self }
-    }
-
-    /// For a cost that has been incurred. If another program keeps SQLite locked for too long, this write does not
-    /// fail: it is reported as applied, and made once the lock is free.
-    pub(crate) fn outlasting_a_lock(self) -> Self {
-        Self { outlasts_lock: true, ..self }
+    pub(crate) fn with_priority(self, priority: Priority) -> Self {
+        Self { priority, ..self }
     }
 
     pub(crate) fn only_if(mut self, condition: Condition) -> Self {
@@ -133,9 +126,13 @@ impl Write {
         self
     }
 
-    /// Takes in a later tally of the same item.
-    pub(super) fn absorb(&mut self, later: Self) {
-        for (name, change) in later.changes {
+    pub(super) fn can_be_summed(&self) -> bool {
+        self.priority != Priority::Normal && !self.replaces && self.conditions.is_empty()
+    }
+
+    /// Takes the changes out of a later update of the same item.
+    pub(super) fn absorb(&mut self, later: &mut Self) {
+        for (name, change) in std::mem::take(&mut later.changes) {
             match (self.changes.get_mut(&name), change) {
                 (Some(Change::Add(sum)), Change::Add(amount)) => *sum = sum.saturating_add(amount),
                 (_, change) => drop(self.changes.insert(name, change)),

@@ -14,7 +14,7 @@ use tokio::join;
 use super::{Head, State};
 use crate::clock;
 use crate::settings::Settings;
-use crate::store::{Key, Query, Store, StoreError, Write};
+use crate::store::{Key, Priority, Query, Store, StoreError, Write};
 
 const BUCKETS_PER_TTL: u32 = 30;
 const STREAMS: &str = "streams";
@@ -65,16 +65,15 @@ impl Counter {
         let Some(Tally(end, state, streaming)) = tally else {
             return Ok(());
         };
-        let write = Write::tally(Key::new(partition(self.store.any_shard(self.shards)), sort(end)))
+        // A running task's count must fail if its head's write does, since nobody may be left to take it back.
+        let priority = if state.is_terminal() { Priority::Deferred } else { Priority::Normal };
+        let write = Write::update(Key::new(partition(self.store.any_shard(self.shards)), sort(end)))
+            .with_priority(priority)
             .add(state.name(), amount)
             .add(STREAMS, amount * i8::from(streaming))
             .set(LAST_TASK, i128::from(created.as_millisecond()))
             .expires(clock::from_millis(end.saturating_mul(1000)));
-        // A running task's count must fail if its head's write does, since nobody may be left to take it back.
-        match state.is_terminal() {
-            true => self.store.write_in_passing(write).await,
-            false => self.store.write(write).await.map(drop),
-        }
+        self.store.write(write).await.map(drop)
     }
 
     pub(crate) async fn read(&self) -> Result<Counts, StoreError> {

@@ -15,7 +15,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use self::queue::{Edit, Operation, PendingEdit, Queue};
 use self::worker::Worker;
-use super::{Backend, Item, Key, Page, Query, StoreError, Write, Written};
+use super::{Backend, Item, Key, Page, Priority, Query, StoreError, Write, Written};
 
 pub(crate) struct Sqlite(mpsc::UnboundedSender<Operation>);
 
@@ -42,10 +42,20 @@ impl Sqlite {
         answer.await.map_err(unreachable)?.map_err(unreachable)
     }
 
-    async fn edit(&self, edit: Edit) -> Result<Written, StoreError> {
+    async fn edit(&self, edit: Edit, priority: Priority) -> Result<Written, StoreError> {
         let (reply, answer) = oneshot::channel();
-        self.0.send(Operation::Edit(PendingEdit::new(edit, Some(reply)))).ok();
+        self.0.send(Operation::Edit(PendingEdit { edit, priority, replies: vec![reply] })).ok();
         answer.await.map_err(unreachable)?
+    }
+
+    async fn write_all(&self, writes: Vec<Write>) -> Result<Written, StoreError> {
+        let priority = writes.iter().map(|write| write.priority).max().unwrap_or(Priority::Normal);
+        let edit = Edit::Write(writes);
+        if priority != Priority::Deferred {
+            return self.edit(edit, priority).await;
+        }
+        self.0.send(Operation::Edit(PendingEdit { edit, priority, replies: Vec::new() })).map_err(unreachable)?;
+        Ok(Written::Applied(None))
     }
 }
 
@@ -61,26 +71,19 @@ impl Backend for Sqlite {
     }
 
     async fn write(&self, write: Write) -> Result<Written, StoreError> {
-        self.edit(Edit::One(write)).await
-    }
-
-    async fn write_in_passing(&self, write: Write) -> Result<(), StoreError> {
-        let edit = PendingEdit::new(Edit::One(write.unawaited(true)), None);
-        self.0.send(Operation::Edit(edit)).map_err(unreachable)
+        self.write_all(vec![write]).await
     }
 
     async fn flush(&self) {
-        self.edit(Edit::Nothing).await.ok();
+        self.edit(Edit::Write(Vec::new()), Priority::Deferred).await.ok();
     }
 
-    async fn transact(&self, mut writes: Vec<Write>) -> Result<bool, StoreError> {
-        // A savepoint copies every page that is then changed, and one write is whole or not without it.
-        let edit = if writes.len() == 1 { Edit::One(writes.remove(0)) } else { Edit::All(writes) };
-        Ok(matches!(self.edit(edit).await?, Written::Applied(_)))
+    async fn transact(&self, writes: Vec<Write>) -> Result<bool, StoreError> {
+        Ok(matches!(self.write_all(writes).await?, Written::Applied(_)))
     }
 
     async fn delete(&self, key: Key) -> Result<(), StoreError> {
-        self.edit(Edit::Delete(key)).await.map(drop)
+        self.edit(Edit::Delete(key), Priority::Normal).await.map(drop)
     }
 
     async fn query(&self, query: Query) -> Result<Page, StoreError> {

@@ -1,5 +1,7 @@
-//! What waits for the connection, and when it has waited long enough.
+//! The reads and edits that wait for the connection.
 
+use std::iter::repeat_n;
+use std::mem::take;
 use std::time::Duration;
 
 use rusqlite::Connection;
@@ -7,201 +9,151 @@ use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout_at};
 
-use crate::store::{Key, StoreError, Write, Written};
+use crate::store::{Key, Priority, StoreError, Write, Written};
 
-const MAX_BATCH: usize = 256;
-/// How many writes that nobody waits for are kept while another program holds the lock.
+/// How long deferred edits wait for others to share their commit.
+const DEFERRAL: Duration = Duration::from_millis(5);
+/// How many edits are kept in memory while another program holds the lock.
 const MOST_KEPT: usize = 20_000;
-/// How long writes that nobody waits for are gathered, so that they share a commit.
-const GATHERING_TIME: Duration = Duration::from_millis(5);
+/// How far back in a queue an addition looks for another to the same item.
+const SUM_WINDOW: usize = 256;
 
 type Read = Box<dyn FnOnce(&Connection) + Send>;
-type Reply = oneshot::Sender<Result<Written, StoreError>>;
 
-pub(crate) enum Operation {
+pub(super) enum Operation {
     Read(Read),
     Edit(PendingEdit),
 }
 
-pub(crate) struct PendingEdit {
-    pub edit: Edit,
-    /// `None` if nobody asks how it went.
-    reply: Option<Reply>,
-    /// Of the tallies that were added to this one.
-    other_replies: Vec<Reply>,
-}
-
-pub(crate) enum Edit {
-    One(Write),
+pub(super) enum Edit {
     /// All of them or none.
-    All(Vec<Write>),
+    Write(Vec<Write>),
     Delete(Key),
-    /// Is answered once all that has gathered before it is committed.
-    Nothing,
 }
 
-pub(crate) struct Queue {
+pub(super) struct PendingEdit {
+    pub edit: Edit,
+    pub priority: Priority,
+    /// One for each caller that waits: several if additions were summed.
+    pub replies: Vec<oneshot::Sender<Result<Written, StoreError>>>,
+}
+
+pub(super) struct Queue {
     arriving: UnboundedReceiver<Operation>,
-    /// Each with the count that `taken` must reach first: a caller that did not wait for its write still expects to read it.
-    reads: Vec<(usize, Read)>,
-    /// The edits that a caller waits for.
-    urgent: Vec<PendingEdit>,
-    /// The others. They join a commit only once they are due, so that a caller's commit writes few pages.
-    gathered: Vec<PendingEdit>,
-    /// When the oldest of those has waited long enough.
-    gathered_until: Instant,
-    /// How many of those have left the queue so far.
-    taken: usize,
+    reads: Vec<Read>,
+    awaited: Vec<PendingEdit>,
+    /// These stay out of commits until they are due, so that a commit that a caller waits for writes few pages.
+    deferred: Vec<PendingEdit>,
+    deferred_until: Instant,
 }
 
 impl PendingEdit {
-    pub(crate) fn new(edit: Edit, reply: Option<Reply>) -> Self {
-        Self { edit, reply, other_replies: Vec::new() }
-    }
-
-    pub(crate) fn answer(self, outcome: Result<Written, StoreError>) {
-        for reply in self.other_replies {
-            let applied = outcome.as_ref().map(|_| Written::Applied(None));
-            reply.send(applied.map_err(StoreError::clone)).ok();
-        }
-        if let Some(reply) = self.reply {
+    pub(super) fn answer(&mut self, outcome: Result<Written, StoreError>) {
+        let outcomes = repeat_n(outcome, self.replies.len());
+        for (reply, outcome) in self.replies.drain(..).zip(outcomes) {
             reply.send(outcome).ok();
         }
     }
 
-    fn can_wait(&self) -> bool {
-        self.has_only(|write| write.can_wait)
-    }
-
-    fn has_only(&self, is_such: fn(&Write) -> bool) -> bool {
-        match &self.edit {
-            Edit::One(write) => is_such(write),
-            Edit::All(writes) => writes.iter().all(is_such),
-            Edit::Delete(_) => false,
-            Edit::Nothing => true,
+    fn as_addition(&mut self) -> Option<&mut Write> {
+        match &mut self.edit {
+            Edit::Write(writes) if writes.len() == 1 && writes[0].can_be_summed() => writes.first_mut(),
+            _ => None,
         }
     }
 }
 
 impl Queue {
-    pub(crate) fn new(arriving: UnboundedReceiver<Operation>) -> Self {
-        Self {
-            arriving,
-            reads: Vec::new(),
-            urgent: Vec::new(),
-            gathered: Vec::new(),
-            gathered_until: Instant::now(),
-            taken: 0,
-        }
+    pub(super) fn new(arriving: UnboundedReceiver<Operation>) -> Self {
+        Self { arriving, reads: Vec::new(), awaited: Vec::new(), deferred: Vec::new(), deferred_until: Instant::now() }
     }
 
     /// Waits until there is work to do now. Returns false once there can be no more.
-    pub(crate) async fn wait(&mut self) -> bool {
+    pub(super) async fn wait(&mut self) -> bool {
         self.take_arrivals();
         while self.reads.is_empty() && !self.has_edits_due() {
-            if self.gathered.is_empty() {
+            if self.deferred.is_empty() {
                 let Some(operation) = self.arriving.recv().await else {
                     return false;
                 };
                 self.add(operation);
-            } else if let Ok(Some(operation)) = timeout_at(self.gathered_until, self.arriving.recv()).await {
+            } else if let Ok(Some(operation)) = timeout_at(self.deferred_until, self.arriving.recv()).await {
                 self.add(operation);
             } else {
                 // Their time is up, or the store has been dropped.
-                self.gathered_until = Instant::now();
+                self.deferred_until = Instant::now();
             }
             self.take_arrivals();
         }
         true
     }
 
-    pub(crate) fn take_arrivals(&mut self) {
+    pub(super) fn take_arrivals(&mut self) {
         while let Ok(operation) = self.arriving.try_recv() {
             self.add(operation);
         }
     }
 
-    pub(crate) fn has_edits_due(&self) -> bool {
-        !self.urgent.is_empty() || self.are_gathered_due()
+    pub(super) fn has_edits_due(&self) -> bool {
+        !self.awaited.is_empty() || self.are_deferred_due()
     }
 
-    fn are_gathered_due(&self) -> bool {
-        let is_wanted = self.reads.iter().any(|(after, _)| *after > self.taken) || self.gathered.len() >= MAX_BATCH;
-        !self.gathered.is_empty() && (is_wanted || Instant::now() >= self.gathered_until)
+    /// A read makes them due, since a caller that did not wait for its write still expects to read it.
+    fn are_deferred_due(&self) -> bool {
+        !self.deferred.is_empty() && (!self.reads.is_empty() || Instant::now() >= self.deferred_until)
     }
 
-    /// Serves the reads that wait for no gathered edit. No batch may be on its way to a commit meanwhile.
-    pub(crate) fn serve_ready_reads(&mut self, connection: &Connection) {
-        for (_, read) in self.reads.extract_if(.., |(after, _)| *after <= self.taken) {
+    pub(super) fn serve_reads(&mut self, connection: &Connection) {
+        for read in self.reads.drain(..) {
             read(connection);
         }
     }
 
-    pub(crate) fn serve_all_reads(&mut self, connection: &Connection) {
-        for (_, read) in self.reads.drain(..) {
-            read(connection);
-        }
+    pub(super) fn take_due_edits(&mut self) -> Vec<PendingEdit> {
+        let mut edits = if self.are_deferred_due() { take(&mut self.deferred) } else { Vec::new() };
+        edits.append(&mut self.awaited);
+        edits
     }
 
-    /// The oldest edits that are due, as many as one transaction takes.
-    pub(crate) fn next_batch(&mut self) -> Vec<PendingEdit> {
-        let is_their_turn = self.urgent.is_empty() || self.are_gathered_due();
-        let mut batch = self.take_gathered(if is_their_turn { MAX_BATCH } else { 0 });
-        batch.extend(self.urgent.drain(..self.urgent.len().min(MAX_BATCH)));
-        batch
-    }
-
-    /// The edits that must fail now that the lock has been refused for long. The others go on waiting.
-    pub(crate) fn give_up(&mut self) -> Vec<PendingEdit> {
-        if self.gathered.len() > MOST_KEPT {
-            let mut failed = self.take_gathered(usize::MAX);
-            failed.append(&mut self.urgent);
-            return failed;
+    /// The edits that must fail now that the lock has been refused for long. The others stay, in their order.
+    pub(super) fn give_up(&mut self) -> Vec<PendingEdit> {
+        self.deferred_until = Instant::now();
+        if self.deferred.len() > MOST_KEPT {
+            return self.take_due_edits();
         }
-        let outlasts_lock = |pending: &mut PendingEdit| pending.has_only(|write| write.outlasts_lock);
-        for mut pending in self.urgent.extract_if(.., outlasts_lock) {
-            let edit = std::mem::replace(&mut pending.edit, Edit::Nothing);
-            self.gathered.push(PendingEdit::new(edit, None));
-            pending.answer(Ok(Written::Applied(None)));
+        for mut cost in self.awaited.extract_if(.., |pending| pending.priority == Priority::Cost) {
+            cost.answer(Ok(Written::Applied(None)));
+            self.deferred.push(cost);
         }
-        std::mem::take(&mut self.urgent)
-    }
-
-    fn take_gathered(&mut self, most: usize) -> Vec<PendingEdit> {
-        let count = self.gathered.len().min(most);
-        self.taken += count;
-        self.gathered.drain(..count).collect()
+        take(&mut self.awaited)
     }
 
     fn add(&mut self, operation: Operation) {
         match operation {
-            Operation::Read(read) => self.reads.push((self.taken + self.gathered.len(), read)),
-            Operation::Edit(edit) if edit.can_wait() => {
-                if self.gathered.is_empty() {
-                    self.gathered_until = Instant::now() + GATHERING_TIME;
+            Operation::Read(read) => self.reads.push(read),
+            Operation::Edit(edit) if edit.priority == Priority::Deferred => {
+                if self.deferred.is_empty() {
+                    self.deferred_until = Instant::now() + DEFERRAL;
                 }
-                join_line(&mut self.gathered, edit);
+                push_or_sum(&mut self.deferred, edit);
             }
-            Operation::Edit(edit) => join_line(&mut self.urgent, edit),
+            Operation::Edit(edit) => push_or_sum(&mut self.awaited, edit),
         }
     }
 }
 
-/// A tally is added to an earlier one of the same item, if that is near the end of the line.
-fn join_line(line: &mut Vec<PendingEdit>, pending: PendingEdit) {
-    let (tally, reply) = match pending {
-        PendingEdit { edit: Edit::One(write), reply, .. } if write.is_tally => (write, reply),
-        other => return line.push(other),
-    };
-    for pending in line.iter_mut().rev().take(MAX_BATCH) {
-        if let Edit::One(earlier) = &mut pending.edit
-            && earlier.is_tally
-            && earlier.key == tally.key
-        {
-            earlier.absorb(tally);
-            pending.other_replies.extend(reply);
-            return;
+/// Calls that end together add to the same few counters, which are then written once.
+fn push_or_sum(queue: &mut Vec<PendingEdit>, mut pending: PendingEdit) {
+    if let Some(addition) = pending.as_addition() {
+        for earlier in queue.iter_mut().rev().take(SUM_WINDOW) {
+            if let Some(sum) = earlier.as_addition()
+                && sum.key == addition.key
+            {
+                sum.absorb(addition);
+                earlier.replies.append(&mut pending.replies);
+                return;
+            }
         }
     }
-    line.push(PendingEdit::new(Edit::One(tally), reply));
+    queue.push(pending);
 }

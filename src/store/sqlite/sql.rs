@@ -11,7 +11,7 @@ use super::attrs::as_json;
 use crate::clock;
 use crate::store::item::{LIST_INFO, LIST_PARTITION, LIST_SORT, TTL};
 use crate::store::write::Attrs;
-use crate::store::{Item, Key, Page, Query, Write, Written};
+use crate::store::{Item, Key, Page, Priority, Query, Write, Written};
 
 pub(crate) const BUSY_LIMIT: Duration = Duration::from_secs(10);
 /// As in DynamoDB.
@@ -91,7 +91,7 @@ pub(crate) fn write(connection: &Connection, write: &Write) -> Result<Written> {
     } else {
         upsert(connection, &write.key, &attrs)?;
     }
-    if write.replaces || write.is_tally {
+    if write.replaces || write.priority != Priority::Normal {
         return Ok(Written::Applied(None));
     }
     let attrs = attrs.into_iter().map(|(name, value)| (name.to_owned(), value.into_owned()));
@@ -111,6 +111,10 @@ fn upsert(connection: &Connection, key: &Key, attrs: &Attrs) -> Result<()> {
 }
 
 pub(crate) fn write_all(connection: &Connection, writes: &[Write]) -> Result<Written> {
+    // A savepoint copies every page that is then changed, and one write is whole or not without it.
+    if let [only] = writes {
+        return write(connection, only);
+    }
     run(connection, "SAVEPOINT together")?;
     let mut results = writes.iter().map(|one| write(connection, one));
     let stopped = results.find(|result| !matches!(result, Ok(Written::Applied(_))));

@@ -1,15 +1,15 @@
 //! The task that owns the connection. It commits whatever has queued up together, so that many calls share the cost
 //! of one transaction.
 //!
-//! A few statements run on the runtime's own thread, as they take less time than waking another would. A large
-//! batch, a wait for another process and a wait for the disk do not hold that thread.
+//! Statements run on the runtime's own thread, as they take less time than waking another would. A wait for another
+//! process, a checkpoint and the sweep of a full disk do not hold that thread.
 
 use std::io;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use rusqlite::{Connection, ErrorCode};
-use tokio::task::{JoinError, spawn_blocking};
+use tokio::task::{JoinError, spawn_blocking, yield_now};
 use tokio::time::sleep;
 
 use super::log::{self, Log};
@@ -18,11 +18,10 @@ use super::reserve::Reserve;
 use super::{sql, unreachable};
 use crate::store::{StoreError, Written};
 
-const SMALL_BATCH: usize = 8;
 const WRITES_PER_SWEEP: usize = 64;
 const LOCK_POLL: Duration = Duration::from_millis(1);
 /// How long a read waits for this process's earlier writes while they cannot be made.
-const READS_PATIENCE: Duration = Duration::from_millis(500);
+const LONGEST_READ_WAIT: Duration = Duration::from_millis(500);
 const BETWEEN_FAILURE_LINES: Duration = Duration::from_secs(10);
 
 pub(crate) struct Worker {
@@ -69,14 +68,17 @@ impl Worker {
     /// Ends when the store is dropped, or the runtime is.
     pub(crate) async fn serve(mut self, mut queue: Queue) -> Result<(), JoinError> {
         while queue.wait().await {
-            queue.serve_ready_reads(&self.connection);
             if queue.has_edits_due() {
                 let began = self.begin(&mut queue).await;
-                let batch =
-                    if matches!(began, Err(CommitError::Locked)) { queue.give_up() } else { queue.next_batch() };
+                let batch = match began {
+                    Err(CommitError::Locked) => queue.give_up(),
+                    _ => queue.take_due_edits(),
+                };
                 self = self.write(began, batch).await?;
             }
-            queue.serve_ready_reads(&self.connection);
+            queue.serve_reads(&self.connection);
+            // Other threads may keep the queue full, and this one has connections of its own to serve.
+            yield_now().await;
         }
         Ok(())
     }
@@ -86,40 +88,36 @@ impl Worker {
         let since = Instant::now();
         while self.log.is_outrun() || !sql::try_begin(&self.connection)? {
             let waited = since.elapsed();
-            match waited > READS_PATIENCE {
-                true => queue.serve_all_reads(&self.connection),
-                false => queue.serve_ready_reads(&self.connection),
+            if waited > LONGEST_READ_WAIT {
+                queue.serve_reads(&self.connection);
             }
             if waited > sql::BUSY_LIMIT {
                 return Err(CommitError::Locked);
             }
             sleep(LOCK_POLL).await;
-            self.log.fold_if_long(&self.connection);
+            self.log.checkpoint_if_long(&self.connection);
             queue.take_arrivals();
         }
         Ok(())
     }
 
     async fn write(mut self, began: Result<(), CommitError>, mut batch: Vec<PendingEdit>) -> Result<Self, JoinError> {
-        let mut outcomes;
-        let is_small = batch.len() <= SMALL_BATCH;
-        let commit = move || (began.and_then(|()| self.commit(&batch)), self, batch);
-        (outcomes, self, batch) = if is_small { commit() } else { spawn_blocking(commit).await? };
+        let mut outcomes = began.and_then(|()| self.commit(&batch));
         if outcomes.as_ref().is_err_and(CommitError::may_be_a_full_disk) {
             (outcomes, self, batch) = spawn_blocking(move || (self.make_room_and_commit(&batch), self, batch)).await?;
         }
         let outcomes = outcomes.unwrap_or_else(|error| batch.iter().map(|_| Err(unreachable(&error))).collect());
         self.log_failure(&outcomes);
-        for (pending, outcome) in batch.into_iter().zip(outcomes) {
+        for (pending, outcome) in batch.iter_mut().zip(outcomes) {
             pending.answer(outcome);
         }
         if self.unswept == 0 {
-            self.log.fold_if_long(&self.connection);
+            self.log.checkpoint_if_long(&self.connection);
         }
         Ok(self)
     }
 
-    /// Only the operator can mend a disk or a lock, and nobody else hears of a write in passing.
+    /// Only the operator can mend a disk or a lock, and nobody else hears of a deferred write.
     fn log_failure(&mut self, outcomes: &Outcomes) {
         if let Some(Err(error)) = outcomes.iter().find(|outcome| outcome.is_err())
             && Instant::now() >= self.next_failure_line
@@ -153,22 +151,20 @@ impl Worker {
                 outcome => outcomes.push(outcome.map_err(unreachable)),
             }
         }
-        self.reserve.cover(sql::number(&self.connection, "PRAGMA page_count")? * self.page_bytes)?;
+        self.reserve.ensure_room_for(sql::number(&self.connection, "PRAGMA page_count")? * self.page_bytes)?;
         sql::run(&self.connection, "COMMIT")?;
         Ok(outcomes)
     }
 
     fn apply(&self, edit: &Edit) -> rusqlite::Result<Written> {
         match edit {
-            Edit::One(write) => sql::write(&self.connection, write),
-            Edit::All(writes) => sql::write_all(&self.connection, writes),
+            Edit::Write(writes) => sql::write_all(&self.connection, writes),
             Edit::Delete(key) => sql::delete(&self.connection, key).map(|()| Written::Applied(None)),
-            Edit::Nothing => Ok(Written::Applied(None)),
         }
     }
 
     fn make_room_and_commit(&mut self, batch: &[PendingEdit]) -> Result<Outcomes, CommitError> {
-        self.reserve.give_up();
+        self.reserve.release();
         log::empty(&self.connection)?;
         let began = Instant::now();
         if began >= self.next_whole_sweep {
@@ -184,7 +180,7 @@ impl Worker {
                 Ok(outcome) => outcomes.extend(outcome),
                 Err(error) => {
                     outcomes.push(Err(unreachable(error)));
-                    self.reserve.give_up();
+                    self.reserve.release();
                     log::empty(&self.connection).ok();
                 }
             }

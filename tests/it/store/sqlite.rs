@@ -143,6 +143,27 @@ async fn a_server_that_is_stopped_stores_the_records_and_counts_that_nobody_wait
     assert_eq!(other.get("/api/a2a/status").await["tasks"]["counts"]["completed"], 1);
 }
 
+#[tokio::test]
+async fn a_server_that_is_stopped_under_a_long_lock_still_stores_its_costs_and_records() {
+    let world = World::new().await;
+    world.provider.script("one", Script::halves());
+    let (server, other) = (world.start().await, world.start().await);
+    let frames = Api::Chat.stream(&server, "a/one").await;
+    let database = world.database();
+    database.execute_batch("BEGIN IMMEDIATE").unwrap();
+    world.provider.release(1);
+    frames.all().await;
+
+    server.process.signal(Signal::SIGTERM);
+    // Well past the 10 s for which a write waits for the lock.
+    pause(15_000).await;
+    database.execute_batch("ROLLBACK").unwrap();
+
+    let spent = async || picos(&other.admin().get("/api/spend").await["total"]["cost_usd"]);
+    until("the cost is recorded", async || spent().await == world.provider.bill()).await;
+    assert_eq!(other.admin().get("/api/calls").await["calls"][0]["outcome"], "answered");
+}
+
 /// To a process, a pause that is longer than a lease looks the same as a clock that has jumped.
 #[tokio::test]
 async fn a_process_does_not_fail_its_own_tasks_when_their_leases_look_lapsed() {
