@@ -128,11 +128,7 @@ impl Gateway {
     /// The money of one call. `hold` is what was held for it ahead.
     pub(crate) fn budget_for(&self, context: &CallContext, hold: Option<Hold>) -> CallBudget {
         let CallContext { caller, origin, scope, .. } = context;
-        let charge = Charge {
-            tags: origin.tags.clone(),
-            is_awaited: self.awaits_writes(context),
-            ..Charge::empty(caller.owner.clone())
-        };
+        let charge = Charge { tags: origin.tags.clone(), ..Charge::empty(caller.owner.clone()) };
         CallBudget::new(self.ledger.clone(), scope.clone(), charge, caller.limits.budget, hold)
     }
 

@@ -25,7 +25,7 @@ use crate::clock;
 use crate::origin::TraceParent;
 use crate::scope::Scope;
 use crate::settings::{self, BadSetting, Settings};
-use crate::store::{Query, Store, StoreError, Write};
+use crate::store::{Priority, Query, Store, StoreError, Write};
 use crate::telemetry::Exporter;
 use crate::vars::Vars;
 
@@ -91,7 +91,7 @@ impl History {
     fn write(&self, scope: &Scope, write: Write) {
         let store = self.store.clone();
         scope.spawn(async move {
-            if let Err(error) = store.write_in_passing(write).await {
+            if let Err(error) = store.write(write.with_priority(Priority::Deferred)).await {
                 tracing::warn!(%error, "a call's record was not stored");
             }
         });

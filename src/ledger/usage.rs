@@ -50,7 +50,6 @@ pub(crate) struct Charge {
     pub owner: Owner,
     pub tags: Tags,
     pub by_target: Vec<(Arc<str>, Totals)>,
-    pub is_awaited: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -144,7 +143,7 @@ impl<'a> std::iter::Sum<&'a Self> for Totals {
 impl Charge {
     /// One with no attempts, for a hold that is given back.
     pub(crate) fn empty(owner: Owner) -> Self {
-        Self { owner, tags: Tags::default(), by_target: Vec::new(), is_awaited: true }
+        Self { owner, tags: Tags::default(), by_target: Vec::new() }
     }
 
     pub(crate) fn cost(&self) -> Usd {

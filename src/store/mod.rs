@@ -93,10 +93,6 @@ impl Store {
         Ok(written)
     }
 
-    pub(crate) async fn write_in_passing(&self, write: Write) -> Result<(), StoreError> {
-        self.write(write.with_priority(Priority::Deferred)).await.map(drop)
-    }
-
     /// Waits until every deferred write has been committed.
     pub(crate) async fn flush(&self) {
         self.0.flush().await;
