@@ -428,7 +428,7 @@ Resources:
     Type: AWS::CloudWatch::Alarm
     Condition: HasAlarms
     Properties:
-      AlarmDescription: Tasks are failing. See `waypost doctor`.
+      AlarmDescription: Tasks or calls are failing. See `waypost doctor`.
       Namespace: waypost
       MetricName: Errors
       Dimensions: [{ Name: Function, Value: !Ref Function }]

@@ -6,7 +6,7 @@ use crate::store::StoreError;
 use crate::task::{TaskError, TaskId};
 
 #[derive(Debug, thiserror::Error)]
-pub enum HubError {
+pub(crate) enum HubError {
     #[error("The Conductor hub cannot be reached: {0}")]
     Unreachable(String),
     #[error("The Conductor hub is slow")]

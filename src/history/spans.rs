@@ -105,7 +105,7 @@ fn finish_reasons(attempt: &AttemptRecord) -> Option<Attribute> {
 
 /// A call that its caller stopped is no error.
 fn error_of(outcome: CallOutcome, cause: &Option<String>) -> Option<String> {
-    cause.clone().filter(|_| matches!(outcome, CallOutcome::Failed | CallOutcome::Refused))
+    if matches!(outcome, CallOutcome::Failed | CallOutcome::Refused) { cause.clone() } else { None }
 }
 
 fn text(text: &str) -> Option<Attribute> {

@@ -103,7 +103,7 @@ pub(crate) fn check_source(parts: &Parts, app: &App, scope: &Scope, caller: &Cal
             "A server with no key answers only to localhost; set a key, or WAYPOST_PUBLIC_URL",
         ));
     }
-    let Some(origin) = header(&parts.headers, "origin").filter(|_| !parts.method.is_safe()) else {
+    let (Some(origin), false) = (header(&parts.headers, "origin"), parts.method.is_safe()) else {
         return Ok(());
     };
     let is_own = origin.split_once("://").is_some_and(|(_, authority)| authority == host)

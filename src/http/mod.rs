@@ -109,7 +109,7 @@ impl HttpService {
             scope.base_url = url.as_str().into();
         }
         let request_id = HeaderValue::try_from(&scope.request_id);
-        let is_door = request.uri().path().starts_with(v1::PREFIX);
+        let is_model_api = request.uri().path().starts_with(v1::PREFIX);
         let grant = cors::Grant::of(&request, &settings.cors_origins);
         let mut response = if request.method() == Method::OPTIONS {
             StatusCode::NO_CONTENT.into_response()
@@ -129,7 +129,7 @@ impl HttpService {
         headers.entry(CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
         headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
         if let Ok(id) = request_id {
-            if is_door {
+            if is_model_api {
                 headers.insert("x-waypost-request-id", id.clone());
                 // Anthropic's SDKs read this one.
                 headers.insert("request-id", id.clone());

@@ -20,12 +20,12 @@ use crate::store::StoreError;
 /// A prompt can cause an empty or unusable answer, but so many errors in a day with no answer since are worth a look.
 const ERRORS_TO_SHOW: u64 = 3;
 
-/// All that a standing is made from, as it was at one moment.
+/// All that the targets' health is made from, as it was at one moment.
 pub(crate) struct HealthOverview {
-    settings: Arc<Snapshot>,
-    health: Arc<Healths>,
+    pub(super) settings: Arc<Snapshot>,
+    pub(super) health: Arc<Healths>,
     today: Arc<Today>,
-    now: Timestamp,
+    pub(super) now: Timestamp,
 }
 
 #[derive(Clone)]
@@ -60,12 +60,21 @@ impl Router {
 impl HealthOverview {
     /// Of any target, in the pool or not.
     pub(crate) fn of(&self, target: &Target) -> TargetHealth {
-        let errors = self.today.with(|by_target| by_target.get(&*target.name).map_or(0, |totals| totals.errors));
-        let standing = TargetHealth::new(target, &self.settings, &self.health, self.now);
-
-        let has_answered_today =
-            self.today.with(|by_target| by_target.get(&*target.name).is_some_and(|totals| totals.starts > 0));
-        TargetHealth { errors, has_answered_today, ..standing }
+        let connections = Some(&self.settings.connections);
+        let conditions =
+            Conditions { now: self.now, health: &self.health, measured: &HashMap::new(), connections, turn: 0 };
+        let available = availability(target, &conditions);
+        let health = self.health.get(&target.provider.id);
+        let today = self.today.with(|by_target| by_target.get(&*target.name).cloned()).unwrap_or_default();
+        TargetHealth {
+            target: target.clone(),
+            needs_probe: matches!(available, Ok(true)),
+            skip_reason: available.err(),
+            streak: health.map_or(0, |health| health.streak_of(target.model())),
+            health: health.and_then(|health| health.models.get(target.model())).cloned().unwrap_or_default(),
+            errors: today.errors,
+            has_answered_today: today.starts > 0,
+        }
     }
 
     pub(crate) fn is_set_up(&self, provider: &Provider) -> bool {
@@ -74,34 +83,18 @@ impl HealthOverview {
 
     /// In the config's order.
     pub(crate) fn providers(&self) -> Vec<ProviderHealth> {
-        let standing = |provider: &Arc<Provider>| {
+        let of_provider = |provider: &Arc<Provider>| {
             let targets = targets_in_use(provider, &self.settings, &self.health);
             ProviderHealth {
                 provider: provider.clone(),
                 targets: targets.iter().map(|target| self.of(target)).collect(),
             }
         };
-        self.settings.config.providers.values().map(standing).collect()
+        self.settings.config.providers.values().map(of_provider).collect()
     }
 }
 
 impl TargetHealth {
-    fn new(target: &Target, current: &Snapshot, health: &Healths, now: Timestamp) -> Self {
-        let conditions =
-            Conditions { now, health, measured: &HashMap::new(), connections: Some(&current.connections), turn: 0 };
-        let available = availability(target, &conditions);
-        let health = health.get(&target.provider.id);
-        Self {
-            target: target.clone(),
-            needs_probe: matches!(available, Ok(true)),
-            skip_reason: available.err(),
-            streak: health.map_or(0, |health| health.streak_of(target.model())),
-            health: health.and_then(|health| health.models.get(target.model())).cloned().unwrap_or_default(),
-            errors: 0,
-            has_answered_today: false,
-        }
-    }
-
     pub(crate) fn is_callable(&self) -> bool {
         self.skip_reason.is_none()
     }
@@ -156,23 +149,18 @@ impl TargetHealth {
 }
 
 impl ProviderHealth {
-    /// Without today's usage, which only [`TargetHealth::is_failing`] looks at.
-    pub(super) fn new(provider: &Arc<Provider>, current: &Snapshot, health: &Healths, now: Timestamp) -> Self {
-        let targets = targets_in_use(provider, current, health);
-        let targets = targets.iter().map(|target| TargetHealth::new(target, current, health, now)).collect();
-        Self { provider: provider.clone(), targets }
-    }
-
-    /// If every one of its models is in trouble, the one that comes back first. That stands for the provider.
+    /// If every one of its models is blocked, the one that comes back first. That stands for the provider.
     pub(crate) fn outage(&self) -> Option<&TargetHealth> {
-        let is_total = self.targets.iter().all(|standing| standing.block_state().is_some());
-        self.targets.iter().filter(|_| is_total).min_by_key(|standing| standing.wait().unwrap_or(Duration::MAX))
+        if self.targets.iter().any(|target| target.block_state().is_none()) {
+            return None;
+        }
+        self.targets.iter().min_by_key(|target| target.wait().unwrap_or(Duration::MAX))
     }
 
     /// In a word or two.
     pub(crate) fn summary(&self) -> &'static str {
         match self.outage() {
-            Some(standing) => standing.summary(),
+            Some(target) => target.summary(),
             None if self.targets.iter().all(TargetHealth::is_well) => "healthy",
             None if self.is_up() => "some models in trouble",
             None => "failing",
@@ -181,8 +169,8 @@ impl ProviderHealth {
 
     /// Whether some model is well. One that has not been called counts for nothing once several others have failed.
     pub(crate) fn is_up(&self) -> bool {
-        let failing = self.targets.iter().filter(|standing| standing.is_failing()).count();
-        let counts = |standing: &&TargetHealth| standing.has_answered_today || failing < 2;
+        let failing = self.targets.iter().filter(|target| target.is_failing()).count();
+        let counts = |target: &&TargetHealth| target.has_answered_today || failing < 2;
         self.targets.is_empty() || self.targets.iter().filter(counts).any(TargetHealth::is_well)
     }
 }

@@ -87,9 +87,10 @@ impl Router {
         Self { health: HealthBoard::new(shared), client, ledger, live, daily_budget, rotations: Mutex::default() }
     }
 
+    /// In the config's order.
     pub(crate) async fn statuses(&self) -> Result<Vec<ProviderStatus>, StoreError> {
-        let (current, healths) = tokio::try_join!(self.live.current(), self.health.read(Duration::ZERO))?;
-        Ok(ProviderStatus::all(&current, &healths))
+        let overview = self.health_overview().await?;
+        Ok(overview.providers().iter().map(|provider| ProviderStatus::of(provider, &overview)).collect())
     }
 
     /// Fills the caches that a choice reads. A failure shows when the choice is made.

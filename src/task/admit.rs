@@ -171,7 +171,7 @@ impl Engine {
         runs: Runs<'_>,
     ) -> Result<Admitted, TaskError> {
         // A retry maps to the task of its first try, so the conditional create keeps it from running again.
-        let fingerprint = submission.fingerprint(caller).filter(|_| skill.is_idempotent());
+        let fingerprint = if skill.is_idempotent() { submission.fingerprint(caller) } else { None };
         let mut prepared = maybe_done(skill.prepare(&self.services));
         let reservation = match caller.limits.rpm {
             Some(_) => {
@@ -234,7 +234,7 @@ impl Engine {
         };
         let counted = self.services.gateway.admit(caller).map_err(TaskError::from);
         let ((), (), is_retry) = try_join!(counted, prepared.map(Ok), is_retry)?;
-        let Some(scope) = scope.filter(|_| !is_retry) else {
+        let (Some(scope), false) = (scope, is_retry) else {
             return Ok(Reservation::default());
         };
         let services = self.services.clone();

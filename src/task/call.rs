@@ -14,6 +14,7 @@ use crate::json;
 use crate::ledger::Hold;
 use crate::llm::Adjustments;
 use crate::message::{Message, Metadata};
+use crate::money::Usd;
 use crate::origin::Origin;
 use crate::scope::Scope;
 use crate::services::Services;
@@ -44,7 +45,11 @@ pub struct Call {
 
 /// The calls to models that one run of a skill has ended, for its task's log line and metrics.
 #[derive(Clone, Default)]
-pub(crate) struct ModelCalls(Arc<Mutex<Vec<EndedCall>>>);
+pub(crate) struct ModelCalls {
+    ended: Arc<Mutex<Vec<EndedCall>>>,
+    /// Calls under a task's own budget take turns, so that each knows what is left of it.
+    pub turn: Arc<tokio::sync::Mutex<()>>,
+}
 
 /// What a run of a skill came to.
 #[non_exhaustive]
@@ -108,11 +113,15 @@ impl Call {
 
 impl ModelCalls {
     pub(crate) fn push(&self, call: EndedCall) {
-        lock(&self.0).push(call);
+        lock(&self.ended).push(call);
+    }
+
+    pub(crate) fn cost(&self) -> Usd {
+        lock(&self.ended).iter().map(|call| call.summary.cost()).sum()
     }
 
     pub(super) fn take(&self) -> Vec<EndedCall> {
-        std::mem::take(&mut lock(&self.0))
+        std::mem::take(&mut lock(&self.ended))
     }
 }
 

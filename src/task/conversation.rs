@@ -79,7 +79,9 @@ impl Conversations {
         let mut next = Some(Query::between(partition(head), &format!("{oldest:014}"), "").descending());
         let mut items = Vec::new();
         let mut bytes = 0;
-        while let Some(query) = next.filter(|_| bytes <= MAX_RECALLED_BYTES) {
+        while bytes <= MAX_RECALLED_BYTES
+            && let Some(query) = next
+        {
             let page = self.store.page(&query).await?;
             next = page.next(query);
             items.extend(page.items.into_iter().take_while(|item| {

@@ -77,7 +77,9 @@ impl Engine {
     pub(crate) async fn cancel(&self, caller: &Caller, id: &TaskId) -> Result<Task, TaskError> {
         let mut stored = self.visible_head(caller, id).await?;
         if !stored.head.state().is_terminal() {
-            if let Some(remote) = self.remote.as_ref().filter(|_| stored.head.mirrored) {
+            if stored.head.mirrored
+                && let Some(remote) = &self.remote
+            {
                 remote.cancel(id).await?;
             }
             let is_streaming = stored.head.streamed && stored.head.state() == State::Working && !stored.head.mirrored;

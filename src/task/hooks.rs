@@ -89,9 +89,11 @@ impl Engine {
     pub(crate) async fn hooks(&self, caller: &Caller, id: &TaskId) -> Result<Vec<Hook>, TaskError> {
         let head = self.visible_head(caller, id).await?.head;
         let mut hooks = self.tasks.hooks(&head).await?;
-        for hook in hooks.iter_mut().filter(|_| head.owner != caller.owner) {
-            hook.token = None;
-            hook.auth.iter_mut().for_each(|auth| auth.credentials = None);
+        if head.owner != caller.owner {
+            for hook in &mut hooks {
+                hook.token = None;
+                hook.auth.iter_mut().for_each(|auth| auth.credentials = None);
+            }
         }
         Ok(hooks)
     }

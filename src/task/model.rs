@@ -29,7 +29,7 @@ const SERVER_FACTS: [&str; 15] = [
 ];
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct TaskId(pub(super) String);
+pub(crate) struct TaskId(pub(super) String);
 
 impl TaskId {
     const MAX_BYTES: usize = 256;
@@ -39,11 +39,11 @@ impl TaskId {
     }
 
     /// `None` for text that no task can have as its id.
-    pub fn parse(text: &str) -> Option<Self> {
+    pub(crate) fn parse(text: &str) -> Option<Self> {
         (1..=Self::MAX_BYTES).contains(&text.len()).then(|| Self(text.to_owned()))
     }
 
-    pub fn as_str(&self) -> &str {
+    pub(crate) fn as_str(&self) -> &str {
         &self.0
     }
 }
@@ -225,8 +225,11 @@ impl Task {
 
     /// The data part with the tool calls whose results a paused task waits for.
     pub(crate) fn waiting_tool_calls(&self) -> Option<&Part> {
-        let last = self.input.messages.last().filter(|_| self.state() == State::InputRequired)?;
-        last.parts.iter().find(|part| last.metadata.contains_key(MODEL_TURN) && part.is_tool_part_of(last.role))
+        let last = self.input.messages.last()?;
+        if self.state() != State::InputRequired || !last.metadata.contains_key(MODEL_TURN) {
+            return None;
+        }
+        last.parts.iter().find(|part| part.is_tool_part_of(last.role))
     }
 
     /// The caller's metadata with the skill's laid over it. What would pass for the server's own facts is left out of

@@ -27,10 +27,23 @@ impl Services {
 
 impl Call {
     /// Charges `cost` to the caller, in place of `hold` if there is one. Spend shows it as the model `skill/ID`.
-    pub fn charge(&self, cost: Usd, hold: Option<Hold>) {
+    ///
+    /// Whatever `hold` does not cover must fit the caller's budget now, or else nothing is charged. So charge before you
+    /// spend, unless you have a hold.
+    pub async fn charge(&self, cost: Usd, hold: Option<Hold>) -> Result<(), TaskError> {
+        let mut budget = self.services.gateway.budget_for(&self.context(Adjustments::default()), hold);
         let target = format!("skill/{}", self.head.skill);
-        let totals = Totals { requests: 1, cost, ..Totals::default() };
-        let context = self.context(Adjustments::default());
-        self.services.gateway.budget_for(&context, hold).settle(vec![(target.into(), totals)]);
+        // Spawned, because a skill may be dropped at any point and a hold must still be settled.
+        let charged = self.scope.spawn(async move {
+            if budget.hold_up_to(cost).await?.is_some() {
+                return Err(TaskError::Forbidden(format!("The key's budget has no room for ${cost}")));
+            }
+            let usage = Totals { requests: 1, cost, ..Totals::default() };
+            if let Some(settlement) = budget.settle(vec![(target.into(), usage)]) {
+                settlement.await.ok();
+            }
+            Ok(())
+        });
+        charged.await.unwrap_or(Err(TaskError::Internal))
     }
 }

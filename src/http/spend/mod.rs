@@ -59,7 +59,7 @@ pub(crate) struct SpendView {
     pub by: Vec<Grouping>,
     /// Counts each call once, though a call with two tags is in two rows.
     pub total: Sums,
-    /// By day, and then dearest first.
+    /// By day, and then most expensive first.
     pub rows: Vec<SpendRow>,
 }
 

@@ -58,8 +58,9 @@ fn check_call(request: &Request, call: &ToolCall) -> Result<(), Flaw> {
     let tool = request.tools.iter().find(|tool| is_allowed && tool.name == call.name).ok_or(Flaw::WrongTool)?;
     // A schema that cannot be compiled would fail every model alike.
     let fits = |arguments: Value| tool.parameters.check().is_err() || tool.parameters.validate(&arguments).is_ok();
-    match serde_json::from_str(&call.arguments).is_ok_and(fits) {
-        true => Ok(()),
-        false => Err(Flaw::Arguments(tool.name.to_string())),
+    if serde_json::from_str(&call.arguments).is_ok_and(fits) {
+        Ok(())
+    } else {
+        Err(Flaw::Arguments(tool.name.to_string()))
     }
 }

@@ -25,7 +25,9 @@ pub(super) fn admit(
 
 /// Whether the target can be called now, whatever the request. `Ok(true)` means that the call would be a probe.
 pub(crate) fn availability(target: &Target, conditions: &Conditions) -> Result<bool, SkipReason> {
-    if let Some(date) = target.spec.retires.filter(|_| target.spec.is_retired(clock::day(conditions.now))) {
+    if let Some(date) = target.spec.retires
+        && date <= clock::day(conditions.now)
+    {
         return Err(SkipReason::Retired(date));
     }
     if let Some(missing) = conditions.connections.and_then(|connections| connections.missing(&target.provider)) {
@@ -60,13 +62,19 @@ fn check_abilities(sizing: Sizing) -> Result<(), SkipReason> {
 
 pub(super) fn check_file(file: &File, spec: &Model, quirks: &Quirks) -> Result<(), SkipReason> {
     let is_url = matches!(file.source, FileSource::Url(_));
-    let what = match file.is_pdf() {
-        true if quirks.pdf != Some(true) => "a PDF",
-        true if is_url && !quirks.pdf_urls => "a PDF by URL; send its bytes",
-        false if !spec.vision => "an image",
-        false if is_url && !quirks.image_urls => "an image by URL; send its bytes",
-        _ if quirks.refused_media.iter().any(|refused| **refused == *file.media_type) => &file.media_type,
-        _ => return Ok(()),
+    let is_pdf = file.is_pdf();
+    let what = if is_pdf && quirks.pdf != Some(true) {
+        "a PDF"
+    } else if is_pdf && is_url && !quirks.pdf_urls {
+        "a PDF by URL; send its bytes"
+    } else if !is_pdf && !spec.vision {
+        "an image"
+    } else if !is_pdf && is_url && !quirks.image_urls {
+        "an image by URL; send its bytes"
+    } else if quirks.refused_media.iter().any(|refused| **refused == *file.media_type) {
+        &file.media_type
+    } else {
+        return Ok(());
     };
     Err(SkipReason::CannotRead(what.into()))
 }

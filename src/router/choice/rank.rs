@@ -168,7 +168,8 @@ impl Profile {
         let target = &candidate.target;
         let state = conditions.health.get(&target.provider.id);
         // A half-open breaker is not marked down: it could never get its probe.
-        let failures = state.filter(|_| !candidate.needs_probe).map_or(0, |health| health.streak_of(target.model()));
+        let failures =
+            if candidate.needs_probe { 0 } else { state.map_or(0, |health| health.streak_of(target.model())) };
         let health = 1.0 - f64::from(failures.min(5)) / 10.0;
         let reading = state.and_then(|health| health.models.get(target.model())?.quota);
         let quota = reading.map_or(1.0, |reading| reading.share_left(conditions.now));

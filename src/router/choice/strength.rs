@@ -27,8 +27,12 @@ fn strengths(candidates: &[&Candidate]) -> Vec<Strength> {
         strengths.push(Strength { tier, index, price });
     }
     for strength in &mut strengths {
-        strength.price.take_if(|_| has_unpriced[strength.tier as usize]);
-        strength.index.take_if(|_| has_unrated[strength.tier as usize]);
+        if has_unpriced[strength.tier as usize] {
+            strength.price = None;
+        }
+        if has_unrated[strength.tier as usize] {
+            strength.index = None;
+        }
     }
     strengths
 }

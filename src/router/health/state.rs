@@ -162,7 +162,7 @@ impl QuotaReading {
 
     /// From 0 to 1; 1 if the limit is unknown or has been reset.
     pub(crate) fn share_left(&self, now: Timestamp) -> f64 {
-        self.quota.share_left().filter(|_| self.holds(now)).unwrap_or(1.0)
+        if self.holds(now) { self.quota.share_left().unwrap_or(1.0) } else { 1.0 }
     }
 
     fn ends(&self) -> Timestamp {

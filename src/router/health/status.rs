@@ -1,16 +1,13 @@
 //! Each configured provider's health, as reports and the console show it.
 
-use std::sync::Arc;
-
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{BlockState, Health, Healths, ModelHealth, QuotaReading};
+use super::{BlockState, Health, ModelHealth, QuotaReading};
 use crate::clock;
-use crate::config::Provider;
-use crate::router::{ProviderHealth, TargetHealth};
-use crate::settings::Snapshot;
+
+use crate::router::{HealthOverview, ProviderHealth, TargetHealth};
 
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
@@ -53,12 +50,6 @@ pub(crate) struct QuotaStatus {
 }
 
 impl ProviderStatus {
-    /// In the config's order.
-    pub(crate) fn all(current: &Snapshot, healths: &Healths) -> Vec<Self> {
-        let now = clock::now();
-        current.config.providers.values().map(|provider| Self::of(provider, healths, current, now)).collect()
-    }
-
     /// In a word or two.
     pub(crate) fn summary(&self) -> &'static str {
         match self.state {
@@ -70,13 +61,15 @@ impl ProviderStatus {
         }
     }
 
-    fn of(provider: &Arc<Provider>, healths: &Healths, current: &Snapshot, now: Timestamp) -> Self {
+    pub(crate) fn of(provider_health: &ProviderHealth, overview: &HealthOverview) -> Self {
+        let provider = &provider_health.provider;
+        let now = overview.now;
         let well = Health::default();
-        let health = healths.get(&provider.id).unwrap_or(&well);
-        let standing = ProviderHealth::new(provider, current, healths, now);
-        let missing = current.connections.missing(provider);
-        let outage = standing.outage().filter(|_| missing.is_none());
-        let targets = current.config.pool.iter().filter(|target| target.provider.id == provider.id);
+        let health = overview.health.get(&provider.id).unwrap_or(&well);
+
+        let missing = overview.settings.connections.missing(provider);
+        let outage = if missing.is_none() { provider_health.outage() } else { None };
+        let targets = overview.settings.config.pool.iter().filter(|target| target.provider.id == provider.id);
         let blocked = |(model, health): (&String, &ModelHealth)| {
             let block = health.block(now)?;
             let retry_after_ms = clock::between(now, block.until).as_millis() as u64;

@@ -29,12 +29,14 @@ const MAX_TURN_BYTES: usize = 12 << 20;
 
 /// Why a completed task's answer is not all that the model had to say.
 pub(crate) fn notice(task: &Task) -> Option<&str> {
-    task.result.get(NOTICE).filter(|_| task.head.skill == DEFAULT_SKILL && task.state() == State::Completed)?.as_str()
+    let is_answer = task.head.skill == DEFAULT_SKILL && task.state() == State::Completed;
+    if is_answer { task.result.get(NOTICE)?.as_str() } else { None }
 }
 
 /// How long every target of a task that was turned away is still resting.
 pub(crate) fn retry_after(task: &Task) -> Option<Duration> {
-    task.result.get(RETRY_AFTER).filter(|_| task.head.skill == DEFAULT_SKILL)?.as_u64().map(Duration::from_millis)
+    let millis = task.result.get(RETRY_AFTER)?.as_u64()?;
+    (task.head.skill == DEFAULT_SKILL).then(|| Duration::from_millis(millis))
 }
 
 /// What a task says of its calls so far, once another has ended.

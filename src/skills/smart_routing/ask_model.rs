@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde::Deserialize;
 use serde_json::Value;
 
 use super::Prompt;
@@ -56,13 +57,21 @@ pub enum ModelError {
 
 impl Call {
     /// Asks a model, with fallback, within the caller's budgets and combos. The call has a record under the task's id.
+    /// A `budget` in the task's metadata covers all the calls of this run.
     ///
     /// `options` is an object with the fields of `smart-routing`'s metadata, such as `model`, `system`, `max_tokens` and
     /// `response_format`, but without `tools` and `dry_run`. It spends what [`Skill::reserve`](crate::skills::Skill::reserve)
     /// held, unless that was taken. Dropping the future hangs up on the provider, and the call is still charged.
     pub async fn ask_model(&self, messages: Vec<Message>, options: Value) -> Result<ModelAnswer, ModelError> {
         let tags = options["tags"].clone();
-        let prompt = read_prompt(messages, options).map_err(ModelError::Invalid)?;
+        let mut prompt = read_prompt(messages, options).map_err(ModelError::Invalid)?;
+        let mut turn = None;
+        if let Some(budget) = self.input.metadata.get("budget").and_then(|budget| Usd::deserialize(budget).ok()) {
+            turn = Some(self.model_calls.turn.clone().lock_owned().await);
+            let left = budget.saturating_sub(self.model_calls.cost());
+            let own = &mut prompt.chat.options.budget;
+            *own = Some(own.map_or(left, |own| own.min(left)));
+        }
         let mut context = self.context(prompt.adjustments.clone());
         context.add_tags(&tags);
         let _hang_up = context.stop.token.clone().drop_guard();
@@ -73,6 +82,7 @@ impl Call {
         let answer = self.scope.spawn(async move {
             let (answer, ended) = ask(&gateway, context, hold, prompt).await;
             model_calls.push(*ended);
+            drop(turn);
             answer
         });
         answer.await.unwrap_or_else(|_| Err(unanswered("The call failed on an internal error".into())))

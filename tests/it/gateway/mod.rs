@@ -1,5 +1,6 @@
 //! What is admitted, recorded and counted for a call, whichever way it came in.
 
+mod from_skills;
 mod metrics;
 mod refusals;
 mod skipped;

@@ -85,7 +85,7 @@ function readJson(area) {
   throw new InputError(area, "write a JSON object or list.");
 }
 
-/** In OpenAI's form, which every door takes. @param {{function?: object, input_schema?: object}} tool */
+/** In OpenAI's form, which every API takes. @param {{function?: object, input_schema?: object}} tool */
 function asOpenAiTool(tool) {
   if (!(tool instanceof Object)) throw new InputError(toolsText, "each tool is a JSON object with a `name`.");
   if (tool.function) return { type: "function", ...tool };

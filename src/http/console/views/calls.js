@@ -1,4 +1,4 @@
-// The history of calls, through every door.
+// The history of calls, through every API.
 
 import { api } from "../lib/api.js";
 import { nameInput } from "../lib/controls.js";
