@@ -105,6 +105,9 @@ impl Outcome {
                 };
             }
             RouteError::Stopped(cause) => return Self::stopped(cause, stop),
+            RouteError::Store(_) if summary.attempts.is_empty() => {
+                return Self::refused(StopReason::StoreUnreachable.label(), Blame::Ourselves, None);
+            }
             RouteError::Store(_) => return Self::store_unreachable(),
             // What is wrong with a request may be told by quoting it, so the message is not kept.
             RouteError::Invalid(_) => return Self::refused("invalid request", Blame::Request, None),

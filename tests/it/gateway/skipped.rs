@@ -49,9 +49,9 @@ async fn each_target_that_cannot_take_the_request_is_named_with_its_cause() {
     let mut skipped = items(&call["skipped"]).to_vec();
     skipped.sort_by_key(|skip| skip["target"].to_string());
     let expected = [
-        json!({"target": "p/expensive", "cause": "budget"}),
-        json!({"target": "p/small", "cause": "context too small"}),
-        json!({"target": "p/toolless", "cause": "lacks tools"}),
+        json!({"step": 1, "target": "p/expensive", "cause": "budget"}),
+        json!({"step": 1, "target": "p/small", "cause": "context too small"}),
+        json!({"step": 1, "target": "p/toolless", "cause": "lacks tools"}),
     ];
     assert_eq!(skipped, expected);
 }
