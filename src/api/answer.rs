@@ -2,7 +2,6 @@
 
 use jiff::Timestamp;
 use serde::Serialize;
-use serde_json::{Value, json};
 
 use crate::clock;
 use crate::llm::{Content, FinishReason, Usage};
@@ -60,11 +59,6 @@ impl Answer {
     }
 
     /// An API's `usage`, with the fields that waypost adds.
-    pub(super) fn with_cost(&self, usage: Value) -> Value {
-        json!(self.priced(usage))
-    }
-
-    /// The same, not yet written.
     pub(super) fn priced<U>(&self, usage: U) -> Priced<'_, U> {
         Priced { usage, cost: &self.cost }
     }

@@ -14,7 +14,7 @@ const TAG_DIGITS: usize = 6;
 pub(super) fn tag_for(selection: &Selection, target: &str) -> Option<String> {
     let is_first = selection.targets.first().is_some_and(|(first, _)| *first.name == *target);
     let is_certain = is_first && (selection.targets.len() == 1 || selection.ranking == Ranking::Priority);
-    (!is_certain).then(|| tag(target))
+    if is_certain { None } else { Some(tag(target)) }
 }
 
 pub(super) fn for_caller(call: &ToolCall, tag: Option<&str>) -> Arc<str> {
@@ -36,7 +36,9 @@ pub(super) fn restore(request: &mut Request, selection: Option<&Selection>) -> O
                 Content::ToolCall(call) => {
                     let (tagged, signature) = ToolCall::split_signed_id(&call.id);
                     let (own, tag) = split_tag(tagged);
-                    loop_tag = tag.filter(|_| n >= loop_start).map(str::to_owned);
+                    if n >= loop_start {
+                        loop_tag = tag.map(str::to_owned);
+                    }
                     call.id = own.into();
                     call.signature = signature;
                 }

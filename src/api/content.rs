@@ -1,14 +1,14 @@
-//! The contents of a turn that every door has: files, tool calls, cache marks and signed reasoning.
+//! The contents of a turn that every API has: files, tool calls, cache marks and signed reasoning.
 
 use std::sync::Arc;
 
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
-use super::Fields;
-use crate::json::FieldError;
-use crate::llm::{Adjustments, Block, CacheMark, Content, Message, PdfMeter, Reasoning, Role, Signature, ToolCall};
-use crate::message::{BadFile, CacheControl, File};
+use crate::json::{FieldError, Fields};
+use crate::llm::options::cache_mark;
+use crate::llm::{Adjustments, Block, Content, Message, PdfMeter, Reasoning, Role, Signature, ToolCall};
+use crate::message::{BadFile, File};
 
 pub(super) const NO_FILE_IDS: &str = "waypost keeps no files, so send the file's bytes or its URL";
 /// Opens a signature that says who issued it. The two kinds are for shown and for withheld reasoning.
@@ -29,22 +29,26 @@ pub(super) fn file(
     name: Option<String>,
     reading: &mut Reading,
 ) -> Result<Content, BadFile> {
-    // Base64 has no colon.
-    let file = match source.contains(':') {
-        true => File::at_url(source, media_type, name)?,
-        false => File::of_base64(&source, media_type, name)?,
-    };
+    let file = File::of_url_or_base64(source, media_type, name)?;
     file.read(&mut reading.adjustments, &mut reading.meter)
+}
+
+/// The field `name`, which is text or a list of the parts that `read_part` reads.
+pub(super) fn parts(
+    fields: &mut Fields,
+    name: &str,
+    mut read_part: impl FnMut(&mut Fields) -> Result<Content, FieldError>,
+) -> Result<Vec<Block>, FieldError> {
+    match fields.take_text(name) {
+        Some(text) => Ok(vec![Content::Text(text.into()).into()]),
+        None => fields.each(name, |mut part| block(read_part(&mut part)?, part)),
+    }
 }
 
 /// A block with the cache mark and the unknown fields that are left in `fields`.
 pub(super) fn block(content: Content, mut fields: Fields) -> Result<Block, FieldError> {
     let cache = cache_mark(&mut fields)?;
     Ok(Block { content, cache, extra: fields.rest().into() })
-}
-
-pub(super) fn cache_mark(fields: &mut Fields) -> Result<Option<CacheMark>, FieldError> {
-    Ok(fields.optional::<CacheControl>("cache_control")?.map(Into::into))
 }
 
 /// A call from the history. A model's call that was cut short comes back with it, and must not end the session.

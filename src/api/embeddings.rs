@@ -6,22 +6,15 @@ use serde_json::{Value, json};
 use tokio::sync::oneshot;
 
 use super::answer::{CostFields, Priced};
-use super::{ErrorKind, Fields, ModelApiError, options, unpriced};
+use super::{ErrorKind, Incoming, ModelApiError, routing, unpriced};
 use crate::gateway::DirectCall;
-use crate::json::{self, FieldError};
+use crate::json::{self, FieldError, Fields};
+use crate::llm::options::positive_count;
 use crate::llm::{Adjustments, EmbeddingInput, EmbeddingRequest, Vector};
-use crate::router::{Embedding, RouteOptions};
-use crate::scope::Scope;
+use crate::router::Embedding;
 
 /// OpenAI's own limit.
 const MAX_INPUTS: usize = 2048;
-
-pub(crate) struct ParsedRequest {
-    model: String,
-    request: EmbeddingRequest,
-    encoding: Encoding,
-    pub adjustments: Adjustments,
-}
 
 pub(crate) struct EmbeddingList {
     vectors: Vec<Vector>,
@@ -62,21 +55,6 @@ enum Input {
     TokenLists(Vec<Vec<u32>>),
 }
 
-pub(crate) fn read(mut body: Fields) -> Result<ParsedRequest, FieldError> {
-    let model = options::model(&mut body)?;
-    let inputs = read_inputs(body.required("input")?)?;
-    let encoding = body.optional("encoding_format")?.unwrap_or_default();
-    let dimensions = options::cap(&mut body, "dimensions")?.map(|length| length as u32);
-    let mut adjustments = Adjustments::default();
-    unpriced::remove(&mut body, &mut adjustments);
-    Ok(ParsedRequest {
-        model,
-        request: EmbeddingRequest { inputs, dimensions, extra: body.rest() },
-        encoding,
-        adjustments,
-    })
-}
-
 fn read_inputs(input: Input) -> Result<Vec<EmbeddingInput>, FieldError> {
     let inputs = match input {
         Input::Text(text) => vec![EmbeddingInput::Text(text)],
@@ -94,16 +72,21 @@ fn read_inputs(input: Input) -> Result<Vec<EmbeddingInput>, FieldError> {
 }
 
 /// Dropping this future hangs up on the provider, and the call is still settled.
-pub(crate) async fn start(
-    scope: &Scope,
-    call: DirectCall,
-    parsed: ParsedRequest,
-    options: RouteOptions,
-) -> Result<EmbeddingList, ModelApiError> {
-    let (sender, outcome) = oneshot::channel();
+pub(crate) async fn call(incoming: Incoming, mut body: Fields) -> Result<EmbeddingList, ModelApiError> {
+    let Incoming { services, mut context, headers } = incoming;
+    let options = routing::options(&headers, &mut body)?;
+    let inputs = read_inputs(body.required("input")?)?;
+    let encoding = body.optional("encoding_format")?.unwrap_or_default();
+    let dimensions = positive_count(&mut body, "dimensions")?.map(|length| length as u32);
+    let extra = unpriced::strip(body, &mut context.adjustments);
+    let embedding = Embedding::new(EmbeddingRequest { inputs, dimensions, extra }, options);
+
+    let request_scope = context.scope.clone();
+    let call = DirectCall::new(services.gateway.clone(), context);
     let _hang_up = call.context.stop.token.clone().drop_guard();
-    scope.spawn(Box::pin(async move {
-        sender.send(embed(&call, parsed, options).await).ok();
+    let (sender, outcome) = oneshot::channel();
+    request_scope.spawn(Box::pin(async move {
+        sender.send(embed(&call, embedding, encoding).await).ok();
         call.after_reply().await;
     }));
     outcome.await.map_err(|_| ModelApiError::new(ErrorKind::Internal, "Internal error"))?
@@ -111,10 +94,9 @@ pub(crate) async fn start(
 
 async fn embed(
     call: &DirectCall,
-    parsed: ParsedRequest,
-    options: RouteOptions,
+    mut embedding: Embedding,
+    encoding: Encoding,
 ) -> Result<EmbeddingList, ModelApiError> {
-    let mut embedding = Embedding::new(parsed.request, RouteOptions { name: Some(parsed.model), ..options });
     let ended = call.within_deadline(call.gateway.embed(call.context.clone(), &mut embedding)).await;
     let summary = &ended.summary;
     let result = summary.result();
@@ -126,7 +108,7 @@ async fn embed(
     let usage = json!({"prompt_tokens": tokens, "total_tokens": tokens});
     Ok(EmbeddingList {
         vectors: embedding.into_vectors(),
-        encoding: parsed.encoding,
+        encoding,
         model: summary.target(),
         usage: json!(Priced { usage, cost: &CostFields::of(summary) }),
         adjustments,

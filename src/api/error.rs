@@ -1,4 +1,4 @@
-//! A refusal in a door's own shape, under the status that makes the door's clients retry, stop or compact.
+//! Why a call failed or was refused, in the terms that make an API's clients retry, stop or compact.
 
 use std::time::Duration;
 
@@ -7,11 +7,9 @@ use serde_json::{Value, json};
 
 use crate::gateway::{CallContext, StopReason};
 use crate::json::FieldError;
-use crate::llm::CallerApi;
 use crate::providers::{Blame, Cause};
 use crate::router::RouteError;
 use crate::store::StoreError;
-use crate::task::TaskError;
 
 /// The official SDKs take no notice of a longer `Retry-After`, and would come back at once.
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
@@ -57,7 +55,7 @@ impl ModelApiError {
         Self { kind, message: message.into(), field: None, retry_after: None }
     }
 
-    pub(crate) fn status(&self, api: CallerApi) -> StatusCode {
+    pub(super) fn status(&self) -> StatusCode {
         match self.kind {
             ErrorKind::Invalid | ErrorKind::ContextTooLong | ErrorKind::Filtered | ErrorKind::UnknownResponse => {
                 StatusCode::BAD_REQUEST
@@ -68,8 +66,6 @@ impl ModelApiError {
             ErrorKind::UnknownModel | ErrorKind::NotFound => StatusCode::NOT_FOUND,
             ErrorKind::WrongMethod => StatusCode::METHOD_NOT_ALLOWED,
             ErrorKind::NoWebSocket => StatusCode::UPGRADE_REQUIRED,
-            // Codex tries a 402 again, and stops at a 429 that names no wait.
-            ErrorKind::OverBudget if api == CallerApi::Responses => StatusCode::TOO_MANY_REQUESTS,
             ErrorKind::OverBudget => StatusCode::PAYMENT_REQUIRED,
             ErrorKind::RateLimited => StatusCode::TOO_MANY_REQUESTS,
             ErrorKind::Unavailable | ErrorKind::NotSetUp => StatusCode::SERVICE_UNAVAILABLE,
@@ -86,15 +82,6 @@ impl ModelApiError {
             ErrorKind::RateLimited | ErrorKind::Unavailable | ErrorKind::ProviderFailed | ErrorKind::TimedOut
         );
         passes && self.retry_after.is_none_or(|wait| wait <= LONGEST_WAIT)
-    }
-
-    pub(crate) fn body(&self, api: CallerApi) -> Value {
-        match api {
-            CallerApi::Messages => {
-                json!({"type": "error", "error": {"type": self.anthropic_type(), "message": self.message}})
-            }
-            CallerApi::ChatCompletions | CallerApi::Responses => json!({"error": self.openai_error()}),
-        }
     }
 
     pub(super) fn openai_error(&self) -> Value {
@@ -115,21 +102,6 @@ impl ModelApiError {
             _ => ("server_error", "server_error"),
         };
         json!({"message": self.message, "type": kind, "param": self.field, "code": code})
-    }
-
-    /// In a stream, clients try again after an `overloaded_error` and stop at an `api_error`.
-    fn anthropic_type(&self) -> &'static str {
-        match self.kind {
-            ErrorKind::TooLarge => "request_too_large",
-            ErrorKind::Unauthorized => "authentication_error",
-            ErrorKind::Forbidden => "permission_error",
-            ErrorKind::UnknownModel | ErrorKind::NotFound => "not_found_error",
-            ErrorKind::OverBudget => "billing_error",
-            ErrorKind::RateLimited => "rate_limit_error",
-            ErrorKind::Unavailable | ErrorKind::ProviderFailed | ErrorKind::TimedOut => "overloaded_error",
-            ErrorKind::NotSetUp | ErrorKind::ProviderRefused | ErrorKind::Internal => "api_error",
-            _ => "invalid_request_error",
-        }
     }
 
     /// For a call that ended in `error`.
@@ -168,13 +140,12 @@ impl From<RouteError> for ModelApiError {
             RouteError::RateLimited { .. } | RouteError::Resting { is_rate_limit: true, .. } => ErrorKind::RateLimited,
             RouteError::Resting { .. } | RouteError::Stopped(_) | RouteError::Store(_) => ErrorKind::Unavailable,
         };
+        let mut retry_after = error.retry_after();
         // Codex gives up at a 429 that names no wait.
-        let least_wait = (kind == ErrorKind::RateLimited).then_some(Duration::from_secs(1));
-        let retry_after = error.retry_after().or(least_wait);
-        match error {
-            RouteError::Store(error) => error.into(),
-            other => Self { retry_after, ..Self::new(kind, other.to_string()) },
+        if kind == ErrorKind::RateLimited && retry_after.is_none() {
+            retry_after = Some(Duration::from_secs(1));
         }
+        Self { retry_after, ..Self::new(kind, error.to_string()) }
     }
 }
 
@@ -198,8 +169,7 @@ impl From<FieldError> for ModelApiError {
 }
 
 impl From<StoreError> for ModelApiError {
-    /// In the words that a task's caller gets, which keep the store's own message out of the answer.
     fn from(error: StoreError) -> Self {
-        Self::new(ErrorKind::Unavailable, TaskError::from(error).to_string())
+        Self::new(ErrorKind::Unavailable, error.to_string())
     }
 }

@@ -1,7 +1,6 @@
-//! Takes a door's call through the router, and its answer back to the door's writer. It makes no task.
+//! Takes a model API's call through the gateway, and its answer back to the API's writer. It makes no task.
 
 use std::pin::pin;
-use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -11,14 +10,12 @@ use tokio_util::sync::DropGuard;
 
 use super::sequence::{Sequence, Step};
 use super::tool_names::ToolNames;
-
-use super::{Answer, Frames, ModelApiError, ParsedRequest, Writer, call_ids};
+use super::{Answer, Frames, Incoming, ModelApi, ModelApiError, ParsedRequest, Writer, call_ids, routing};
 use crate::gateway::{ANSWER_TOO_LONG, Completion, DirectCall, EndedCall, MAX_ANSWER_BYTES};
+use crate::json::Fields;
 use crate::llm::{Adjustments, Effort, FinishReason, Message, Request, Role, Usage};
 use crate::providers::Cause;
-use crate::router::{Chat, Opening, RouteError, RouteOptions};
-use crate::scope::Scope;
-use crate::services::Services;
+use crate::router::{Chat, Opening, RouteError, RouteOptions, Router};
 
 /// How many writes may wait for the caller. Beyond that, the provider is read no faster than the caller reads.
 const WAITING_WRITES: usize = 8;
@@ -26,6 +23,7 @@ const SLOWEST_READER: Duration = Duration::from_secs(60);
 
 /// A call on its way.
 pub(crate) struct Pending {
+    pub is_streamed: bool,
     pub head: oneshot::Receiver<Head>,
     /// For a stream. If `head` was dropped before it came, a refusal comes here too.
     pub frames: mpsc::Receiver<Vec<Bytes>>,
@@ -41,7 +39,7 @@ pub(crate) enum Head {
 }
 
 struct Relay<'a> {
-    services: Arc<Services>,
+    router: &'a Router,
     call: &'a DirectCall,
     writer: Box<dyn Writer>,
     is_streamed: bool,
@@ -53,23 +51,25 @@ struct Relay<'a> {
     out: Frames,
 }
 
-/// `scope` is the request's, in which the call runs on if its caller leaves.
-pub(crate) fn start(
-    services: Arc<Services>,
-    scope: &Scope,
-    call: DirectCall,
-    parsed: ParsedRequest,
-    options: RouteOptions,
-    writer: Box<dyn Writer>,
-) -> Pending {
+/// Reads a request and starts its call, which runs on in the request's scope if its caller leaves.
+pub(crate) async fn start(api: &dyn ModelApi, incoming: Incoming, mut body: Fields) -> Result<Pending, ModelApiError> {
+    let options = routing::options(&incoming.headers, &mut body)?;
+    let is_streamed = body.flag("stream")?;
+    let options = RouteOptions { is_uncapped: true, shows_reasoning: is_streamed, ..options };
+    let tags = body.get("metadata")["tags"].clone();
+    let ParsedRequest { request, adjustments, writer } = api.read(body, &incoming).await?;
+    let Incoming { services, mut context, .. } = incoming;
+    context.adjustments = adjustments;
+    context.add_tags(&tags);
+
+    let request_scope = context.scope.clone();
+    let call = DirectCall::new(services.gateway.clone(), context);
+    let guard = call.context.stop.token.clone().drop_guard();
     let (head_sender, head) = oneshot::channel();
     let (frame_sender, frames) = mpsc::channel(WAITING_WRITES);
-    let guard = call.context.stop.token.clone().drop_guard();
-    let ParsedRequest { model, request, is_streamed, .. } = parsed;
-    let options = RouteOptions { name: Some(model), is_uncapped: true, shows_reasoning: is_streamed, ..options };
-    scope.spawn(Box::pin(async move {
+    request_scope.spawn(Box::pin(async move {
         let relay = Relay {
-            services,
+            router: &services.router,
             call: &call,
             writer,
             is_streamed,
@@ -82,7 +82,7 @@ pub(crate) fn start(
         relay.run(Chat { request, earlier_turns: Vec::new(), options }).await;
         call.after_reply().await;
     }));
-    Pending { head, frames, guard }
+    Ok(Pending { is_streamed, head, frames, guard })
 }
 
 impl Relay<'_> {
@@ -115,7 +115,7 @@ impl Relay<'_> {
         // A name that selects nothing is refused, and recorded, by the gateway. Only tool calls need the selection here.
         let mut selection = None;
         if !chat.request.tools.is_empty() {
-            selection = self.services.router.select(&context.caller, chat.options.name()).await.ok();
+            selection = self.router.select(&context.caller, chat.options.name()).await.ok();
         }
         chat.options.preferred = call_ids::restore(&mut chat.request, selection.as_ref());
         let completion = match self.call.gateway.chat(context, None, &chat).await {
@@ -131,7 +131,9 @@ impl Relay<'_> {
     }
 
     fn begin_stream(&mut self, target: String, usage: Usage) {
-        if let Some(head) = self.head.take_if(|_| self.is_streamed) {
+        if self.is_streamed
+            && let Some(head) = self.head.take()
+        {
             self.writer.begin(&target, usage, &mut self.out);
             head.send(Head::Stream { target, adjustments: self.adjustments.clone() }).ok();
         }
@@ -164,8 +166,8 @@ impl Relay<'_> {
         if pieces.is_empty() {
             return true;
         }
-        let sent =
-            self.call.context.stop.token.run_until_cancelled(timeout(SLOWEST_READER, self.frames.send(pieces))).await;
+        let send = timeout(SLOWEST_READER, self.frames.send(pieces));
+        let sent = self.call.context.stop.token.run_until_cancelled(send).await;
         matches!(sent, Some(Ok(Ok(()))))
     }
 
@@ -185,11 +187,7 @@ impl Relay<'_> {
 
     /// An answer that was paid for is not failed for want of this write. It says that it was not stored.
     async fn store(&mut self, answer: &mut Answer) {
-        let Some(record) = self.writer.record(answer) else {
-            return;
-        };
-
-        if let Err(error) = Box::pin(record.save(&self.services, &self.call.context.caller.owner)).await {
+        if let Err(error) = self.writer.store(answer).await {
             tracing::error!(%error, "a response was not stored");
             self.adjustments.note("store", "the response could not be stored");
             answer.is_lost = true;
@@ -211,7 +209,9 @@ impl Relay<'_> {
                 }
             }
             Err(error) => match self.head.take_if(|head| !head.is_closed()) {
-                Some(head) => drop(head.send(Head::Refused { error, adjustments: self.adjustments.clone() })),
+                Some(head) => {
+                    head.send(Head::Refused { error, adjustments: self.adjustments.clone() }).ok();
+                }
                 None => {
                     self.begin_stream(String::new(), Usage::default());
                     self.writer.fail(&error, &mut self.out);

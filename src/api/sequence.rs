@@ -1,4 +1,4 @@
-//! Puts a model's events in the order that the doors need: one block at a time, each closed before the next opens.
+//! Puts a model's events in the order that the APIs need: one block at a time, each closed before the next opens.
 //! A provider may interleave the arguments of several tool calls, and then the later ones wait here.
 
 use std::collections::VecDeque;

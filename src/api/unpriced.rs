@@ -1,9 +1,9 @@
 //! The fields that never go to a provider: those that could make it bill more than the worst case that a budget holds,
-//! and those whose results no door passes back.
+//! and those whose results no API passes back.
 
-use serde_json::Value;
+use serde_json::{Map, Value};
 
-use super::Fields;
+use crate::json::Fields;
 use crate::llm::Adjustments;
 
 const DEARER: &str = "left out, as it could cost more than waypost can price";
@@ -44,8 +44,8 @@ const DEARER_FIELDS: [&[&str]; 4] = [
 const PLAIN_VALUES: [&str; 5] = ["auto", "default", "global", "standard", "standard_only"];
 const NOT_RETURNED_FIELDS: [&str; 3] = ["logprobs", "top_logprobs", "prompt_logprobs"];
 
-/// Takes those fields out of what is left of a request's body, and lists them.
-pub(super) fn remove(body: &mut Fields, adjustments: &mut Adjustments) {
+/// What is left of a request's body without those fields, which are listed.
+pub(super) fn strip(mut body: Fields, adjustments: &mut Adjustments) -> Map<String, Value> {
     for name in DEARER_FIELDS.into_iter().flatten() {
         if asks_for_something(&body.take(name)) {
             adjustments.note(name, DEARER);
@@ -61,12 +61,7 @@ pub(super) fn remove(body: &mut Fields, adjustments: &mut Adjustments) {
         body.take("context_management");
         adjustments.note("context_management", DEARER);
     }
-}
-
-/// Lists a tool that the provider would run, and bill for.
-pub(super) fn note_hosted_tool(kind: &str, adjustments: &mut Adjustments) {
-    let kind = crate::json::excerpt(kind, 60);
-    adjustments.note("tools", format!("`{kind}` is left out, as waypost offers only tools that the caller runs"));
+    body.rest()
 }
 
 fn asks_for_something(value: &Value) -> bool {

@@ -58,7 +58,7 @@ async fn answer(path: &str, context: Result<RequestContext, ApiError>, request: 
     let (parts, body) = request.into_parts();
     let (context, body) = unauthorized::admitted(context, &parts, body).await?;
     let body = input::bytes(body).await.and_then(|bytes| input::object(&bytes));
-    check_version(rpc::asked_version(&parts).as_deref())?;
+    check_version(rpc::requested_version(&parts).as_deref())?;
     rpc::check_content_type(&parts, Kind::Other(StatusCode::UNSUPPORTED_MEDIA_TYPE))?;
     let (operation, in_path) = route(&parts, path)?;
     switch::check(&context.engine.services).await.map_err(ApiError::from)?;
@@ -94,7 +94,9 @@ fn captures(pattern: &str, path: &str) -> Option<Metadata> {
     for expected in pattern.split('/') {
         let segment = segments.next()?;
         match expected.strip_prefix('{').and_then(|rest| rest.split_once('}')) {
-            Some((name, verb)) => drop(params.insert(name.into(), segment.strip_suffix(verb)?.into())),
+            Some((name, verb)) => {
+                params.insert(name.into(), segment.strip_suffix(verb)?.into());
+            }
             None if expected == segment => {}
             None => return None,
         }

@@ -2,12 +2,10 @@
 
 use std::time::Duration;
 
-use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::response::{IntoResponse, Response};
 use futures_util::future::BoxFuture;
 use futures_util::{Stream, stream};
-use http::request::Parts;
 use http::{HeaderValue, StatusCode};
 use serde_json::Value;
 use tokio::time::timeout;
@@ -15,10 +13,10 @@ use utoipa::ToSchema;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::error::{ApiError, json_response};
+use super::error::ApiError;
 use super::input::{self, BodyError};
 use super::openapi::RpcResponse;
-use super::{auth, output, switch, unauthorized};
+use super::{auth, output, rpc, switch};
 use crate::app::App;
 use crate::json;
 use crate::protocol::jsonrpc::{self, PARSE_ERROR, RpcError};
@@ -62,7 +60,13 @@ pub(crate) fn routes() -> OpenApiRouter<App> {
 )]
 async fn call_mcp(State(app): State<App>, context: Result<RequestContext, ApiError>, request: Request) -> Response {
     let (parts, body) = request.into_parts();
-    let (context, envelope) = match read(&app, context, &parts, body).await {
+    // MCP has a server refuse a foreign origin even if the request has a key.
+    let context = context.and_then(|context| {
+        auth::check_source(&parts, &app, &context.scope, &context.caller)?;
+        Ok(context)
+    });
+    let unreadable = |cause: BodyError| RpcError::new(StatusCode::BAD_REQUEST, PARSE_ERROR, cause.to_string());
+    let (context, envelope) = match rpc::read(context, &parts, body, unreadable).await {
         Ok(read) => read,
         Err(error) => return whole(&Value::Null, &Err(error)),
     };
@@ -87,26 +91,10 @@ async fn call_mcp(State(app): State<App>, context: Result<RequestContext, ApiErr
     response
 }
 
-async fn read(
-    app: &App,
-    context: Result<RequestContext, ApiError>,
-    parts: &Parts,
-    body: Body,
-) -> Result<(RequestContext, Value), RpcError> {
-    let (context, body) = unauthorized::admitted(context, parts, body).await?;
-    let bytes = input::bytes(body).await;
-    // MCP has a server refuse a foreign origin even if the request has a key.
-    auth::check_source(parts, app, &context.scope, &context.caller)?;
-    let bytes = bytes.map_err(ApiError::from)?;
-    let unreadable = |cause: BodyError| RpcError::new(StatusCode::BAD_REQUEST, PARSE_ERROR, cause.to_string());
-    Ok((context, input::value(&bytes).map_err(unreadable)?))
-}
-
 fn whole(id: &Value, outcome: &Outcome) -> Response {
-    let body = jsonrpc::Response::new(id, outcome.as_ref());
     match outcome {
-        Ok(_) => json_response(StatusCode::OK, None, &body),
-        Err(error) => json_response(error.status, error.retry_after, &body),
+        Ok(result) => rpc::succeed(id, result, None),
+        Err(error) => rpc::refuse(id, error),
     }
 }
 

@@ -93,7 +93,7 @@ impl HttpService {
     fn router(&self, path: &str) -> axum::Router {
         let all = || {
             let hint = |router: axum::Router<App>, path| router.route(path, axum::routing::any(v1::without_prefix));
-            v1::UNPREFIXED.into_iter().fold(routes().into(), hint).with_state(self.app.clone())
+            v1::unprefixed_paths().fold(routes().into(), hint).with_state(self.app.clone())
         };
         let router = match path {
             "/a2a" => &self.rpc_only,

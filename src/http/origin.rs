@@ -4,6 +4,7 @@ use http::request::Parts;
 
 use super::error::ApiError;
 use super::input::header;
+use crate::api;
 use crate::origin::{BadTags, Door, Origin, Tags, TraceParent};
 
 const TAGS: &str = "x-waypost-tags";
@@ -19,12 +20,9 @@ pub(crate) fn of(parts: &Parts) -> Result<Origin, ApiError> {
 }
 
 fn door(path: &str) -> Door {
-    match path.strip_prefix("/v1").unwrap_or(path) {
-        "/chat/completions" => Door::Chat,
-        "/responses" => Door::Responses,
-        "/messages" => Door::Messages,
-        "/embeddings" => Door::Embeddings,
-        "/mcp" => Door::Mcp,
-        _ => Door::A2a,
+    if path == "/mcp" {
+        return Door::Mcp;
     }
+    let model_api = api::routes().find(|(own, _)| path.strip_prefix("/v1") == Some(own));
+    model_api.map_or(Door::A2a, |(_, door)| door)
 }

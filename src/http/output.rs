@@ -42,7 +42,10 @@ pub(crate) fn heartbeat() -> Bytes {
 }
 
 /// Server-sent events that are written already, with `filler` after each stretch of silence.
-pub(crate) fn frames(frames: impl Stream<Item = Bytes> + Send + 'static, filler: fn() -> Bytes) -> Response {
+pub(crate) fn frames(
+    frames: impl Stream<Item = Bytes> + Send + 'static,
+    filler: impl Fn() -> Bytes + Copy + Send + 'static,
+) -> Response {
     let body = with_filler(frames, filler);
     ([(CONTENT_TYPE, "text/event-stream"), (CACHE_CONTROL, "no-cache, no-transform")], body).into_response()
 }
@@ -62,7 +65,10 @@ pub(crate) async fn with_keepalive(mut response: BoxFuture<'static, Response>) -
 }
 
 /// `frames`, with `filler` after each stretch of silence.
-fn with_filler(frames: impl Stream<Item = Bytes> + Send + 'static, filler: fn() -> Bytes) -> Body {
+fn with_filler(
+    frames: impl Stream<Item = Bytes> + Send + 'static,
+    filler: impl Fn() -> Bytes + Copy + Send + 'static,
+) -> Body {
     Body::from_stream(stream::unfold(frames.boxed(), move |mut frames| async move {
         let frame = timeout(HEARTBEAT, frames.next()).await.unwrap_or_else(|_| Some(filler()))?;
         Some((Ok::<_, Infallible>(frame), frames))

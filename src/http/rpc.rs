@@ -39,7 +39,7 @@ pub(crate) fn routes() -> OpenApiRouter<App> {
 ))]
 async fn call(context: Result<RequestContext, ApiError>, request: Request) -> Response {
     let (parts, body) = request.into_parts();
-    let (context, envelope) = match read(context, &parts, body).await {
+    let (context, envelope) = match read(context, &parts, body, |cause| unreadable(&parts, &cause)).await {
         Ok(read) => read,
         Err(error) => return refuse(&Value::Null, &error),
     };
@@ -51,15 +51,16 @@ async fn call(context: Result<RequestContext, ApiError>, request: Request) -> Re
     output::with_keepalive(Box::pin(response)).await
 }
 
-async fn read(
+/// The caller and its JSON-RPC envelope. `unreadable` gives the refusal of a body that is not JSON.
+pub(super) async fn read(
     context: Result<RequestContext, ApiError>,
     parts: &Parts,
     body: Body,
+    unreadable: impl FnOnce(BodyError) -> RpcError,
 ) -> Result<(RequestContext, Value), RpcError> {
     let (context, body) = unauthorized::admitted(context, parts, body).await?;
     let bytes = input::bytes(body).await.map_err(ApiError::from)?;
-    let envelope = input::value(&bytes).map_err(|error| unreadable(parts, &error))?;
-    Ok((context, envelope))
+    Ok((context, input::value(&bytes).map_err(unreadable)?))
 }
 
 /// The same, for clients that post to the base URL
@@ -113,7 +114,7 @@ async fn answer(
 ) -> Result<Response, RpcError> {
     let jsonrpc::Request { method, params } = request?;
     switch::check(&context.engine.services).await?;
-    check_version(asked_version(parts).as_deref()).map_err(|error| error.rpc(Version::V1_0))?;
+    check_version(requested_version(parts).as_deref()).map_err(|error| error.rpc(Version::V1_0))?;
     let unknown = || {
         RpcError::new(StatusCode::OK, METHOD_NOT_FOUND, format!("Method not found: {}", json::excerpt(&method, 100)))
     };
@@ -146,20 +147,20 @@ async fn answer(
 /// body the `A2A-Version` header is the one sign that the caller speaks it.
 fn unreadable(parts: &Parts, cause: &BodyError) -> RpcError {
     match check_content_type(parts, Kind::ContentTypeNotSupported) {
-        Err(error) if asked_version(parts).is_some() => error.rpc(Version::V1_0),
+        Err(error) if requested_version(parts).is_some() => error.rpc(Version::V1_0),
         _ => RpcError::new(StatusCode::OK, PARSE_ERROR, cause.to_string()),
     }
 }
 
-fn succeed(id: &Value, result: &Value, retry_after: Option<Duration>) -> Response {
+pub(super) fn succeed(id: &Value, result: &Value, retry_after: Option<Duration>) -> Response {
     json_response(StatusCode::OK, retry_after, &jsonrpc::Response::new(id, Ok(result)))
 }
 
-fn refuse(id: &Value, error: &RpcError) -> Response {
+pub(super) fn refuse(id: &Value, error: &RpcError) -> Response {
     json_response(error.status, error.retry_after, &jsonrpc::Response::new(id, Err(error)))
 }
 
-pub(crate) fn asked_version(parts: &Parts) -> Option<String> {
+pub(crate) fn requested_version(parts: &Parts) -> Option<String> {
     let in_query = || Query::<HashMap<String, String>>::try_from_uri(&parts.uri).ok()?.0.remove("A2A-Version");
     input::header(&parts.headers, "a2a-version").map(str::to_owned).or_else(in_query)
 }

@@ -66,7 +66,7 @@ impl DeadKeyRequest {
                 SENDS.iter().any(|method| body["method"] == *method)
                     || REST_SENDS.iter().any(|end| parts.uri.path().ends_with(end))
             }
-            Door::Chat | Door::Responses | Door::Messages | Door::Embeddings => true,
+            _ => true,
         };
         if is_call {
             let mut options = OPTION_PLACES.iter().filter_map(|place| body.pointer(place).and_then(Value::as_object));

@@ -12,6 +12,7 @@ mod file;
 mod message;
 mod native;
 mod operation;
+pub(crate) mod options;
 mod pdf;
 mod reply;
 mod request;

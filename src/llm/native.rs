@@ -36,12 +36,6 @@ pub(crate) struct Extra(Option<Arc<Map<String, Value>>>);
 /// A part of a provider's request, with the caller's unknown fields laid over it.
 pub(crate) struct WithExtra<'a, T>(pub T, pub &'a Extra);
 
-impl Native {
-    pub(crate) fn new(api: CallerApi, fields: Map<String, Value>) -> Self {
-        Self { api, fields, thinking: Map::new(), headers: Vec::new() }
-    }
-}
-
 impl Extra {
     pub(crate) const NONE: &Self = &Self(None);
 

@@ -5,10 +5,8 @@ use std::sync::Arc;
 use base64::prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, Engine};
 
 use super::{File, FileSource};
-use crate::llm::{self, Adjustments, Content, PDF_TYPE, PdfMeter, sniff_media_type};
+use crate::llm::{self, Adjustments, Content, IMAGE_TYPES, PDF_TYPE, PdfMeter, sniff_media_type};
 use crate::{hash, json, net};
-
-pub(crate) const IMAGE_TYPES: [&str; 4] = llm::IMAGE_TYPES;
 
 /// What a sender says when it does not know.
 const UNKNOWN_TYPE: &str = "application/octet-stream";
@@ -42,6 +40,19 @@ const NOT_UTF8: BadFile = BadFile::Malformed("a text file must be saved as UTF-8
 const TEXT_BY_URL: BadFile = BadFile::Malformed("waypost fetches nothing, so send a text file's bytes and not its URL");
 
 impl File {
+    pub(crate) fn of_url_or_base64(
+        source: String,
+        media_type: Option<&str>,
+        name: Option<String>,
+    ) -> Result<Self, BadFile> {
+        // Base64 has no colon.
+        if source.contains(':') {
+            Self::at_url(source, media_type, name)
+        } else {
+            Self::of_base64(&source, media_type, name)
+        }
+    }
+
     /// A file at a web or `data:` URL.
     pub(crate) fn at_url(url: String, media_type: Option<&str>, name: Option<String>) -> Result<Self, BadFile> {
         if let Some((media_type, data)) = url.strip_prefix("data:").and_then(|rest| rest.split_once(";base64,")) {

@@ -11,7 +11,7 @@ use serde_json::Value;
 pub(crate) use files::BadFile;
 pub(crate) use openai_parts::read_content;
 pub(crate) use reading::{read_earlier_turns, read_messages};
-pub(crate) use tool_parts::{CacheControl, MODEL_TURN, ModelTurn};
+pub(crate) use tool_parts::{MODEL_TURN, ModelTurn};
 
 pub use crate::llm::Role;
 

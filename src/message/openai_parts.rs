@@ -70,20 +70,11 @@ impl InPart {
             Self { image_url: Some(ImageUrl::Bare(url) | ImageUrl::Wrapped { url }), .. } => {
                 File::at_url(url, None, None).map(Part::File).map_err(in_field("image_url"))
             }
-            Self { file: Some(file), .. } => file.read().map(Part::File).map_err(in_field("file")),
+            Self { file: Some(file), .. } => {
+                File::of_url_or_base64(file.file_data, None, file.filename).map(Part::File).map_err(in_field("file"))
+            }
             Self { data: Some(data), .. } => Ok(Part::Data(data)),
             _ => Err(FieldError::new(path, "a part has `text`, `image_url`, `file` or `data`")),
-        }
-    }
-}
-
-impl InFile {
-    fn read(self) -> Result<File, BadFile> {
-        // Base64 has no colon.
-        if self.file_data.contains(':') {
-            File::at_url(self.file_data, None, self.filename)
-        } else {
-            File::of_base64(&self.file_data, None, self.filename)
         }
     }
 }

@@ -1,12 +1,14 @@
 //! From a task's messages to those that a model reads.
 
+use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::openai_parts::{is_list_of_parts, read_content};
 use super::tool_parts::{CACHE_CONTROL, REASONING, TOOL_CALLS, TOOL_RESULTS};
-use super::{CacheControl, Message, ModelTurn, Part, Role};
+use super::{Message, ModelTurn, Part, Role};
 use crate::json::{self, FieldError};
+use crate::llm::options::CacheControl;
 use crate::llm::{
     self, Adjustments, Block, Content, PdfMeter, Reasoning, ToolCall, ToolResult, check_calls_and_results,
 };
@@ -77,9 +79,7 @@ fn read_with(
         }
         let mut reader = Reader { role: message.role, blocks: Vec::new(), adjustments, meter };
         for part in &message.parts {
-            reader
-                .read_part(part)
-                .map_err(|error| FieldError::new(format!("messages[{n}].{}", error.path), error.problem))?;
+            reader.read_part(part).map_err(|error| error.under(&format!("messages[{n}]")))?;
         }
         read.push(llm::Message::of_blocks(message.role, reader.blocks));
     }
@@ -138,10 +138,9 @@ impl Reader<'_> {
                 self.blocks.push(block);
             }
         }
-        let others = data.as_object().into_iter().flatten().filter(|(name, _)| *name != key);
-        let others: Value = others.map(|(name, value)| (name.clone(), value.clone())).collect();
-        if others.as_object().is_some_and(|fields| !fields.is_empty()) {
-            self.blocks.push(Content::Text(others.to_string().into()).into());
+        let others: IndexMap<_, _> = data.as_object().into_iter().flatten().filter(|(name, _)| *name != key).collect();
+        if !others.is_empty() {
+            self.blocks.push(Content::Text(json::text(&others).into()).into());
         }
         Ok(())
     }
@@ -175,13 +174,9 @@ impl InCall {
             return Err(FieldError::new(TOOL_CALLS, "a call needs the `name` of its tool"));
         }
         let (id, signature) = ToolCall::split_signed_id(&self.id);
-        let arguments = Some(as_text(arguments)).filter(|text| !text.trim().is_empty());
-        Ok(ToolCall {
-            id: id.into(),
-            name: name.into(),
-            arguments: arguments.as_deref().unwrap_or("{}").into(),
-            signature,
-        })
+        let text = as_text(arguments);
+        let arguments = if text.trim().is_empty() { "{}" } else { &text };
+        Ok(ToolCall { id: id.into(), name: name.into(), arguments: arguments.into(), signature })
     }
 }
 

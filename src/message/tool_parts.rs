@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::openai_parts::is_list_of_parts;
 use super::{Message, Metadata, Part, Role};
-use crate::llm::{self, CacheMark, Content};
+use crate::llm::{self, Content};
 use crate::money::Usd;
 
 pub(super) const TOOL_CALLS: &str = "tool_calls";
@@ -30,29 +30,6 @@ pub(crate) struct ModelTurn {
     pub is_repeat: bool,
 }
 
-/// Anthropic's form of a cache mark.
-#[derive(Deserialize)]
-pub(crate) struct CacheControl {
-    ttl: Option<Lifetime>,
-}
-
-#[derive(Deserialize)]
-enum Lifetime {
-    #[serde(rename = "5m")]
-    FiveMinutes,
-    #[serde(rename = "1h")]
-    OneHour,
-}
-
-impl From<CacheControl> for CacheMark {
-    fn from(control: CacheControl) -> Self {
-        match control.ttl {
-            Some(Lifetime::OneHour) => Self::OneHour,
-            Some(Lifetime::FiveMinutes) | None => Self::FiveMinutes,
-        }
-    }
-}
-
 impl ModelTurn {
     pub(crate) fn is_in(message: &Message) -> bool {
         message.role == Role::Assistant && message.metadata.contains_key(MODEL_TURN)
@@ -60,8 +37,10 @@ impl ModelTurn {
 
     /// A caller can write such a message too, so it is held to what a model can say.
     pub(crate) fn of(message: &Message) -> Option<Self> {
-        let stored = message.metadata.get(MODEL_TURN).filter(|_| message.role == Role::Assistant)?;
-        let mut turn = Self::deserialize(stored).ok()?;
+        if !Self::is_in(message) {
+            return None;
+        }
+        let mut turn = Self::deserialize(&message.metadata[MODEL_TURN]).ok()?;
         turn.message.role = Role::Assistant;
         turn.message.blocks.retain(|block| !matches!(block.content, Content::File(_) | Content::ToolResult(_)));
         Some(turn)
@@ -86,10 +65,13 @@ impl ModelTurn {
     /// The message that callers see in the task's history: the turn's text and its calls.
     pub(crate) fn into_message(self) -> Message {
         let text: String = self.message.texts().collect();
-        let text = Some(text).filter(|text| !text.trim().is_empty()).map(Part::Text);
-        let calls = Part::of_calls(self.message.tool_calls(), |call| call.id.to_string());
+        let mut parts = Vec::new();
+        if !text.trim().is_empty() {
+            parts.push(Part::Text(text));
+        }
+        parts.push(Part::of_calls(self.message.tool_calls(), |call| call.id.to_string()));
         let metadata = Metadata::from_iter([(MODEL_TURN.to_owned(), json!(self))]);
-        Message { metadata, ..Message::new(Role::Assistant, text.into_iter().chain([calls]).collect()) }
+        Message { metadata, ..Message::new(Role::Assistant, parts) }
     }
 }
 

@@ -42,13 +42,13 @@ fn has_any(params: &Value, pointers: &[&str]) -> bool {
 }
 
 /// Checks an `A2A-Version`. Its patch number plays no part.
-pub(crate) fn check_version(asked: Option<&str>) -> Result<(), A2aError> {
-    let asked = asked.unwrap_or_default().trim();
-    match asked.split('.').take(2).collect::<Vec<_>>().as_slice() {
+pub(crate) fn check_version(requested: Option<&str>) -> Result<(), A2aError> {
+    let requested = requested.unwrap_or_default().trim();
+    match requested.split('.').take(2).collect::<Vec<_>>().as_slice() {
         [""] | ["1"] | ["1", "0"] | ["0", "3"] => Ok(()),
         _ => Err(A2aError::new(
             Kind::VersionNotSupported,
-            format!("A2A version `{}` is not supported; use 1.0 or 0.3", json::excerpt(asked, 20)),
+            format!("A2A version `{}` is not supported; use 1.0 or 0.3", json::excerpt(requested, 20)),
         )),
     }
 }

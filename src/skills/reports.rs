@@ -5,9 +5,10 @@ use async_trait::async_trait;
 use super::question::{Query, Report};
 use super::report_request::{ReportRequest, add_fields, names};
 use super::smart_routing::check_name;
-use super::{Call, Outcome, Skill, SkillError, SkillInfo, fields};
+use super::{Call, Outcome, Skill, SkillError, SkillInfo};
 use super::{cost_analysis, health_report, list_capabilities, provider_discovery, quota_management};
 use crate::access::Caller;
+use crate::router::choice::named_in;
 use crate::services::Services;
 use crate::task::{Input, TaskError};
 
@@ -41,7 +42,7 @@ impl Skill for Report {
         add_fields(&mut query, *self, input, &names(config, caller, &[]))?;
         match self {
             // A part of a model's name is enough for a report, where the router wants all of it.
-            Self::Cost if query.models.is_empty() => check_name(services, &fields(input)?).await,
+            Self::Cost if query.models.is_empty() => check_name(services, named_in(&input.fields())).await,
             Self::Quota => quota_management::check_providers(&query, config),
             _ => Ok(()),
         }

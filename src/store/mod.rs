@@ -4,6 +4,7 @@
 mod claim;
 mod dynamo;
 mod item;
+pub(crate) mod pieces;
 mod query;
 mod shared;
 mod sqlite;

@@ -6,9 +6,9 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use jiff::Timestamp;
 
-use super::log::{self, PIECE_TEXT, Piece};
 use super::{Dialect, Head, Input};
 use crate::message::{Message, ModelTurn, Part, Role};
+use crate::store::pieces::{self, PIECE_TEXT, Piece};
 use crate::store::{Key, Query, Store, StoreError};
 use crate::{clock, json};
 
@@ -47,7 +47,7 @@ impl Conversations {
         Some(Turn {
             partition: partition(head),
             name: format!("{:014}#{}", now.as_millisecond(), head.id),
-            pieces: log::cut(&json::text(&messages), 0),
+            pieces: pieces::cut(&json::text(&messages), 0),
             expires: clock::after(now, self.ttl),
         })
     }
@@ -55,7 +55,7 @@ impl Conversations {
     /// An answer that was paid for is not failed for want of this write; `context_turns` shows the gap.
     pub(crate) async fn remember(&self, turn: Option<&Turn>) {
         if let Some(turn) = turn
-            && let Err(error) = log::save_under(&self.store, &turn.pieces, turn.expires, |piece| turn.key(piece)).await
+            && let Err(error) = pieces::save(&self.store, &turn.pieces, turn.expires, |piece| turn.key(piece)).await
         {
             tracing::error!(%error, "a conversation's turn was not stored");
         }

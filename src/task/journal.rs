@@ -1,6 +1,7 @@
 //! The output that a runner has not stored yet.
 
-use super::log::{self, CLOSING_BYTES, Entry, Piece};
+use super::log::{CLOSING_BYTES, Entry};
+use crate::store::pieces::{self, Piece};
 
 /// Text is cut into pieces as soon as there is this much, so that a long answer is never copied as a whole.
 const MOST_GATHERED_BYTES: usize = 256 << 10;
@@ -55,7 +56,7 @@ impl Journal {
 
     fn cut(&mut self) {
         self.end_text();
-        let pieces = log::cut(&std::mem::take(&mut self.lines), self.pieces);
+        let pieces = pieces::cut(&std::mem::take(&mut self.lines), self.pieces);
         self.pieces += pieces.len() as u32;
         self.unsaved.extend(pieces);
     }

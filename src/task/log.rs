@@ -2,8 +2,6 @@
 //!
 //! A short first line and the last lines live in the head, so a short task is one item.
 
-use std::sync::Arc;
-
 use futures_util::{StreamExt, TryStreamExt, stream};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -12,16 +10,13 @@ use super::repository::{item_ttl, partition};
 use super::{Artifact, Head, Input, State};
 use crate::json;
 use crate::message::{Message, Metadata};
+use crate::store::pieces::{self, PARALLEL_WRITES, PIECE_TEXT, Piece};
 use crate::store::{Key, Query, Store, StoreError, Write, unique_id};
 
-/// Under DynamoDB's 400 KB, with room for keys.
-pub(super) const PIECE_BYTES: usize = 350_000;
 /// Each lease renewal writes the opening again, so it is kept small.
 const OPENING_BYTES: usize = 2_000;
 /// The closing is written once, at the same price per byte as a piece.
 pub(super) const CLOSING_BYTES: usize = 32_000;
-const PARALLEL_WRITES: usize = 8;
-pub(crate) const PIECE_TEXT: &str = "text";
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -64,12 +59,6 @@ pub(super) struct Extent {
     pub closing: String,
 }
 
-#[derive(Clone, Debug)]
-pub(crate) struct Piece {
-    pub number: u32,
-    pub text: Arc<str>,
-}
-
 impl Extent {
     pub(crate) fn new() -> Self {
         Self { id: unique_id(), pieces: 0, opening: String::new(), closing: String::new() }
@@ -86,38 +75,15 @@ impl Extent {
 
     /// Adds `lines` to the log, and returns the pieces to store for them.
     pub(crate) fn append(&mut self, lines: &str) -> Vec<Piece> {
-        let pieces = cut(lines, self.pieces);
+        let pieces = pieces::cut(lines, self.pieces);
         self.pieces += pieces.len() as u32;
         pieces
     }
 }
 
-/// Cuts `text` into pieces numbered from `first`.
-pub(crate) fn cut(mut text: &str, first: u32) -> Vec<Piece> {
-    let mut pieces = Vec::new();
-    while !text.is_empty() {
-        let (piece, rest) = text.split_at(text.floor_char_boundary(PIECE_BYTES));
-        pieces.push(Piece { number: first + pieces.len() as u32, text: piece.into() });
-        text = rest;
-    }
-    pieces
-}
-
-/// Stores `pieces`, each under the key that `key` gives for its number. A repeat changes nothing.
-pub(crate) async fn save_under(
-    store: &Store,
-    pieces: &[Piece],
-    expires: Timestamp,
-    key: impl Fn(u32) -> Key,
-) -> Result<(), StoreError> {
-    let put = |piece: &Piece| Write::put(key(piece.number)).set(PIECE_TEXT, &*piece.text).expires(expires);
-    let writes = stream::iter(0..pieces.len()).map(|n| store.write(put(&pieces[n])));
-    writes.buffer_unordered(PARALLEL_WRITES).map_ok(drop).try_collect().await
-}
-
 /// Stores pieces of an active task, whose expiry is the latest that it can reach.
 pub(super) async fn save(store: &Store, head: &Head, pieces: &[Piece]) -> Result<(), StoreError> {
-    save_under(store, pieces, item_ttl(head.expires), |number| piece_key(head, number)).await
+    pieces::save(store, pieces, item_ttl(head.expires), |number| piece_key(head, number)).await
 }
 
 /// Keeps the pieces of a paused task until `horizon`.
@@ -145,7 +111,8 @@ impl Reader {
     /// The entries after those already read, up to the first missing piece, without the closing.
     pub(crate) async fn read(&mut self, store: &Store, head: &Head) -> Result<Vec<Entry>, StoreError> {
         let mut entries = Vec::new();
-        if !std::mem::replace(&mut self.opened, true) {
+        if !self.opened {
+            self.opened = true;
             entries = parse(&head.log.opening)?;
         }
         let end = if head.state() == State::Working && !head.mirrored { 99_999_999 } else { head.log.pieces };

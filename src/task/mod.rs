@@ -16,7 +16,7 @@ pub(crate) mod jobs;
 mod journal;
 mod list;
 mod liveness;
-pub(crate) mod log;
+mod log;
 mod mirror;
 mod model;
 mod money;

@@ -9,10 +9,11 @@ use tokio::join;
 use super::counts::Counter;
 use super::jobs::{Job, Jobs};
 use super::liveness::Liveness;
-use super::log::{self, Piece, Reader};
+use super::log::{self, Reader};
 use super::{Head, State, Summary, Task, TaskId};
 use crate::clock;
 use crate::settings::Settings;
+use crate::store::pieces::Piece;
 use crate::store::{Item, Key, Store, StoreError, Write, Written, unique_id};
 
 const PARTITION_PREFIX: &str = "task#";

@@ -5,10 +5,10 @@ use std::time::Duration;
 use http::StatusCode;
 use serde_json::Value;
 
-use super::log::PIECE_BYTES;
 use super::{Engine, Head, Remote, Submission, TaskError, TaskId};
 use crate::access::Caller;
 use crate::message::Part;
+use crate::store::pieces::PIECE_BYTES;
 use crate::store::{Claim, Key};
 use crate::{hash, json};
 

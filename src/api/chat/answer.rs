@@ -1,13 +1,13 @@
-//! A chat completion, in chunks.
+//! A chat completion, whole or in chunks.
 
 use serde::Serialize;
 use serde_with::skip_serializing_none;
 
-use super::whole::{self, Counts};
+use super::ChatCompletions;
 use crate::api::answer::Priced;
-use crate::api::{Answer, Frames, ModelApiError, Writer, content};
-use crate::clock;
-use crate::llm::{BlockKind, CallerApi, Content, Reasoning, Usage};
+use crate::api::{Answer, Frames, ModelApi, ModelApiError, Writer, content};
+use crate::llm::{BlockKind, Content, Reasoning, Usage};
+use crate::{clock, json};
 
 pub(super) struct ChatWriter {
     id: String,
@@ -20,39 +20,63 @@ pub(super) struct ChatWriter {
     details: usize,
 }
 
+/// A completion, or a chunk of one.
+#[skip_serializing_none]
 #[derive(Serialize)]
-struct Chunk<'a> {
+struct Completion<'a> {
     id: &'a str,
     object: &'static str,
     created: i64,
     model: &'a str,
     choices: &'a [Choice<'a>],
-    #[serde(skip_serializing_if = "Option::is_none")]
     usage: Option<Priced<'a, Counts>>,
 }
 
 #[derive(Serialize)]
-struct Choice<'a> {
-    index: u8,
-    delta: Said<'a>,
-    finish_reason: Option<&'static str>,
+#[serde(untagged)]
+enum Choice<'a> {
+    Chunk { index: u8, delta: Message<'a>, finish_reason: Option<&'static str> },
+    Whole { index: u8, message: Message<'a>, logprobs: (), finish_reason: &'static str },
 }
 
-/// More of the model's message.
+/// The model's message, or more of it. A whole one always has `content` and `refusal`, even if they are null.
 #[skip_serializing_none]
 #[derive(Default, Serialize)]
-struct Said<'a> {
+struct Message<'a> {
     role: Option<&'static str>,
-    content: Option<&'a str>,
+    content: Option<Option<&'a str>>,
     reasoning_content: Option<&'a str>,
-    reasoning_details: Option<Vec<Detail<'a>>>,
-    tool_calls: Option<Vec<Call<'a>>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    reasoning_details: Vec<Detail<'a>>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    tool_calls: Vec<Call<'a>>,
+    refusal: Option<()>,
+}
+
+#[derive(Serialize)]
+struct Counts {
+    prompt_tokens: u64,
+    completion_tokens: u64,
+    total_tokens: u64,
+    prompt_tokens_details: PromptDetails,
+    completion_tokens_details: CompletionDetails,
+}
+
+#[derive(Serialize)]
+struct PromptDetails {
+    cached_tokens: u64,
+    cache_write_tokens: u64,
+}
+
+#[derive(Serialize)]
+struct CompletionDetails {
+    reasoning_tokens: u64,
 }
 
 /// OpenRouter's form for signed reasoning, which some clients know to send back.
 #[derive(Serialize)]
 #[serde(tag = "type", rename = "reasoning.text")]
-pub(super) struct Detail<'a> {
+struct Detail<'a> {
     index: usize,
     text: &'a str,
     signature: String,
@@ -60,7 +84,7 @@ pub(super) struct Detail<'a> {
 
 #[skip_serializing_none]
 #[derive(Default, Serialize)]
-pub(super) struct Call<'a> {
+struct Call<'a> {
     index: Option<usize>,
     id: Option<&'a str>,
     r#type: Option<&'static str>,
@@ -87,25 +111,25 @@ impl ChatWriter {
         }
     }
 
-    fn write_delta(&self, delta: Said, out: &mut Frames) {
-        out.data(&self.chunk(&[Choice { index: 0, delta, finish_reason: None }]));
+    fn write_delta(&self, delta: Message, out: &mut Frames) {
+        out.data(&self.chunk(&[Choice::Chunk { index: 0, delta, finish_reason: None }]));
     }
 
     fn write_call(&self, call: Call, out: &mut Frames) {
-        let tool_calls = Some(vec![Call { index: Some(self.calls), ..call }]);
-        self.write_delta(Said { tool_calls, ..Said::default() }, out);
+        let tool_calls = vec![Call { index: Some(self.calls), ..call }];
+        self.write_delta(Message { tool_calls, ..Message::default() }, out);
     }
 
-    fn chunk<'a>(&'a self, choices: &'a [Choice<'a>]) -> Chunk<'a> {
+    fn chunk<'a>(&'a self, choices: &'a [Choice<'a>]) -> Completion<'a> {
         let Self { id, created, model, .. } = self;
-        Chunk { id, object: "chat.completion.chunk", created: *created, model, choices, usage: None }
+        Completion { id, object: "chat.completion.chunk", created: *created, model, choices, usage: None }
     }
 }
 
 impl Writer for ChatWriter {
     fn begin(&mut self, target: &str, _: Usage, out: &mut Frames) {
         self.model = target.into();
-        self.write_delta(Said { role: Some("assistant"), content: Some(""), ..Said::default() }, out);
+        self.write_delta(Message { role: Some("assistant"), content: Some(Some("")), ..Message::default() }, out);
     }
 
     fn open(&mut self, kind: &BlockKind, out: &mut Frames) {
@@ -117,9 +141,9 @@ impl Writer for ChatWriter {
 
     fn more(&mut self, text: &str, out: &mut Frames) {
         match self.open {
-            BlockKind::Text => self.write_delta(Said { content: Some(text), ..Said::default() }, out),
+            BlockKind::Text => self.write_delta(Message { content: Some(Some(text)), ..Message::default() }, out),
             BlockKind::Reasoning | BlockKind::RedactedReasoning => {
-                self.write_delta(Said { reasoning_content: Some(text), ..Said::default() }, out);
+                self.write_delta(Message { reasoning_content: Some(text), ..Message::default() }, out);
             }
             BlockKind::ToolCall { .. } => {
                 self.write_call(Call { function: Function { name: None, arguments: text }, ..Call::default() }, out);
@@ -132,7 +156,7 @@ impl Writer for ChatWriter {
             Content::ToolCall(_) => self.calls += 1,
             Content::Reasoning(reasoning) => {
                 if let Some(detail) = Detail::of(self.details, reasoning) {
-                    self.write_delta(Said { reasoning_details: Some(vec![detail]), ..Said::default() }, out);
+                    self.write_delta(Message { reasoning_details: vec![detail], ..Message::default() }, out);
                     self.details += 1;
                 }
             }
@@ -141,34 +165,72 @@ impl Writer for ChatWriter {
     }
 
     fn end(&mut self, answer: &Answer, out: &mut Frames) {
-        out.data(&self.chunk(&[Choice {
-            index: 0,
-            delta: Said::default(),
-            finish_reason: Some(answer.reason.name()),
-        }]));
+        let finish_reason = Some(answer.reason.name());
+        out.data(&self.chunk(&[Choice::Chunk { index: 0, delta: Message::default(), finish_reason }]));
         if self.streams_usage {
-            out.data(&Chunk { usage: Some(answer.priced(Counts::of(&answer.usage))), ..self.chunk(&[]) });
+            out.data(&Completion { usage: Some(answer.priced(Counts::of(&answer.usage))), ..self.chunk(&[]) });
         }
         out.text("[DONE]");
     }
 
     fn fail(&mut self, error: &ModelApiError, out: &mut Frames) {
-        out.data(&error.body(CallerApi::ChatCompletions));
+        out.data(&ChatCompletions.error_body(error));
     }
 
     fn whole(&self, answer: &Answer) -> String {
-        whole::completion(&self.id, self.created, answer)
+        let mut message = Message { role: Some("assistant"), refusal: Some(()), ..Message::default() };
+        let mut text = String::new();
+        let mut thoughts = String::new();
+        for content in &answer.turn {
+            match content {
+                Content::Text(more) => text.push_str(more),
+                Content::Reasoning(reasoning) => {
+                    thoughts.push_str(&reasoning.text);
+                    message.reasoning_details.extend(Detail::of(message.reasoning_details.len(), reasoning));
+                }
+                Content::ToolCall(call) => message.tool_calls.push(Call::new(&call.id, &call.name, &call.arguments)),
+                Content::File(_) | Content::ToolResult(_) => {}
+            }
+        }
+        let has_only_calls = text.is_empty() && !message.tool_calls.is_empty();
+        message.content = Some(if has_only_calls { None } else { Some(&text) });
+        if !thoughts.is_empty() {
+            message.reasoning_content = Some(&thoughts);
+        }
+        json::text(&Completion {
+            id: &self.id,
+            object: "chat.completion",
+            created: self.created,
+            model: &answer.target,
+            choices: &[Choice::Whole { index: 0, message, logprobs: (), finish_reason: answer.reason.name() }],
+            usage: Some(answer.priced(Counts::of(&answer.usage))),
+        })
     }
 }
 
 impl<'a> Call<'a> {
-    pub(crate) fn new(id: &'a str, name: &'a str, arguments: &'a str) -> Self {
+    fn new(id: &'a str, name: &'a str, arguments: &'a str) -> Self {
         Self { index: None, id: Some(id), r#type: Some("function"), function: Function { name: Some(name), arguments } }
     }
 }
 
 impl<'a> Detail<'a> {
-    pub(crate) fn of(index: usize, reasoning: &'a Reasoning) -> Option<Self> {
+    fn of(index: usize, reasoning: &'a Reasoning) -> Option<Self> {
         Some(Self { index, text: &reasoning.text, signature: content::sealed(reasoning)? })
+    }
+}
+
+impl Counts {
+    fn of(usage: &Usage) -> Self {
+        Self {
+            prompt_tokens: usage.prompt_tokens(),
+            completion_tokens: usage.completion_tokens(),
+            total_tokens: usage.prompt_tokens() + usage.completion_tokens(),
+            prompt_tokens_details: PromptDetails {
+                cached_tokens: usage.cache_read,
+                cache_write_tokens: usage.cache_write + usage.cache_write_1h,
+            },
+            completion_tokens_details: CompletionDetails { reasoning_tokens: usage.reasoning },
+        }
     }
 }

@@ -2,29 +2,24 @@
 
 use serde_json::Value;
 
-use crate::api::content::Reading;
-use crate::api::{Fields, content, options};
-use crate::json::FieldError;
+use crate::api::content::{self, Reading};
+use crate::json::{FieldError, Fields};
+use crate::llm::options::cache_mark;
 use crate::llm::{Adjustments, Block, Content, Message, Role, ToolResult};
 
-pub(super) fn read(body: &mut Fields, adjustments: &mut Adjustments) -> Result<Vec<Message>, FieldError> {
+pub(super) fn read(body: &mut Fields) -> Result<(Vec<Message>, Adjustments), FieldError> {
     if body.get("messages").is_null() {
         return Err(FieldError::new("messages", "this field is required"));
     }
     let mut reading = Reading::default();
-    let mut messages = Vec::new();
-    body.each("messages", |fields| {
-        messages.push(read_message(fields, &mut reading)?);
-        Ok(())
-    })?;
-    adjustments.extend(&reading.adjustments);
-    content::ensure_a_turn(&mut messages, adjustments);
-    Ok(messages)
+    let mut messages = body.each("messages", |fields| read_message(fields, &mut reading))?;
+    content::ensure_a_turn(&mut messages, &mut reading.adjustments);
+    Ok((messages, reading.adjustments))
 }
 
 fn read_message(mut fields: Fields, reading: &mut Reading) -> Result<Message, FieldError> {
     let role: String = fields.required("role")?;
-    let mut blocks = read_content(&mut fields, reading)?;
+    let mut blocks = content::parts(&mut fields, "content", |part| read_part(part, reading))?;
     let role = match role.as_str() {
         "system" | "developer" => Role::System,
         "user" => Role::User,
@@ -37,23 +32,10 @@ fn read_message(mut fields: Fields, reading: &mut Reading) -> Result<Message, Fi
         _ => return Err(FieldError::new("role", "expected `system`, `developer`, `user`, `assistant` or `tool`")),
     };
     // Some clients mark a message where others mark its last part.
-    if let (Some(mark), Some(last)) = (content::cache_mark(&mut fields)?, blocks.last_mut()) {
+    if let (Some(mark), Some(last)) = (cache_mark(&mut fields)?, blocks.last_mut()) {
         last.cache = Some(mark);
     }
     Ok(Message { role, blocks, extra: fields.rest().into() })
-}
-
-fn read_content(message: &mut Fields, reading: &mut Reading) -> Result<Vec<Block>, FieldError> {
-    if let Some(text) = message.take_text("content") {
-        return Ok(vec![Content::Text(text.into()).into()]);
-    }
-    let mut blocks = Vec::new();
-    message.each("content", |mut part| {
-        let content = read_part(&mut part, reading)?;
-        blocks.push(content::block(content, part)?);
-        Ok(())
-    })?;
-    Ok(blocks)
 }
 
 fn read_part(part: &mut Fields, reading: &mut Reading) -> Result<Content, FieldError> {
@@ -71,7 +53,7 @@ fn read_part(part: &mut Fields, reading: &mut Reading) -> Result<Content, FieldE
             content::file(url, None, None, reading).map_err(|error| FieldError::new("image_url", error))
         }
         "file" => part.inside("file", |file| {
-            options::refuse(file, "file_id", content::NO_FILE_IDS)?;
+            file.refuse("file_id", content::NO_FILE_IDS)?;
             let data = file.required("file_data")?;
             let name = file.optional("filename")?;
             content::file(data, None, name, reading).map_err(|error| FieldError::new("file_data", error))
@@ -100,16 +82,17 @@ fn read_calls(message: &mut Fields, blocks: &mut Vec<Block>, reading: &mut Readi
     blocks.extend(message.take_text("refusal").map(|text| Block::from(Content::Text(text.into()))));
     // The SDKs put these in an answer, and so they come back with it.
     message.ignore(&["annotations", "parsed"]);
-    message.each("tool_calls", |mut call| {
+    let calls = message.each("tool_calls", |mut call| {
         call.ignore(&["type", "index"]);
         let id = call.required("id")?;
         let (name, arguments): (_, Value) = call.inside("function", |function| {
             function.ignore(&["parsed_arguments"]);
             Ok((function.required("name")?, function.take("arguments")))
         })?;
-        blocks.push(content::block(content::tool_call(id, name, arguments, reading), call)?);
-        Ok(())
-    })
+        content::block(content::tool_call(id, name, arguments, reading), call)
+    })?;
+    blocks.extend(calls);
+    Ok(())
 }
 
 fn read_result(mut message: Fields, parts: Vec<Block>) -> Result<Block, FieldError> {

@@ -3,8 +3,9 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::api::{Answer, Frames, ModelApiError, Writer, content};
-use crate::llm::{BlockKind, CallerApi, Content, FinishReason, Usage};
+use super::Messages;
+use crate::api::{Answer, Frames, ModelApi, ModelApiError, Writer, content};
+use crate::llm::{BlockKind, Content, FinishReason, Usage};
 
 pub(super) struct MessageWriter {
     id: String,
@@ -101,17 +102,17 @@ impl Writer for MessageWriter {
 
     fn end(&mut self, answer: &Answer, out: &mut Frames) {
         let delta = json!({"stop_reason": stop_reason(answer), "stop_sequence": answer.stop_sequence});
-        write(json!({"type": "message_delta", "delta": delta, "usage": answer.with_cost(usage(&answer.usage))}), out);
+        write(json!({"type": "message_delta", "delta": delta, "usage": answer.priced(usage(&answer.usage))}), out);
         write(json!({"type": "message_stop"}), out);
     }
 
     fn fail(&mut self, error: &ModelApiError, out: &mut Frames) {
-        write(error.body(CallerApi::Messages), out);
+        write(Messages.error_body(error), out);
     }
 
     fn whole(&self, answer: &Answer) -> String {
         let blocks = answer.turn.iter().filter_map(block).collect();
-        let mut message = self.message(&answer.target, blocks, answer.with_cost(usage(&answer.usage)));
+        let mut message = self.message(&answer.target, blocks, json!(answer.priced(usage(&answer.usage))));
         message["stop_reason"] = stop_reason(answer).into();
         message["stop_sequence"] = answer.stop_sequence.clone().into();
         crate::json::text(&message)

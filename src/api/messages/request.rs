@@ -5,42 +5,32 @@ use serde_json::{Map, Value, json};
 
 use super::answer::MessageWriter;
 use super::turns;
-use crate::api::{Fields, ParsedRequest, Writer, content, options, unpriced};
-use crate::json::FieldError;
-use crate::llm::{Adjustments, CallerApi, Effort, Format, Native, Request, Sampling, Schema, Tool, ToolChoice};
+use crate::api::{Incoming, ParsedRequest, unpriced};
+use crate::json::{FieldError, Fields};
+use crate::llm::{Adjustments, CallerApi, Effort, Format, Native, Request, Tool, ToolChoice, options};
 
 /// Tools that Anthropic defines and the caller runs. Every other tool with a type of its own runs at Anthropic.
 const CLIENT_TOOLS: [&str; 4] = ["bash_", "computer_", "memory_", "text_editor_"];
 /// Headers that would choose the wire's version or the account that pays, or that speak of the caller's own browser.
 const KEPT_BACK: [&str; 4] = ["version", "workspace", "organization", "browser"];
 
-pub(crate) fn read(
-    mut body: Fields,
-    headers: &HeaderMap,
-    request_id: &str,
-) -> Result<(ParsedRequest, Box<dyn Writer>), FieldError> {
-    let mut adjustments = Adjustments::default();
-    let model = options::model(&mut body)?;
-    let is_streamed = body.optional("stream")?.unwrap_or(false);
+pub(super) fn read(mut body: Fields, incoming: &Incoming) -> Result<ParsedRequest, FieldError> {
+    let (messages, mut adjustments) = turns::read(&mut body)?;
     let mut request = Request {
-        messages: turns::read(&mut body, &mut adjustments)?,
+        messages,
         tools: read_tools(&mut body, &mut adjustments)?,
         format: read_format(&mut body)?,
-        sampling: Sampling {
-            max_tokens: options::cap(&mut body, "max_tokens")?,
-            temperature: options::number(&mut body, "temperature", 0.0..=2.0)?,
-            top_p: options::number(&mut body, "top_p", 0.0..=1.0)?,
-            seed: None,
-            stop: options::stop(&mut body, "stop_sequences")?,
-        },
+        sampling: options::sampling(&mut body, "max_tokens")?,
         ..Request::default()
     };
+    request.sampling.stop = options::stop(&mut body, "stop_sequences")?;
     body.inside("tool_choice", |choice| read_tool_choice(choice, &mut request))?;
     let thinking = read_thinking(&mut body, &mut request)?;
-    unpriced::remove(&mut body, &mut adjustments);
-    let native = Native { api: CallerApi::Messages, fields: body.rest(), thinking, headers: beta_headers(headers) };
-    request.native = Some(native.into());
-    Ok((ParsedRequest { model, request, is_streamed, adjustments }, Box::new(MessageWriter::new(request_id))))
+    let fields = unpriced::strip(body, &mut adjustments);
+    let headers = beta_headers(&incoming.headers);
+    request.native = Some(Native { api: CallerApi::Messages, fields, thinking, headers }.into());
+    let writer = Box::new(MessageWriter::new(&incoming.context.scope.request_id));
+    Ok(ParsedRequest { request, adjustments, writer })
 }
 
 fn read_tools(body: &mut Fields, adjustments: &mut Adjustments) -> Result<Vec<Tool>, FieldError> {
@@ -48,7 +38,7 @@ fn read_tools(body: &mut Fields, adjustments: &mut Adjustments) -> Result<Vec<To
     let loses_search = body.get("tools").as_array().is_some_and(|tools| tools.iter().any(is_search));
     let mut tools = Vec::new();
     body.each("tools", |mut fields| {
-        let cache = content::cache_mark(&mut fields)?;
+        let cache = options::cache_mark(&mut fields)?;
         // Without the provider's search, a deferred tool could never be found.
         if loses_search {
             fields.ignore(&["defer_loading"]);
@@ -56,18 +46,17 @@ fn read_tools(body: &mut Fields, adjustments: &mut Adjustments) -> Result<Vec<To
         match fields.get("type").as_str().unwrap_or("custom") {
             "custom" => {
                 fields.ignore(&["type"]);
-                let tool = options::tool(&mut fields, "input_schema")?;
+                let tool = options::tool(fields.required("name")?, fields.optional("input_schema")?, &mut fields)?;
+                let strict = fields.optional("strict")?;
+                tools.push(Tool { cache, strict, extra: fields.rest().into(), ..tool });
+            }
+            kind if CLIENT_TOOLS.iter().any(|prefix| kind.starts_with(prefix)) => {
+                // Anthropic gets the tool as it was given, so every field stays among the unknown ones.
+                let name = fields.clone().required("name")?;
+                let tool = options::tool(name, None, &mut Fields::default())?;
                 tools.push(Tool { cache, extra: fields.rest().into(), ..tool });
             }
-            kind if CLIENT_TOOLS.iter().any(|prefix| kind.starts_with(prefix)) => tools.push(Tool {
-                name: fields.clone().required("name")?,
-                description: None,
-                parameters: Schema::of_parameters(json!({})),
-                strict: None,
-                cache,
-                extra: fields.rest().into(),
-            }),
-            hosted => unpriced::note_hosted_tool(hosted, adjustments),
+            hosted => options::note_hosted_tool(hosted, adjustments),
         }
         Ok(())
     })?;
@@ -88,7 +77,11 @@ fn read_tool_choice(choice: &mut Fields, request: &mut Request) -> Result<(), Fi
 
 /// In `output_config.format`, or in the older `output_format`.
 fn read_format(body: &mut Fields) -> Result<Format, FieldError> {
-    let read = |format: &mut Fields| options::format(&format.take_type()?, format);
+    let read = |fields: &mut Fields| {
+        let format = options::format(fields)?;
+        options::check_format(&format, "schema")?;
+        Ok(format)
+    };
     let older = body.inside("output_format", read)?;
     match body.inside("output_config", |config| config.inside("format", read))? {
         Format::Text => Ok(older),
@@ -112,8 +105,12 @@ fn read_thinking(body: &mut Fields, request: &mut Request) -> Result<Map<String,
         (None, _) => return Err(FieldError::new("thinking.type", "expected `enabled`, `adaptive` or `disabled`")),
     };
     let mut given = Map::new();
-    given.extend((!thinking.is_null()).then(|| ("thinking".into(), thinking)));
-    given.extend(stated.map(|effort| ("output_config".into(), json!({"effort": effort.name()}))));
+    if !thinking.is_null() {
+        given.insert("thinking".into(), thinking);
+    }
+    if let Some(effort) = stated {
+        given.insert("output_config".into(), json!({"effort": effort.name()}));
+    }
     Ok(given)
 }
 

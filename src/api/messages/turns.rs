@@ -2,27 +2,27 @@
 
 use serde_json::{Map, Value};
 
-use crate::api::content::Reading;
-use crate::api::{Fields, content};
-use crate::json::{self, FieldError};
+use crate::api::content::{self, Reading};
+use crate::json::{self, FieldError, Fields};
+use crate::llm::options::cache_mark;
 use crate::llm::{Adjustments, Block, Content, Message, Role, ToolResult};
 
-pub(super) fn read(body: &mut Fields, adjustments: &mut Adjustments) -> Result<Vec<Message>, FieldError> {
+pub(super) fn read(body: &mut Fields) -> Result<(Vec<Message>, Adjustments), FieldError> {
     if body.get("messages").is_null() {
         return Err(FieldError::new("messages", "this field is required"));
     }
     let mut reading = Reading::default();
     let system = read_blocks(body, "system", &mut reading)?;
-    let mut messages = Vec::from_iter((!system.is_empty()).then(|| Message::of_blocks(Role::System, system)));
-    body.each("messages", |mut fields| {
+    let mut messages = body.each("messages", |mut fields| {
         let role = fields.required("role")?;
         let blocks = read_blocks(&mut fields, "content", &mut reading)?;
         check_places(role, &blocks)?;
-        messages.push(Message { role, blocks, extra: fields.rest().into() });
-        Ok(())
+        Ok(Message { role, blocks, extra: fields.rest().into() })
     })?;
-    adjustments.extend(&reading.adjustments);
-    Ok(messages)
+    if !system.is_empty() {
+        messages.insert(0, Message::of_blocks(Role::System, system));
+    }
+    Ok((messages, reading.adjustments))
 }
 
 fn check_places(role: Role, blocks: &[Block]) -> Result<(), FieldError> {
@@ -45,12 +45,8 @@ fn read_blocks(fields: &mut Fields, name: &str, reading: &mut Reading) -> Result
     if let Some(text) = fields.take_text(name) {
         return Ok(vec![Content::Text(text.into()).into()]);
     }
-    let mut blocks = Vec::new();
-    fields.each(name, |block| {
-        blocks.extend(read_block(block, reading)?);
-        Ok(())
-    })?;
-    Ok(blocks)
+    let blocks = fields.each(name, |block| read_block(block, reading))?;
+    Ok(blocks.into_iter().flatten().collect())
 }
 
 fn read_block(mut block: Fields, reading: &mut Reading) -> Result<Vec<Block>, FieldError> {
@@ -78,7 +74,7 @@ fn read_block(mut block: Fields, reading: &mut Reading) -> Result<Vec<Block>, Fi
 
 /// Anthropic gets such a block as it is, and any other provider gets its JSON as text.
 fn read_unknown(kind: String, mut block: Fields, reading: &mut Reading) -> Result<Block, FieldError> {
-    let cache = content::cache_mark(&mut block)?;
+    let cache = cache_mark(&mut block)?;
     let mut whole = Map::from_iter([("type".to_owned(), kind.into())]);
     whole.extend(block.rest());
     let content = Content::Text(json::text(&whole).into());
@@ -136,7 +132,7 @@ fn read_document(mut block: Fields, reading: &mut Reading) -> Result<Vec<Block>,
         read_blocks(source, field, reading)
     })?);
     if let Some(last) = blocks.last_mut() {
-        last.cache = content::cache_mark(&mut block)?.or(last.cache);
+        last.cache = cache_mark(&mut block)?.or(last.cache);
     }
     Ok(blocks)
 }
@@ -150,12 +146,14 @@ fn read_result(mut block: Fields, reading: &mut Reading) -> Result<Block, FieldE
     if parts.iter().any(|part| !matches!(part.content, Content::Text(_) | Content::File(_))) {
         return Err(FieldError::new("content", "a tool's result holds text, images and documents"));
     }
-    let inner_mark = parts.iter().rev().find_map(|part| part.cache).filter(|_| as_given.is_none());
-    let cache = content::cache_mark(&mut block)?.or(inner_mark);
+    let mut cache = cache_mark(&mut block)?;
+    if cache.is_none() && !has_unknown_parts {
+        cache = parts.iter().rev().find_map(|part| part.cache);
+    }
     let result = ToolResult {
         call_id: block.required("tool_use_id")?,
         content: parts.into_iter().map(|part| part.content).collect(),
-        is_error: block.optional("is_error")?.unwrap_or(false),
+        is_error: block.flag("is_error")?,
     };
     let mut extra = block.rest();
     extra.extend(as_given.map(|parts| ("content".to_owned(), parts)));

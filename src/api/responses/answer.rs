@@ -1,17 +1,18 @@
 //! A response as events. Each item and each of its parts is announced before its deltas, and closed after them.
 
+use async_trait::async_trait;
 use serde_json::{Value, json};
 
-use super::Record;
 use super::output::{Shape, summary_part, text_part};
-use super::stored::History;
+use super::stored::Draft;
 use crate::api::{Answer, Frames, ModelApiError, Writer};
 use crate::llm::{BlockKind, Content, Reasoning, ToolCall, Usage};
+use crate::store::StoreError;
 
 pub(super) struct ResponseWriter {
     shape: Shape,
-    /// The input, if the response is to be stored.
-    history: Option<History>,
+    /// Set if the response is to be stored.
+    draft: Option<Draft>,
     target: String,
     events: u64,
     /// The items that are done, with stand-ins for their long texts.
@@ -22,16 +23,8 @@ pub(super) struct ResponseWriter {
 }
 
 impl ResponseWriter {
-    pub(crate) fn new(shape: Shape, history: Option<History>) -> Self {
-        Self {
-            shape,
-            history,
-            target: String::new(),
-            events: 0,
-            done: Vec::new(),
-            open: Value::Null,
-            has_summary: false,
-        }
+    pub(crate) fn new(shape: Shape, draft: Option<Draft>) -> Self {
+        Self { shape, draft, target: String::new(), events: 0, done: Vec::new(), open: Value::Null, has_summary: false }
     }
 
     fn write(&mut self, kind: &str, mut event: Value, out: &mut Frames) {
@@ -63,6 +56,7 @@ impl ResponseWriter {
     }
 }
 
+#[async_trait]
 impl Writer for ResponseWriter {
     fn begin(&mut self, target: &str, _: Usage, out: &mut Frames) {
         self.target = target.into();
@@ -96,15 +90,13 @@ impl Writer for ResponseWriter {
                 self.write_inside("response.output_text.delta", delta, out);
             }
             "reasoning" => {
-                if !std::mem::replace(&mut self.has_summary, true) {
+                if !self.has_summary {
+                    self.has_summary = true;
                     let part = json!({"summary_index": 0, "part": summary_part("")});
                     self.write_inside("response.reasoning_summary_part.added", part, out);
                 }
-                self.write_inside(
-                    "response.reasoning_summary_text.delta",
-                    json!({"summary_index": 0, "delta": text}),
-                    out,
-                );
+                let delta = json!({"summary_index": 0, "delta": text});
+                self.write_inside("response.reasoning_summary_text.delta", delta, out);
             }
             "function_call" => self.write_inside("response.function_call_arguments.delta", json!({"delta": text}), out),
             // Free text is known only once the JSON around it is whole.
@@ -130,11 +122,8 @@ impl Writer for ResponseWriter {
                 let part = &item["summary"][0];
                 let text = json!({"summary_index": 0, "text": part["text"]});
                 self.write_inside("response.reasoning_summary_text.done", text, out);
-                self.write_inside(
-                    "response.reasoning_summary_part.done",
-                    json!({"summary_index": 0, "part": part}),
-                    out,
-                );
+                let summary = json!({"summary_index": 0, "part": part});
+                self.write_inside("response.reasoning_summary_part.done", summary, out);
             }
             "function_call" => {
                 let call = json!({"name": item["name"], "arguments": item["arguments"]});
@@ -179,8 +168,12 @@ impl Writer for ResponseWriter {
         crate::json::text(&self.shape.finished(answer))
     }
 
-    fn record(&mut self, answer: &Answer) -> Option<Record> {
-        Some(Record::new(&self.shape.key, self.history.take()?, &self.shape.finished(answer)))
+    async fn store(&mut self, answer: &Answer) -> Result<(), StoreError> {
+        let Some(draft) = self.draft.take() else {
+            return Ok(());
+        };
+        let response = self.whole(answer);
+        draft.save(&self.shape.key, response).await
     }
 }
 

@@ -6,9 +6,8 @@ use serde_json::{Value, json};
 
 use super::compaction;
 use super::tools::{SEARCH_TOOL, TEXT_PARAMETER, Tools, function_name};
-use crate::api::content::Reading;
-use crate::api::{Fields, content, options};
-use crate::json::{self, FieldError};
+use crate::api::content::{self, Reading};
+use crate::json::{self, FieldError, Fields};
 use crate::llm::{Block, Content, Message, Role, ToolResult};
 
 #[derive(Default)]
@@ -93,23 +92,13 @@ impl Input {
         Ok(())
     }
 
-    /// The field `name` is text or a list of parts.
     fn read_parts(&mut self, item: &mut Fields, name: &str) -> Result<Vec<Block>, FieldError> {
-        if let Some(text) = item.take_text(name) {
-            return Ok(vec![Content::Text(text.into()).into()]);
-        }
-        let mut blocks = Vec::new();
-        item.each(name, |mut part| {
-            let content = read_part(&mut part, &mut self.reading)?;
-            blocks.push(content::block(content, part)?);
-            Ok(())
-        })?;
-        Ok(blocks)
+        content::parts(item, name, |part| read_part(part, &mut self.reading))
     }
 
     fn read_call(&mut self, mut item: Fields, arguments: Value) -> Result<(), FieldError> {
         let namespace: Option<String> = item.optional("namespace")?;
-        let name = function_name(namespace.as_deref(), &item.required::<String>("name")?);
+        let name = function_name(&item.required::<String>("name")?, namespace.as_deref());
         let call = content::tool_call(item.required("call_id")?, name, arguments, &mut self.reading);
         self.add(Role::Assistant, call);
         Ok(())
@@ -123,9 +112,10 @@ impl Input {
         let known = self.tools.functions.len();
         self.tools.read(&mut item, &mut self.reading.adjustments)?;
         let found: Vec<_> = self.tools.functions[known..].iter().map(|tool| &*tool.name).collect();
-        let text = match found.is_empty() {
-            true => "The search found no new tools.".to_owned(),
-            false => format!("You can now call these tools: {}.", found.join(", ")),
+        let text = if found.is_empty() {
+            "The search found no new tools.".to_owned()
+        } else {
+            format!("You can now call these tools: {}.", found.join(", "))
         };
         self.add_result(item.required("call_id")?, vec![Content::Text(text.into())]);
         Ok(())
@@ -133,7 +123,7 @@ impl Input {
 }
 
 fn read_part(part: &mut Fields, reading: &mut Reading) -> Result<Content, FieldError> {
-    options::refuse(part, "file_id", content::NO_FILE_IDS)?;
+    part.refuse("file_id", content::NO_FILE_IDS)?;
     let field = match part.take_type()?.as_str() {
         "input_text" | "output_text" | "text" => {
             // An answer has these, and so they come back with it.

@@ -143,11 +143,12 @@ pub(super) fn summary_part(text: &str) -> Value {
 
 fn usage(answer: &Answer) -> Value {
     let usage = &answer.usage;
-    answer.with_cost(json!({
+    let counts = json!({
         "input_tokens": usage.prompt_tokens(),
         "input_tokens_details": {"cached_tokens": usage.cache_read, "cache_write_tokens": usage.cache_write + usage.cache_write_1h},
         "output_tokens": usage.completion_tokens(),
         "output_tokens_details": {"reasoning_tokens": usage.reasoning},
         "total_tokens": usage.prompt_tokens() + usage.completion_tokens(),
-    }))
+    });
+    json!(answer.priced(counts))
 }

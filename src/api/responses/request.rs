@@ -6,11 +6,10 @@ use super::answer::ResponseWriter;
 use super::input::Input;
 use super::output::Shape;
 use super::tools::function_name;
-use super::{compaction, stored};
-use crate::api::{Fields, ModelApiError, ParsedRequest, Writer, content, options, unpriced};
-use crate::json::{self, FieldError};
-use crate::llm::{Adjustments, CallerApi, Content, Format, Message, Native, Request, Role, Sampling, ToolChoice};
-use crate::protocol::RequestContext;
+use super::{StoredResponses, compaction};
+use crate::api::{ModelApiError, ParsedRequest, content, unpriced};
+use crate::json::{self, FieldError, Fields};
+use crate::llm::{Adjustments, CallerApi, Content, Format, Message, Native, Request, Role, ToolChoice, options};
 
 /// The options that a response repeats, each with what it says if the request does not.
 fn repeated_options() -> Value {
@@ -33,26 +32,21 @@ fn repeated_options() -> Value {
     })
 }
 
-pub(crate) async fn read(
-    mut body: Fields,
-    context: &RequestContext,
-) -> Result<(ParsedRequest, Box<dyn Writer>), ModelApiError> {
-    let model = options::model(&mut body)?;
-    let is_streamed = body.optional("stream")?.unwrap_or(false);
+pub(super) async fn read(mut body: Fields, stored: StoredResponses) -> Result<ParsedRequest, ModelApiError> {
     let is_stored = body.optional("store")?.unwrap_or(true);
-    options::refuse(&mut body, "background", "waypost answers within the call; use A2A for a task that runs apart")?;
-    options::refuse(&mut body, "conversation", "waypost keeps no conversation objects; use `previous_response_id`")?;
-    options::refuse(&mut body, "prompt", "waypost keeps no prompt templates; send `instructions`")?;
+    body.refuse("background", "waypost answers within the call; use A2A for a task that runs apart")?;
+    body.refuse("conversation", "waypost keeps no conversation objects; use `previous_response_id`")?;
+    body.refuse("prompt", "waypost keeps no prompt templates; send `instructions`")?;
     let repeated = repeat_options(&body);
     body.ignore(&["metadata", "stream_options"]);
 
     let previous: Option<String> = body.optional("previous_response_id")?;
     let earlier = match &previous {
-        Some(id) => stored::history(context, id).await?,
+        Some(id) => stored.history(id).await?,
         None => Vec::new(),
     };
-    let own = stored::resolve_references(context, own_items(&mut body)?).await?;
-    let history = is_stored.then(|| stored::History::of(&earlier, &own)).transpose()?;
+    let own = stored.resolve_references(own_items(&mut body)?).await?;
+    let draft = if is_stored { Some(stored.draft(&earlier, &own)?) } else { None };
 
     let has_input = !own.is_empty();
     let mut input = Input::default();
@@ -61,8 +55,8 @@ pub(crate) async fn read(
         input.add(Role::System, Content::Text(instructions));
     }
     for (name, items) in [("previous_response_id", earlier), ("input", own)] {
-        Fields::of(Map::from_iter([(name.to_owned(), items.into())]).into())?
-            .each(name, |item| input.read_item(item))?;
+        let mut list = Fields(Map::from_iter([(name.to_owned(), items.into())]));
+        list.each(name, |item| input.read_item(item))?;
     }
     let Input { messages, tools, asks_to_compact, reading } = input;
     let mut adjustments = reading.adjustments;
@@ -77,7 +71,7 @@ pub(crate) async fn read(
         content::ensure_a_turn(&mut request.messages, &mut adjustments);
     }
     let shape = Shape::new(repeated, tools.declared, is_stored, asks_to_compact);
-    Ok((ParsedRequest { model, request, is_streamed, adjustments }, Box::new(ResponseWriter::new(shape, history))))
+    Ok(ParsedRequest { request, adjustments, writer: Box::new(ResponseWriter::new(shape, draft)) })
 }
 
 fn repeat_options(body: &Fields) -> Map<String, Value> {
@@ -105,38 +99,24 @@ fn own_items(body: &mut Fields) -> Result<Vec<Value>, FieldError> {
 }
 
 fn read_options(mut body: Fields, request: &mut Request, adjustments: &mut Adjustments) -> Result<(), FieldError> {
-    read_tool_choice(&body.take("tool_choice"), request)?;
+    options::choose_tools(&body.take("tool_choice"), request, function_name)?;
     request.parallel_tool_calls = body.optional("parallel_tool_calls")?;
-    let read_format = |format: &mut Fields| options::format(&format.take_type()?, format);
-    request.format = body.inside("text", |text| text.inside("format", read_format))?;
-    request.sampling = Sampling {
-        max_tokens: options::cap(&mut body, "max_output_tokens")?,
-        temperature: options::number(&mut body, "temperature", 0.0..=2.0)?,
-        top_p: options::number(&mut body, "top_p", 0.0..=1.0)?,
-        ..Sampling::default()
-    };
+    request.format = body.inside("text", |text| text.inside("format", options::format))?;
+    options::check_format(&request.format, "text.format.schema")?;
+    request.sampling = options::sampling(&mut body, "max_output_tokens")?;
     let reasoning = body.take("reasoning");
     request.effort = json::parse("reasoning.effort", &reasoning["effort"])?;
-    let thinking = Map::from_iter(reasoning.is_object().then(|| ("reasoning".to_owned(), reasoning)));
+    let mut thinking = Map::new();
+    if reasoning.is_object() {
+        thinking.insert("reasoning".into(), reasoning);
+    }
     // Signed reasoning is always given back, and nothing else that `include` can name exists here.
     let included: Vec<String> = body.optional("include")?.unwrap_or_default();
     if included.iter().any(|name| name != "reasoning.encrypted_content") {
         adjustments.note("include", "only `reasoning.encrypted_content` is given");
     }
     body.ignore_value("truncation", "disabled");
-    unpriced::remove(&mut body, adjustments);
-    request.native = Some(Native { thinking, ..Native::new(CallerApi::Responses, body.rest()) }.into());
-    Ok(())
-}
-
-fn read_tool_choice(choice: &Value, request: &mut Request) -> Result<(), FieldError> {
-    let name_of = |tool: &Value| Some(function_name(tool["namespace"].as_str(), tool["name"].as_str()?));
-    let mut mode = choice;
-    if let Some(allowed) = choice["tools"].as_array() {
-        let allowed: Vec<_> = allowed.iter().filter_map(name_of).collect();
-        request.tools.retain(|tool| allowed.contains(&tool.name));
-        mode = &choice["mode"];
-    }
-    request.tool_choice = options::tool_choice(mode, &name_of(choice).as_deref().into())?;
+    let fields = unpriced::strip(body, adjustments);
+    request.native = Some(Native { api: CallerApi::Responses, fields, thinking, headers: Vec::new() }.into());
     Ok(())
 }

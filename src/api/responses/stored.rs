@@ -2,17 +2,17 @@
 //! been deleted, and one query reads it.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use futures_util::future::try_join_all;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use serde_json::{Value, json};
 
-use crate::access::Owner;
+use crate::access::{Caller, Owner};
 use crate::api::{ErrorKind, ModelApiError};
-use crate::protocol::RequestContext;
 use crate::services::Services;
-use crate::store::{Key, Query, StoreError};
-use crate::task::log::{self, PIECE_TEXT};
+use crate::store::pieces::{self, PIECE_TEXT};
+use crate::store::{Item, Key, Query, Store, StoreError};
 use crate::{clock, json};
 
 /// What a stored conversation may hold, which is about what one request may.
@@ -23,118 +23,125 @@ const PARALLEL_READS: usize = 8;
 const INPUT: &str = "input";
 const RESPONSE: &str = "response";
 
-/// All the items that a response's model was given, as a JSON list.
-pub(super) struct History(String);
-
-pub(crate) struct Record {
-    key: String,
-    input: History,
-    response: String,
+/// The responses of one caller.
+pub(crate) struct StoredResponses {
+    store: Store,
+    owner: Owner,
+    ttl: Duration,
 }
 
-impl History {
-    pub(crate) fn of(earlier: &[Value], own: &[Value]) -> Result<Self, ModelApiError> {
-        let text = json::text(&Vec::from_iter(earlier.iter().chain(own)));
-        if text.len() > MAX_INPUT_BYTES || json::Shape::of(text.as_bytes()).values > MAX_INPUT_VALUES {
-            return Err(ModelApiError::too_long("a stored conversation may hold 4 MiB and 200,000 JSON values"));
-        }
-        Ok(Self(text))
-    }
+/// What is stored of a response, before its model has answered.
+pub(super) struct Draft {
+    responses: StoredResponses,
+    /// All the items that the model is given, as a JSON list.
+    input: String,
 }
 
-impl Record {
-    pub(super) fn new(key: &str, input: History, response: &Value) -> Self {
-        Self { key: key.into(), input, response: json::text(response) }
-    }
-
-    pub(crate) async fn save(self, services: &Services, owner: &Owner) -> Result<(), StoreError> {
-        let expires = clock::after(clock::now(), services.settings.context_ttl);
-        let partition = partition(owner, &self.key);
-        for (name, text) in [(INPUT, self.input.0), (RESPONSE, self.response)] {
+impl Draft {
+    pub(super) async fn save(self, key: &str, response: String) -> Result<(), StoreError> {
+        let expires = clock::after(clock::now(), self.responses.ttl);
+        let partition = self.responses.partition(key);
+        for (name, text) in [(INPUT, self.input), (RESPONSE, response)] {
             let key = |piece| Key::new(&partition, format!("{name}#{piece:03}"));
-            log::save_under(&services.store, &log::cut(&text, 0), expires, key).await?;
+            pieces::save(&self.responses.store, &pieces::cut(&text, 0), expires, key).await?;
         }
         Ok(())
     }
 }
 
-pub(crate) async fn get(context: &RequestContext, id: &str) -> Result<Value, ModelApiError> {
-    let response = read(context, key_of(id), RESPONSE).await?;
-    response.ok_or_else(|| ModelApiError::new(ErrorKind::NotFound, not_found(id)))
-}
-
-pub(crate) async fn delete(context: &RequestContext, id: &str) -> Result<Value, ModelApiError> {
-    get(context, id).await?;
-    let store = &context.engine.services.store;
-    let partition = partition(&context.caller.owner, key_of(id).unwrap_or_default());
-    for name in [RESPONSE, INPUT] {
-        let keys = store.gather(Query::prefix(&partition, name), |item| Some(item.key)).await?;
-        try_join_all(keys.into_iter().map(|key| store.delete(key))).await?;
+impl StoredResponses {
+    pub(crate) fn of(services: &Services, caller: &Caller) -> Self {
+        Self { store: services.store.clone(), owner: caller.owner.clone(), ttl: services.settings.context_ttl }
     }
-    Ok(json!({"id": id, "object": "response", "deleted": true}))
-}
 
-/// The input and the output of a stored response, as the items that come before the next one's own.
-pub(super) async fn history(context: &RequestContext, id: &str) -> Result<Vec<Value>, ModelApiError> {
-    let key = key_of(id);
-    match tokio::try_join!(read(context, key, INPUT), read(context, key, RESPONSE))? {
-        (Some(Value::Array(mut items)), Some(response)) => {
-            // A summary takes the place of all but the instructions and the tools.
-            if response["output"][0]["type"] == "compaction" {
-                let is_instruction = |item: &Value| item["role"] == "system" || item["role"] == "developer";
-                items.retain(|item| is_instruction(item) || item["type"] == "additional_tools");
+    pub(super) fn draft(self, earlier: &[Value], own: &[Value]) -> Result<Draft, ModelApiError> {
+        let input = json::text(&Vec::from_iter(earlier.iter().chain(own)));
+        if input.len() > MAX_INPUT_BYTES || json::Shape::of(input.as_bytes()).values > MAX_INPUT_VALUES {
+            return Err(ModelApiError::too_long("a stored conversation may hold 4 MiB and 200,000 JSON values"));
+        }
+        Ok(Draft { responses: self, input })
+    }
+
+    pub(crate) async fn get(&self, id: &str) -> Result<Value, ModelApiError> {
+        let response = self.read(key_of(id), RESPONSE).await?;
+        response.ok_or_else(|| ModelApiError::new(ErrorKind::NotFound, not_found(id)))
+    }
+
+    pub(crate) async fn delete(&self, id: &str) -> Result<Value, ModelApiError> {
+        self.get(id).await?;
+        let partition = self.partition(key_of(id).unwrap_or_default());
+        for name in [RESPONSE, INPUT] {
+            let keys = self.store.gather(Query::prefix(&partition, name), |item| Some(item.key)).await?;
+            try_join_all(keys.into_iter().map(|key| self.store.delete(key))).await?;
+        }
+        Ok(json!({"id": id, "object": "response", "deleted": true}))
+    }
+
+    /// The input and the output of a stored response, as the items that come before the next one's own.
+    pub(super) async fn history(&self, id: &str) -> Result<Vec<Value>, ModelApiError> {
+        let key = key_of(id);
+        match tokio::try_join!(self.read(key, INPUT), self.read(key, RESPONSE))? {
+            (Some(Value::Array(mut items)), Some(response)) => {
+                // A summary takes the place of all but the instructions and the tools.
+                if response["output"][0]["type"] == "compaction" {
+                    let is_instruction = |item: &Value| item["role"] == "system" || item["role"] == "developer";
+                    items.retain(|item| is_instruction(item) || item["type"] == "additional_tools");
+                }
+                items.extend(output_of(response));
+                Ok(items)
             }
-            items.extend(output_of(response));
-            Ok(items)
-        }
-        _ => {
-            let field = Some("previous_response_id".into());
-            Err(ModelApiError { field, ..ModelApiError::new(ErrorKind::UnknownResponse, not_found(id)) })
+            _ => {
+                let field = Some("previous_response_id".into());
+                Err(ModelApiError { field, ..ModelApiError::new(ErrorKind::UnknownResponse, not_found(id)) })
+            }
         }
     }
-}
 
-/// Puts the stored item in the place of each reference to one.
-pub(super) async fn resolve_references(
-    context: &RequestContext,
-    items: Vec<Value>,
-) -> Result<Vec<Value>, ModelApiError> {
-    let keys = items.iter().filter_map(referenced_id).filter_map(|id| id.split('_').nth(1));
-    let keys: indexmap::IndexSet<String> = keys.map(str::to_owned).collect();
-    let reads = keys.into_iter().map(|key| async move { read(context, checked(&key), RESPONSE).await });
-    let mut responses = stream::iter(reads).buffer_unordered(PARALLEL_READS);
-    let mut found = HashMap::new();
-    let mut bytes = 0;
-    while let Some(response) = responses.try_next().await? {
-        for item in response.into_iter().flat_map(output_of) {
-            bytes += json::text(&item).len();
-            found.insert(item["id"].as_str().unwrap_or_default().to_owned(), item);
+    /// Puts the stored item in the place of each reference to one.
+    pub(super) async fn resolve_references(&self, items: Vec<Value>) -> Result<Vec<Value>, ModelApiError> {
+        let keys = items.iter().filter_map(referenced_id).filter_map(|id| id.split('_').nth(1));
+        let keys: indexmap::IndexSet<String> = keys.map(str::to_owned).collect();
+        let reads = keys.into_iter().map(|key| async move { self.read(checked(&key), RESPONSE).await });
+        let mut responses = stream::iter(reads).buffer_unordered(PARALLEL_READS);
+        let mut found = HashMap::new();
+        let mut bytes = 0;
+        while let Some(response) = responses.try_next().await? {
+            for item in response.into_iter().flat_map(output_of) {
+                bytes += json::text(&item).len();
+                found.insert(item["id"].as_str().unwrap_or_default().to_owned(), item);
+            }
+            if bytes > MAX_INPUT_BYTES {
+                return Err(ModelApiError::too_long("the stored items that it refers to are over 4 MiB"));
+            }
         }
-        if bytes > MAX_INPUT_BYTES {
-            return Err(ModelApiError::too_long("the stored items that it refers to are over 4 MiB"));
-        }
+        let resolve = |item: Value| match referenced_id(&item) {
+            None => Ok(item),
+            Some(id) => found.remove(id).ok_or_else(|| {
+                let id = json::excerpt(id, 100);
+                ModelApiError::new(
+                    ErrorKind::NotFound,
+                    format!("The item `{id}` is not stored, or is referred to twice"),
+                )
+            }),
+        };
+        items.into_iter().map(resolve).collect()
     }
-    let resolve = |item: Value| match referenced_id(&item) {
-        None => Ok(item),
-        Some(id) => found.remove(id).ok_or_else(|| {
-            let id = json::excerpt(id, 100);
-            ModelApiError::new(ErrorKind::NotFound, format!("The item `{id}` is not stored, or is referred to twice"))
-        }),
-    };
-    items.into_iter().map(resolve).collect()
-}
 
-async fn read(context: &RequestContext, key: Option<&str>, name: &str) -> Result<Option<Value>, StoreError> {
-    let Some(key) = key else {
-        return Ok(None);
-    };
-    let now = clock::now();
-    let query = Query::prefix(partition(&context.caller.owner, key), name);
-    let live_text =
-        |item: crate::store::Item| item.text(PIECE_TEXT).filter(|_| !item.is_expired(now)).map(str::to_owned);
-    let pieces = context.engine.services.store.gather(query, live_text).await?;
-    // A text that is still being stored, or is half deleted, does not parse.
-    Ok(serde_json::from_str(&pieces.concat()).ok())
+    async fn read(&self, key: Option<&str>, name: &str) -> Result<Option<Value>, StoreError> {
+        let Some(key) = key else {
+            return Ok(None);
+        };
+        let now = clock::now();
+        let query = Query::prefix(self.partition(key), name);
+        let live_text = |item: Item| if item.is_expired(now) { None } else { item.text(PIECE_TEXT).map(str::to_owned) };
+        let pieces = self.store.gather(query, live_text).await?;
+        // A text that is still being stored, or is half deleted, does not parse.
+        Ok(serde_json::from_str(&pieces.concat()).ok())
+    }
+
+    fn partition(&self, key: &str) -> String {
+        format!("response#{}#{key}", self.owner)
+    }
 }
 
 fn output_of(mut response: Value) -> Vec<Value> {
@@ -147,7 +154,7 @@ fn output_of(mut response: Value) -> Vec<Value> {
 /// A reference may leave out its type.
 fn referenced_id(item: &Value) -> Option<&str> {
     let is_reference = item["type"] == "item_reference" || (item["type"].is_null() && item["role"].is_null());
-    item["id"].as_str().filter(|_| is_reference)
+    if is_reference { item["id"].as_str() } else { None }
 }
 
 fn key_of(id: &str) -> Option<&str> {
@@ -156,10 +163,6 @@ fn key_of(id: &str) -> Option<&str> {
 
 fn checked(key: &str) -> Option<&str> {
     (key.len() == 32 && key.bytes().all(|byte| byte.is_ascii_hexdigit())).then_some(key)
-}
-
-fn partition(owner: &Owner, key: &str) -> String {
-    format!("response#{owner}#{key}")
 }
 
 fn not_found(id: &str) -> String {

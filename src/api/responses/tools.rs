@@ -6,9 +6,8 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use crate::api::{Fields, options, unpriced};
-use crate::json::FieldError;
-use crate::llm::{Adjustments, Extra, Schema, Tool};
+use crate::json::{FieldError, Fields};
+use crate::llm::{Adjustments, Tool, options};
 
 /// The one parameter of a function that stands for a tool that takes free text.
 pub(super) const TEXT_PARAMETER: &str = "input";
@@ -44,7 +43,8 @@ pub(super) enum ToolKind {
 impl Tools {
     /// Adds the list `tools` among `fields`. A tool that is declared again keeps its first place.
     pub(crate) fn read(&mut self, fields: &mut Fields, adjustments: &mut Adjustments) -> Result<(), FieldError> {
-        fields.each("tools", |tool| self.read_tool(tool, None, adjustments))
+        fields.each("tools", |tool| self.read_tool(tool, None, adjustments))?;
+        Ok(())
     }
 
     fn read_tool(
@@ -56,12 +56,12 @@ impl Tools {
         // A tool is offered as soon as it is known, since no provider's own search is.
         fields.ignore(&["defer_loading"]);
         let (kind, function) = match fields.take_type()?.as_str() {
-            "function" => {
-                let function = options::tool(&mut fields, "parameters")?;
-                (ToolKind::Function, Tool { extra: fields.rest().into(), ..function })
-            }
+            "function" | "" => (ToolKind::Function, options::function(fields)?),
             "custom" => (ToolKind::Custom, text_function(&mut fields, adjustments)?),
-            "tool_search" if fields.get("execution") == "client" => (ToolKind::Search, search_function(&mut fields)?),
+            "tool_search" if fields.get("execution") == "client" => {
+                let parameters = fields.optional("parameters")?;
+                (ToolKind::Search, options::tool(SEARCH_TOOL.into(), parameters, &mut fields)?)
+            }
             "namespace" => {
                 let name = fields.required("name")?;
                 let first_member = self.functions.len();
@@ -74,18 +74,17 @@ impl Tools {
                 }
                 return Ok(());
             }
-            "" => return Err(FieldError::new("type", "this field is required")),
             kind @ ("apply_patch" | "shell" | "local_shell" | "computer" | "computer_use_preview") => {
                 adjustments
                     .note("tools", format!("`{kind}` is left out, as waypost cannot carry it; send it as a function"));
                 return Ok(());
             }
             hosted => {
-                unpriced::note_hosted_tool(hosted, adjustments);
+                options::note_hosted_tool(hosted, adjustments);
                 return Ok(());
             }
         };
-        let name = function_name(namespace.map(|namespace| &**namespace), &function.name);
+        let name = function_name(&function.name, namespace.map(|namespace| &**namespace));
         let declared = Declared { kind, name: function.name.clone(), namespace: namespace.cloned() };
         if self.declared.insert(name.clone(), declared).is_none() {
             self.functions.push(Tool { name, ..function });
@@ -95,7 +94,7 @@ impl Tools {
 }
 
 /// The name under which the model sees a tool.
-pub(super) fn function_name(namespace: Option<&str>, name: &str) -> Arc<str> {
+pub(super) fn function_name(name: &str, namespace: Option<&str>) -> Arc<str> {
     match namespace {
         None | Some("" | DEFAULT_NAMESPACE) => name.into(),
         Some(namespace) => {
@@ -121,21 +120,5 @@ fn text_function(fields: &mut Fields, adjustments: &mut Adjustments) -> Result<T
     }
     let properties = json!({TEXT_PARAMETER: {"type": "string", "description": about_input}});
     let parameters = json!({"type": "object", "properties": properties, "required": [TEXT_PARAMETER]});
-    function(fields.required("name")?, fields, parameters)
-}
-
-fn search_function(fields: &mut Fields) -> Result<Tool, FieldError> {
-    let parameters = fields.optional("parameters")?.unwrap_or_else(|| json!({}));
-    function(SEARCH_TOOL.into(), fields, parameters)
-}
-
-fn function(name: Arc<str>, fields: &mut Fields, parameters: Value) -> Result<Tool, FieldError> {
-    Ok(Tool {
-        name,
-        description: fields.optional("description")?,
-        parameters: Schema::of_parameters(parameters),
-        strict: None,
-        cache: None,
-        extra: Extra::default(),
-    })
+    options::tool(fields.required("name")?, Some(parameters), fields)
 }

@@ -6,12 +6,14 @@ use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
-use super::{reply, routing};
-use crate::api::{ModelApiError, chat, embeddings, messages, relay, responses};
+use super::reply;
+use crate::api::chat::ChatCompletions;
+use crate::api::messages::Messages;
+use crate::api::responses::Responses;
+use crate::api::{ModelApi, ModelApiError, embeddings, relay};
 use crate::app::App;
 use crate::http::error::ApiError;
 use crate::http::output;
-use crate::llm::CallerApi;
 use crate::protocol::RequestContext;
 
 #[derive(IntoParams)]
@@ -44,7 +46,7 @@ pub(crate) fn routes() -> OpenApiRouter<App> {
     responses((status = "default", description = "A completion, its chunks or an error, as OpenAI gives them", content((Object = "application/json"), ("text/event-stream")))),
 )]
 async fn create_chat_completion(context: Result<RequestContext, ApiError>, request: Request) -> Response {
-    call(CallerApi::ChatCompletions, context, request).await
+    call(&ChatCompletions, context, request).await
 }
 
 /// OpenAI's responses
@@ -54,7 +56,7 @@ async fn create_chat_completion(context: Result<RequestContext, ApiError>, reque
     responses((status = "default", description = "A response, its events or an error, as OpenAI gives them", content((Object = "application/json"), ("text/event-stream")))),
 )]
 async fn create_response(context: Result<RequestContext, ApiError>, request: Request) -> Response {
-    call(CallerApi::Responses, context, request).await
+    call(&Responses, context, request).await
 }
 
 /// Anthropic's messages
@@ -64,7 +66,7 @@ async fn create_response(context: Result<RequestContext, ApiError>, request: Req
     responses((status = "default", description = "A message, its events or an error, as Anthropic gives them", content((Object = "application/json"), ("text/event-stream")))),
 )]
 async fn create_message(context: Result<RequestContext, ApiError>, request: Request) -> Response {
-    call(CallerApi::Messages, context, request).await
+    call(&Messages, context, request).await
 }
 
 /// OpenAI's embeddings
@@ -74,17 +76,13 @@ async fn create_message(context: Result<RequestContext, ApiError>, request: Requ
     responses((status = "default", description = "A list of embeddings or an error, as OpenAI gives them", body = Object)),
 )]
 async fn create_embeddings(context: Result<RequestContext, ApiError>, request: Request) -> Response {
-    let refuse = |error| reply::refusal(CallerApi::ChatCompletions, &error);
+    let refuse = |error| reply::refusal(&ChatCompletions, &error);
     output::with_keepalive(Box::pin(async move { embed(context, request).await.unwrap_or_else(refuse) })).await
 }
 
 async fn embed(context: Result<RequestContext, ApiError>, request: Request) -> Result<Response, ModelApiError> {
-    let (context, parts, mut body) = super::read(context, request).await?;
-    let options = routing::options(&parts.headers, &mut body)?;
-    let mut parsed = embeddings::read(body)?;
-    let scope = context.scope.clone();
-    let call = routing::direct_call(context, std::mem::take(&mut parsed.adjustments), &serde_json::Value::Null);
-    let list = embeddings::start(&scope, call, parsed, options).await?;
+    let (incoming, body) = super::read(context, request).await?;
+    let list = embeddings::call(incoming, body).await?;
     let target = list.model.clone();
     let adjustments = list.adjustments.clone();
     let mut response = output::json_in_pieces(list.into_pieces());
@@ -92,32 +90,14 @@ async fn embed(context: Result<RequestContext, ApiError>, request: Request) -> R
     Ok(response)
 }
 
-async fn call(api: CallerApi, context: Result<RequestContext, ApiError>, request: Request) -> Response {
-    start(api, context, request).await.unwrap_or_else(|error| reply::refusal(api, &error))
-}
-
-async fn start(
-    api: CallerApi,
-    context: Result<RequestContext, ApiError>,
-    request: Request,
-) -> Result<Response, ModelApiError> {
-    let (context, parts, mut body) = super::read(context, request).await?;
-    let options = routing::options(&parts.headers, &mut body)?;
-    let metadata = body.get("metadata").clone();
-    // Only a response gives its metadata back. Providers refuse tags in theirs.
-    if api != CallerApi::Responses && metadata.is_object() {
-        body.inside("metadata", |metadata| Ok(metadata.take("tags")))?;
-    }
-    let request_id = &context.scope.request_id;
-    let (mut asked, writer) = match api {
-        CallerApi::ChatCompletions => chat::read(body, request_id)?,
-        CallerApi::Messages => messages::read(body, &parts.headers, request_id)?,
-        CallerApi::Responses => Box::pin(responses::read(body, &context)).await?,
+async fn call(api: &'static dyn ModelApi, context: Result<RequestContext, ApiError>, request: Request) -> Response {
+    let started = async {
+        let (incoming, body) = super::read(context, request).await?;
+        relay::start(api, incoming, body).await
     };
-    let services = context.engine.services.clone();
-    let scope = context.scope.clone();
-    let call = routing::direct_call(context, std::mem::take(&mut asked.adjustments), &metadata);
-    let is_streamed = asked.is_streamed;
-    let pending = relay::start(services, &scope, call, asked, options, writer);
-    Ok(if is_streamed { reply::stream(api, pending).await } else { reply::whole(api, pending).await })
+    match started.await {
+        Ok(pending) if pending.is_streamed => reply::stream(api, pending).await,
+        Ok(pending) => reply::whole(api, pending).await,
+        Err(error) => reply::refusal(api, &error),
+    }
 }

@@ -4,20 +4,19 @@ use axum::extract::{Path, Request};
 use axum::response::Response;
 use http::{HeaderMap, StatusCode, Uri};
 use serde::Serialize;
-use serde_json::{Value, json};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::{admit, api_of, reply};
+use crate::api::messages::{self, Messages};
 use crate::api::models::{ListedModel, ModelList};
-use crate::api::{ErrorKind, ModelApiError, messages, responses};
+use crate::api::responses::{Responses, StoredResponses};
+use crate::api::{ErrorKind, ModelApi, ModelApiError};
 use crate::app::App;
 use crate::http::error::ApiError;
 use crate::http::output;
-use crate::llm::CallerApi;
 use crate::protocol::RequestContext;
-use crate::router::choice::Requirements;
-use crate::router::{Chat, RouteError, RouteOptions};
+use crate::router::RouteError;
 
 const MODELS: &str = "/v1/models/";
 
@@ -73,15 +72,11 @@ async fn get_model(context: Result<RequestContext, ApiError>, Path(id): Path<Str
     responses((status = "default", description = "`input_tokens` or an error, as Anthropic gives them", body = Object)),
 )]
 async fn count_tokens(context: Result<RequestContext, ApiError>, request: Request) -> Response {
-    answer(CallerApi::Messages, estimate(context, request).await)
-}
-
-async fn estimate(context: Result<RequestContext, ApiError>, request: Request) -> Result<Value, ModelApiError> {
-    let (context, parts, body) = super::read(context, request).await?;
-    let (asked, _) = messages::read(body, &parts.headers, &context.scope.request_id)?;
-    context.engine.services.router.select(&context.caller, &asked.model).await?;
-    let chat = Chat { request: asked.request, earlier_turns: Vec::new(), options: RouteOptions::default() };
-    Ok(json!({"input_tokens": Requirements::of(&chat).size.tokens}))
+    let count = async {
+        let (incoming, body) = super::read(context, request).await?;
+        messages::count_tokens(&incoming, body).await
+    };
+    answer(&Messages, count.await)
 }
 
 /// A stored response
@@ -94,9 +89,9 @@ async fn get_response(context: Result<RequestContext, ApiError>, Path(id): Path<
         if uri.query().is_some_and(|query| query.split('&').any(|pair| pair == "stream=true")) {
             return Err(ModelApiError::new(ErrorKind::Invalid, "stream: a stored response is given only whole"));
         }
-        responses::get(&context, &id).await
+        stored(&context).get(&id).await
     };
-    answer(CallerApi::Responses, response.await)
+    answer(&Responses, response.await)
 }
 
 /// Delete a stored response
@@ -104,12 +99,16 @@ async fn get_response(context: Result<RequestContext, ApiError>, Path(id): Path<
     (status = "default", description = "A receipt or an error, as OpenAI gives them", body = Object),
 ))]
 async fn delete_response(context: Result<RequestContext, ApiError>, Path(id): Path<String>) -> Response {
-    // A caller can take its prompts out of the store even while the doors are switched off.
-    let receipt = async { responses::delete(&context?, &id).await };
-    answer(CallerApi::Responses, receipt.await)
+    // A caller can take its prompts out of the store even while the model APIs are switched off.
+    let receipt = async { stored(&context?).delete(&id).await };
+    answer(&Responses, receipt.await)
 }
 
-fn answer(api: CallerApi, result: Result<impl Serialize, ModelApiError>) -> Response {
+fn stored(context: &RequestContext) -> StoredResponses {
+    StoredResponses::of(&context.engine.services, &context.caller)
+}
+
+fn answer(api: &dyn ModelApi, result: Result<impl Serialize, ModelApiError>) -> Response {
     match result {
         Ok(body) => output::json(StatusCode::OK, &body),
         Err(error) => reply::refusal(api, &error),

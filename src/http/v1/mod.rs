@@ -3,11 +3,9 @@
 mod calls;
 mod lookups;
 mod reply;
-mod routing;
 
 use axum::extract::Request;
 use axum::response::Response;
-use http::request::Parts;
 use http::{HeaderMap, Method, StatusCode, Uri};
 use utoipa_axum::router::OpenApiRouter;
 
@@ -15,14 +13,15 @@ pub(crate) use self::lookups::escape_model_id;
 use super::error::ApiError;
 use super::input::{self, BodyError};
 use super::switch::{self, SwitchError};
-use crate::api::{ErrorKind, Fields, ModelApiError};
+use crate::api::chat::ChatCompletions;
+use crate::api::messages::Messages;
+use crate::api::{self, ErrorKind, Incoming, ModelApi, ModelApiError};
 use crate::app::App;
-use crate::json;
-use crate::llm::CallerApi;
+use crate::gateway::CallContext;
+use crate::json::{self, Fields};
 use crate::protocol::RequestContext;
 
 pub(crate) const PREFIX: &str = "/v1/";
-pub(crate) const UNPREFIXED: [&str; 5] = ["/chat/completions", "/responses", "/messages", "/embeddings", "/models"];
 /// A long coding session, with hundreds of tools, has more values than a task may.
 const MAX_VALUES: usize = 200_000;
 /// OpenAI takes 300,000 tokens, and a client may send each as a number.
@@ -32,18 +31,23 @@ pub(crate) fn routes() -> OpenApiRouter<App> {
     calls::routes().merge(lookups::routes())
 }
 
-/// The routes, with the framework's own refusals in the shape that these doors' clients read.
+/// The routes, with the framework's own refusals in the shape that the model APIs' clients read.
 pub(crate) fn router(app: App) -> axum::Router {
     axum::Router::from(routes()).fallback(unknown_route).method_not_allowed_fallback(wrong_method).with_state(app)
+}
+
+/// The paths at which a client whose base URL lacks its `/v1` arrives.
+pub(crate) fn unprefixed_paths() -> impl Iterator<Item = &'static str> {
+    api::routes().map(|(path, _)| path).chain(["/models"])
 }
 
 /// For a client whose base URL lacks its `/v1`.
 pub(crate) async fn without_prefix(uri: Uri) -> Response {
     let message = format!("There is no route {}. End this client's base URL with /v1.", json::excerpt(uri.path(), 100));
-    reply::refusal(CallerApi::ChatCompletions, &ModelApiError::new(ErrorKind::NotFound, message))
+    reply::refusal(&ChatCompletions, &ModelApiError::new(ErrorKind::NotFound, message))
 }
 
-/// The caller of a door, while the doors are switched on.
+/// The caller, while the model APIs are switched on.
 async fn admit(context: Result<RequestContext, ApiError>) -> Result<RequestContext, ModelApiError> {
     let context = context?;
     switch::check(&context.engine.services).await?;
@@ -54,24 +58,27 @@ async fn admit(context: Result<RequestContext, ApiError>) -> Result<RequestConte
 async fn read(
     context: Result<RequestContext, ApiError>,
     request: Request,
-) -> Result<(RequestContext, Parts, Fields), ModelApiError> {
+) -> Result<(Incoming, Fields), ModelApiError> {
     let (parts, body) = request.into_parts();
     let (context, body) = super::unauthorized::admitted(admit(context).await, &parts, body).await?;
     let most_values = if parts.uri.path().ends_with("/embeddings") { MAX_EMBEDDING_VALUES } else { MAX_VALUES };
     let value = input::value_within(&input::bytes(body).await?, most_values)?;
     let fields = Fields::of(value).map_err(|_| BodyError::NotObject)?;
-    Ok((context, parts, fields))
+    let services = context.engine.services.clone();
+    let context = CallContext::new(context.caller, context.origin, context.scope);
+    Ok((Incoming { services, context, headers: parts.headers }, fields))
 }
 
 /// For the routes that the clients of both makers call.
-fn api_of(headers: &HeaderMap) -> CallerApi {
-    if headers.contains_key("anthropic-version") { CallerApi::Messages } else { CallerApi::ChatCompletions }
+fn api_of(headers: &HeaderMap) -> &'static dyn ModelApi {
+    if headers.contains_key("anthropic-version") { &Messages } else { &ChatCompletions }
 }
 
 async fn unknown_route(uri: Uri, headers: HeaderMap) -> Response {
-    let advice = match uri.path().starts_with("/v1/v1/") {
-        true => "This client adds /v1 by itself, so leave that out of its base URL",
-        false => "waypost has chat/completions, responses, messages, embeddings and models under /v1",
+    let advice = if uri.path().starts_with("/v1/v1/") {
+        "This client adds /v1 by itself, so leave that out of its base URL"
+    } else {
+        "waypost has chat/completions, responses, messages, embeddings and models under /v1"
     };
     let message = format!("There is no route {}. {advice}.", json::excerpt(uri.path(), 100));
     reply::refusal(api_of(&headers), &ModelApiError::new(ErrorKind::NotFound, message))
@@ -83,14 +90,13 @@ async fn wrong_method(method: Method, uri: Uri, headers: HeaderMap) -> Response 
         return unknown_route(uri, headers).await;
     }
     // Codex tries a WebSocket first, and only this status makes it go on at once without one.
-    let error =
-        match headers.get("upgrade").is_some_and(|protocol| protocol.as_bytes().eq_ignore_ascii_case(b"websocket")) {
-            true => ModelApiError::new(ErrorKind::NoWebSocket, "waypost has no WebSocket; send a POST"),
-            false => ModelApiError::new(
-                ErrorKind::WrongMethod,
-                format!("{} takes no {method}", json::excerpt(uri.path(), 100)),
-            ),
-        };
+    let wants_websocket = input::header(&headers, "upgrade").is_some_and(|name| name.eq_ignore_ascii_case("websocket"));
+    let error = if wants_websocket {
+        ModelApiError::new(ErrorKind::NoWebSocket, "waypost has no WebSocket; send a POST")
+    } else {
+        let path = json::excerpt(uri.path(), 100);
+        ModelApiError::new(ErrorKind::WrongMethod, format!("{path} takes no {method}"))
+    };
     reply::refusal(api_of(&headers), &error)
 }
 

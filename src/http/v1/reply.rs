@@ -1,4 +1,4 @@
-//! A door's answer or refusal as an HTTP response, with waypost's own facts in its headers.
+//! A model API's answer or refusal as an HTTP response, with waypost's own facts in its headers.
 
 use axum::response::Response;
 use bytes::Bytes;
@@ -8,23 +8,23 @@ use tokio::sync::oneshot::error::RecvError;
 use tokio::time::timeout;
 
 use crate::api::relay::{Head, Pending};
-use crate::api::{ErrorKind, ModelApiError};
+use crate::api::{ErrorKind, ModelApi, ModelApiError};
 use crate::http::error::json_response;
 use crate::http::output::{self, LONGEST_SILENCE};
 use crate::json;
-use crate::llm::{Adjustments, CallerApi};
+use crate::llm::Adjustments;
 
 /// API Gateway allows 10,240 bytes for all headers, and common proxies 4,096.
 const MAX_ADJUSTMENTS_BYTES: usize = 2_000;
 const MAX_NOTICE_BYTES: usize = 600;
 
-pub(super) fn refusal(api: CallerApi, error: &ModelApiError) -> Response {
-    let mut response = json_response(error.status(api), error.retry_after, &error.body(api));
+pub(super) fn refusal(api: &dyn ModelApi, error: &ModelApiError) -> Response {
+    let mut response = json_response(api.error_status(error), error.retry_after, &api.error_body(error));
     set(&mut response, "x-should-retry", &error.should_retry().to_string());
     response
 }
 
-pub(super) async fn whole(api: CallerApi, pending: Pending) -> Response {
+pub(super) async fn whole(api: &'static dyn ModelApi, pending: Pending) -> Response {
     output::with_keepalive(Box::pin(async move {
         let Pending { head, guard: _guard, .. } = pending;
         without_stream(api, head.await)
@@ -33,9 +33,9 @@ pub(super) async fn whole(api: CallerApi, pending: Pending) -> Response {
 }
 
 /// The status waits for the first output, so that a failure before it is an HTTP error. After minutes of silence the
-/// stream starts anyway, or the gateway would hang up.
-pub(super) async fn stream(api: CallerApi, pending: Pending) -> Response {
-    let Pending { head, frames, guard } = pending;
+/// stream starts anyway, or API Gateway would hang up.
+pub(super) async fn stream(api: &'static dyn ModelApi, pending: Pending) -> Response {
+    let Pending { head, frames, guard, .. } = pending;
     let facts = match timeout(LONGEST_SILENCE, head).await {
         Ok(Ok(Head::Stream { target, adjustments })) => Some((target, adjustments)),
         Ok(other) => return without_stream(api, other),
@@ -46,19 +46,14 @@ pub(super) async fn stream(api: CallerApi, pending: Pending) -> Response {
         Some((pieces, (frames, guard)))
     });
     let frames = writes.flat_map(stream::iter);
-    let mut response = match api {
-        CallerApi::Messages => {
-            output::frames(frames, || Bytes::from_static(b"event: ping\ndata: {\"type\":\"ping\"}\n\n"))
-        }
-        CallerApi::ChatCompletions | CallerApi::Responses => output::frames(frames, output::heartbeat),
-    };
+    let mut response = output::frames(frames, move || api.heartbeat().map_or_else(output::heartbeat, Bytes::from));
     if let Some((target, adjustments)) = facts {
         describe(&mut response, &target, &adjustments);
     }
     response
 }
 
-fn without_stream(api: CallerApi, head: Result<Head, RecvError>) -> Response {
+fn without_stream(api: &dyn ModelApi, head: Result<Head, RecvError>) -> Response {
     match head {
         Ok(Head::Whole { target, adjustments, notice, body }) => {
             let mut response = output::json_text(StatusCode::OK, body);
@@ -91,7 +86,9 @@ fn list(response: &mut Response, adjustments: &Adjustments) {
     };
     let mut lines: Vec<_> = adjustments.lines().iter().take_while(fits).cloned().collect();
     let unlisted = adjustments.lines().len() - lines.len();
-    lines.extend((unlisted > 0).then(|| format!("and {unlisted} more")));
+    if unlisted > 0 {
+        lines.push(format!("and {unlisted} more"));
+    }
     if !lines.is_empty() {
         set(response, "x-waypost-adjustments", &json::text(&lines));
     }

@@ -74,7 +74,10 @@ fn submission(skill: String, schema: &Value, mut arguments: Metadata) -> Result<
 
 /// A skill checks the values that it reads. It passes over other metadata, which would lose a misspelt `budget`.
 fn check_names(schema: &Value, arguments: &Metadata) -> Result<(), TaskError> {
-    let Some(known) = schema["properties"].as_object().filter(|_| schema["additionalProperties"] == false) else {
+    if schema["additionalProperties"] != false {
+        return Ok(());
+    }
+    let Some(known) = schema["properties"].as_object() else {
         return Ok(());
     };
     let Some(unknown) = arguments.keys().find(|name| !known.contains_key(*name)) else {

@@ -98,9 +98,11 @@ impl InMessage {
         if tool_calls.is_some() && role != Role::Assistant {
             return Err(FieldError::new(format!("{path}.tool_calls"), "only an assistant's message has tool calls"));
         }
-        let unsigned = self.reasoning_content.map(|text| vec![json!({"text": text})]);
-        let reasoning = self.reasoning_details.or(unsigned).filter(|_| role == Role::Assistant);
-        let mut parts = Vec::from_iter(reasoning.map(Part::of_reasoning));
+        let mut parts = Vec::new();
+        if role == Role::Assistant {
+            let unsigned = self.reasoning_content.map(|text| vec![json!({"text": text})]);
+            parts.extend(self.reasoning_details.or(unsigned).map(Part::of_reasoning));
+        }
         match self.content.or(self.parts) {
             None if tool_calls.is_some() => {}
             content => parts.extend(read_content(&format!("{path}.content"), content.unwrap_or_default())?),
@@ -114,8 +116,8 @@ impl InMessage {
         let missing = || FieldError::new(path, "a `tool` message needs the `tool_call_id` of the call that it answers");
         let id = self.tool_call_id.ok_or_else(missing)?;
         let result = json!({"id": id, "content": self.content, "is_error": self.is_error.unwrap_or(false)});
-        let parts =
-            [Part::of_tool_results(vec![result])].into_iter().chain(self.cache_control.map(Part::of_cache_control));
-        Ok(Message::new(Role::User, parts.collect()))
+        let mut parts = vec![Part::of_tool_results(vec![result])];
+        parts.extend(self.cache_control.map(Part::of_cache_control));
+        Ok(Message::new(Role::User, parts))
     }
 }

@@ -62,10 +62,9 @@ const METHODS: [(Operation, &str, Option<&str>); 11] = [
 
 impl Operation {
     pub(crate) fn named(name: &str) -> Option<(Version, Self)> {
-        METHODS.into_iter().find_map(|(operation, v1, v0)| match () {
-            () if v1 == name => Some((Version::V1_0, operation)),
-            () => (v0 == Some(name)).then_some((Version::V0_3, operation)),
-        })
+        let (operation, v1_0, _) = METHODS.into_iter().find(|(_, v1_0, v0_3)| *v1_0 == name || *v0_3 == Some(name))?;
+        let version = if name == v1_0 { Version::V1_0 } else { Version::V0_3 };
+        Some((version, operation))
     }
 
     /// As 1.0 calls it.
@@ -111,15 +110,15 @@ pub(crate) async fn call(
             bare_task(version, engine.get(caller, &task_id(&request.id)?).await?, history)
         }
         Operation::Cancel => {
-            bare_task(version, engine.cancel(caller, &task_id(&read::<TaskRequest>(params)?.id)?).await?, None)
+            let request: TaskRequest = read(params)?;
+            bare_task(version, engine.cancel(caller, &task_id(&request.id)?).await?, None)
         }
         Operation::Subscribe => {
-            let watch = engine.subscribe(&context.scope, caller, &task_id(&read::<TaskRequest>(params)?.id)?).await?;
+            let request: TaskRequest = read(params)?;
+            let watch = engine.subscribe(&context.scope, caller, &task_id(&request.id)?).await?;
             if watch.task.state().is_terminal() {
-                return Err(A2aError::new(
-                    Kind::UnsupportedOperation,
-                    format!("The task is already {}; get it instead", watch.task.state()),
-                ));
+                let message = format!("The task is already {}; get it instead", watch.task.state());
+                return Err(A2aError::new(Kind::UnsupportedOperation, message));
             }
             return Ok(events(version, context.delivery, watch, None));
         }
@@ -157,13 +156,10 @@ async fn send(
     if let Some(config) = configuration.push {
         submission.hook = Some(hooks::checked(context, version, config, "default").await?);
     }
-    let task = match (streamed, waits) {
-        (true, _) => {
-            return Ok(events(version, context.delivery, context.send(submission).await?, history));
-        }
-        (false, true) => context.send(submission).await?.last().await?,
-        (false, false) => context.submit(submission).await?,
-    };
+    if streamed {
+        return Ok(events(version, context.delivery, context.send(submission).await?, history));
+    }
+    let task = if waits { context.send(submission).await?.last().await? } else { context.submit(submission).await? };
     let result = match version.reply(&task) {
         Some(message) => version.payload("message", message),
         None => version.payload("task", version.answered(&task, history, context.delivery)),

@@ -62,10 +62,8 @@ impl SendRequest {
             (Some("user" | "ROLE_USER"), _) | (_, Some(1)) => Role::User,
             (Some("agent" | "ROLE_AGENT"), _) | (_, Some(2)) => Role::Assistant,
             _ => {
-                return Err(A2aError::invalid(format!(
-                    "params.message.role: expected {}",
-                    version.either("user", "ROLE_USER")
-                )));
+                let expected = version.either("user", "ROLE_USER");
+                return Err(A2aError::invalid(format!("params.message.role: expected {expected}")));
             }
         };
         let parts = parts.into_iter().map(part).collect::<Result<_, _>>()?;

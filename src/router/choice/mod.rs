@@ -20,7 +20,7 @@ use jiff::Timestamp;
 
 pub(crate) use difficulty::Difficulty;
 pub(crate) use filter::availability;
-pub(crate) use options::{Options, named_in};
+pub(crate) use options::named_in;
 pub(crate) use rank::Ranking;
 pub(crate) use requirements::{Needs, Requirements};
 pub(crate) use select::{Selection, is_allowed, select};

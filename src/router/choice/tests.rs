@@ -32,11 +32,12 @@ fn config() -> Config {
 
 impl Case {
     fn plan(&self, prompt: &str, metadata: Value) -> Choice {
-        let options = Options::read(metadata.as_object().unwrap()).unwrap();
-        let selection = select(&config(), Operation::Chat, options.named().unwrap_or("auto")).unwrap();
+        let name = named_in(metadata.as_object().unwrap());
+        let budget: Option<Usd> = crate::json::parse("budget", &metadata["budget"]).unwrap();
+        let selection = select(&config(), Operation::Chat, name.unwrap_or("auto")).unwrap();
         let request = Request { messages: vec![Message::from_text(Role::User, prompt)], ..Request::default() };
         let chat = Chat { request, earlier_turns: self.earlier.clone(), options: RouteOptions::default() };
-        let ceiling = options.budget.map(|usd| Ceiling::new(usd, "the budget".into()));
+        let ceiling = budget.map(|usd| Ceiling::new(usd, "the budget".into()));
         let conditions = Conditions {
             now: crate::clock::now(),
             health: &Healths::new(),

@@ -7,10 +7,10 @@ use serde::Serialize;
 use crate::config::{Config, Target};
 use crate::llm::Operation;
 use crate::money::Usd;
-use crate::router::choice::{Options, Requirements, select};
+use crate::router::choice::{Requirements, select};
 use crate::skills::question::{Measure, Order, per_million};
 use crate::skills::report_request::ReportRequest;
-use crate::skills::smart_routing::supposed_demand;
+use crate::skills::smart_routing::supposed_requirements;
 use crate::skills::text::{grouped, max_rows, or_unknown, short_table};
 
 pub(crate) struct Estimates {
@@ -38,13 +38,7 @@ pub(crate) struct Estimate {
 impl Estimates {
     pub(crate) fn of(config: &Config, request: &ReportRequest) -> Self {
         let query = &request.query;
-        let narrow = |tokens: Option<u64>| tokens.map(|tokens| u32::try_from(tokens).unwrap_or(u32::MAX));
-        let options = Options {
-            prompt_length: narrow(query.prompt_length),
-            max_tokens: narrow(query.max_tokens),
-            ..Options::default()
-        };
-        let requirements = supposed_demand(&request.call.input.messages, &options);
+        let requirements = supposed_requirements(&request.call.input.messages, query.prompt_length, query.max_tokens);
         let calls = query.calls.unwrap_or(1);
         let holds_prompt =
             |target: &Target| target.spec.context.is_none_or(|context| context >= requirements.size.tokens);

@@ -3,7 +3,6 @@
 mod answer;
 mod ask_model;
 mod dry_run;
-mod options;
 mod request;
 mod strays;
 
@@ -11,12 +10,12 @@ use async_trait::async_trait;
 
 pub(crate) use self::answer::{notice, retry_after};
 pub use self::ask_model::{ModelAnswer, ModelError};
-pub(crate) use self::request::{Prompt, supposed_demand};
+pub(crate) use self::request::{Prompt, supposed_requirements};
 use super::{Call, DEFAULT_SKILL, Outcome, Skill, SkillError, SkillInfo};
 use crate::access::Caller;
 use crate::ledger::Hold;
 use crate::llm::{InvalidRequest, Operation};
-use crate::router::choice::{Options, select};
+use crate::router::choice::select;
 use crate::router::{CallSummary, Purpose};
 use crate::scope::Scope;
 use crate::services::Services;
@@ -50,7 +49,7 @@ impl Skill for SmartRouting {
             checked => checked.map_err(|error| TaskError::Invalid(error.to_string()))?,
         }
         if !prompt.continues_loop {
-            return check_name_of(services, prompt.chat.options.name.as_deref()).await;
+            return check_name(services, prompt.chat.options.name.as_deref()).await;
         }
         // A new task can be rejected, but that would end a paused one. Refused here, it stays as it is.
         if prompt.is_dry_run {
@@ -88,11 +87,7 @@ impl Skill for SmartRouting {
 }
 
 /// Refuses a model or combo that the config does not have. With no provider at all, the task says what to set.
-pub(super) async fn check_name(services: &Services, options: &Options) -> Result<(), TaskError> {
-    check_name_of(services, options.named()).await
-}
-
-async fn check_name_of(services: &Services, name: Option<&str>) -> Result<(), TaskError> {
+pub(super) async fn check_name(services: &Services, name: Option<&str>) -> Result<(), TaskError> {
     let config = &services.live.current().await?.config;
     match name {
         Some(name) if !config.pool.is_empty() => {

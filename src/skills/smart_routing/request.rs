@@ -1,13 +1,10 @@
 //! From a task's input to what the router is asked.
 
-use serde_json::Value;
-
-use super::options::ModelOptions;
-use super::strays;
-use crate::json;
-use crate::llm::{Adjustments, Format, Request, Sampling, ToolChoice};
-use crate::message::{Message, ModelTurn, read_earlier_turns, read_messages};
-use crate::router::choice::{Options, Requirements};
+use super::strays::{self, OPTIONS};
+use crate::json::{self, FieldError, Fields};
+use crate::llm::{Adjustments, Extra, Format, Request, Sampling, ToolChoice, options};
+use crate::message::{Message, Metadata, ModelTurn, Role, read_content, read_earlier_turns, read_messages};
+use crate::router::choice::{Needs, Requirements, named_in};
 use crate::router::{Chat, RouteOptions};
 use crate::task::{Input, TaskError};
 
@@ -26,83 +23,102 @@ pub(crate) struct Prompt {
 
 impl Prompt {
     pub(crate) fn read(input: &Input, earlier_turns: &[Vec<Message>]) -> Result<Self, TaskError> {
-        let options = Options::read(&input.metadata).map_err(TaskError::Invalid)?;
-        let mut prompt = Self::of(&input.messages, earlier_turns, &options)?;
-        prompt.chat.options.quality =
-            json::parse("metadata.quality", input.metadata.get("quality").unwrap_or(&Value::Null))?;
-        let request = &mut prompt.chat.request;
-        let model_options: ModelOptions = json::parse("metadata", &input.metadata)?;
-        prompt.checks_answer = model_options.has_format();
-        model_options.apply(request, &mut prompt.adjustments)?;
-        if matches!(&request.format, Format::Schema(format) if format.schema.has_unchecked_pattern()) {
+        let mut prompt = Self::of_metadata(&input.metadata).map_err(|error| error.under("metadata"))?;
+        let Self { chat, adjustments, continues_loop, .. } = &mut prompt;
+        chat.request.messages.extend(read_messages(&input.messages, adjustments)?);
+        chat.earlier_turns = read_earlier_turns(earlier_turns, adjustments);
+        if matches!(&chat.request.format, Format::Schema(format) if format.schema.has_unchecked_pattern()) {
             let change = "a `pattern` that looks ahead or refers back is not checked in the answer";
-            prompt.adjustments.note("response_format", change);
+            adjustments.note("response_format", change);
         }
-        // A task keeps its options, and a model that is forced at every step can never give its answer.
-        let was_obeyed = |turn: ModelTurn| input.metadata.get(TOOL_CHOICE) == Some(&turn.tool_choice);
-        if request.tool_choice.is_forced() && last_turn(&input.messages).is_some_and(was_obeyed) {
-            request.tool_choice = ToolChoice::Auto;
-            prompt.adjustments.note(TOOL_CHOICE, "sent as auto, as an earlier step has made the call that it forces");
+        if let Some(turn) = last_turn(&input.messages) {
+            *continues_loop = true;
+            // A task keeps its options, and a model that is forced at every step can never give its answer.
+            let was_obeyed = input.metadata.get(TOOL_CHOICE) == Some(&turn.tool_choice);
+            if chat.request.tool_choice.is_forced() && was_obeyed {
+                chat.request.tool_choice = ToolChoice::Auto;
+                adjustments.note(TOOL_CHOICE, "sent as auto, as an earlier step has made the call that it forces");
+            }
+            chat.options.budget = chat.options.budget.map(|budget| budget.saturating_sub(turn.spent));
+            chat.options.preferred = Some(turn.target);
         }
-        strays::note(&input.metadata, &mut prompt.adjustments);
+        strays::note(&input.metadata, adjustments);
         Ok(prompt)
     }
 
-    /// With only the options that bear on the choice of a target.
-    pub(crate) fn of(
-        messages: &[Message],
-        earlier_turns: &[Vec<Message>],
-        options: &Options,
-    ) -> Result<Self, TaskError> {
-        let mut adjustments = Adjustments::default();
-        let request = Request {
-            messages: read_messages(messages, &mut adjustments)?,
-            format: if options.json_mode == Some(true) { Format::JsonObject } else { Format::Text },
-            sampling: Sampling {
-                max_tokens: options.max_tokens.map(u64::from),
-                temperature: options.temperature,
-                ..Sampling::default()
-            },
-            ..Request::default()
-        };
-        let earlier_turns = read_earlier_turns(earlier_turns, &mut adjustments);
-        let is_dry_run = options.dry_run == Some(true);
-        let mut route = route_options(options, is_dry_run);
-        let last_turn = last_turn(messages);
-        let continues_loop = last_turn.is_some();
-        if let Some(turn) = last_turn {
-            route.budget = route.budget.map(|budget| budget.saturating_sub(turn.spent));
-            route.preferred = Some(turn.target);
+    /// Its only message is the `system` option.
+    fn of_metadata(metadata: &Metadata) -> Result<Self, FieldError> {
+        // Any other key is the caller's own.
+        let known = metadata.iter().filter(|(name, _)| OPTIONS.contains(&name.as_str()));
+        let mut fields = Fields(known.map(|(name, value)| (name.clone(), value.clone())).collect());
+        let is_dry_run = fields.flag("dry_run")?;
+        let mut route = route_options(&mut fields)?;
+        route.name = named_in(metadata).map(str::to_owned);
+        if !is_dry_run {
+            route.supposed_tokens = None;
         }
-        let chat = Chat { request, earlier_turns, options: route };
-        Ok(Self { chat, is_dry_run, continues_loop, checks_answer: false, adjustments })
+        let mut adjustments = Adjustments::default();
+        let mut request = model_options(&mut fields, &mut adjustments)?;
+        let checks_answer = !matches!(request.format, Format::Text);
+        if route.needs.json_mode && !checks_answer {
+            request.format = Format::JsonObject;
+        }
+        let chat = Chat { request, earlier_turns: Vec::new(), options: route };
+        Ok(Self { chat, is_dry_run, continues_loop: false, checks_answer, adjustments })
     }
 }
 
+fn route_options(fields: &mut Fields) -> Result<RouteOptions, FieldError> {
+    // `named_in` would pass over a name that is not text, and the prompt would go to any model.
+    fields.optional::<String>("combo")?;
+    fields.optional::<String>("model")?;
+    // In place of a list of definitions, `true` only asks for a model that can call tools.
+    let tools = fields.get("tools").is_boolean() && fields.flag("tools")?;
+    let prompt_length = json::whole(fields.take("prompt_length"));
+    Ok(RouteOptions {
+        budget: fields.optional("budget")?,
+        quality: fields.optional("quality")?,
+        needs: Needs { tools, vision: fields.flag("vision")?, json_mode: fields.flag("json_mode")? },
+        supposed_tokens: prompt_length.map_err(|error| FieldError::new("prompt_length", error))?.map(u64::from),
+        ..RouteOptions::default()
+    })
+}
+
+/// A task passes no unknown field on to a provider.
+fn model_options(fields: &mut Fields, adjustments: &mut Adjustments) -> Result<Request, FieldError> {
+    // Without its type a format is read as text, and its schema would be lost without a word.
+    let format = fields.get("response_format");
+    if format.is_object() && format["type"].as_str().is_none_or(str::is_empty) {
+        return Err(FieldError::new("response_format.type", "expected `text`, `json_object` or `json_schema`"));
+    }
+    let mut request = options::read(fields, adjustments)?;
+    for tool in &mut request.tools {
+        tool.extra = Extra::default();
+    }
+    if let Some(content) = fields.optional("system")? {
+        let system = Message::new(Role::System, read_content("system", content)?);
+        request.messages =
+            read_messages(&[system], adjustments).map_err(|error| FieldError::new("system", error.problem))?;
+    }
+    Ok(request)
+}
+
 /// What a call that will not be made would ask of a model. Parts that cannot be read are measured as text.
-pub(crate) fn supposed_demand(messages: &[Message], options: &Options) -> Requirements {
+pub(crate) fn supposed_requirements(
+    messages: &[Message],
+    prompt_length: Option<u64>,
+    max_tokens: Option<u64>,
+) -> Requirements {
+    // A count from a phrase can be of any size, and is multiplied later.
+    let bounded = |tokens: u64| tokens.min(u32::MAX.into());
     let messages = read_earlier_turns(&[messages.to_vec()], &mut Adjustments::default()).concat();
-    let sampling = Sampling { max_tokens: options.max_tokens.map(u64::from), ..Sampling::default() };
+    let sampling = Sampling { max_tokens: max_tokens.map(bounded), ..Sampling::default() };
     let request = Request { messages, sampling, ..Request::default() };
-    Requirements::of(&Chat { request, earlier_turns: Vec::new(), options: route_options(options, true) })
+    let options = RouteOptions { supposed_tokens: prompt_length.map(bounded), ..RouteOptions::default() };
+    Requirements::of(&Chat { request, earlier_turns: Vec::new(), options })
 }
 
 /// The model's turn that last paused the task.
 pub(super) fn last_turn(messages: &[Message]) -> Option<ModelTurn> {
     messages.iter().rev().find_map(ModelTurn::of)
-}
-
-/// `prompt_length` stands for the prompt only in a call that `is_supposed`, not made.
-pub(crate) fn route_options(options: &Options, is_supposed: bool) -> RouteOptions {
-    RouteOptions {
-        is_uncapped: false,
-        shows_reasoning: false,
-
-        name: options.named().map(str::to_owned),
-        budget: options.budget,
-        needs: options.needs(),
-        quality: None,
-        preferred: None,
-        supposed_tokens: options.prompt_length.filter(|_| is_supposed).map(u64::from),
-    }
 }

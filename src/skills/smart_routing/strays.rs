@@ -3,7 +3,8 @@
 use crate::llm::Adjustments;
 use crate::message::Metadata;
 
-const OPTIONS: [&str; 20] = [
+/// The keys of metadata that waypost reads.
+pub(super) const OPTIONS: [&str; 20] = [
     "model",
     "combo",
     "budget",

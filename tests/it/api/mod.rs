@@ -5,6 +5,7 @@ mod coding_agents;
 mod embeddings;
 mod large_answers;
 mod lookups;
+mod options;
 mod passing;
 mod refusals;
 mod sdks;

@@ -13,7 +13,7 @@ async fn matrix(world: &World, routes: Vec<Vec<&str>>, mut plan: Value) -> Vec<V
     let server = world.start().await;
     plan["routes"] = json!(routes);
     plan["prompt"] = QUESTION.into();
-    let cases = python::run("sdks", "door_matrix.py", &[&server.url, CALLER_KEY, &plan.to_string()]).await;
+    let cases = python::run("sdks", "api_matrix.py", &[&server.url, CALLER_KEY, &plan.to_string()]).await;
     assert_eq!(items(&cases).len(), routes.len() * WAYS);
     world.assert_no_rule_was_broken();
     items(&cases).into()

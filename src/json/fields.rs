@@ -7,7 +7,7 @@ use crate::json::{self, FieldError};
 
 /// A field that is null counts as absent, as clients write `null` for whatever they leave unset.
 #[derive(Clone, Default)]
-pub(crate) struct Fields(Map<String, Value>);
+pub(crate) struct Fields(pub Map<String, Value>);
 
 impl Fields {
     pub(crate) fn of(value: Value) -> Result<Self, FieldError> {
@@ -31,6 +31,11 @@ impl Fields {
 
     pub(crate) fn required<T: DeserializeOwned>(&mut self, name: &str) -> Result<T, FieldError> {
         self.optional(name)?.ok_or_else(|| FieldError::new(name, "this field is required"))
+    }
+
+    /// False if it is absent.
+    pub(crate) fn flag(&mut self, name: &str) -> Result<bool, FieldError> {
+        Ok(self.optional(name)?.unwrap_or(false))
     }
 
     /// The object's `type`, or nothing if it has none.
@@ -57,25 +62,38 @@ impl Fields {
     }
 
     /// Reads each object in the list `name`, which may be absent.
-    pub(crate) fn each(
+    pub(crate) fn each<T>(
         &mut self,
         name: &str,
-        mut read: impl FnMut(Self) -> Result<(), FieldError>,
-    ) -> Result<(), FieldError> {
+        mut read: impl FnMut(Self) -> Result<T, FieldError>,
+    ) -> Result<Vec<T>, FieldError> {
         let items = match self.take(name) {
             Value::Null => Vec::new(),
             Value::Array(items) => items,
             _ => return Err(FieldError::new(name, "expected a list")),
         };
+        let mut values = Vec::with_capacity(items.len());
         for (n, item) in items.into_iter().enumerate() {
-            Self::of(item).and_then(&mut read).map_err(|error| error.under(&format!("{name}[{n}]")))?;
+            let value = Self::of(item).and_then(&mut read);
+            values.push(value.map_err(|error| error.under(&format!("{name}[{n}]")))?);
         }
-        Ok(())
+        Ok(values)
     }
 
     /// Takes the field `name` if it is text. Content is either that or a list.
     pub(crate) fn take_text(&mut self, name: &str) -> Option<String> {
-        self.get(name).is_string().then(|| self.optional(name).ok().flatten())?
+        if !self.get(name).is_string() {
+            return None;
+        }
+        self.required(name).ok()
+    }
+
+    /// Refuses a field that waypost cannot honour, and without which the answer would not be the one that was asked for.
+    pub(crate) fn refuse(&mut self, name: &str, reason: &str) -> Result<(), FieldError> {
+        match self.take(name) {
+            Value::Null | Value::Bool(false) => Ok(()),
+            _ => Err(FieldError::new(name, reason)),
+        }
     }
 
     pub(crate) fn ignore(&mut self, names: &[&str]) {

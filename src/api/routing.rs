@@ -1,32 +1,29 @@
-//! What a caller tells waypost itself, beside its request to the model: a budget, a quality and tags.
+//! What a caller tells waypost itself, beside its request to the model: a combo or model, a budget and a quality.
 
 use http::HeaderMap;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::api::Fields;
-use crate::gateway::{CallContext, DirectCall};
-use crate::json::{self, FieldError};
-use crate::llm::Adjustments;
-use crate::protocol::RequestContext;
+use crate::json::{self, FieldError, Fields};
 use crate::router::RouteOptions;
 
 /// Takes `quality` out of the body, as no provider knows it. The header wins over it.
 pub(super) fn options(headers: &HeaderMap, body: &mut Fields) -> Result<RouteOptions, FieldError> {
-    let in_body = body.optional("quality")?;
+    let quality_in_body = body.optional("quality")?;
     Ok(RouteOptions {
         budget: number(headers, "x-waypost-budget")?,
-        quality: number(headers, "x-waypost-quality")?.or(in_body),
+        quality: number(headers, "x-waypost-quality")?.or(quality_in_body),
+        name: Some(model(body)?),
         ..RouteOptions::default()
     })
 }
 
-/// For a call that begins now.
-pub(super) fn direct_call(request: RequestContext, adjustments: Adjustments, metadata: &Value) -> DirectCall {
-    let mut context = CallContext::new(request.caller, request.origin, request.scope);
-    context.adjustments = adjustments;
-    context.add_tags(&metadata["tags"]);
-    DirectCall::new(request.engine.services.gateway.clone(), context)
+pub(super) fn model(body: &mut Fields) -> Result<String, FieldError> {
+    let name: String = body.required("model")?;
+    match name.trim() {
+        "" => Err(FieldError::new("model", "expected a combo such as `auto`, or a model such as `provider/model`")),
+        name => Ok(name.to_owned()),
+    }
 }
 
 fn number<T: DeserializeOwned>(headers: &HeaderMap, name: &str) -> Result<Option<T>, FieldError> {
@@ -37,4 +34,12 @@ fn number<T: DeserializeOwned>(headers: &HeaderMap, name: &str) -> Result<Option
     let number = number.filter(|number| number.is_finite());
     let number = number.ok_or_else(|| FieldError::new(name, "expected a number, such as 0.05"))?;
     json::parse(name, Value::from(number)).map(Some)
+}
+
+/// Tags in `metadata` are for waypost, and providers refuse them.
+pub(super) fn remove_tags(body: &mut Fields) -> Result<(), FieldError> {
+    if body.get("metadata").is_object() {
+        body.inside("metadata", |metadata| Ok(metadata.take("tags")))?;
+    }
+    Ok(())
 }

@@ -1,8 +1,12 @@
 //! JSON from waypost's own types, whose serialisation cannot fail, and into them from callers' values.
 
+mod fields;
+
 use serde::Serialize;
 use serde::de::{self, Deserialize, Deserializer};
 use serde_json::{Map, Value};
+
+pub(crate) use self::fields::Fields;
 
 /// Enough for a short record or event.
 const FIRST_ROOM: usize = 512;
@@ -70,7 +74,9 @@ pub(crate) fn overlay(fields: &mut Map<String, Value>, newer: &Map<String, Value
     for (name, value) in newer {
         match (fields.get_mut(name), value) {
             (Some(Value::Object(inner)), Value::Object(newer_inner)) => overlay(inner, newer_inner),
-            _ => drop(fields.insert(name.clone(), value.clone())),
+            _ => {
+                fields.insert(name.clone(), value.clone());
+            }
         }
     }
 }
@@ -113,10 +119,8 @@ pub(crate) fn parse<'de, T: Deserialize<'de>>(root: &str, value: impl Deserializ
 
 /// `text`, cut to about `limit` bytes, for a message that quotes it.
 pub(crate) fn excerpt(text: &str, limit: usize) -> String {
-    match text.floor_char_boundary(limit) {
-        end if end < text.len() => format!("{}…", &text[..end]),
-        _ => text.to_owned(),
-    }
+    let end = text.floor_char_boundary(limit);
+    if end < text.len() { format!("{}…", &text[..end]) } else { text.to_owned() }
 }
 
 /// A count, which a client built on protobuf writes as `100.0`.

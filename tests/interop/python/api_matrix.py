@@ -1,4 +1,4 @@
-"""Holds a conversation through each door, streamed and whole, and prints how each went. Arguments: URL KEY PLAN.
+"""Holds a conversation through each model API, streamed and whole, and prints how each went. Arguments: URL KEY PLAN.
 
 The plan has a `prompt`, and `routes`: for each conversation, the model of each step. It may ask for `tools`, a `schema`
 or `files`.
@@ -9,7 +9,7 @@ import sys
 
 import anthropic
 import openai
-from door_clients import DOORS
+from api_clients import APIS
 
 URL, KEY = sys.argv[1:3]
 PLAN = json.loads(sys.argv[3])
@@ -35,9 +35,9 @@ def converse(talk, models):
 
 
 cases = [
-    {"name": f"{door.__name__}, streamed={streams}, {models}", **converse(door(URL, KEY, streams), models)}
+    {"name": f"{api.__name__}, streamed={streams}, {models}", **converse(api(URL, KEY, streams), models)}
     for models in PLAN["routes"]
-    for door in DOORS
+    for api in APIS
     for streams in (False, True)
 ]
 print(json.dumps(cases))

@@ -1,4 +1,4 @@
-"""A conversation through each door with its official SDK. Each sends back only what its SDK's documentation sends."""
+"""A conversation through each model API with its official SDK. Each sends back only what its SDK's documentation sends."""
 
 import json
 
@@ -146,4 +146,4 @@ class Messages:
         }
 
 
-DOORS = [Chat, Responses, Messages]
+APIS = [Chat, Responses, Messages]
