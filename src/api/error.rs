@@ -156,7 +156,7 @@ fn kind_of(cause: Cause) -> ErrorKind {
         Cause::TooLarge => ErrorKind::TooLarge,
         Cause::Filtered => ErrorKind::Filtered,
         Cause::Empty | Cause::BadAnswer | Cause::Intercepted => ErrorKind::ProviderFailed,
-        _ if cause.is_passing() => ErrorKind::ProviderFailed,
+        _ if cause.is_transient() => ErrorKind::ProviderFailed,
         _ if cause.blame() == Blame::Request => ErrorKind::Invalid,
         _ => ErrorKind::ProviderRefused,
     }

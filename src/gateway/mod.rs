@@ -86,7 +86,12 @@ impl Gateway {
 
     /// Counts a task's send or a direct call against its key's rate.
     pub(crate) async fn admit(&self, caller: &Caller) -> Result<(), RouteError> {
-        Ok(self.ledger.count_request(caller).await?)
+        if let Some(limit) = caller.limits.rpm
+            && let Some(retry_after) = self.ledger.count_request(&caller.owner, limit).await?
+        {
+            return Err(RouteError::RateLimited { limit, retry_after });
+        }
+        Ok(())
     }
 
     /// Holds the worst case of the first target ahead of [`Gateway::chat`], if the key has a budget with room for that.

@@ -12,9 +12,9 @@ const ALWAYS_EXPOSED: [&str; 3] = ["etag", "retry-after", "x-request-id"];
 const EXPOSED_PREFIXES: [&str; 4] = ["request-id", "retry-after-ms", "x-should-retry", "x-waypost-"];
 
 /// The headers that a request's answer gets, whatever that answer is.
-pub(crate) struct Grant(HeaderMap);
+pub(crate) struct CorsHeaders(HeaderMap);
 
-impl Grant {
+impl CorsHeaders {
     pub(crate) fn of(request: &Request, origins: &[String]) -> Self {
         let mut grant = HeaderMap::new();
         let request_headers = request.headers();
@@ -60,7 +60,7 @@ mod tests {
         for name in ["x-waypost-target", "set-cookie", "x-should-retry"] {
             headers.insert(name, HeaderValue::from_static("1"));
         }
-        Grant::of(&request, &["https://app.example".into()]).write(&mut headers);
+        CorsHeaders::of(&request, &["https://app.example".into()]).write(&mut headers);
         let exposed = "etag, retry-after, x-request-id, x-waypost-target, x-should-retry";
         assert_eq!(headers[ACCESS_CONTROL_EXPOSE_HEADERS], exposed);
     }

@@ -110,7 +110,7 @@ impl HttpService {
         }
         let request_id = HeaderValue::try_from(&scope.request_id);
         let is_model_api = request.uri().path().starts_with(v1::PREFIX);
-        let grant = cors::Grant::of(&request, &settings.cors_origins);
+        let cors_headers = cors::CorsHeaders::of(&request, &settings.cors_origins);
         let mut response = if request.method() == Method::OPTIONS {
             StatusCode::NO_CONTENT.into_response()
         } else {
@@ -125,7 +125,7 @@ impl HttpService {
             }
         };
         let headers = response.headers_mut();
-        grant.write(headers);
+        cors_headers.write(headers);
         headers.entry(CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
         headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
         if let Ok(id) = request_id {

@@ -18,7 +18,7 @@ const DAY: Duration = Duration::from_secs(86_400);
 pub(crate) struct Filters<T>(pub T);
 
 /// Whose data a request may see, once its `key` filter is applied.
-pub(crate) enum Whose {
+pub(crate) enum KeyFilter {
     Everyone,
     Only(Owner),
     /// A caller asked for another's.
@@ -43,7 +43,7 @@ impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Filters<T> {
     }
 }
 
-impl Whose {
+impl KeyFilter {
     pub(crate) fn of(caller: &Caller, key: Option<&str>) -> Result<Self, ApiError> {
         let not_an_id = || ApiError::bad_request("key: expected a key's id, not its name");
         let named = key.map(|key| Owner::parse(key).ok_or_else(not_an_id)).transpose()?;

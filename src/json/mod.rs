@@ -8,24 +8,14 @@ use serde_json::{Map, Value};
 
 pub(crate) use self::fields::Fields;
 
-/// Enough for a short record or event.
-const FIRST_ROOM: usize = 512;
-
 pub(crate) fn text(value: &impl Serialize) -> String {
     serde_json::to_string(value).unwrap_or_default()
 }
 
-/// The JSON of a value that holds about `text_bytes` of text. Knowing that spares copying it as it grows.
-pub(crate) fn text_with_room(value: &impl Serialize, text_bytes: usize) -> String {
-    // Escapes seldom add an eighth to prose or code.
-    let mut json = Vec::with_capacity(FIRST_ROOM + text_bytes + text_bytes / 8);
-    serde_json::to_writer(&mut json, value).ok().and_then(|()| String::from_utf8(json).ok()).unwrap_or_default()
-}
-
 /// JSON text without the characters that JSON allows in a string but on which some clients split lines.
 pub(crate) fn escape_line_breaks(mut text: String) -> String {
-    if !text.is_ascii() {
-        for line_break in ['\u{85}', '\u{2028}', '\u{2029}'] {
+    for line_break in ['\u{85}', '\u{2028}', '\u{2029}'] {
+        if text.contains(line_break) {
             text = text.replace(line_break, &format!("\\u{:04x}", line_break as u32));
         }
     }

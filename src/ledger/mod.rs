@@ -18,7 +18,7 @@ pub(crate) use budget::{Balance, Held};
 pub(crate) use call_budget::CallBudget;
 pub use hold::Hold;
 pub(crate) use latency::Latencies;
-pub(crate) use rate::RateError;
+
 pub(crate) use spend::{Group, Grouping, SpendQuery, Sums};
 pub(crate) use today::Today;
 pub(crate) use usage::{Charge, Row, Totals};

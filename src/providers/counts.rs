@@ -9,20 +9,12 @@ const MAX_UNLISTED_TOKENS: u64 = 1 << 20;
 
 /// The first count above zero at any of the JSON `pointers`, or zero. `12.0` and `"12"` are counts, and `-1` is not.
 pub(super) fn count(usage: &Value, pointers: &[&str]) -> u64 {
-    let numbers = pointers.iter().filter_map(|pointer| match at(usage, pointer)? {
+    let numbers = pointers.iter().filter_map(|pointer| match usage.pointer(pointer)? {
         Value::String(text) => text.parse::<f64>().ok(),
         other => other.as_f64(),
     });
     // The cast makes a negative number zero, and one that is too large the largest.
     numbers.map(|number| number as u64).find(|count| *count > 0).unwrap_or(0)
-}
-
-/// As `Value::pointer`, which copies and hashes each name. A usage has so few fields that comparing them is quicker.
-fn at<'a>(value: &'a Value, pointer: &str) -> Option<&'a Value> {
-    let Some(path) = pointer.strip_prefix('/') else {
-        return pointer.is_empty().then_some(value);
-    };
-    value.as_object()?.iter().find_map(|(name, field)| at(field, path.strip_prefix(name.as_str())?))
 }
 
 /// Makes the parts add up to the provider's `total`. Tokens that are in no part are a prompt that went uncounted,

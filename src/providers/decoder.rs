@@ -41,7 +41,7 @@ impl<R: EventReader> SseReader<R> {
 impl<R: EventReader> StreamReader for SseReader<R> {
     fn feed(&mut self, transcript: &mut Transcript, mut bytes: &[u8]) -> Result<(), CallError> {
         while !transcript.is_over()
-            && let Some(data) = self.events.next_in_place(&mut bytes)?
+            && let Some(data) = self.events.next(&mut bytes)?
         {
             self.reader.read(transcript, &data)?;
         }

@@ -148,7 +148,7 @@ impl Cause {
     }
 
     /// Whether the same call may well succeed a moment later.
-    pub(crate) fn is_passing(self) -> bool {
+    pub(crate) fn is_transient(self) -> bool {
         matches!(self, Self::Unavailable | Self::Unreachable | Self::RateLimited { .. } | Self::Exhausted)
     }
 

@@ -3,8 +3,6 @@
 //! Unlike a general decoder, this bounds an event's size, and passes on bare JSON, a field named `error` and a cut
 //! last event: providers report errors in all those ways.
 
-use std::borrow::Cow;
-
 use serde_json::{Value, json};
 
 pub(crate) const MAX_EVENT_BYTES: usize = 1 << 20;
@@ -52,16 +50,6 @@ impl Decoder {
         Ok(None)
     }
 
-    /// As [`Decoder::next`], but without a copy for the usual event: one line of data that has come whole.
-    pub(super) fn next_in_place<'a>(&mut self, input: &mut &'a [u8]) -> Result<Option<Cow<'a, [u8]>>, EventTooLong> {
-        let is_between_events = self.line.is_empty() && self.data.is_empty() && !self.after_cr;
-        if is_between_events && let Some((data, rest)) = split_plain_event(input) {
-            *input = rest;
-            return Ok(Some(data.into()));
-        }
-        Ok(self.next(input)?.map(Cow::Owned))
-    }
-
     /// As [`Decoder::next`], but what is too long is dropped. Its tail may come out as junk.
     pub(crate) fn next_or_skip(&mut self, input: &mut &[u8]) -> Option<Vec<u8>> {
         loop {
@@ -94,16 +82,6 @@ impl Decoder {
         }
         self.line.clear();
     }
-}
-
-/// The data of the event that `input` starts with, and what follows the event.
-fn split_plain_event(input: &[u8]) -> Option<(&[u8], &[u8])> {
-    let split_line = |bytes| <[u8]>::split_at_checked(bytes, memchr::memchr2(b'\r', b'\n', bytes)?);
-    let unnamed = if input.starts_with(b"event:") { split_line(input)?.1.strip_prefix(b"\n")? } else { input };
-    let (line, rest) = split_line(unnamed.strip_prefix(b"data:")?)?;
-    let data = line.trim_ascii_start();
-    let rest = rest.strip_prefix(b"\n\n").or(rest.strip_prefix(b"\r\n\r\n"))?;
-    (!data.is_empty() && input.len() - rest.len() < MAX_EVENT_BYTES).then_some((data, rest))
 }
 
 /// The data that says the same as a field named `error`, whose value is JSON or plain words.

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::choice::{SkipReason, Skipped, describe_skipped};
 use crate::access::DeadKey;
-use crate::ledger::RateError;
+
 use crate::llm::InvalidRequest;
 use crate::providers::{Blame, Cause};
 use crate::store::StoreError;
@@ -82,15 +82,6 @@ impl RouteError {
             Self::Resting { retry_after, .. } | Self::RateLimited { retry_after, .. } => Some(*retry_after),
             Self::Upstream { retry_after, .. } => *retry_after,
             _ => None,
-        }
-    }
-}
-
-impl From<RateError> for RouteError {
-    fn from(error: RateError) -> Self {
-        match error {
-            RateError::Exceeded { limit, retry_after } => Self::RateLimited { limit, retry_after },
-            RateError::Store(error) => Self::Store(error),
         }
     }
 }

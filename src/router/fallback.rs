@@ -36,7 +36,7 @@ pub(super) struct PlannedAttempt {
 pub(crate) struct Fallbacks {
     queue: VecDeque<PlannedAttempt>,
     /// The last call whose failure may pass, and the provider's hint of when.
-    passing: Option<(PlannedAttempt, Option<Duration>)>,
+    retryable: Option<(PlannedAttempt, Option<Duration>)>,
     retries: u32,
     /// Whether these are one step of a cascade, which has other targets to go on to.
     has_more_to_follow: bool,
@@ -66,7 +66,7 @@ impl Fallbacks {
             refits: 0,
             avoided: Vec::new(),
         });
-        Self { queue: queue.collect(), passing: None, retries: 0, has_default_cap, has_more_to_follow: false }
+        Self { queue: queue.collect(), retryable: None, retries: 0, has_default_cap, has_more_to_follow: false }
     }
 
     pub(super) fn with_more_to_follow(self) -> Self {
@@ -85,7 +85,7 @@ impl Fallbacks {
     /// Whether one of the provider's targets may be called straight after the current one.
     pub(super) fn may_return_to(&self, provider: &Provider) -> bool {
         let is_its_target = |next: &PlannedAttempt| next.target.provider.id == provider.id;
-        let is_retried = self.queue.is_empty() && self.passing.as_ref().is_some_and(|(last, _)| is_its_target(last));
+        let is_retried = self.queue.is_empty() && self.retryable.as_ref().is_some_and(|(last, _)| is_its_target(last));
         self.has_more_to_follow || is_retried || self.queue.iter().any(is_its_target)
     }
 
@@ -102,8 +102,8 @@ impl Fallbacks {
             // Another target may have room for the whole cap, so it goes first.
             Cause::TooLarge if can_lower_cap => self.queue.push_back(with_less_room(tried, sent)),
             Cause::RateLimited { wait: Some(hint) } if hint > LONGEST_HINT => {}
-            Cause::RateLimited { wait } => self.passing = Some((tried, wait)),
-            _ if cause.is_passing() => self.passing = Some((tried, None)),
+            Cause::RateLimited { wait } => self.retryable = Some((tried, wait)),
+            _ if cause.is_transient() => self.retryable = Some((tried, None)),
             _ => {
                 if let Some(refitted) = refit(tried, cause, sent) {
                     self.queue.push_front(refitted);
@@ -118,7 +118,7 @@ impl Fallbacks {
     }
 
     fn retry(&mut self) -> Option<PlannedAttempt> {
-        let (last, hint) = self.passing.take()?;
+        let (last, hint) = self.retryable.take()?;
         if self.retries == MOST_RETRIES || self.has_more_to_follow {
             return None;
         }

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::repository::{item_ttl, partition};
 use super::{Artifact, Head, Input, State};
 use crate::json;
-use crate::message::{Message, Metadata};
+use crate::message::Metadata;
 use crate::store::pieces::{self, PARALLEL_WRITES, PIECE_TEXT, Piece};
 use crate::store::{Key, Query, Store, StoreError, Write, unique_id};
 
@@ -31,15 +31,7 @@ pub(super) enum Entry {
 impl Entry {
     /// JSON escapes line breaks, so the one added here ends the entry.
     pub(crate) fn line(&self) -> String {
-        json::text_with_room(self, self.text_bytes()) + "\n"
-    }
-
-    fn text_bytes(&self) -> usize {
-        match self {
-            Self::Text(text) | Self::Reply(text) => text.len(),
-            Self::Input(input) => input.messages.iter().flat_map(Message::texts).map(str::len).sum(),
-            Self::Artifact(_) | Self::Result(_) => 0,
-        }
+        json::text(self) + "\n"
     }
 }
 

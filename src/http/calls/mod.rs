@@ -11,7 +11,7 @@ use utoipa_axum::routes;
 
 pub(crate) use self::view::CallView;
 use super::error::ApiError;
-use super::query::{self, Filters, Whose};
+use super::query::{self, Filters, KeyFilter};
 use crate::app::App;
 use crate::history::{CallOutcome, Cursor, Search};
 use crate::origin::Door;
@@ -66,11 +66,11 @@ async fn list_calls(context: RequestContext, Filters(query): Filters<CallsQuery>
     }
     let services = &context.engine.services;
     let history = &services.history;
-    let whose = Whose::of(&context.caller, query.key.as_deref())?;
-    let search = query.into_search(&whose)?;
-    let found = match whose {
-        Whose::Nobody => Default::default(),
-        Whose::Everyone | Whose::Only(_) => history.list(&search).await?,
+    let key_filter = KeyFilter::of(&context.caller, query.key.as_deref())?;
+    let search = query.into_search(&key_filter)?;
+    let found = match key_filter {
+        KeyFilter::Nobody => Default::default(),
+        KeyFilter::Everyone | KeyFilter::Only(_) => history.list(&search).await?,
     };
     let names = services.access.keys.names(found.calls.iter().map(|call| call.owner.to_string()).collect()).await?;
     let calls = found.calls.into_iter().map(|call| CallView::of(call, &names)).collect();
@@ -95,7 +95,7 @@ async fn get_call(context: RequestContext, Path(id): Path<String>) -> Result<Jso
 }
 
 impl CallsQuery {
-    fn into_search(self, whose: &Whose) -> Result<Search, ApiError> {
+    fn into_search(self, key_filter: &KeyFilter) -> Result<Search, ApiError> {
         let from = self.from.map(|text| query::start("from", &text)).transpose()?;
         let to = self.to.map(|text| query::end("to", &text)).transpose()?;
         if from.zip(to).is_some_and(|(from, to)| from > to) {
@@ -103,7 +103,7 @@ impl CallsQuery {
         }
         let bad_cursor = || ApiError::bad_request("cursor: expected the `next` of an earlier page");
         Ok(Search {
-            owner: whose.owner(),
+            owner: key_filter.owner(),
             from,
             to,
             model: self.model,

@@ -15,7 +15,7 @@ use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use super::error::ApiError;
-use super::query::{self, Filters, Whose};
+use super::query::{self, Filters, KeyFilter};
 use crate::access::KeyNames;
 use crate::app::App;
 use crate::clock;
@@ -90,11 +90,11 @@ pub(crate) fn routes() -> OpenApiRouter<App> {
 async fn spend(context: RequestContext, Filters(params): Filters<Params>) -> Result<Response, ApiError> {
     let services = &context.engine.services;
     let format = params.format;
-    let whose = Whose::of(&context.caller, params.key.as_deref())?;
-    let query = params.into_query(&whose)?;
-    let spend = match whose {
-        Whose::Nobody => Default::default(),
-        Whose::Everyone | Whose::Only(_) => services.ledger.spend(&query).await?,
+    let key_filter = KeyFilter::of(&context.caller, params.key.as_deref())?;
+    let query = params.into_query(&key_filter)?;
+    let spend = match key_filter {
+        KeyFilter::Nobody => Default::default(),
+        KeyFilter::Everyone | KeyFilter::Only(_) => services.ledger.spend(&query).await?,
     };
     let names = services.access.keys.names(spend.groups.keys().filter_map(|group| group.key.clone()).collect()).await?;
     let mut groups = Vec::from_iter(spend.groups);
@@ -111,7 +111,7 @@ async fn spend(context: RequestContext, Filters(params): Filters<Params>) -> Res
 }
 
 impl Params {
-    fn into_query(self, whose: &Whose) -> Result<SpendQuery, ApiError> {
+    fn into_query(self, key_filter: &KeyFilter) -> Result<SpendQuery, ApiError> {
         let to = self.to.map_or(Ok(clock::day(clock::now())), |text| query::day("to", &text))?;
         let from = match (self.from, self.days) {
             (Some(_), Some(_)) => return Err(ApiError::bad_request("days: give either this or `from`")),
@@ -130,7 +130,15 @@ impl Params {
                 by.push(grouping);
             }
         }
-        Ok(SpendQuery { from, to, by, owner: whose.owner(), provider: self.provider, model: self.model, tag: self.tag })
+        Ok(SpendQuery {
+            from,
+            to,
+            by,
+            owner: key_filter.owner(),
+            provider: self.provider,
+            model: self.model,
+            tag: self.tag,
+        })
     }
 }
 

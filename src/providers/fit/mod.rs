@@ -14,7 +14,6 @@ mod turns;
 
 use std::sync::Arc;
 
-use serde::Serialize;
 use serde_json::{Map, Value};
 
 use self::native::Passed;
@@ -23,7 +22,7 @@ use super::ReadAs;
 use super::wires::{self, Features, WireFormat};
 use crate::catalog::{Api, Quirks};
 use crate::json;
-use crate::llm::{Adjustments, Block, Content, Effort, Message, Request, Role, Wire};
+use crate::llm::{Adjustments, Block, Effort, Message, Request, Role, Wire};
 
 /// The target of one call.
 pub(crate) struct Destination<'a> {
@@ -145,27 +144,11 @@ impl Fitted {
         fields
     }
 
-    /// The JSON of the body that a wire has made of this request.
-    pub(super) fn write(&self, body: &impl Serialize) -> String {
-        let contents = self.request.messages.iter().flat_map(Message::contents);
-        json::text_with_room(body, contents.map(text_bytes).sum())
-    }
-
     /// The system prompt's blocks, and the messages after it.
     pub(super) fn system_and_turns(&self) -> (&[Block], &[Message]) {
         match self.request.messages.split_first() {
             Some((first, turns)) if first.role == Role::System => (&first.blocks, turns),
             _ => (&[], &self.request.messages),
         }
-    }
-}
-
-/// Files and reasoning are left out, as each wire writes those in a way of its own or not at all.
-fn text_bytes(content: &Content) -> usize {
-    match content {
-        Content::Text(text) => text.len(),
-        Content::ToolCall(call) => call.arguments.len(),
-        Content::ToolResult(result) => result.content.iter().map(text_bytes).sum(),
-        Content::File(_) | Content::Reasoning(_) => 0,
     }
 }

@@ -39,7 +39,7 @@ impl CallSummary {
         }
         let rank = |cause: &Cause| match cause {
             Cause::RateLimited { .. } => 1,
-            _ if cause.is_passing() || *cause == Cause::TimedOut => 0,
+            _ if cause.is_transient() || *cause == Cause::TimedOut => 0,
             Cause::ContextTooLong => 2,
             _ if cause.blame() == Blame::Request => 3,
             _ => 4,

@@ -5,6 +5,7 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value, json};
 use serde_with::skip_serializing_none;
 
+use crate::json;
 use crate::llm::{self, CacheMark, Content, Effort, FileSource, Format, Request, Role, ToolChoice, WithExtra};
 use crate::providers::Fitted;
 
@@ -96,7 +97,7 @@ pub(super) fn body(fitted: &Fitted, is_for_vertex: bool) -> String {
         options["tool_choice"] = choice;
     }
     add_thinking(&mut options, fitted);
-    fitted.write(&Body {
+    json::text(&Body {
         model: (!is_for_vertex).then_some(&fitted.model),
         anthropic_version: is_for_vertex.then_some("vertex-2023-10-16"),
         stream: true,

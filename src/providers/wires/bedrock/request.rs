@@ -6,6 +6,7 @@ use serde_json::{Map, Value, json};
 use serde_with::skip_serializing_none;
 
 use crate::catalog::Thinking;
+use crate::json;
 use crate::llm::{self, CacheMark, Content, Effort, FileSource, Request, Role, ToolChoice};
 use crate::providers::Fitted;
 use crate::providers::wires::anthropic;
@@ -84,7 +85,7 @@ pub(super) fn body(fitted: &Fitted) -> String {
     let request = &fitted.request;
     let (system, turns) = fitted.system_and_turns();
     let mut writer = BlockWriter { documents: 0 };
-    fitted.write(&Body {
+    json::text(&Body {
         inference_config: InferenceConfig {
             max_tokens: fitted.max_tokens,
             temperature: request.sampling.temperature,

@@ -9,6 +9,7 @@ use serde_with::skip_serializing_none;
 
 use super::schema::GeminiSchema;
 use crate::catalog::CallIds;
+use crate::json;
 use crate::llm::{self, Content, Effort, FileSource, Format, Role, ToolChoice};
 use crate::providers::Fitted;
 
@@ -109,7 +110,7 @@ pub(super) fn body(fitted: &Fitted) -> String {
     let sends_ids = fitted.quirks().needs_call_signatures && fitted.quirks().call_ids != CallIds::None;
     let mut writer = TurnWriter { names: HashMap::new(), sends_ids };
     let system_parts: Vec<_> = system.iter().filter_map(|block| writer.part(&block.content)).collect();
-    fitted.write(&Body {
+    json::text(&Body {
         generation_config: generation_config(fitted),
         contents: turns.iter().map(|message| writer.turn(message)).collect(),
         system_instruction: (!system_parts.is_empty()).then_some(Turn { role: None, parts: system_parts }),

@@ -6,6 +6,7 @@ use serde_with::skip_serializing_none;
 
 use super::messages::{Message, messages};
 use crate::catalog::{CapName, SeedName, Thinking};
+use crate::json;
 use crate::llm::{self, Effort, Format, ToolChoice, WithExtra};
 use crate::providers::Fitted;
 use crate::providers::wires::anthropic::CacheControl;
@@ -61,7 +62,7 @@ pub(super) fn body(fitted: &Fitted) -> String {
     let quirks = fitted.quirks();
     let cap_under = |name| (quirks.cap_name == name).then_some(fitted.max_tokens);
     let seed_under = |name| if quirks.seed == name { request.sampling.seed } else { None };
-    fitted.write(&Body {
+    json::text(&Body {
         model: &fitted.model,
         stream: true,
         messages: request.messages.iter().flat_map(|message| messages(message, quirks)).collect(),

@@ -1,7 +1,5 @@
 //! The chunks of a streamed chat completion.
 
-use std::ops::Deref;
-
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -19,28 +17,16 @@ pub(super) struct Reader {
     has_usage: bool,
 }
 
-/// A field of any shape that most chunks lack. It is boxed, as a chunk is copied several times while it is read.
-#[derive(Default, Deserialize)]
-struct BoxedValue(Option<Box<Value>>);
-
-impl Deref for BoxedValue {
-    type Target = Value;
-
-    fn deref(&self) -> &Value {
-        self.0.as_deref().unwrap_or(&Value::Null)
-    }
-}
-
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Chunk {
     choices: Option<Vec<Choice>>,
-    usage: BoxedValue,
-    x_groq: BoxedValue,
-    timings: BoxedValue,
-    error: BoxedValue,
+    usage: Value,
+    x_groq: Value,
+    timings: Value,
+    error: Value,
     /// Some servers send an error's fields at the top.
-    message: BoxedValue,
+    message: Value,
 }
 
 #[derive(Default, Deserialize)]
@@ -48,12 +34,12 @@ struct Chunk {
 struct Choice {
     delta: Option<Delta>,
     /// A server that ignores `stream` sends the whole message at once.
-    message: Option<Box<Delta>>,
+    message: Option<Delta>,
     finish_reason: Option<String>,
     /// The reason that OpenRouter was given. Its own is `tool_calls` even when the cap cut the call short.
-    native_finish_reason: BoxedValue,
-    usage: BoxedValue,
-    error: BoxedValue,
+    native_finish_reason: Value,
+    usage: Value,
+    error: Value,
 }
 
 #[derive(Default, Deserialize)]
@@ -62,7 +48,7 @@ struct Delta {
     /// Text, or a list of blocks from Mistral's reasoning models.
     content: Value,
     refusal: Option<String>,
-    reasoning: BoxedValue,
+    reasoning: Value,
     reasoning_content: Option<String>,
     reasoning_details: Option<Vec<Value>>,
     tool_calls: Option<Vec<ToolCall>>,
@@ -96,7 +82,7 @@ impl EventReader for Reader {
         let choice = chunk.choices.into_iter().flatten().next().unwrap_or_default();
         match (choice.delta, choice.message) {
             (Some(delta), _) => self.read_delta(transcript, delta),
-            (None, Some(whole)) if transcript.progress.produced == 0 => self.read_delta(transcript, *whole),
+            (None, Some(whole)) if transcript.progress.produced == 0 => self.read_delta(transcript, whole),
             (None, _) => {}
         }
         if let Some(reason) = choice.finish_reason.filter(|reason| !reason.is_empty() && reason != "null") {
@@ -105,7 +91,7 @@ impl EventReader for Reader {
             transcript.finish(cap_reason.unwrap_or(&reason));
             transcript.is_whole = true;
         }
-        let places = [&*chunk.usage, &*choice.usage, &chunk.x_groq["usage"]];
+        let places = [&chunk.usage, &choice.usage, &chunk.x_groq["usage"]];
         for usage in places.into_iter().filter(|usage| usage.is_object()) {
             self.has_usage = true;
             transcript.count(read_usage(usage, transcript.read_as.quirks.reasoning_apart));
@@ -116,7 +102,7 @@ impl EventReader for Reader {
         if is_error {
             return Err(refusal::in_stream(&parse(data)?));
         }
-        match [&*choice.error, &chunk.x_groq["error"]].into_iter().find(|error| !error.is_null()) {
+        match [&choice.error, &chunk.x_groq["error"]].into_iter().find(|error| !error.is_null()) {
             Some(error) => Err(refusal::in_stream(error)),
             None => Ok(()),
         }
