@@ -16,7 +16,13 @@ struct Canned;
 #[waypost::async_trait]
 impl Skill for Canned {
     fn info(&self) -> SkillInfo {
-        SkillInfo::new(DEFAULT_SKILL, "Conformance", "Behaves as the conformance kit asks.", &["test"], &["Hello"])
+        SkillInfo::new(
+            DEFAULT_SKILL,
+            "Conformance",
+            "Behaves as the conformance kit asks.",
+            &["test"],
+            &["Hello"],
+        )
     }
 
     /// The kit sends the very same message in many tests, and expects a new task each time.
@@ -25,11 +31,25 @@ impl Skill for Canned {
     }
 
     async fn run(&self, call: &Call) -> Result<Outcome, SkillError> {
-        let id = call.input.messages.last().and_then(|message| message.id.as_deref()).unwrap_or_default();
+        let id = call
+            .input
+            .messages
+            .last()
+            .and_then(|message| message.id.as_deref())
+            .unwrap_or_default();
         let is = |start: &str| id.starts_with(start);
-        let attach = |part| call.output.artifact(Artifact { name: None, parts: vec![part] });
+        let attach = |part| {
+            call.output.artifact(Artifact {
+                name: None,
+                parts: vec![part],
+            })
+        };
         let file = |source| {
-            Part::File(File { source, media_type: Some("text/plain".into()), name: Some("output.txt".into()) })
+            Part::File(File {
+                source,
+                media_type: Some("text/plain".into()),
+                name: Some("output.txt".into()),
+            })
         };
         match () {
             () if is("tck-message-response") => {
@@ -46,9 +66,9 @@ impl Skill for Canned {
             () if is("tck-artifact-data") => attach(Part::Data(json!({"key": "value", "count": 42})))?,
             () if is("tck-artifact-text") => call.output.text("Generated text content")?,
             () if is("tck-stream-artifact-text") => call.output.text("Streamed text content")?,
-            () if is("tck-stream-artifact-chunked") => {
-                ["chunk-1 ", "chunk-2"].into_iter().try_for_each(|chunk| call.output.text(chunk))?
-            }
+            () if is("tck-stream-artifact-chunked") => ["chunk-1 ", "chunk-2"]
+                .into_iter()
+                .try_for_each(|chunk| call.output.text(chunk))?,
             () if is("test-resubscribe-message-id") => tokio::time::sleep(LONG_TASK).await,
             // The 0.3 kit continues and cancels the tasks that it makes, so they must stay open.
             () if !is("tck-") => return Ok(Outcome::new(Ending::InputRequired("Say more".into()))),

@@ -17,7 +17,13 @@ struct PaidLookup;
 #[waypost::async_trait]
 impl Skill for PaidLookup {
     fn info(&self) -> SkillInfo {
-        SkillInfo::new("paid-lookup", "Paid Lookup", "Charges a cent, and says what is left.", &["money"], &[])
+        SkillInfo::new(
+            "paid-lookup",
+            "Paid Lookup",
+            "Charges a cent, and says what is left.",
+            &["money"],
+            &[],
+        )
     }
 
     /// Optional. Holding the fee while the task is being stored saves a round trip.

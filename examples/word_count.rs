@@ -8,7 +8,13 @@ struct WordCount;
 #[waypost::async_trait]
 impl Skill for WordCount {
     fn info(&self) -> SkillInfo {
-        SkillInfo::new("word-count", "Word Count", "Counts the words of a text.", &["text"], &["one two three"])
+        SkillInfo::new(
+            "word-count",
+            "Word Count",
+            "Counts the words of a text.",
+            &["text"],
+            &["one two three"],
+        )
     }
 
     async fn run(&self, call: &Call) -> Result<Outcome, SkillError> {

@@ -57,7 +57,7 @@ impl App {
             }
             (None, Host::Lambda) => {
                 return Err(
-                    BadSetting("WAYPOST_TABLE is not set; on Lambda a file would lose every task".into()).into()
+                    BadSetting("WAYPOST_TABLE is not set; on Lambda a file would lose every task".into()).into(),
                 );
             }
             (None, Host::Process { .. }) => {
@@ -66,24 +66,50 @@ impl App {
         };
         let (jobs, on_loopback) = match host {
             Host::Process { jobs, on_loopback } => (Jobs::Local(jobs), on_loopback),
-            Host::Lambda => {
-                (Jobs::Lambda { aws: aws.clone(), function: settings.function.clone().unwrap_or_default() }, false)
-            }
+            Host::Lambda => (
+                Jobs::Lambda {
+                    aws: aws.clone(),
+                    function: settings.function.clone().unwrap_or_default(),
+                },
+                false,
+            ),
         };
         let shared = Shared::new(store.clone());
         let ledger = Ledger::new(store.clone(), &settings);
         let live = Arc::new(Live::new(shared.clone(), secrets, &settings)?);
         let access = Access::new(store.clone(), live.clone(), &settings, &vars, on_loopback)?;
         let client = Client::new(http.clone(), aws).with_pool_for_each_thread();
-        let router = Arc::new(Router::new(client, shared, ledger.clone(), live.clone(), settings.daily_budget));
+        let router = Arc::new(Router::new(
+            client,
+            shared,
+            ledger.clone(),
+            live.clone(),
+            settings.daily_budget,
+        ));
         let history = Arc::new(History::new(store.clone(), &http, &settings, &vars)?);
         let gateway = Arc::new(Gateway::new(router.clone(), ledger.clone(), history.clone(), &settings));
         let tasks = Tasks::new(store.clone(), jobs, &settings);
-        let services = Arc::new(Services { settings, store, live, access, ledger, history, router, gateway });
-        let conductor =
-            services.settings.hub_url.clone().map(|url| Arc::new(Conductor::new(url, http, &services, tasks.clone())));
+        let services = Arc::new(Services {
+            settings,
+            store,
+            live,
+            access,
+            ledger,
+            history,
+            router,
+            gateway,
+        });
+        let conductor = services
+            .settings
+            .hub_url
+            .clone()
+            .map(|url| Arc::new(Conductor::new(url, http, &services, tasks.clone())));
         let remote = conductor.clone().map(|conductor| conductor as Arc<dyn Remote>);
-        Ok(Self { engine: Engine::new(services.clone(), skills, tasks, remote), services, conductor })
+        Ok(Self {
+            engine: Engine::new(services.clone(), skills, tasks, remote),
+            services,
+            conductor,
+        })
     }
 
     /// An error means that the job should be delivered again.

@@ -24,8 +24,15 @@ struct Slot<T> {
 
 impl<T> Cached<T> {
     pub(crate) fn new(max_age: Duration) -> Self {
-        let slot = Slot { as_of: Timestamp::MIN, value: None };
-        Self { max_age, slot: Mutex::new(slot), loading: ().into() }
+        let slot = Slot {
+            as_of: Timestamp::MIN,
+            value: None,
+        };
+        Self {
+            max_age,
+            slot: Mutex::new(slot),
+            loading: ().into(),
+        }
     }
 
     /// The value, from `load` if the remembered one is too old. Errors are not remembered.
@@ -54,7 +61,10 @@ impl<T> Cached<T> {
         let mut slot = lock(&self.slot);
         // A load that began before `clear` may have read what the caller of `clear` replaced.
         if slot.as_of <= now || slot.as_of > Timestamp::now() {
-            *slot = Slot { as_of: now, value: Some(value.clone()) };
+            *slot = Slot {
+                as_of: now,
+                value: Some(value.clone()),
+            };
         }
         Ok(value)
     }
@@ -66,7 +76,10 @@ impl<T> Cached<T> {
 
     /// Makes this instance see its own write at once.
     pub(crate) fn clear(&self) {
-        *lock(&self.slot) = Slot { as_of: Timestamp::now(), value: None };
+        *lock(&self.slot) = Slot {
+            as_of: Timestamp::now(),
+            value: None,
+        };
     }
 
     /// A value whose load began after `requested_at` is as fresh as any can be.
@@ -75,7 +88,11 @@ impl<T> Cached<T> {
         let is_young =
             slot.as_of >= requested_at || clock::after(requested_at, lead) < clock::after(slot.as_of, self.max_age);
         let has_clock_gone_back = slot.as_of > Timestamp::now();
-        if is_young && !has_clock_gone_back { slot.value.clone() } else { None }
+        if is_young && !has_clock_gone_back {
+            slot.value.clone()
+        } else {
+            None
+        }
     }
 }
 

@@ -13,7 +13,10 @@ pub(crate) fn fingerprint(text: &str) -> String {
 }
 
 pub(crate) fn hmac(key: &str, text: &str) -> String {
-    hex::encode(hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, key.as_bytes()), text.as_bytes()))
+    hex::encode(hmac::sign(
+        &hmac::Key::new(hmac::HMAC_SHA256, key.as_bytes()),
+        text.as_bytes(),
+    ))
 }
 
 /// Compares secrets in a time that tells nothing of either, their lengths included.

@@ -46,7 +46,10 @@ impl Usd {
         }
         let decimal = dollars.abs().to_string();
         let (whole, fraction) = decimal.split_once('.').unwrap_or((&decimal, ""));
-        format!("{whole}{fraction:0<PICO_DIGITS$.PICO_DIGITS$}").parse().map(Self).map_err(|_| InvalidAmount(dollars))
+        format!("{whole}{fraction:0<PICO_DIGITS$.PICO_DIGITS$}")
+            .parse()
+            .map(Self)
+            .map_err(|_| InvalidAmount(dollars))
     }
 
     /// The float nearest to the exact amount.

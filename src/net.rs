@@ -26,11 +26,19 @@ enum BadCertFile {
 /// It trusts the Mozilla roots compiled into the binary: loading the system's costs 10 ms per cold start.
 /// The authorities in the file that `SSL_CERT_FILE` names are trusted beside them.
 pub(crate) fn client_builder() -> Result<reqwest::ClientBuilder, rustls::Error> {
-    let mut roots = rustls::RootCertStore { roots: webpki_roots::TLS_SERVER_ROOTS.to_vec() };
-    if let Some(path) = std::env::var("SSL_CERT_FILE").ok().filter(|path| !path.trim().is_empty()) {
+    let mut roots = rustls::RootCertStore {
+        roots: webpki_roots::TLS_SERVER_ROOTS.to_vec(),
+    };
+    if let Some(path) = std::env::var("SSL_CERT_FILE")
+        .ok()
+        .filter(|path| !path.trim().is_empty())
+    {
         add_authorities(&mut roots, path.trim()).map_err(|error| rustls::OtherError(Arc::new(error)))?;
     }
-    #[expect(deprecated, reason = "the alternative, aws-lc, seeds itself slowly on a small function")]
+    #[expect(
+        deprecated,
+        reason = "the alternative, aws-lc, seeds itself slowly on a small function"
+    )]
     let crypto = Arc::new(rustls::crypto::ring::default_provider());
     let tls = rustls::ClientConfig::builder_with_provider(crypto)
         .with_safe_default_protocol_versions()?
@@ -50,7 +58,11 @@ fn add_authorities(roots: &mut rustls::RootCertStore, path: &str) -> Result<(), 
     let text = String::from_utf8_lossy(&bytes).replace('\u{feff}', "");
     let pem = text.lines().map(str::trim).collect::<Vec<_>>().join("\n");
     let (added, _) = roots.add_parsable_certificates(CertificateDer::pem_slice_iter(pem.as_bytes()).flatten());
-    if added == 0 { Err(BadCertFile::Empty(path.into())) } else { Ok(()) }
+    if added == 0 {
+        Err(BadCertFile::Empty(path.into()))
+    } else {
+        Ok(())
+    }
 }
 
 /// The innermost cause of `error`: "connection refused" rather than "error sending request".
@@ -61,12 +73,16 @@ pub(crate) fn root_cause(error: &(dyn Error + 'static)) -> String {
 
 /// The whole body, unless it breaks off or is longer than `limit` bytes.
 pub(crate) async fn read_up_to(response: reqwest::Response, limit: usize) -> Option<bytes::Bytes> {
-    axum::body::to_bytes(axum::body::Body::from_stream(response.bytes_stream()), limit).await.ok()
+    axum::body::to_bytes(axum::body::Body::from_stream(response.bytes_stream()), limit)
+        .await
+        .ok()
 }
 
 /// `text` as a URL, if it is an http or https one.
 pub(crate) fn web_url(text: &str) -> Option<Url> {
-    Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"))
+    Url::parse(text)
+        .ok()
+        .filter(|url| matches!(url.scheme(), "http" | "https"))
 }
 
 /// `url` with `segments` after its path, each escaped.
@@ -84,5 +100,7 @@ pub(crate) fn unquoted(tag: &str) -> &str {
 
 /// Whether a URL's or a `Host` header's host is one of the usual names of this machine.
 pub(crate) fn is_loopback_name(host: &str) -> bool {
-    ["localhost", "127.0.0.1", "[::1]"].iter().any(|name| host.eq_ignore_ascii_case(name))
+    ["localhost", "127.0.0.1", "[::1]"]
+        .iter()
+        .any(|name| host.eq_ignore_ascii_case(name))
 }

@@ -83,7 +83,9 @@ impl Tags {
         match tags {
             Value::Null => Ok(()),
             Value::String(list) => self.add_list(list),
-            Value::Array(tags) => tags.iter().try_for_each(|tag| self.add_list(tag.as_str().ok_or(BadTags::NotText)?)),
+            Value::Array(tags) => tags
+                .iter()
+                .try_for_each(|tag| self.add_list(tag.as_str().ok_or(BadTags::NotText)?)),
             Value::Object(entries) => entries.iter().try_for_each(|(name, value)| {
                 let value = value.as_str().ok_or(BadTags::NotText)?;
                 self.add_list(&format!("{name}={value}"))
@@ -122,7 +124,11 @@ impl TraceParent {
         // Only a later version may have more fields.
         let is_whole = version != 0xff && (version > 0 || fields.next().is_none());
         let has_ids = trace_id != [0; 16] && span_id != [0; 8];
-        (is_whole && has_ids).then_some(Self { trace_id, span_id, is_sampled: flags & 1 == 1 })
+        (is_whole && has_ids).then_some(Self {
+            trace_id,
+            span_id,
+            is_sampled: flags & 1 == 1,
+        })
     }
 }
 
@@ -143,7 +149,11 @@ mod tests {
             (json!(" a, b ,,a"), json!(["a", "b"]), None),
             (json!(["é=1", "b"]), json!(["é=1", "b"]), None),
             (json!({"team": "search"}), json!(["team=search"]), None),
-            (json!("1,2,3,4,5,6,7,8,9"), json!(["1", "2", "3", "4", "5", "6", "7", "8"]), Some(BadTags::TooMany)),
+            (
+                json!("1,2,3,4,5,6,7,8,9"),
+                json!(["1", "2", "3", "4", "5", "6", "7", "8"]),
+                Some(BadTags::TooMany),
+            ),
             (json!(long), json!(long[..4]), Some(BadTags::TooMany)),
             (json!(["a", "x".repeat(65)]), json!(["a"]), Some(BadTags::TooLong)),
             (json!(["a\nb"]), json!([]), Some(BadTags::NotText)),
@@ -168,7 +178,11 @@ mod tests {
             (format!("00-{}-00f067aa0ba902b7-01", "0".repeat(32)), None),
             ("é".into(), None),
         ] {
-            assert_eq!(TraceParent::parse(&header).map(|parent| parent.is_sampled), is_sampled, "{header}");
+            assert_eq!(
+                TraceParent::parse(&header).map(|parent| parent.is_sampled),
+                is_sampled,
+                "{header}"
+            );
         }
     }
 }

@@ -35,7 +35,14 @@ impl Scope {
         let now = clock::now();
         let left = clock::between(now, deadline);
         let stop_at = clock::after(now, left - WIND_DOWN.min(left / 4));
-        Self { request_id, trace_id: None, base_url: "".into(), stop_at, outermost_work: work.clone(), work }
+        Self {
+            request_id,
+            trace_id: None,
+            base_url: "".into(),
+            stop_at,
+            outermost_work: work.clone(),
+            work,
+        }
     }
 
     /// Until [`Scope::stop_at`].
@@ -55,7 +62,10 @@ impl Scope {
 
     /// A scope with work of its own, for which its maker must wait with [`Scope::finished`].
     pub(crate) fn nested(&self) -> Self {
-        Self { work: TaskTracker::new(), ..self.clone() }
+        Self {
+            work: TaskTracker::new(),
+            ..self.clone()
+        }
     }
 
     /// Waits until all that was spawned has ended.

@@ -63,7 +63,15 @@ pub struct Caller {
 
 impl Caller {
     pub(super) fn of(owner: Owner) -> Self {
-        Self { owner, limits: Limits { conductor: true, ..Limits::default() }, may_list: true, is_proven: true }
+        Self {
+            owner,
+            limits: Limits {
+                conductor: true,
+                ..Limits::default()
+            },
+            may_list: true,
+            is_proven: true,
+        }
     }
 
     pub(crate) fn operator() -> Self {
@@ -75,16 +83,29 @@ impl Caller {
     }
 
     pub(super) fn anonymous(on_loopback: bool) -> Self {
-        let limits = Limits { conductor: on_loopback, ..Limits::default() };
-        Self { may_list: on_loopback, limits, ..Self::of(Owner(ANONYMOUS.into())) }
+        let limits = Limits {
+            conductor: on_loopback,
+            ..Limits::default()
+        };
+        Self {
+            may_list: on_loopback,
+            limits,
+            ..Self::of(Owner(ANONYMOUS.into()))
+        }
     }
 
     pub(crate) fn issued(key: IssuedKey) -> Self {
-        Self { limits: key.limits, ..Self::of(key.id) }
+        Self {
+            limits: key.limits,
+            ..Self::of(key.id)
+        }
     }
 
     pub(super) fn unproven(self) -> Self {
-        Self { is_proven: false, ..self }
+        Self {
+            is_proven: false,
+            ..self
+        }
     }
 
     /// Whether it has the operator's rights.

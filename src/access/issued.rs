@@ -75,7 +75,10 @@ impl IssuedKey {
     pub(super) fn accepts(&self, secret: &str) -> bool {
         let offered = sha256(secret);
         let old = self.old_secrets().map(|(hash, _)| hash);
-        [&self.hash].into_iter().chain(old).any(|hash| same_secret(hash, &offered))
+        [&self.hash]
+            .into_iter()
+            .chain(old)
+            .any(|hash| same_secret(hash, &offered))
     }
 
     pub(crate) fn is_expired(&self) -> bool {
@@ -102,6 +105,9 @@ impl IssuedKey {
 
     fn old_secrets(&self) -> impl Iterator<Item = &OldSecret> {
         let now = clock::now();
-        self.earlier.iter().chain(&self.previous).filter(move |(_, until)| now < *until)
+        self.earlier
+            .iter()
+            .chain(&self.previous)
+            .filter(move |(_, until)| now < *until)
     }
 }

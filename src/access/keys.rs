@@ -48,7 +48,10 @@ pub(crate) struct Keys {
 
 impl Keys {
     pub(super) fn new(store: Store) -> Self {
-        Self { shared: Shared::new(store), cache: Mutex::default() }
+        Self {
+            shared: Shared::new(store),
+            cache: Mutex::default(),
+        }
     }
 
     pub(super) fn id_in(secret: &str) -> Option<&str> {
@@ -62,7 +65,11 @@ impl Keys {
 
     /// As it is stored now, revoked or not.
     pub(crate) async fn find(&self, id: &str) -> Result<Option<IssuedKey>, StoreError> {
-        if is_id(id) { self.shared.read(&format!("{PREFIX}{id}")).await } else { Ok(None) }
+        if is_id(id) {
+            self.shared.read(&format!("{PREFIX}{id}")).await
+        } else {
+            Ok(None)
+        }
     }
 
     /// The key `id` and why it no longer works, if it has expired or been revoked.
@@ -78,7 +85,9 @@ impl Keys {
 
     /// The same for whoever shows that key's own secret.
     pub(crate) async fn dead_with_secret(&self, secret: &str) -> Option<(IssuedKey, DeadKey)> {
-        self.dead(Self::id_in(secret)?).await.filter(|(key, _)| key.accepts(secret))
+        self.dead(Self::id_in(secret)?)
+            .await
+            .filter(|(key, _)| key.accepts(secret))
     }
 
     /// Those that are not revoked, oldest first.
@@ -88,7 +97,13 @@ impl Keys {
 
     /// Revoked ones too, oldest first.
     pub(crate) async fn list_all(&self) -> Result<Vec<IssuedKey>, StoreError> {
-        let mut keys: Vec<IssuedKey> = self.shared.read_all(PREFIX).await?.into_iter().map(|(_, key)| key).collect();
+        let mut keys: Vec<IssuedKey> = self
+            .shared
+            .read_all(PREFIX)
+            .await?
+            .into_iter()
+            .map(|(_, key)| key)
+            .collect();
         keys.sort_by_key(|key| key.created_at);
         Ok(keys)
     }
@@ -97,9 +112,17 @@ impl Keys {
         let keys = if ids.len() > FEW_KEYS {
             self.list_all().await?
         } else {
-            try_join_all(ids.iter().map(|id| self.cached(id))).await?.into_iter().flatten().collect()
+            try_join_all(ids.iter().map(|id| self.cached(id)))
+                .await?
+                .into_iter()
+                .flatten()
+                .collect()
         };
-        Ok(KeyNames(keys.into_iter().map(|key| (key.id.to_string(), (key.name, key.revoked))).collect()))
+        Ok(KeyNames(
+            keys.into_iter()
+                .map(|key| (key.id.to_string(), (key.name, key.revoked)))
+                .collect(),
+        ))
     }
 
     /// The key of `owner`, or else every key: revoked ones too, as their spend remains, and those that are not issued.
@@ -115,8 +138,17 @@ impl Keys {
             budget: key.limits.budget,
             is_revoked: key.revoked,
         };
-        let of_fixed = |owner: Owner| KeyRecord { name: owner.to_string(), owner, budget: None, is_revoked: false };
-        Ok(issued.into_iter().map(of_issued).chain(fixed.into_iter().map(of_fixed)).collect())
+        let of_fixed = |owner: Owner| KeyRecord {
+            name: owner.to_string(),
+            owner,
+            budget: None,
+            is_revoked: false,
+        };
+        Ok(issued
+            .into_iter()
+            .map(of_issued)
+            .chain(fixed.into_iter().map(of_fixed))
+            .collect())
     }
 
     /// The new key, and its secret, which cannot be had again.
@@ -130,7 +162,9 @@ impl Keys {
         let secret = new_secret(&id);
         let mut key = IssuedKey::new(Owner::of_key(id), name, limits, &secret);
         key.expires_at = expires_at;
-        self.shared.modify(&format!("{PREFIX}{}", key.id), |_| Some(key.clone())).await?;
+        self.shared
+            .modify(&format!("{PREFIX}{}", key.id), |_| Some(key.clone()))
+            .await?;
         Ok((key, secret.into()))
     }
 
@@ -186,7 +220,10 @@ impl Keys {
         if cache.len() >= MAX_CACHED {
             cache.clear();
         }
-        cache.entry(id.to_owned()).or_insert_with(|| Arc::new(Cached::new(MAX_AGE))).clone()
+        cache
+            .entry(id.to_owned())
+            .or_insert_with(|| Arc::new(Cached::new(MAX_AGE)))
+            .clone()
     }
 }
 

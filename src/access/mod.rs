@@ -52,7 +52,10 @@ impl Access {
                 "{ADMIN_KEY} needs {MIN_ADMIN_KEY_CHARS} characters or more; try `openssl rand -hex 32`"
             )));
         }
-        if vars.get(ADMIN_KEY).is_some_and(|admin| Some(admin) == vars.get(CALLER_KEY)) {
+        if vars
+            .get(ADMIN_KEY)
+            .is_some_and(|admin| Some(admin) == vars.get(CALLER_KEY))
+        {
             return Err(BadSetting(format!(
                 "{ADMIN_KEY} and {CALLER_KEY} are the same, which would make every caller the operator"
             )));
@@ -97,8 +100,11 @@ impl Access {
         }
         let is_open = self.started_keyless && is_keyless(vars);
         if credential.is_none() || is_open {
-            let unknown =
-                if is_open && self.on_loopback { Caller::operator() } else { Caller::anonymous(self.on_loopback) };
+            let unknown = if is_open && self.on_loopback {
+                Caller::operator()
+            } else {
+                Caller::anonymous(self.on_loopback)
+            };
             return Ok(self.admits_anonymous.then(|| unknown.unproven()));
         }
         if vars.get(CALLER_KEY).is_some_and(|key| same_secret(key, offered)) {

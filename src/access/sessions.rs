@@ -50,14 +50,22 @@ impl Sessions {
     }
 
     pub(crate) async fn log_out(&self, admin_key: &str, token: &str) -> Result<(), StoreError> {
-        if token.starts_with(TOKEN_PREFIX) { self.0.delete(session_key(admin_key, token)).await } else { Ok(()) }
+        if token.starts_with(TOKEN_PREFIX) {
+            self.0.delete(session_key(admin_key, token)).await
+        } else {
+            Ok(())
+        }
     }
 
     pub(super) async fn is_live(&self, admin_key: &str, token: &str) -> Result<bool, StoreError> {
         if !token.starts_with(TOKEN_PREFIX) {
             return Ok(false);
         }
-        Ok(self.0.get(session_key(admin_key, token)).await?.is_some_and(|session| !session.is_expired(clock::now())))
+        Ok(self
+            .0
+            .get(session_key(admin_key, token))
+            .await?
+            .is_some_and(|session| !session.is_expired(clock::now())))
     }
 
     /// Adds this attempt to the recent ones, or says how long until there is room for it.
@@ -66,15 +74,21 @@ impl Sessions {
         let mut seen = self.0.get(key.clone()).await?;
         loop {
             let now = clock::now();
-            let mut ends: Vec<jiff::Timestamp> =
-                seen.as_ref().map(|item| item.json(TIMES)).transpose()?.unwrap_or_default();
+            let mut ends: Vec<jiff::Timestamp> = seen
+                .as_ref()
+                .map(|item| item.json(TIMES))
+                .transpose()?
+                .unwrap_or_default();
             ends.retain(|end| *end > now);
             if ends.len() >= MAX_FAILURES {
                 return Ok(Some(clock::between(now, ends[0])));
             }
             let end = clock::after(now, FAILURE_WINDOW);
             ends.push(end);
-            let write = Write::put(key.clone()).set_json(TIMES, &ends).set(WRITE_ID, write_id.as_str()).expires(end);
+            let write = Write::put(key.clone())
+                .set_json(TIMES, &ends)
+                .set(WRITE_ID, write_id.as_str())
+                .expires(end);
             match self
                 .0
                 .write(write.only_if_unchanged(WRITE_ID, seen.as_ref().and_then(|item| item.text(WRITE_ID))))

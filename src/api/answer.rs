@@ -52,7 +52,10 @@ impl Answer {
             reason,
             stop_sequence: attempt.and_then(|attempt| attempt.stop_sequence.clone()),
             usage: attempt.map(|attempt| attempt.usage()).unwrap_or_default(),
-            cost: CostFields { saving: summary.saving(), ..CostFields::of(summary) },
+            cost: CostFields {
+                saving: summary.saving(),
+                ..CostFields::of(summary)
+            },
             notice,
             is_lost: false,
         }
@@ -60,12 +63,19 @@ impl Answer {
 
     /// An API's `usage`, with the fields that waypost adds.
     pub(super) fn priced<U>(&self, usage: U) -> Priced<'_, U> {
-        Priced { usage, cost: &self.cost }
+        Priced {
+            usage,
+            cost: &self.cost,
+        }
     }
 }
 
 impl CostFields {
     pub(super) fn of(summary: &CallSummary) -> Self {
-        Self { cost: summary.known_cost(), cost_basis: summary.cost_basis(), saving: None }
+        Self {
+            cost: summary.known_cost(),
+            cost_basis: summary.cost_basis(),
+            saving: None,
+        }
     }
 }

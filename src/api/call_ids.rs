@@ -12,7 +12,10 @@ const TAG_DIGITS: usize = 6;
 
 /// The tag for the calls of `target`. It has none if the next turn would go to it anyway.
 pub(super) fn tag_for(selection: &Selection, target: &str) -> Option<String> {
-    let is_first = selection.targets.first().is_some_and(|(first, _)| *first.name == *target);
+    let is_first = selection
+        .targets
+        .first()
+        .is_some_and(|(first, _)| *first.name == *target);
     let is_certain = is_first && (selection.targets.len() == 1 || selection.ranking == Ranking::Priority);
     if is_certain { None } else { Some(tag(target)) }
 }
@@ -51,7 +54,10 @@ pub(super) fn restore(request: &mut Request, selection: Option<&Selection>) -> O
         }
     }
     let loop_tag = loop_tag?;
-    let (target, _) = selection?.targets.iter().find(|(target, _)| tag(&target.name) == loop_tag)?;
+    let (target, _) = selection?
+        .targets
+        .iter()
+        .find(|(target, _)| tag(&target.name) == loop_tag)?;
     Some(target.name.to_string())
 }
 

@@ -48,7 +48,11 @@ pub(super) fn parts(
 /// A block with the cache mark and the unknown fields that are left in `fields`.
 pub(super) fn block(content: Content, mut fields: Fields) -> Result<Block, FieldError> {
     let cache = cache_mark(&mut fields)?;
-    Ok(Block { content, cache, extra: fields.rest().into() })
+    Ok(Block {
+        content,
+        cache,
+        extra: fields.rest().into(),
+    })
 }
 
 /// A call from the history. A model's call that was cut short comes back with it, and must not end the session.
@@ -59,11 +63,19 @@ pub(super) fn tool_call(id: Arc<str>, name: Arc<str>, arguments: Value, reading:
         Value::String(text) if is_object(&text) => text,
         object @ Value::Object(_) => object.to_string(),
         other => {
-            reading.adjustments.note("messages", "a call's arguments are not a JSON object, and are sent inside one");
+            reading.adjustments.note(
+                "messages",
+                "a call's arguments are not a JSON object, and are sent inside one",
+            );
             json!({"malformed_arguments": other}).to_string()
         }
     };
-    Content::ToolCall(ToolCall { id, name, arguments: arguments.into(), signature: None })
+    Content::ToolCall(ToolCall {
+        id,
+        name,
+        arguments: arguments.into(),
+        signature: None,
+    })
 }
 
 /// OpenAI answers a request that has only instructions, but most models need a turn of the user's.
@@ -72,7 +84,10 @@ pub(super) fn ensure_a_turn(messages: &mut [Message], adjustments: &mut Adjustme
         && let Some(last) = messages.last_mut()
     {
         last.role = Role::User;
-        adjustments.note("messages", "the last instruction is sent as the user's, as there is no other turn");
+        adjustments.note(
+            "messages",
+            "the last instruction is sent as the user's, as there is no other turn",
+        );
     }
 }
 
@@ -98,7 +113,10 @@ pub(super) fn reasoning(text: String, sealed: &str, is_redacted: bool) -> Conten
     let (issuer, value) = opened(SIGNED).or(opened(REDACTED)).unwrap_or(("", sealed));
     Content::Reasoning(Reasoning {
         text: text.into(),
-        signature: (!value.is_empty()).then(|| Signature { issuer: issuer.into(), value: value.into() }),
+        signature: (!value.is_empty()).then(|| Signature {
+            issuer: issuer.into(),
+            value: value.into(),
+        }),
         is_redacted: is_redacted || sealed.starts_with(REDACTED),
     })
 }
@@ -110,9 +128,19 @@ mod tests {
     #[test]
     fn reasoning_comes_back_with_its_issuer_and_its_kind() {
         for is_redacted in [false, true] {
-            let signature = Some(Signature { issuer: "0a1b2c3d".into(), value: "a.b/c==".into() });
-            let given = Reasoning { text: "Hm.".into(), signature, is_redacted };
-            assert_eq!(reasoning("Hm.".into(), &sealed(&given).unwrap(), false), Content::Reasoning(given));
+            let signature = Some(Signature {
+                issuer: "0a1b2c3d".into(),
+                value: "a.b/c==".into(),
+            });
+            let given = Reasoning {
+                text: "Hm.".into(),
+                signature,
+                is_redacted,
+            };
+            assert_eq!(
+                reasoning("Hm.".into(), &sealed(&given).unwrap(), false),
+                Content::Reasoning(given)
+            );
         }
     }
 }

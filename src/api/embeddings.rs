@@ -47,7 +47,10 @@ enum Encoding {
 }
 
 #[derive(Deserialize)]
-#[serde(untagged, expecting = "expected a text, a list of texts, a list of token ids, or a list of such lists")]
+#[serde(
+    untagged,
+    expecting = "expected a text, a list of texts, a list of token ids, or a list of such lists"
+)]
 enum Input {
     Text(String),
     Texts(Vec<String>),
@@ -73,13 +76,24 @@ fn read_inputs(input: Input) -> Result<Vec<EmbeddingInput>, FieldError> {
 
 /// Dropping this future hangs up on the provider, and the call is still settled.
 pub(crate) async fn call(incoming: Incoming, mut body: Fields) -> Result<EmbeddingList, ModelApiError> {
-    let Incoming { services, mut context, headers } = incoming;
+    let Incoming {
+        services,
+        mut context,
+        headers,
+    } = incoming;
     let options = routing::options(&headers, &mut body)?;
     let inputs = read_inputs(body.required("input")?)?;
     let encoding = body.optional("encoding_format")?.unwrap_or_default();
     let dimensions = positive_count(&mut body, "dimensions")?.map(|length| length as u32);
     let extra = unpriced::strip(body, &mut context.adjustments);
-    let embedding = Embedding::new(EmbeddingRequest { inputs, dimensions, extra }, options);
+    let embedding = Embedding::new(
+        EmbeddingRequest {
+            inputs,
+            dimensions,
+            extra,
+        },
+        options,
+    );
 
     let request_scope = context.scope.clone();
     let call = DirectCall::new(services.gateway.clone(), context);
@@ -89,7 +103,9 @@ pub(crate) async fn call(incoming: Incoming, mut body: Fields) -> Result<Embeddi
         sender.send(embed(&call, embedding, encoding).await).ok();
         call.after_reply().await;
     }));
-    outcome.await.map_err(|_| ModelApiError::new(ErrorKind::Internal, "Internal error"))?
+    outcome
+        .await
+        .map_err(|_| ModelApiError::new(ErrorKind::Internal, "Internal error"))?
 }
 
 async fn embed(
@@ -97,7 +113,9 @@ async fn embed(
     mut embedding: Embedding,
     encoding: Encoding,
 ) -> Result<EmbeddingList, ModelApiError> {
-    let ended = call.within_deadline(call.gateway.embed(call.context.clone(), &mut embedding)).await;
+    let ended = call
+        .within_deadline(call.gateway.embed(call.context.clone(), &mut embedding))
+        .await;
     let summary = &ended.summary;
     let result = summary.result();
     call.before_reply(&ended, result.is_err()).await;
@@ -110,7 +128,10 @@ async fn embed(
         vectors: embedding.into_vectors(),
         encoding,
         model: summary.target(),
-        usage: json!(Priced { usage, cost: &CostFields::of(summary) }),
+        usage: json!(Priced {
+            usage,
+            cost: &CostFields::of(summary)
+        }),
         adjustments,
     })
 }
@@ -118,9 +139,19 @@ async fn embed(
 impl EmbeddingList {
     /// The response's JSON, a vector at a time. As one text it could take more memory than a small function has.
     pub(crate) fn into_pieces(self) -> impl Iterator<Item = String> {
-        let Self { vectors, encoding, model, usage, .. } = self;
+        let Self {
+            vectors,
+            encoding,
+            model,
+            usage,
+            ..
+        } = self;
         let entries = vectors.into_iter().enumerate().map(move |(index, vector)| {
-            let entry = json::text(&Entry { object: "embedding", index, embedding: encoding.of(vector) });
+            let entry = json::text(&Entry {
+                object: "embedding",
+                index,
+                embedding: encoding.of(vector),
+            });
             if index == 0 { entry } else { format!(",{entry}") }
         });
         let opening = r#"{"object":"list","data":["#.to_owned();

@@ -52,7 +52,12 @@ pub(crate) enum ErrorKind {
 
 impl ModelApiError {
     pub(crate) fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), field: None, retry_after: None }
+        Self {
+            kind,
+            message: message.into(),
+            field: None,
+            retry_after: None,
+        }
     }
 
     pub(super) fn status(&self) -> StatusCode {
@@ -126,10 +131,18 @@ impl ModelApiError {
 impl From<RouteError> for ModelApiError {
     fn from(error: RouteError) -> Self {
         let kind = match &error {
-            RouteError::TooLong { message, tokens, context } => {
+            RouteError::TooLong {
+                message,
+                tokens,
+                context,
+            } => {
                 return Self::too_long(&format!("{tokens} tokens > {context} maximum. {message}"));
             }
-            RouteError::Upstream { message, cause: Cause::ContextTooLong, .. } => return Self::too_long(message),
+            RouteError::Upstream {
+                message,
+                cause: Cause::ContextTooLong,
+                ..
+            } => return Self::too_long(message),
             RouteError::Upstream { cause, .. } => kind_of(*cause),
             RouteError::Invalid(_) | RouteError::NoTarget { .. } => ErrorKind::Invalid,
             RouteError::DeadKey(_) => ErrorKind::Unauthorized,
@@ -137,7 +150,10 @@ impl From<RouteError> for ModelApiError {
             RouteError::UnknownModel(_) => ErrorKind::UnknownModel,
             RouteError::Forbidden(_) => ErrorKind::Forbidden,
             RouteError::OverBudget(_) => ErrorKind::OverBudget,
-            RouteError::RateLimited { .. } | RouteError::Resting { is_rate_limit: true, .. } => ErrorKind::RateLimited,
+            RouteError::RateLimited { .. }
+            | RouteError::Resting {
+                is_rate_limit: true, ..
+            } => ErrorKind::RateLimited,
             RouteError::Resting { .. } | RouteError::Stopped(_) | RouteError::Store(_) => ErrorKind::Unavailable,
         };
         let mut retry_after = error.retry_after();
@@ -145,7 +161,10 @@ impl From<RouteError> for ModelApiError {
         if kind == ErrorKind::RateLimited && retry_after.is_none() {
             retry_after = Some(Duration::from_secs(1));
         }
-        Self { retry_after, ..Self::new(kind, error.to_string()) }
+        Self {
+            retry_after,
+            ..Self::new(kind, error.to_string())
+        }
     }
 }
 
@@ -164,7 +183,10 @@ fn kind_of(cause: Cause) -> ErrorKind {
 
 impl From<FieldError> for ModelApiError {
     fn from(error: FieldError) -> Self {
-        Self { field: Some(error.path.clone()), ..Self::new(ErrorKind::Invalid, error) }
+        Self {
+            field: Some(error.path.clone()),
+            ..Self::new(ErrorKind::Invalid, error)
+        }
     }
 }
 

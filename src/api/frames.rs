@@ -54,7 +54,10 @@ impl Frames {
             Value::String(text) if text.len() >= LEAST_SHARED_BYTES => {
                 let written = json::escape_line_breaks(json::text(text));
                 *text = hash::random_token();
-                self.shared.push(SharedText { stand_in: json::text(text), json: written.into() });
+                self.shared.push(SharedText {
+                    stand_in: json::text(text),
+                    json: written.into(),
+                });
             }
             _ => {}
         }
@@ -71,7 +74,9 @@ impl Frames {
 
 /// The first stand-in in `data`, and where it starts.
 fn first_shared<'a>(shared: &'a [SharedText], data: &str) -> Option<(usize, &'a SharedText)> {
-    let found = shared.iter().filter_map(|shared| Some((data.find(&shared.stand_in)?, shared)));
+    let found = shared
+        .iter()
+        .filter_map(|shared| Some((data.find(&shared.stand_in)?, shared)));
     found.min_by_key(|(at, _)| *at)
 }
 
@@ -99,6 +104,9 @@ mod tests {
 
         assert_eq!(pieces.concat(), plain.concat());
         let long = pieces.iter().filter(|piece| piece.len() >= LEAST_SHARED_BYTES);
-        assert_eq!(std::collections::HashSet::<_>::from_iter(long.map(|piece| piece.as_ptr())).len(), 2);
+        assert_eq!(
+            std::collections::HashSet::<_>::from_iter(long.map(|piece| piece.as_ptr())).len(),
+            2
+        );
     }
 }

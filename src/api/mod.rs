@@ -97,5 +97,7 @@ trait Writer: Send {
 
 /// Each path under `/v1` at which a model is called, with the `door` in the records of those calls.
 pub(crate) fn routes() -> impl Iterator<Item = (&'static str, Door)> {
-    APIS.into_iter().map(ModelApi::route).chain([("/embeddings", Door::Embeddings)])
+    APIS.into_iter()
+        .map(ModelApi::route)
+        .chain([("/embeddings", Door::Embeddings)])
 }

@@ -33,9 +33,20 @@ pub(crate) struct Pending {
 
 /// What decides the response's status and headers.
 pub(crate) enum Head {
-    Stream { target: String, adjustments: Adjustments },
-    Whole { target: String, adjustments: Adjustments, notice: Option<String>, body: String },
-    Refused { error: ModelApiError, adjustments: Adjustments },
+    Stream {
+        target: String,
+        adjustments: Adjustments,
+    },
+    Whole {
+        target: String,
+        adjustments: Adjustments,
+        notice: Option<String>,
+        body: String,
+    },
+    Refused {
+        error: ModelApiError,
+        adjustments: Adjustments,
+    },
 }
 
 struct Relay<'a> {
@@ -55,10 +66,20 @@ struct Relay<'a> {
 pub(crate) async fn start(api: &dyn ModelApi, incoming: Incoming, mut body: Fields) -> Result<Pending, ModelApiError> {
     let options = routing::options(&incoming.headers, &mut body)?;
     let is_streamed = body.flag("stream")?;
-    let options = RouteOptions { is_uncapped: true, shows_reasoning: is_streamed, ..options };
+    let options = RouteOptions {
+        is_uncapped: true,
+        shows_reasoning: is_streamed,
+        ..options
+    };
     let tags = body.get("metadata")["tags"].clone();
-    let ParsedRequest { request, adjustments, writer } = api.read(body, &incoming).await?;
-    let Incoming { services, mut context, .. } = incoming;
+    let ParsedRequest {
+        request,
+        adjustments,
+        writer,
+    } = api.read(body, &incoming).await?;
+    let Incoming {
+        services, mut context, ..
+    } = incoming;
     context.adjustments = adjustments;
     context.add_tags(&tags);
 
@@ -79,10 +100,21 @@ pub(crate) async fn start(api: &dyn ModelApi, incoming: Incoming, mut body: Fiel
             frames: frame_sender,
             out: Frames::default(),
         };
-        relay.run(Chat { request, earlier_turns: Vec::new(), options }).await;
+        relay
+            .run(Chat {
+                request,
+                earlier_turns: Vec::new(),
+                options,
+            })
+            .await;
         call.after_reply().await;
     }));
-    Ok(Pending { is_streamed, head, frames, guard })
+    Ok(Pending {
+        is_streamed,
+        head,
+        frames,
+        guard,
+    })
 }
 
 impl Relay<'_> {
@@ -123,7 +155,11 @@ impl Relay<'_> {
             Err(ended) => return ended,
         };
         drop(chat);
-        let Opening { target, adjustments, usage } = completion.opening();
+        let Opening {
+            target,
+            adjustments,
+            usage,
+        } = completion.opening();
         self.adjustments.extend(&adjustments);
         self.sequence.target_tag = selection.and_then(|selection| call_ids::tag_for(&selection, &target));
         self.begin_stream(target, usage);
@@ -135,7 +171,11 @@ impl Relay<'_> {
             && let Some(head) = self.head.take()
         {
             self.writer.begin(&target, usage, &mut self.out);
-            head.send(Head::Stream { target, adjustments: self.adjustments.clone() }).ok();
+            head.send(Head::Stream {
+                target,
+                adjustments: self.adjustments.clone(),
+            })
+            .ok();
         }
     }
 
@@ -203,14 +243,23 @@ impl Relay<'_> {
             Ok(answer) => {
                 let body = self.writer.whole(&answer);
                 let Answer { target, notice, .. } = answer;
-                let whole = Head::Whole { target, adjustments: self.adjustments.clone(), notice, body };
+                let whole = Head::Whole {
+                    target,
+                    adjustments: self.adjustments.clone(),
+                    notice,
+                    body,
+                };
                 if let Some(head) = self.head.take() {
                     head.send(whole).ok();
                 }
             }
             Err(error) => match self.head.take_if(|head| !head.is_closed()) {
                 Some(head) => {
-                    head.send(Head::Refused { error, adjustments: self.adjustments.clone() }).ok();
+                    head.send(Head::Refused {
+                        error,
+                        adjustments: self.adjustments.clone(),
+                    })
+                    .ok();
                 }
                 None => {
                     self.begin_stream(String::new(), Usage::default());
@@ -234,11 +283,21 @@ fn follows_results(request: &Request) -> bool {
 /// client pay for them again.
 fn proper_end(error: &RouteError, follows_results: bool) -> Option<FinishReason> {
     match error {
-        RouteError::Upstream { cause: Cause::CapSpent, .. } => Some(FinishReason::Length),
-        RouteError::Upstream { cause: Cause::FilteredAnswer, .. } => Some(FinishReason::ContentFilter),
-        RouteError::Upstream { cause: Cause::StoppedAtOnce, .. } => Some(FinishReason::Stop),
+        RouteError::Upstream {
+            cause: Cause::CapSpent, ..
+        } => Some(FinishReason::Length),
+        RouteError::Upstream {
+            cause: Cause::FilteredAnswer,
+            ..
+        } => Some(FinishReason::ContentFilter),
+        RouteError::Upstream {
+            cause: Cause::StoppedAtOnce,
+            ..
+        } => Some(FinishReason::Stop),
         // Claude often has nothing to add once its tools have done the work.
-        RouteError::Upstream { cause: Cause::Empty, .. } if follows_results => Some(FinishReason::Stop),
+        RouteError::Upstream {
+            cause: Cause::Empty, ..
+        } if follows_results => Some(FinishReason::Stop),
         _ => None,
     }
 }

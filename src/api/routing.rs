@@ -21,7 +21,10 @@ pub(super) fn options(headers: &HeaderMap, body: &mut Fields) -> Result<RouteOpt
 pub(super) fn model(body: &mut Fields) -> Result<String, FieldError> {
     let name: String = body.required("model")?;
     match name.trim() {
-        "" => Err(FieldError::new("model", "expected a combo such as `auto`, or a model such as `provider/model`")),
+        "" => Err(FieldError::new(
+            "model",
+            "expected a combo such as `auto`, or a model such as `provider/model`",
+        )),
         name => Ok(name.to_owned()),
     }
 }

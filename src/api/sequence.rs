@@ -44,7 +44,13 @@ impl Sequence {
         match event {
             Event::Start(_, kind) => {
                 self.bytes += size_of::<Waiting>();
-                let block = Waiting { kind, text: String::new(), passed: None, signature: None, has_ended: false };
+                let block = Waiting {
+                    kind,
+                    text: String::new(),
+                    passed: None,
+                    signature: None,
+                    has_ended: false,
+                };
                 self.waiting.push_back(block);
             }
             Event::Delta(index, text) => {
@@ -87,7 +93,10 @@ impl Sequence {
     }
 
     fn change(&mut self, index: usize, change: impl FnOnce(&mut Waiting)) {
-        if let Some(block) = index.checked_sub(self.first_index).and_then(|place| self.waiting.get_mut(place)) {
+        if let Some(block) = index
+            .checked_sub(self.first_index)
+            .and_then(|place| self.waiting.get_mut(place))
+        {
             change(block);
         }
     }
@@ -101,7 +110,12 @@ impl Sequence {
     fn label_call(&self, block: &mut Waiting) {
         if let BlockKind::ToolCall { id, name } = &mut block.kind {
             let signature = block.signature.take();
-            let call = ToolCall { id: id.clone(), name: name.clone(), arguments: "".into(), signature };
+            let call = ToolCall {
+                id: id.clone(),
+                name: name.clone(),
+                arguments: "".into(),
+                signature,
+            };
             *id = call_ids::for_caller(&call, self.target_tag.as_deref());
             *name = self.tool_names.for_caller(name);
         }
@@ -110,16 +124,23 @@ impl Sequence {
 
 impl Waiting {
     fn into_content(self) -> Content {
-        let Self { kind, text, signature, .. } = self;
+        let Self {
+            kind, text, signature, ..
+        } = self;
         let is_redacted = kind == BlockKind::RedactedReasoning;
         match kind {
             BlockKind::Text => Content::Text(text.into()),
-            BlockKind::Reasoning | BlockKind::RedactedReasoning => {
-                Content::Reasoning(Reasoning { text: text.into(), signature, is_redacted })
-            }
-            BlockKind::ToolCall { id, name } => {
-                Content::ToolCall(ToolCall { id, name, arguments: text.into(), signature: None })
-            }
+            BlockKind::Reasoning | BlockKind::RedactedReasoning => Content::Reasoning(Reasoning {
+                text: text.into(),
+                signature,
+                is_redacted,
+            }),
+            BlockKind::ToolCall { id, name } => Content::ToolCall(ToolCall {
+                id,
+                name,
+                arguments: text.into(),
+                signature: None,
+            }),
         }
     }
 }
@@ -129,7 +150,13 @@ mod tests {
     use super::*;
 
     fn call(index: usize, name: &str) -> Event {
-        Event::Start(index, BlockKind::ToolCall { id: name.into(), name: name.into() })
+        Event::Start(
+            index,
+            BlockKind::ToolCall {
+                id: name.into(),
+                name: name.into(),
+            },
+        )
     }
 
     fn steps(events: Vec<Event>) -> Vec<String> {

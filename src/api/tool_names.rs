@@ -30,8 +30,10 @@ impl ToolNames {
             }
         }
         if !names.0.is_empty() {
-            adjustments
-                .note("tools", format!("the model sees names of over {LONGEST_SENT} characters in a shorter form"));
+            adjustments.note(
+                "tools",
+                format!("the model sees names of over {LONGEST_SENT} characters in a shorter form"),
+            );
         }
         names
     }

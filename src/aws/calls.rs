@@ -10,7 +10,11 @@ use super::{Aws, AwsError};
 use crate::net::root_cause;
 
 const TIMEOUT: Duration = Duration::from_secs(3);
-const RETRY_WAITS: [Duration; 3] = [Duration::from_millis(50), Duration::from_millis(250), Duration::from_secs(1)];
+const RETRY_WAITS: [Duration; 3] = [
+    Duration::from_millis(50),
+    Duration::from_millis(250),
+    Duration::from_secs(1),
+];
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
@@ -31,13 +35,23 @@ impl Aws {
     pub(crate) async fn invoke_later(&self, function: &str, event: String) -> Result<(), AwsError> {
         let endpoint = self.endpoint_in(None, "lambda", "LAMBDA").await?;
         let url = format!("{endpoint}/2015-03-31/functions/{function}/invocations");
-        let request = || self.http.post(&url).header("x-amz-invocation-type", "Event").body(event.clone());
+        let request = || {
+            self.http
+                .post(&url)
+                .header("x-amz-invocation-type", "Event")
+                .body(event.clone())
+        };
         self.call("lambda", request).await.map(drop)
     }
 
     pub(crate) async fn secret(&self, id: &str) -> Result<SecretString, AwsError> {
-        let answer = self.secrets_manager("GetSecretValue", &json!({ "SecretId": id })).await?;
-        let value: SecretValue = answer.json().await.map_err(|_| AwsError("the secret holds no text".into()))?;
+        let answer = self
+            .secrets_manager("GetSecretValue", &json!({ "SecretId": id }))
+            .await?;
+        let value: SecretValue = answer
+            .json()
+            .await
+            .map_err(|_| AwsError("the secret holds no text".into()))?;
         Ok(value.secret_string.into())
     }
 
@@ -68,7 +82,10 @@ impl Aws {
         let failed = |cause: String| AwsError(format!("{service}: {cause}"));
         let mut waits = RETRY_WAITS.into_iter();
         loop {
-            let mut signed = request().timeout(TIMEOUT).build().map_err(|error| failed(root_cause(&error)))?;
+            let mut signed = request()
+                .timeout(TIMEOUT)
+                .build()
+                .map_err(|error| failed(root_cause(&error)))?;
             self.sign_in(None, service, &mut signed).await?;
             let (is_transient, cause) = match self.http.execute(signed).await {
                 Ok(answer) if answer.status().is_success() => return Ok(answer),
@@ -77,7 +94,10 @@ impl Aws {
                     let refusal: Refusal = answer.json().await.unwrap_or_default();
                     // Secrets Manager throttles with a 400.
                     let is_throttled = status == 429 || refusal.kind.contains("Throttling");
-                    (status.is_server_error() || is_throttled, format!("{status} {}", refusal.message))
+                    (
+                        status.is_server_error() || is_throttled,
+                        format!("{status} {}", refusal.message),
+                    )
                 }
                 Err(error) => (true, root_cause(&error)),
             };

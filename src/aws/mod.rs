@@ -26,7 +26,11 @@ pub(crate) struct Aws {
 
 impl Aws {
     pub(crate) fn new(http: reqwest::Client, env: Vars) -> Self {
-        Self { http, env, config: OnceCell::new() }
+        Self {
+            http,
+            env,
+            config: OnceCell::new(),
+        }
     }
 
     pub(crate) async fn config(&self) -> &SdkConfig {

@@ -41,12 +41,20 @@ fn pool(id: &str) -> &'static [&'static str] {
         "mistral" => &["ministral-8b-latest", "mistral-small-latest", "mistral-large-latest"],
         "cerebras" => &["gpt-oss-120b", "qwen-3.8-27b"],
         "togetherai" => &["Qwen/Qwen3.5-9B", "deepseek-ai/DeepSeek-V4.1-Flash", "zai-org/GLM-5.3"],
-        "deepinfra" => &["openai/gpt-oss-20b", "deepseek-ai/DeepSeek-V4.1-Flash", "deepseek-ai/DeepSeek-V4-Pro"],
+        "deepinfra" => &[
+            "openai/gpt-oss-20b",
+            "deepseek-ai/DeepSeek-V4.1-Flash",
+            "deepseek-ai/DeepSeek-V4-Pro",
+        ],
         "deepseek" => &["deepseek-v4-flash", "deepseek-flash", "deepseek-v4-pro"],
         "azure" => &["gpt-6-luna", "gpt-6.2-sol", "gpt-6.2-astra"],
         "google-vertex" => &["gemini-3.5-flash-lite", "gemini-3.8-flash", "gemini-3.1-pro-preview"],
         "google-vertex-anthropic" => &["claude-haiku-5-5", "claude-sonnet-5-5", "claude-opus-5-5"],
-        "openrouter" => &["openai/gpt-5.6-luna", "anthropic/claude-sonnet-5", "anthropic/claude-opus-5"],
+        "openrouter" => &[
+            "openai/gpt-5.6-luna",
+            "anthropic/claude-sonnet-5",
+            "anthropic/claude-opus-5",
+        ],
         _ => &[],
     }
 }

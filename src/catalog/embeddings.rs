@@ -46,7 +46,10 @@ mod tests {
             let models = embedding_models(id);
             assert!(!models.is_empty(), "{id}");
             for (name, model) in models {
-                assert!(model.price.is_some() && !model.is_free() && !chat.contains_key(&name), "{id}/{name}");
+                assert!(
+                    model.price.is_some() && !model.is_free() && !chat.contains_key(&name),
+                    "{id}/{name}"
+                );
             }
         }
     }

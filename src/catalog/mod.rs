@@ -85,7 +85,10 @@ impl Tier {
 
 impl Model {
     pub(crate) fn free() -> Self {
-        Self { price: Some(Price::default()), ..Self::default() }
+        Self {
+            price: Some(Price::default()),
+            ..Self::default()
+        }
     }
 
     pub(crate) fn is_free(&self) -> bool {
@@ -99,11 +102,12 @@ impl Model {
     /// The tier that the config or public results give it, or else a guess from the price of a million output tokens.
     pub(crate) fn tier(&self) -> Tier {
         let dollars = |amount: u128| Usd::from_picos(amount * 1_000_000);
-        self.tier.unwrap_or(match self.price.as_ref().filter(|price| !price.is_zero()) {
-            Some(price) if price.base.output < dollars(2) => Tier::Small,
-            Some(price) if price.base.output >= dollars(15) => Tier::Large,
-            _ => Tier::Medium,
-        })
+        self.tier
+            .unwrap_or(match self.price.as_ref().filter(|price| !price.is_zero()) {
+                Some(price) if price.base.output < dollars(2) => Tier::Small,
+                Some(price) if price.base.output >= dollars(15) => Tier::Large,
+                _ => Tier::Medium,
+            })
     }
 }
 
@@ -118,7 +122,9 @@ pub(crate) fn entry(id: &str) -> Option<Entry> {
 
 /// Every provider, parsed one at a time. A whole pass takes tens of milliseconds.
 pub(crate) fn entries() -> impl Iterator<Item = Entry> {
-    DATA.lines().filter_map(parse).chain(curated::local_ids().filter_map(curated::local_entry))
+    DATA.lines()
+        .filter_map(parse)
+        .chain(curated::local_ids().filter_map(curated::local_entry))
 }
 
 /// By model, the percentage that Vertex adds to the price anywhere but at its global endpoint.
@@ -127,7 +133,9 @@ pub(crate) fn regional_surcharges(id: &str) -> IndexMap<String, u32> {
     struct Line {
         regional_surcharge: IndexMap<String, u32>,
     }
-    find_line::<Line>(DATA, id).map(|line| line.regional_surcharge).unwrap_or_default()
+    find_line::<Line>(DATA, id)
+        .map(|line| line.regional_surcharge)
+        .unwrap_or_default()
 }
 
 fn find_line<T: DeserializeOwned>(data: &str, id: &str) -> Option<T> {
@@ -165,11 +173,17 @@ mod tests {
 
     #[test]
     fn default_pools_hold_priced_models_with_months_to_live() {
-        for id in MAIN_PROVIDERS.into_iter().chain(["openrouter", "azure", "vertex", "vertex-anthropic"]) {
+        for id in MAIN_PROVIDERS
+            .into_iter()
+            .chain(["openrouter", "azure", "vertex", "vertex-anthropic"])
+        {
             let entry = entry(id).unwrap();
             assert_eq!(entry.pool.len(), if id == "cerebras" { 2 } else { 3 }, "{id}");
             for model in entry.pool.iter().map(|name| &entry.models[name]) {
-                assert!(model.price.is_some() && !model.is_retired(jiff::civil::date(2027, 6, 1)), "{id}");
+                assert!(
+                    model.price.is_some() && !model.is_retired(jiff::civil::date(2027, 6, 1)),
+                    "{id}"
+                );
             }
         }
     }

@@ -51,13 +51,24 @@ impl Price {
         let Some(left) = budget.picos().checked_sub(input.times(prompt).picos()) else {
             return 0;
         };
-        left.checked_div(output.picos()).and_then(|tokens| tokens.try_into().ok()).unwrap_or(u64::MAX)
+        left.checked_div(output.picos())
+            .and_then(|tokens| tokens.try_into().ok())
+            .unwrap_or(u64::MAX)
     }
 
     pub(crate) fn add_percent(&mut self, percent: u32) {
         for rates in std::iter::once(&mut self.base).chain(self.tiers.iter_mut().map(|(_, rates)| rates)) {
-            let Rates { input, output, cache_read, cache_write, cache_write_1h, reasoning } = rates;
-            let optional = [cache_read, cache_write, cache_write_1h, reasoning].into_iter().flatten();
+            let Rates {
+                input,
+                output,
+                cache_read,
+                cache_write,
+                cache_write_1h,
+                reasoning,
+            } = rates;
+            let optional = [cache_read, cache_write, cache_write_1h, reasoning]
+                .into_iter()
+                .flatten();
             for rate in [input, output].into_iter().chain(optional) {
                 *rate = Usd::from_picos((rate.picos() * (100 + u128::from(percent))).div_ceil(100));
             }
@@ -66,13 +77,16 @@ impl Price {
 
     /// The highest rates for input and for output that a prompt of at most `prompt` tokens can meet.
     fn highest_rates(&self, prompt: u64) -> (Usd, Usd) {
-        self.reached(prompt).fold((Usd::ZERO, Usd::ZERO), |(input, output), rates| {
-            let cached = [rates.cache_read, rates.cache_write, rates.cache_write_1h].into_iter().flatten();
-            (
-                cached.fold(input.max(rates.input), Usd::max),
-                output.max(rates.output).max(rates.reasoning.unwrap_or_default()),
-            )
-        })
+        self.reached(prompt)
+            .fold((Usd::ZERO, Usd::ZERO), |(input, output), rates| {
+                let cached = [rates.cache_read, rates.cache_write, rates.cache_write_1h]
+                    .into_iter()
+                    .flatten();
+                (
+                    cached.fold(input.max(rates.input), Usd::max),
+                    output.max(rates.output).max(rates.reasoning.unwrap_or_default()),
+                )
+            })
     }
 
     fn reached(&self, prompt: u64) -> impl Iterator<Item = &Rates> {
@@ -115,7 +129,10 @@ impl<'de> Deserialize<'de> for Price {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let listed = Listed::deserialize(deserializer)?;
         let tiers = listed.tiers.iter().map(|tier| (tier.above, tier.rates(&listed)));
-        Ok(Self { base: listed.rates(&listed), tiers: tiers.collect() })
+        Ok(Self {
+            base: listed.rates(&listed),
+            tiers: tiers.collect(),
+        })
     }
 }
 
@@ -130,9 +147,18 @@ mod tests {
 
     #[test]
     fn cached_tokens_count_towards_a_tier_which_then_prices_the_whole_call() {
-        let usage = Usage { input: 40, cache_read: 60, output: 2, reasoning: 3, ..Usage::default() };
+        let usage = Usage {
+            input: 40,
+            cache_read: 60,
+            output: 2,
+            reasoning: 3,
+            ..Usage::default()
+        };
         assert_eq!(tiered().cost(&usage).picos(), 400 + 60 + 80 + 150);
-        assert_eq!(tiered().cost(&Usage { input: 41, ..usage }).picos(), 820 + 60 + 120 + 180);
+        assert_eq!(
+            tiered().cost(&Usage { input: 41, ..usage }).picos(),
+            820 + 60 + 120 + 180
+        );
     }
 
     #[test]
@@ -141,7 +167,14 @@ mod tests {
         for _ in 0..2000 {
             let [input, cache_read, cache_write, cache_write_1h, output, reasoning] =
                 [(); 6].map(|()| random.u64(..50));
-            let usage = Usage { input, cache_read, cache_write, cache_write_1h, output, reasoning };
+            let usage = Usage {
+                input,
+                cache_read,
+                cache_write,
+                cache_write_1h,
+                output,
+                reasoning,
+            };
             let prompt = usage.prompt_tokens() + random.u64(..20);
             let worst = price.worst_case(prompt, usage.completion_tokens());
             assert!(price.cost(&usage) <= worst, "{usage:?}");

@@ -43,7 +43,10 @@ impl Quirks {
     /// The catalog's rules for `subject`, with each of `overrides` laid over them in turn.
     pub(crate) fn of<'a>(subject: Subject, overrides: impl IntoIterator<Item = &'a Table>) -> Self {
         let model = subject.model.to_lowercase();
-        let subject = Subject { model: &model, ..subject };
+        let subject = Subject {
+            model: &model,
+            ..subject
+        };
         let mut merged = Table::new();
         for rule in RULES.rule.iter().filter(|rule| rule.applies_to(subject)) {
             merged.extend(rule.quirks.clone());
@@ -79,7 +82,9 @@ fn matches(pattern: &str, name: &str) -> bool {
     let Some(rest) = name.strip_prefix(start) else {
         return false;
     };
-    (0..=rest.len()).filter_map(|skipped| rest.get(skipped..)).any(|tail| matches(rest_of_pattern, tail))
+    (0..=rest.len())
+        .filter_map(|skipped| rest.get(skipped..))
+        .any(|tail| matches(rest_of_pattern, tail))
 }
 
 #[cfg(test)]

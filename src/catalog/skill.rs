@@ -39,7 +39,9 @@ fn look_up(model: &str) -> Option<&'static str> {
     let wanted = model.rsplit('/').next()?.to_ascii_lowercase();
     let mut lines = TABLE;
     while !lines.is_empty() {
-        let start = lines[..lines.floor_char_boundary(lines.len() / 2)].rfind('\n').map_or(0, |end| end + 1);
+        let start = lines[..lines.floor_char_boundary(lines.len() / 2)]
+            .rfind('\n')
+            .map_or(0, |end| end + 1);
         let (line, after) = lines[start..].split_once('\n')?;
         let (name, index) = line.split_once('\t')?;
         lines = match wanted.as_str().cmp(name) {
@@ -72,7 +74,11 @@ mod tests {
             ("openai", "o1", Tier::Medium),
             ("openai", "gpt-5", Tier::Large),
             ("openrouter", "deepseek/deepseek-v3.2", Tier::Medium),
-            ("amazon-bedrock", "us.anthropic.claude-haiku-4-5-20251001-v1:0", Tier::Small),
+            (
+                "amazon-bedrock",
+                "us.anthropic.claude-haiku-4-5-20251001-v1:0",
+                Tier::Small,
+            ),
         ] {
             assert_eq!(entry(provider).unwrap().models[model].tier(), tier, "{model}");
         }

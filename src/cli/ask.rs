@@ -48,8 +48,9 @@ pub(crate) async fn run(client: &Client, args: Args) -> Result<(), Failure> {
         "max_tokens": args.max_tokens,
         "dry_run": args.dry_run.then_some(true),
     }));
-    let mut frames =
-        client.stream(json!({"skill": args.skill, "messages": [{"content": prompt}], "metadata": metadata})).await?;
+    let mut frames = client
+        .stream(json!({"skill": args.skill, "messages": [{"content": prompt}], "metadata": metadata}))
+        .await?;
     let id = cell(&frames.next().await?["task"]["id"]);
     let mut text = String::new();
     // One listener, polled first, so that no interrupt falls between two frames.
@@ -101,7 +102,10 @@ pub(crate) fn outcome(last: &Value) -> Result<(), Failure> {
     if state == "completed" {
         return Ok(());
     }
-    let message = match (last["metadata"]["question"].as_str(), last["metadata"]["error"].as_str()) {
+    let message = match (
+        last["metadata"]["question"].as_str(),
+        last["metadata"]["error"].as_str(),
+    ) {
         (Some(question), _) => format!("the task waits for input: {question}"),
         (None, Some(cause)) => cause.into(),
         (None, None) => format!("the task is {state}"),

@@ -65,7 +65,9 @@ pub(crate) async fn run(client: &Client, args: Args) -> Result<(), Failure> {
             print::note("No calls are kept, as the server's WAYPOST_HISTORY_DAYS is 0.");
         }
         let heads = ["ID", "TIME", "KEY", "MODEL", "OUTCOME", "TOKENS", "USD", "MS"];
-        let more = list["next"].as_str().map(|next| format!("\nThere may be more: add --cursor {next}"));
+        let more = list["next"]
+            .as_str()
+            .map(|next| format!("\nThere may be more: add --cursor {next}"));
         table(heads, calls.iter().map(row)) + &more.unwrap_or_default()
     })
 }
@@ -76,7 +78,9 @@ async fn search(client: &Client, mut args: Args) -> Result<Value, Failure> {
     let mut calls: Vec<Value> = Vec::new();
     loop {
         args.limit = (wanted - calls.len() as u16).min(MAX_PAGE_SIZE);
-        let mut page = client.json(client.request(Method::GET, &["api", "calls"]).query(&args)).await?;
+        let mut page = client
+            .json(client.request(Method::GET, &["api", "calls"]).query(&args))
+            .await?;
         calls.extend(typed::<Vec<Value>>(&page["calls"])?);
         args.cursor = typed(&page["next"])?;
         if args.cursor.is_none() || calls.len() >= usize::from(wanted) {
@@ -102,17 +106,32 @@ fn row(call: &CallView) -> [String; 8] {
 fn describe(call: &CallView) -> String {
     let nonzero = |count: u64, what: &str| (count > 0).then(|| format!("{count} {what}"));
     let listed = |items: &[String], between: &str| (!items.is_empty()).then(|| items.join(between));
-    let skipped: Vec<_> = call.skipped.iter().map(|skip| format!("{}: {}", skip.target, skip.cause)).collect();
+    let skipped: Vec<_> = call
+        .skipped
+        .iter()
+        .map(|skip| format!("{}: {}", skip.target, skip.cause))
+        .collect();
     let facts = [
         ("Call", Some(call.id.clone())),
         ("Began", Some(format!("{}, and took {} ms", call.at, call.duration_ms))),
-        ("Key", Some(format!("{} [{}], through {}", key_name(call), call.key, call.door.name()))),
+        (
+            "Key",
+            Some(format!(
+                "{} [{}], through {}",
+                key_name(call),
+                call.key,
+                call.door.name()
+            )),
+        ),
         ("Asked for", Some(call.asked.clone())),
         ("Outcome", Some(outcome(call))),
         ("At fault", call.blame.map(|blame| blame.name().into())),
         ("Was told", call.message.clone()),
         ("Ended by", call.finish_reason.clone()),
-        ("Tokens", Some(format!("{} in, {} out", call.prompt_tokens, call.completion_tokens))),
+        (
+            "Tokens",
+            Some(format!("{} in, {} out", call.prompt_tokens, call.completion_tokens)),
+        ),
         ("USD", Some(cost(call))),
         ("Adjusted", listed(&call.adjustments, "; ")),
         ("Skipped", listed(&skipped, "; ")),
@@ -120,9 +139,14 @@ fn describe(call: &CallView) -> String {
         ("Trace", call.trace_id.clone()),
         ("Not kept", nonzero(call.attempts_left_out, "attempts in the middle")),
         ("Not kept", nonzero(call.skipped_left_out, "skipped targets")),
-        ("Not kept", nonzero(call.refusals_left_out, "such refusals before this one")),
+        (
+            "Not kept",
+            nonzero(call.refusals_left_out, "such refusals before this one"),
+        ),
     ];
-    let lines = facts.into_iter().filter_map(|(name, value)| Some(format!("{name:<11}{}", value?.replace('\n', " "))));
+    let lines = facts
+        .into_iter()
+        .filter_map(|(name, value)| Some(format!("{name:<11}{}", value?.replace('\n', " "))));
     let facts = lines.collect::<Vec<_>>().join("\n");
     if call.attempts.is_empty() {
         return facts;
@@ -139,11 +163,21 @@ fn describe(call: &CallView) -> String {
             attempt.cost_usd.to_string(),
         ]
     });
-    format!("{facts}\n\n{}", table(["STEP", "TARGET", "OUTCOME", "STATUS", "CAUSE", "MS", "TOKENS", "USD"], attempts))
+    format!(
+        "{facts}\n\n{}",
+        table(
+            ["STEP", "TARGET", "OUTCOME", "STATUS", "CAUSE", "MS", "TOKENS", "USD"],
+            attempts
+        )
+    )
 }
 
 fn key_name(call: &CallView) -> String {
-    if call.key_revoked { format!("{} (revoked)", call.key_name) } else { call.key_name.clone() }
+    if call.key_revoked {
+        format!("{} (revoked)", call.key_name)
+    } else {
+        call.key_name.clone()
+    }
 }
 
 fn outcome(call: &CallView) -> String {

@@ -39,11 +39,21 @@ impl Client {
             net::web_url(url).ok_or_else(|| Failure::usage("--url or OMNIROUTE_URL must be an http or https URL"))?;
         let builder = net::client_builder().map_err(Failure::other)?;
         let http = builder.read_timeout(SILENCE_LIMIT).build().map_err(Failure::other)?;
-        Ok(Self { http, url, key: env.secret("OMNIROUTE_KEY"), wants_json })
+        Ok(Self {
+            http,
+            url,
+            key: env.secret("OMNIROUTE_KEY"),
+            wants_json,
+        })
     }
 
     pub(crate) fn without_key(&self) -> Self {
-        Self { http: self.http.clone(), url: self.url.clone(), key: None, ..*self }
+        Self {
+            http: self.http.clone(),
+            url: self.url.clone(),
+            key: None,
+            ..*self
+        }
     }
 
     pub(crate) fn request(&self, method: Method, path: &[&str]) -> RequestBuilder {
@@ -68,23 +78,38 @@ impl Client {
     }
 
     pub(crate) async fn json(&self, request: RequestBuilder) -> Result<Value, Failure> {
-        self.send(request).await?.json().await.map_err(|_| Failure::other("the answer is not JSON").advise(CHECK_URL))
+        self.send(request)
+            .await?
+            .json()
+            .await
+            .map_err(|_| Failure::other("the answer is not JSON").advise(CHECK_URL))
     }
 
     /// A response whose status is a success.
     pub(crate) async fn send(&self, request: RequestBuilder) -> Result<Response, Failure> {
         let response = request.send().await.map_err(Failure::unreachable)?;
-        if response.status().is_success() { Ok(response) } else { Err(refusal(response).await) }
+        if response.status().is_success() {
+            Ok(response)
+        } else {
+            Err(refusal(response).await)
+        }
     }
 
     pub(crate) async fn stream(&self, params: Value) -> Result<Frames, Failure> {
         let body = json!({"jsonrpc": "2.0", "id": 1, "method": "message/stream", "params": params});
         let response = self.send(self.request(Method::POST, &["a2a"]).json(&body)).await?;
-        if response.headers().get("content-type").is_none_or(|kind| !kind.as_bytes().starts_with(b"text/event-stream"))
+        if response
+            .headers()
+            .get("content-type")
+            .is_none_or(|kind| !kind.as_bytes().starts_with(b"text/event-stream"))
         {
             return Err(refusal(response).await);
         }
-        Ok(Frames { response, events: sse::Decoder::default(), unread: bytes::Bytes::new() })
+        Ok(Frames {
+            response,
+            events: sse::Decoder::default(),
+            unread: bytes::Bytes::new(),
+        })
     }
 
     /// Prints `value` for a program, or else what `for_people` makes of it.
@@ -129,7 +154,9 @@ pub(crate) fn without_nulls(object: Value) -> Value {
 async fn refusal(response: Response) -> Failure {
     let status = response.status();
     let body: Value = response.json().await.unwrap_or_default();
-    let message = [&body["error"], &body["error"]["message"], &body["message"]].into_iter().find_map(Value::as_str);
+    let message = [&body["error"], &body["error"]["message"], &body["message"]]
+        .into_iter()
+        .find_map(Value::as_str);
     let message = message.map_or_else(|| format!("the server answered {status}"), str::to_owned);
     match status.as_u16() {
         // Our own refusals have `error`. API Gateway answers a wrong stage with a 403 of its own.

@@ -43,7 +43,9 @@ pub(crate) async fn run(client: &Client, command: Command, env: &Vars) -> Result
             env.extend(file.map(|path| ("WAYPOST_CONFIG", path)));
             let deployed = settings::deployed(&env).map_err(Failure::other)?;
             if deployed.path.is_none() && deployed.named.is_empty() {
-                return Err(Failure::other("there is no waypost.toml here, and WAYPOST_PROVIDERS names no provider"));
+                return Err(Failure::other(
+                    "there is no waypost.toml here, and WAYPOST_PROVIDERS names no provider",
+                ));
             }
             let config = Config::deployed(&deployed, &env).map_err(Failure::other)?;
             if config.pool.is_empty() {
@@ -51,13 +53,22 @@ pub(crate) async fn run(client: &Client, command: Command, env: &Vars) -> Result
             }
             let rows = config.pool.iter().map(|target| {
                 let price = target.spec.price.as_ref().map(|price| {
-                    [price.base.input, price.base.output].map(|rate| format!("${}", rate.times(1_000_000))).join(" / ")
+                    [price.base.input, price.base.output]
+                        .map(|rate| format!("${}", rate.times(1_000_000)))
+                        .join(" / ")
                 });
-                [target.name.to_string(), target.spec.tier().name().into(), price.unwrap_or_else(|| "unknown".into())]
+                [
+                    target.name.to_string(),
+                    target.spec.tier().name().into(),
+                    price.unwrap_or_else(|| "unknown".into()),
+                ]
             });
             let targets: Vec<_> = config.pool.iter().map(|target| &target.name).collect();
             client.show(&json!({"targets": targets}), || {
-                format!("The config is sound.\n\n{}", table(["TARGET", "TIER", "PER MILLION IN / OUT"], rows))
+                format!(
+                    "The config is sound.\n\n{}",
+                    table(["TARGET", "TIER", "PER MILLION IN / OUT"], rows)
+                )
             })
         }
         Command::Pull => {
@@ -80,7 +91,11 @@ pub(crate) async fn run(client: &Client, command: Command, env: &Vars) -> Result
 /// The document and its version.
 async fn pull(client: &Client) -> Result<(String, String), Failure> {
     let response = client.send(client.request(Method::GET, &["api", "config"])).await?;
-    let tag = response.headers().get("etag").and_then(|tag| tag.to_str().ok()).unwrap_or_default();
+    let tag = response
+        .headers()
+        .get("etag")
+        .and_then(|tag| tag.to_str().ok())
+        .unwrap_or_default();
     let version = net::unquoted(tag).to_owned();
     let text = response.text().await.map_err(Failure::other)?;
     Ok((split_mark(&text).1.to_owned(), version))
@@ -88,7 +103,9 @@ async fn pull(client: &Client) -> Result<(String, String), Failure> {
 
 /// Changes parts of the server's config by a JSON merge patch.
 pub(crate) async fn patch(client: &Client, changes: &Value, dry_run: bool) -> Result<Value, Failure> {
-    let request = client.request(Method::PATCH, &["api", "config"]).query(&[("dry_run", dry_run)]);
+    let request = client
+        .request(Method::PATCH, &["api", "config"])
+        .query(&[("dry_run", dry_run)]);
     client.json(request.json(changes)).await
 }
 
@@ -100,19 +117,25 @@ async fn push(client: &Client, file: &Path, force: bool) -> Result<(), Failure> 
         Some(version) if !force => format!("\"{version}\""),
         _ => "*".into(),
     };
-    let request = client.request(Method::PUT, &["api", "config"]).header("content-type", "application/toml");
+    let request = client
+        .request(Method::PUT, &["api", "config"])
+        .header("content-type", "application/toml");
     let stored = client.json(request.header("if-match", tag).body(text.clone())).await?;
     let version = cell(&stored["version"]);
     if pulled_version.is_some() {
         std::fs::write(file, format!("{VERSION_MARK}{version}\n{rest}"))
             .map_err(|error| Failure::other(format!("stored, but {path}: {error}")))?;
     }
-    client.show(&stored, || format!("Stored as version {version}. Every instance follows within 5 s."))
+    client.show(&stored, || {
+        format!("Stored as version {version}. Every instance follows within 5 s.")
+    })
 }
 
 /// The version in a document's first line, and the rest of it.
 fn split_mark(text: &str) -> (Option<&str>, &str) {
     let text = text.trim_start_matches('\u{feff}');
-    let marked = text.strip_prefix(VERSION_MARK).map(|rest| rest.split_once('\n').unwrap_or((rest, "")));
+    let marked = text
+        .strip_prefix(VERSION_MARK)
+        .map(|rest| rest.split_once('\n').unwrap_or((rest, "")));
     marked.map_or((None, text), |(version, rest)| (Some(version.trim()), rest))
 }

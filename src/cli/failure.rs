@@ -23,27 +23,44 @@ enum Kind {
 
 impl Failure {
     pub(crate) fn other(message: impl Display) -> Self {
-        Self { kind: Kind::Other, message: message.to_string() }
+        Self {
+            kind: Kind::Other,
+            message: message.to_string(),
+        }
     }
 
     pub(crate) fn usage(message: impl Display) -> Self {
-        Self { kind: Kind::Usage, message: message.to_string() }
+        Self {
+            kind: Kind::Usage,
+            message: message.to_string(),
+        }
     }
 
     pub(crate) fn unreachable(error: reqwest::Error) -> Self {
-        let place = error.url().map_or_else(|| "the server".into(), |url| url.origin().ascii_serialization());
+        let place = error
+            .url()
+            .map_or_else(|| "the server".into(), |url| url.origin().ascii_serialization());
         let cause = root_cause(&error);
         let message = format!("cannot reach {place}: {cause}. Is OMNIROUTE_URL right, or `waypost serve` running?");
-        Self { kind: Kind::Unreachable, message }
+        Self {
+            kind: Kind::Unreachable,
+            message,
+        }
     }
 
     pub(crate) fn key_refused(reason: &str) -> Self {
-        Self { kind: Kind::KeyRefused, message: format!("{reason} (the key is read from OMNIROUTE_KEY)") }
+        Self {
+            kind: Kind::KeyRefused,
+            message: format!("{reason} (the key is read from OMNIROUTE_KEY)"),
+        }
     }
 
     /// Adds a sentence that says what to do.
     pub(crate) fn advise(self, advice: impl Display) -> Self {
-        Self { message: format!("{}. {advice}", self.message.trim_end_matches('.')), ..self }
+        Self {
+            message: format!("{}. {advice}", self.message.trim_end_matches('.')),
+            ..self
+        }
     }
 
     pub(crate) fn report(&self) -> ExitCode {

@@ -77,8 +77,13 @@ pub(crate) struct Limits {
 pub(crate) async fn run(client: &Client, command: Option<Command>) -> Result<(), Failure> {
     match command.unwrap_or(Command::List { revoked: false }) {
         Command::List { revoked } => {
-            let list =
-                client.json(client.request(Method::GET, &["api", "keys"]).query(&[("revoked", revoked)])).await?;
+            let list = client
+                .json(
+                    client
+                        .request(Method::GET, &["api", "keys"])
+                        .query(&[("revoked", revoked)]),
+                )
+                .await?;
             let keys = typed(&list["keys"])?;
             client.show(&list, || key_table(keys))
         }
@@ -101,7 +106,10 @@ pub(crate) async fn run(client: &Client, command: Option<Command>) -> Result<(),
         }
         Command::Rotate { id, overlap } => {
             let body = json!({"overlap_seconds": overlap});
-            show_secret(client, &client.call(Method::POST, &["api", "keys", &id, "rotate"], body).await?)
+            show_secret(
+                client,
+                &client.call(Method::POST, &["api", "keys", &id, "rotate"], body).await?,
+            )
         }
         Command::Revoke { id } => client.show(&client.delete(&["api", "keys", &id]).await?, || format!("Revoked {id}")),
     }
@@ -135,7 +143,11 @@ fn show_one(client: &Client, answer: &Value) -> Result<(), Failure> {
         notes += &format!("\nAn old secret works until {until}.");
     }
     if let Some(refusal) = &key.last_refusal {
-        notes += &format!("\nLast refused at {}: {}", refusal.at, refusal.message.as_ref().unwrap_or(&refusal.cause));
+        notes += &format!(
+            "\nLast refused at {}: {}",
+            refusal.at,
+            refusal.message.as_ref().unwrap_or(&refusal.cause)
+        );
     }
     client.show(answer, || key_table(vec![key]) + &notes)
 }
@@ -152,23 +164,51 @@ fn key_table(keys: Vec<KeyView>) -> String {
             (KeyStatus::Active, None) => "active".into(),
         };
         let known = [
-            key.budget.map(|budget| format!("${} {}", budget.usd, budget.period.phrase())),
+            key.budget
+                .map(|budget| format!("${} {}", budget.usd, budget.period.phrase())),
             key.rpm.map(|rpm| rpm.to_string()),
             key.combos.map(|combos| combos.join(", ")),
             key.budget.map(|_| format!("${}", key.held_usd)),
-            key.last_refusal.map(|refusal| format!("{} at {}", refusal.cause, refusal.at)),
+            key.last_refusal
+                .map(|refusal| format!("{} at {}", refusal.cause, refusal.at)),
         ];
         let [budget, rpm, combos, held, refused] = known.map(|cell| cell.unwrap_or_else(|| "-".into()));
-        [key.id, key.name, format!("${}", key.spent_usd), budget, rpm, combos, held, status, refused]
+        [
+            key.id,
+            key.name,
+            format!("${}", key.spent_usd),
+            budget,
+            rpm,
+            combos,
+            held,
+            status,
+            refused,
+        ]
     });
-    table(["ID", "NAME", "SPENT", "BUDGET", "RPM", "COMBOS", "HELD", "STATUS", "LAST REFUSED"], rows)
+    table(
+        [
+            "ID",
+            "NAME",
+            "SPENT",
+            "BUDGET",
+            "RPM",
+            "COMBOS",
+            "HELD",
+            "STATUS",
+            "LAST REFUSED",
+        ],
+        rows,
+    )
 }
 
 /// The secret alone goes to standard output, so that `$(…)` takes it.
 fn show_secret(client: &Client, answer: &Value) -> Result<(), Failure> {
     client.show(answer, || {
         for until in answer["old_secrets_until"].as_array().into_iter().flatten() {
-            print::note(&format!("An old secret works until {}; `waypost keys stop-old` ends it.", cell(until)));
+            print::note(&format!(
+                "An old secret works until {}; `waypost keys stop-old` ends it.",
+                cell(until)
+            ));
         }
         print::note(&format!("The secret of key {} is shown only now:", cell(&answer["id"])));
         cell(&answer["key"])

@@ -150,7 +150,11 @@ async fn call(client: &Client, command: Remote, env: &Vars) -> Result<(), Failur
 }
 
 async fn serve(args: Serve, mut env: Vars, skills: Registry) -> Result<(), StartError> {
-    let providers = format!("{},{}", env.get("WAYPOST_PROVIDERS").unwrap_or_default(), args.providers.join(","));
+    let providers = format!(
+        "{},{}",
+        env.get("WAYPOST_PROVIDERS").unwrap_or_default(),
+        args.providers.join(",")
+    );
     env.extend([("WAYPOST_PROVIDERS", providers)]);
     env.extend(args.config.map(|path| ("WAYPOST_CONFIG", path)));
     if args.enable {
@@ -161,7 +165,10 @@ async fn serve(args: Serve, mut env: Vars, skills: Registry) -> Result<(), Start
 }
 
 async fn init_table(env: Vars) -> Result<(), StartError> {
-    let table = env.get("WAYPOST_TABLE").ok_or("set WAYPOST_TABLE to the name of the table to create")?.to_owned();
+    let table = env
+        .get("WAYPOST_TABLE")
+        .ok_or("set WAYPOST_TABLE to the name of the table to create")?
+        .to_owned();
     let aws = Aws::new(net::client_builder()?.build()?, env);
     aws.region().await?;
     if Store::create_table(aws.config().await, &table).await? {

@@ -7,7 +7,8 @@ use serde_json::Value;
 
 /// `text` with every control character but line breaks and tabs made harmless.
 pub(crate) fn plain(text: &str) -> String {
-    text.replace('\r', "").replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "\u{fffd}")
+    text.replace('\r', "")
+        .replace(|c: char| c.is_control() && !matches!(c, '\n' | '\t'), "\u{fffd}")
 }
 
 /// JSON escapes the lower control characters, but not DEL or the upper ones, such as CSI.
@@ -30,7 +31,11 @@ pub(crate) fn raw(text: &str) {
 
 /// A file's text exactly, unless it goes to a terminal.
 pub(crate) fn file(text: &str) {
-    if std::io::stdout().is_terminal() { raw(&plain(text)) } else { raw(text) }
+    if std::io::stdout().is_terminal() {
+        raw(&plain(text))
+    } else {
+        raw(text)
+    }
 }
 
 pub(crate) fn line(text: &str) {
@@ -44,10 +49,10 @@ pub(crate) fn note(text: &str) {
 
 pub(crate) fn table<const N: usize>(heads: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
     let mut table = Table::new();
-    table
-        .load_style(presets::NOTHING)
-        .set_header(heads)
-        .add_rows(rows.into_iter().map(|row| row.map(|cell| plain(&cell).replace(['\n', '\t'], " "))));
+    table.load_style(presets::NOTHING).set_header(heads).add_rows(
+        rows.into_iter()
+            .map(|row| row.map(|cell| plain(&cell).replace(['\n', '\t'], " "))),
+    );
     for column in table.column_iter_mut() {
         column.set_padding((0, 2));
     }
@@ -59,6 +64,8 @@ pub(crate) fn cell(value: &Value) -> String {
     match value {
         Value::Null => "-".into(),
         Value::String(text) => text.clone(),
-        other => other.as_f64().map_or_else(|| other.to_string(), |number| number.to_string()),
+        other => other
+            .as_f64()
+            .map_or_else(|| other.to_string(), |number| number.to_string()),
     }
 }

@@ -63,7 +63,9 @@ pub(crate) async fn run(client: &Client, command: Option<Command>) -> Result<(),
         }
         Command::Add { provider } => add(client, &provider).await,
         Command::Reset { id } => {
-            let answer = client.call(Method::POST, &["api", "providers", &id, "reset"], json!({})).await?;
+            let answer = client
+                .call(Method::POST, &["api", "providers", &id, "reset"], json!({}))
+                .await?;
             client.show(&answer, || format!("Reset {id}"))
         }
     }
@@ -85,19 +87,27 @@ pub(crate) async fn try_target(client: &Client, target: &str) -> Result<Trial, F
         last_frame = frames.next().await?;
     }
     ask::outcome(&last_frame)?;
-    Ok(Trial { last_frame, waits: (first, began.elapsed() - first) })
+    Ok(Trial {
+        last_frame,
+        waits: (first, began.elapsed() - first),
+    })
 }
 
 async fn add(client: &Client, name: &str) -> Result<(), Failure> {
-    let (id, model) = name.split_once('/').map_or((name, None), |(id, model)| (id, Some(model)));
+    let (id, model) = name
+        .split_once('/')
+        .map_or((name, None), |(id, model)| (id, Some(model)));
     let find = |providers: Vec<ProviderStatus>| {
-        providers.into_iter().find(|status| canonical_id(&status.provider) == canonical_id(id))
+        providers
+            .into_iter()
+            .find(|status| canonical_id(&status.provider) == canonical_id(id))
     };
     let known = find(list(client).await?);
     let id = known.as_ref().map_or(id, |status| &status.provider).to_owned();
     let target = model.map(|model| format!("{id}/{model}"));
-    let is_on =
-        known.as_ref().is_some_and(|status| target.as_ref().is_none_or(|target| status.targets.contains(target)));
+    let is_on = known
+        .as_ref()
+        .is_some_and(|status| target.as_ref().is_none_or(|target| status.targets.contains(target)));
 
     // The config is checked before the key is stored, so that a wrong name changes nothing.
     let changes = (!is_on).then(|| turning_on(&id, known.as_ref(), model));
@@ -111,14 +121,17 @@ async fn add(client: &Client, name: &str) -> Result<(), Failure> {
         })?;
     }
     if let Some(key) = read_key(&id)? {
-        client.call(Method::PUT, &["api", "providers", &id, "key"], json!({"key": key})).await?;
+        client
+            .call(Method::PUT, &["api", "providers", &id, "key"], json!({"key": key}))
+            .await?;
     }
     if let Some(changes) = &changes {
         config::patch(client, changes, false).await?;
     }
 
-    let target =
-        target.or(find(list(client).await?).and_then(|status| status.targets.into_iter().next())).unwrap_or(id);
+    let target = target
+        .or(find(list(client).await?).and_then(|status| status.targets.into_iter().next()))
+        .unwrap_or(id);
 
     let trial = match try_target(client, &target).await {
         Ok(trial) => trial,
@@ -130,7 +143,9 @@ async fn add(client: &Client, name: &str) -> Result<(), Failure> {
             })?
         }
     };
-    client.show(&trial.last_frame, || format!("{target} is on and answers. {}", trial.receipt()))
+    client.show(&trial.last_frame, || {
+        format!("{target} is on and answers. {}", trial.receipt())
+    })
 }
 
 /// A provider that lists a model loses its default ones, so those that it has now are listed too.
@@ -149,7 +164,11 @@ fn read_key(id: &str) -> Result<Option<String>, Failure> {
         ));
         rpassword::read_password()
     } else {
-        std::io::stdin().lines().next().transpose().map(Option::unwrap_or_default)
+        std::io::stdin()
+            .lines()
+            .next()
+            .transpose()
+            .map(Option::unwrap_or_default)
     };
     let line = line.map_err(Failure::usage)?;
     Ok(Some(line.trim_start_matches('\u{feff}').trim().to_owned()).filter(|key| !key.is_empty()))

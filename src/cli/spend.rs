@@ -57,21 +57,33 @@ pub(crate) async fn run(client: &Client, args: Args) -> Result<(), Failure> {
     ];
     let request = client.request(Method::GET, &["api", "spend"]).query(&query);
     if args.csv {
-        let file = client.send(request).await?.bytes().await.map_err(Failure::unreachable)?;
+        let file = client
+            .send(request)
+            .await?
+            .bytes()
+            .await
+            .map_err(Failure::unreachable)?;
         print::file(&String::from_utf8_lossy(&file));
         return Ok(());
     }
     let answer = client.json(request).await?;
     let spend: SpendView = typed(&answer)?;
-    let range =
-        if ends_today { format!("in {} days", args.days) } else { format!("from {} to {}", spend.from, spend.to) };
+    let range = if ends_today {
+        format!("in {} days", args.days)
+    } else {
+        format!("from {} to {}", spend.from, spend.to)
+    };
     client.show(&with_summary(answer, &spend), || describe(&spend, &range))
 }
 
 fn with_summary(mut answer: Value, spend: &SpendView) -> Value {
     let mut groups = Map::new();
     for row in &spend.rows {
-        let values: Vec<_> = spend.by.iter().map(|grouping| row.value(*grouping).unwrap_or_default()).collect();
+        let values: Vec<_> = spend
+            .by
+            .iter()
+            .map(|grouping| row.value(*grouping).unwrap_or_default())
+            .collect();
         let sums = json!({"requests": row.sums.requests, "tokens": tokens(row), "cost_usd": row.sums.cost_usd});
         groups.insert(values.join(","), sums);
     }
@@ -87,8 +99,17 @@ fn describe(spend: &SpendView, range: &str) -> String {
     let rows = spend.rows.iter().map(|row| {
         let labels: Vec<_> = spend.by.iter().map(|grouping| label(row, *grouping)).collect();
         let is_unpriced = row.sums.unpriced > 0 && row.sums.unpriced == row.sums.requests;
-        let cost = if is_unpriced { "unknown".into() } else { row.sums.cost_usd.to_string() };
-        [labels.join(", "), row.sums.requests.to_string(), tokens(row).to_string(), cost]
+        let cost = if is_unpriced {
+            "unknown".into()
+        } else {
+            row.sums.cost_usd.to_string()
+        };
+        [
+            labels.join(", "),
+            row.sums.requests.to_string(),
+            tokens(row).to_string(),
+            cost,
+        ]
     });
     let mut text = table([&head.join(", "), "REQUESTS", "TOKENS", "USD"], rows);
     text += &format!("\n${} {range}", spend.total.cost_usd);
@@ -107,7 +128,11 @@ fn describe(spend: &SpendView, range: &str) -> String {
 
 fn label(row: &SpendRow, grouping: Grouping) -> String {
     let value = row.value(grouping).unwrap_or("(no tag)");
-    match row.key_name.as_ref().filter(|name| grouping == Grouping::Key && *name != value) {
+    match row
+        .key_name
+        .as_ref()
+        .filter(|name| grouping == Grouping::Key && *name != value)
+    {
         Some(name) if row.key_revoked == Some(true) => format!("{value} ({name}, revoked)"),
         Some(name) => format!("{value} ({name})"),
         None => value.into(),
@@ -119,5 +144,8 @@ fn tokens(row: &SpendRow) -> u64 {
 }
 
 fn name(grouping: Grouping) -> String {
-    grouping.to_possible_value().map(|value| value.get_name().into()).unwrap_or_default()
+    grouping
+        .to_possible_value()
+        .map(|value| value.get_name().into())
+        .unwrap_or_default()
 }

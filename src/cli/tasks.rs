@@ -39,19 +39,32 @@ pub(crate) async fn run(client: &Client, args: Args) -> Result<(), Failure> {
             client.show(&found, || describe(&found["task"]))
         }
         Some(Command::Cancel { id }) => {
-            let answer = client.call(Method::POST, &["api", "a2a", "tasks", id, "cancel"], json!({})).await?;
+            let answer = client
+                .call(Method::POST, &["api", "a2a", "tasks", id, "cancel"], json!({}))
+                .await?;
             client.show(&answer, || format!("Cancelled {id}"))
         }
         None => {
-            let page = client.json(client.request(Method::GET, &["api", "a2a", "tasks"]).query(&args)).await?;
-            let columns =
-                ["/id", "/state", "/skill", "/metadata/model", "/metadata/cost_envelope/actual", "/createdAt"];
+            let page = client
+                .json(client.request(Method::GET, &["api", "a2a", "tasks"]).query(&args))
+                .await?;
+            let columns = [
+                "/id",
+                "/state",
+                "/skill",
+                "/metadata/model",
+                "/metadata/cost_envelope/actual",
+                "/createdAt",
+            ];
             let rows: Vec<_> = items(&page["tasks"])
                 .map(|task| columns.map(|column| cell(task.pointer(column).unwrap_or(&Value::Null))))
                 .collect();
             let count = format!("{} of {} tasks", rows.len(), page["total"]);
             client.show(&page, || {
-                format!("{}\n{count}", table(["ID", "STATE", "SKILL", "MODEL", "USD", "CREATED"], rows))
+                format!(
+                    "{}\n{count}",
+                    table(["ID", "STATE", "SKILL", "MODEL", "USD", "CREATED"], rows)
+                )
             })
         }
     }
@@ -60,7 +73,11 @@ pub(crate) async fn run(client: &Client, args: Args) -> Result<(), Failure> {
 fn describe(task: &Value) -> String {
     let events = items(&task["events"]).map(|event| ["timestamp", "state", "message"].map(|field| cell(&event[field])));
     let mut sections = vec![table(["TIME", "STATE", "MESSAGE"], events)];
-    sections.extend(items(&task["artifacts"]).filter_map(|artifact| artifact["content"].as_str()).map(String::from));
+    sections.extend(
+        items(&task["artifacts"])
+            .filter_map(|artifact| artifact["content"].as_str())
+            .map(String::from),
+    );
     sections.extend(task["metadata"]["routing_explanation"].as_str().map(String::from));
     sections.join("\n\n")
 }

@@ -35,6 +35,9 @@ impl From<HubError> for TaskError {
             HubError::Refused { status, .. } => status,
             _ => StatusCode::SERVICE_UNAVAILABLE,
         };
-        Self::Remote { status, message: error.to_string() }
+        Self::Remote {
+            status,
+            message: error.to_string(),
+        }
     }
 }

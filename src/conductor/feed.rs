@@ -43,7 +43,9 @@ impl Conductor {
         let deadline = Instant::now() + limits.total;
         let key = Key::new("conductor", CURSOR);
         let first = self.store.get(key.clone()).await?.map_or(0, |item| item.count(CURSOR));
-        let mut feed = timeout_at(deadline, self.hub.feed(first)).await.map_err(|_| HubError::Slow)??;
+        let mut feed = timeout_at(deadline, self.hub.feed(first))
+            .await
+            .map_err(|_| HubError::Slow)??;
         let mut cursor = first;
         let mut events = sse::Decoder::default();
         // `timeout_at` returns a chunk that is ready even after the deadline, so a busy feed would never end the loop.
@@ -64,7 +66,9 @@ impl Conductor {
         }
         if cursor > first {
             let forward = Condition::AtMost(CURSOR.into(), cursor.into());
-            self.store.write(Write::update(key).set(CURSOR, i128::from(cursor)).only_if(forward)).await?;
+            self.store
+                .write(Write::update(key).set(CURSOR, i128::from(cursor)).only_if(forward))
+                .await?;
         }
         Ok(())
     }
@@ -76,7 +80,11 @@ impl Conductor {
         };
         let r#type = format!("task.{}", job["status"].as_str().unwrap_or_default());
         let payload = json!({"task_id": id, "manifest": job["manifest"]});
-        let event = Event { id: u64::MAX, r#type, payload };
+        let event = Event {
+            id: u64::MAX,
+            r#type,
+            payload,
+        };
         if event.meaning().is_some_and(|(state, _)| state.is_terminal()) {
             self.apply(&event).await?;
         }
@@ -89,7 +97,10 @@ impl Conductor {
             return Ok(());
         };
         let update = |_, metadata: &mut Metadata| {
-            let known = metadata.entry(SKILL).or_insert_with(|| json!({"task_id": id})).as_object_mut()?;
+            let known = metadata
+                .entry(SKILL)
+                .or_insert_with(|| json!({"task_id": id}))
+                .as_object_mut()?;
             // Another instance may be further along the feed.
             if known.get("event_id").and_then(Value::as_u64) >= Some(event.id) {
                 return None;
@@ -99,12 +110,25 @@ impl Conductor {
             if !state.is_terminal() {
                 known.insert("event_id".into(), event.id.into());
             }
-            let cause =
-                || fields.get("error").and_then(Value::as_str).unwrap_or("The job failed at the hub").to_owned();
+            let cause = || {
+                fields
+                    .get("error")
+                    .and_then(Value::as_str)
+                    .unwrap_or("The job failed at the hub")
+                    .to_owned()
+            };
             Some((state, (state == State::Failed).then(cause)))
         };
         if !self.tasks.update_mirror(&id, update).await? {
-            self.tasks.mirror(id.clone(), Owner::operator(), SKILL, Dialect::OmniRoute, Input::default()).await?;
+            self.tasks
+                .mirror(
+                    id.clone(),
+                    Owner::operator(),
+                    SKILL,
+                    Dialect::OmniRoute,
+                    Input::default(),
+                )
+                .await?;
             self.tasks.update_mirror(&id, update).await?;
         }
         Ok(())
@@ -114,8 +138,11 @@ impl Conductor {
 impl Event {
     /// The state that the event puts its job in, and what it adds to `metadata.conductor`.
     fn meaning(&self) -> Option<(State, Metadata)> {
-        const MANIFEST: &[(&str, &str)] =
-            &[("summary", "/manifest/summary"), ("branch", "/manifest/branch"), ("error", "/manifest/error")];
+        const MANIFEST: &[(&str, &str)] = &[
+            ("summary", "/manifest/summary"),
+            ("branch", "/manifest/branch"),
+            ("error", "/manifest/error"),
+        ];
         let (state, copied): (_, &[_]) = match self.r#type.as_str() {
             "task.created" => (State::Submitted, &[("mode", "/mode"), ("from", "/from")]),
             "task.scheduled" => (State::Working, &[("runner", "/runner_id")]),
@@ -128,7 +155,9 @@ impl Event {
             _ => return None,
         };
         let text = |pointer| Some(json::excerpt(self.payload.pointer(pointer)?.as_str()?, MAX_FIELD_BYTES));
-        let fields = copied.iter().filter_map(|&(name, pointer)| Some((name.to_owned(), text(pointer)?.into())));
+        let fields = copied
+            .iter()
+            .filter_map(|&(name, pointer)| Some((name.to_owned(), text(pointer)?.into())));
         Some((state, fields.collect()))
     }
 }

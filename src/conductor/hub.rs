@@ -59,13 +59,17 @@ pub(crate) struct Named {
 impl Hub {
     /// Never retried: a job whose reply was lost may be running.
     pub(crate) async fn create(&self, job: &Job) -> Result<TaskId, HubError> {
-        let request = self.request(Method::POST, &["tasks"], &[ORCHESTRATOR_TOKEN, HUB_TOKEN]).await?;
+        let request = self
+            .request(Method::POST, &["tasks"], &[ORCHESTRATOR_TOKEN, HUB_TOKEN])
+            .await?;
         let created: Named = read(self.send(request.json(&job.body()).timeout(TIMEOUT)).await?).await?;
         TaskId::parse(&created.id).ok_or(HubError::Unreadable)
     }
 
     pub(crate) async fn cancel(&self, id: &TaskId) -> Result<(), HubError> {
-        let request = self.request(Method::POST, &["tasks", id.as_str(), "cancel"], &[HUB_TOKEN]).await?;
+        let request = self
+            .request(Method::POST, &["tasks", id.as_str(), "cancel"], &[HUB_TOKEN])
+            .await?;
         self.send(request.timeout(TIMEOUT)).await.map(drop)
     }
 
@@ -82,7 +86,9 @@ impl Hub {
     pub(crate) async fn clis(&self) -> Result<Vec<Cli>, HubError> {
         let request = self.request(Method::GET, &["runners"], &[HUB_TOKEN]).await?;
         let runners: Vec<Value> = read(self.send(request.timeout(TIMEOUT)).await?).await?;
-        let runners = runners.into_iter().filter_map(|runner| serde_json::from_value::<Runner>(runner).ok());
+        let runners = runners
+            .into_iter()
+            .filter_map(|runner| serde_json::from_value::<Runner>(runner).ok());
         let ready = runners.filter(|runner| runner.online != Some(false) && runner.draining != Some(true));
         Ok(ready.flat_map(|runner| runner.capabilities.clis).collect())
     }
@@ -90,7 +96,12 @@ impl Hub {
     /// The events after `cursor`, as a stream that never ends.
     pub(crate) async fn feed(&self, cursor: u64) -> Result<Response, HubError> {
         let request = self.request(Method::GET, &["events"], &[HUB_TOKEN]).await?;
-        self.send(request.query(&[("last_event_id", cursor)]).header("accept", "text/event-stream")).await
+        self.send(
+            request
+                .query(&[("last_event_id", cursor)])
+                .header("accept", "text/event-stream"),
+        )
+        .await
     }
 
     async fn request(&self, method: Method, path: &[&str], token_names: &[&str]) -> Result<RequestBuilder, HubError> {
@@ -117,10 +128,16 @@ impl Hub {
         let mut reason = body["error"].as_str().unwrap_or_default().to_owned();
         // The reason is shown to the caller, and may quote the token that was sent.
         let vars = &self.live.current().await?.vars;
-        for token in [HUB_TOKEN, ORCHESTRATOR_TOKEN].into_iter().filter_map(|name| vars.get(name)) {
+        for token in [HUB_TOKEN, ORCHESTRATOR_TOKEN]
+            .into_iter()
+            .filter_map(|name| vars.get(name))
+        {
             reason = reason.replace(token, "[token]");
         }
-        Err(HubError::Refused { status, reason: json::excerpt(&reason, 300) })
+        Err(HubError::Refused {
+            status,
+            reason: json::excerpt(&reason, 300),
+        })
     }
 }
 

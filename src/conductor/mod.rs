@@ -34,8 +34,14 @@ const CLI_PREFIX: &str = "conductor-cli-";
 const FLEET_MAX_AGE: Duration = Duration::from_secs(60);
 /// The longest that a request for the card waits for the hub's list of runners.
 const FLEET_TIMEOUT: Duration = Duration::from_millis(400);
-const FOR_A_READER: TimeLimits = TimeLimits { total: Duration::from_secs(1), quiet: Duration::from_millis(100) };
-const ON_SCHEDULE: TimeLimits = TimeLimits { total: Duration::from_secs(30), quiet: Duration::from_millis(500) };
+const FOR_A_READER: TimeLimits = TimeLimits {
+    total: Duration::from_secs(1),
+    quiet: Duration::from_millis(100),
+};
+const ON_SCHEDULE: TimeLimits = TimeLimits {
+    total: Duration::from_secs(30),
+    quiet: Duration::from_millis(500),
+};
 /// How long readers leave a hub alone after it has failed them.
 const BACKOFF: Duration = Duration::from_secs(5);
 
@@ -49,7 +55,11 @@ pub(crate) struct Conductor {
 
 impl Conductor {
     pub(crate) fn new(url: Url, http: reqwest::Client, services: &Arc<Services>, tasks: Tasks) -> Self {
-        let hub = Hub { url, http, live: services.live.clone() };
+        let hub = Hub {
+            url,
+            http,
+            live: services.live.clone(),
+        };
         Self {
             hub,
             store: services.store.clone(),
@@ -93,28 +103,45 @@ impl Remote for Conductor {
 
     async fn delegate(&self, caller: &Caller, submission: Submission) -> Result<Task, TaskError> {
         if !caller.limits.conductor {
-            return Err(TaskError::Forbidden("Delegating needs a key that was issued with `conductor: true`".into()));
+            return Err(TaskError::Forbidden(
+                "Delegating needs a key that was issued with `conductor: true`".into(),
+            ));
         }
         let job = Job::read(&submission)?;
         if let Some(profile) = &job.cli {
             let offered: Vec<_> = self.hub.clis().await?.into_iter().map(|cli| cli.profile).collect();
             if !offered.iter().any(|offered| offered == profile) {
                 let (quoted, hint) = (json::excerpt(profile, 64), hint(profile, offered));
-                return Err(TaskError::Invalid(format!("No online runner has the profile `{quoted}`{hint}")));
+                return Err(TaskError::Invalid(format!(
+                    "No online runner has the profile `{quoted}`{hint}"
+                )));
             }
         }
         let id = self.hub.create(&job).await?;
         let unsaved = |cause| HubError::NotMirrored { id: id.clone(), cause };
         self.tasks
-            .mirror(id.clone(), caller.owner.clone(), SKILL, submission.dialect, submission.input)
+            .mirror(
+                id.clone(),
+                caller.owner.clone(),
+                SKILL,
+                submission.dialect,
+                submission.input,
+            )
             .await
             .map_err(unsaved)?;
         let describe = |_, metadata: &mut crate::message::Metadata| {
-            metadata.entry(SKILL).or_insert_with(|| json!({"task_id": id, "mode": job.mode()}));
+            metadata
+                .entry(SKILL)
+                .or_insert_with(|| json!({"task_id": id, "mode": job.mode()}));
             None
         };
         self.tasks.update_mirror(&id, describe).await.map_err(unsaved)?;
-        let mirror = self.tasks.load(&id).await.map_err(unsaved)?.filter(|task| task.head.owner == caller.owner);
+        let mirror = self
+            .tasks
+            .load(&id)
+            .await
+            .map_err(unsaved)?
+            .filter(|task| task.head.owner == caller.owner);
         Ok(mirror.ok_or(HubError::IdInUse(id))?)
     }
 
@@ -133,16 +160,29 @@ impl Remote for Conductor {
 fn fleet_skills(clis: Vec<Cli>) -> Vec<SkillInfo> {
     let mut profiles = BTreeMap::<String, BTreeSet<String>>::new();
     for cli in clis {
-        profiles.entry(cli.profile).or_default().extend(cli.models.into_iter().map(|model| model.id));
+        profiles
+            .entry(cli.profile)
+            .or_default()
+            .extend(cli.models.into_iter().map(|model| model.id));
     }
     let skills = profiles.into_iter().map(|(profile, models)| {
-        let models = if models.is_empty() { "its default".into() } else { Vec::from_iter(models).join(", ") };
+        let models = if models.is_empty() {
+            "its default".into()
+        } else {
+            Vec::from_iter(models).join(", ")
+        };
         let description = format!(
             "Runs a coding job with {profile} on the repository in `metadata.conductor.repo.url`. Models: {models}."
         );
         let id = format!("{CLI_PREFIX}{profile}");
         let example = format!("{id}: Fix the failing test");
-        SkillInfo::new(&id, &format!("Conductor: {profile}"), &description, &[SKILL, "coding"], &[&example])
+        SkillInfo::new(
+            &id,
+            &format!("Conductor: {profile}"),
+            &description,
+            &[SKILL, "coding"],
+            &[&example],
+        )
     });
     skills.collect()
 }

@@ -18,20 +18,29 @@ impl Resolver<'_> {
         table: &ComboTable,
     ) -> Result<(), ConfigError> {
         let targets_for = |operation| -> Option<Vec<Target>> {
-            table.targets.iter().map(|target| config.target(operation, target.as_ref())).collect()
+            table
+                .targets
+                .iter()
+                .map(|target| config.target(operation, target.as_ref()))
+                .collect()
         };
         let for_chat = targets_for(Operation::Chat);
         let for_embeddings = targets_for(Operation::Embeddings);
         if for_chat.is_none() && for_embeddings.is_none() {
-            return Err(
-                self.error_at(name, "a combo is for chat or for embeddings, and this one has models of each kind")
-            );
+            return Err(self.error_at(
+                name,
+                "a combo is for chat or for embeddings, and this one has models of each kind",
+            ));
         }
         if let Some(targets) = for_chat {
-            config.combos.insert(name.as_ref().clone(), self.combo(name, table, targets)?);
+            config
+                .combos
+                .insert(name.as_ref().clone(), self.combo(name, table, targets)?);
         }
         if let Some(targets) = for_embeddings {
-            config.embedding_combos.insert(name.as_ref().clone(), self.combo(name, table, targets)?);
+            config
+                .embedding_combos
+                .insert(name.as_ref().clone(), self.combo(name, table, targets)?);
         }
         Ok(())
     }
@@ -43,9 +52,10 @@ impl Resolver<'_> {
         }
         let mut seen = HashSet::new();
         if let Some(repeat) = targets.iter().position(|target| !seen.insert(&target.name)) {
-            return Err(
-                self.error_at(&table.targets[repeat], "this target is in the combo already; each is tried once")
-            );
+            return Err(self.error_at(
+                &table.targets[repeat],
+                "this target is in the combo already; each is tried once",
+            ));
         }
         let weights = match &table.weights {
             None => vec![1; targets.len()],
@@ -53,11 +63,17 @@ impl Resolver<'_> {
                 weights.as_ref().clone()
             }
             Some(weights) => {
-                return Err(
-                    self.error_at(weights, "`weights` needs `strategy = \"weighted\"` and one number for each target")
-                );
+                return Err(self.error_at(
+                    weights,
+                    "`weights` needs `strategy = \"weighted\"` and one number for each target",
+                ));
             }
         };
-        Ok(Combo { strategy: table.strategy(), targets, weights, dial })
+        Ok(Combo {
+            strategy: table.strategy(),
+            targets,
+            weights,
+            dial,
+        })
     }
 }

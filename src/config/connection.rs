@@ -59,7 +59,13 @@ pub(super) enum NotSetUp {
 impl Connections {
     pub(crate) fn new(config: &Config, vars: &Vars) -> Self {
         let connect = |provider| Connection::new(provider, vars).map_err(|reason| reason.to_string());
-        Self(config.providers.iter().map(|(id, provider)| (id.clone(), connect(provider))).collect())
+        Self(
+            config
+                .providers
+                .iter()
+                .map(|(id, provider)| (id.clone(), connect(provider)))
+                .collect(),
+        )
     }
 
     /// The error says what to set.
@@ -87,7 +93,11 @@ impl Connection {
         let mut connection = Self {
             wire: provider.wire,
             cloud: provider.cloud(),
-            base_url: provider.base_url.as_deref().map(|template| expand(template, vars)).transpose()?,
+            base_url: provider
+                .base_url
+                .as_deref()
+                .map(|template| expand(template, vars))
+                .transpose()?,
             aws_region: None,
             key_print: hash::fingerprint(key.as_ref().map_or("", ExposeSecret::expose_secret)),
             headers: HeaderMap::new(),
@@ -95,7 +105,9 @@ impl Connection {
             credential: key.map_or(Credential::None, Credential::Key),
         };
         for header in &provider.headers {
-            connection.headers.insert(header.name.clone(), header.value(vars, &mut connection.secrets)?);
+            connection
+                .headers
+                .insert(header.name.clone(), header.value(vars, &mut connection.secrets)?);
         }
         if let Some(cloud) = connection.cloud {
             connection.credential = Credential::of_cloud(cloud, &provider.key_env, vars)?;
@@ -127,17 +139,22 @@ impl Connection {
         // One secret may hold another, and must not be left in part.
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         secrets.retain(|secret| !secret.is_empty());
-        secrets.into_iter().fold(message.to_owned(), |text, secret| text.replace(secret, "[key]"))
+        secrets
+            .into_iter()
+            .fold(message.to_owned(), |text, secret| text.replace(secret, "[key]"))
     }
 }
 
 /// Fills in the `${VARIABLE}` of a catalog's URL.
 fn expand(template: &str, vars: &Vars) -> Result<Url, NotSetUp> {
-    let Some((before, (name, after))) =
-        template.split_once("${").and_then(|(before, rest)| Some((before, rest.split_once('}')?)))
+    let Some((before, (name, after))) = template
+        .split_once("${")
+        .and_then(|(before, rest)| Some((before, rest.split_once('}')?)))
     else {
         return template.parse().map_err(NotSetUp::Url);
     };
     let value = vars.get(name).ok_or_else(|| NotSetUp::UrlVariable(name.into()))?;
-    format!("{before}{value}{after}").parse().map_err(|error| NotSetUp::WrongUrlVariable(name.into(), error))
+    format!("{before}{value}{after}")
+        .parse()
+        .map_err(|error| NotSetUp::WrongUrlVariable(name.into(), error))
 }

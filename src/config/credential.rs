@@ -92,7 +92,10 @@ fn entra_app(prefix: &str, client_secret: &str, vars: &Vars) -> Result<EntraApp,
     let tenant = required(format!("{prefix}TENANT_ID"))?;
     let client_id = required(format!("{prefix}CLIENT_ID"))?;
     let authority = net::web_url(vars.get("AZURE_AUTHORITY_HOST").unwrap_or(ENTRA_AUTHORITY));
-    let authority = authority.ok_or(NotSetUp::Wrong("AZURE_AUTHORITY_HOST".into(), "is not an http or https URL"))?;
+    let authority = authority.ok_or(NotSetUp::Wrong(
+        "AZURE_AUTHORITY_HOST".into(),
+        "is not an http or https URL",
+    ))?;
     Ok(EntraApp {
         token_url: net::joined(authority, [tenant, "oauth2", "v2.0", "token"]),
         client_id: client_id.into(),

@@ -53,7 +53,11 @@ impl Resolver<'_> {
             return Err(self.error_at(value, format!("`{key}` needs the strategy `auto` or `cascade`")));
         }
         let share = Share::new(*value.as_ref()).map_err(|error| self.error_at(value, format!("`{key}`: {error}")))?;
-        let dial = if table.quality.is_some() { Dial::Quality(share) } else { Dial::StrongShare(share) };
+        let dial = if table.quality.is_some() {
+            Dial::Quality(share)
+        } else {
+            Dial::StrongShare(share)
+        };
         Ok(Some(dial))
     }
 }

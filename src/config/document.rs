@@ -101,7 +101,8 @@ impl ComboTable {
     /// A dial alone implies `auto`.
     pub(crate) fn strategy(&self) -> Strategy {
         let has_dial = self.quality.is_some() || self.strong_share.is_some();
-        self.strategy.unwrap_or(if has_dial { Strategy::Auto } else { Strategy::Priority })
+        self.strategy
+            .unwrap_or(if has_dial { Strategy::Auto } else { Strategy::Priority })
     }
 }
 
@@ -113,7 +114,10 @@ impl ModelTable {
             ("temperature", self.temperature.map(toml::Value::from)),
             ("deployment", self.deployment.clone().map(toml::Value::from)),
         ];
-        implied.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))).collect()
+        implied
+            .into_iter()
+            .filter_map(|(name, value)| Some((name.to_owned(), value?)))
+            .collect()
     }
 
     /// `known`, with what this table says laid over it.
@@ -147,7 +151,10 @@ impl PriceTable {
     fn per_token(&self) -> Price {
         let mut tiers: Vec<_> = self.tiers.iter().map(|tier| (tier.above, tier.rates())).collect();
         tiers.sort_by_key(|(above, _)| *above);
-        Price { base: self.rates(), tiers }
+        Price {
+            base: self.rates(),
+            tiers,
+        }
     }
 
     fn rates(&self) -> Rates {
@@ -167,5 +174,8 @@ impl PriceTable {
 /// A date, quoted or in TOML's own form.
 fn date<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Date>, D::Error> {
     let text = toml::Value::deserialize(deserializer)?.to_string();
-    text.trim_matches('"').parse().map(Some).map_err(|_| de::Error::custom("expected a date such as 2030-01-31"))
+    text.trim_matches('"')
+        .parse()
+        .map(Some)
+        .map_err(|_| de::Error::custom("expected a date such as 2030-01-31"))
 }

@@ -18,8 +18,15 @@ pub(super) struct EmbeddingDraft {
 
 impl EmbeddingDraft {
     pub(crate) fn new(provider: &Provider, self_hosted: bool) -> Self {
-        let listed = provider.catalog_id.as_deref().map(catalog::embedding_models).unwrap_or_default();
-        let mut models: IndexMap<_, _> = listed.into_iter().map(|(name, model)| (name, Arc::new(model))).collect();
+        let listed = provider
+            .catalog_id
+            .as_deref()
+            .map(catalog::embedding_models)
+            .unwrap_or_default();
+        let mut models: IndexMap<_, _> = listed
+            .into_iter()
+            .map(|(name, model)| (name, Arc::new(model)))
+            .collect();
         if self_hosted {
             models.extend(provider.models.clone());
         }
@@ -57,7 +64,10 @@ impl Config {
     pub(crate) fn embedding_targets(&self) -> Vec<Target> {
         let mut targets = Vec::new();
         for provider in self.providers.values() {
-            let models = provider.embedding_models.keys().filter(|model| !provider.models.contains_key(*model));
+            let models = provider
+                .embedding_models
+                .keys()
+                .filter(|model| !provider.models.contains_key(*model));
             targets.extend(models.filter_map(|model| provider.target(Operation::Embeddings, model)));
         }
         targets
@@ -66,7 +76,8 @@ impl Config {
 
 fn is_named_for_embeddings(name: &str) -> bool {
     let name = name.to_lowercase();
-    name.split(|c: char| !c.is_ascii_alphabetic()).any(|word| word == "embed" || word.starts_with("embedding"))
+    name.split(|c: char| !c.is_ascii_alphabetic())
+        .any(|word| word == "embed" || word.starts_with("embedding"))
 }
 
 #[cfg(test)]
@@ -78,8 +89,11 @@ mod tests {
     const OWN: &str = "[providers.p]\nwire = 'openai'\nbase_url = 'http://127.0.0.1:9'\n";
 
     fn resolve(text: &str, named: &[&str]) -> Result<Config, String> {
-        let deployed =
-            Deployed { text: text.into(), named: named.iter().map(|&name| name.into()).collect(), path: None };
+        let deployed = Deployed {
+            text: text.into(),
+            named: named.iter().map(|&name| name.into()).collect(),
+            path: None,
+        };
         Config::deployed(&deployed, &Vars::default()).map_err(|error| error.to_string())
     }
 
@@ -88,16 +102,46 @@ mod tests {
         let own = |model: &str| format!("{OWN}models.{model}");
         for (text, named, target, uses) in [
             (String::new(), "openai", "openai/text-embedding-3-small", (false, true)),
-            (String::new(), "openai/text-embedding-3-small", "openai/text-embedding-3-small", (false, true)),
+            (
+                String::new(),
+                "openai/text-embedding-3-small",
+                "openai/text-embedding-3-small",
+                (false, true),
+            ),
             (String::new(), "openai/gpt-4.1", "openai/gpt-4.1", (true, false)),
-            (String::new(), "ollama/nomic-embed-text", "ollama/nomic-embed-text", (false, true)),
+            (
+                String::new(),
+                "ollama/nomic-embed-text",
+                "ollama/nomic-embed-text",
+                (false, true),
+            ),
             (String::new(), "ollama/bge-m3", "ollama/bge-m3", (true, true)),
             (String::new(), "llama.cpp", "llama.cpp/default", (true, true)),
-            ("providers.'llama.cpp'.models.default.embedding = true".into(), "", "llama.cpp/default", (false, true)),
-            ("providers.openai.models.'gpt-4.1' = {}".into(), "", "openai/gpt-4.1", (true, false)),
-            ("providers.openai.models.new.embedding = true".into(), "", "openai/new", (false, true)),
+            (
+                "providers.'llama.cpp'.models.default.embedding = true".into(),
+                "",
+                "llama.cpp/default",
+                (false, true),
+            ),
+            (
+                "providers.openai.models.'gpt-4.1' = {}".into(),
+                "",
+                "openai/gpt-4.1",
+                (true, false),
+            ),
+            (
+                "providers.openai.models.new.embedding = true".into(),
+                "",
+                "openai/new",
+                (false, true),
+            ),
             (own("m = {}"), "", "p/m", (true, true)),
-            (own("m = { embedding = true, price = { input = 1 } }"), "", "p/m", (false, true)),
+            (
+                own("m = { embedding = true, price = { input = 1 } }"),
+                "",
+                "p/m",
+                (false, true),
+            ),
             (own("embeddinggemma = {}"), "", "p/embeddinggemma", (false, true)),
             (own("embedded-c = {}"), "", "p/embedded-c", (true, true)),
             (own("embed.embedding = false"), "", "p/embed", (true, false)),
@@ -116,9 +160,15 @@ mod tests {
                 "[providers.openai]\n[combos.c]\ntargets = ['openai/gpt-4.1', 'openai/text-embedding-3-small']",
                 "line 2: a combo is",
             ),
-            ("providers.openai.models.text-embedding-3-smal = {}", "did you mean `text-embedding-3-small`?"),
+            (
+                "providers.openai.models.text-embedding-3-smal = {}",
+                "did you mean `text-embedding-3-small`?",
+            ),
             ("providers.anthropic.models.m.embedding = true", "has no embeddings"),
-            ("providers.openai.models.'gpt-4.1'.price.input = 1", "missing field `output`"),
+            (
+                "providers.openai.models.'gpt-4.1'.price.input = 1",
+                "missing field `output`",
+            ),
         ] {
             let error = resolve(text, &[]).err().unwrap();
             assert!(error.contains(words), "{error}");

@@ -15,7 +15,11 @@ impl ConfigError {
     /// `offset` is a byte of `text`, if the fault is in the document.
     pub(super) fn at(text: &str, offset: Option<usize>, message: impl Into<String>) -> Self {
         let line = offset.map(|offset| text.bytes().take(offset).filter(|&byte| byte == b'\n').count() + 1);
-        Self { file: None, line, message: message.into() }
+        Self {
+            file: None,
+            line,
+            message: message.into(),
+        }
     }
 
     pub(super) fn of_toml(text: &str, error: &toml::de::Error) -> Self {
@@ -25,22 +29,29 @@ impl ConfigError {
         let before = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default();
         let is_cut_at_a_dot = message.starts_with("unknown field")
             && before.ends_with('.')
-            && before.lines().last().is_some_and(|line| line.trim_start().starts_with('['));
+            && before
+                .lines()
+                .last()
+                .is_some_and(|line| line.trim_start().starts_with('['));
         let advice = match names.next() {
             Some("api_key" | "key") => "; keys never go in the config: name a variable with `api_key_env`".into(),
             Some(_) if is_cut_at_a_dot => {
                 "; if it is part of a name with a dot, quote that name, as in [providers.\"llama.cpp\"]".into()
             }
-            Some(wrong) if message.starts_with("unknown") => {
-                Some(hint(wrong, names)).filter(|hint| hint.ends_with('?')).unwrap_or_default()
-            }
+            Some(wrong) if message.starts_with("unknown") => Some(hint(wrong, names))
+                .filter(|hint| hint.ends_with('?'))
+                .unwrap_or_default(),
             _ => String::new(),
         };
         Self::at(text, error.span().map(|span| span.start), format!("{message}{advice}"))
     }
 
     pub(super) fn in_file(self, file: Option<String>) -> Self {
-        if self.line.is_some() { Self { file, ..self } } else { self }
+        if self.line.is_some() {
+            Self { file, ..self }
+        } else {
+            self
+        }
     }
 }
 
@@ -65,7 +76,10 @@ pub(crate) fn hint(wrong: &str, names: impl IntoIterator<Item = impl AsRef<str>>
     match near.reduce(|best, next| if next.0 > best.0 { next } else { best }) {
         Some((.., name)) => format!("; did you mean `{name}`?"),
         None if (1..=8).contains(&names.len()) => {
-            format!("; the choices are {}.", names.iter().map(AsRef::as_ref).collect::<Vec<_>>().join(", "))
+            format!(
+                "; the choices are {}.",
+                names.iter().map(AsRef::as_ref).collect::<Vec<_>>().join(", ")
+            )
         }
         None => ".".into(),
     }

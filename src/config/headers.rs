@@ -80,7 +80,9 @@ impl Header {
             match piece {
                 Piece::Text(text) => whole.push_str(text),
                 Piece::Variable(variable) => {
-                    let secret = vars.get(variable).ok_or_else(|| NotSetUp::HeaderVariable(variable.clone()))?;
+                    let secret = vars
+                        .get(variable)
+                        .ok_or_else(|| NotSetUp::HeaderVariable(variable.clone()))?;
                     if !is_printable(secret) {
                         return Err(NotSetUp::Wrong(variable.clone(), "is not printable ASCII on one line"));
                     }
@@ -101,7 +103,11 @@ fn is_printable(text: &str) -> bool {
 }
 
 fn check_variable(name: &str) -> Result<(), BadHeader> {
-    if name.is_empty() || !name.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_') {
+    if name.is_empty()
+        || !name
+            .chars()
+            .all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_')
+    {
         return Err(BadHeader::Variable);
     }
     if OWN_VARIABLES.iter().any(|own| name.starts_with(own)) {
@@ -117,7 +123,11 @@ mod tests {
     #[test]
     fn variables_are_filled_in_once() {
         let vars: Vars = [("A", "one"), ("B", "${A}")].into_iter().collect();
-        for (written, sent) in [("$5 {A}", "$5 {A}"), ("Bearer ${A}", "Bearer one"), ("${A}:${B}.", "one:${A}.")] {
+        for (written, sent) in [
+            ("$5 {A}", "$5 {A}"),
+            ("Bearer ${A}", "Bearer one"),
+            ("${A}:${B}.", "one:${A}."),
+        ] {
             let header = Header::parse("x-a", written).unwrap();
             assert_eq!(header.value(&vars, &mut Vec::new()).unwrap(), sent);
         }

@@ -84,8 +84,14 @@ pub(crate) enum Strategy {
     Cascade,
 }
 
-pub(crate) const BUILT_IN_COMBOS: [&str; 6] =
-    ["auto", "fast-coding", "auto/cheap", "auto/fast", "auto/smart", "auto/coding"];
+pub(crate) const BUILT_IN_COMBOS: [&str; 6] = [
+    "auto",
+    "fast-coding",
+    "auto/cheap",
+    "auto/fast",
+    "auto/smart",
+    "auto/coding",
+];
 
 impl Target {
     pub(crate) fn model(&self) -> &str {
@@ -120,7 +126,9 @@ impl Config {
     /// By its id, or by another name for the same catalog entry.
     pub(crate) fn provider(&self, id: &str) -> Option<&Arc<Provider>> {
         let alias = || {
-            self.providers.values().find(|provider| catalog::canonical_id(&provider.id) == catalog::canonical_id(id))
+            self.providers
+                .values()
+                .find(|provider| catalog::canonical_id(&provider.id) == catalog::canonical_id(id))
         };
         self.providers.get(id).or_else(alias)
     }

@@ -9,7 +9,10 @@ const DIGEST_DIGITS: usize = 32;
 
 pub(crate) fn variable(base_url: &str) -> Option<String> {
     let origin = net::web_url(base_url)?.origin().ascii_serialization();
-    Some(format!("KEY_FOR_ORIGIN_{}", hash::sha256(&origin)[..DIGEST_DIGITS].to_uppercase()))
+    Some(format!(
+        "KEY_FOR_ORIGIN_{}",
+        hash::sha256(&origin)[..DIGEST_DIGITS].to_uppercase()
+    ))
 }
 
 #[cfg(test)]
@@ -21,7 +24,12 @@ mod tests {
         let own = variable("https://llm.example/v1");
         assert!(own.is_some());
         assert_eq!(variable("https://LLM.example:443/other/v2"), own);
-        for other in ["http://llm.example/v1", "https://llm.example:8443/v1", "https://llm-example/v1", "llm.example"] {
+        for other in [
+            "http://llm.example/v1",
+            "https://llm.example:8443/v1",
+            "https://llm-example/v1",
+            "llm.example",
+        ] {
             assert_ne!(variable(other), own, "{other}");
         }
     }

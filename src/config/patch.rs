@@ -35,7 +35,11 @@ fn merge(table: &mut dyn TableLike, holds: Holds, changes: &Map<String, Value>) 
         match change {
             Value::Null => drop(table.remove(name)),
             Value::Object(changes) => merge_member(table, holds, name, changes)?,
-            _ => set(table, name, value(change).ok_or_else(|| PatchError::NullInList(name.clone()))?),
+            _ => set(
+                table,
+                name,
+                value(change).ok_or_else(|| PatchError::NullInList(name.clone()))?,
+            ),
         }
     }
     Ok(())
@@ -54,7 +58,14 @@ fn merge_member(
     };
     if !table.get(name).is_some_and(Item::is_table_like) {
         let is_inline = member_holds == Holds::InlineValues;
-        table.insert(name, if is_inline { toml_edit::value(InlineTable::new()) } else { Item::Table(Table::new()) });
+        table.insert(
+            name,
+            if is_inline {
+                toml_edit::value(InlineTable::new())
+            } else {
+                Item::Table(Table::new())
+            },
+        );
     }
     match table.get_mut(name) {
         Some(Item::Table(member)) => {
@@ -83,10 +94,16 @@ fn value(json: &Value) -> Option<toml_edit::Value> {
     match json {
         Value::Null => None,
         Value::Bool(flag) => Some((*flag).into()),
-        Value::Number(number) => number.as_i64().map(Into::into).or_else(|| number.as_f64().map(Into::into)),
+        Value::Number(number) => number
+            .as_i64()
+            .map(Into::into)
+            .or_else(|| number.as_f64().map(Into::into)),
         Value::String(text) => Some(text.into()),
         Value::Array(items) => items.iter().map(value).collect(),
-        Value::Object(fields) => fields.iter().map(|(name, field)| Some((name.as_str(), value(field)?))).collect(),
+        Value::Object(fields) => fields
+            .iter()
+            .map(|(name, field)| Some((name.as_str(), value(field)?)))
+            .collect(),
     }
 }
 
@@ -99,7 +116,11 @@ mod tests {
     #[test]
     fn a_patch_changes_only_what_it_names() {
         let cases = [
-            ("", json!({"providers": {"openai": {"models": {}}}}), "[providers.openai]\n"),
+            (
+                "",
+                json!({"providers": {"openai": {"models": {}}}}),
+                "[providers.openai]\n",
+            ),
             (
                 "# Ours\n[combos.a]\n# Why\nstrategy = \"priority\" # for now\nweights = [1]\n",
                 json!({"combos": {"a": {"strategy": "cheapest", "weights": null}}}),
@@ -110,11 +131,23 @@ mod tests {
                 json!({"providers": {"a.b": {"models": {"models": {"price": {"input": 0.5, "output": 2}}}}}}),
                 "[providers.\"a.b\"]\n\n[providers.\"a.b\".models.models]\nprice = { input = 0.5, output = 2 }\n",
             ),
-            ("[providers.a.models.x]\n", json!({"providers": {"a": {"models": {"x": null}}}}), "[providers.a]\n"),
-            ("[combos.a]\n[combos.b]\n", json!({"combos": {"a": null}}), "[combos.b]\n"),
+            (
+                "[providers.a.models.x]\n",
+                json!({"providers": {"a": {"models": {"x": null}}}}),
+                "[providers.a]\n",
+            ),
+            (
+                "[combos.a]\n[combos.b]\n",
+                json!({"combos": {"a": null}}),
+                "[combos.b]\n",
+            ),
         ];
         for (text, changes, expected) in cases {
-            assert_eq!(apply(text, changes.as_object().unwrap()).unwrap(), expected, "{changes}");
+            assert_eq!(
+                apply(text, changes.as_object().unwrap()).unwrap(),
+                expected,
+                "{changes}"
+            );
         }
     }
 

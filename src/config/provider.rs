@@ -45,7 +45,11 @@ impl Provider {
             Operation::Embeddings => &self.embedding_models,
         };
         let spec = models.get(model)?.clone();
-        Some(Target { name: format!("{}/{model}", self.id).into(), provider: self.clone(), spec })
+        Some(Target {
+            name: format!("{}/{model}", self.id).into(),
+            provider: self.clone(),
+            spec,
+        })
     }
 
     pub(crate) fn has_key(&self, vars: &Vars) -> bool {

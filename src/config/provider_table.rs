@@ -41,13 +41,24 @@ impl Resolver<'_> {
         };
         let mut provider = Provider {
             id: id.to_owned(),
-            name: table.name.clone().or(entry.map(|entry| entry.name.clone())).unwrap_or_else(|| id.to_owned()),
+            name: table
+                .name
+                .clone()
+                .or(entry.map(|entry| entry.name.clone()))
+                .unwrap_or_else(|| id.to_owned()),
             catalog_id: entry.map(|entry| entry.id.clone()),
             wire,
-            base_url: table.base_url.as_ref().map(|url| self.url(url)).transpose()?.or(catalog_url),
+            base_url: table
+                .base_url
+                .as_ref()
+                .map(|url| self.url(url))
+                .transpose()?
+                .or(catalog_url),
             key_env,
             needs_key,
-            stated_timeout: table.first_token_timeout_ms.map(|millis| Duration::from_millis(millis.get().into())),
+            stated_timeout: table
+                .first_token_timeout_ms
+                .map(|millis| Duration::from_millis(millis.get().into())),
             models: IndexMap::new(),
             embedding_models: IndexMap::new(),
             headers: self.headers(table)?,
@@ -78,9 +89,18 @@ impl Resolver<'_> {
         }
         if let Some(region) = &table.region {
             let (is_right, expected) = match provider.wire {
-                Wire::Bedrock => (region::is_aws_region(region.as_ref()), "is an AWS region, such as eu-west-1"),
-                _ if is_vertex => (region::is_location(region.as_ref()), "is a location, such as global or us-east5"),
-                _ => (false, "is only for Bedrock and Vertex; other providers have their region in `base_url`"),
+                Wire::Bedrock => (
+                    region::is_aws_region(region.as_ref()),
+                    "is an AWS region, such as eu-west-1",
+                ),
+                _ if is_vertex => (
+                    region::is_location(region.as_ref()),
+                    "is a location, such as global or us-east5",
+                ),
+                _ => (
+                    false,
+                    "is only for Bedrock and Vertex; other providers have their region in `base_url`",
+                ),
             };
             if !is_right {
                 return Err(self.error_at(region, format!("`region` {expected}")));
@@ -89,9 +109,10 @@ impl Resolver<'_> {
         }
         if let Some(project) = &table.project {
             if !is_vertex || project.as_ref().is_empty() {
-                return Err(
-                    self.error_at(project, "`project` is the id of a Google Cloud project, and only for Vertex")
-                );
+                return Err(self.error_at(
+                    project,
+                    "`project` is the id of a Google Cloud project, and only for Vertex",
+                ));
             }
             provider.project = Some(project.as_ref().clone());
         }
@@ -100,12 +121,20 @@ impl Resolver<'_> {
 
     fn variable(&self, name: &Spanned<String>, catalog_keys: &[String]) -> Result<String, ConfigError> {
         let text = name.as_ref().trim().to_owned();
-        if !text.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_') {
-            return Err(self
-                .error_at(name, "`api_key_env` is the name of a variable, such as MY_API_KEY, never the key itself"));
+        if !text
+            .chars()
+            .all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_')
+        {
+            return Err(self.error_at(
+                name,
+                "`api_key_env` is the name of a variable, such as MY_API_KEY, never the key itself",
+            ));
         }
         if OWN_VARIABLES.iter().any(|own| text.starts_with(own)) && !catalog_keys.contains(&text) {
-            return Err(self.error_at(name, format!("`api_key_env` may not begin with {}", OWN_VARIABLES.join(", "))));
+            return Err(self.error_at(
+                name,
+                format!("`api_key_env` may not begin with {}", OWN_VARIABLES.join(", ")),
+            ));
         }
         Ok(text)
     }
@@ -123,7 +152,10 @@ impl Resolver<'_> {
             .iter()
             .any(|end| url.path().trim_end_matches('/').ends_with(end))
         {
-            return Err(self.error_at(text, "`base_url` ends at the version, such as /v1; waypost adds the rest"));
+            return Err(self.error_at(
+                text,
+                "`base_url` ends at the version, such as /v1; waypost adds the rest",
+            ));
         }
         Ok(url.into())
     }
@@ -133,13 +165,20 @@ impl Resolver<'_> {
         let Some(trusted) = self.trusted else {
             return true;
         };
-        let deployed = trusted.providers.values().map(|other| (&other.base_url, &other.key_env, other.wire));
+        let deployed = trusted
+            .providers
+            .values()
+            .map(|other| (&other.base_url, &other.key_env, other.wire));
         let pairs = deployed.chain(entry.map(|entry| (&entry.base_url, &entry.key_env, entry.wire)));
-        let here: Vec<_> =
-            pairs.filter(|(url, ..)| same_origin(url.as_deref(), provider.base_url.as_deref())).collect();
+        let here: Vec<_> = pairs
+            .filter(|(url, ..)| same_origin(url.as_deref(), provider.base_url.as_deref()))
+            .collect();
         let is_paired = |name: &String| here.iter().any(|(_, names, _)| names.contains(name));
         let own_variable = provider.base_url.as_deref().and_then(super::origin_key::variable);
-        let keys_may_go = provider.key_env.iter().all(|name| is_paired(name) || own_variable.as_ref() == Some(name));
+        let keys_may_go = provider
+            .key_env
+            .iter()
+            .all(|name| is_paired(name) || own_variable.as_ref() == Some(name));
         let signs_elsewhere = provider.wire == Wire::Bedrock && provider.base_url.is_some();
         keys_may_go && (!signs_elsewhere || here.iter().any(|(.., wire)| *wire == Wire::Bedrock))
     }
@@ -152,7 +191,11 @@ impl Resolver<'_> {
         let deployed = trusted.providers.values();
         let here = deployed.filter(|other| same_origin(other.base_url.as_deref(), provider.base_url.as_deref()));
         let allowed: Vec<_> = here.flat_map(|other| &other.headers).collect();
-        provider.headers.iter().filter(|header| header.is_secret()).all(|header| allowed.contains(&header))
+        provider
+            .headers
+            .iter()
+            .filter(|header| header.is_secret())
+            .all(|header| allowed.contains(&header))
     }
 }
 

@@ -22,13 +22,18 @@ pub(super) struct ProviderQuirks {
 impl Target {
     pub(crate) fn quirks(&self) -> Arc<Quirks> {
         let mut known = lock(&self.provider.quirks.known);
-        known.entry(self.name.clone()).or_insert_with(|| Arc::new(self.stated_quirks())).clone()
+        known
+            .entry(self.name.clone())
+            .or_insert_with(|| Arc::new(self.stated_quirks()))
+            .clone()
     }
 
     /// Changes what this instance knows of the target, until the config changes.
     pub(crate) fn learn_quirk(&self, change: impl FnOnce(&mut Quirks)) {
         let mut known = lock(&self.provider.quirks.known);
-        let quirks = known.entry(self.name.clone()).or_insert_with(|| Arc::new(self.stated_quirks()));
+        let quirks = known
+            .entry(self.name.clone())
+            .or_insert_with(|| Arc::new(self.stated_quirks()));
         change(Arc::make_mut(quirks));
     }
 
@@ -40,10 +45,15 @@ impl Target {
             model: self.model(),
             reasons: spec.reasoning,
         };
-        let overrides = [Some(&provider.quirks.of_provider), provider.quirks.by_model.get(self.model())];
+        let overrides = [
+            Some(&provider.quirks.of_provider),
+            provider.quirks.by_model.get(self.model()),
+        ];
         let mut quirks = Quirks::of(subject, overrides.into_iter().flatten());
         let prices_cache = spec.price.as_ref().is_some_and(|price| price.base.cache_read.is_some());
-        quirks.cache_marks.get_or_insert(provider.wire == Wire::Bedrock && prices_cache);
+        quirks
+            .cache_marks
+            .get_or_insert(provider.wire == Wire::Bedrock && prices_cache);
         quirks.pdf.get_or_insert(spec.vision);
         quirks.temperature &= spec.temperature != Some(false);
         quirks.think_tags &= spec.reasoning;

@@ -25,13 +25,18 @@ pub(super) fn is_aws_region(text: &str) -> bool {
 }
 
 pub(super) fn is_location(text: &str) -> bool {
-    let is_plain = text.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
+    let is_plain = text
+        .chars()
+        .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-');
     is_plain && text.starts_with(|c: char| c.is_ascii_lowercase())
 }
 
 /// Vertex's location for a provider that has no `region`. It is read once, since prices depend on it.
 pub(super) fn default_location(vars: &Vars) -> Option<String> {
-    LOCATION_VARIABLES.into_iter().find_map(|name| vars.get(name)).map(str::to_owned)
+    LOCATION_VARIABLES
+        .into_iter()
+        .find_map(|name| vars.get(name))
+        .map(str::to_owned)
 }
 
 /// Raises the catalog's prices to those of the provider's location.
@@ -55,14 +60,19 @@ pub(super) fn vertex_url(
     vars: &Vars,
 ) -> Result<Url, NotSetUp> {
     let location = provider.region.as_deref().unwrap_or(GLOBAL);
-    let wrong_location =
-        || NotSetUp::Wrong(LOCATION_VARIABLES.join(" or "), "is not a location, such as global or us-east5");
+    let wrong_location = || {
+        NotSetUp::Wrong(
+            LOCATION_VARIABLES.join(" or "),
+            "is not a location, such as global or us-east5",
+        )
+    };
     if !is_location(location) {
         return Err(wrong_location());
     }
     let mut url = base_url.clone();
     if url.host_str() == Some(VERTEX_HOST) {
-        url.set_host(Some(&vertex_host(location))).map_err(|_| wrong_location())?;
+        url.set_host(Some(&vertex_host(location)))
+            .map_err(|_| wrong_location())?;
     }
     let of_variable = PROJECT_VARIABLES.into_iter().find_map(|name| vars.get(name));
     match provider.project.as_deref().or(of_variable).or(credential.project()) {
@@ -71,7 +81,11 @@ pub(super) fn vertex_url(
         None if matches!(credential, Credential::Key(_)) => {}
         None => return Err(NotSetUp::Project),
     }
-    let publisher = if provider.wire == Wire::Anthropic { "anthropic" } else { "google" };
+    let publisher = if provider.wire == Wire::Anthropic {
+        "anthropic"
+    } else {
+        "google"
+    };
     Ok(joined(url, ["publishers", publisher]))
 }
 
@@ -93,21 +107,38 @@ mod tests {
         for region in ["eu-west-1", "us-gov-west-1", "eusc-de-east-1"] {
             assert!(is_aws_region(region), "{region}");
         }
-        for other in ["", "s3", "s3-us-west-2", "eu-west", "EU-WEST-1", "example.com/eu-west-1", "eu-west-+1"] {
+        for other in [
+            "",
+            "s3",
+            "s3-us-west-2",
+            "eu-west",
+            "EU-WEST-1",
+            "example.com/eu-west-1",
+            "eu-west-+1",
+        ] {
             assert!(!is_aws_region(other), "{other}");
         }
     }
 
     #[test]
     fn a_location_chooses_vertexs_host() {
-        let vars: Vars = [("GOOGLE_VERTEX_ACCESS_TOKEN", "t"), ("GOOGLE_CLOUD_PROJECT", "p")].into_iter().collect();
+        let vars: Vars = [("GOOGLE_VERTEX_ACCESS_TOKEN", "t"), ("GOOGLE_CLOUD_PROJECT", "p")]
+            .into_iter()
+            .collect();
         for (region, host) in [
             ("global", "aiplatform.googleapis.com"),
             ("eu", "aiplatform.eu.rep.googleapis.com"),
             ("us-east5", "us-east5-aiplatform.googleapis.com"),
         ] {
             let text = format!("providers.vertex.region = '{region}'");
-            let config = Config::deployed(&Deployed { text, ..Deployed::default() }, &vars).unwrap();
+            let config = Config::deployed(
+                &Deployed {
+                    text,
+                    ..Deployed::default()
+                },
+                &vars,
+            )
+            .unwrap();
             let connection = Connection::new(&config.providers["vertex"], &vars).unwrap();
             let expected = format!("https://{host}/v1/projects/p/locations/{region}/publishers/google");
             assert_eq!(connection.base_url.unwrap().as_str(), expected);

@@ -40,7 +40,12 @@ pub(super) fn resolve(
 ) -> Result<Config, ConfigError> {
     let document: Document = toml::from_str(text).map_err(|error| ConfigError::of_toml(text, &error))?;
 
-    let mut resolver = Resolver { text, trusted, drafts: IndexMap::new(), default_location };
+    let mut resolver = Resolver {
+        text,
+        trusted,
+        drafts: IndexMap::new(),
+        default_location,
+    };
     for (id, table) in &document.providers {
         resolver.add_provider(id.as_ref(), Some(id.span().start), table)?;
     }
@@ -59,7 +64,10 @@ pub(super) fn resolve(
     for host in &document.push.allow_hosts {
         let parsed = url::Host::parse(host.as_ref().trim());
         let parsed = parsed.map_err(|_| {
-            resolver.error_at(host, "`allow_hosts` takes host names or addresses, with no scheme or port")
+            resolver.error_at(
+                host,
+                "`allow_hosts` takes host names or addresses, with no scheme or port",
+            )
         })?;
         config.push_hosts.push(parsed.to_string());
     }
@@ -75,18 +83,28 @@ impl Resolver<'_> {
         let error = |message: String| ConfigError::at(self.text, offset, message);
         let is_id = (1..=64).contains(&id.len()) && id.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c));
         if !is_id {
-            return Err(error("a provider's id is up to 64 letters, digits, dots, dashes and underscores".into()));
+            return Err(error(
+                "a provider's id is up to 64 letters, digits, dots, dashes and underscores".into(),
+            ));
         }
         let catalog_id = table.catalog.as_ref().map_or(id, |id| id.as_ref());
-        let unknown =
-            || format!("`{}` is not in the catalog{}", json::excerpt(catalog_id, 64), hint(catalog_id, catalog::ids()));
+        let unknown = || {
+            format!(
+                "`{}` is not in the catalog{}",
+                json::excerpt(catalog_id, 64),
+                hint(catalog_id, catalog::ids())
+            )
+        };
         let listed = catalog::entry(catalog_id).filter(|entry| !table.only_shares_a_name_with(entry));
         let mut entry = match (listed, &table.catalog, table.wire) {
             (Some(entry), ..) => Some(entry),
             (None, Some(named), _) => return Err(self.error_at(named, unknown())),
             (None, None, Some(wire)) if table.base_url.is_some() || wire == Wire::Bedrock => None,
             (None, None, _) => {
-                return Err(error(format!("{} A provider of your own needs `wire` and `base_url`.", unknown())));
+                return Err(error(format!(
+                    "{} A provider of your own needs `wire` and `base_url`.",
+                    unknown()
+                )));
             }
         };
         let mut provider = self.provider(id, table, entry.as_ref())?;
@@ -98,11 +116,22 @@ impl Resolver<'_> {
             region::price_locally(entry, &provider);
         }
 
-        let (models, default_pool, self_hosted) =
-            entry.map(|entry| (entry.models, entry.pool, entry.self_hosted)).unwrap_or_default();
-        provider.models = models.into_iter().map(|(name, model)| (name, Arc::new(model))).collect();
+        let (models, default_pool, self_hosted) = entry
+            .map(|entry| (entry.models, entry.pool, entry.self_hosted))
+            .unwrap_or_default();
+        provider.models = models
+            .into_iter()
+            .map(|(name, model)| (name, Arc::new(model)))
+            .collect();
         let embeddings = EmbeddingDraft::new(&provider, self_hosted);
-        let mut draft = Draft { provider, embeddings, pool: Vec::new(), default_pool, self_hosted, offset };
+        let mut draft = Draft {
+            provider,
+            embeddings,
+            pool: Vec::new(),
+            default_pool,
+            self_hosted,
+            offset,
+        };
         for (name, model) in &table.models {
             self.add_model(&mut draft, name, model)?;
         }
@@ -128,18 +157,25 @@ impl Resolver<'_> {
             Err(_) if is_new && (1..=256).contains(&name.as_ref().len()) => Ok(Arc::default()),
             known => known,
         };
-        if draft.embeddings.add(&draft.provider, name.as_ref(), model, known.as_deref().ok()) {
+        if draft
+            .embeddings
+            .add(&draft.provider, name.as_ref(), model, known.as_deref().ok())
+        {
             draft.provider.models.shift_remove(name.as_ref());
             return Ok(());
         }
         let known =
             known.map_err(|message| self.error_at(name, format!("{message} To add a model, give its `context`.")))?;
         if model.price.as_ref().is_some_and(PriceTable::lacks_output) {
-            return Err(
-                self.error_at(name, "missing field `output` in its `price`; only an `embedding` model has none")
-            );
+            return Err(self.error_at(
+                name,
+                "missing field `output` in its `price`; only an `embedding` model has none",
+            ));
         }
-        draft.provider.models.insert(name.as_ref().clone(), Arc::new(model.over(&known)));
+        draft
+            .provider
+            .models
+            .insert(name.as_ref().clone(), Arc::new(model.over(&known)));
         draft.pool.push(name.as_ref().clone());
         Ok(())
     }
@@ -185,9 +221,14 @@ impl Resolver<'_> {
         let text = self.text;
         let error = |message: String| ConfigError::at(text, offset, message);
         let Some((id, model)) = name.split_once('/') else {
-            let targets =
-                self.drafts.iter().flat_map(|(id, draft)| draft.pool.iter().map(move |model| format!("{id}/{model}")));
-            return Err(error(format!("a target is written `provider/model`{}", hint(name, targets))));
+            let targets = self
+                .drafts
+                .iter()
+                .flat_map(|(id, draft)| draft.pool.iter().map(move |model| format!("{id}/{model}")));
+            return Err(error(format!(
+                "a target is written `provider/model`{}",
+                hint(name, targets)
+            )));
         };
         let Some(draft) = self.draft(id) else {
             let advice = if catalog::entry(id).is_some() {
@@ -195,10 +236,16 @@ impl Resolver<'_> {
             } else {
                 hint(id, self.drafts.keys())
             };
-            return Err(error(format!("provider `{}` is not configured{advice}", json::excerpt(id, 64))));
+            return Err(error(format!(
+                "provider `{}` is not configured{advice}",
+                json::excerpt(id, 64)
+            )));
         };
         let known = draft.known(model);
-        if draft.embeddings.add(&draft.provider, model, &ModelTable::default(), known.as_deref().ok()) {
+        if draft
+            .embeddings
+            .add(&draft.provider, model, &ModelTable::default(), known.as_deref().ok())
+        {
             return Ok(());
         }
         draft.provider.models.insert(model.to_owned(), known.map_err(error)?);
@@ -207,14 +254,21 @@ impl Resolver<'_> {
     }
 
     fn draft(&mut self, id: &str) -> Option<&mut Draft> {
-        let alias = || self.drafts.keys().position(|other| catalog::canonical_id(other) == catalog::canonical_id(id));
+        let alias = || {
+            self.drafts
+                .keys()
+                .position(|other| catalog::canonical_id(other) == catalog::canonical_id(id))
+        };
         let index = self.drafts.get_index_of(id).or_else(alias)?;
         Some(&mut self.drafts[index])
     }
 
     /// The config without its combos.
     fn pool(&mut self) -> Result<Config, ConfigError> {
-        let mut config = Config { default_location: self.default_location.clone(), ..Config::default() };
+        let mut config = Config {
+            default_location: self.default_location.clone(),
+            ..Config::default()
+        };
         let mut seen = HashSet::new();
         for (id, mut draft) in std::mem::take(&mut self.drafts) {
             if draft.is_empty() {
@@ -233,8 +287,13 @@ impl Resolver<'_> {
                 draft.provider.embedding_models = draft.embeddings.models;
             }
             let provider = Arc::new(draft.provider);
-            let targets = draft.pool.iter().filter_map(|model| provider.target(Operation::Chat, model));
-            config.pool.extend(targets.filter(|target| seen.insert(target.name.clone())));
+            let targets = draft
+                .pool
+                .iter()
+                .filter_map(|model| provider.target(Operation::Chat, model));
+            config
+                .pool
+                .extend(targets.filter(|target| seen.insert(target.name.clone())));
             config.providers.insert(id, provider);
         }
         Ok(config)
@@ -248,7 +307,9 @@ impl Draft {
 
     fn known(&self, model: &str) -> Result<Arc<Model>, String> {
         let Provider { id, models, .. } = &self.provider;
-        let listed = models.get(model).or_else(|| models.get(catalog::model_of_price_key(model)?));
+        let listed = models
+            .get(model)
+            .or_else(|| models.get(catalog::model_of_price_key(model)?));
         match listed {
             Some(known) => Ok(known.clone()),
             None if self.self_hosted && (1..=256).contains(&model.len()) => Ok(Arc::new(Model::free())),
@@ -257,7 +318,9 @@ impl Draft {
                 json::excerpt(model, 100),
                 hint(
                     model,
-                    models.keys().chain(self.embeddings.models.keys().filter(|name| !models.contains_key(*name)))
+                    models
+                        .keys()
+                        .chain(self.embeddings.models.keys().filter(|name| !models.contains_key(*name)))
                 )
             )),
         }

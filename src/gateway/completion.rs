@@ -23,7 +23,14 @@ struct OpenCall {
 
 impl Completion {
     pub(super) fn new(gateway: Arc<Gateway>, context: CallContext, routing: Routing) -> Self {
-        Self(Box::new(OpenCall { gateway, context, routing, stopped: None, rejection: None, is_closed: false }))
+        Self(Box::new(OpenCall {
+            gateway,
+            context,
+            routing,
+            stopped: None,
+            rejection: None,
+            is_closed: false,
+        }))
     }
 
     pub(super) fn routing(&mut self) -> &mut Routing {

@@ -64,7 +64,8 @@ impl CallContext {
     pub(crate) fn add_tags(&mut self, tags: &Value) {
         if let Err(error) = self.origin.tags.add_json(tags) {
             let kept = self.origin.tags.as_slice().len();
-            self.adjustments.note("tags", format!("only the first {kept} are kept, as {error}"));
+            self.adjustments
+                .note("tags", format!("only the first {kept} are kept, as {error}"));
         }
     }
 }
@@ -82,7 +83,10 @@ impl StopSignal {
 
     /// A signal that fires with this one, and whose token can be cancelled alone.
     pub(crate) fn child(&self) -> Self {
-        Self { token: self.token.child_token(), reason: self.reason.clone() }
+        Self {
+            token: self.token.child_token(),
+            reason: self.reason.clone(),
+        }
     }
 }
 

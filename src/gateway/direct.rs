@@ -57,7 +57,11 @@ impl DirectCall {
             // Callers are slowed to the store's pace, or their writes would pile up in memory.
             timeout(LONGEST_BACKLOG_WAIT, scope.finished()).await.ok();
         }
-        self.gateway.emit_metrics(self.context.began.elapsed(), [&ended.summary], gets_error && ended.is_error);
+        self.gateway.emit_metrics(
+            self.context.began.elapsed(),
+            [&ended.summary],
+            gets_error && ended.is_error,
+        );
     }
 
     /// Waits for the writes that the caller did not have to wait for.

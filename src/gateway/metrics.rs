@@ -32,9 +32,16 @@ impl Gateway {
         if let Some(cap) = self.daily_budget.filter(|cap| *cap > Usd::ZERO)
             && let Some(today) = self.ledger.last_known_today()
         {
-            metrics.push(("DailyBudgetUsedPercent", "Percent", today.cost().dollars() / cap.dollars() * 100.0));
+            metrics.push((
+                "DailyBudgetUsedPercent",
+                "Percent",
+                today.cost().dollars() / cap.dollars() * 100.0,
+            ));
         }
-        let declared: Vec<_> = metrics.iter().map(|(name, unit, _)| json!({"Name": name, "Unit": unit})).collect();
+        let declared: Vec<_> = metrics
+            .iter()
+            .map(|(name, unit, _)| json!({"Name": name, "Unit": unit}))
+            .collect();
         let directive = json!({"Namespace": "waypost", "Dimensions": [["Function"]], "Metrics": declared});
         let header = json!({"Timestamp": clock::now().as_millisecond(), "CloudWatchMetrics": [directive]});
         let mut line = json!({"_aws": header, "Function": function});

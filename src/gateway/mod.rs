@@ -97,9 +97,14 @@ impl Gateway {
     /// Holds the worst case of the first target ahead of [`Gateway::chat`], if the key has a budget with room for that.
     pub(crate) async fn hold_ahead(&self, caller: &Caller, chat: &Chat, stop_at: Timestamp) -> Option<Hold> {
         let budget = caller.limits.budget?;
-        let planner = self.router.plan(caller, Requirements::of(chat), &chat.options, Purpose::Preview).await.ok()?;
+        let planner = self
+            .router
+            .plan(caller, Requirements::of(chat), &chat.options, Purpose::Preview)
+            .await
+            .ok()?;
         let choice = planner.choose(Some(Ceiling::of_key(budget, Usd::ZERO)));
-        self.hold(caller, choice.candidates.first()?.worst_case()?, stop_at).await
+        self.hold(caller, choice.candidates.first()?.worst_case()?, stop_at)
+            .await
     }
 
     /// `None` if the key has no budget, or no room in it.
@@ -107,7 +112,11 @@ impl Gateway {
         if amount == Usd::ZERO {
             return None;
         }
-        match self.ledger.hold(&caller.owner, caller.limits.budget?, amount, stop_at).await {
+        match self
+            .ledger
+            .hold(&caller.owner, caller.limits.budget?, amount, stop_at)
+            .await
+        {
             Ok(Held::Yes(hold)) => Some(hold),
             Ok(Held::No(_)) | Err(_) => None,
         }
@@ -132,8 +141,13 @@ impl Gateway {
 
     /// The money of one call. `hold` is what was held for it ahead.
     pub(crate) fn budget_for(&self, context: &CallContext, hold: Option<Hold>) -> CallBudget {
-        let CallContext { caller, origin, scope, .. } = context;
-        let charge = Charge { tags: origin.tags.clone(), ..Charge::empty(caller.owner.clone()) };
+        let CallContext {
+            caller, origin, scope, ..
+        } = context;
+        let charge = Charge {
+            tags: origin.tags.clone(),
+            ..Charge::empty(caller.owner.clone())
+        };
         CallBudget::new(self.ledger.clone(), scope.clone(), charge, caller.limits.budget, hold)
     }
 
@@ -155,7 +169,9 @@ impl Gateway {
             if context.task.is_none() {
                 tokio::join!(self.admit(&context.caller), self.router.warm()).0?;
             }
-            self.router.plan(&context.caller, work.requirements()?, work.options(), Purpose::Call).await
+            self.router
+                .plan(&context.caller, work.requirements()?, work.options(), Purpose::Call)
+                .await
         };
         match planner.await {
             Ok(planner) => {
@@ -179,6 +195,10 @@ impl Gateway {
         if is_kept && is_logged {
             history::log_call(&context.scope, &record);
         }
-        Box::new(EndedCall { summary, record, is_error })
+        Box::new(EndedCall {
+            summary,
+            record,
+            is_error,
+        })
     }
 }

@@ -47,14 +47,29 @@ pub(super) fn of(context: &CallContext, summary: &CallSummary, outcome: Outcome)
         completion_tokens: summary.completion_tokens(),
         cost: summary.cost(),
         basis: summary.cost_basis(),
-        adjustments: adjustments.lines().iter().map(|line| json::excerpt(line, MAX_ADJUSTMENT_BYTES)).collect(),
+        adjustments: adjustments
+            .lines()
+            .iter()
+            .map(|line| json::excerpt(line, MAX_ADJUSTMENT_BYTES))
+            .collect(),
         tags: context.origin.tags.clone(),
         trace_id: trace_id.or_else(|| context.scope.trace_id.clone()),
-        attempts: summary.attempts.iter().map(|attempt| of_attempt(context, attempt)).collect(),
-        skipped: listed_skips
-            .map(|skip| SkipRecord { target: skip.target.name.to_string(), cause: skip.reason.label() })
+        attempts: summary
+            .attempts
+            .iter()
+            .map(|attempt| of_attempt(context, attempt))
             .collect(),
-        answered_by: if deciding_target == last_target { None } else { Some(summary.target()) },
+        skipped: listed_skips
+            .map(|skip| SkipRecord {
+                target: skip.target.name.to_string(),
+                cause: skip.reason.label(),
+            })
+            .collect(),
+        answered_by: if deciding_target == last_target {
+            None
+        } else {
+            Some(summary.target())
+        },
         attempts_left_out: 0,
         skipped_left_out: skipped.len().saturating_sub(MOST_SKIPPED) as u64,
         adjustments_left_out: 0,
@@ -64,9 +79,11 @@ pub(super) fn of(context: &CallContext, summary: &CallSummary, outcome: Outcome)
 
 fn of_attempt(context: &CallContext, attempt: &Attempt) -> AttemptRecord {
     let (outcome, cause, finish_reason) = match &attempt.ended {
-        Ended::Whole(reason) => {
-            (CallOutcome::Answered, attempt.flaw.as_ref().map(|flaw| flaw.label), Some(reason.name()))
-        }
+        Ended::Whole(reason) => (
+            CallOutcome::Answered,
+            attempt.flaw.as_ref().map(|flaw| flaw.label),
+            Some(reason.name()),
+        ),
         Ended::Failed(error) => (CallOutcome::Failed, Some(error.cause.label()), None),
         Ended::Stopped(cause) => (CallOutcome::Stopped, Some(cause.as_str()), None),
     };
@@ -93,10 +110,21 @@ impl Outcome {
         let Some(error) = summary.interruption.clone().or_else(|| summary.result().err()) else {
             return match summary.rejection {
                 Some(flaw) => Self::failed(flaw, Blame::Model),
-                None => Self { kind: CallOutcome::Answered, cause: None, blame: None, message: None, is_error: false },
+                None => Self {
+                    kind: CallOutcome::Answered,
+                    cause: None,
+                    blame: None,
+                    message: None,
+                    is_error: false,
+                },
             };
         };
-        let waits_for_holds = || summary.skipped().iter().any(|skip| matches!(skip.reason, SkipReason::Held { .. }));
+        let waits_for_holds = || {
+            summary
+                .skipped()
+                .iter()
+                .any(|skip| matches!(skip.reason, SkipReason::Held { .. }))
+        };
         let (cause, blame) = match &error {
             RouteError::Upstream { .. } => {
                 return match summary.deciding_attempt().and_then(Attempt::cause) {
@@ -136,11 +164,22 @@ impl Outcome {
     }
 
     fn failed(cause: &str, blame: Blame) -> Self {
-        Self { kind: CallOutcome::Failed, cause: Some(cause.into()), blame: Some(blame), message: None, is_error: true }
+        Self {
+            kind: CallOutcome::Failed,
+            cause: Some(cause.into()),
+            blame: Some(blame),
+            message: None,
+            is_error: true,
+        }
     }
 
     fn refused(cause: &str, blame: Blame, message: Option<String>) -> Self {
-        Self { kind: CallOutcome::Refused, message, is_error: blame != Blame::Request, ..Self::failed(cause, blame) }
+        Self {
+            kind: CallOutcome::Refused,
+            message,
+            is_error: blame != Blame::Request,
+            ..Self::failed(cause, blame)
+        }
     }
 
     fn stopped(cause: &str, stop: Option<StopReason>) -> Self {

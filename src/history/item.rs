@@ -39,7 +39,10 @@ enum Body {
 
 pub(super) fn write(record: &CallRecord, shards: u16, kept: Duration) -> Write {
     let sort = format!("{}{:08x}", sort_prefix(record.at), record.nonce);
-    let list = list_partition(group_of(&record.owner), record.nonce as u16 % shards.div_ceil(SHARDS_PER_PARTITION));
+    let list = list_partition(
+        group_of(&record.owner),
+        record.nonce as u16 % shards.div_ceil(SHARDS_PER_PARTITION),
+    );
     let write = Write::put(Key::new(partition(&record.id), &sort)).expires(clock::after(record.at, kept));
     write.listed_as_json(list, sort, fitted(record))
 }
@@ -51,8 +54,17 @@ pub(super) fn read(item: &Item) -> Result<CallRecord, StoreError> {
         Body::Deflated(text) => inflated(&text).ok_or_else(unreadable)?,
     };
     let id = item.key.partition.strip_prefix(PREFIX).ok_or_else(unreadable)?;
-    let millis = item.key.sort.get(..TIME_DIGITS).and_then(|digits| digits.parse().ok()).ok_or_else(unreadable)?;
-    Ok(CallRecord { id: id.into(), at: clock::from_millis(millis), ..record })
+    let millis = item
+        .key
+        .sort
+        .get(..TIME_DIGITS)
+        .and_then(|digits| digits.parse().ok())
+        .ok_or_else(unreadable)?;
+    Ok(CallRecord {
+        id: id.into(),
+        at: clock::from_millis(millis),
+        ..record
+    })
 }
 
 pub(super) fn is_id(text: &str) -> bool {
@@ -72,7 +84,9 @@ pub(super) fn sort_prefix(time: Timestamp) -> String {
 pub(super) fn list_partitions(owner: Option<&Owner>, shards: u16) -> Vec<String> {
     let groups = (0..GROUPS).filter(|group| owner.is_none_or(|owner| group_of(owner) == *group));
     let parts = 0..shards.div_ceil(SHARDS_PER_PARTITION);
-    groups.flat_map(|group| parts.clone().map(move |part| list_partition(group, part))).collect()
+    groups
+        .flat_map(|group| parts.clone().map(move |part| list_partition(group, part)))
+        .collect()
 }
 
 fn list_partition(group: u32, part: u16) -> String {
@@ -142,12 +156,24 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         let mut word = |letters| String::from_iter(std::iter::repeat_with(|| random.alphanumeric()).take(letters));
         let stored = serde_json::json!({"k": "operator", "d": "a2a", "q": word(20), "ms": 0, "o": "stopped"});
-        let mut record = CallRecord { id: word(36), ..serde_json::from_value(stored).unwrap() };
+        let mut record = CallRecord {
+            id: word(36),
+            ..serde_json::from_value(stored).unwrap()
+        };
         record.adjustments = (0..adjustments).map(|_| word(60)).collect();
         for n in 0..attempts as u64 {
             let cause = Some("unavailable".into());
-            let attempt = AttemptRecord { target: word(20), status: Some(503), cause, ..AttemptRecord::default() };
-            record.attempts.push(AttemptRecord { offset_ms: n * 317, duration_ms: 300 + n, ..attempt });
+            let attempt = AttemptRecord {
+                target: word(20),
+                status: Some(503),
+                cause,
+                ..AttemptRecord::default()
+            };
+            record.attempts.push(AttemptRecord {
+                offset_ms: n * 317,
+                duration_ms: 300 + n,
+                ..attempt
+            });
         }
         record
     }
@@ -156,8 +182,14 @@ mod tests {
         let body = fitted(record);
         assert!(body.len() + record.id.len() <= ROOM + 2);
         match serde_json::from_str(&body).unwrap() {
-            Body::Plain(plain) => CallRecord { id: record.id.clone(), ..*plain },
-            Body::Deflated(text) => CallRecord { id: record.id.clone(), ..inflated(&text).unwrap() },
+            Body::Plain(plain) => CallRecord {
+                id: record.id.clone(),
+                ..*plain
+            },
+            Body::Deflated(text) => CallRecord {
+                id: record.id.clone(),
+                ..inflated(&text).unwrap()
+            },
         }
     }
 

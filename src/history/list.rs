@@ -63,8 +63,13 @@ impl History {
         let mut found = Found::default();
         let mut last_read = None;
         for searched in 0.. {
-            try_join_all(readers.iter_mut().filter(|reader| reader.is_due()).map(|reader| reader.fill(&self.store)))
-                .await?;
+            try_join_all(
+                readers
+                    .iter_mut()
+                    .filter(|reader| reader.is_due())
+                    .map(|reader| reader.fill(&self.store)),
+            )
+            .await?;
             let newest = readers.iter_mut().max_by(|a, b| a.next_sort().cmp(&b.next_sort()));
             let Some(item) = newest.and_then(|reader| reader.unread.pop_front()) else {
                 break;
@@ -90,7 +95,10 @@ impl History {
         let to = clock::after(now, SKEW).min(search.to.unwrap_or(Timestamp::MAX));
         let first = item::sort_prefix(from);
         let mut last = item::sort_prefix(to);
-        if let Some(Cursor(after)) = search.after.as_ref().filter(|after| after.0 < last || after.0.starts_with(&last))
+        if let Some(Cursor(after)) = search
+            .after
+            .as_ref()
+            .filter(|after| after.0 < last || after.0.starts_with(&last))
         {
             last.clone_from(after);
         }
@@ -101,7 +109,11 @@ impl History {
         let page_size = search.limit / partitions.len() as u16 + 2;
         let reader = |partition| {
             let query = Query::between(partition, &first, &last).in_list().descending();
-            Reader { unread: VecDeque::new(), rest: Some(query), page_size }
+            Reader {
+                unread: VecDeque::new(),
+                rest: Some(query),
+                page_size,
+            }
         };
         partitions.into_iter().map(reader).collect()
     }

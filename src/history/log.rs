@@ -5,7 +5,11 @@ use crate::providers::Blame;
 use crate::scope::Scope;
 
 pub(crate) fn log_failed_attempts(scope: &Scope, call: &CallRecord) {
-    for attempt in call.attempts.iter().filter(|attempt| attempt.outcome == CallOutcome::Failed) {
+    for attempt in call
+        .attempts
+        .iter()
+        .filter(|attempt| attempt.outcome == CallOutcome::Failed)
+    {
         log_failed_attempt(scope, call, attempt);
     }
 }

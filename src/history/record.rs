@@ -124,7 +124,9 @@ pub(crate) enum CallOutcome {
 impl CallRecord {
     /// The attempt whose answer was given, or else the last.
     pub(crate) fn deciding_attempt(&self) -> Option<&AttemptRecord> {
-        self.attempts.iter().rfind(|attempt| self.answered_by.as_ref().is_none_or(|target| *target == attempt.target))
+        self.attempts
+            .iter()
+            .rfind(|attempt| self.answered_by.as_ref().is_none_or(|target| *target == attempt.target))
     }
 }
 

@@ -67,7 +67,10 @@ impl Floods {
         if is_noted {
             flood.noted_at = now;
         }
-        Some(Admitted { left_out: std::mem::take(&mut flood.left_out), is_noted })
+        Some(Admitted {
+            left_out: std::mem::take(&mut flood.left_out),
+            is_noted,
+        })
     }
 }
 
@@ -79,9 +82,15 @@ impl Flood {
 
 pub(super) fn last_refusal_write(record: &CallRecord) -> Write {
     let cause = record.cause.clone().unwrap_or_default();
-    let refusal = LastRefusal { at: clock::iso(record.at), cause, message: record.message.clone() };
+    let refusal = LastRefusal {
+        at: clock::iso(record.at),
+        cause,
+        message: record.message.clone(),
+    };
     let write = Write::put(Key::new(PARTITION, format!("{PREFIX}{}", record.owner)));
-    write.set_json(BODY, &refusal).expires(clock::after(record.at, LAST_REFUSAL_KEPT))
+    write
+        .set_json(BODY, &refusal)
+        .expires(clock::after(record.at, LAST_REFUSAL_KEPT))
 }
 
 impl History {
@@ -109,7 +118,10 @@ mod tests {
         let mut admit = |cause, millis: i64| floods.admit(&owner, cause, clock::from_millis(1_000_000 + millis));
         let admitted: Vec<_> = (0..=6_000).filter_map(|n| admit(RATE, n * 10)).collect();
         assert_eq!(admitted.len(), 16);
-        assert_eq!(admitted.iter().map(|admitted| admitted.left_out + 1).sum::<u64>(), 6_001);
+        assert_eq!(
+            admitted.iter().map(|admitted| admitted.left_out + 1).sum::<u64>(),
+            6_001
+        );
         assert!(admit(BUDGET, 60_000).is_some(), "another cause has a burst of its own");
     }
 }

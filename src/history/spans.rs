@@ -13,7 +13,11 @@ use crate::telemetry::{Span, SpanKind};
 /// One for the call, and under it one for each attempt.
 pub(super) fn of(call: &CallRecord, trace_id: [u8; 16], parent_id: Option<[u8; 8]>) -> Vec<Span> {
     let root = call_span(call, trace_id, parent_id);
-    let mut spans: Vec<_> = call.attempts.iter().map(|attempt| attempt_span(call, attempt, &root)).collect();
+    let mut spans: Vec<_> = call
+        .attempts
+        .iter()
+        .map(|attempt| attempt_span(call, attempt, &root))
+        .collect();
     spans.insert(0, root);
     spans
 }
@@ -25,7 +29,10 @@ fn call_span(call: &CallRecord, trace_id: [u8; 16], parent_id: Option<[u8; 8]>) 
         ("gen_ai.operation.name", text(operation(call))),
         ("gen_ai.request.model", text(&call.asked)),
         ("gen_ai.provider.name", last.and_then(provider_name)),
-        ("gen_ai.response.model", last.and_then(|last| text(last.provider_and_model().1))),
+        (
+            "gen_ai.response.model",
+            last.and_then(|last| text(last.provider_and_model().1)),
+        ),
         ("gen_ai.response.finish_reasons", last.and_then(finish_reasons)),
         ("gen_ai.usage.input_tokens", Some(Count(call.prompt_tokens))),
         ("gen_ai.usage.output_tokens", Some(Count(call.completion_tokens))),
@@ -36,7 +43,10 @@ fn call_span(call: &CallRecord, trace_id: [u8; 16], parent_id: Option<[u8; 8]>) 
         ("waypost.outcome", text(call.outcome.name())),
         ("waypost.blame", call.blame.and_then(|blame| text(blame.name()))),
         ("waypost.cost_usd", Some(Number(call.cost.dollars()))),
-        ("waypost.tags", (!call.tags.is_empty()).then(|| Texts(call.tags.as_slice().into()))),
+        (
+            "waypost.tags",
+            (!call.tags.is_empty()).then(|| Texts(call.tags.as_slice().into())),
+        ),
     ];
     Span {
         trace_id,
@@ -61,7 +71,10 @@ fn attempt_span(call: &CallRecord, attempt: &AttemptRecord, parent: &Span) -> Sp
         ("gen_ai.response.finish_reasons", finish_reasons(attempt)),
         ("gen_ai.usage.input_tokens", Some(Count(attempt.prompt_tokens))),
         ("gen_ai.usage.output_tokens", Some(Count(attempt.completion_tokens))),
-        ("http.response.status_code", attempt.status.map(|status| Count(status.into()))),
+        (
+            "http.response.status_code",
+            attempt.status.map(|status| Count(status.into())),
+        ),
         ("error.type", error.clone().map(Text)),
         ("waypost.outcome", text(attempt.outcome.name())),
         ("waypost.blame", attempt.blame.and_then(|blame| text(blame.name()))),
@@ -83,7 +96,11 @@ fn attempt_span(call: &CallRecord, attempt: &AttemptRecord, parent: &Span) -> Sp
 }
 
 fn operation(call: &CallRecord) -> &'static str {
-    if call.door == Door::Embeddings { "embeddings" } else { "chat" }
+    if call.door == Door::Embeddings {
+        "embeddings"
+    } else {
+        "chat"
+    }
 }
 
 /// The conventions have names of their own for some providers.
@@ -105,7 +122,11 @@ fn finish_reasons(attempt: &AttemptRecord) -> Option<Attribute> {
 
 /// A call that its caller stopped is no error.
 fn error_of(outcome: CallOutcome, cause: &Option<String>) -> Option<String> {
-    if matches!(outcome, CallOutcome::Failed | CallOutcome::Refused) { cause.clone() } else { None }
+    if matches!(outcome, CallOutcome::Failed | CallOutcome::Refused) {
+        cause.clone()
+    } else {
+        None
+    }
 }
 
 fn text(text: &str) -> Option<Attribute> {
@@ -113,7 +134,10 @@ fn text(text: &str) -> Option<Attribute> {
 }
 
 fn present<const N: usize>(attributes: [(&'static str, Option<Attribute>); N]) -> Vec<(&'static str, Attribute)> {
-    attributes.into_iter().filter_map(|(name, value)| Some((name, value?))).collect()
+    attributes
+        .into_iter()
+        .filter_map(|(name, value)| Some((name, value?)))
+        .collect()
 }
 
 fn later(time: Timestamp, millis: u64) -> Timestamp {

@@ -32,7 +32,11 @@ pub(crate) const ROUTES: [(&str, &str, Operation); 12] = [
     ("POST", "tasks/{taskId}/pushNotificationConfigs", Operation::SetHook),
     ("GET", "tasks/{taskId}/pushNotificationConfigs", Operation::ListHooks),
     ("GET", "tasks/{taskId}/pushNotificationConfigs/{id}", Operation::GetHook),
-    ("DELETE", "tasks/{taskId}/pushNotificationConfigs/{id}", Operation::DeleteHook),
+    (
+        "DELETE",
+        "tasks/{taskId}/pushNotificationConfigs/{id}",
+        Operation::DeleteHook,
+    ),
     ("GET", "extendedAgentCard", Operation::ExtendedCard),
 ];
 
@@ -49,7 +53,9 @@ async fn call(Path(path): Path<String>, context: Result<RequestContext, ApiError
     };
     let mut response = output::with_keepalive(Box::pin(answered)).await;
     if wants_own_type && input::header(response.headers(), "content-type") == Some("application/json") {
-        response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(MEDIA_TYPE));
+        response
+            .headers_mut()
+            .insert(CONTENT_TYPE, HeaderValue::from_static(MEDIA_TYPE));
     }
     response
 }
@@ -66,13 +72,20 @@ async fn answer(path: &str, context: Result<RequestContext, ApiError>, request: 
         .map_err(|error| A2aError::invalid(error.body_text()))?;
     let mut params = body.map_err(ApiError::from)?;
     params.shift_remove("task_id");
-    params.extend(query.into_iter().map(|(name, value)| (name, value.into())).chain(in_path));
-    Ok(match standard::call(&context, Version::V1_0, operation, Value::Object(params)).await? {
-        Reply::One(result, retry_after) => json_response(StatusCode::OK, retry_after, &result),
-        Reply::Many(results) => {
-            output::events(results.map(|result| json::text(&result.unwrap_or_else(|error| error.rest()))))
-        }
-    })
+    params.extend(
+        query
+            .into_iter()
+            .map(|(name, value)| (name, value.into()))
+            .chain(in_path),
+    );
+    Ok(
+        match standard::call(&context, Version::V1_0, operation, Value::Object(params)).await? {
+            Reply::One(result, retry_after) => json_response(StatusCode::OK, retry_after, &result),
+            Reply::Many(results) => {
+                output::events(results.map(|result| json::text(&result.unwrap_or_else(|error| error.rest()))))
+            }
+        },
+    )
 }
 
 fn route(parts: &Parts, path: &str) -> Result<(Operation, Metadata), A2aError> {
@@ -80,7 +93,11 @@ fn route(parts: &Parts, path: &str) -> Result<(Operation, Metadata), A2aError> {
         .into_iter()
         .filter_map(|(method, pattern, operation)| Some((method, operation, captures(pattern, path)?)))
         .collect();
-    let status = if found.is_empty() { StatusCode::NOT_FOUND } else { StatusCode::METHOD_NOT_ALLOWED };
+    let status = if found.is_empty() {
+        StatusCode::NOT_FOUND
+    } else {
+        StatusCode::METHOD_NOT_ALLOWED
+    };
     let route = found.into_iter().find(|(method, ..)| parts.method == *method);
     route
         .map(|(_, operation, params)| (operation, params))
@@ -90,7 +107,14 @@ fn route(parts: &Parts, path: &str) -> Result<(Operation, Metadata), A2aError> {
 fn captures(pattern: &str, path: &str) -> Option<Metadata> {
     let mut params = Metadata::new();
     // The last parameter takes the rest of the path, as an id may hold a slash.
-    let mut segments = path.splitn(if pattern.ends_with("Configs/{id}") { 4 } else { usize::MAX }, '/');
+    let mut segments = path.splitn(
+        if pattern.ends_with("Configs/{id}") {
+            4
+        } else {
+            usize::MAX
+        },
+        '/',
+    );
     for expected in pattern.split('/') {
         let segment = segments.next()?;
         match expected.strip_prefix('{').and_then(|rest| rest.split_once('}')) {

@@ -59,9 +59,17 @@ impl FromRequestParts<App> for RequestContext {
     type Rejection = ApiError;
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, ApiError> {
-        let scope: Scope = parts.extensions.get().cloned().ok_or(crate::task::TaskError::Internal)?;
+        let scope: Scope = parts
+            .extensions
+            .get()
+            .cloned()
+            .ok_or(crate::task::TaskError::Internal)?;
         let credential = Credential::of(&parts.headers);
-        let caller = app.services.access.identify(credential.as_ref().map(Credential::text)).await?;
+        let caller = app
+            .services
+            .access
+            .identify(credential.as_ref().map(Credential::text))
+            .await?;
         let Some(caller) = caller else {
             let secret = credential.as_ref().map_or("", Credential::text).to_owned();
             return Err(Box::pin(super::unauthorized::refuse(app, parts, scope, &secret)).await);
@@ -71,7 +79,14 @@ impl FromRequestParts<App> for RequestContext {
         }
         let origin = super::origin::of(parts)?;
         let delivery = DeliveryQuery::of(&parts.uri)?;
-        Ok(Self { engine: app.engine.clone(), scope, caller, origin, endpoint: Endpoint::Main, delivery })
+        Ok(Self {
+            engine: app.engine.clone(),
+            scope,
+            caller,
+            origin,
+            endpoint: Endpoint::Main,
+            delivery,
+        })
     }
 }
 
@@ -80,11 +95,18 @@ impl FromRequestParts<App> for Operator {
 
     async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, ApiError> {
         let caller = RequestContext::from_request_parts(parts, app).await?.caller;
-        let status = if caller.is_proven { StatusCode::FORBIDDEN } else { StatusCode::UNAUTHORIZED };
+        let status = if caller.is_proven {
+            StatusCode::FORBIDDEN
+        } else {
+            StatusCode::UNAUTHORIZED
+        };
         if caller.is_operator() {
             Ok(Self)
         } else {
-            Err(ApiError::new(status, format!("This needs the operator's key, {ADMIN_KEY}")))
+            Err(ApiError::new(
+                status,
+                format!("This needs the operator's key, {ADMIN_KEY}"),
+            ))
         }
     }
 }
@@ -93,7 +115,9 @@ impl FromRequestParts<App> for Operator {
 pub(crate) fn check_source(parts: &Parts, app: &App, scope: &Scope, caller: &Caller) -> Result<(), ApiError> {
     let own = Url::parse(&scope.base_url).ok();
     let host = header(&parts.headers, "host").unwrap_or_default();
-    let name = Url::parse(&format!("http://{host}")).ok().and_then(|url| Some(url.host_str()?.to_owned()));
+    let name = Url::parse(&format!("http://{host}"))
+        .ok()
+        .and_then(|url| Some(url.host_str()?.to_owned()));
     // A hostile name that resolves to this machine would make its page's requests look like our own.
     let is_own_host =
         name.is_some_and(|name| is_loopback_name(&name) || own.as_ref().and_then(Url::host_str) == Some(&name));
@@ -111,5 +135,8 @@ pub(crate) fn check_source(parts: &Parts, app: &App, scope: &Scope, caller: &Cal
     if is_own || app.services.settings.cors_origins.iter().any(|listed| listed == origin) {
         return Ok(());
     }
-    Err(ApiError::new(StatusCode::FORBIDDEN, "Writes from this origin are refused; list it in WAYPOST_CORS_ORIGINS"))
+    Err(ApiError::new(
+        StatusCode::FORBIDDEN,
+        "Writes from this origin are refused; list it in WAYPOST_CORS_ORIGINS",
+    ))
 }

@@ -81,8 +81,14 @@ async fn combo_card(Path(name): Path<String>, request: CardRequest) -> Result<Re
 #[utoipa::path(get, path = "/api/agent-skills/{id}/SKILL.md", tag = "discovery", security(()),
     params(("id" = String, Path, example = "waypost-api")), responses((status = 200, body = String, content_type = "text/markdown")))]
 async fn guide(Extension(scope): Extension<Scope>, Path(id): Path<String>) -> Result<Response, ApiError> {
-    let guide = GUIDES.iter().find(|guide| guide.id == id).ok_or_else(|| ApiError::not_found("No such guide"))?;
-    Ok(([(CONTENT_TYPE, "text/markdown; charset=utf-8"), (CACHE_CONTROL, AN_HOUR)], guide.skill_md(&scope.base_url))
+    let guide = GUIDES
+        .iter()
+        .find(|guide| guide.id == id)
+        .ok_or_else(|| ApiError::not_found("No such guide"))?;
+    Ok((
+        [(CONTENT_TYPE, "text/markdown; charset=utf-8"), (CACHE_CONTROL, AN_HOUR)],
+        guide.skill_md(&scope.base_url),
+    )
         .into_response())
 }
 
@@ -104,19 +110,29 @@ impl FromRequestParts<App> for CardRequest {
 impl CardRequest {
     /// A card is made for each request, so only its ETag can tell that it has not changed.
     async fn answer(self, endpoint: Endpoint, flavour: Flavour) -> Result<Response, ApiError> {
-        let missing = if matches!(endpoint, Endpoint::Combo(_)) { "No such combo" } else { "No such skill" };
+        let missing = if matches!(endpoint, Endpoint::Combo(_)) {
+            "No such combo"
+        } else {
+            "No such skill"
+        };
         let card = Card::of(&self.app.engine, &self.scope.base_url, &endpoint, flavour).await?;
         let card = card.ok_or_else(|| ApiError::not_found(missing))?;
         let body = json::text(&card.delivering(self.delivery).under(&self.app.services.access));
         let tag = format!("\"{}\"", &hash::sha256(&body)[..32]);
         let is_known = self.known_tags.is_some_and(|known| known.contains(&tag));
-        let modified = DateTimePrinter::new().timestamp_to_rfc9110_string(&clock::now()).unwrap_or_default();
+        let modified = DateTimePrinter::new()
+            .timestamp_to_rfc9110_string(&clock::now())
+            .unwrap_or_default();
         let headers = [
             (CACHE_CONTROL, AN_HOUR.into()),
             (ETAG, tag),
             (LAST_MODIFIED, modified),
             (CONTENT_TYPE, "application/json".into()),
         ];
-        Ok(if is_known { (StatusCode::NOT_MODIFIED, headers).into_response() } else { (headers, body).into_response() })
+        Ok(if is_known {
+            (StatusCode::NOT_MODIFIED, headers).into_response()
+        } else {
+            (headers, body).into_response()
+        })
     }
 }

@@ -21,12 +21,16 @@ impl CorsHeaders {
         if !origins.is_empty() {
             grant.insert(VARY, HeaderValue::from_static("origin"));
         }
-        if let Some(origin) =
-            request_headers.get(ORIGIN).filter(|origin| origins.iter().any(|listed| *origin == listed))
+        if let Some(origin) = request_headers
+            .get(ORIGIN)
+            .filter(|origin| origins.iter().any(|listed| *origin == listed))
         {
             grant.insert(ACCESS_CONTROL_ALLOW_ORIGIN, origin.clone());
             if request.method() == Method::OPTIONS {
-                grant.insert(ACCESS_CONTROL_ALLOW_METHODS, HeaderValue::from_static("GET, POST, PUT, PATCH, DELETE"));
+                grant.insert(
+                    ACCESS_CONTROL_ALLOW_METHODS,
+                    HeaderValue::from_static("GET, POST, PUT, PATCH, DELETE"),
+                );
                 grant.insert(ACCESS_CONTROL_MAX_AGE, HeaderValue::from_static("600"));
                 if let Some(names) = request_headers.get(ACCESS_CONTROL_REQUEST_HEADERS) {
                     grant.insert(ACCESS_CONTROL_ALLOW_HEADERS, names.clone());
@@ -55,7 +59,10 @@ mod tests {
 
     #[test]
     fn a_page_may_read_our_own_headers() {
-        let request = Request::builder().header(ORIGIN, "https://app.example").body("".into()).unwrap();
+        let request = Request::builder()
+            .header(ORIGIN, "https://app.example")
+            .body("".into())
+            .unwrap();
         let mut headers = HeaderMap::new();
         for name in ["x-waypost-target", "set-cookie", "x-should-retry"] {
             headers.insert(name, HeaderValue::from_static("1"));

@@ -34,7 +34,11 @@ pub(crate) fn escape_combo_name(uri: &mut Uri) {
         return;
     };
     let (name, card) = rest.split_at(rest.rfind(CARDS).unwrap_or(rest.len()));
-    let escaped = format!("{COMBOS}{}{card}?{}", name.replace('/', "%2F"), uri.query().unwrap_or_default());
+    let escaped = format!(
+        "{COMBOS}{}{card}?{}",
+        name.replace('/', "%2F"),
+        uri.query().unwrap_or_default()
+    );
     if let Ok(escaped) = escaped.parse() {
         *uri = escaped;
     }

@@ -26,7 +26,11 @@ pub(crate) struct ApiError {
 
 impl ApiError {
     pub(crate) fn new(status: StatusCode, error: impl Into<String>) -> Self {
-        Self { error: error.into(), status, retry_after: None }
+        Self {
+            error: error.into(),
+            status,
+            retry_after: None,
+        }
     }
 
     pub(crate) fn bad_request(error: impl Into<String>) -> Self {
@@ -42,7 +46,9 @@ impl ApiError {
 pub(crate) fn json_response(status: StatusCode, retry_after: Option<Duration>, body: &impl Serialize) -> Response {
     let mut response = super::output::json(status, body);
     if status == StatusCode::UNAUTHORIZED {
-        response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        response
+            .headers_mut()
+            .insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
     }
     if let Some(wait) = retry_after {
         let seconds = wait.as_millis().div_ceil(1000).max(1) as u64;
@@ -53,13 +59,20 @@ pub(crate) fn json_response(status: StatusCode, retry_after: Option<Duration>, b
 
 /// Gives the framework's own refusals, which are plain text or empty, the same shape as ours.
 pub(crate) async fn as_json(response: Response) -> Response {
-    let is_json = response.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().ends_with(b"json"));
+    let is_json = response
+        .headers()
+        .get(CONTENT_TYPE)
+        .is_some_and(|kind| kind.as_bytes().ends_with(b"json"));
     if !response.status().is_client_error() || is_json {
         return response;
     }
     let (mut parts, body) = response.into_parts();
     let text = axum::body::to_bytes(body, 4096).await.unwrap_or_default();
-    let error = if text.is_empty() { parts.status.to_string() } else { String::from_utf8_lossy(&text).into_owned() };
+    let error = if text.is_empty() {
+        parts.status.to_string()
+    } else {
+        String::from_utf8_lossy(&text).into_owned()
+    };
     let mut response = ApiError::new(parts.status, error).into_response();
     parts.headers.remove(CONTENT_TYPE);
     parts.headers.remove(CONTENT_LENGTH);
@@ -75,7 +88,10 @@ impl IntoResponse for ApiError {
 
 impl From<TaskError> for ApiError {
     fn from(error: TaskError) -> Self {
-        Self { retry_after: error.retry_after(), ..Self::new(error.status(), error.to_string()) }
+        Self {
+            retry_after: error.retry_after(),
+            ..Self::new(error.status(), error.to_string())
+        }
     }
 }
 
@@ -93,7 +109,11 @@ impl From<StoreError> for ApiError {
 
 impl From<ApiError> for RpcError {
     fn from(error: ApiError) -> Self {
-        let code = if error.status.is_server_error() { INTERNAL_ERROR } else { INVALID_REQUEST };
+        let code = if error.status.is_server_error() {
+            INTERNAL_ERROR
+        } else {
+            INVALID_REQUEST
+        };
         Self::new(error.status, code, error.error)
     }
 }

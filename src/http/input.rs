@@ -70,7 +70,10 @@ impl<T: DeserializeOwned, S: Sync> FromRequest<S> for JsonBody<T> {
 pub(crate) async fn short_json<T: DeserializeOwned>(body: Body) -> Result<T, ApiError> {
     let bytes = bytes_within(body, MAX_UNAUTHENTICATED_BYTES, UNAUTHENTICATED_WAIT).await;
     if matches!(bytes, Err(BodyError::TooLarge)) {
-        return Err(ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, "This route takes a body of up to 16 KiB"));
+        return Err(ApiError::new(
+            StatusCode::PAYLOAD_TOO_LARGE,
+            "This route takes a body of up to 16 KiB",
+        ));
     }
     Ok(json::parse("body", Value::Object(object(&bytes?)?))?)
 }
@@ -81,7 +84,8 @@ pub(crate) async fn bytes(body: Body) -> Result<Bytes, BodyError> {
 
 async fn bytes_within(body: Body, max_bytes: usize, wait: Duration) -> Result<Bytes, BodyError> {
     let read = timeout(wait, axum::body::to_bytes(body, max_bytes)).await;
-    read.map_err(|_| BodyError::TooSlow(wait.as_secs()))?.map_err(|_| BodyError::TooLarge)
+    read.map_err(|_| BodyError::TooSlow(wait.as_secs()))?
+        .map_err(|_| BodyError::TooLarge)
 }
 
 /// Gives the body back if its caller was admitted.
@@ -96,7 +100,11 @@ pub(crate) async fn admitted<T, E>(admission: Result<T, E>, body: Body) -> Resul
     };
     if let Ok(_permit) = DISCARDS.try_acquire() {
         let mut body = Limited::new(body, MAX_BODY_BYTES);
-        timeout(UNAUTHENTICATED_WAIT, async { while let Some(Ok(_)) = body.frame().await {} }).await.ok();
+        timeout(UNAUTHENTICATED_WAIT, async {
+            while let Some(Ok(_)) = body.frame().await {}
+        })
+        .await
+        .ok();
     }
     Err(refusal)
 }

@@ -46,7 +46,10 @@ struct AuthStatus {
 }
 
 pub(crate) fn routes() -> OpenApiRouter<App> {
-    OpenApiRouter::new().routes(routes!(log_in)).routes(routes!(log_out)).routes(routes!(auth_status))
+    OpenApiRouter::new()
+        .routes(routes!(log_in))
+        .routes(routes!(log_out))
+        .routes(routes!(auth_status))
 }
 
 /// Start a session; five failures from one address in 15 minutes give 429
@@ -64,16 +67,26 @@ async fn log_in(
     match access.sessions.log_in(admin_key, &password, peer.0).await? {
         Login::Token(token) => {
             let token = token.expose_secret().to_owned();
-            Ok((cookie(&scope, &token, SESSION_LIFE), Json(Session { success: true, token })).into_response())
+            Ok((
+                cookie(&scope, &token, SESSION_LIFE),
+                Json(Session { success: true, token }),
+            )
+                .into_response())
         }
-        Login::Wrong if admin_key.is_none() => {
-            Err(ApiError::new(StatusCode::UNAUTHORIZED, format!("There is no password until {ADMIN_KEY} is set")))
-        }
+        Login::Wrong if admin_key.is_none() => Err(ApiError::new(
+            StatusCode::UNAUTHORIZED,
+            format!("There is no password until {ADMIN_KEY} is set"),
+        )),
         Login::Wrong => Err(ApiError::new(StatusCode::UNAUTHORIZED, "Wrong password")),
         Login::Barred { retry_after } => {
-            let message =
-                format!("Too many failed logins; try again in {} minutes", retry_after.as_secs().div_ceil(60));
-            Err(ApiError { retry_after: Some(retry_after), ..ApiError::new(StatusCode::TOO_MANY_REQUESTS, message) })
+            let message = format!(
+                "Too many failed logins; try again in {} minutes",
+                retry_after.as_secs().div_ceil(60)
+            );
+            Err(ApiError {
+                retry_after: Some(retry_after),
+                ..ApiError::new(StatusCode::TOO_MANY_REQUESTS, message)
+            })
         }
     }
 }
@@ -105,14 +118,28 @@ async fn auth_status(context: Result<RequestContext, ApiError>) -> Result<Json<A
     let caller = match context {
         Ok(context) => context.caller,
         Err(error) if error.status.is_server_error() => return Err(error),
-        Err(_) => return Ok(Json(AuthStatus { authenticated: false, operator: false, open: false })),
+        Err(_) => {
+            return Ok(Json(AuthStatus {
+                authenticated: false,
+                operator: false,
+                open: false,
+            }));
+        }
     };
     let operator = caller.is_operator();
-    Ok(Json(AuthStatus { authenticated: caller.is_proven || operator, operator, open: !caller.is_proven }))
+    Ok(Json(AuthStatus {
+        authenticated: caller.is_proven || operator,
+        operator,
+        open: !caller.is_proven,
+    }))
 }
 
 fn cookie(scope: &Scope, token: &str, life: Duration) -> [(HeaderName, String); 1] {
-    let secure = if scope.base_url.starts_with("https:") { "; Secure" } else { "" };
+    let secure = if scope.base_url.starts_with("https:") {
+        "; Secure"
+    } else {
+        ""
+    };
     let attributes = format!("Path=/; Max-Age={}; HttpOnly; SameSite=Strict{secure}", life.as_secs());
     [(SET_COOKIE, format!("{SESSION_COOKIE}={token}; {attributes}"))]
 }

@@ -28,7 +28,10 @@ const PROGRESS_EVERY: Duration = Duration::from_secs(3);
 type Outcome = Result<Value, RpcError>;
 
 #[derive(ToSchema)]
-#[expect(dead_code, reason = "only describes the envelope, which is read by hand to tell its faults apart")]
+#[expect(
+    dead_code,
+    reason = "only describes the envelope, which is read by hand to tell its faults apart"
+)]
 struct McpRequest {
     #[schema(pattern = r"^2\.0$")]
     jsonrpc: String,
@@ -87,7 +90,9 @@ async fn call_mcp(State(app): State<App>, context: Result<RequestContext, ApiErr
         return whole(&id, &outcome);
     }
     let mut response = output::events(frames(id, progress_token, answer));
-    response.headers_mut().insert("x-accel-buffering", HeaderValue::from_static("no"));
+    response
+        .headers_mut()
+        .insert("x-accel-buffering", HeaderValue::from_static("no"));
     response
 }
 
@@ -136,13 +141,18 @@ mod tests {
     async fn a_call_of_ten_minutes_is_never_silent_for_long() {
         let body = stream_of_a_call_that_takes(601, None).await;
         assert_eq!(body.matches(": heartbeat").count(), 40);
-        assert!(body.ends_with("data: {\"jsonrpc\":\"2.0\",\"id\":1,\"result\":{}}\n\n"), "{body}");
+        assert!(
+            body.ends_with("data: {\"jsonrpc\":\"2.0\",\"id\":1,\"result\":{}}\n\n"),
+            "{body}"
+        );
     }
 
     #[tokio::test(start_paused = true)]
     async fn progress_grows_until_the_response() {
         let body = stream_of_a_call_that_takes(7, Some("t".into())).await;
-        let frames = body.split_terminator("\n\n").map(|frame| serde_json::from_str::<Value>(&frame[6..]).unwrap());
+        let frames = body
+            .split_terminator("\n\n")
+            .map(|frame| serde_json::from_str::<Value>(&frame[6..]).unwrap());
         let progress: Value = frames.map(|frame| frame["params"]["progress"].clone()).collect();
         assert_eq!(progress, json!([6, 9, null]));
     }

@@ -93,7 +93,9 @@ impl HttpService {
     fn router(&self, path: &str) -> axum::Router {
         let all = || {
             let hint = |router: axum::Router<App>, path| router.route(path, axum::routing::any(v1::without_prefix));
-            v1::unprefixed_paths().fold(routes().into(), hint).with_state(self.app.clone())
+            v1::unprefixed_paths()
+                .fold(routes().into(), hint)
+                .with_state(self.app.clone())
         };
         let router = match path {
             "/a2a" => &self.rpc_only,
@@ -119,14 +121,19 @@ impl HttpService {
             v1::escape_model_id(request.uri_mut());
             request.extensions_mut().insert(scope);
             request.extensions_mut().insert(Peer(peer));
-            match AssertUnwindSafe(self.router(request.uri().path()).oneshot(request)).catch_unwind().await {
+            match AssertUnwindSafe(self.router(request.uri().path()).oneshot(request))
+                .catch_unwind()
+                .await
+            {
                 Ok(Ok(response)) => error::as_json(response).await,
                 Err(_) => ApiError::new(StatusCode::INTERNAL_SERVER_ERROR, "Internal error").into_response(),
             }
         };
         let headers = response.headers_mut();
         cors_headers.write(headers);
-        headers.entry(CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
+        headers
+            .entry(CACHE_CONTROL)
+            .or_insert(HeaderValue::from_static("no-store"));
         headers.insert(X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
         if let Ok(id) = request_id {
             if is_model_api {

@@ -24,7 +24,10 @@ use crate::scope::Scope;
 struct Frame;
 
 #[derive(ToSchema)]
-#[expect(dead_code, reason = "only describes the envelope, which is read by hand to tell its faults apart")]
+#[expect(
+    dead_code,
+    reason = "only describes the envelope, which is read by hand to tell its faults apart"
+)]
 pub(crate) struct RpcRequest {
     #[schema(pattern = r"^2\.0$")]
     jsonrpc: String,
@@ -69,13 +72,26 @@ async fn spec(Extension(scope): Extension<Scope>) -> Json<OpenApi> {
 pub(crate) fn document() -> OpenApi {
     let mut document = Frame::openapi().merge_from(super::routes().into_openapi());
     let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
-    document.components.get_or_insert_default().add_security_scheme("bearer", bearer);
+    document
+        .components
+        .get_or_insert_default()
+        .add_security_scheme("bearer", bearer);
     for path in document.paths.paths.values_mut() {
-        let operations = [&mut path.get, &mut path.post, &mut path.put, &mut path.patch, &mut path.delete];
+        let operations = [
+            &mut path.get,
+            &mut path.post,
+            &mut path.put,
+            &mut path.patch,
+            &mut path.delete,
+        ];
         for operation in operations.into_iter().flatten() {
             let responses = &mut operation.responses.responses;
-            responses.iter_mut().for_each(|(status, response)| describe(status, response));
-            responses.entry("default".into()).or_insert(response("A refusal", Ref::from_schema_name("Error")).into());
+            responses
+                .iter_mut()
+                .for_each(|(status, response)| describe(status, response));
+            responses
+                .entry("default".into())
+                .or_insert(response("A refusal", Ref::from_schema_name("Error")).into());
         }
     }
     add_standard_binding(&mut document);
@@ -87,7 +103,10 @@ fn describe(status: &str, response: &mut RefOr<Response>) {
     if let RefOr::T(response) = response
         && response.description.is_empty()
     {
-        let name = status.parse::<StatusCode>().ok().and_then(|status| status.canonical_reason());
+        let name = status
+            .parse::<StatusCode>()
+            .ok()
+            .and_then(|status| status.canonical_reason());
         response.description = name.unwrap_or(status).into();
     }
 }
@@ -102,7 +121,9 @@ fn add_standard_binding(document: &mut OpenApi) {
             .map(|(name, kind)| parameter(name, ParameterIn::Query, Required::False, kind.clone()));
         let mut answer = response("As the A2A 1.0 specification has it", Object::new());
         if operation.streams() {
-            answer.content.insert("text/event-stream".into(), Content::default().into());
+            answer
+                .content
+                .insert("text/event-stream".into(), Content::default().into());
         }
         let mut content = Content::new(Some(Object::new()));
         content.example = matches!(operation, Operation::Send | Operation::Stream)
@@ -120,12 +141,17 @@ fn add_standard_binding(document: &mut OpenApi) {
             "DELETE" => HttpMethod::Delete,
             _ => HttpMethod::Post,
         };
-        document.paths.add_path_operation(format!("{}/{pattern}", a2a_rest::PREFIX), vec![method], described);
+        document
+            .paths
+            .add_path_operation(format!("{}/{pattern}", a2a_rest::PREFIX), vec![method], described);
     }
 }
 
 fn parameter(name: &str, place: ParameterIn, required: Required, kind: Type) -> Parameter {
-    let builder = ParameterBuilder::new().name(name).parameter_in(place).required(required);
+    let builder = ParameterBuilder::new()
+        .name(name)
+        .parameter_in(place)
+        .required(required);
     builder.schema(Some(Object::with_type(kind))).build()
 }
 
@@ -147,5 +173,8 @@ fn query_of(operation: Operation) -> &'static [(&'static str, Type)] {
 }
 
 fn response(description: &str, schema: impl Into<RefOr<Schema>>) -> Response {
-    ResponseBuilder::new().description(description).content("application/json", Content::new(Some(schema))).build()
+    ResponseBuilder::new()
+        .description(description)
+        .content("application/json", Content::new(Some(schema)))
+        .build()
 }

@@ -13,10 +13,15 @@ pub(crate) fn of(parts: &Parts) -> Result<Origin, ApiError> {
     let mut tags = Tags::default();
     for list in parts.headers.get_all(TAGS) {
         let list = str::from_utf8(list.as_bytes()).map_err(|_| BadTags::NotText);
-        list.and_then(|list| tags.add_list(list)).map_err(|error| ApiError::bad_request(format!("{TAGS}: {error}")))?;
+        list.and_then(|list| tags.add_list(list))
+            .map_err(|error| ApiError::bad_request(format!("{TAGS}: {error}")))?;
     }
     let trace = header(&parts.headers, "traceparent").and_then(TraceParent::parse);
-    Ok(Origin { door: door(parts.uri.path()), tags, trace })
+    Ok(Origin {
+        door: door(parts.uri.path()),
+        tags,
+        trace,
+    })
 }
 
 fn door(path: &str) -> Door {

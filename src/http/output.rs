@@ -25,16 +25,28 @@ pub(crate) fn json(status: StatusCode, body: &impl Serialize) -> Response {
 }
 
 pub(crate) fn json_text(status: StatusCode, text: String) -> Response {
-    (status, [(CONTENT_TYPE, HeaderValue::from_static(JSON))], Body::from(text)).into_response()
+    (
+        status,
+        [(CONTENT_TYPE, HeaderValue::from_static(JSON))],
+        Body::from(text),
+    )
+        .into_response()
 }
 
 pub(crate) fn json_in_pieces(pieces: impl Iterator<Item = String> + Send + 'static) -> Response {
-    ([(CONTENT_TYPE, JSON)], Body::from_stream(stream::iter(pieces.map(Ok::<_, Infallible>)))).into_response()
+    (
+        [(CONTENT_TYPE, JSON)],
+        Body::from_stream(stream::iter(pieces.map(Ok::<_, Infallible>))),
+    )
+        .into_response()
 }
 
 /// Server-sent events, one for each JSON text.
 pub(crate) fn events(texts: impl Stream<Item = String> + Send + 'static) -> Response {
-    frames(texts.map(|text| format!("data: {}\n\n", json::escape_line_breaks(text)).into()), heartbeat)
+    frames(
+        texts.map(|text| format!("data: {}\n\n", json::escape_line_breaks(text)).into()),
+        heartbeat,
+    )
 }
 
 pub(crate) fn heartbeat() -> Bytes {
@@ -47,7 +59,14 @@ pub(crate) fn frames(
     filler: impl Fn() -> Bytes + Copy + Send + 'static,
 ) -> Response {
     let body = with_filler(frames, filler);
-    ([(CONTENT_TYPE, "text/event-stream"), (CACHE_CONTROL, "no-cache, no-transform")], body).into_response()
+    (
+        [
+            (CONTENT_TYPE, "text/event-stream"),
+            (CACHE_CONTROL, "no-cache, no-transform"),
+        ],
+        body,
+    )
+        .into_response()
 }
 
 /// The response when it comes. If that takes minutes, a 200 goes out first, and white space until the JSON follows.
@@ -59,7 +78,11 @@ pub(crate) async fn with_keepalive(mut response: BoxFuture<'static, Response>) -
                 .flat_map(|response| response.into_body().into_data_stream())
                 .filter_map(|bytes| future::ready(bytes.ok()));
             let space = || Bytes::from_static(b" ");
-            ([(CONTENT_TYPE, JSON)], with_filler(stream::iter([space()]).chain(json), space)).into_response()
+            (
+                [(CONTENT_TYPE, JSON)],
+                with_filler(stream::iter([space()]).chain(json), space),
+            )
+                .into_response()
         }
     }
 }
@@ -70,7 +93,9 @@ fn with_filler(
     filler: impl Fn() -> Bytes + Copy + Send + 'static,
 ) -> Body {
     Body::from_stream(stream::unfold(frames.boxed(), move |mut frames| async move {
-        let frame = timeout(HEARTBEAT, frames.next()).await.unwrap_or_else(|_| Some(filler()))?;
+        let frame = timeout(HEARTBEAT, frames.next())
+            .await
+            .unwrap_or_else(|_| Some(filler()))?;
         Some((Ok::<_, Infallible>(frame), frames))
     }))
 }
@@ -80,7 +105,13 @@ mod tests {
     use super::*;
 
     async fn text(response: Response) -> String {
-        String::from_utf8(axum::body::to_bytes(response.into_body(), usize::MAX).await.unwrap().into()).unwrap()
+        String::from_utf8(
+            axum::body::to_bytes(response.into_body(), usize::MAX)
+                .await
+                .unwrap()
+                .into(),
+        )
+        .unwrap()
     }
 
     async fn after<T>(seconds: u64, value: T) -> T {
@@ -100,6 +131,9 @@ mod tests {
         let late = |seconds| with_keepalive(Box::pin(after(seconds, json(StatusCode::BAD_GATEWAY, &[1]))));
         assert_eq!(late(239).await.status(), StatusCode::BAD_GATEWAY);
         let response = late(280).await;
-        assert_eq!((response.status(), text(response).await.as_str()), (StatusCode::OK, "   [1]"));
+        assert_eq!(
+            (response.status(), text(response).await.as_str()),
+            (StatusCode::OK, "   [1]")
+        );
     }
 }

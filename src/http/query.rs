@@ -34,8 +34,9 @@ impl<T: DeserializeOwned, S: Sync> FromRequestParts<S> for Filters<T> {
         for (name, value) in pairs.filter(|(_, value)| !value.trim().is_empty()) {
             given.append_pair(&name, value.trim());
         }
-        let uri =
-            format!("/?{}", given.finish()).parse().map_err(|_| ApiError::bad_request("The query is too long"))?;
+        let uri = format!("/?{}", given.finish())
+            .parse()
+            .map_err(|_| ApiError::bad_request("The query is too long"))?;
         match axum::extract::Query::try_from_uri(&uri) {
             Ok(query) => Ok(Self(query.0)),
             Err(error) => Err(ApiError::bad_request(error.body_text())),
@@ -80,13 +81,19 @@ pub(crate) fn end(field: &str, text: &str) -> Result<Timestamp, ApiError> {
 
 /// A time would parse as a day too, and lose its hour and its zone.
 fn as_day(text: &str) -> Option<Date> {
-    if text.len() == "2030-01-31".len() { text.parse().ok() } else { None }
+    if text.len() == "2030-01-31".len() {
+        text.parse().ok()
+    } else {
+        None
+    }
 }
 
 fn time(field: &str, text: &str) -> Result<Timestamp, ApiError> {
     // The plus of an offset that was not escaped arrives as a space.
     let parsed = text.parse().or_else(|_| text.replace(' ', "+").parse());
     parsed.map_err(|_| {
-        ApiError::bad_request(format!("{field}: expected a day or a time, such as 2030-01-31 or 2030-01-31T09:00:00Z"))
+        ApiError::bad_request(format!(
+            "{field}: expected a day or a time, such as 2030-01-31 or 2030-01-31T09:00:00Z"
+        ))
     })
 }

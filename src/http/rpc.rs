@@ -102,8 +102,14 @@ fn at_combo(
     name: Result<Path<String>, PathRejection>,
 ) -> Result<RequestContext, ApiError> {
     let context = context?;
-    let name = name.ok().filter(|name| !name.trim().is_empty()).ok_or_else(|| ApiError::not_found("No such combo"))?;
-    Ok(RequestContext { endpoint: Endpoint::Combo(name.0), ..context })
+    let name = name
+        .ok()
+        .filter(|name| !name.trim().is_empty())
+        .ok_or_else(|| ApiError::not_found("No such combo"))?;
+    Ok(RequestContext {
+        endpoint: Endpoint::Combo(name.0),
+        ..context
+    })
 }
 
 async fn answer(
@@ -116,7 +122,11 @@ async fn answer(
     switch::check(&context.engine.services).await?;
     check_version(requested_version(parts).as_deref()).map_err(|error| error.rpc(Version::V1_0))?;
     let unknown = || {
-        RpcError::new(StatusCode::OK, METHOD_NOT_FOUND, format!("Method not found: {}", json::excerpt(&method, 100)))
+        RpcError::new(
+            StatusCode::OK,
+            METHOD_NOT_FOUND,
+            format!("Method not found: {}", json::excerpt(&method, 100)),
+        )
     };
     let (version, operation) = match Method::of(&method, &params).ok_or_else(unknown)? {
         Method::Standard(version, operation) => (version, operation),
@@ -139,7 +149,10 @@ async fn answer(
     };
     let id = id.clone();
     Ok(output::events(results.map(move |result| {
-        json::text(&jsonrpc::Response::new(&id, result.map_err(|error| error.rpc(version)).as_ref()))
+        json::text(&jsonrpc::Response::new(
+            &id,
+            result.map_err(|error| error.rpc(version)).as_ref(),
+        ))
     })))
 }
 
@@ -161,8 +174,15 @@ pub(super) fn refuse(id: &Value, error: &RpcError) -> Response {
 }
 
 pub(crate) fn requested_version(parts: &Parts) -> Option<String> {
-    let in_query = || Query::<HashMap<String, String>>::try_from_uri(&parts.uri).ok()?.0.remove("A2A-Version");
-    input::header(&parts.headers, "a2a-version").map(str::to_owned).or_else(in_query)
+    let in_query = || {
+        Query::<HashMap<String, String>>::try_from_uri(&parts.uri)
+            .ok()?
+            .0
+            .remove("A2A-Version")
+    };
+    input::header(&parts.headers, "a2a-version")
+        .map(str::to_owned)
+        .or_else(in_query)
 }
 
 /// For standard A2A only. OmniRoute's callers often send JSON as `text/plain`, which is the default of `fetch`.

@@ -77,8 +77,20 @@ async fn status(State(app): State<App>, Extension(scope): Extension<Scope>) -> R
     };
     if current.enabled {
         let card = Card::new(&scope.base_url, app.engine.offered_skills().await, Flavour::Joint);
-        let Card { name, description, version, capabilities, skills, .. } = card.under(&app.services.access);
-        status.agent = Some(Agent { name, description, version, url: format!("{}/a2a", scope.base_url) });
+        let Card {
+            name,
+            description,
+            version,
+            capabilities,
+            skills,
+            ..
+        } = card.under(&app.services.access);
+        status.agent = Some(Agent {
+            name,
+            description,
+            version,
+            url: format!("{}/a2a", scope.base_url),
+        });
         status.capabilities = Some(capabilities);
         status.skills = skills.into_iter().map(|skill| skill.info).collect();
     }

@@ -67,7 +67,10 @@ struct Delegated {
 }
 
 pub(crate) fn routes() -> OpenApiRouter<App> {
-    OpenApiRouter::new().routes(routes!(list_tasks, delegate)).routes(routes!(get_task)).routes(routes!(cancel_task))
+    OpenApiRouter::new()
+        .routes(routes!(list_tasks, delegate))
+        .routes(routes!(get_task))
+        .routes(routes!(cancel_task))
 }
 
 /// The caller's tasks, or everyone's for the operator; newest first
@@ -77,7 +80,11 @@ async fn list_tasks(context: RequestContext, Query(query): Query<ListQuery>) -> 
         Some(name) => json::parse::<StateName>("state", serde_json::Value::from(name))?.states(),
         None => Vec::new(),
     };
-    let filter = Filter { states, skill: query.skill, ..Filter::default() };
+    let filter = Filter {
+        states,
+        skill: query.skill,
+        ..Filter::default()
+    };
     let limit = query.limit.unwrap_or(50).clamp(1, 200) as usize;
     let offset = query.offset.unwrap_or(0).max(0) as usize;
     let mut found = context.engine.list(&context.caller, &filter).await?;
@@ -100,13 +107,17 @@ async fn list_tasks(context: RequestContext, Query(query): Query<ListQuery>) -> 
 /// One task
 #[utoipa::path(get, path = "/api/a2a/tasks/{id}", tag = "tasks", params(("id" = String, Path)), responses((status = 200, body = OneTask)))]
 async fn get_task(context: RequestContext, Path(id): Path<String>) -> Result<Json<OneTask>, ApiError> {
-    Ok(Json(OneTask { task: TaskView::of(context.engine.get(&context.caller, &task_id(&id)?).await?) }))
+    Ok(Json(OneTask {
+        task: TaskView::of(context.engine.get(&context.caller, &task_id(&id)?).await?),
+    }))
 }
 
 /// Cancel a task; 400 if it has completed or failed
 #[utoipa::path(post, path = "/api/a2a/tasks/{id}/cancel", tag = "tasks", params(("id" = String, Path)), responses((status = 200, body = Cancelled)))]
 async fn cancel_task(context: RequestContext, Path(id): Path<String>) -> Result<Json<Cancelled>, ApiError> {
-    Ok(Json(Cancelled { task: TaskRef::of(&context.engine.cancel(&context.caller, &task_id(&id)?).await?) }))
+    Ok(Json(Cancelled {
+        task: TaskRef::of(&context.engine.cancel(&context.caller, &task_id(&id)?).await?),
+    }))
 }
 
 /// Hand a coding job to the Conductor hub
@@ -119,8 +130,17 @@ async fn delegate(
     let submission = params.submission(conductor::SKILL)?;
     conductor::Job::read(&submission)?;
     if context.engine.remote.is_none() {
-        return Err(ApiError::new(StatusCode::SERVICE_UNAVAILABLE, "No Conductor hub is set; set CONDUCTOR_HUB_URL"));
+        return Err(ApiError::new(
+            StatusCode::SERVICE_UNAVAILABLE,
+            "No Conductor hub is set; set CONDUCTOR_HUB_URL",
+        ));
     }
     let task = context.submit(submission).await?;
-    Ok((StatusCode::CREATED, Json(Delegated { conductor_task_id: task.id().to_string(), state: StateName::Submitted })))
+    Ok((
+        StatusCode::CREATED,
+        Json(Delegated {
+            conductor_task_id: task.id().to_string(),
+            state: StateName::Submitted,
+        }),
+    ))
 }

@@ -18,12 +18,24 @@ use crate::router::{CallSummary, RouteError};
 use crate::scope::Scope;
 
 /// The methods of A2A and MCP that start or continue a task.
-const SENDS: [&str; 6] =
-    ["message/send", "message/stream", "tasks/send", "SendMessage", "SendStreamingMessage", "tools/call"];
+const SENDS: [&str; 6] = [
+    "message/send",
+    "message/stream",
+    "tasks/send",
+    "SendMessage",
+    "SendStreamingMessage",
+    "tools/call",
+];
 const REST_SENDS: [&str; 2] = ["/message:send", "/message:stream"];
 /// Where the APIs and dialects have the `model` or `combo` of a call.
-const OPTION_PLACES: [&str; 6] =
-    ["", "/metadata", "/message/metadata", "/params/metadata", "/params/message/metadata", "/params/arguments"];
+const OPTION_PLACES: [&str; 6] = [
+    "",
+    "/metadata",
+    "/message/metadata",
+    "/params/metadata",
+    "/params/message/metadata",
+    "/params/arguments",
+];
 
 /// Left with a request whose key has died. Only its body can tell whether it is a call.
 #[derive(Clone)]
@@ -41,7 +53,11 @@ pub(super) async fn refuse(app: &App, parts: &mut Parts, scope: Scope, secret: &
         }
         if let Ok(origin) = super::origin::of(parts) {
             let context = CallContext::new(Caller::issued(key), origin, scope);
-            parts.extensions.insert(DeadKeyRequest { gateway: app.services.gateway.clone(), context, reason });
+            parts.extensions.insert(DeadKeyRequest {
+                gateway: app.services.gateway.clone(),
+                context,
+                reason,
+            });
         }
     }
     ApiError::new(StatusCode::UNAUTHORIZED, format!("Unauthorized: {advice}"))
@@ -60,7 +76,10 @@ pub(super) async fn admitted<T, E>(admission: Result<T, E>, parts: &Parts, body:
 
 impl DeadKeyRequest {
     async fn record(&self, parts: &Parts, body: Body) {
-        let body = input::bytes(body).await.and_then(|bytes| input::value(&bytes)).unwrap_or_default();
+        let body = input::bytes(body)
+            .await
+            .and_then(|bytes| input::value(&bytes))
+            .unwrap_or_default();
         let is_call = match self.context.origin.door {
             Door::A2a | Door::Mcp => {
                 SENDS.iter().any(|method| body["method"] == *method)
@@ -69,9 +88,14 @@ impl DeadKeyRequest {
             _ => true,
         };
         if is_call {
-            let mut options = OPTION_PLACES.iter().filter_map(|place| body.pointer(place).and_then(Value::as_object));
+            let mut options = OPTION_PLACES
+                .iter()
+                .filter_map(|place| body.pointer(place).and_then(Value::as_object));
             let asked = options.find_map(named_in).unwrap_or("auto");
-            self.gateway.refuse(&self.context, CallSummary::refused(asked, RouteError::DeadKey(self.reason)));
+            self.gateway.refuse(
+                &self.context,
+                CallSummary::refused(asked, RouteError::DeadKey(self.reason)),
+            );
         }
     }
 }

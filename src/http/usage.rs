@@ -66,12 +66,30 @@ async fn usage(context: RequestContext, Query(query): Query<UsageQuery>) -> Resu
     let since = clock::day(clock::now()).saturating_sub(i32::from(days - 1).days());
     let mut merged = BTreeMap::<_, Totals>::new();
     for row in services.ledger.usage(context.caller.view(), since).await? {
-        merged.entry((row.day, row.owner, row.target)).or_default().add(&row.totals);
+        merged
+            .entry((row.day, row.owner, row.target))
+            .or_default()
+            .add(&row.totals);
     }
-    let names = services.access.keys.names(merged.keys().map(|(_, key, _)| key.clone()).collect()).await?;
+    let names = services
+        .access
+        .keys
+        .names(merged.keys().map(|(_, key, _)| key.clone()).collect())
+        .await?;
     let rows = merged.into_iter().map(|((day, key, target), totals)| {
-        let Totals { requests, errors, unpriced, cost, .. } = totals;
-        let Sums { attempts, answered, failed, .. } = Sums::of(&totals);
+        let Totals {
+            requests,
+            errors,
+            unpriced,
+            cost,
+            ..
+        } = totals;
+        let Sums {
+            attempts,
+            answered,
+            failed,
+            ..
+        } = Sums::of(&totals);
         let (key_name, key_revoked) = names.of(&key);
         UsageRow {
             day: day.to_string(),
@@ -89,5 +107,8 @@ async fn usage(context: RequestContext, Query(query): Query<UsageQuery>) -> Resu
             cost_usd: cost,
         }
     });
-    Ok(Json(Usage { since: since.to_string(), rows: rows.collect() }))
+    Ok(Json(Usage {
+        since: since.to_string(),
+        rows: rows.collect(),
+    }))
 }

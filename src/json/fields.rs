@@ -30,7 +30,8 @@ impl Fields {
     }
 
     pub(crate) fn required<T: DeserializeOwned>(&mut self, name: &str) -> Result<T, FieldError> {
-        self.optional(name)?.ok_or_else(|| FieldError::new(name, "this field is required"))
+        self.optional(name)?
+            .ok_or_else(|| FieldError::new(name, "this field is required"))
     }
 
     /// False if it is absent.

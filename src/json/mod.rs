@@ -82,12 +82,19 @@ pub struct FieldError {
 
 impl FieldError {
     pub fn new(path: impl Into<String>, problem: impl ToString) -> Self {
-        Self { path: path.into(), problem: problem.to_string() }
+        Self {
+            path: path.into(),
+            problem: problem.to_string(),
+        }
     }
 
     /// The same error, as seen from the object or the list that holds the field at `parent`.
     pub(crate) fn under(self, parent: &str) -> Self {
-        let path = if self.path.is_empty() { parent.to_owned() } else { format!("{parent}.{}", self.path) };
+        let path = if self.path.is_empty() {
+            parent.to_owned()
+        } else {
+            format!("{parent}.{}", self.path)
+        };
         Self { path, ..self }
     }
 }
@@ -110,7 +117,11 @@ pub(crate) fn parse<'de, T: Deserialize<'de>>(root: &str, value: impl Deserializ
 /// `text`, cut to about `limit` bytes, for a message that quotes it.
 pub(crate) fn excerpt(text: &str, limit: usize) -> String {
     let end = text.floor_char_boundary(limit);
-    if end < text.len() { format!("{}…", &text[..end]) } else { text.to_owned() }
+    if end < text.len() {
+        format!("{}…", &text[..end])
+    } else {
+        text.to_owned()
+    }
 }
 
 /// A count, which a client built on protobuf writes as `100.0`.
@@ -131,7 +142,9 @@ pub(crate) fn restore_integers(value: &mut Value) {
         Value::Array(items) => items.iter_mut().for_each(restore_integers),
         Value::Object(fields) => fields.values_mut().for_each(restore_integers),
         Value::Number(number) if number.is_f64() => {
-            let whole = number.as_f64().filter(|number| number.fract() == 0.0 && number.abs() <= MAX_EXACT);
+            let whole = number
+                .as_f64()
+                .filter(|number| number.fract() == 0.0 && number.abs() <= MAX_EXACT);
             if let Some(whole) = whole {
                 *number = (whole as i64).into();
             }
@@ -156,7 +169,10 @@ impl Shape {
                 b'"' => bytes = after_string(rest),
                 b'[' | b'{' => {
                     depth += 1;
-                    shape = Self { depth: shape.depth.max(depth), values: shape.values + 1 };
+                    shape = Self {
+                        depth: shape.depth.max(depth),
+                        values: shape.values + 1,
+                    };
                 }
                 b']' | b'}' => depth = depth.saturating_sub(1),
                 b',' => shape.values += 1,
@@ -170,7 +186,9 @@ impl Shape {
 /// What follows the string whose contents `bytes` start with. A quote after an odd number of backslashes is escaped.
 fn after_string(bytes: &[u8]) -> &[u8] {
     let is_closing = |at: &usize| bytes[..*at].iter().rev().take_while(|byte| **byte == b'\\').count() % 2 == 0;
-    memchr::memchr_iter(b'"', bytes).find(is_closing).map_or(&[], |at| &bytes[at + 1..])
+    memchr::memchr_iter(b'"', bytes)
+        .find(is_closing)
+        .map_or(&[], |at| &bytes[at + 1..])
 }
 
 /// About the bytes that `value` takes in memory once parsed, where even a `0` takes a hundred.

@@ -92,21 +92,33 @@ impl Ledger {
                 return Err(error);
             }
         };
-        let item = item.unwrap_or(Item { key: hold.key.clone(), attrs: BTreeMap::new() });
+        let item = item.unwrap_or(Item {
+            key: hold.key.clone(),
+            attrs: BTreeMap::new(),
+        });
         let used = from_picos(item.number(USED));
         hold.opens = (used == amount).then_some(budget.period);
-        let held = self.settle_overdue(owner, &item, OVERDUE_PER_CALL).await.unwrap_or_default();
+        let held = self
+            .settle_overdue(owner, &item, OVERDUE_PER_CALL)
+            .await
+            .unwrap_or_default();
         let is_mine = is_applied || item.attrs.contains_key(&hold.name);
         if is_mine {
             return Ok(Held::Yes(hold));
         }
-        Ok(Held::No(Balance { spent: used.saturating_sub(held), held }))
+        Ok(Held::No(Balance {
+            spent: used.saturating_sub(held),
+            held,
+        }))
     }
 
     /// Replaces a hold with what its attempts cost, and records them.
     pub(crate) async fn settle(&self, hold: Hold, charge: &Charge) -> Result<(), StoreError> {
         let release = || {
-            let writes = hold.release(charge.cost()).into_iter().map(|write| write.with_priority(Priority::Cost));
+            let writes = hold
+                .release(charge.cost())
+                .into_iter()
+                .map(|write| write.with_priority(Priority::Cost));
             self.write_budget(&hold, writes.collect())
         };
         let last_period = OptionFuture::from(hold.opens.map(|period| self.settle_last_period(&charge.owner, period)));
@@ -133,12 +145,21 @@ impl Ledger {
     }
 
     pub(crate) async fn balance(&self, owner: &Owner, period: Period) -> Result<Balance, StoreError> {
-        let (item, ()) = tokio::join!(self.store.get(period.key(owner)), self.settle_last_period(owner, period));
+        let (item, ()) = tokio::join!(
+            self.store.get(period.key(owner)),
+            self.settle_last_period(owner, period)
+        );
         let Some(item) = item? else {
-            return Ok(Balance { spent: Usd::ZERO, held: Usd::ZERO });
+            return Ok(Balance {
+                spent: Usd::ZERO,
+                held: Usd::ZERO,
+            });
         };
         let held = self.settle_overdue(owner, &item, usize::MAX).await?;
-        Ok(Balance { spent: from_picos(item.number(USED)).saturating_sub(held), held })
+        Ok(Balance {
+            spent: from_picos(item.number(USED)).saturating_sub(held),
+            held,
+        })
     }
 
     /// Makes a budget that is set in the middle of its period count what the key has spent in it already.
@@ -147,7 +168,9 @@ impl Ledger {
         let spent: Usd = rows.iter().map(|row| row.totals.cost).sum();
         let missing = spent.saturating_sub(self.balance(owner, period).await?.spent);
         if missing > Usd::ZERO {
-            self.store.transact(vec![period.update(period.key(owner)).add(USED, picos(missing))]).await?;
+            self.store
+                .transact(vec![period.update(period.key(owner)).add(USED, picos(missing))])
+                .await?;
         }
         Ok(())
     }
@@ -177,7 +200,11 @@ impl Ledger {
         let is_abandoned = |hold: &Hold| hold.due <= now && !self.open_holds.has(hold);
         for hold in holds.into_iter().filter(is_abandoned).take(most) {
             let mut writes = hold.release(hold.amount);
-            let totals = Totals { requests: 1, cost: hold.amount, ..Totals::default() };
+            let totals = Totals {
+                requests: 1,
+                cost: hold.amount,
+                ..Totals::default()
+            };
             writes.push(self.addition(UsageKind::All, owner, UNSETTLED, totals));
             if self.store.transact(writes).await? {
                 self.add_to_running_total(hold.amount).await;
@@ -196,6 +223,10 @@ impl Ledger {
         let is_applied = self.store.transact(writes).await?;
         let item = self.store.get(hold.key.clone()).await;
         // An error must not hide that the writes were applied.
-        Ok(if is_applied { Written::Applied(item.unwrap_or_default()) } else { Written::Refused(item?) })
+        Ok(if is_applied {
+            Written::Applied(item.unwrap_or_default())
+        } else {
+            Written::Refused(item?)
+        })
     }
 }

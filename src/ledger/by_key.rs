@@ -35,9 +35,22 @@ impl Ledger {
     /// By the id of each key that has usage.
     pub(crate) async fn spent_by_key(&self) -> Result<HashMap<String, Usd>, StoreError> {
         let key = Key::new("spent", "keys");
-        let stored: Option<ClosedDays> = self.store.get(key.clone()).await?.map(|item| item.json(SUM)).transpose()?;
-        let mut closed = stored.filter(|closed| closed.oldest >= Some(oldest_day())).unwrap_or_default();
-        let range = RowRange { kind: UsageKind::All, owner: None, from: closed.until, to: Date::MAX, may_lag: false };
+        let stored: Option<ClosedDays> = self
+            .store
+            .get(key.clone())
+            .await?
+            .map(|item| item.json(SUM))
+            .transpose()?;
+        let mut closed = stored
+            .filter(|closed| closed.oldest >= Some(oldest_day()))
+            .unwrap_or_default();
+        let range = RowRange {
+            kind: UsageKind::All,
+            owner: None,
+            from: closed.until,
+            to: Date::MAX,
+            may_lag: false,
+        };
         closed.until = closed.until.max(clock::day(clock::before(clock::now(), LATE_WRITES)));
         let mut spent = HashMap::<String, Usd>::new();
         let mut rows_added = 0;

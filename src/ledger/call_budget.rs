@@ -29,7 +29,14 @@ impl CallBudget {
         budget: Option<Budget>,
         hold: Option<Hold>,
     ) -> Self {
-        Self { ledger, scope, charge, budget, holds: Vec::from_iter(hold), spent_by_key: Usd::ZERO }
+        Self {
+            ledger,
+            scope,
+            charge,
+            budget,
+            holds: Vec::from_iter(hold),
+            spent_by_key: Usd::ZERO,
+        }
     }
 
     /// The key's budget if it has one, and what it is known to have spent. Other calls' holds are not counted.
@@ -51,7 +58,11 @@ impl CallBudget {
             return Ok(None);
         }
         let missing = amount.saturating_sub(held_here);
-        match self.ledger.hold(&self.charge.owner, budget, missing, self.scope.stop_at).await? {
+        match self
+            .ledger
+            .hold(&self.charge.owner, budget, missing, self.scope.stop_at)
+            .await?
+        {
             Held::Yes(hold) => {
                 self.holds.push(hold);
                 Ok(None)
@@ -68,7 +79,10 @@ impl CallBudget {
         if by_target.is_empty() && self.holds.is_empty() {
             return None;
         }
-        let charge = Charge { by_target, ..self.charge.clone() };
+        let charge = Charge {
+            by_target,
+            ..self.charge.clone()
+        };
         self.spent_by_key += charge.cost();
         let ledger = self.ledger.clone();
         let mut holds = std::mem::take(&mut self.holds).into_iter();

@@ -70,13 +70,27 @@ impl Hold {
     pub(super) fn new(key: Key, amount: Usd, due: Timestamp, open: &OpenHolds) -> Self {
         let name = format!("{PREFIX}{}", unique_id());
         lock(&open.0).insert(name.clone());
-        let own = OwnHold { open: open.clone(), name: name.clone() };
-        Self { key, own_item: None, name, amount, due, opens: None, _own: Some(own) }
+        let own = OwnHold {
+            open: open.clone(),
+            name: name.clone(),
+        };
+        Self {
+            key,
+            own_item: None,
+            name,
+            amount,
+            due,
+            opens: None,
+            _own: Some(own),
+        }
     }
 
     pub(super) fn with_own_item(self) -> Self {
         let sort = format!("{}#{}", own_item_prefix(&self.key, self.due), self.name);
-        Self { own_item: Some(Key::new(&self.key.partition, sort)), ..self }
+        Self {
+            own_item: Some(Key::new(&self.key.partition, sort)),
+            ..self
+        }
     }
 
     /// The open holds in `item`, which is the item of the budget `key` or that of one of its holds.
@@ -93,25 +107,42 @@ impl Hold {
                 _own: None,
             })
         };
-        item.attrs.keys().filter(|name| name.starts_with(PREFIX)).map(read).collect()
+        item.attrs
+            .keys()
+            .filter(|name| name.starts_with(PREFIX))
+            .map(read)
+            .collect()
     }
 
     /// Finds the own items of the holds on the budget `key` that were due by `now`.
     pub(super) fn overdue_items(key: &Key, now: Timestamp) -> Query {
-        Query::between(&key.partition, &own_item_prefix(key, Timestamp::UNIX_EPOCH), &own_item_prefix(key, now))
+        Query::between(
+            &key.partition,
+            &own_item_prefix(key, Timestamp::UNIX_EPOCH),
+            &own_item_prefix(key, now),
+        )
     }
 
     /// Applies only if the budget has room, and the hold is not taken already.
     pub(super) fn take(&self, budget: Budget) -> Vec<Write> {
         let enter = |write: Write| {
             let entry = (self.amount.picos(), self.due.as_millisecond());
-            write.set_json(&self.name, &entry).only_if(Condition::Absent(self.name.clone()))
+            write
+                .set_json(&self.name, &entry)
+                .only_if(Condition::Absent(self.name.clone()))
         };
         let room = Condition::AtMost(USED.into(), picos(budget.usd) - picos(self.amount));
-        let used = budget.period.update(self.key.clone()).add(USED, picos(self.amount)).only_if(room);
+        let used = budget
+            .period
+            .update(self.key.clone())
+            .add(USED, picos(self.amount))
+            .only_if(room);
         match &self.own_item {
             None => vec![enter(used)],
-            Some(own) => vec![used.add(HELD_SEPARATELY, picos(self.amount)), enter(budget.period.update(own.clone()))],
+            Some(own) => vec![
+                used.add(HELD_SEPARATELY, picos(self.amount)),
+                enter(budget.period.update(own.clone())),
+            ],
         }
     }
 

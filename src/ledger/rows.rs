@@ -51,7 +51,10 @@ pub(super) fn oldest_day() -> Date {
 impl Ledger {
     /// Hands over each row, in no order. A day, owner and target may have a row in every shard.
     pub(super) async fn each_row(&self, range: RowRange<'_>, on_row: impl FnMut(Row)) -> Result<(), StoreError> {
-        let range = RowRange { from: range.from.max(oldest_day()), ..range };
+        let range = RowRange {
+            from: range.from.max(oldest_day()),
+            ..range
+        };
         if range.from > range.to {
             return Ok(());
         }
@@ -61,7 +64,9 @@ impl Ledger {
             lock(&on_row)(row);
             None
         };
-        try_join_all((0..self.shards).map(|shard| self.read_shard(range, shard, &take))).await.map(drop)
+        try_join_all((0..self.shards).map(|shard| self.read_shard(range, shard, &take)))
+            .await
+            .map(drop)
     }
 
     /// Rows are sorted by day first, so one key's are found with a query for each day.
@@ -79,7 +84,11 @@ impl Ledger {
         let mut first_unread = range.from;
         if range.from < range.to {
             let page = self.store.page(&all.clone().page_size(FEW_ROWS)).await?;
-            let cut_day = page.next(all).and(page.items.last()).and_then(row_of).map(|row| row.day);
+            let cut_day = page
+                .next(all)
+                .and(page.items.last())
+                .and_then(row_of)
+                .map(|row| row.day);
             let is_whole = |item: &Item| cut_day.is_none_or(|day| item.key.sort < day.to_string());
             page.items.into_iter().filter(is_whole).for_each(|item| _ = take(item));
             match cut_day {
@@ -89,16 +98,28 @@ impl Ledger {
         }
         let last = range.to.min(clock::day(clock::now()));
         let mut queries = Vec::new();
-        for day in first_unread.series(jiff::Span::new().days(1)).take_while(|day| *day <= last) {
+        for day in first_unread
+            .series(jiff::Span::new().days(1))
+            .take_while(|day| *day <= last)
+        {
             let query = Query::prefix(partition, &format!("{day}#{owner}#")).lagging(range.may_lag);
             queries.push(self.store.gather(query, take));
         }
-        stream::iter(queries).buffer_unordered(PARALLEL_DAYS).try_collect::<Vec<_>>().await.map(drop)
+        stream::iter(queries)
+            .buffer_unordered(PARALLEL_DAYS)
+            .try_collect::<Vec<_>>()
+            .await
+            .map(drop)
     }
 }
 
 fn row_of(item: &Item) -> Option<Row> {
     let (day, rest) = item.key.sort.split_once('#')?;
     let (owner, target) = rest.split_once('#')?;
-    Some(Row { day: day.parse().ok()?, owner: owner.into(), target: target.into(), totals: Totals::of_item(item) })
+    Some(Row {
+        day: day.parse().ok()?,
+        owner: owner.into(),
+        target: target.into(),
+        totals: Totals::of_item(item),
+    })
 }

@@ -21,7 +21,10 @@ const COST: &str = "cost";
 
 impl Ledger {
     pub(super) fn keeps_running_total(&self) -> bool {
-        self.has_daily_cap && self.last_known_today().is_some_and(|today| today.rows() >= ROWS_TO_COUNT)
+        self.has_daily_cap
+            && self
+                .last_known_today()
+                .is_some_and(|today| today.rows() >= ROWS_TO_COUNT)
     }
 
     /// A bare add, since transactions on one item would make all keys conflict. If it is applied twice or not at all,
@@ -32,7 +35,9 @@ impl Ledger {
         }
         let day = clock::day(clock::now());
         let counter = Write::update(key(self.store.any_shard(self.shards), day)).with_priority(Priority::Cost);
-        let write = counter.add(COST, picos(cost)).expires(clock::after(clock::start_of(day), KEPT));
+        let write = counter
+            .add(COST, picos(cost))
+            .expires(clock::after(clock::start_of(day), KEPT));
         if let Err(error) = self.store.write(write).await {
             tracing::warn!(%error, "the running total of today's cost was not updated");
         }
@@ -40,7 +45,11 @@ impl Ledger {
 
     pub(super) async fn running_total(&self, day: Date) -> Result<Usd, StoreError> {
         let counters = try_join_all((0..self.shards).map(|shard| self.store.get(key(shard, day)))).await?;
-        Ok(counters.into_iter().flatten().map(|counter| from_picos(counter.number(COST))).sum())
+        Ok(counters
+            .into_iter()
+            .flatten()
+            .map(|counter| from_picos(counter.number(COST)))
+            .sum())
     }
 }
 

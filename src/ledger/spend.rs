@@ -78,14 +78,21 @@ pub(crate) struct Spend {
 
 impl Ledger {
     pub(crate) async fn spend(&self, query: &SpendQuery) -> Result<Spend, StoreError> {
-        let range =
-            |kind| RowRange { kind, owner: query.owner.as_ref(), from: query.from, to: query.to, may_lag: false };
+        let range = |kind| RowRange {
+            kind,
+            owner: query.owner.as_ref(),
+            from: query.from,
+            to: query.to,
+            may_lag: false,
+        };
         let mut spend = Spend::default();
         if query.tag.is_none() {
-            self.each_row(range(UsageKind::All), |row| spend.add(query, &row)).await?;
+            self.each_row(range(UsageKind::All), |row| spend.add(query, &row))
+                .await?;
         }
         if query.tag.is_some() || query.by.contains(&Grouping::Tag) {
-            self.each_row(range(UsageKind::Tagged), |row| spend.add_tagged(query, row)).await?;
+            self.each_row(range(UsageKind::Tagged), |row| spend.add_tagged(query, row))
+                .await?;
             spend.groups.retain(|_, sums| *sums != Sums::default());
         }
         Ok(spend)
@@ -106,13 +113,25 @@ impl Spend {
             return;
         };
         let sums = Sums::of(&row.totals);
-        let row = Row { target: target.into(), ..row };
+        let row = Row {
+            target: target.into(),
+            ..row
+        };
         let Some(untagged) = query.group_of(&row) else {
             return;
         };
-        for tag in tags.split(',').filter(|tag| query.tag.as_deref().is_none_or(|wanted| wanted == *tag)) {
+        for tag in tags
+            .split(',')
+            .filter(|tag| query.tag.as_deref().is_none_or(|wanted| wanted == *tag))
+        {
             let tag = query.by.contains(&Grouping::Tag).then(|| tag.to_owned());
-            self.groups.entry(Group { tag, ..untagged.clone() }).or_default().add(sums);
+            self.groups
+                .entry(Group {
+                    tag,
+                    ..untagged.clone()
+                })
+                .or_default()
+                .add(sums);
             if query.tag.is_some() {
                 self.total.add(sums);
             }
@@ -128,8 +147,14 @@ impl SpendQuery {
     /// `None` if the row is filtered out.
     fn group_of(&self, row: &Row) -> Option<Group> {
         let (provider, model) = row.target.split_once('/').unwrap_or(("", &row.target));
-        let is_wanted = self.provider.as_deref().is_none_or(|wanted| wanted.eq_ignore_ascii_case(provider))
-            && self.model.as_deref().is_none_or(|wanted| wanted == model || wanted == row.target);
+        let is_wanted = self
+            .provider
+            .as_deref()
+            .is_none_or(|wanted| wanted.eq_ignore_ascii_case(provider))
+            && self
+                .model
+                .as_deref()
+                .is_none_or(|wanted| wanted == model || wanted == row.target);
         let if_by = |grouping, text: &str| self.by.contains(&grouping).then(|| text.to_owned());
         is_wanted.then(|| Group {
             day: self.by.contains(&Grouping::Day).then_some(row.day),
@@ -166,7 +191,9 @@ impl Sums {
     fn subtract(&mut self, other: Self) {
         self.combine(other, u64::saturating_sub);
         self.cost_usd = self.cost_usd.saturating_sub(other.cost_usd);
-        self.estimated_strongest_usd = self.estimated_strongest_usd.saturating_sub(other.estimated_strongest_usd);
+        self.estimated_strongest_usd = self
+            .estimated_strongest_usd
+            .saturating_sub(other.estimated_strongest_usd);
     }
 
     fn combine(&mut self, other: Self, with: fn(u64, u64) -> u64) {

@@ -58,13 +58,23 @@ type StoredTotals = (u128, u64, u64, u64, u64);
 
 impl Today {
     pub(super) fn cache(shards: u16) -> Cached<Self> {
-        Cached::new(if shards > MOST_SHARDS_TO_SUM { MAX_AGE - SUM_MAX_AGE } else { MAX_AGE })
+        Cached::new(if shards > MOST_SHARDS_TO_SUM {
+            MAX_AGE - SUM_MAX_AGE
+        } else {
+            MAX_AGE
+        })
     }
 
     fn new(day: Date, by_target: ByTarget, least_cost: Usd, last_sum: LastSum) -> Self {
         let cost_elsewhere = least_cost.saturating_sub(cost_of(&by_target));
         let cost_as_read = cost_of(&by_target) + cost_elsewhere;
-        Self { day, by_target: Mutex::new(by_target), cost_elsewhere, cost_as_read, last_sum }
+        Self {
+            day,
+            by_target: Mutex::new(by_target),
+            cost_elsewhere,
+            cost_as_read,
+            last_sum,
+        }
     }
 
     pub(crate) fn with<T>(&self, read: impl FnOnce(&HashMap<String, Totals>) -> T) -> T {
@@ -100,23 +110,40 @@ impl Ledger {
         if self.today.last().is_some_and(|last| last.day != day) {
             self.today.clear();
         }
-        self.today.get_ahead(lead, || self.read_today(day, lead < MAX_AGE)).await
+        self.today
+            .get_ahead(lead, || self.read_today(day, lead < MAX_AGE))
+            .await
     }
 
     async fn read_today(&self, day: Date, may_lag: bool) -> Result<Today, StoreError> {
         let at = clock::now();
-        if let Some(last) = self.last_known_today().filter(|last| self.can_do_without_sum(last.last_sum, at)) {
+        if let Some(last) = self
+            .last_known_today()
+            .filter(|last| self.can_do_without_sum(last.last_sum, at))
+        {
             return self.add_running_total_to(&last).await;
         }
-        let running_total = if self.keeps_running_total() { Some(self.running_total(day).await?) } else { None };
+        let running_total = if self.keeps_running_total() {
+            Some(self.running_total(day).await?)
+        } else {
+            None
+        };
         let (read, rows) = if self.shards > MOST_SHARDS_TO_SUM {
             (self.stored_sum(day).await?, 0)
         } else {
             self.sum(day, may_lag).await?
         };
-        let last_sum = LastSum { at, rows, cost: cost_of(&read), running_total };
+        let last_sum = LastSum {
+            at,
+            rows,
+            cost: cost_of(&read),
+            running_total,
+        };
         // Usage only grows, so a reading below what is known here is the older one.
-        let known = self.today.last().filter(|last| last.day == day && last.with(cost_of) > last_sum.cost);
+        let known = self
+            .today
+            .last()
+            .filter(|last| last.day == day && last.with(cost_of) > last_sum.cost);
         let by_target = known.map_or(read, |known| known.with(ByTarget::clone));
         Ok(Today::new(day, by_target, last_sum.cost, last_sum))
     }
@@ -132,14 +159,25 @@ impl Ledger {
             Some(before) => self.running_total(last.day).await?.saturating_sub(before),
             None => Usd::ZERO,
         };
-        Ok(Today::new(last.day, last.with(ByTarget::clone), last.last_sum.cost + growth, last.last_sum))
+        Ok(Today::new(
+            last.day,
+            last.with(ByTarget::clone),
+            last.last_sum.cost + growth,
+            last.last_sum,
+        ))
     }
 
     /// Sums the rows of `day`, and counts them.
     async fn sum(&self, day: Date, may_lag: bool) -> Result<(ByTarget, usize), StoreError> {
         let mut by_target = ByTarget::new();
         let mut rows = 0;
-        let range = RowRange { kind: UsageKind::All, owner: None, from: day, to: Date::MAX, may_lag };
+        let range = RowRange {
+            kind: UsageKind::All,
+            owner: None,
+            from: day,
+            to: Date::MAX,
+            may_lag,
+        };
         self.each_row(range, |row| {
             by_target.entry(row.target).or_default().add(&row.totals);
             rows += 1;
@@ -149,12 +187,18 @@ impl Ledger {
     }
 
     async fn stored_sum(&self, day: Date) -> Result<ByTarget, StoreError> {
-        let key = Key::new(format!("today#{}", fastrand::u16(..self.shards / SHARDS_PER_COPY)), day.to_string());
+        let key = Key::new(
+            format!("today#{}", fastrand::u16(..self.shards / SHARDS_PER_COPY)),
+            day.to_string(),
+        );
         let item = self.store.get(key.clone()).await?;
         let now = clock::now();
         let age = |item: &Item| clock::between(clock::from_millis(item.number(SUMMED_AT) as i64), now);
         let usable = item.filter(|item| age(item) < SUM_MAX_AGE);
-        if let Some(item) = usable.as_ref().filter(|item| fastrand::f64() >= chance_to_renew(age(item))) {
+        if let Some(item) = usable
+            .as_ref()
+            .filter(|item| fastrand::f64() >= chance_to_renew(age(item)))
+        {
             return read_sum(item);
         }
         let sum = match self.sum(day, true).await {
@@ -162,7 +206,10 @@ impl Ledger {
             Err(error) => return read_sum(&usable.ok_or(error)?),
         };
         let write = Write::put(key)
-            .set_json(SUM, &Vec::from_iter(sum.iter().map(|(target, totals)| (target, stored_totals(totals)))))
+            .set_json(
+                SUM,
+                &Vec::from_iter(sum.iter().map(|(target, totals)| (target, stored_totals(totals)))),
+            )
             .set(SUMMED_AT, i128::from(now.as_millisecond()))
             .expires(clock::after(now, SUM_KEPT));
         if let Err(error) = self.store.write(write).await {
@@ -182,13 +229,29 @@ fn cost_of(by_target: &ByTarget) -> Usd {
 }
 
 fn stored_totals(totals: &Totals) -> StoredTotals {
-    (totals.cost.picos(), totals.attempts, totals.errors, totals.starts, totals.start_ms)
+    (
+        totals.cost.picos(),
+        totals.attempts,
+        totals.errors,
+        totals.starts,
+        totals.start_ms,
+    )
 }
 
 fn read_sum(item: &Item) -> Result<ByTarget, StoreError> {
     let stored = item.json::<Vec<(String, StoredTotals)>>(SUM)?.into_iter();
     let totals = stored.map(|(target, (picos, attempts, errors, starts, start_ms))| {
-        (target, Totals { cost: Usd::from_picos(picos), attempts, errors, starts, start_ms, ..Totals::default() })
+        (
+            target,
+            Totals {
+                cost: Usd::from_picos(picos),
+                attempts,
+                errors,
+                starts,
+                start_ms,
+                ..Totals::default()
+            },
+        )
     });
     Ok(totals.collect())
 }
@@ -204,7 +267,11 @@ mod tests {
         let mut summed_at = 0;
         let mut renewals = Vec::new();
         for now in 0..100_000 {
-            summed_at = renewals.iter().copied().rfind(|began| began + RENEWAL_MS <= now).unwrap_or(summed_at);
+            summed_at = renewals
+                .iter()
+                .copied()
+                .rfind(|began| began + RENEWAL_MS <= now)
+                .unwrap_or(summed_at);
             let age = Duration::from_millis(now - summed_at);
             assert!(age < SUM_MAX_AGE);
             if random.f64() < chance_to_renew(age) {

@@ -62,7 +62,10 @@ pub(crate) struct Row {
 
 impl Totals {
     pub(crate) fn add(&mut self, other: &Self) {
-        let mut other_counts = Self { latencies: Latencies::default(), ..*other };
+        let mut other_counts = Self {
+            latencies: Latencies::default(),
+            ..*other
+        };
         for ((_, mine), (_, theirs)) in self.counters().into_iter().zip(other_counts.counters()) {
             *mine = mine.saturating_add(*theirs);
         }
@@ -119,15 +122,20 @@ impl Totals {
     }
 
     pub(super) fn of_item(item: &Item) -> Self {
-        let buckets =
-            item.attrs.keys().filter_map(|name| Some((name.strip_prefix('l')?.parse().ok()?, item.count(name))));
+        let buckets = item
+            .attrs
+            .keys()
+            .filter_map(|name| Some((name.strip_prefix('l')?.parse().ok()?, item.count(name))));
         let mut totals = Self {
             cost: from_picos(item.number("cost")),
             saved: item.number("saved"),
             latencies: Latencies(buckets.collect()),
             ..Self::default()
         };
-        totals.counters().into_iter().for_each(|(name, counter)| *counter = item.count(name));
+        totals
+            .counters()
+            .into_iter()
+            .for_each(|(name, counter)| *counter = item.count(name));
         totals
     }
 }
@@ -143,7 +151,11 @@ impl<'a> std::iter::Sum<&'a Self> for Totals {
 impl Charge {
     /// One with no attempts, for a hold that is given back.
     pub(crate) fn empty(owner: Owner) -> Self {
-        Self { owner, tags: Tags::default(), by_target: Vec::new() }
+        Self {
+            owner,
+            tags: Tags::default(),
+            by_target: Vec::new(),
+        }
     }
 
     pub(crate) fn cost(&self) -> Usd {
@@ -159,7 +171,10 @@ impl Ledger {
         // A reading taken since may hold these already, so only the one from before the write is added to. That is done
         // even if the write failed, or a store that takes no writes would switch the daily cap off.
         if let Some(today) = cached {
-            charge.by_target.iter().for_each(|(target, totals)| today.add(target, totals));
+            charge
+                .by_target
+                .iter()
+                .for_each(|(target, totals)| today.add(target, totals));
         }
         written
     }
@@ -205,7 +220,13 @@ impl Ledger {
     /// The usage of `owner`, or of everyone, from the day `since` on. A day, owner and target may have a row per shard.
     pub(crate) async fn usage(&self, owner: Option<&Owner>, since: Date) -> Result<Vec<Row>, StoreError> {
         let mut rows = Vec::new();
-        let range = RowRange { kind: UsageKind::All, owner, from: since, to: Date::MAX, may_lag: false };
+        let range = RowRange {
+            kind: UsageKind::All,
+            owner,
+            from: since,
+            to: Date::MAX,
+            may_lag: false,
+        };
         self.each_row(range, |row| rows.push(row)).await?;
         Ok(rows)
     }

@@ -34,6 +34,9 @@ impl Format {
 
 /// A model that only reads the schema in its prompt often writes its JSON as a block of Markdown.
 fn without_fence(text: &str) -> &str {
-    let inside = text.trim().strip_prefix("```").and_then(|rest| rest.strip_suffix("```"));
+    let inside = text
+        .trim()
+        .strip_prefix("```")
+        .and_then(|rest| rest.strip_suffix("```"));
     inside.map_or(text, |inside| inside.trim_start_matches("json"))
 }

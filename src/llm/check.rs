@@ -57,7 +57,9 @@ impl Request {
     /// Apart from [`Request::check`], since it compiles each schema and so is worth doing only once.
     pub(crate) fn check_schemas(&self) -> Result<(), InvalidRequest> {
         for tool in &self.tools {
-            tool.parameters.check_form().map_err(|error| InvalidRequest::ToolSchema(quote(&tool.name), error))?;
+            tool.parameters
+                .check_form()
+                .map_err(|error| InvalidRequest::ToolSchema(quote(&tool.name), error))?;
         }
         match &self.format {
             Format::Schema(format) => format.schema.check().map_err(InvalidRequest::AnswerSchema),
@@ -67,7 +69,11 @@ impl Request {
 
     /// Of the images since the model's last turn. A provider's refusal of one would end the whole tool loop.
     pub(crate) fn check_new_images(&self) -> Result<(), InvalidRequest> {
-        let new = self.messages.iter().rev().take_while(|message| message.role != Role::Assistant);
+        let new = self
+            .messages
+            .iter()
+            .rev()
+            .take_while(|message| message.role != Role::Assistant);
         match new.flat_map(Message::files).find(|file| is_false_image(file)) {
             Some(file) => Err(InvalidRequest::NotAnImage(quote(&file.media_type))),
             None => Ok(()),
@@ -136,7 +142,9 @@ fn is_false_image(file: &File) -> bool {
     let FileSource::Base64(data) = &file.source else {
         return false;
     };
-    let opening = BASE64_STANDARD.decode(data.get(..OPENING).unwrap_or(data)).unwrap_or_default();
+    let opening = BASE64_STANDARD
+        .decode(data.get(..OPENING).unwrap_or(data))
+        .unwrap_or_default();
     !file.is_pdf() && sniff_media_type(&opening).is_none()
 }
 

@@ -104,7 +104,11 @@ impl Message {
     }
 
     pub(crate) fn of_blocks(role: Role, blocks: Vec<Block>) -> Self {
-        Self { role, blocks, extra: Extra::default() }
+        Self {
+            role,
+            blocks,
+            extra: Extra::default(),
+        }
     }
 
     pub(crate) fn from_text(role: Role, text: &str) -> Self {
@@ -160,7 +164,11 @@ impl Message {
 
 impl From<Content> for Block {
     fn from(content: Content) -> Self {
-        Self { content, cache: None, extra: Extra::default() }
+        Self {
+            content,
+            cache: None,
+            extra: Extra::default(),
+        }
     }
 }
 
@@ -207,7 +215,13 @@ fn read_signed_id(id: &str) -> Option<(&str, Signature)> {
     let (own, rest) = id.split_once(SIGNED_ID_MARK)?;
     let (issuer, encoded) = rest.split_once('_')?;
     let value = String::from_utf8(BASE64_URL_SAFE_NO_PAD.decode(encoded).ok()?).ok()?;
-    Some((own, Signature { issuer: issuer.into(), value: value.into() }))
+    Some((
+        own,
+        Signature {
+            issuer: issuer.into(),
+            value: value.into(),
+        },
+    ))
 }
 
 impl ToolResult {
@@ -219,7 +233,11 @@ impl ToolResult {
 
     /// For a wire that has no flag for a tool that failed.
     pub(crate) fn text_with_status(&self) -> String {
-        if self.is_error { format!("Error: {}", self.text()) } else { self.text() }
+        if self.is_error {
+            format!("Error: {}", self.text())
+        } else {
+            self.text()
+        }
     }
 }
 
@@ -229,8 +247,16 @@ mod tests {
 
     #[test]
     fn a_signature_survives_the_trip_inside_an_id() {
-        let signature = Some(Signature { issuer: "0a1b2c3d".into(), value: "Cp+/_==".into() });
-        let call = ToolCall { id: "call_1".into(), name: "f".into(), arguments: "{}".into(), signature };
+        let signature = Some(Signature {
+            issuer: "0a1b2c3d".into(),
+            value: "Cp+/_==".into(),
+        });
+        let call = ToolCall {
+            id: "call_1".into(),
+            name: "f".into(),
+            arguments: "{}".into(),
+            signature,
+        };
         assert_eq!(ToolCall::split_signed_id(&call.signed_id()), ("call_1", call.signature));
     }
 

@@ -76,7 +76,10 @@ pub(crate) fn positive_count(body: &mut Fields, name: &str) -> Result<Option<u64
 fn number(body: &mut Fields, name: &str, range: RangeInclusive<f64>) -> Result<Option<f64>, FieldError> {
     let number = body.optional(name)?;
     if number.is_some_and(|number| !range.contains(&number)) {
-        return Err(FieldError::new(name, format!("expected a number from {} to {}", range.start(), range.end())));
+        return Err(FieldError::new(
+            name,
+            format!("expected a number from {} to {}", range.start(), range.end()),
+        ));
     }
     Ok(number)
 }
@@ -100,9 +103,15 @@ fn chat_tool(mut fields: Fields, adjustments: &mut Adjustments) -> Result<Option
     match fields.take_type()?.as_str() {
         "function" | "" => {
             let cache = cache_mark(&mut fields)?;
-            Ok(Some(Tool { cache, ..function(fields)? }))
+            Ok(Some(Tool {
+                cache,
+                ..function(fields)?
+            }))
         }
-        "custom" => Err(FieldError::new("type", "send a tool that takes free text to /v1/responses")),
+        "custom" => Err(FieldError::new(
+            "type",
+            "send a tool that takes free text to /v1/responses",
+        )),
         hosted => {
             note_hosted_tool(hosted, adjustments);
             Ok(None)
@@ -116,11 +125,21 @@ pub(crate) fn function(mut fields: Fields) -> Result<Tool, FieldError> {
         let schema_field = SCHEMA_FIELDS.into_iter().find(|name| !function.get(name).is_null());
         let parameters = schema_field.map(|name| function.take(name));
         let tool = tool(function.required("name")?, parameters, function)?;
-        Ok(Tool { strict: function.optional("strict")?, ..tool })
+        Ok(Tool {
+            strict: function.optional("strict")?,
+            ..tool
+        })
     };
     let is_nested = !fields.get("function").is_null();
-    let tool = if is_nested { fields.inside("function", read)? } else { read(&mut fields)? };
-    Ok(Tool { extra: fields.rest().into(), ..tool })
+    let tool = if is_nested {
+        fields.inside("function", read)?
+    } else {
+        read(&mut fields)?
+    };
+    Ok(Tool {
+        extra: fields.rest().into(),
+        ..tool
+    })
 }
 
 /// A tool whose description is among `fields`.
@@ -138,7 +157,10 @@ pub(crate) fn tool(name: Arc<str>, parameters: Option<Value>, fields: &mut Field
 /// Lists a tool that the provider would run, and bill for.
 pub(crate) fn note_hosted_tool(kind: &str, adjustments: &mut Adjustments) {
     let kind = json::excerpt(kind, 60);
-    adjustments.note("tools", format!("`{kind}` is left out, as waypost offers only tools that the caller runs"));
+    adjustments.note(
+        "tools",
+        format!("`{kind}` is left out, as waypost offers only tools that the caller runs"),
+    );
 }
 
 /// Applies a `tool_choice`. `full_name` gives the name that the model sees, from a tool's own name and its namespace.
@@ -165,7 +187,10 @@ pub(crate) fn choose_tools(
         (Some("required" | "any"), _) => ToolChoice::Required,
         _ if mode.is_null() => ToolChoice::Auto,
         _ => {
-            return Err(FieldError::new("tool_choice", "expected `auto`, `none`, `required` or a function in `tools`"));
+            return Err(FieldError::new(
+                "tool_choice",
+                "expected `auto`, `none`, `required` or a function in `tools`",
+            ));
         }
     };
     Ok(())
@@ -177,7 +202,10 @@ pub(crate) fn format(fields: &mut Fields) -> Result<Format, FieldError> {
         "json_object" => Ok(Format::JsonObject),
         "json_schema" if fields.get("json_schema").is_null() => schema_format(fields),
         "json_schema" => fields.inside("json_schema", schema_format),
-        _ => Err(FieldError::new("type", "expected `text`, `json_object` or `json_schema`")),
+        _ => Err(FieldError::new(
+            "type",
+            "expected `text`, `json_object` or `json_schema`",
+        )),
     }
 }
 
@@ -195,5 +223,8 @@ pub(crate) fn check_format(format: &Format, path: &str) -> Result<(), FieldError
     let Format::Schema(format) = format else {
         return Ok(());
     };
-    format.schema.check().map_err(|error| FieldError::new(path, format!("not a JSON schema: {error}")))
+    format
+        .schema
+        .check()
+        .map_err(|error| FieldError::new(path, format!("not a JSON schema: {error}")))
 }

@@ -27,7 +27,9 @@ pub(crate) struct PdfMeter {
 
 impl Default for PdfMeter {
     fn default() -> Self {
-        Self { bytes_left: MAX_INFLATED_BYTES }
+        Self {
+            bytes_left: MAX_INFLATED_BYTES,
+        }
     }
 }
 
@@ -114,7 +116,12 @@ fn next_stream(pdf: &[u8]) -> Option<Stream<'_>> {
     let after = pdf[start + "stream".len()..].trim_ascii_start();
     let end = memmem::find(after, b"endstream")?;
     let dictionary = &before[memmem::rfind(before, b" obj").unwrap_or(0)..];
-    Some(Stream { before, dictionary, data: &after[..end], rest: &after[end + "endstream".len()..] })
+    Some(Stream {
+        before,
+        dictionary,
+        data: &after[..end],
+        rest: &after[end + "endstream".len()..],
+    })
 }
 
 fn is_picture(dictionary: &[u8]) -> bool {
@@ -122,14 +129,17 @@ fn is_picture(dictionary: &[u8]) -> bool {
 }
 
 fn is_font(dictionary: &[u8], content: &[u8]) -> bool {
-    let claims_to_be =
-        ["/Length1", "/Type1C", "/CIDFontType0C", "/OpenType"].iter().any(|key| contains(dictionary, key));
+    let claims_to_be = ["/Length1", "/Type1C", "/CIDFontType0C", "/OpenType"]
+        .iter()
+        .any(|key| contains(dictionary, key));
     claims_to_be && FONT_MARKS.iter().any(|mark| content.starts_with(mark))
 }
 
 /// The page tree's own count, or the number of page objects if that is more.
 fn stated_pages(objects: &[u8]) -> u64 {
-    let pages = after_each(objects, "/Type").filter(|value| starts_with_name(value, "/Page")).count();
+    let pages = after_each(objects, "/Type")
+        .filter(|value| starts_with_name(value, "/Page"))
+        .count();
     page_tree_count(objects).max(pages as u64)
 }
 
@@ -148,10 +158,15 @@ fn page_tree_count(objects: &[u8]) -> u64 {
             open.push((false, 0));
             rest = &token[2..];
         } else if token.starts_with(b">>") {
-            most = open.pop().filter(|(is_tree, _)| *is_tree).map_or(most, |(_, count)| count.max(most));
+            most = open
+                .pop()
+                .filter(|(is_tree, _)| *is_tree)
+                .map_or(most, |(_, count)| count.max(most));
             rest = &token[2..];
         } else if let Some((is_tree, count)) = open.last_mut() {
-            *is_tree |= token.strip_prefix(b"/Type").is_some_and(|value| starts_with_name(value, "/Pages"));
+            *is_tree |= token
+                .strip_prefix(b"/Type")
+                .is_some_and(|value| starts_with_name(value, "/Pages"));
             *count = token.strip_prefix(b"/Count").and_then(leading_number).unwrap_or(*count);
         }
     }
@@ -207,7 +222,12 @@ mod tests {
 
     fn packed(dictionary: &str, content: &str) -> Vec<u8> {
         let head = format!("5 0 obj\n<< {dictionary} /Filter /FlateDecode >>\nstream\r\n");
-        [head.as_bytes(), &compress_to_vec_zlib(content.as_bytes(), 6), b"\nendstream\nendobj\n"].concat()
+        [
+            head.as_bytes(),
+            &compress_to_vec_zlib(content.as_bytes(), 6),
+            b"\nendstream\nendobj\n",
+        ]
+        .concat()
     }
 
     #[test]
@@ -216,7 +236,14 @@ mod tests {
         let page = packed("", &format!("BT ({}) Tj <4142> Tj ET", "a".repeat(5000)));
         let picture = b"6 0 obj\n<< /Subtype/Image /Filter /DCTDecode >>\nstream\nBT (x)\nendstream".to_vec();
         let pdf = [b"%PDF-1.5\n".to_vec(), tree, page, picture].concat();
-        assert_eq!(size_of(&pdf), Some(PdfSize { pages: 90, text_bytes: 5004, longest_text: 5004 }));
+        assert_eq!(
+            size_of(&pdf),
+            Some(PdfSize {
+                pages: 90,
+                text_bytes: 5004,
+                longest_text: 5004
+            })
+        );
     }
 
     #[test]
@@ -251,7 +278,11 @@ mod tests {
     fn a_file_that_cannot_be_read_has_no_size() {
         let page = b"%PDF-1.4 << /Type /Page >> ".to_vec();
         let encrypted = [page.clone(), b"/Encrypt 9 0 R".to_vec()].concat();
-        let other_filter = [page.clone(), b"1 0 obj << /Filter /LZWDecode >> stream\nxx\nendstream".to_vec()].concat();
+        let other_filter = [
+            page.clone(),
+            b"1 0 obj << /Filter /LZWDecode >> stream\nxx\nendstream".to_vec(),
+        ]
+        .concat();
         let bomb = [page, packed("", &" ".repeat(MAX_STREAM_BYTES + 1))].concat();
         for pdf in [b"%PDF-1.4".to_vec(), encrypted, other_filter, bomb] {
             assert_eq!(size_of(&pdf), None);

@@ -18,7 +18,11 @@ impl Reply {
     pub(crate) fn push(&mut self, event: &Event) {
         match event {
             Event::Start(_, kind) => {
-                self.blocks.push(Draft { kind: kind.clone(), text: String::new(), signature: None });
+                self.blocks.push(Draft {
+                    kind: kind.clone(),
+                    text: String::new(),
+                    signature: None,
+                });
             }
             Event::Delta(index, text) => {
                 if let Some(block) = self.blocks.get_mut(*index) {
@@ -49,9 +53,22 @@ impl Draft {
         let text = text.into();
         match kind {
             BlockKind::Text => Content::Text(text),
-            BlockKind::Reasoning => Content::Reasoning(Reasoning { text, signature, is_redacted: false }),
-            BlockKind::RedactedReasoning => Content::Reasoning(Reasoning { text, signature, is_redacted: true }),
-            BlockKind::ToolCall { id, name } => Content::ToolCall(ToolCall { id, name, arguments: text, signature }),
+            BlockKind::Reasoning => Content::Reasoning(Reasoning {
+                text,
+                signature,
+                is_redacted: false,
+            }),
+            BlockKind::RedactedReasoning => Content::Reasoning(Reasoning {
+                text,
+                signature,
+                is_redacted: true,
+            }),
+            BlockKind::ToolCall { id, name } => Content::ToolCall(ToolCall {
+                id,
+                name,
+                arguments: text,
+                signature,
+            }),
         }
     }
 }

@@ -93,7 +93,10 @@ impl Request {
 
     /// Where the system messages that open the conversation end.
     pub(crate) fn system_end(&self) -> usize {
-        self.messages.iter().take_while(|message| message.role == Role::System).count()
+        self.messages
+            .iter()
+            .take_while(|message| message.role == Role::System)
+            .count()
     }
 
     /// Where the tool loop in progress begins: after the last message of the user's that answers no call.
@@ -104,7 +107,8 @@ impl Request {
 
     /// Adds a paragraph to the system prompt. It goes last, so that what the caller marked for caching stays as it is.
     pub(crate) fn instruct(&mut self, instruction: &str) {
-        self.messages.insert(self.system_end(), Message::from_text(Role::System, instruction));
+        self.messages
+            .insert(self.system_end(), Message::from_text(Role::System, instruction));
     }
 }
 
@@ -118,8 +122,14 @@ impl ToolChoice {
 impl SchemaFormat {
     /// The name is only a label, and OpenAI refuses one with other characters.
     pub(crate) fn label(given: Option<String>) -> Arc<str> {
-        let name = given.unwrap_or_default().replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
-        if name.is_empty() { "answer".into() } else { format!("{name:.64}").into() }
+        let name = given
+            .unwrap_or_default()
+            .replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+        if name.is_empty() {
+            "answer".into()
+        } else {
+            format!("{name:.64}").into()
+        }
     }
 }
 

@@ -33,7 +33,13 @@ const PARTS: [&str; 8] = [
     "propertyNames",
 ];
 /// Keywords that hold schemas under names of the caller's choosing.
-const NAMED: [&str; 5] = ["properties", "patternProperties", "dependentSchemas", "$defs", "definitions"];
+const NAMED: [&str; 5] = [
+    "properties",
+    "patternProperties",
+    "dependentSchemas",
+    "$defs",
+    "definitions",
+];
 
 #[derive(Clone, Debug, Serialize)]
 pub(crate) struct Schema(Arc<Value>);
@@ -66,8 +72,9 @@ impl Schema {
     /// The schema of a tool's parameters. Providers want to be told both of these, even of a tool that takes nothing.
     pub(crate) fn of_parameters(mut value: Value) -> Self {
         if let Value::Object(keywords) = &mut value {
-            let says_no_more =
-                keywords.keys().all(|keyword| ["type", "title", "description"].contains(&keyword.as_str()));
+            let says_no_more = keywords
+                .keys()
+                .all(|keyword| ["type", "title", "description"].contains(&keyword.as_str()));
             keywords.entry("type").or_insert("object".into());
             if says_no_more {
                 keywords.insert("properties".into(), Map::new().into());
@@ -100,16 +107,22 @@ impl Schema {
         let as_mismatch = |error: InvalidSchema| Mismatch(error.to_string());
         let schema = self.for_answers().map_err(as_mismatch)?;
         if !is_quick_to_check(&schema, value) {
-            return Err(Mismatch("it is too deep or too large to be checked against so many branches".into()));
+            return Err(Mismatch(
+                "it is too deep or too large to be checked against so many branches".into(),
+            ));
         }
         let (schemas, index) = compile(&schema).map_err(as_mismatch)?;
-        schemas.validate(value, index).map_err(|error| Mismatch(describe(&error)))
+        schemas
+            .validate(value, index)
+            .map_err(|error| Mismatch(describe(&error)))
     }
 
     /// Whether [`Schema::validate`] has to pass over a pattern.
     pub(crate) fn has_unchecked_pattern(&self) -> bool {
         let mut found = false;
-        visit_subschemas(&mut self.value().clone(), &mut |schema| found |= remove_unchecked_pattern(schema));
+        visit_subschemas(&mut self.value().clone(), &mut |schema| {
+            found |= remove_unchecked_pattern(schema)
+        });
         found
     }
 
@@ -126,7 +139,10 @@ impl Schema {
     /// Schemas in use often name no draft, or the wrong one, so each is tried.
     fn without_draft(&self) -> Result<Value, InvalidSchema> {
         let mut value = self.value().clone();
-        value.as_object_mut().ok_or(InvalidSchema::NotAnObject)?.shift_remove("$schema");
+        value
+            .as_object_mut()
+            .ok_or(InvalidSchema::NotAnObject)?
+            .shift_remove("$schema");
         Ok(value)
     }
 
@@ -200,7 +216,9 @@ fn inline_references(root: &Value, schema: &mut Value, allowance: &mut usize, de
         if !is_done {
             return;
         }
-        let target = reference.as_str().and_then(|reference| root.pointer(reference.strip_prefix('#')?));
+        let target = reference
+            .as_str()
+            .and_then(|reference| root.pointer(reference.strip_prefix('#')?));
         let mut target = target.cloned().unwrap_or_default();
         *allowance = allowance.saturating_sub(target.to_string().len());
         is_done = depth < MAX_DEPTH && *allowance > 0 && inline_references(root, &mut target, allowance, depth + 1);
@@ -266,7 +284,11 @@ fn describe(mut error: &ValidationError) -> String {
         error = cause;
     }
     let place = error.instance_location.to_string();
-    let text = if place.is_empty() { error.kind.to_string() } else { format!("at {place}, {}", error.kind) };
+    let text = if place.is_empty() {
+        error.kind.to_string()
+    } else {
+        format!("at {place}, {}", error.kind)
+    };
     excerpt(&text, MAX_ERROR_BYTES)
 }
 

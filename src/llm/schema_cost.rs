@@ -18,7 +18,13 @@ const UNICODE_CLASS_WEIGHT: u64 = 700;
 /// So many bytes of text, each tried against one state of a pattern, take about as long as a step.
 const MATCHES_PER_STEP: u64 = 1_000;
 
-const FOR_ITEMS: [&str; 5] = ["items", "prefixItems", "additionalItems", "unevaluatedItems", "contains"];
+const FOR_ITEMS: [&str; 5] = [
+    "items",
+    "prefixItems",
+    "additionalItems",
+    "unevaluatedItems",
+    "contains",
+];
 const FOR_ANY_PROPERTY: [&str; 2] = ["additionalProperties", "unevaluatedProperties"];
 
 /// How many schemas one value is checked against. `counted` remembers the count behind each reference.
@@ -36,7 +42,11 @@ pub(super) fn count_branches(
     for branch in branches(schema).filter_map(Value::as_object) {
         total = total.saturating_add(count_branches(root, branch, counted, depth + 1));
     }
-    let Some(pointer) = schema.get("$ref").and_then(Value::as_str).and_then(|target| target.strip_prefix('#')) else {
+    let Some(pointer) = schema
+        .get("$ref")
+        .and_then(Value::as_str)
+        .and_then(|target| target.strip_prefix('#'))
+    else {
         return total;
     };
     if !counted.contains_key(pointer) {
@@ -53,7 +63,9 @@ pub(super) fn count_branches(
 fn branches(schema: &Map<String, Value>) -> impl Iterator<Item = &Value> {
     let combined = BRANCHES.iter().filter_map(|keyword| schema.get(*keyword));
     let combined = combined.flat_map(|value| value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice));
-    let dependent = ["dependentSchemas", "dependencies"].into_iter().filter_map(|keyword| schema.get(keyword));
+    let dependent = ["dependentSchemas", "dependencies"]
+        .into_iter()
+        .filter_map(|keyword| schema.get(keyword));
     combined.chain(dependent.filter_map(Value::as_object).flat_map(Map::values))
 }
 
@@ -74,8 +86,16 @@ fn total_weight(value: &Value) -> u64 {
 }
 
 fn patterns(schema: &Map<String, Value>) -> impl Iterator<Item = &str> {
-    let of_names = schema.get("patternProperties").and_then(Value::as_object).into_iter().flat_map(Map::keys);
-    schema.get("pattern").and_then(Value::as_str).into_iter().chain(of_names.map(String::as_str))
+    let of_names = schema
+        .get("patternProperties")
+        .and_then(Value::as_object)
+        .into_iter()
+        .flat_map(Map::keys);
+    schema
+        .get("pattern")
+        .and_then(Value::as_str)
+        .into_iter()
+        .chain(of_names.map(String::as_str))
 }
 
 fn weight(pattern: &str) -> u64 {
@@ -84,12 +104,19 @@ fn weight(pattern: &str) -> u64 {
     // The validator parses a pattern once more for each escape that it translates.
     let parsing = (pattern.len() * (1 + pattern.matches('\\').count() / 8)) as u64;
     // What cannot be parsed here may yet be mended by the validator, so it is taken to be large.
-    let states = Parser::new().parse(pattern).map_or(MAX_PATTERN_WEIGHT / 2, |tree| states(&tree, pattern));
+    let states = Parser::new()
+        .parse(pattern)
+        .map_or(MAX_PATTERN_WEIGHT / 2, |tree| states(&tree, pattern));
     states.saturating_add(parsing + LEAST)
 }
 
 fn states(tree: &Ast, pattern: &str) -> u64 {
-    let sum = |parts: &[Ast]| parts.iter().map(|part| states(part, pattern)).fold(1, u64::saturating_add);
+    let sum = |parts: &[Ast]| {
+        parts
+            .iter()
+            .map(|part| states(part, pattern))
+            .fold(1, u64::saturating_add)
+    };
     match tree {
         Ast::Concat(concat) => sum(&concat.asts),
         Ast::Alternation(alternation) => sum(&alternation.asts),
@@ -112,7 +139,11 @@ fn states(tree: &Ast, pattern: &str) -> u64 {
 }
 
 pub(super) fn is_quick_to_check(schema: &Value, value: &Value) -> bool {
-    let mut walk = Walk { root: schema, steps_left: MAX_STEPS, weights: HashMap::new() };
+    let mut walk = Walk {
+        root: schema,
+        steps_left: MAX_STEPS,
+        weights: HashMap::new(),
+    };
     walk.visit(schema, value, 0).is_some()
 }
 
@@ -129,11 +160,16 @@ impl<'a> Walk<'a> {
         let Value::Object(keywords) = schema else {
             return Some(());
         };
-        let moves_references = ["$id", "id", "$dynamicRef", "$recursiveRef"].iter().any(|key| schema[key].is_string());
+        let moves_references = ["$id", "id", "$dynamicRef", "$recursiveRef"]
+            .iter()
+            .any(|key| schema[key].is_string());
         if depth > MAX_NESTING || moves_references {
             return None;
         }
-        let listed = ["enum", "required"].iter().filter_map(|keyword| schema[keyword].as_array()).map(Vec::len);
+        let listed = ["enum", "required"]
+            .iter()
+            .filter_map(|keyword| schema[keyword].as_array())
+            .map(Vec::len);
         self.spend(listed.sum::<usize>() as u64 / 64)?;
         if let Some(reference) = schema["$ref"].as_str() {
             self.visit(self.resolve(reference)?, value, depth + 1)?;
@@ -158,10 +194,17 @@ impl<'a> Walk<'a> {
         self.spend(fields.len() as u64 / 16)?;
         for (name, field) in fields {
             let named = schema.get("properties").and_then(|properties| properties.get(name));
-            let for_others = if named.is_none() { FOR_ANY_PROPERTY.as_slice() } else { &[] };
+            let for_others = if named.is_none() {
+                FOR_ANY_PROPERTY.as_slice()
+            } else {
+                &[]
+            };
             let for_others = for_others.iter().filter_map(|key| schema.get(*key));
-            let by_pattern =
-                schema.get("patternProperties").and_then(Value::as_object).into_iter().flat_map(Map::values);
+            let by_pattern = schema
+                .get("patternProperties")
+                .and_then(Value::as_object)
+                .into_iter()
+                .flat_map(Map::values);
             for inner in named.into_iter().chain(for_others).chain(by_pattern) {
                 self.visit(inner, field, depth)?;
             }
@@ -192,8 +235,14 @@ impl<'a> Walk<'a> {
 
     fn resolve(&self, reference: &str) -> Option<&'a Value> {
         // The pointer may be percent-encoded. The decoder is that of forms, whose own marks are escaped first.
-        let escaped = reference.strip_prefix('#')?.replace('+', "%2B").replace('&', "%26").replace('=', "%3D");
-        let pointer = url::form_urlencoded::parse(escaped.as_bytes()).next().map(|(decoded, _)| decoded);
+        let escaped = reference
+            .strip_prefix('#')?
+            .replace('+', "%2B")
+            .replace('&', "%26")
+            .replace('=', "%3D");
+        let pointer = url::form_urlencoded::parse(escaped.as_bytes())
+            .next()
+            .map(|(decoded, _)| decoded);
         self.root.pointer(&pointer.unwrap_or_default())
     }
 

@@ -12,15 +12,27 @@ fn what_is_not_a_schema_is_refused_with_its_cause() {
     for (schema, cause) in [
         (json!("object"), "expected an object"),
         (json!({"type": "objekt"}), "at /type"),
-        (json!({"properties": {"a": {"required": "b"}}}), "at /properties/a/required"),
+        (
+            json!({"properties": {"a": {"required": "b"}}}),
+            "at /properties/a/required",
+        ),
         (json!({"$ref": "#/$defs/missing"}), "#/$defs/missing"),
         (json!({"$ref": "file:///schema.json"}), "must point inside"),
         (json!({"pattern": "("}), "regex"),
         (json!({"$ref": "#"}), "into themselves"),
-        (json!({"$ref": "#a", "$defs": {"a": {"$anchor": "a"}}}), "must point inside"),
-        (json!({"$dynamicAnchor": "a", "items": {"$dynamicRef": "#a"}}), "must point inside"),
+        (
+            json!({"$ref": "#a", "$defs": {"a": {"$anchor": "a"}}}),
+            "must point inside",
+        ),
+        (
+            json!({"$dynamicAnchor": "a", "items": {"$dynamicRef": "#a"}}),
+            "must point inside",
+        ),
         (json!({"dependentSchemas": {"a": {"$ref": "#"}}}), "into themselves"),
-        (json!({"allOf": vec![json!({"pattern": "\\p{L}{60}"}); 50]}), "patterns are too many"),
+        (
+            json!({"allOf": vec![json!({"pattern": "\\p{L}{60}"}); 50]}),
+            "patterns are too many",
+        ),
         (doubling, "more than 10000 branches"),
     ] {
         let error = Schema::new(schema).check().unwrap_err().to_string();
@@ -46,7 +58,10 @@ fn the_schemas_that_generators_write_are_taken() {
 fn a_mismatch_names_its_place() {
     let schema = Schema::new(json!({"properties": {"age": {"type": "integer"}}}));
     assert!(schema.validate(&json!({"age": 3})).is_ok());
-    assert_eq!(schema.validate(&json!({"age": "3"})).unwrap_err().to_string(), "at /age, want integer, but got string");
+    assert_eq!(
+        schema.validate(&json!({"age": "3"})).unwrap_err().to_string(),
+        "at /age, want integer, but got string"
+    );
 }
 
 #[test]
@@ -69,7 +84,9 @@ fn a_long_answer_and_a_recursive_one_are_checked() {
 
 #[test]
 fn a_tools_patterns_are_not_compiled() {
-    Schema::new(json!({"allOf": vec![json!({"pattern": "\\p{L}{6000}"}); 50]})).check_form().unwrap();
+    Schema::new(json!({"allOf": vec![json!({"pattern": "\\p{L}{6000}"}); 50]}))
+        .check_form()
+        .unwrap();
 }
 
 #[test]

@@ -11,7 +11,16 @@ use crate::{hash, json, net};
 /// What a sender says when it does not know.
 const UNKNOWN_TYPE: &str = "application/octet-stream";
 /// Text, although their media types do not begin with `text/`.
-const TEXT_SUBTYPES: [&str; 8] = ["json", "x-ndjson", "jsonl", "xml", "yaml", "x-yaml", "toml", "javascript"];
+const TEXT_SUBTYPES: [&str; 8] = [
+    "json",
+    "x-ndjson",
+    "jsonl",
+    "xml",
+    "yaml",
+    "x-yaml",
+    "toml",
+    "javascript",
+];
 const EXTENSIONS: [(&str, &str); 11] = [
     ("png", "image/png"),
     ("jpg", "image/jpeg"),
@@ -62,8 +71,16 @@ impl File {
             return Err(BadFile::Malformed("expected an http, https or base64 data URL"));
         }
         let media_type = stated_type(media_type).map(supported).transpose()?;
-        let file = Self { source: FileSource::Url(url), media_type, name };
-        if is_text(file.likely_type()) { Err(TEXT_BY_URL) } else { Ok(file) }
+        let file = Self {
+            source: FileSource::Url(url),
+            media_type,
+            name,
+        };
+        if is_text(file.likely_type()) {
+            Err(TEXT_BY_URL)
+        } else {
+            Ok(file)
+        }
     }
 
     /// A file from its bytes in base64, in either alphabet and padded or not, as ProtoJSON allows.
@@ -73,11 +90,17 @@ impl File {
         let bytes = BASE64_STANDARD_NO_PAD.decode(plain).map_err(|_| NOT_BASE64)?;
         let sniffed = sniff_media_type(&bytes);
         let guessed = sniffed.or_else(|| type_by_extension(name.as_deref()?));
-        let media_type = stated.or(guessed.map(str::to_owned)).ok_or(BadFile::MediaType(UNKNOWN_TYPE.into()))?;
+        let media_type = stated
+            .or(guessed.map(str::to_owned))
+            .ok_or(BadFile::MediaType(UNKNOWN_TYPE.into()))?;
         if is_text(&media_type) && sniffed.is_none() {
             as_text(&bytes)?;
         }
-        Ok(Self { source: FileSource::Base64(BASE64_STANDARD.encode(bytes)), media_type: Some(media_type), name })
+        Ok(Self {
+            source: FileSource::Base64(BASE64_STANDARD.encode(bytes)),
+            media_type: Some(media_type),
+            name,
+        })
     }
 
     /// Its own URL, or a `data:` one.
@@ -85,7 +108,10 @@ impl File {
         match &self.source {
             FileSource::Url(url) => url.clone(),
             FileSource::Base64(data) => {
-                format!("data:{};base64,{data}", self.media_type.as_deref().unwrap_or(UNKNOWN_TYPE))
+                format!(
+                    "data:{};base64,{data}",
+                    self.media_type.as_deref().unwrap_or(UNKNOWN_TYPE)
+                )
             }
         }
     }
@@ -102,22 +128,40 @@ impl File {
             FileSource::Base64(data) => data,
             FileSource::Url(url) => {
                 let source = llm::FileSource::Url(url.as_str().into());
-                return Ok(Content::File(llm::File { source, media_type: stated.into(), name, pdf_size: None }));
+                return Ok(Content::File(llm::File {
+                    source,
+                    media_type: stated.into(),
+                    name,
+                    pdf_size: None,
+                }));
             }
         };
         let bytes = BASE64_STANDARD.decode(data).map_err(|_| NOT_BASE64)?;
         let media_type = sniff_media_type(&bytes).unwrap_or(stated);
         if media_type != stated {
-            adjustments
-                .note("media_type", format!("a file given as {stated} is sent as {media_type}, which its bytes are"));
+            adjustments.note(
+                "media_type",
+                format!("a file given as {stated} is sent as {media_type}, which its bytes are"),
+            );
         }
         if is_text(media_type) {
             let heading = name.map(|name| format!("File {name}:\n")).unwrap_or_default();
-            return Ok(Content::Text((heading + &as_text(&bytes)?.replace("\r\n", "\n")).into()));
+            return Ok(Content::Text(
+                (heading + &as_text(&bytes)?.replace("\r\n", "\n")).into(),
+            ));
         }
         let source = llm::FileSource::Base64(data.as_str().into());
-        let pdf_size = if media_type == PDF_TYPE { meter.measure(hash::sha256(data), &bytes) } else { None };
-        Ok(Content::File(llm::File { source, media_type: media_type.into(), name, pdf_size }))
+        let pdf_size = if media_type == PDF_TYPE {
+            meter.measure(hash::sha256(data), &bytes)
+        } else {
+            None
+        };
+        Ok(Content::File(llm::File {
+            source,
+            media_type: media_type.into(),
+            name,
+            pdf_size,
+        }))
     }
 
     /// A URL that says nothing of its file is taken for an image.
@@ -127,13 +171,21 @@ impl File {
             FileSource::Base64(_) => None,
         };
         let by_name = || type_by_extension(self.name.as_deref()?);
-        self.media_type.as_deref().or_else(|| by_path().or_else(by_name)).unwrap_or("image/jpeg")
+        self.media_type
+            .as_deref()
+            .or_else(|| by_path().or_else(by_name))
+            .unwrap_or("image/jpeg")
     }
 }
 
 /// In lower case and without its parameters.
 fn stated_type(given: Option<&str>) -> Option<String> {
-    let name = given?.split(';').next()?.trim().to_lowercase().replace("image/jpg", "image/jpeg");
+    let name = given?
+        .split(';')
+        .next()?
+        .trim()
+        .to_lowercase()
+        .replace("image/jpg", "image/jpeg");
     Some(name).filter(|name| !name.is_empty() && name != UNKNOWN_TYPE)
 }
 
@@ -150,12 +202,18 @@ fn is_text(media_type: &str) -> bool {
         return media_type.starts_with("text/");
     };
     // In a type such as `application/ld+json`, the form comes last.
-    subtype.rsplit('+').next().is_some_and(|form| TEXT_SUBTYPES.contains(&form))
+    subtype
+        .rsplit('+')
+        .next()
+        .is_some_and(|form| TEXT_SUBTYPES.contains(&form))
 }
 
 fn type_by_extension(name: &str) -> Option<&'static str> {
     let (_, extension) = name.rsplit_once('.')?;
-    EXTENSIONS.into_iter().find(|(known, _)| known.eq_ignore_ascii_case(extension)).map(|(_, media_type)| media_type)
+    EXTENSIONS
+        .into_iter()
+        .find(|(known, _)| known.eq_ignore_ascii_case(extension))
+        .map(|(_, media_type)| media_type)
 }
 
 fn as_text(bytes: &[u8]) -> Result<&str, BadFile> {

@@ -74,7 +74,12 @@ pub enum FileSource {
 impl Message {
     /// A message with no id or metadata.
     pub fn new(role: Role, parts: Vec<Part>) -> Self {
-        Self { role, parts, id: None, metadata: Metadata::new() }
+        Self {
+            role,
+            parts,
+            id: None,
+            metadata: Metadata::new(),
+        }
     }
 
     /// A message of one text part.

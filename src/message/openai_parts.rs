@@ -59,7 +59,9 @@ pub(super) fn is_list_of_parts(content: &Value) -> bool {
         Some(kind @ ("image_url" | "file")) => !item[kind].is_null(),
         _ => false,
     };
-    content.as_array().is_some_and(|list| !list.is_empty() && list.iter().all(is_part))
+    content
+        .as_array()
+        .is_some_and(|list| !list.is_empty() && list.iter().all(is_part))
 }
 
 impl InPart {
@@ -67,14 +69,20 @@ impl InPart {
         let in_field = |field: &'static str| move |error: BadFile| FieldError::new(format!("{path}.{field}"), error);
         match self {
             Self { text: Some(text), .. } => Ok(Part::Text(text)),
-            Self { image_url: Some(ImageUrl::Bare(url) | ImageUrl::Wrapped { url }), .. } => {
-                File::at_url(url, None, None).map(Part::File).map_err(in_field("image_url"))
-            }
-            Self { file: Some(file), .. } => {
-                File::of_url_or_base64(file.file_data, None, file.filename).map(Part::File).map_err(in_field("file"))
-            }
+            Self {
+                image_url: Some(ImageUrl::Bare(url) | ImageUrl::Wrapped { url }),
+                ..
+            } => File::at_url(url, None, None)
+                .map(Part::File)
+                .map_err(in_field("image_url")),
+            Self { file: Some(file), .. } => File::of_url_or_base64(file.file_data, None, file.filename)
+                .map(Part::File)
+                .map_err(in_field("file")),
             Self { data: Some(data), .. } => Ok(Part::Data(data)),
-            _ => Err(FieldError::new(path, "a part has `text`, `image_url`, `file` or `data`")),
+            _ => Err(FieldError::new(
+                path,
+                "a part has `text`, `image_url`, `file` or `data`",
+            )),
         }
     }
 }

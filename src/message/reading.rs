@@ -51,7 +51,10 @@ pub(crate) fn read_earlier_turns(turns: &[Vec<Message>], adjustments: &mut Adjus
     let mut meter = PdfMeter::default();
     let read_turn = |turn: &Vec<Message>| match read_with(turn, adjustments, &mut meter) {
         Ok(messages) if check_calls_and_results(&messages).is_ok() => messages,
-        Ok(_) | Err(_) => turn.iter().map(|message| read_as_text(message, adjustments, &mut meter)).collect(),
+        Ok(_) | Err(_) => turn
+            .iter()
+            .map(|message| read_as_text(message, adjustments, &mut meter))
+            .collect(),
     };
     // The newest are the likeliest to be sent, so their PDFs are measured first.
     let mut read: Vec<_> = turns.iter().rev().map(read_turn).collect();
@@ -60,9 +63,17 @@ pub(crate) fn read_earlier_turns(turns: &[Vec<Message>], adjustments: &mut Adjus
 }
 
 fn read_as_text(message: &Message, adjustments: &mut Adjustments, meter: &mut PdfMeter) -> llm::Message {
-    let mut reader = Reader { role: message.role, blocks: Vec::new(), adjustments, meter };
+    let mut reader = Reader {
+        role: message.role,
+        blocks: Vec::new(),
+        adjustments,
+        meter,
+    };
     let unreadable = |_| Content::Text("(A file that cannot be read.)".into());
-    let contents = message.parts.iter().map(|part| reader.plain_content(part).unwrap_or_else(unreadable));
+    let contents = message
+        .parts
+        .iter()
+        .map(|part| reader.plain_content(part).unwrap_or_else(unreadable));
     llm::Message::new(message.role, contents)
 }
 
@@ -77,9 +88,16 @@ fn read_with(
             read.push(turn.message);
             continue;
         }
-        let mut reader = Reader { role: message.role, blocks: Vec::new(), adjustments, meter };
+        let mut reader = Reader {
+            role: message.role,
+            blocks: Vec::new(),
+            adjustments,
+            meter,
+        };
         for part in &message.parts {
-            reader.read_part(part).map_err(|error| error.under(&format!("messages[{n}]")))?;
+            reader
+                .read_part(part)
+                .map_err(|error| error.under(&format!("messages[{n}]")))?;
         }
         read.push(llm::Message::of_blocks(message.role, reader.blocks));
     }
@@ -100,7 +118,8 @@ impl Reader<'_> {
             Part::Data(data) if part.is_tool_part_of(self.role) => self.read_tool_part(data),
             Part::Data(data) if self.role == Role::Assistant && data[REASONING].is_array() => {
                 let details = data[REASONING].as_array().into_iter().flatten();
-                self.blocks.extend(details.map(|detail| Block::from(Content::Reasoning(reasoning(detail)))));
+                self.blocks
+                    .extend(details.map(|detail| Block::from(Content::Reasoning(reasoning(detail)))));
                 Ok(())
             }
             plain => {
@@ -115,7 +134,9 @@ impl Reader<'_> {
         match part {
             Part::Text(text) => Ok(Content::Text(text.as_str().into())),
             Part::Data(data) => Ok(Content::Text(data.to_string().into())),
-            Part::File(file) => file.read(self.adjustments, self.meter).map_err(|error| FieldError::new("file", error)),
+            Part::File(file) => file
+                .read(self.adjustments, self.meter)
+                .map_err(|error| FieldError::new("file", error)),
         }
     }
 
@@ -127,7 +148,11 @@ impl Reader<'_> {
     }
 
     fn read_tool_part(&mut self, data: &Value) -> Result<(), FieldError> {
-        let key = if self.role == Role::Assistant { TOOL_CALLS } else { TOOL_RESULTS };
+        let key = if self.role == Role::Assistant {
+            TOOL_CALLS
+        } else {
+            TOOL_RESULTS
+        };
         if self.role == Role::Assistant {
             for call in json::parse::<Vec<InCall>>(key, &data[key])? {
                 self.blocks.push(Content::ToolCall(call.read()?).into());
@@ -138,7 +163,12 @@ impl Reader<'_> {
                 self.blocks.push(block);
             }
         }
-        let others: IndexMap<_, _> = data.as_object().into_iter().flatten().filter(|(name, _)| *name != key).collect();
+        let others: IndexMap<_, _> = data
+            .as_object()
+            .into_iter()
+            .flatten()
+            .filter(|(name, _)| *name != key)
+            .collect();
         if !others.is_empty() {
             self.blocks.push(Content::Text(json::text(&others).into()).into());
         }
@@ -162,8 +192,15 @@ impl Reader<'_> {
             }
         }
         let call_id = ToolCall::split_signed_id(&result.id).0.into();
-        let result = ToolResult { call_id, content, is_error: result.is_error == Some(true) };
-        Ok(Block { cache, ..Content::ToolResult(result).into() })
+        let result = ToolResult {
+            call_id,
+            content,
+            is_error: result.is_error == Some(true),
+        };
+        Ok(Block {
+            cache,
+            ..Content::ToolResult(result).into()
+        })
     }
 }
 
@@ -176,14 +213,22 @@ impl InCall {
         let (id, signature) = ToolCall::split_signed_id(&self.id);
         let text = as_text(arguments);
         let arguments = if text.trim().is_empty() { "{}" } else { &text };
-        Ok(ToolCall { id: id.into(), name: name.into(), arguments: arguments.into(), signature })
+        Ok(ToolCall {
+            id: id.into(),
+            name: name.into(),
+            arguments: arguments.into(),
+            signature,
+        })
     }
 }
 
 /// Details in another gateway's form keep only their text.
 fn reasoning(detail: &Value) -> Reasoning {
     let text = || detail["text"].as_str().unwrap_or_default().into();
-    Reasoning::deserialize(detail).unwrap_or_else(|_| Reasoning { text: text(), ..Reasoning::default() })
+    Reasoning::deserialize(detail).unwrap_or_else(|_| Reasoning {
+        text: text(),
+        ..Reasoning::default()
+    })
 }
 
 fn as_text(mut value: Value) -> String {

@@ -42,7 +42,9 @@ impl ModelTurn {
         }
         let mut turn = Self::deserialize(&message.metadata[MODEL_TURN]).ok()?;
         turn.message.role = Role::Assistant;
-        turn.message.blocks.retain(|block| !matches!(block.content, Content::File(_) | Content::ToolResult(_)));
+        turn.message
+            .blocks
+            .retain(|block| !matches!(block.content, Content::File(_) | Content::ToolResult(_)));
         Some(turn)
     }
 
@@ -71,7 +73,10 @@ impl ModelTurn {
         }
         parts.push(Part::of_calls(self.message.tool_calls(), |call| call.id.to_string()));
         let metadata = Metadata::from_iter([(MODEL_TURN.to_owned(), json!(self))]);
-        Message { metadata, ..Message::new(Role::Assistant, parts) }
+        Message {
+            metadata,
+            ..Message::new(Role::Assistant, parts)
+        }
     }
 }
 
@@ -105,7 +110,11 @@ impl Part {
     /// Whether it holds an assistant's tool calls, or a user's results. A caller's own data may have such a key too,
     /// so it must be a list of objects with ids.
     pub(crate) fn is_tool_part_of(&self, role: Role) -> bool {
-        let key = if role == Role::Assistant { TOOL_CALLS } else { TOOL_RESULTS };
+        let key = if role == Role::Assistant {
+            TOOL_CALLS
+        } else {
+            TOOL_RESULTS
+        };
         let has_id = |item: &Value| item["id"].is_string() || item["tool_call_id"].is_string();
         let is_tool_list = |items: &Vec<Value>| items.is_empty() || items.iter().any(has_id);
         role != Role::System && matches!(self, Self::Data(data) if data[key].as_array().is_some_and(is_tool_list))

@@ -55,7 +55,9 @@ impl RequestContext {
         let words = own_words(text);
         let colon = words[..words.floor_char_boundary(LONGEST_ID)].find(':')?;
         let id = &words[..colon];
-        let skill = [id.to_owned(), id.to_lowercase()].into_iter().find(|id| self.engine.has_skill(id))?;
+        let skill = [id.to_owned(), id.to_lowercase()]
+            .into_iter()
+            .find(|id| self.engine.has_skill(id))?;
         if named.is_some_and(|named| named != skill) {
             return None;
         }
@@ -68,7 +70,13 @@ impl RequestContext {
             Endpoint::Skill(skill) => Some(skill.as_str()),
             Endpoint::Combo(_) => None,
             // Whoever names a model wants its answer, even to "What can you do?".
-            Endpoint::Main if ["model", "combo"].iter().any(|field| input.metadata.contains_key(*field)) => None,
+            Endpoint::Main
+                if ["model", "combo"]
+                    .iter()
+                    .any(|field| input.metadata.contains_key(*field)) =>
+            {
+                None
+            }
             Endpoint::Main => only_text(input).and_then(|text| self.engine.skills.with_example(own_words(text))),
         };
         by_example.unwrap_or(DEFAULT_SKILL).to_owned()
@@ -82,7 +90,10 @@ fn named_in(metadata: &Metadata) -> Result<Option<String>, FieldError> {
             None | Some(Value::Null) => {}
             Some(Value::String(id)) if named.is_none_or(|first| first == id) => named = Some(id),
             Some(Value::String(_)) => {
-                return Err(FieldError::new("metadata", "`skill`, `skill_id` and `skillId` name different skills"));
+                return Err(FieldError::new(
+                    "metadata",
+                    "`skill`, `skill_id` and `skillId` name different skills",
+                ));
             }
             Some(_) => return Err(FieldError::new(format!("metadata.{field}"), "expected a skill's id")),
         }
@@ -92,7 +103,11 @@ fn named_in(metadata: &Metadata) -> Result<Option<String>, FieldError> {
 
 fn only_text(input: &Input) -> Option<&str> {
     let message = input.messages.last().filter(|message| message.role == Role::User)?;
-    if let [Part::Text(text)] = message.parts.as_slice() { Some(text) } else { None }
+    if let [Part::Text(text)] = message.parts.as_slice() {
+        Some(text)
+    } else {
+        None
+    }
 }
 
 fn own_words(text: &str) -> &str {

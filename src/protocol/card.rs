@@ -100,9 +100,22 @@ impl Card {
             "An LLM router: it answers a prompt with the best of its configured models, from a catalog of {} providers, and reports the cost.",
             catalog::ids().count()
         );
-        let mut card = Self::at(format!("{base_url}/a2a"), "waypost".into(), description, skills, flavour);
+        let mut card = Self::at(
+            format!("{base_url}/a2a"),
+            "waypost".into(),
+            description,
+            skills,
+            flavour,
+        );
         let url = format!("{base_url}/a2a/rest");
-        card.supported_interfaces.insert(1, Interface { url, protocol_binding: "HTTP+JSON", protocol_version: "1.0" });
+        card.supported_interfaces.insert(
+            1,
+            Interface {
+                url,
+                protocol_binding: "HTTP+JSON",
+                protocol_version: "1.0",
+            },
+        );
         card
     }
 
@@ -141,20 +154,37 @@ impl Card {
 
     /// A card is public, so it does not say which models the combo has.
     fn of_combo(base_url: &str, name: &str, routing: SkillInfo, flavour: Flavour) -> Self {
-        let segments = name.split('/').map(|segment| byte_serialize(segment.as_bytes()).collect::<String>());
+        let segments = name
+            .split('/')
+            .map(|segment| byte_serialize(segment.as_bytes()).collect::<String>());
         let path = segments.collect::<Vec<_>>().join("/").replace('+', "%20");
         let description = format!("Answers a prompt with a model of the combo `{name}`, and reports the cost.");
-        let skill = SkillInfo { description: description.clone(), ..routing };
-        Self::at(format!("{base_url}/a2a/combos/{path}"), format!("waypost {name}"), description, vec![skill], flavour)
+        let skill = SkillInfo {
+            description: description.clone(),
+            ..routing
+        };
+        Self::at(
+            format!("{base_url}/a2a/combos/{path}"),
+            format!("waypost {name}"),
+            description,
+            vec![skill],
+            flavour,
+        )
     }
 
     /// Passes `delivery` on to the client in the card's URLs. A client adds paths to the URL of HTTP+JSON, so that one
     /// cannot carry it and is left out.
     pub(crate) fn delivering(mut self, delivery: Delivery) -> Self {
         if delivery != Delivery::default() {
-            self.supported_interfaces.retain(|interface| interface.protocol_binding == "JSONRPC");
+            self.supported_interfaces
+                .retain(|interface| interface.protocol_binding == "JSONRPC");
             let older = self.older.iter_mut().map(|older| &mut older.url);
-            for url in self.supported_interfaces.iter_mut().map(|interface| &mut interface.url).chain(older) {
+            for url in self
+                .supported_interfaces
+                .iter_mut()
+                .map(|interface| &mut interface.url)
+                .chain(older)
+            {
                 url.push_str(delivery.query());
             }
         }
@@ -175,8 +205,16 @@ impl Card {
     pub(crate) async fn extended(context: &RequestContext, flavour: Flavour) -> Result<Option<Self>, StoreError> {
         let config = &context.engine.services.live.current().await?.config;
         let may_use = |name: &&str| may_use(config, &context.caller, name);
-        let combos = config.combo_names(Operation::Chat).filter(may_use).map(|name| format!("combo:{name}"));
-        let models = config.pool.iter().map(|target| &*target.name).filter(may_use).map(|name| format!("model:{name}"));
+        let combos = config
+            .combo_names(Operation::Chat)
+            .filter(may_use)
+            .map(|name| format!("combo:{name}"));
+        let models = config
+            .pool
+            .iter()
+            .map(|target| &*target.name)
+            .filter(may_use)
+            .map(|name| format!("model:{name}"));
         let card = Self::of(&context.engine, &context.scope.base_url, &context.endpoint, flavour).await?;
         let Some(mut card) = card else {
             return Ok(None);
@@ -189,7 +227,11 @@ impl Card {
     }
 
     fn at(url: String, name: String, description: String, skills: Vec<SkillInfo>, flavour: Flavour) -> Self {
-        let rpc = |protocol_version| Interface { url: url.clone(), protocol_binding: "JSONRPC", protocol_version };
+        let rpc = |protocol_version| Interface {
+            url: url.clone(),
+            protocol_binding: "JSONRPC",
+            protocol_version,
+        };
         let mut card = Self {
             name,
             description,
@@ -203,7 +245,10 @@ impl Card {
             },
             security_schemes: json!({"bearer": {"httpAuthSecurityScheme": {"scheme": "bearer"}}}),
             security_requirements: json!([{"schemes": {"bearer": {"list": []}}}]),
-            default_input_modes: ["text/plain", "application/json", PDF_TYPE].into_iter().chain(IMAGE_TYPES).collect(),
+            default_input_modes: ["text/plain", "application/json", PDF_TYPE]
+                .into_iter()
+                .chain(IMAGE_TYPES)
+                .collect(),
             default_output_modes: vec!["text/plain", "application/json"],
             skills: Vec::new(),
             older: None,
@@ -211,7 +256,11 @@ impl Card {
         for info in skills {
             let input_modes = card.default_input_modes.clone();
             let output_modes = card.default_output_modes.clone();
-            card.skills.push(CardSkill { info, input_modes, output_modes });
+            card.skills.push(CardSkill {
+                info,
+                input_modes,
+                output_modes,
+            });
         }
         if flavour == Flavour::Joint {
             // With only the 1.0 form, Python's 0.3 client sends no token; with only the older, 1.0's types refuse the card.

@@ -38,7 +38,9 @@ pub(crate) fn expects_bad_request(envelope: &Value) -> bool {
 }
 
 fn has_any(params: &Value, pointers: &[&str]) -> bool {
-    pointers.iter().any(|pointer| params.pointer(pointer).is_some_and(|value| !value.is_null()))
+    pointers
+        .iter()
+        .any(|pointer| params.pointer(pointer).is_some_and(|value| !value.is_null()))
 }
 
 /// Checks an `A2A-Version`. Its patch number plays no part.
@@ -48,7 +50,10 @@ pub(crate) fn check_version(requested: Option<&str>) -> Result<(), A2aError> {
         [""] | ["1"] | ["1", "0"] | ["0", "3"] => Ok(()),
         _ => Err(A2aError::new(
             Kind::VersionNotSupported,
-            format!("A2A version `{}` is not supported; use 1.0 or 0.3", json::excerpt(requested, 20)),
+            format!(
+                "A2A version `{}` is not supported; use 1.0 or 0.3",
+                json::excerpt(requested, 20)
+            ),
         )),
     }
 }

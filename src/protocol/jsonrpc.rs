@@ -50,7 +50,13 @@ enum Outcome<'a> {
 
 impl RpcError {
     pub(crate) fn new(status: StatusCode, code: i32, message: impl Into<String>) -> Self {
-        Self { code, message: message.into(), data: None, status, retry_after: None }
+        Self {
+            code,
+            message: message.into(),
+            data: None,
+            status,
+            retry_after: None,
+        }
     }
 
     pub(crate) fn invalid_params(message: impl Into<String>) -> Self {
@@ -66,14 +72,28 @@ impl From<FieldError> for RpcError {
 
 impl<'a> Response<'a> {
     pub(crate) fn new(id: &'a Value, outcome: Result<&'a Value, &'a RpcError>) -> Self {
-        Self { jsonrpc: "2.0", id, outcome: outcome.map_or_else(Outcome::Error, Outcome::Result) }
+        Self {
+            jsonrpc: "2.0",
+            id,
+            outcome: outcome.map_or_else(Outcome::Error, Outcome::Result),
+        }
     }
 }
 
 /// The id to answer with, and the request if it is one.
 pub(crate) fn open(envelope: Value) -> (Value, Result<Request, RpcError>) {
-    let status = if expects_bad_request(&envelope) { StatusCode::BAD_REQUEST } else { StatusCode::OK };
-    let invalid = |why: &str| Err(RpcError::new(status, INVALID_REQUEST, format!("Invalid request: {why}")));
+    let status = if expects_bad_request(&envelope) {
+        StatusCode::BAD_REQUEST
+    } else {
+        StatusCode::OK
+    };
+    let invalid = |why: &str| {
+        Err(RpcError::new(
+            status,
+            INVALID_REQUEST,
+            format!("Invalid request: {why}"),
+        ))
+    };
     let Value::Object(mut fields) = envelope else {
         return (Value::Null, invalid("send one JSON object; batches are not supported"));
     };

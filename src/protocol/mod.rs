@@ -37,12 +37,30 @@ pub(crate) struct RequestContext {
 impl RequestContext {
     /// Runs a task while its caller waits.
     pub(crate) async fn send(&self, submission: Submission) -> Result<Watch, TaskError> {
-        self.engine.send(&self.scope, &self.caller, Submission { origin: self.origin.clone(), ..submission }).await
+        self.engine
+            .send(
+                &self.scope,
+                &self.caller,
+                Submission {
+                    origin: self.origin.clone(),
+                    ..submission
+                },
+            )
+            .await
     }
 
     /// Stores a task, and leaves it to a job.
     pub(crate) async fn submit(&self, submission: Submission) -> Result<Task, TaskError> {
-        self.engine.submit(&self.scope, &self.caller, Submission { origin: self.origin.clone(), ..submission }).await
+        self.engine
+            .submit(
+                &self.scope,
+                &self.caller,
+                Submission {
+                    origin: self.origin.clone(),
+                    ..submission
+                },
+            )
+            .await
     }
 }
 

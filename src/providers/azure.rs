@@ -13,7 +13,9 @@ pub(super) fn base_url(mut url: Url, deployment: Option<&str>) -> Url {
     if !url.path().trim_end_matches('/').ends_with("/openai") {
         return url;
     }
-    let is_dated = url.query_pairs().any(|(name, value)| name == "api-version" && value.starts_with("20"));
+    let is_dated = url
+        .query_pairs()
+        .any(|(name, value)| name == "api-version" && value.starts_with("20"));
     match deployment {
         _ if !is_dated => joined(url, ["v1"]),
         Some(deployment) => joined(url, ["deployments", deployment]),
@@ -31,12 +33,24 @@ mod tests {
             ("/", "/openai/v1"),
             ("/openai/v1/", "/openai/v1/"),
             ("/openai?api-version=preview", "/openai/v1?api-version=preview"),
-            ("/?api-version=2024-10-21", "/openai/deployments/prod?api-version=2024-10-21"),
-            ("/team/openai/?api-version=2024-10-21", "/team/openai/deployments/prod?api-version=2024-10-21"),
-            ("/openai/deployments/own?api-version=2024-10-21", "/openai/deployments/own?api-version=2024-10-21"),
+            (
+                "/?api-version=2024-10-21",
+                "/openai/deployments/prod?api-version=2024-10-21",
+            ),
+            (
+                "/team/openai/?api-version=2024-10-21",
+                "/team/openai/deployments/prod?api-version=2024-10-21",
+            ),
+            (
+                "/openai/deployments/own?api-version=2024-10-21",
+                "/openai/deployments/own?api-version=2024-10-21",
+            ),
         ] {
             let url = format!("https://example.com{written}").parse().unwrap();
-            assert_eq!(base_url(url, Some("prod")).as_str(), format!("https://example.com{used}"));
+            assert_eq!(
+                base_url(url, Some("prod")).as_str(),
+                format!("https://example.com{used}")
+            );
         }
     }
 }

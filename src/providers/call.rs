@@ -112,9 +112,10 @@ impl ProviderCall {
     pub(crate) fn ending(&self) -> Option<Result<FinishReason, CallError>> {
         let ending = self.progress().ending.clone()?;
         Some(ending.map_err(|error| match error.cause {
-            Cause::Empty if self.has_stop_sequence => {
-                CallError::new(Cause::StoppedAtOnce, "the answer held no text; a stop sequence may have come first")
-            }
+            Cause::Empty if self.has_stop_sequence => CallError::new(
+                Cause::StoppedAtOnce,
+                "the answer held no text; a stop sequence may have come first",
+            ),
             _ => redacted(error, &self.connection),
         }))
     }
@@ -148,7 +149,10 @@ impl ProviderCall {
         let parsed: Value = serde_json::from_slice(&body).unwrap_or_default();
         let places = [&parsed["usage"], &parsed["error"]["usage"]];
         if let Some(usage) = places.into_iter().find(|usage| usage.is_object()) {
-            transcript.count(wires::read_openai_usage(usage, transcript.read_as.quirks.reasoning_apart));
+            transcript.count(wires::read_openai_usage(
+                usage,
+                transcript.read_as.quirks.reasoning_apart,
+            ));
             transcript.progress.usage_is_final = true;
         }
     }
@@ -159,7 +163,11 @@ impl ProviderCall {
         self.decoder.feed(bytes);
         let transcript = &self.decoder.transcript;
         let progress = &transcript.progress;
-        let allowed = self.timeouts.first_output.max(if progress.has_content { STALL_LIMIT } else { Duration::ZERO });
+        let allowed = self.timeouts.first_output.max(if progress.has_content {
+            STALL_LIMIT
+        } else {
+            Duration::ZERO
+        });
         let is_at_work = self.timeouts.reset_by_keep_alive
             || transcript.is_thinking()
             || (self.timeouts.reset_by_ping && transcript.pings > pings);
@@ -171,9 +179,13 @@ impl ProviderCall {
             self.silent_after = (now + allowed).min(self.last_output + KEEP_ALIVE_LIMIT.max(allowed));
         }
         if !progress.has_content && progress.produced > MAX_PRELUDE_BYTES {
-            self.decoder.transcript.fail(CallError::new(Cause::Empty, "4 MiB came before any word of the answer"));
+            self.decoder
+                .transcript
+                .fail(CallError::new(Cause::Empty, "4 MiB came before any word of the answer"));
         } else if transcript.signature_bytes > MAX_SIGNATURE_BYTES {
-            self.decoder.transcript.fail(CallError::new(Cause::BadAnswer, "its signatures are too long to keep"));
+            self.decoder
+                .transcript
+                .fail(CallError::new(Cause::BadAnswer, "its signatures are too long to keep"));
         }
     }
 

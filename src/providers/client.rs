@@ -32,14 +32,22 @@ pub(crate) struct Client {
 
 impl Client {
     pub(crate) fn new(http: reqwest::Client, aws: Arc<Aws>) -> Self {
-        Self { http, pools: None, aws, tokens: Arc::default() }
+        Self {
+            http,
+            pools: None,
+            aws,
+            tokens: Arc::default(),
+        }
     }
 
     /// This thread keeps the client that was given. Any other gets one from [`net::client_builder`].
     pub(crate) fn with_pool_for_each_thread(self) -> Self {
         let pools = ThreadLocal::new();
         pools.get_or(|| self.http.clone());
-        Self { pools: Some(pools.into()), ..self }
+        Self {
+            pools: Some(pools.into()),
+            ..self
+        }
     }
 
     fn pool(&self) -> &reqwest::Client {
@@ -53,7 +61,11 @@ impl Client {
     /// Returns when the reply's headers have come.
     pub(super) async fn send(&self, connection: &mut Connection, fitted: &Fitted) -> Result<Response, CallError> {
         // Azure's dated API serves responses outside its deployments.
-        let deployment = if fitted.wire == Wire::Responses { None } else { Some(fitted.model.as_str()) };
+        let deployment = if fitted.wire == Wire::Responses {
+            None
+        } else {
+            Some(fitted.model.as_str())
+        };
         let endpoint = self.endpoint(connection, deployment).await?;
         let mut request = wires::format(fitted.wire).request(fitted, &endpoint);
         for (name, value) in &fitted.passed.headers {
@@ -74,10 +86,18 @@ impl Client {
             None => {
                 let region = connection.aws_region.as_deref();
                 let regional = self.aws.endpoint_in(region, "bedrock-runtime", "BEDROCK_RUNTIME");
-                Box::pin(regional).await.map_err(unreachable)?.parse().map_err(unreachable)?
+                Box::pin(regional)
+                    .await
+                    .map_err(unreachable)?
+                    .parse()
+                    .map_err(unreachable)?
             }
         };
-        Ok(Endpoint { http: self.pool(), base_url, cloud: connection.cloud })
+        Ok(Endpoint {
+            http: self.pool(),
+            base_url,
+            cloud: connection.cloud,
+        })
     }
 
     /// Adds the connection's credential and headers. An access token that it fetches joins the connection's secrets.
@@ -89,7 +109,10 @@ impl Client {
         let request = request.build().map_err(unreachable)?;
         match connection.credential.clone() {
             Credential::None => self.execute_with(None, connection, request).await,
-            Credential::Key(key) => self.execute_with(Some(key_header(connection, &key)?), connection, request).await,
+            Credential::Key(key) => {
+                self.execute_with(Some(key_header(connection, &key)?), connection, request)
+                    .await
+            }
             Credential::Token(token) => self.execute_with(Some(bearer(&token)?), connection, request).await,
             Credential::Grant(grant) => Box::pin(self.execute_granted(&grant, connection, request)).await,
         }
@@ -126,9 +149,12 @@ impl Client {
         }
         request.headers_mut().extend(connection.headers.clone());
         if needs_signature {
-            Box::pin(self.aws.sign_in(connection.aws_region.as_deref(), "bedrock", &mut request))
-                .await
-                .map_err(unreachable)?;
+            Box::pin(
+                self.aws
+                    .sign_in(connection.aws_region.as_deref(), "bedrock", &mut request),
+            )
+            .await
+            .map_err(unreachable)?;
         }
         self.pool().execute(request).await.map_err(|error| not_sent(&error))
     }
@@ -144,7 +170,9 @@ pub(super) struct Endpoint<'a> {
 impl Endpoint<'_> {
     /// A request whose body is to be JSON.
     pub(super) fn post(&self, path: &[&str]) -> RequestBuilder {
-        self.http.post(joined(self.base_url.clone(), path)).header(CONTENT_TYPE, "application/json")
+        self.http
+            .post(joined(self.base_url.clone(), path))
+            .header(CONTENT_TYPE, "application/json")
     }
 }
 
@@ -164,7 +192,10 @@ fn key_header(connection: &Connection, key: &SecretString) -> Result<AuthHeader,
 }
 
 fn bearer(token: &SecretString) -> Result<AuthHeader, CallError> {
-    Ok((AUTHORIZATION.as_str(), sensitive(&format!("Bearer {}", token.expose_secret()))?))
+    Ok((
+        AUTHORIZATION.as_str(),
+        sensitive(&format!("Bearer {}", token.expose_secret()))?,
+    ))
 }
 
 fn sensitive(text: &str) -> Result<HeaderValue, CallError> {
@@ -178,7 +209,10 @@ fn not_sent(error: &reqwest::Error) -> CallError {
     let mut causes = std::iter::successors(Some(error as &dyn Error), |&error| error.source());
     let reason = root_cause(error);
     if causes.any(is_out_of_resources) {
-        CallError::new(Cause::Exhausted, format!("waypost could not open a connection: {reason}"))
+        CallError::new(
+            Cause::Exhausted,
+            format!("waypost could not open a connection: {reason}"),
+        )
     } else if error.is_connect() {
         CallError::new(Cause::Unreachable, format!("cannot be reached: {reason}"))
     } else {
@@ -187,7 +221,9 @@ fn not_sent(error: &reqwest::Error) -> CallError {
 }
 
 fn is_out_of_resources(error: &(dyn Error + 'static)) -> bool {
-    let code = error.downcast_ref::<std::io::Error>().and_then(std::io::Error::raw_os_error);
+    let code = error
+        .downcast_ref::<std::io::Error>()
+        .and_then(std::io::Error::raw_os_error);
     code.is_some_and(|code| OUT_OF_RESOURCES.contains(&code))
 }
 

@@ -14,7 +14,10 @@ pub(super) fn count(usage: &Value, pointers: &[&str]) -> u64 {
         other => other.as_f64(),
     });
     // The cast makes a negative number zero, and one that is too large the largest.
-    numbers.map(|number| number as u64).find(|count| *count > 0).unwrap_or(0)
+    numbers
+        .map(|number| number as u64)
+        .find(|count| *count > 0)
+        .unwrap_or(0)
 }
 
 /// Makes the parts add up to the provider's `total`. Tokens that are in no part are a prompt that went uncounted,
@@ -54,7 +57,12 @@ mod tests {
 
     #[test]
     fn tokens_that_only_the_total_shows_are_counted() {
-        let usage = |input, output, reasoning| Usage { input, output, reasoning, ..Usage::default() };
+        let usage = |input, output, reasoning| Usage {
+            input,
+            output,
+            reasoning,
+            ..Usage::default()
+        };
         for (parts, total, expected) in [
             (usage(10, 5, 0), 15, usage(10, 5, 0)),
             (usage(10, 5, 0), 115, usage(10, 5, 100)),

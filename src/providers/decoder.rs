@@ -34,7 +34,10 @@ pub(super) struct SseReader<R> {
 
 impl<R: EventReader> SseReader<R> {
     pub(super) fn new(reader: R) -> Self {
-        Self { events: sse::Decoder::with_room_for(R::EXTRA_EVENT_BYTES), reader }
+        Self {
+            events: sse::Decoder::with_room_for(R::EXTRA_EVENT_BYTES),
+            reader,
+        }
     }
 }
 
@@ -63,7 +66,10 @@ pub(super) struct StreamDecoder {
 
 impl StreamDecoder {
     pub(crate) fn new(wire: Wire, read_as: ReadAs) -> Self {
-        Self { reader: wires::format(wire).reader(), transcript: Transcript::new(read_as) }
+        Self {
+            reader: wires::format(wire).reader(),
+            transcript: Transcript::new(read_as),
+        }
     }
 
     pub(crate) fn feed(&mut self, bytes: &[u8]) {

@@ -73,13 +73,18 @@ impl Embedder<'_> {
     }
 
     pub(crate) fn batches(&self, places: impl IntoIterator<Item = usize>) -> VecDeque<Batch> {
-        let EmbeddingFormat { max_inputs, max_tokens, .. } = self.format();
+        let EmbeddingFormat {
+            max_inputs, max_tokens, ..
+        } = self.format();
         let mut batches: VecDeque<Batch> = VecDeque::new();
         let mut tokens = 0;
         for place in places {
             let size = self.request.inputs[place].most_tokens();
             tokens += size;
-            match batches.back_mut().filter(|batch| batch.len() < max_inputs && tokens <= max_tokens) {
+            match batches
+                .back_mut()
+                .filter(|batch| batch.len() < max_inputs && tokens <= max_tokens)
+            {
                 Some(batch) => batch.push(place),
                 None => {
                     batches.push_back(vec![place]);
@@ -102,14 +107,25 @@ impl Embedder<'_> {
 
     pub(crate) async fn call(&self, batch: &[usize]) -> BatchReply {
         let mut connection = self.connection.clone();
-        let mut reply =
-            BatchReply { vectors: Ok(Vec::new()), is_billed: false, status: None, tokens: None, quotas: Vec::new() };
+        let mut reply = BatchReply {
+            vectors: Ok(Vec::new()),
+            is_billed: false,
+            status: None,
+            tokens: None,
+            quotas: Vec::new(),
+        };
         let outcome = timeout(self.timeout, self.exchange(&mut connection, batch, &mut reply)).await;
         let outcome = outcome.unwrap_or_else(|_| {
             reply.is_billed = true;
-            Err(CallError::new(Cause::TimedOut, format!("no answer within {} ms", self.timeout.as_millis())))
+            Err(CallError::new(
+                Cause::TimedOut,
+                format!("no answer within {} ms", self.timeout.as_millis()),
+            ))
         });
-        BatchReply { vectors: outcome.map_err(|error| redacted(error, &connection)), ..reply }
+        BatchReply {
+            vectors: outcome.map_err(|error| redacted(error, &connection)),
+            ..reply
+        }
     }
 
     /// Notes in `reply` what it learns on the way.
@@ -148,7 +164,10 @@ impl Embedder<'_> {
         if vectors.len() != inputs {
             return bad(format!("it gave {} vectors for {inputs} inputs", vectors.len()));
         }
-        if vectors.iter().any(|vector| vector.is_empty() || !vector.iter().all(|number| number.is_finite())) {
+        if vectors
+            .iter()
+            .any(|vector| vector.is_empty() || !vector.iter().all(|number| number.is_finite()))
+        {
             return bad("it gave a vector that is empty or not all numbers".into());
         }
         let length = vectors.first().map_or(0, Vec::len);

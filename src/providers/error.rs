@@ -103,7 +103,10 @@ pub(crate) enum Parameter {
 
 impl CallError {
     pub(crate) fn new(cause: Cause, message: impl Into<String>) -> Self {
-        Self { cause, message: message.into() }
+        Self {
+            cause,
+            message: message.into(),
+        }
     }
 
     pub(super) fn unavailable(message: impl Into<String>) -> Self {
@@ -149,7 +152,10 @@ impl Cause {
 
     /// Whether the same call may well succeed a moment later.
     pub(crate) fn is_transient(self) -> bool {
-        matches!(self, Self::Unavailable | Self::Unreachable | Self::RateLimited { .. } | Self::Exhausted)
+        matches!(
+            self,
+            Self::Unavailable | Self::Unreachable | Self::RateLimited { .. } | Self::Exhausted
+        )
     }
 
     /// Words that are safe to show to any caller, unlike a provider's message.
@@ -204,6 +210,9 @@ impl Parameter {
 
     /// Whether no caller has a say in it, so that what one call learns holds for all.
     pub(crate) fn holds_for_every_caller(self) -> bool {
-        matches!(self, Self::MaxTokens | Self::MaxCompletionTokens | Self::StreamOptions | Self::ReasoningSummary)
+        matches!(
+            self,
+            Self::MaxTokens | Self::MaxCompletionTokens | Self::StreamOptions | Self::ReasoningSummary
+        )
     }
 }

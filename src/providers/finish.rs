@@ -35,7 +35,14 @@ pub(super) fn read(reason: &str) -> Result<FinishReason, CallError> {
     if let Some((_, meaning)) = proper.into_iter().find(|(names, _)| names.contains(&reason)) {
         return Ok(meaning);
     }
-    let cause = if KNOWN.passing.contains(&reason) { Cause::Unavailable } else { Cause::BadAnswer };
-    let message = format!("the provider ended the answer with the finish reason `{}`", json::excerpt(&reason, 40));
+    let cause = if KNOWN.passing.contains(&reason) {
+        Cause::Unavailable
+    } else {
+        Cause::BadAnswer
+    };
+    let message = format!(
+        "the provider ended the answer with the finish reason `{}`",
+        json::excerpt(&reason, 40)
+    );
     Err(CallError::new(cause, message))
 }

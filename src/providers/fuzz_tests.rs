@@ -10,11 +10,18 @@ use super::{Cause, Progress, ReadAs, StreamDecoder};
 use crate::catalog::{Quirks, Subject};
 use crate::llm::{Event, Wire};
 
-const WIRES: [(Wire, &str); 4] =
-    [(Wire::OpenAi, "openai"), (Wire::Anthropic, "anthropic"), (Wire::Gemini, "gemini"), (Wire::Bedrock, "bedrock")];
+const WIRES: [(Wire, &str); 4] = [
+    (Wire::OpenAi, "openai"),
+    (Wire::Anthropic, "anthropic"),
+    (Wire::Gemini, "gemini"),
+    (Wire::Bedrock, "bedrock"),
+];
 
 fn golden(wire: &str, kind: &str) -> Vec<u8> {
-    std::fs::read(format!("tests/it/providers/snapshots/it__providers__wires__{wire}_{kind}.snap.bin")).unwrap()
+    std::fs::read(format!(
+        "tests/it/providers/snapshots/it__providers__wires__{wire}_{kind}.snap.bin"
+    ))
+    .unwrap()
 }
 
 fn setting(name: &str) -> u32 {
@@ -23,9 +30,23 @@ fn setting(name: &str) -> u32 {
 
 /// The text and the final state of a reply that came in these pieces.
 fn read<'a>(wire: Wire, pieces: impl IntoIterator<Item = &'a [u8]>) -> (String, Progress) {
-    let quirks = Quirks::of(Subject { wire, catalog_id: None, model: "", reasons: false }, []);
-    let mut decoder =
-        StreamDecoder::new(wire, ReadAs { quirks: Arc::new(quirks), issuer: "".into(), answer_tool: None });
+    let quirks = Quirks::of(
+        Subject {
+            wire,
+            catalog_id: None,
+            model: "",
+            reasons: false,
+        },
+        [],
+    );
+    let mut decoder = StreamDecoder::new(
+        wire,
+        ReadAs {
+            quirks: Arc::new(quirks),
+            issuer: "".into(),
+            answer_tool: None,
+        },
+    );
     for piece in pieces {
         decoder.feed(piece);
     }
@@ -46,7 +67,10 @@ fn a_stream_cut_anywhere_is_whole_or_has_failed() {
         for end in 0..bytes.len() {
             let (text, progress) = read(wire, [&bytes[..end]]);
             match progress.ending.unwrap() {
-                Ok(_) => assert!(text == "Héllo, wörld 😀\n" && progress.finish_reason.is_some(), "{name} at {end}"),
+                Ok(_) => assert!(
+                    text == "Héllo, wörld 😀\n" && progress.finish_reason.is_some(),
+                    "{name} at {end}"
+                ),
                 Err(error) => assert_eq!(error.cause, Cause::Unavailable, "{name} at {end}"),
             }
         }
@@ -59,7 +83,11 @@ fn streams() -> impl Strategy<Value = (Wire, Vec<u8>)> {
     let edits = prop::collection::vec((any::<Index>(), new_byte), 0..3);
     let kind = select(&["whole", "failing", "noise"][..]);
     (select(&WIRES[..]), kind, edits, any::<Vec<u8>>()).prop_map(|((wire, name), kind, edits, noise)| {
-        let mut bytes = if kind == "noise" { [noise, vec![0]].concat() } else { golden(name, kind) };
+        let mut bytes = if kind == "noise" {
+            [noise, vec![0]].concat()
+        } else {
+            golden(name, kind)
+        };
         for (at, byte) in edits {
             *at.get_mut(&mut bytes) = byte;
         }

@@ -113,7 +113,10 @@ mod tests {
     use super::*;
 
     fn headers(pairs: &[(&'static str, &str)]) -> HeaderMap {
-        pairs.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect()
+        pairs
+            .iter()
+            .map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()))
+            .collect()
     }
 
     #[test]
@@ -128,7 +131,11 @@ mod tests {
             ("retry-after", "inf", None),
             ("retry-after", "soon", None),
         ] {
-            assert_eq!(retry_after(&headers(&[(name, value)]), now), millis.map(Duration::from_millis), "{value}");
+            assert_eq!(
+                retry_after(&headers(&[(name, value)]), now),
+                millis.map(Duration::from_millis),
+                "{value}"
+            );
         }
     }
 

@@ -15,7 +15,12 @@ const DATA: &str = include_str!("../../catalog/errors.toml");
 /// Gemini gives a short delay even for a limit that lasts all day.
 const DAILY_LIMIT_WAIT: Duration = Duration::from_secs(15 * 60);
 /// Where Anthropic, OpenRouter and Azure put a code that says more than the outer one.
-const NESTED_CODES: [&str; 4] = ["/details/error_code", "/metadata/error_type", "/metadata/reason", "/innererror/code"];
+const NESTED_CODES: [&str; 4] = [
+    "/details/error_code",
+    "/metadata/error_type",
+    "/metadata/reason",
+    "/innererror/code",
+];
 
 /// A test reads the same data, so a fault in it cannot reach a release.
 static RULES: LazyLock<Rules> = LazyLock::new(|| toml::from_str(DATA).unwrap_or_default());
@@ -65,7 +70,9 @@ pub(super) fn of_status(status: StatusCode, headers: &HeaderMap, body: &[u8], no
     let outer = parsed.get(0).unwrap_or(&parsed);
     let mut evidence = Evidence::of(code, outer);
     let aws_type = headers.get("x-amzn-errortype").and_then(|kind| kind.to_str().ok());
-    evidence.codes.extend(aws_type.and_then(|kind| kind.split(':').next()).map(str::to_lowercase));
+    evidence
+        .codes
+        .extend(aws_type.and_then(|kind| kind.split(':').next()).map(str::to_lowercase));
     evidence.wait = wait.or(evidence.wait);
     let cause = match evidence.cause() {
         // Providers refuse a model in JSON. Bare words such as "Access denied" come from something in front of them.
@@ -104,12 +111,17 @@ fn of_page(status: StatusCode, wait: Option<Duration>) -> CallError {
     let cause = match status.as_u16() {
         404 | 405 => return CallError::new(Cause::WrongUrl, wrong_url(status)),
         413 => Cause::TooLarge,
-        429 => Cause::RateLimited { wait: wait.filter(|wait| *wait <= Duration::from_secs(60)) },
+        429 => Cause::RateLimited {
+            wait: wait.filter(|wait| *wait <= Duration::from_secs(60)),
+        },
         408 => Cause::Unavailable,
         400..500 => Cause::Intercepted,
         _ => Cause::Unavailable,
     };
-    CallError::new(cause, format!("HTTP {status}, with a web page in place of the API's answer"))
+    CallError::new(
+        cause,
+        format!("HTTP {status}, with a web page in place of the API's answer"),
+    )
 }
 
 fn wrong_url(status: StatusCode) -> String {
@@ -119,8 +131,14 @@ fn wrong_url(status: StatusCode) -> String {
 impl Evidence {
     fn of(status: u16, outer: &Value) -> Self {
         let error = inner(outer);
-        let reasons = error["details"].as_array().into_iter().flatten().map(|detail| &detail["reason"]);
-        let fields = ["code", "type", "status"].into_iter().flat_map(|field| [&error[field], &outer[field]]);
+        let reasons = error["details"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .map(|detail| &detail["reason"]);
+        let fields = ["code", "type", "status"]
+            .into_iter()
+            .flat_map(|field| [&error[field], &outer[field]]);
         let nested = NESTED_CODES.into_iter().filter_map(|pointer| error.pointer(pointer));
         let codes = fields.chain(reasons).chain(nested).filter_map(|code| match code {
             Value::String(text) => Some(text.to_lowercase()),
@@ -131,7 +149,12 @@ impl Evidence {
         if let Some(parameter) = error["param"].as_str() {
             message += &format!(" {}", parameter.to_lowercase());
         }
-        Self { status, codes: codes.collect(), message, wait: gemini_wait(error) }
+        Self {
+            status,
+            codes: codes.collect(),
+            message,
+            wait: gemini_wait(error),
+        }
     }
 
     fn cause(&self) -> Cause {
@@ -143,10 +166,12 @@ impl Evidence {
             Cause::NoMoney | Cause::TooLarge if self.status == 402 && self.wait.is_some() => {
                 Cause::RateLimited { wait: self.wait }
             }
-            Cause::RateLimited { .. } => {
-                Cause::RateLimited { wait: self.wait.or(rule.wait_seconds.map(Duration::from_secs)) }
-            }
-            Cause::CapTooLarge { .. } => Cause::CapTooLarge { limit: self.named_limit() },
+            Cause::RateLimited { .. } => Cause::RateLimited {
+                wait: self.wait.or(rule.wait_seconds.map(Duration::from_secs)),
+            },
+            Cause::CapTooLarge { .. } => Cause::CapTooLarge {
+                limit: self.named_limit(),
+            },
             cause => cause,
         }
     }
@@ -156,14 +181,23 @@ impl Evidence {
     fn named_limit(&self) -> Option<u64> {
         const MIN_LIMIT: u64 = 1000;
         let numbers = self.message.split(|c: char| !c.is_ascii_alphanumeric() && c != '-');
-        let limit = numbers.filter_map(|word| word.parse().ok()).filter(|number| *number >= MIN_LIMIT).min()?;
-        Some(if self.message.contains("exclusive") { limit - 1 } else { limit })
+        let limit = numbers
+            .filter_map(|word| word.parse().ok())
+            .filter(|number| *number >= MIN_LIMIT)
+            .min()?;
+        Some(if self.message.contains("exclusive") {
+            limit - 1
+        } else {
+            limit
+        })
     }
 }
 
 impl Rule {
     fn matches(&self, evidence: &Evidence) -> bool {
-        let Evidence { status, codes, message, .. } = evidence;
+        let Evidence {
+            status, codes, message, ..
+        } = evidence;
         let holds = |phrase: &String| message.contains(phrase.as_str());
         let names_no_words = self.codes.is_empty() && self.starts.is_empty() && self.contains.is_empty();
         let has_its_words = self.codes.iter().any(|code| codes.contains(code))
@@ -179,7 +213,10 @@ impl Rule {
 /// A URL in an error may be one that the caller chose, and so may spell any cause.
 fn without_urls(message: &str) -> String {
     let before_url = |word| {
-        let start = ["https://", "http://"].into_iter().filter_map(|scheme| str::find(word, scheme)).min();
+        let start = ["https://", "http://"]
+            .into_iter()
+            .filter_map(|scheme| str::find(word, scheme))
+            .min();
         start.map_or(word, |start| &word[..start])
     };
     Vec::from_iter(message.split(' ').map(before_url)).join(" ")
@@ -197,7 +234,12 @@ fn as_status(value: &Value) -> Option<u16> {
 /// The provider's own words. A reseller's are followed by those of the provider behind it.
 fn message(outer: &Value) -> Option<String> {
     let error = inner(outer);
-    let places = [&error["message"], &error["Message"], &error["detail"], &outer["message"]];
+    let places = [
+        &error["message"],
+        &error["Message"],
+        &error["detail"],
+        &outer["message"],
+    ];
     let own = match (error, places.into_iter().find(|place| !place.is_null())) {
         (Value::String(text), None) | (_, Some(Value::String(text))) => text.clone(),
         // Servers built on FastAPI list the fields that they refuse.
@@ -212,11 +254,19 @@ fn message(outer: &Value) -> Option<String> {
 
 fn gemini_wait(error: &Value) -> Option<Duration> {
     let details = error["details"].as_array()?;
-    let violations = details.iter().filter_map(|detail| detail["violations"].as_array()).flatten();
-    if violations.filter_map(|violation| violation["quotaId"].as_str()).any(|id| id.contains("PerDay")) {
+    let violations = details
+        .iter()
+        .filter_map(|detail| detail["violations"].as_array())
+        .flatten();
+    if violations
+        .filter_map(|violation| violation["quotaId"].as_str())
+        .any(|id| id.contains("PerDay"))
+    {
         return Some(DAILY_LIMIT_WAIT);
     }
-    details.iter().find_map(|detail| headers::duration(detail["retryDelay"].as_str()?))
+    details
+        .iter()
+        .find_map(|detail| headers::duration(detail["retryDelay"].as_str()?))
 }
 
 #[cfg(test)]
@@ -228,7 +278,9 @@ mod tests {
         let rules: Rules = toml::from_str(DATA).unwrap();
         assert!(!rules.rule.is_empty());
         for rule in rules.rule {
-            let phrases = [rule.codes, rule.starts, rule.contains, rule.and_contains, rule.unless].concat().join("|");
+            let phrases = [rule.codes, rule.starts, rule.contains, rule.and_contains, rule.unless]
+                .concat()
+                .join("|");
             assert_eq!(phrases, phrases.to_lowercase());
         }
     }

@@ -22,7 +22,10 @@ pub(crate) struct Decoder {
 impl Decoder {
     /// A decoder whose events may be `extra_bytes` longer than [`MAX_EVENT_BYTES`].
     pub(super) fn with_room_for(extra_bytes: usize) -> Self {
-        Self { extra_bytes, ..Self::default() }
+        Self {
+            extra_bytes,
+            ..Self::default()
+        }
     }
 
     /// Takes bytes from the front of `input` until they complete an event, and returns its data.

@@ -29,7 +29,10 @@ pub(super) struct Split {
 
 impl ThinkTags {
     pub(crate) fn new() -> Self {
-        Self { state: State::Start, held: String::new() }
+        Self {
+            state: State::Start,
+            held: String::new(),
+        }
     }
 
     /// Whether all further text is the answer's.
@@ -61,8 +64,14 @@ impl ThinkTags {
     /// What was held back when the stream ended.
     pub(crate) fn finish(self) -> Split {
         match self.state {
-            State::Inside => Split { reasoning: self.held, text: String::new() },
-            _ => Split { reasoning: String::new(), text: self.held },
+            State::Inside => Split {
+                reasoning: self.held,
+                text: String::new(),
+            },
+            _ => Split {
+                reasoning: String::new(),
+                text: self.held,
+            },
         }
     }
 
@@ -110,7 +119,11 @@ mod tests {
                 let splits = [tags.split(&whole[..cut]), tags.split(&whole[cut..]), tags.finish()];
                 let found_reasoning: String = splits.iter().map(|split| split.reasoning.as_str()).collect();
                 let found_text: String = splits.iter().map(|split| split.text.as_str()).collect();
-                assert_eq!((found_reasoning.as_str(), found_text.as_str()), (reasoning, text), "{whole} at {cut}");
+                assert_eq!(
+                    (found_reasoning.as_str(), found_text.as_str()),
+                    (reasoning, text),
+                    "{whole} at {cut}"
+                );
             }
         }
     }

@@ -76,7 +76,9 @@ impl Tokens {
         let started = Instant::now();
         let mut cached = slot.lock().await;
         let is_refused = |token: &Token| refused.is_some_and(|old| old.expose_secret() == token.value.expose_secret());
-        cached.token.take_if(|token| is_refused(token) || clock::now() >= token.ends_at);
+        cached
+            .token
+            .take_if(|token| is_refused(token) || clock::now() >= token.ends_at);
         if let Some(token) = cached.token.as_ref().filter(|token| clock::now() < token.renew_at) {
             return Ok(token.value.clone());
         }
@@ -109,9 +111,15 @@ fn digest(grant: &Grant) -> String {
 
 async fn exchange(http: &reqwest::Client, url: &Url, form: String) -> Result<Token, CallError> {
     let started = clock::now();
-    let request = http.post(url.clone()).header(CONTENT_TYPE, "application/x-www-form-urlencoded").body(form);
+    let request = http
+        .post(url.clone())
+        .header(CONTENT_TYPE, "application/x-www-form-urlencoded")
+        .body(form);
     let response = request.timeout(TIMEOUT).send().await.map_err(|error| {
-        CallError::new(Cause::Unreachable, format!("its token service cannot be reached: {}", root_cause(&error)))
+        CallError::new(
+            Cause::Unreachable,
+            format!("its token service cannot be reached: {}", root_cause(&error)),
+        )
     })?;
     let status = response.status();
     let body = read_up_to(response, MAX_REPLY_BYTES).await.unwrap_or_default();
@@ -122,17 +130,31 @@ async fn exchange(http: &reqwest::Client, url: &Url, form: String) -> Result<Tok
     };
     let life = Duration::from_secs(reply.expires_in.into());
     let renew_at = clock::after(started, life - RENEWAL_LEAD.min(life / 2));
-    Ok(Token { value: value.into(), renew_at, ends_at: clock::after(started, life) })
+    Ok(Token {
+        value: value.into(),
+        renew_at,
+        ends_at: clock::after(started, life),
+    })
 }
 
 /// The service's description names the account, which is not for every caller to see, so only its codes are given.
 fn refusal(status: StatusCode, reply: &Reply) -> CallError {
     let is_refused = status.is_client_error() && status != StatusCode::TOO_MANY_REQUESTS && !reply.error.is_empty();
     if !is_refused {
-        return CallError::new(Cause::Unreachable, format!("its token service gave no token: HTTP {status}"));
+        return CallError::new(
+            Cause::Unreachable,
+            format!("its token service gave no token: HTTP {status}"),
+        );
     }
-    let number = reply.error_codes.first().map(|code| format!(" (AADSTS{code})")).unwrap_or_default();
-    CallError::new(Cause::BadKey, format!("its token service refused the credential: {}{number}", reply.error))
+    let number = reply
+        .error_codes
+        .first()
+        .map(|code| format!(" (AADSTS{code})"))
+        .unwrap_or_default();
+    CallError::new(
+        Cause::BadKey,
+        format!("its token service refused the credential: {}{number}", reply.error),
+    )
 }
 
 fn entra_form(app: &EntraApp) -> String {
@@ -158,22 +180,38 @@ fn google_form(account: &ServiceAccount) -> Result<String, CallError> {
         "iat": now,
         "exp": now + ASSERTION_SECONDS,
     });
-    let signed = [header, claims].map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string())).join(".");
+    let signed = [header, claims]
+        .map(|part| BASE64_URL_SAFE_NO_PAD.encode(part.to_string()))
+        .join(".");
     let signature = sign(&account.private_key, &signed).ok_or_else(|| {
-        CallError::new(Cause::BadKey, "its service account's `private_key` is not an RSA key in PKCS #8 PEM")
+        CallError::new(
+            Cause::BadKey,
+            "its service account's `private_key` is not an RSA key in PKCS #8 PEM",
+        )
     })?;
     let assertion = format!("{signed}.{}", BASE64_URL_SAFE_NO_PAD.encode(signature));
-    Ok(form(&[("grant_type", "urn:ietf:params:oauth:grant-type:jwt-bearer"), ("assertion", &assertion)]))
+    Ok(form(&[
+        ("grant_type", "urn:ietf:params:oauth:grant-type:jwt-bearer"),
+        ("assertion", &assertion),
+    ]))
 }
 
 fn sign(pem: &SecretString, message: &str) -> Option<Vec<u8>> {
     let der = PrivatePkcs8KeyDer::from_pem_slice(pem.expose_secret().as_bytes()).ok()?;
     let key = RsaKeyPair::from_pkcs8(der.secret_pkcs8_der()).ok()?;
     let mut signature = vec![0; key.public().modulus_len()];
-    key.sign(&RSA_PKCS1_SHA256, &SystemRandom::new(), message.as_bytes(), &mut signature).ok()?;
+    key.sign(
+        &RSA_PKCS1_SHA256,
+        &SystemRandom::new(),
+        message.as_bytes(),
+        &mut signature,
+    )
+    .ok()?;
     Some(signature)
 }
 
 fn form(fields: &[(&str, &str)]) -> String {
-    form_urlencoded::Serializer::new(String::new()).extend_pairs(fields).finish()
+    form_urlencoded::Serializer::new(String::new())
+        .extend_pairs(fields)
+        .finish()
 }

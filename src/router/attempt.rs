@@ -125,7 +125,11 @@ impl Attempt {
 
     /// Zero if the target's price is unknown.
     pub(crate) fn cost(&self) -> Usd {
-        self.target().spec.price.as_ref().map_or(Usd::ZERO, |price| price.cost(&self.usage()))
+        self.target()
+            .spec
+            .price
+            .as_ref()
+            .map_or(Usd::ZERO, |price| price.cost(&self.usage()))
     }
 
     pub(super) fn cost_basis(&self) -> CostBasis {
@@ -161,7 +165,11 @@ impl Attempt {
             completion_tokens: self.usage().completion_tokens(),
             starts: self.first_content.is_some().into(),
             start_ms: self.first_content.unwrap_or_default().as_millis() as u64,
-            latencies: if is_whole { Latencies::of(self.duration) } else { Latencies::default() },
+            latencies: if is_whole {
+                Latencies::of(self.duration)
+            } else {
+                Latencies::default()
+            },
         }
     }
 }
@@ -170,7 +178,10 @@ impl Attempt {
 pub(super) fn uncharged_usage(attempts: &[Attempt]) -> IndexMap<Arc<str>, Totals> {
     let mut by_target = IndexMap::<_, Totals>::new();
     for attempt in attempts.iter().filter(|attempt| !attempt.is_charged) {
-        by_target.entry(attempt.target().name.clone()).or_default().add(&attempt.totals());
+        by_target
+            .entry(attempt.target().name.clone())
+            .or_default()
+            .add(&attempt.totals());
     }
     by_target
 }

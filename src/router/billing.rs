@@ -41,7 +41,12 @@ pub(super) fn bill(
     let believes_prompt = prompt_can_be_true(reported.prompt_tokens(), candidate);
     if !believes_prompt {
         let input = candidate.size.tokens.min(candidate.size.bound);
-        usage = Usage { input, output: usage.output, reasoning: usage.reasoning, ..Usage::default() };
+        usage = Usage {
+            input,
+            output: usage.output,
+            reasoning: usage.reasoning,
+            ..Usage::default()
+        };
     }
     let is_too_many = reported.completion_tokens() > most_output(candidate);
     if is_too_many {
@@ -54,7 +59,10 @@ pub(super) fn bill(
         let guess = guess_output(progress, cause, candidate, silence);
         usage.output = usage.output.max(guess.saturating_sub(usage.reasoning));
     }
-    Some(Bill { usage, is_estimate: !believes_prompt || !believes_output })
+    Some(Bill {
+        usage,
+        is_estimate: !believes_prompt || !believes_output,
+    })
 }
 
 fn did_work(progress: &Progress, cause: Option<Cause>) -> bool {
@@ -77,16 +85,27 @@ fn did_work(progress: &Progress, cause: Option<Cause>) -> bool {
 
 /// A count far above the prompt is believed: a provider may add a hidden prompt, and bills it.
 fn prompt_can_be_true(tokens: u64, candidate: &Candidate) -> bool {
-    let limit = candidate.target.spec.context.unwrap_or(LARGEST_LIMIT).max(candidate.size.tokens);
-    let is_far_too_few =
-        candidate.size.tokens > tokens.saturating_mul(PROMPT_GUESS_MARGIN).saturating_add(PROMPT_SLACK_TOKENS);
+    let limit = candidate
+        .target
+        .spec
+        .context
+        .unwrap_or(LARGEST_LIMIT)
+        .max(candidate.size.tokens);
+    let is_far_too_few = candidate.size.tokens
+        > tokens
+            .saturating_mul(PROMPT_GUESS_MARGIN)
+            .saturating_add(PROMPT_SLACK_TOKENS);
     tokens > 0 && !is_far_too_few && tokens <= limit.saturating_mul(LIMIT_MARGIN)
 }
 
 /// Some providers ignore the cap, so it is the model's limit that counts.
 fn most_output(candidate: &Candidate) -> u64 {
     let spec = &candidate.target.spec;
-    let limit = spec.max_output.or(spec.context).unwrap_or(LARGEST_LIMIT).max(candidate.max_tokens);
+    let limit = spec
+        .max_output
+        .or(spec.context)
+        .unwrap_or(LARGEST_LIMIT)
+        .max(candidate.max_tokens);
     limit.saturating_mul(LIMIT_MARGIN)
 }
 
@@ -102,8 +121,16 @@ fn guess_output(progress: &Progress, cause: Option<Cause>, candidate: &Candidate
         return candidate.max_tokens;
     }
     let was_thinking = candidate.target.spec.reasoning && progress.is_accepted;
-    let thought = if was_thinking { silence.as_secs() * THOUGHT_PER_SECOND } else { 0 };
-    progress.produced.div_ceil(BYTES_PER_TOKEN).max(thought).min(candidate.max_tokens)
+    let thought = if was_thinking {
+        silence.as_secs() * THOUGHT_PER_SECOND
+    } else {
+        0
+    };
+    progress
+        .produced
+        .div_ceil(BYTES_PER_TOKEN)
+        .max(thought)
+        .min(candidate.max_tokens)
 }
 
 #[cfg(test)]
@@ -115,12 +142,30 @@ mod tests {
 
     fn candidate(prompt_tokens: u64) -> Candidate {
         let text = "[providers.p]\nwire = 'openai'\nbase_url = 'http://127.0.0.1:9'\nmodels.m = { context = 100000, reasoning = true }";
-        let target = Config::deployed(&Deployed { text: text.into(), ..Deployed::default() }, &Vars::default())
-            .unwrap()
-            .pool
-            .remove(0);
-        let size = Size { tokens: prompt_tokens, bound: prompt_tokens * 4, images: 0 };
-        Candidate { target, turns: 0, size, max_tokens: 4096, expected_cost: None, score: 0.0, needs_probe: false }
+        let target = Config::deployed(
+            &Deployed {
+                text: text.into(),
+                ..Deployed::default()
+            },
+            &Vars::default(),
+        )
+        .unwrap()
+        .pool
+        .remove(0);
+        let size = Size {
+            tokens: prompt_tokens,
+            bound: prompt_tokens * 4,
+            images: 0,
+        };
+        Candidate {
+            target,
+            turns: 0,
+            size,
+            max_tokens: 4096,
+            expected_cost: None,
+            score: 0.0,
+            needs_probe: false,
+        }
     }
 
     #[test]
@@ -131,11 +176,32 @@ mod tests {
             ("no output for 12 KB", 100, 12_000, (90, 0), (90, 3000, true)),
             ("one token for 12 KB", 100, 12_000, (90, 1), (90, 3000, true)),
             ("no prompt", 100, 400, (0, 110), (100, 110, true)),
-            ("one token for a long prompt", 50_000, 400, (1, 110), (50_000, 110, true)),
-            ("many times the limits", 100, 400, (u64::MAX, u64::MAX), (100, 100, true)),
+            (
+                "one token for a long prompt",
+                50_000,
+                400,
+                (1, 110),
+                (50_000, 110, true),
+            ),
+            (
+                "many times the limits",
+                100,
+                400,
+                (u64::MAX, u64::MAX),
+                (100, 100, true),
+            ),
         ] {
-            let usage = Some(Usage { input, output, ..Usage::default() });
-            let progress = Progress { produced: bytes, usage, usage_is_final: true, ..Progress::default() };
+            let usage = Some(Usage {
+                input,
+                output,
+                ..Usage::default()
+            });
+            let progress = Progress {
+                produced: bytes,
+                usage,
+                usage_is_final: true,
+                ..Progress::default()
+            };
             let Bill { usage, is_estimate } = bill(&progress, None, &candidate(guess), Duration::ZERO).unwrap();
             assert_eq!((usage.input, usage.output, is_estimate), expected, "{what}");
         }
@@ -143,12 +209,39 @@ mod tests {
 
     #[test]
     fn a_stream_that_fails_is_billed_once_the_model_has_been_at_work() {
-        let counted = Progress { usage: Some(Usage { input: 90, ..Usage::default() }), ..Progress::default() };
+        let counted = Progress {
+            usage: Some(Usage {
+                input: 90,
+                ..Usage::default()
+            }),
+            ..Progress::default()
+        };
         for (what, progress, expected) in [
             ("an error after the opening count", counted.clone(), None),
-            ("cut after the opening count", Progress { was_cut: true, ..counted }, Some(90)),
-            ("cut before anything", Progress { was_cut: true, ..Progress::default() }, None),
-            ("hidden thinking had begun", Progress { has_begun: true, ..Progress::default() }, Some(100)),
+            (
+                "cut after the opening count",
+                Progress {
+                    was_cut: true,
+                    ..counted
+                },
+                Some(90),
+            ),
+            (
+                "cut before anything",
+                Progress {
+                    was_cut: true,
+                    ..Progress::default()
+                },
+                None,
+            ),
+            (
+                "hidden thinking had begun",
+                Progress {
+                    has_begun: true,
+                    ..Progress::default()
+                },
+                Some(100),
+            ),
         ] {
             let billed = bill(&progress, Some(Cause::Unavailable), &candidate(100), Duration::ZERO);
             assert_eq!(billed.map(|bill| bill.usage.input), expected, "{what}");
@@ -158,8 +251,16 @@ mod tests {
     #[test]
     fn silence_is_billed_as_thought_only_once_the_provider_has_taken_the_request() {
         for (is_accepted, thought) in [(false, 0), (true, 500)] {
-            let progress = Progress { is_accepted, ..Progress::default() };
-            let billed = bill(&progress, Some(Cause::TimedOut), &candidate(100), Duration::from_secs(10));
+            let progress = Progress {
+                is_accepted,
+                ..Progress::default()
+            };
+            let billed = bill(
+                &progress,
+                Some(Cause::TimedOut),
+                &candidate(100),
+                Duration::from_secs(10),
+            );
             assert_eq!(billed.unwrap().usage.output, thought);
         }
     }

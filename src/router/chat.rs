@@ -80,7 +80,11 @@ impl Routing {
             (None, Some(held_back)) => (held_back, held_back.usage()),
             (None, None) => return Opening::default(),
         };
-        Opening { target: attempt.target().name.to_string(), adjustments: self.summary.adjustments_of(attempt), usage }
+        Opening {
+            target: attempt.target().name.to_string(),
+            adjustments: self.summary.adjustments_of(attempt),
+            usage,
+        }
     }
 
     /// `None` once the answer has ended in any way.
@@ -100,7 +104,9 @@ impl Routing {
 
     /// The next event if it has been read already, so that events which came together can be passed on together.
     pub(crate) fn ready_event(&mut self) -> Option<Event> {
-        self.held_events.pop_front().or_else(|| self.open.as_mut()?.call.next_event())
+        self.held_events
+            .pop_front()
+            .or_else(|| self.open.as_mut()?.call.next_event())
     }
 
     /// Sends the open attempt, and reads until its first text or tool call, or its end. Returns whether there was any.
@@ -139,7 +145,13 @@ impl Routing {
 impl OpenAttempt {
     /// Returns it with the request that it has yet to send.
     fn new(prepared: Prepared, chat: &Chat) -> (Self, Fitted) {
-        let Prepared { mut attempt, quirks, connection, timeouts, .. } = prepared;
+        let Prepared {
+            mut attempt,
+            quirks,
+            connection,
+            timeouts,
+            ..
+        } = prepared;
         let mut adjustments = size_adjustments(&attempt, chat);
         let target = attempt.target();
         let destination = Destination {
@@ -184,7 +196,10 @@ impl OpenAttempt {
 /// The request with the newest `turns` of its conversation after its system prompt.
 fn with_earlier_turns(chat: &Chat, turns: usize) -> Request {
     let mut request = chat.request.clone();
-    let earlier = chat.earlier_turns[chat.earlier_turns.len() - turns..].iter().flatten().cloned();
+    let earlier = chat.earlier_turns[chat.earlier_turns.len() - turns..]
+        .iter()
+        .flatten()
+        .cloned();
     let place = request.system_end();
     request.messages.splice(place..place, earlier);
     request

@@ -32,7 +32,12 @@ pub(crate) enum RouteError {
     OverBudget(String),
     /// A target could take the request, but not now.
     #[error("{message}")]
-    Resting { message: String, retry_after: Duration, is_rate_limit: bool, blame: Blame },
+    Resting {
+        message: String,
+        retry_after: Duration,
+        is_rate_limit: bool,
+        blame: Blame,
+    },
     /// A target could take the request if it were shorter.
     #[error("{message}")]
     TooLong { message: String, tokens: u64, context: u64 },
@@ -41,7 +46,11 @@ pub(crate) enum RouteError {
     NoTarget { message: String, blame: Blame },
     /// Providers were called, and none gave a whole answer.
     #[error("{message}")]
-    Upstream { message: String, cause: Cause, retry_after: Option<Duration> },
+    Upstream {
+        message: String,
+        cause: Cause,
+        retry_after: Option<Duration>,
+    },
     /// By the caller, the deadline or the answer's limit.
     #[error("{0}")]
     Stopped(String),
@@ -52,7 +61,10 @@ pub(crate) enum RouteError {
 impl RouteError {
     /// For a request whose every target was skipped. Of their reasons, the one that is soonest mended decides.
     pub(super) fn no_target(skipped: &[&Skipped]) -> Self {
-        let message = format!("No model can take this request. {}", describe_skipped(skipped.iter().copied(), 10));
+        let message = format!(
+            "No model can take this request. {}",
+            describe_skipped(skipped.iter().copied(), 10)
+        );
         let reasons = || skipped.iter().map(|skipped| &skipped.reason);
         let waits = reasons().filter_map(|reason| Some((reason.wait()?, reason)));
         let contexts = reasons().filter_map(|reason| match reason {
@@ -60,14 +72,27 @@ impl RouteError {
             _ => None,
         });
         if let Some((retry_after, reason)) = waits.min_by_key(|(wait, reason)| (*wait, reason.is_rate_limit())) {
-            Self::Resting { message, retry_after, is_rate_limit: reason.is_rate_limit(), blame: reason.blame() }
+            Self::Resting {
+                message,
+                retry_after,
+                is_rate_limit: reason.is_rate_limit(),
+                blame: reason.blame(),
+            }
         } else if reasons().any(SkipReason::is_about_money) {
             Self::OverBudget(message)
         } else if let Some((context, tokens)) = contexts.max() {
-            Self::TooLong { message, tokens, context }
+            Self::TooLong {
+                message,
+                tokens,
+                context,
+            }
         } else {
             let is_callers_fault = reasons().any(|reason| reason.blame() == Blame::Request);
-            let blame = if is_callers_fault { Blame::Request } else { Blame::Ourselves };
+            let blame = if is_callers_fault {
+                Blame::Request
+            } else {
+                Blame::Ourselves
+            };
             Self::NoTarget { message, blame }
         }
     }

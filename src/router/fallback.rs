@@ -47,7 +47,11 @@ pub(crate) struct Fallbacks {
 impl PlannedAttempt {
     /// Called once the target has answered. An error alone proves nothing, since it may quote a caller's words.
     pub(super) fn remember_quirks(&self) {
-        for parameter in self.avoided.iter().filter(|parameter| parameter.holds_for_every_caller()) {
+        for parameter in self
+            .avoided
+            .iter()
+            .filter(|parameter| parameter.holds_for_every_caller())
+        {
             self.target.learn_quirk(|known| parameter.avoid(known));
         }
     }
@@ -66,11 +70,20 @@ impl Fallbacks {
             refits: 0,
             avoided: Vec::new(),
         });
-        Self { queue: queue.collect(), retryable: None, retries: 0, has_default_cap, has_more_to_follow: false }
+        Self {
+            queue: queue.collect(),
+            retryable: None,
+            retries: 0,
+            has_default_cap,
+            has_more_to_follow: false,
+        }
     }
 
     pub(super) fn with_more_to_follow(self) -> Self {
-        Self { has_more_to_follow: true, ..self }
+        Self {
+            has_more_to_follow: true,
+            ..self
+        }
     }
 
     /// There is no wait between different targets.
@@ -94,7 +107,10 @@ impl Fallbacks {
         let Some(cause) = attempt.cause() else {
             return;
         };
-        let tried = PlannedAttempt { wait: Duration::ZERO, ..tried };
+        let tried = PlannedAttempt {
+            wait: Duration::ZERO,
+            ..tried
+        };
         let sent = &attempt.candidate;
         let can_lower_cap = self.has_default_cap && sent.max_tokens > DEFAULT_CAP;
         match cause {
@@ -126,14 +142,22 @@ impl Fallbacks {
         self.retries += 1;
         // Calls that failed together should not come back together.
         let wait = hint.unwrap_or(backoff) + backoff.mul_f64(fastrand::f64());
-        Some(PlannedAttempt { wait, again: Some("no other target is left"), ..last })
+        Some(PlannedAttempt {
+            wait,
+            again: Some("no other target is left"),
+            ..last
+        })
     }
 }
 
 /// Providers count the cap against the context, a minute's allowance and the credit, and a reasoning model's is large.
 fn with_less_room(tried: PlannedAttempt, sent: &Candidate) -> PlannedAttempt {
     let most_tokens = (sent.max_tokens / 4).max(DEFAULT_CAP);
-    PlannedAttempt { most_tokens, again: Some("with a lower cap"), ..tried }
+    PlannedAttempt {
+        most_tokens,
+        again: Some("with a lower cap"),
+        ..tried
+    }
 }
 
 /// The same target with what it refused changed, if it said what that was.
@@ -150,8 +174,14 @@ fn refit(mut tried: PlannedAttempt, cause: Cause, sent: &Candidate) -> Option<Pl
     match cause {
         _ if tried.refits > MOST_REFITS => None,
         Cause::CapTooLarge { limit } => {
-            let most_tokens = limit.filter(|limit| *limit < sent.max_tokens).unwrap_or(sent.max_tokens / 2);
-            (most_tokens > 0).then_some(PlannedAttempt { most_tokens, again: Some("with a lower cap"), ..tried })
+            let most_tokens = limit
+                .filter(|limit| *limit < sent.max_tokens)
+                .unwrap_or(sent.max_tokens / 2);
+            (most_tokens > 0).then_some(PlannedAttempt {
+                most_tokens,
+                again: Some("with a lower cap"),
+                ..tried
+            })
         }
         Cause::Parameter(parameter) => {
             let mut quirks = Quirks::clone(&tried.quirks);
@@ -173,11 +203,18 @@ pub(super) fn ruled_out(next: &PlannedAttempt, earlier: &[Attempt]) -> Option<Sk
     let target = &next.target;
     // A target that was called again in another form is judged by its last call.
     let mut seen = HashSet::new();
-    let mut last_calls = earlier.iter().rev().filter(|attempt| seen.insert(&attempt.candidate.target.name));
+    let mut last_calls = earlier
+        .iter()
+        .rev()
+        .filter(|attempt| seen.insert(&attempt.candidate.target.name));
     last_calls.find_map(|attempt| {
         let cause = attempt.cause()?;
         let tried = &attempt.candidate.target;
-        let is_no_larger = target.spec.context.zip(tried.spec.context).is_some_and(|(this, that)| this <= that);
+        let is_no_larger = target
+            .spec
+            .context
+            .zip(tried.spec.context)
+            .is_some_and(|(this, that)| this <= that);
         let shuts_provider = cause.blame() == Blame::Key || (cause.blame() == Blame::Provider && next.again.is_none());
         if cause == Cause::ContextTooLong && is_no_larger && attempt.candidate.turns == 0 && next.again.is_none() {
             Some(SkipReason::NoLargerThan(tried.name.to_string()))

@@ -51,9 +51,17 @@ pub(crate) struct ProviderHealth {
 
 impl Router {
     pub(crate) async fn health_overview(&self) -> Result<HealthOverview, StoreError> {
-        let (settings, health, today) =
-            tokio::try_join!(self.live.current(), self.health.read(Duration::ZERO), self.ledger.today(Duration::ZERO))?;
-        Ok(HealthOverview { settings, health, today, now: clock::now() })
+        let (settings, health, today) = tokio::try_join!(
+            self.live.current(),
+            self.health.read(Duration::ZERO),
+            self.ledger.today(Duration::ZERO)
+        )?;
+        Ok(HealthOverview {
+            settings,
+            health,
+            today,
+            now: clock::now(),
+        })
     }
 }
 
@@ -61,17 +69,28 @@ impl HealthOverview {
     /// Of any target, in the pool or not.
     pub(crate) fn of(&self, target: &Target) -> TargetHealth {
         let connections = Some(&self.settings.connections);
-        let conditions =
-            Conditions { now: self.now, health: &self.health, measured: &HashMap::new(), connections, turn: 0 };
+        let conditions = Conditions {
+            now: self.now,
+            health: &self.health,
+            measured: &HashMap::new(),
+            connections,
+            turn: 0,
+        };
         let available = availability(target, &conditions);
         let health = self.health.get(&target.provider.id);
-        let today = self.today.with(|by_target| by_target.get(&*target.name).cloned()).unwrap_or_default();
+        let today = self
+            .today
+            .with(|by_target| by_target.get(&*target.name).cloned())
+            .unwrap_or_default();
         TargetHealth {
             target: target.clone(),
             needs_probe: matches!(available, Ok(true)),
             skip_reason: available.err(),
             streak: health.map_or(0, |health| health.streak_of(target.model())),
-            health: health.and_then(|health| health.models.get(target.model())).cloned().unwrap_or_default(),
+            health: health
+                .and_then(|health| health.models.get(target.model()))
+                .cloned()
+                .unwrap_or_default(),
             errors: today.errors,
             has_answered_today: today.starts > 0,
         }
@@ -154,7 +173,9 @@ impl ProviderHealth {
         if self.targets.iter().any(|target| target.block_state().is_none()) {
             return None;
         }
-        self.targets.iter().min_by_key(|target| target.wait().unwrap_or(Duration::MAX))
+        self.targets
+            .iter()
+            .min_by_key(|target| target.wait().unwrap_or(Duration::MAX))
     }
 
     /// In a word or two.
@@ -177,8 +198,14 @@ impl ProviderHealth {
 
 fn targets_in_use(provider: &Arc<Provider>, current: &Snapshot, health: &Healths) -> Vec<Target> {
     let config = &current.config;
-    let routed = config.pool.iter().chain(config.combos.values().flat_map(|combo| &combo.targets));
-    let called = health.get(&provider.id).into_iter().flat_map(|health| health.models.keys());
+    let routed = config
+        .pool
+        .iter()
+        .chain(config.combos.values().flat_map(|combo| &combo.targets));
+    let called = health
+        .get(&provider.id)
+        .into_iter()
+        .flat_map(|health| health.models.keys());
     let own = routed.filter(|target| target.provider.id == provider.id).cloned();
     let mut targets: Vec<Target> = Vec::new();
     for target in own.chain(called.filter_map(|model| provider.target(Operation::Chat, model))) {

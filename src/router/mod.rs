@@ -84,13 +84,24 @@ impl Router {
         live: Arc<Live>,
         daily_budget: Option<Usd>,
     ) -> Self {
-        Self { health: HealthBoard::new(shared), client, ledger, live, daily_budget, rotations: Mutex::default() }
+        Self {
+            health: HealthBoard::new(shared),
+            client,
+            ledger,
+            live,
+            daily_budget,
+            rotations: Mutex::default(),
+        }
     }
 
     /// In the config's order.
     pub(crate) async fn statuses(&self) -> Result<Vec<ProviderStatus>, StoreError> {
         let overview = self.health_overview().await?;
-        Ok(overview.providers().iter().map(|provider| ProviderStatus::of(provider, &overview)).collect())
+        Ok(overview
+            .providers()
+            .iter()
+            .map(|provider| ProviderStatus::of(provider, &overview))
+            .collect())
     }
 
     /// Fills the caches that a choice reads. A failure shows when the choice is made.
@@ -100,6 +111,10 @@ impl Router {
             .daily_budget
             .zip(self.ledger.last_known_today())
             .is_some_and(|(cap, today)| today.cost().times(5) >= cap.times(4) || today.added_here().times(100) >= cap);
-        tokio::try_join!(self.health.read(LEAD), self.ledger.today(if is_close { Duration::MAX } else { LEAD })).ok();
+        tokio::try_join!(
+            self.health.read(LEAD),
+            self.ledger.today(if is_close { Duration::MAX } else { LEAD })
+        )
+        .ok();
     }
 }

@@ -21,10 +21,16 @@ impl Router {
         let in_combos = config.combos.values().flat_map(|combo| &combo.targets);
         let targets = config.pool.iter().chain(in_combos).map(|target| &*target.name);
         let of_key = caller.limits.combos.iter().flatten().map(String::as_str);
-        let names: IndexSet<_> = config.combo_names(Operation::Chat).chain(of_key).chain(targets).collect();
+        let names: IndexSet<_> = config
+            .combo_names(Operation::Chat)
+            .chain(of_key)
+            .chain(targets)
+            .collect();
         let selected = names.into_iter().filter_map(|name| {
             // A stand-in for `auto` is listed under its own name.
-            select_for(caller, config, Operation::Chat, name).ok().filter(|selected| selected.name == name)
+            select_for(caller, config, Operation::Chat, name)
+                .ok()
+                .filter(|selected| selected.name == name)
         });
         Ok(selected.filter(|selected| !selected.targets.is_empty()).collect())
     }
@@ -51,7 +57,10 @@ pub(super) fn select_for(
     }
     match allowed.first() {
         Some(stand_in) if name == "auto" => find(stand_in),
-        _ => Err(RouteError::Forbidden(format!("This key may not use `{name}`. It may use: {}.", allowed.join(", ")))),
+        _ => Err(RouteError::Forbidden(format!(
+            "This key may not use `{name}`. It may use: {}.",
+            allowed.join(", ")
+        ))),
     }
 }
 

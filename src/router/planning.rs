@@ -42,7 +42,9 @@ pub(crate) enum Purpose {
 impl Router {
     /// What a call would choose now. Other calls' holds are left out of account, since a call waits for them.
     pub(crate) async fn preview(&self, caller: &Caller, chat: &Chat, purpose: Purpose) -> Result<Choice, RouteError> {
-        let planner = self.plan(caller, Requirements::of(chat), &chat.options, purpose).await?;
+        let planner = self
+            .plan(caller, Requirements::of(chat), &chat.options, purpose)
+            .await?;
         let Some(budget) = caller.limits.budget else {
             return Ok(planner.choose(None));
         };
@@ -67,8 +69,11 @@ impl Router {
         options: &RouteOptions,
         purpose: Purpose,
     ) -> Result<Planner, RouteError> {
-        let (settings, health, today) =
-            tokio::try_join!(self.live.current(), self.health.read(Duration::ZERO), self.ledger.today(Duration::ZERO))?;
+        let (settings, health, today) = tokio::try_join!(
+            self.live.current(),
+            self.health.read(Duration::ZERO),
+            self.ledger.today(Duration::ZERO)
+        )?;
         let operation = requirements.operation;
         let is_supposed = purpose == Purpose::Advice && operation == Operation::Chat && settings.config.pool.is_empty();
         let selection = if is_supposed {
@@ -103,7 +108,9 @@ impl Router {
             return 0;
         }
         let mut rotations = lock(&self.rotations);
-        let next = rotations.entry(selection.name.clone()).or_insert_with(|| fastrand::u32(..).into());
+        let next = rotations
+            .entry(selection.name.clone())
+            .or_insert_with(|| fastrand::u32(..).into());
         std::mem::replace(next, *next + u64::from(advance))
     }
 }
@@ -112,10 +119,19 @@ impl Planner {
     /// `of_key` is what the caller's key may spend, if it has a budget.
     pub(crate) fn choose(&self, of_key: Option<Ceiling>) -> Choice {
         let ceiling = self.ceiling(Usd::ZERO, of_key);
-        let connections = if self.is_supposed { None } else { Some(&self.settings.connections) };
+        let connections = if self.is_supposed {
+            None
+        } else {
+            Some(&self.settings.connections)
+        };
         let mut choice = self.today.with(|measured| {
-            let conditions =
-                Conditions { now: clock::now(), health: &self.health, measured, connections, turn: self.rotation };
+            let conditions = Conditions {
+                now: clock::now(),
+                health: &self.health,
+                measured,
+                connections,
+                turn: self.rotation,
+            };
             choice::choose(&self.selection, &self.requirements, ceiling, &conditions)
         });
         if let Some(preferred) = &self.preferred {
@@ -126,7 +142,14 @@ impl Planner {
 
     /// The tightest budget, once the request has `spent` so much. `of_key` has that taken off already.
     pub(super) fn ceiling(&self, spent: Usd, of_key: Option<Ceiling>) -> Option<Ceiling> {
-        let less_spent = |ceiling: &Ceiling| Ceiling { usd: ceiling.usd.saturating_sub(spent), ..ceiling.clone() };
-        self.ceilings.iter().map(less_spent).chain(of_key).min_by_key(|ceiling| ceiling.usd)
+        let less_spent = |ceiling: &Ceiling| Ceiling {
+            usd: ceiling.usd.saturating_sub(spent),
+            ..ceiling.clone()
+        };
+        self.ceilings
+            .iter()
+            .map(less_spent)
+            .chain(of_key)
+            .min_by_key(|ceiling| ceiling.usd)
     }
 }

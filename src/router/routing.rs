@@ -173,7 +173,9 @@ impl Routing {
         }
         self.pause(next.wait).await?;
         let connection = self.planner.settings.connections.of(&next.target.provider);
-        let connection = connection.map_err(|missing| SkipReason::NotSetUp(missing.into()))?.clone();
+        let connection = connection
+            .map_err(|missing| SkipReason::NotSetUp(missing.into()))?
+            .clone();
         let (candidate, lowered_by) = self.size_and_hold(next).await?;
         let mut timeouts = timeouts_of(&next.target);
         // Half of the time that is left is kept for the next target, where a silent one would use it all.
@@ -185,14 +187,26 @@ impl Routing {
         if next.needs_probe {
             let until = clock::after(clock::now(), timeouts.first_output + PROBE_GRACE);
             // A claim that cannot be stored is not won, and other targets may still answer.
-            if !Box::pin(self.health.claim_probe(&next.target, until)).await.unwrap_or(false) {
+            if !Box::pin(self.health.claim_probe(&next.target, until))
+                .await
+                .unwrap_or(false)
+            {
                 return Err(SkipReason::BeingProbed.into());
             }
         }
         let announced = self.next_reason.take().map(String::from);
         let reason = next.again.map(|why| format!("tried again: {why}")).or(announced);
-        let attempt = Attempt { is_hurried, ..Attempt::new(candidate, reason, lowered_by) };
-        Ok(Prepared { attempt, quirks: next.quirks.clone(), connection, timeouts, is_probe: next.needs_probe })
+        let attempt = Attempt {
+            is_hurried,
+            ..Attempt::new(candidate, reason, lowered_by)
+        };
+        Ok(Prepared {
+            attempt,
+            quirks: next.quirks.clone(),
+            connection,
+            timeouts,
+            is_probe: next.needs_probe,
+        })
     }
 
     /// Only what the key has spent makes the call smaller. For what other calls hold, it waits.
@@ -207,7 +221,12 @@ impl Routing {
             };
             match self.key_ceiling() {
                 Some(ceiling) if most <= ceiling.usd && Instant::now() >= self.hold_deadline => {
-                    return Err(SkipReason::Held { most, held, budget: ceiling.source }.into());
+                    return Err(SkipReason::Held {
+                        most,
+                        held,
+                        budget: ceiling.source,
+                    }
+                    .into());
                 }
                 Some(ceiling) if most <= ceiling.usd => {
                     self.pause(poll.mul_f64(0.5 + fastrand::f64())).await?;
@@ -221,7 +240,11 @@ impl Routing {
 
     fn size(&self, next: &PlannedAttempt) -> Result<(Candidate, Option<String>), SkipReason> {
         let ceiling = self.planner.ceiling(self.summary.cost(), self.key_ceiling());
-        let sizing = Sizing { target: &next.target, quirks: &next.quirks, requirements: &self.planner.requirements };
+        let sizing = Sizing {
+            target: &next.target,
+            quirks: &next.quirks,
+            requirements: &self.planner.requirements,
+        };
         let mut candidate = sizing.candidate(next.most_turns, ceiling.as_ref())?;
         let wanted_cap = sizing.cap_for(candidate.size).min(next.most_tokens);
         if candidate.max_tokens < wanted_cap {
@@ -241,7 +264,10 @@ impl Routing {
         // Calls that each waited with a part of what they need could block each other for good.
         if held_by_others.is_some() && self.budget.has_holds() {
             let usage = Vec::from_iter(uncharged_usage(&self.summary.attempts));
-            self.summary.attempts.iter_mut().for_each(|attempt| attempt.is_charged = true);
+            self.summary
+                .attempts
+                .iter_mut()
+                .for_each(|attempt| attempt.is_charged = true);
             if let Some(settlement) = self.budget.settle(usage) {
                 settlement.await.ok();
             }
@@ -250,7 +276,12 @@ impl Routing {
     }
 
     fn uncharged_cost(&self) -> Usd {
-        self.summary.attempts.iter().filter(|attempt| !attempt.is_charged).map(Attempt::cost).sum()
+        self.summary
+            .attempts
+            .iter()
+            .filter(|attempt| !attempt.is_charged)
+            .map(Attempt::cost)
+            .sum()
     }
 
     /// What is left of the key's budget, as far as is known.
@@ -282,7 +313,11 @@ fn timeouts_of(target: &Target) -> Timeouts {
     let is_stated = target.provider.stated_timeout.is_some();
     let reasons = target.spec.reasoning;
     Timeouts {
-        first_output: if reasons && !is_stated { REASONING_WAIT } else { target.provider.first_token_timeout() },
+        first_output: if reasons && !is_stated {
+            REASONING_WAIT
+        } else {
+            target.provider.first_token_timeout()
+        },
         reset_by_keep_alive: reasons && !is_stated,
         reset_by_ping: reasons || !is_stated,
     }

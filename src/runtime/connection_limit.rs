@@ -47,7 +47,8 @@ impl ConnectionLimit {
 
     pub(crate) async fn enter_as_idle(&self, number: u64, close: &CancellationToken) {
         let _first = self.queue.lock().await;
-        self.wait_while(|| self.idle.count() >= MOST_IDLE && !self.idle.close_oldest()).await;
+        self.wait_while(|| self.idle.count() >= MOST_IDLE && !self.idle.close_oldest())
+            .await;
         self.idle.add(number, close);
     }
 

@@ -110,14 +110,18 @@ impl Connection {
         socket.set_nodelay(true).ok();
         // A client that takes no byte for this long is dropped, with all that was kept for it.
         #[cfg(target_os = "linux")]
-        SockRef::from(&socket).set_tcp_user_timeout(Some(Duration::from_secs(60))).ok();
+        SockRef::from(&socket)
+            .set_tcp_user_timeout(Some(Duration::from_secs(60)))
+            .ok();
         let service = service_fn(|request: Request<Incoming>| {
             let guard = RequestGuard::begin(self.clone());
             let response = handler(request.map(Body::new), peer);
             async move { Ok::<_, Infallible>(guard.attach_to(response.await)) }
         });
         let mut http = http1::Builder::new();
-        http.timer(TokioTimer::new()).header_read_timeout(NEXT_REQUEST_WAIT).max_buf_size(BUFFER_BYTES);
+        http.timer(TokioTimer::new())
+            .header_read_timeout(NEXT_REQUEST_WAIT)
+            .max_buf_size(BUFFER_BYTES);
         http.max_header_size(MAX_HEADER_BYTES);
         let mut exchanges = pin!(http.serve_connection(TokioIo::new(socket), service));
         tokio::select! {
@@ -178,7 +182,9 @@ impl RequestGuard {
     fn attach_to(self, mut response: Response) -> Response {
         // A connection that is never idle for long must take its turn too.
         if self.0.limit.is_reached() {
-            response.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+            response
+                .headers_mut()
+                .insert(CONNECTION, HeaderValue::from_static("close"));
         }
         // The closure owns this value, and is dropped with the body.
         let keep_guard = move |error| {

@@ -51,9 +51,18 @@ pub(crate) async fn handle_events(env: Vars, skills: Registry) -> Result<(), Sta
     tokio::spawn(async move { tokio::join!(services.live.current(), services.router.warm()) });
     let work = TaskTracker::new();
     work.close();
-    let handler = &Handler { service: HttpService::new(app.clone()), app, responder, work, is_emulated };
+    let handler = &Handler {
+        service: HttpService::new(app.clone()),
+        app,
+        responder,
+        work,
+        is_emulated,
+    };
     let requests = layer_fn(|jobs| service_fn(move |invocation| handler.invoke(invocation, Clone::clone(&jobs))));
-    Runtime::new(service_fn(|event| handler.run_job(event))).layer(requests).run().await
+    Runtime::new(service_fn(|event| handler.run_job(event)))
+        .layer(requests)
+        .run()
+        .await
 }
 
 impl Handler {
@@ -70,7 +79,9 @@ impl Handler {
                 let work = self.work.clone();
                 let request_id = &invocation.context.request_id;
                 let headers = &invocation.parts.headers;
-                let sent = self.responder.send(request_id, headers, response, async move { work.wait().await });
+                let sent = self
+                    .responder
+                    .send(request_id, headers, response, async move { work.wait().await });
                 // An error ends the process, so that Lambda cannot hand it the same event again.
                 sent.await.map_err(StartError::from)
             }
@@ -83,7 +94,9 @@ impl Handler {
 
     async fn run_job(&self, event: LambdaEvent<Value>) -> Result<(), StartError> {
         // The parser's own message may quote the event.
-        let job = JobEvent::deserialize(event.payload).ok().and_then(|event| event.waypost_job);
+        let job = JobEvent::deserialize(event.payload)
+            .ok()
+            .and_then(|event| event.waypost_job);
         let job = job.ok_or("the event is not from API Gateway or a function URL, nor a job")?;
         Ok(self.app.run_job(self.scope(&event.context), job).await?)
     }
@@ -130,7 +143,11 @@ impl Handler {
                     .and_then(|path| path.trim_end_matches('/').strip_suffix(route))
                     .map(str::to_owned);
                 let stage = || context.stage.as_ref().map(|stage| format!("/{stage}"));
-                (context.domain_name.as_deref(), prefix.or_else(stage), context.identity.source_ip.as_deref())
+                (
+                    context.domain_name.as_deref(),
+                    prefix.or_else(stage),
+                    context.identity.source_ip.as_deref(),
+                )
             }
             Some(RequestContext::ApiGatewayV2(context)) => {
                 (context.domain_name.as_deref(), None, context.http.source_ip.as_deref())
@@ -138,9 +155,17 @@ impl Handler {
             _ => (None, None, None),
         };
         let host = request.headers().get(HOST).and_then(|host| host.to_str().ok());
-        let (scheme, host) = if self.is_emulated { ("http", host) } else { ("https", domain.or(host)) };
+        let (scheme, host) = if self.is_emulated {
+            ("http", host)
+        } else {
+            ("https", domain.or(host))
+        };
         (
-            format!("{scheme}://{}{}", host.unwrap_or_default(), prefix.unwrap_or_default().trim_end_matches('/')),
+            format!(
+                "{scheme}://{}{}",
+                host.unwrap_or_default(),
+                prefix.unwrap_or_default().trim_end_matches('/')
+            ),
             peer.and_then(|peer| peer.parse().ok()),
         )
     }

@@ -25,7 +25,15 @@ pub(crate) async fn start(
     work: TaskTracker,
 ) -> Result<App, StartError> {
     let (jobs, queue) = mpsc::unbounded_channel();
-    let app = App::start(env, skills, Host::Process { jobs: jobs.clone(), on_loopback }).await?;
+    let app = App::start(
+        env,
+        skills,
+        Host::Process {
+            jobs: jobs.clone(),
+            on_loopback,
+        },
+    )
+    .await?;
     tokio::spawn(run_jobs(app.clone(), queue, work));
     if app.services.settings.hub_url.is_some() {
         tokio::spawn(async move {
@@ -39,7 +47,11 @@ pub(crate) async fn start(
 
 pub(crate) fn scope(app: &App, work: TaskTracker) -> Scope {
     let request_id = clustered_id().simple().to_string();
-    Scope::new(request_id, clock::after(clock::now(), app.services.settings.task_timeout), work)
+    Scope::new(
+        request_id,
+        clock::after(clock::now(), app.services.settings.task_timeout),
+        work,
+    )
 }
 
 async fn run_jobs(app: App, mut queue: UnboundedReceiver<Job>, work: TaskTracker) {

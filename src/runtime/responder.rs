@@ -28,13 +28,20 @@ pub(crate) struct Responder {
 
 impl Responder {
     pub(crate) fn new(api: &str) -> Result<Self, StartError> {
-        let api = if api.contains("://") { api.to_owned() } else { format!("http://{api}") };
+        let api = if api.contains("://") {
+            api.to_owned()
+        } else {
+            format!("http://{api}")
+        };
         // A connection that is kept would lie idle through a freeze.
         let client = net::client_builder()?.no_proxy().pool_max_idle_per_host(0);
         // A slow reader may hold the response up for as long as the invocation lasts.
         #[cfg(target_os = "linux")]
         let client = client.tcp_user_timeout(None);
-        Ok(Self { http: client.build()?, api: api.trim_end_matches('/').into() })
+        Ok(Self {
+            http: client.build()?,
+            api: api.trim_end_matches('/').into(),
+        })
     }
 
     /// Answers the invocation that came with `headers`. The body ends only once `before_end` has.
@@ -49,17 +56,25 @@ impl Responder {
         let mut prelude = prelude(&parts);
         // A function URL may leave a response open that has neither a body nor a length.
         if body.size_hint().exact() == Some(0) {
-            prelude.headers.insert(CONTENT_LENGTH, parts.headers.get(CONTENT_LENGTH).cloned().unwrap_or(0.into()));
+            prelude.headers.insert(
+                CONTENT_LENGTH,
+                parts.headers.get(CONTENT_LENGTH).cloned().unwrap_or(0.into()),
+            );
         }
         // `cargo lambda watch` needs each of these in a chunk of its own.
         let start = stream::iter([json::text(&prelude).into(), Bytes::from_static(&[0; 8])].map(Ok));
         let end = stream::once(before_end).flat_map(|()| stream::empty());
         let mut request = self
             .http
-            .post(format!("{}/2018-06-01/runtime/invocation/{request_id}/response", self.api))
+            .post(format!(
+                "{}/2018-06-01/runtime/invocation/{request_id}/response",
+                self.api
+            ))
             .header("lambda-runtime-function-response-mode", "streaming")
             .header(CONTENT_TYPE, "application/vnd.awslambda.http-integration-response")
-            .body(reqwest::Body::wrap_stream(start.chain(body.into_data_stream()).chain(end)));
+            .body(reqwest::Body::wrap_stream(
+                start.chain(body.into_data_stream()).chain(end),
+            ));
         if let Some(id) = headers.get(INVOCATION_ID) {
             request = request.header(INVOCATION_ID, id);
         }
@@ -73,12 +88,24 @@ impl Responder {
 
 /// It takes one value for each header, and cookies apart.
 fn prelude(Parts { status, headers, .. }: &Parts) -> MetadataPrelude {
-    let cookies = headers.get_all(SET_COOKIE).iter().filter_map(|cookie| Some(cookie.to_str().ok()?.to_owned()));
-    let joined = headers.keys().filter(|name| ![SET_COOKIE, CONTENT_LENGTH].contains(name)).filter_map(|name| {
-        let values: Vec<_> = headers.get_all(name).iter().map(HeaderValue::as_bytes).collect();
-        Some((name.clone(), HeaderValue::from_bytes(&values.join(&b", "[..])).ok()?))
-    });
+    let cookies = headers
+        .get_all(SET_COOKIE)
+        .iter()
+        .filter_map(|cookie| Some(cookie.to_str().ok()?.to_owned()));
+    let joined = headers
+        .keys()
+        .filter(|name| ![SET_COOKIE, CONTENT_LENGTH].contains(name))
+        .filter_map(|name| {
+            let values: Vec<_> = headers.get_all(name).iter().map(HeaderValue::as_bytes).collect();
+            Some((name.clone(), HeaderValue::from_bytes(&values.join(&b", "[..])).ok()?))
+        });
     let mut headers: HeaderMap = joined.collect();
-    headers.entry(CONTENT_TYPE).or_insert(HeaderValue::from_static("application/octet-stream"));
-    MetadataPrelude { status_code: *status, headers, cookies: cookies.collect() }
+    headers
+        .entry(CONTENT_TYPE)
+        .or_insert(HeaderValue::from_static("application/octet-stream"));
+    MetadataPrelude {
+        status_code: *status,
+        headers,
+        cookies: cookies.collect(),
+    }
 }

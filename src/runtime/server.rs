@@ -30,7 +30,9 @@ const LAST_RESPONSES: Duration = Duration::from_secs(2);
 const LONGEST_STOP: Duration = Duration::from_secs(26);
 
 pub(crate) async fn serve(env: Vars, skills: Registry, listen: &str) -> Result<(), StartError> {
-    let listener = TcpListener::bind(listen).await.map_err(|error| format!("cannot listen on {listen}: {error}"))?;
+    let listener = TcpListener::bind(listen)
+        .await
+        .map_err(|error| format!("cannot listen on {listen}: {error}"))?;
     let address = listener.local_addr()?;
     let work = TaskTracker::new();
     let app = local::start(env, skills, address.ip().is_loopback(), work.clone()).await?;

@@ -23,7 +23,12 @@ pub(super) struct Threads {
 
 impl Threads {
     pub(crate) fn new(ended: CancellationToken) -> Self {
-        Self { runtimes: vec![Handle::current()], most: None, turn: 0, ended }
+        Self {
+            runtimes: vec![Handle::current()],
+            most: None,
+            turn: 0,
+            ended,
+        }
     }
 
     /// The runtime for a new connection, while `open` others are being served.
@@ -44,7 +49,9 @@ impl Threads {
 }
 
 fn usable_cores() -> usize {
-    std::thread::available_parallelism().map_or(1, NonZero::get).min(MOST_THREADS)
+    std::thread::available_parallelism()
+        .map_or(1, NonZero::get)
+        .min(MOST_THREADS)
 }
 
 fn start_thread(ended: CancellationToken) -> io::Result<Handle> {

@@ -15,7 +15,9 @@ impl KeyFile {
     /// Beside the SQLite file. Instances on DynamoDB share no disk, so they have none.
     pub(crate) fn of(vars: &Vars) -> Option<Self> {
         let database = Path::new(vars.get("WAYPOST_DB").unwrap_or(DEFAULT_DB));
-        vars.get("WAYPOST_TABLE").is_none().then(|| Self(database.with_extension("keys.json")))
+        vars.get("WAYPOST_TABLE")
+            .is_none()
+            .then(|| Self(database.with_extension("keys.json")))
     }
 
     pub(crate) fn path(&self) -> &Path {

@@ -103,6 +103,13 @@ impl Live {
         let vars = self.secrets.vars(stored.secrets_changed).await;
         let connections = Connections::new(&config, &vars);
         let enabled = stored.enabled.unwrap_or(self.enabled);
-        Ok(Snapshot { enabled, config, config_fault, vars, connections, stored })
+        Ok(Snapshot {
+            enabled,
+            config,
+            config_fault,
+            vars,
+            connections,
+            stored,
+        })
     }
 }

@@ -57,12 +57,14 @@ impl Settings {
         let daily_budget = parsed(vars, "WAYPOST_DAILY_BUDGET_USD", "a number of dollars", |text| {
             Usd::from_dollars(text.parse().ok()?).ok()
         });
-        let origins = list(vars, "WAYPOST_CORS_ORIGINS").into_iter().map(|text| match web_url(&text) {
-            Some(url) if url.path() == "/" => Ok(url.origin().ascii_serialization()),
-            _ => Err(BadSetting(format!(
-                "WAYPOST_CORS_ORIGINS: `{text}` is not an origin such as https://app.example.com"
-            ))),
-        });
+        let origins = list(vars, "WAYPOST_CORS_ORIGINS")
+            .into_iter()
+            .map(|text| match web_url(&text) {
+                Some(url) if url.path() == "/" => Ok(url.origin().ascii_serialization()),
+                _ => Err(BadSetting(format!(
+                    "WAYPOST_CORS_ORIGINS: `{text}` is not an origin such as https://app.example.com"
+                ))),
+            });
         let url = |name| parsed(vars, name, "an http or https URL", web_url);
         Ok(Self {
             enabled: switch(vars, "WAYPOST_ENABLED")?.unwrap_or(false),
@@ -91,12 +93,28 @@ pub(crate) fn deployed(vars: &Vars) -> Result<Deployed, BadSetting> {
     let named = list(vars, "WAYPOST_PROVIDERS");
     let path = match (vars.get("WAYPOST_CONFIG"), vars.get(INLINE)) {
         (Some(path), _) => path,
-        (None, Some(text)) => return Ok(Deployed { path: Some(INLINE.into()), text: text.into(), named }),
+        (None, Some(text)) => {
+            return Ok(Deployed {
+                path: Some(INLINE.into()),
+                text: text.into(),
+                named,
+            });
+        }
         (None, None) if Path::new(DEFAULT_CONFIG).exists() => DEFAULT_CONFIG,
-        (None, None) => return Ok(Deployed { path: None, text: String::new(), named }),
+        (None, None) => {
+            return Ok(Deployed {
+                path: None,
+                text: String::new(),
+                named,
+            });
+        }
     };
     let text = std::fs::read_to_string(path).map_err(|error| BadSetting(format!("the config file {path}: {error}")))?;
-    Ok(Deployed { path: Some(path.into()), text, named })
+    Ok(Deployed {
+        path: Some(path.into()),
+        text,
+        named,
+    })
 }
 
 fn list(vars: &Vars, name: &str) -> Vec<String> {
@@ -110,7 +128,9 @@ fn parsed<T>(
     expected: &str,
     parse: impl Fn(&str) -> Option<T>,
 ) -> Result<Option<T>, BadSetting> {
-    vars.get(name).map(|text| parse(text).ok_or_else(|| BadSetting(format!("{name} must be {expected}")))).transpose()
+    vars.get(name)
+        .map(|text| parse(text).ok_or_else(|| BadSetting(format!("{name} must be {expected}"))))
+        .transpose()
 }
 
 fn switch(vars: &Vars, name: &str) -> Result<Option<bool>, BadSetting> {
@@ -119,6 +139,8 @@ fn switch(vars: &Vars, name: &str) -> Result<Option<bool>, BadSetting> {
 
 pub(crate) fn number(vars: &Vars, name: &str, default: u64, range: RangeInclusive<u64>) -> Result<u64, BadSetting> {
     let expected = format!("a whole number from {} to {}", range.start(), range.end());
-    let number = parsed(vars, name, &expected, |text| text.parse().ok().filter(|number| range.contains(number)))?;
+    let number = parsed(vars, name, &expected, |text| {
+        text.parse().ok().filter(|number| range.contains(number))
+    })?;
     Ok(number.unwrap_or(default))
 }

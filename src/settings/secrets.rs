@@ -140,7 +140,12 @@ async fn read_all(aws: &Aws, env: &Vars) -> Result<Reading, BadSetting> {
         stored_names.extend(entries.keys().cloned());
         lay_over(&mut vars, entries);
     }
-    Ok(Reading { vars: Arc::new(vars), stored_names, at, retry_at: at })
+    Ok(Reading {
+        vars: Arc::new(vars),
+        stored_names,
+        at,
+        retry_at: at,
+    })
 }
 
 fn lay_over(vars: &mut Vars, entries: Metadata) {

@@ -79,7 +79,11 @@ impl Guide {
     /// The whole file, for the deployment at `base_url`.
     pub(crate) fn skill_md(&self, base_url: &str) -> String {
         // A JSON string is a YAML one too.
-        let front = format!("---\nname: {}\ndescription: {}\n---\n", self.id, json::text(&self.description));
+        let front = format!(
+            "---\nname: {}\ndescription: {}\n---\n",
+            self.id,
+            json::text(&self.description)
+        );
         let setup = format!(
             "In this guide `$OMNIROUTE_URL` is {base_url} and `$OMNIROUTE_KEY` is your key, sent as `Authorization: Bearer`."
         );

@@ -27,7 +27,15 @@ pub(super) fn run(request: ReportRequest<'_>) -> Result<Outcome, SkillError> {
     let mut coverage = BTreeMap::new();
     for guide in &GUIDES {
         rows.push(
-            [guide.id, guide.name, guide.category, guide.area(), guide.entry_points, &url(guide)].map(String::from),
+            [
+                guide.id,
+                guide.name,
+                guide.category,
+                guide.area(),
+                guide.entry_points,
+                &url(guide),
+            ]
+            .map(String::from),
         );
         let count = GUIDES.iter().filter(|other| other.category == guide.category).count();
         coverage.insert(guide.category, json!({"have": count, "total": count}));
@@ -38,6 +46,9 @@ pub(super) fn run(request: ReportRequest<'_>) -> Result<Outcome, SkillError> {
         "coverage": coverage,
         "generatedAt": clock::iso(clock::now()),
     });
-    let guides = table(["ID", "Name", "Category", "Area", "Endpoints/Commands", "Raw URL"], rows);
+    let guides = table(
+        ["ID", "Name", "Category", "Area", "Endpoints/Commands", "Raw URL"],
+        rows,
+    );
     request.answer(&[guides], metadata)
 }

@@ -41,16 +41,31 @@ pub(crate) struct ReportRequest<'a> {
 impl<'a> ReportRequest<'a> {
     pub(crate) async fn read(report: Report, call: &'a Call) -> Result<Self, SkillError> {
         let (settings, keys) = tokio::try_join!(call.services.live.current(), visible_keys(report, call))?;
-        let catalog = if report == Report::Discovery { catalog::entries().collect() } else { Vec::new() };
+        let catalog = if report == Report::Discovery {
+            catalog::entries().collect()
+        } else {
+            Vec::new()
+        };
         let mut names = names(&settings.config, &call.caller, &catalog);
         for (id, key) in &keys {
             names.add_key(id, &key.name);
         }
         let mut query = question::parse(report, &phrase(&call.input), &names, clock::now());
         add_fields(&mut query, report, &call.input, &names)?;
-        let combo = query.combo.as_ref().and_then(|name| select(&settings.config, Operation::Chat, name).ok());
+        let combo = query
+            .combo
+            .as_ref()
+            .and_then(|name| select(&settings.config, Operation::Chat, name).ok());
         let combo = combo.map(|combo| combo.targets.into_iter().map(|(target, _)| target).collect());
-        Ok(Self { call, query, settings, keys, catalog, combo, report })
+        Ok(Self {
+            call,
+            query,
+            settings,
+            keys,
+            catalog,
+            combo,
+            report,
+        })
     }
 
     /// Whether `target`, which is `provider/model`, was asked about.
@@ -92,7 +107,9 @@ impl<'a> ReportRequest<'a> {
         let is_missing = |id: &&String| !self.settings.config.providers.contains_key(*id);
         let missing = listed(self.query.providers.iter().filter(is_missing));
         if !missing.is_empty() {
-            self.query.cannot_answer.push(format!("Not configured here: {missing}."));
+            self.query
+                .cannot_answer
+                .push(format!("Not configured here: {missing}."));
         }
     }
 
@@ -100,7 +117,9 @@ impl<'a> ReportRequest<'a> {
     pub(crate) fn note_hidden_keys(&mut self) {
         let names_unknown_key = self.query.keys.iter().any(|id| !self.keys.contains_key(id));
         if !self.call.caller.is_operator() && (names_unknown_key || self.query.by.contains(&Group::Key)) {
-            self.query.cannot_answer.push("Only the operator sees other keys.".into());
+            self.query
+                .cannot_answer
+                .push("Only the operator sees other keys.".into());
         } else if names_unknown_key {
             self.query.cannot_answer.push("There is no such key.".into());
         }
@@ -153,14 +172,22 @@ async fn visible_keys(report: Report, call: &Call) -> Result<IndexMap<String, Ke
         return Ok(IndexMap::new());
     }
     let records = call.services.access.keys.records(call.caller.view()).await?;
-    Ok(records.into_iter().map(|record| (record.owner.to_string(), record)).collect())
+    Ok(records
+        .into_iter()
+        .map(|record| (record.owner.to_string(), record))
+        .collect())
 }
 
 /// The names that `caller` may use in a question, other than those of keys.
 pub(super) fn names(config: &Config, caller: &Caller, catalog: &[Entry]) -> Names {
     let mut names = Names::new(caller.owner.as_str(), catalog::ids());
     let in_combos = config.combos.values().flat_map(|combo| &combo.targets);
-    let routed: HashSet<&str> = config.pool.iter().chain(in_combos).map(|target| &*target.name).collect();
+    let routed: HashSet<&str> = config
+        .pool
+        .iter()
+        .chain(in_combos)
+        .map(|target| &*target.name)
+        .collect();
     for provider in config.providers.values() {
         names.add_provider(&provider.id, &provider.name, provider.catalog_id.as_deref());
         for target in provider.models.keys().map(|model| format!("{}/{model}", provider.id)) {
@@ -183,14 +210,23 @@ pub(super) fn names(config: &Config, caller: &Caller, catalog: &[Entry]) -> Name
 fn phrase(input: &Input) -> String {
     let last = input.messages.iter().rfind(|message| message.role == Role::User);
     let parts = last.into_iter().flat_map(|message| &message.parts);
-    let texts = parts.filter_map(|part| if let Part::Text(text) = part { Some(&**text) } else { None });
+    let texts = parts.filter_map(|part| {
+        if let Part::Text(text) = part {
+            Some(&**text)
+        } else {
+            None
+        }
+    });
     texts.collect::<Vec<_>>().join("\n")
 }
 
 /// Beside a phrase, metadata may be there for another purpose. Without one, or in a data part, it is the question.
 pub(super) fn add_fields(query: &mut Query, report: Report, input: &Input, names: &Names) -> Result<(), TaskError> {
     let has_phrase = !phrase(input).trim().is_empty();
-    let reader = Fields { names, now: clock::now() };
+    let reader = Fields {
+        names,
+        now: clock::now(),
+    };
     let mut unknown = Vec::new();
     for (field, value) in &input.fields() {
         if value.is_null() || SKILL_FIELDS.contains(&field.as_str()) {
@@ -208,7 +244,9 @@ pub(super) fn add_fields(query: &mut Query, report: Report, input: &Input, names
             query.cannot_answer.push(format!("{error}."));
         }
     }
-    query.not_understood.extend(unknown.into_iter().take(MAX_UNKNOWN_FIELDS));
+    query
+        .not_understood
+        .extend(unknown.into_iter().take(MAX_UNKNOWN_FIELDS));
     question::add_implied(query, report);
     Ok(())
 }

@@ -25,10 +25,22 @@ type Field = (&'static str, Kind, &'static str);
 const CAPABILITIES: Kind = Kind::SomeOf(&["chat", "vision", "tools", "json_mode", "reasoning"]);
 
 const ROUTING_FIELDS: &[Field] = &[
-    (PROMPT_ARGUMENT, Kind::Text, "What to ask. The model sees nothing of your conversation, so give all it needs."),
+    (
+        PROMPT_ARGUMENT,
+        Kind::Text,
+        "What to ask. The model sees nothing of your conversation, so give all it needs.",
+    ),
     ("system", Kind::Text, "Instructions for the model."),
-    ("model", Kind::Text, "A model, as `provider/model` or by its bare name. Leave it out for the router's choice."),
-    ("combo", Kind::Text, "A set of models to choose from, such as `auto` or `auto/cheap`."),
+    (
+        "model",
+        Kind::Text,
+        "A model, as `provider/model` or by its bare name. Leave it out for the router's choice.",
+    ),
+    (
+        "combo",
+        Kind::Text,
+        "A set of models to choose from, such as `auto` or `auto/cheap`.",
+    ),
     ("budget", Kind::Number, "The most that this call may cost, in USD."),
     ("quality", Kind::Number, "From 0, the cheapest model, to 1, the best."),
     ("max_tokens", Kind::Count, "The longest answer, in tokens."),
@@ -49,23 +61,51 @@ const ROUTING_FIELDS: &[Field] = &[
     ),
     ("tools", Kind::Flag, "Choose only among models that can call tools."),
     ("vision", Kind::Flag, "Choose only among models that can see images."),
-    ("dry_run", Kind::Flag, "Only recommend a model. This calls none and costs nothing."),
-    ("prompt_length", Kind::Count, "With `dry_run`, the size in tokens to suppose for the prompt."),
+    (
+        "dry_run",
+        Kind::Flag,
+        "Only recommend a model. This calls none and costs nothing.",
+    ),
+    (
+        "prompt_length",
+        Kind::Count,
+        "With `dry_run`, the size in tokens to suppose for the prompt.",
+    ),
 ];
 
 /// Each report lists those that it reads.
 const REPORT_FIELDS: &[Field] = &[
     ("provider", Kind::Texts, "Only these providers, such as `anthropic`."),
-    ("model", Kind::Texts, "Only these models, each in full or by a part of its name."),
+    (
+        "model",
+        Kind::Texts,
+        "Only these models, each in full or by a part of its name.",
+    ),
     ("combo", Kind::Text, "Only the models of this combo."),
-    ("key", Kind::Texts, "Only these keys, by name or id. Only the operator can name another caller's."),
-    ("range", Kind::Text, "Days in UTC, such as `7d`, `ytd`, `yesterday` or `last month`."),
+    (
+        "key",
+        Kind::Texts,
+        "Only these keys, by name or id. Only the operator can name another caller's.",
+    ),
+    (
+        "range",
+        Kind::Text,
+        "Days in UTC, such as `7d`, `ytd`, `yesterday` or `last month`.",
+    ),
     ("from", Kind::Text, "The first day, as YYYY-MM-DD."),
     ("to", Kind::Text, "The last day, as YYYY-MM-DD."),
-    ("by", Kind::SomeOf(&["provider", "model", "key", "day", "week", "month"]), "What a row stands for."),
+    (
+        "by",
+        Kind::SomeOf(&["provider", "model", "key", "day", "week", "month"]),
+        "What a row stands for.",
+    ),
     ("order", Kind::OneOf(&["most", "least"]), "Which end comes first."),
     ("top", Kind::Count, "How many rows to give."),
-    ("queryType", Kind::OneOf(&["summary", "ranking", "free_suggestion"]), "The kind of report."),
+    (
+        "queryType",
+        Kind::OneOf(&["summary", "ranking", "free_suggestion"]),
+        "The kind of report.",
+    ),
     ("prompt_length", Kind::Count, "The tokens of a prompt to price."),
     ("max_tokens", Kind::Count, "The tokens of its answer."),
     ("calls", Kind::Count, "How many such calls to price."),
@@ -88,14 +128,22 @@ pub(super) fn of_smart_routing() -> Value {
 }
 
 pub(super) fn of_report(report: Report) -> Value {
-    let question = (PROMPT_ARGUMENT, Kind::Text, "A question in English. Any other arguments are laid over it.");
+    let question = (
+        PROMPT_ARGUMENT,
+        Kind::Text,
+        "A question in English. Any other arguments are laid over it.",
+    );
     let measures: &[&str] = match report {
         Report::Discovery => &["price", "context", "output"],
         Report::Health => &["latency", "errors", "requests"],
         _ => &["requests", "tokens"],
     };
     let measure = ("measure", Kind::OneOf(measures), "What to order by.");
-    let fields = REPORT_FIELDS.iter().copied().chain([measure]).filter(|(name, ..)| report.reads(name));
+    let fields = REPORT_FIELDS
+        .iter()
+        .copied()
+        .chain([measure])
+        .filter(|(name, ..)| report.reads(name));
     object([question].into_iter().chain(fields))
 }
 

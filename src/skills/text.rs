@@ -22,12 +22,18 @@ pub(crate) fn short_table<const N: usize>(heads: [&str; N], rows: impl IntoItera
     match rows.len() {
         0 => String::new(),
         1..=MAX_ROWS => table(heads, rows),
-        count => format!("{}\nThe metadata has all {count} rows.", table(heads, rows.into_iter().take(MAX_ROWS))),
+        count => format!(
+            "{}\nThe metadata has all {count} rows.",
+            table(heads, rows.into_iter().take(MAX_ROWS))
+        ),
     }
 }
 
 fn line(cells: &[impl AsRef<str>]) -> String {
-    let cells: Vec<_> = cells.iter().map(|cell| cell.as_ref().replace('|', "\\|").replace(['\r', '\n'], " ")).collect();
+    let cells: Vec<_> = cells
+        .iter()
+        .map(|cell| cell.as_ref().replace('|', "\\|").replace(['\r', '\n'], " "))
+        .collect();
     format!("| {} |\n", cells.join(" | "))
 }
 

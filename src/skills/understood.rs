@@ -5,11 +5,18 @@ use super::text::{grouped, label, listed};
 
 /// `whose` says in words whose spend or budgets are meant.
 pub(crate) fn opening(report: Report, query: &Query, whose: &str) -> String {
-    let clauses = [vec![subject(report, query, whose)], targets(query), conditions(query), arrangement(report, query)];
+    let clauses = [
+        vec![subject(report, query, whose)],
+        targets(query),
+        conditions(query),
+        arrangement(report, query),
+    ];
     let mut lines = vec![format!("Understood: {}.", clauses.concat().join("; "))];
     if !query.not_understood.is_empty() {
         let quotes = listed(query.not_understood.iter().map(|words| format!("\"{words}\"")));
-        lines.push(format!("Not understood: {quotes}. What follows leaves that out, so it may not be your answer."));
+        lines.push(format!(
+            "Not understood: {quotes}. What follows leaves that out, so it may not be your answer."
+        ));
     }
     if !query.cannot_answer.is_empty() {
         lines.push(format!("Cannot answer in full: {}", query.cannot_answer.join(" ")));
@@ -61,7 +68,12 @@ fn subject(report: Report, query: &Query, whose: &str) -> String {
         Report::Health => return format!("the providers' health now, and their calls for {periods} (UTC)"),
         Report::Capabilities => return "the list of what waypost can do".into(),
     };
-    listed(topics.into_iter().filter(|(is_asked, _)| *is_asked).map(|(_, words)| words))
+    listed(
+        topics
+            .into_iter()
+            .filter(|(is_asked, _)| *is_asked)
+            .map(|(_, words)| words),
+    )
 }
 
 fn estimate(query: &Query) -> String {
@@ -69,7 +81,11 @@ fn estimate(query: &Query) -> String {
         Some(tokens) => format!("the price of a prompt of {} tokens", grouped(tokens)),
         None => "the price of this message as a prompt".into(),
     };
-    words.extend(query.max_tokens.map(|tokens| format!(" with an answer of {}", grouped(tokens))));
+    words.extend(
+        query
+            .max_tokens
+            .map(|tokens| format!(" with an answer of {}", grouped(tokens))),
+    );
     words.extend(query.calls.map(|calls| format!(", {} times", grouped(calls))));
     words
 }
@@ -82,8 +98,15 @@ fn targets(query: &Query) -> Vec<String> {
         (providers, models) if query.either => format!("{providers}, and {models} anywhere"),
         (providers, models) => format!("{models} at {providers}"),
     };
-    let left_out = query.except_providers.iter().chain(query.except_models.iter().map(|model| &model.text));
-    let clauses = [("only", only), ("only the models of the combo", listed(&query.combo)), ("not", listed(left_out))];
+    let left_out = query
+        .except_providers
+        .iter()
+        .chain(query.except_models.iter().map(|model| &model.text));
+    let clauses = [
+        ("only", only),
+        ("only the models of the combo", listed(&query.combo)),
+        ("not", listed(left_out)),
+    ];
     with_leads(clauses)
 }
 
@@ -96,7 +119,11 @@ fn conditions(query: &Query) -> Vec<String> {
         Some(false) => Some("not configured"),
         None => None,
     };
-    let states = [query.free.then_some("free"), state, query.ready.then_some("ready to call")];
+    let states = [
+        query.free.then_some("free"),
+        state,
+        query.ready.then_some("ready to call"),
+    ];
     with_leads([
         ("with", listed(query.capabilities.iter().map(label))),
         ("without", listed(query.without.iter().map(label))),
@@ -115,17 +142,30 @@ fn arrangement(report: Report, query: &Query) -> Vec<String> {
         (_, Some(measure)) => label(&measure).replace('_', " "),
         (_, None) => "cost".into(),
     };
-    let is_a_count = matches!(query.measure, Some(Measure::Requests | Measure::Tokens | Measure::Errors));
-    let order = query.order.map(|order| match (order, is_a_count && report != Report::Quota) {
-        (Order::Most, true) => format!("most {measure} first"),
-        (Order::Least, true) => format!("fewest {measure} first"),
-        (Order::Most, false) => format!("highest {measure} first"),
-        (Order::Least, false) => format!("lowest {measure} first"),
-    });
-    with_leads([("by", listed(query.by.iter().map(label))), ("the", listed(order)), ("the first", listed(query.top))])
+    let is_a_count = matches!(
+        query.measure,
+        Some(Measure::Requests | Measure::Tokens | Measure::Errors)
+    );
+    let order = query
+        .order
+        .map(|order| match (order, is_a_count && report != Report::Quota) {
+            (Order::Most, true) => format!("most {measure} first"),
+            (Order::Least, true) => format!("fewest {measure} first"),
+            (Order::Most, false) => format!("highest {measure} first"),
+            (Order::Least, false) => format!("lowest {measure} first"),
+        });
+    with_leads([
+        ("by", listed(query.by.iter().map(label))),
+        ("the", listed(order)),
+        ("the first", listed(query.top)),
+    ])
 }
 
 /// Each clause that has any words, after its lead.
 fn with_leads<const N: usize>(clauses: [(&str, String); N]) -> Vec<String> {
-    clauses.into_iter().filter(|(_, words)| !words.is_empty()).map(|(lead, words)| format!("{lead} {words}")).collect()
+    clauses
+        .into_iter()
+        .filter(|(_, words)| !words.is_empty())
+        .map(|(lead, words)| format!("{lead} {words}"))
+        .collect()
 }

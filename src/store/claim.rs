@@ -21,12 +21,17 @@ impl Store {
     pub(crate) async fn claim(&self, key: Key, lease: Duration) -> Result<Claim, StoreError> {
         let id = unique_id();
         let is_free = Condition::AtMost(UNTIL.into(), clock::now().as_millisecond().into());
-        Ok(match self.write(held_for(key, lease).set(HOLDER, id.as_str()).only_if(is_free)).await? {
-            Written::Refused(Some(item)) if item.text(HOLDER) != Some(&id) => {
-                Claim::Taken(item.text(NOTE).map(str::to_owned))
-            }
-            _ => Claim::Won,
-        })
+        Ok(
+            match self
+                .write(held_for(key, lease).set(HOLDER, id.as_str()).only_if(is_free))
+                .await?
+            {
+                Written::Refused(Some(item)) if item.text(HOLDER) != Some(&id) => {
+                    Claim::Taken(item.text(NOTE).map(str::to_owned))
+                }
+                _ => Claim::Won,
+            },
+        )
     }
 
     /// Keeps a claim that was won for `life` more, with a note for those who come later.
@@ -36,11 +41,15 @@ impl Store {
 
     /// Frees a kept claim early, unless it has been taken anew since it had `note`.
     pub(crate) async fn end_claim(&self, key: Key, note: &str) -> Result<(), StoreError> {
-        self.write(held_for(key, Duration::ZERO).only_if_unchanged(NOTE, Some(note))).await.map(drop)
+        self.write(held_for(key, Duration::ZERO).only_if_unchanged(NOTE, Some(note)))
+            .await
+            .map(drop)
     }
 }
 
 fn held_for(key: Key, span: Duration) -> Write {
     let until = clock::after(clock::now(), span);
-    Write::put(key).set(UNTIL, i128::from(until.as_millisecond())).expires(until)
+    Write::put(key)
+        .set(UNTIL, i128::from(until.as_millisecond()))
+        .expires(until)
 }

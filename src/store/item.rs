@@ -22,7 +22,10 @@ pub(crate) struct Key {
 
 impl Key {
     pub(crate) fn new(partition: impl Into<String>, sort: impl Into<String>) -> Self {
-        Self { partition: partition.into(), sort: sort.into() }
+        Self {
+            partition: partition.into(),
+            sort: sort.into(),
+        }
     }
 }
 

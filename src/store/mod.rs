@@ -142,7 +142,9 @@ impl Store {
 
 fn check_format(item: &Item) -> Result<(), StoreError> {
     match item.number(FORMAT_ATTR) {
-        format if format > FORMAT => Err(StoreError::Unreadable(format!("its format is {format}; upgrade waypost"))),
+        format if format > FORMAT => Err(StoreError::Unreadable(format!(
+            "its format is {format}; upgrade waypost"
+        ))),
         _ => Ok(()),
     }
 }

@@ -24,7 +24,10 @@ pub(crate) fn cut(mut text: &str, first: u32) -> Vec<Piece> {
     let mut pieces = Vec::new();
     while !text.is_empty() {
         let (piece, rest) = text.split_at(text.floor_char_boundary(PIECE_BYTES));
-        pieces.push(Piece { number: first + pieces.len() as u32, text: piece.into() });
+        pieces.push(Piece {
+            number: first + pieces.len() as u32,
+            text: piece.into(),
+        });
         text = rest;
     }
     pieces
@@ -37,7 +40,15 @@ pub(crate) async fn save(
     expires: Timestamp,
     key: impl Fn(u32) -> Key,
 ) -> Result<(), StoreError> {
-    let put = |piece: &Piece| Write::put(key(piece.number)).set(PIECE_TEXT, &*piece.text).expires(expires);
+    let put = |piece: &Piece| {
+        Write::put(key(piece.number))
+            .set(PIECE_TEXT, &*piece.text)
+            .expires(expires)
+    };
     let writes = stream::iter(0..pieces.len()).map(|n| store.write(put(&pieces[n])));
-    writes.buffer_unordered(PARALLEL_WRITES).map_ok(drop).try_collect().await
+    writes
+        .buffer_unordered(PARALLEL_WRITES)
+        .map_ok(drop)
+        .try_collect()
+        .await
 }

@@ -52,16 +52,26 @@ impl Query {
 
     /// Reads the list index, whose items have only their keys and their list info.
     pub(crate) fn in_list(self) -> Self {
-        Self { in_list: true, may_lag: true, ..self }
+        Self {
+            in_list: true,
+            may_lag: true,
+            ..self
+        }
     }
 
     /// Whether the read may miss the last moment's writes, which halves its price on DynamoDB.
     pub(crate) fn lagging(self, may_lag: bool) -> Self {
-        Self { may_lag: may_lag || self.in_list, ..self }
+        Self {
+            may_lag: may_lag || self.in_list,
+            ..self
+        }
     }
 
     pub(crate) fn descending(self) -> Self {
-        Self { descending: true, ..self }
+        Self {
+            descending: true,
+            ..self
+        }
     }
 
     pub(crate) fn page_size(self, limit: u16) -> Self {
@@ -76,8 +86,15 @@ impl Page {
             return None;
         }
         let last = self.items.last()?;
-        let sort = if query.in_list { last.list_sort() } else { &last.key.sort };
-        let after = Some(Position { key: last.key.clone(), sort: sort.to_owned() });
+        let sort = if query.in_list {
+            last.list_sort()
+        } else {
+            &last.key.sort
+        };
+        let after = Some(Position {
+            key: last.key.clone(),
+            sort: sort.to_owned(),
+        });
         Some(Query { after, ..query })
     }
 }

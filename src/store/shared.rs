@@ -30,7 +30,9 @@ impl Shared {
     /// The documents whose names start with `prefix`, each under the rest of its name.
     pub(crate) async fn read_all<T: DeserializeOwned>(&self, prefix: &str) -> Result<Vec<(String, T)>, StoreError> {
         let items = self.0.all(Query::prefix(any_copy(), prefix)).await?;
-        let named = items.iter().map(|item| Ok((item.key.sort[prefix.len()..].to_owned(), item.json(BODY)?)));
+        let named = items
+            .iter()
+            .map(|item| Ok((item.key.sort[prefix.len()..].to_owned(), item.json(BODY)?)));
         named.collect()
     }
 

@@ -66,12 +66,21 @@ pub(crate) enum Written {
 impl Write {
     /// Replaces the whole item.
     pub(crate) fn put(key: Key) -> Self {
-        Self { replaces: true, ..Self::update(key) }
+        Self {
+            replaces: true,
+            ..Self::update(key)
+        }
     }
 
     /// Changes some attributes, creating the item if it is missing.
     pub(crate) fn update(key: Key) -> Self {
-        Self { key, replaces: false, changes: BTreeMap::new(), conditions: Vec::new(), priority: Priority::Normal }
+        Self {
+            key,
+            replaces: false,
+            changes: BTreeMap::new(),
+            conditions: Vec::new(),
+            priority: Priority::Normal,
+        }
     }
 
     pub(crate) fn set(self, name: impl Into<String>, value: impl Into<Value>) -> Self {
@@ -101,7 +110,9 @@ impl Write {
     }
 
     pub(crate) fn listed_as_json(self, partition: String, sort: String, info: String) -> Self {
-        self.set(LIST_PARTITION, partition).set(LIST_SORT, sort).set(LIST_INFO, info)
+        self.set(LIST_PARTITION, partition)
+            .set(LIST_SORT, sort)
+            .set(LIST_INFO, info)
     }
 
     pub(crate) fn with_priority(self, priority: Priority) -> Self {

@@ -56,8 +56,14 @@ impl Submission {
         if self.input.messages.len() > MAX_MESSAGES {
             return Err(TaskError::Invalid("A conversation may have 2,000 messages".into()));
         }
-        if self.context.as_ref().is_some_and(|context| context.len() > MAX_CONTEXT_ID_BYTES) {
-            return Err(TaskError::Invalid(format!("A contextId may be {MAX_CONTEXT_ID_BYTES} bytes long")));
+        if self
+            .context
+            .as_ref()
+            .is_some_and(|context| context.len() > MAX_CONTEXT_ID_BYTES)
+        {
+            return Err(TaskError::Invalid(format!(
+                "A contextId may be {MAX_CONTEXT_ID_BYTES} bytes long"
+            )));
         }
         self.hook.as_ref().map_or(Ok(()), Hook::check)
     }
@@ -85,7 +91,11 @@ pub(super) struct Fresh {
 
 impl<'a> Runs<'a> {
     pub(crate) fn runner(self) -> Option<&'a str> {
-        if let Self::Here { runner, .. } = self { Some(runner) } else { None }
+        if let Self::Here { runner, .. } = self {
+            Some(runner)
+        } else {
+            None
+        }
     }
 
     /// What a job could not know otherwise.
@@ -171,7 +181,11 @@ impl Engine {
         runs: Runs<'_>,
     ) -> Result<Admitted, TaskError> {
         // A retry maps to the task of its first try, so the conditional create keeps it from running again.
-        let fingerprint = if skill.is_idempotent() { submission.fingerprint(caller) } else { None };
+        let fingerprint = if skill.is_idempotent() {
+            submission.fingerprint(caller)
+        } else {
+            None
+        };
         let mut prepared = maybe_done(skill.prepare(&self.services));
         let reservation = match caller.limits.rpm {
             Some(_) => {
@@ -181,10 +195,26 @@ impl Engine {
             }
             None => Reservation::default(),
         };
-        let Submission { dialect, skill: skill_id, input, context, hook, streamed, origin, .. } = submission;
+        let Submission {
+            dialect,
+            skill: skill_id,
+            input,
+            context,
+            hook,
+            streamed,
+            origin,
+            ..
+        } = submission;
         let id = fingerprint.unwrap_or_else(|| TaskId::from_uuid(clustered_id()));
         let now = clock::now();
-        let mut head = Head::new(id, caller.owner.clone(), skill_id, dialect, now, horizon(now, self.tasks.ttl));
+        let mut head = Head::new(
+            id,
+            caller.owner.clone(),
+            skill_id,
+            dialect,
+            now,
+            horizon(now, self.tasks.ttl),
+        );
         head.context = context;
         head.streamed = streamed;
         head.hooked = hook.is_some();
@@ -200,12 +230,20 @@ impl Engine {
         let elsewhere = match join!(store, prepared).0 {
             Ok(Created::New(stored)) => {
                 let task = Task::new(stored.head.clone(), [entry]);
-                return Ok(Admitted::Fresh(Box::new(Fresh { skill, stored, task, reservation })));
+                return Ok(Admitted::Fresh(Box::new(Fresh {
+                    skill,
+                    stored,
+                    task,
+                    reservation,
+                })));
             }
             Ok(Created::Existing(stored)) => Ok(Admitted::Elsewhere(stored.head.into())),
             Err(error) => Err(error.into()),
         };
-        self.services.ledger.give_back(&caller.owner, reservation.take().await).await;
+        self.services
+            .ledger
+            .give_back(&caller.owner, reservation.take().await)
+            .await;
         elsewhere
     }
 
@@ -242,6 +280,8 @@ impl Engine {
         let own_scope = scope.clone();
         let caller = caller.clone();
         let input = submission.input.clone();
-        Ok(Reservation::new(scope.spawn(async move { skill.reserve(&services, &own_scope, &caller, &input).await })))
+        Ok(Reservation::new(scope.spawn(async move {
+            skill.reserve(&services, &own_scope, &caller, &input).await
+        })))
     }
 }

@@ -91,7 +91,10 @@ impl Call {
     /// Completes the task with `text` as its answer and the fields of `metadata` as its result.
     pub fn answer(&self, text: impl Into<String>, metadata: &impl Serialize) -> Result<Outcome, SkillError> {
         self.output.text(text)?;
-        Ok(Outcome { ending: Ending::Completed, metadata: json::object(metadata) })
+        Ok(Outcome {
+            ending: Ending::Completed,
+            metadata: json::object(metadata),
+        })
     }
 
     /// For a call to a model that begins now. `adjustments` are what was changed in its request as that was read.
@@ -128,7 +131,10 @@ impl ModelCalls {
 impl Outcome {
     /// An outcome with no metadata.
     pub fn new(ending: Ending) -> Self {
-        Self { ending, metadata: Metadata::new() }
+        Self {
+            ending,
+            metadata: Metadata::new(),
+        }
     }
 }
 

@@ -43,7 +43,11 @@ impl Conversations {
         let now = clock::now();
         let answer = Message::from_text(Role::Assistant, answer);
         let said = ModelTurn::without_undone_steps(&input.messages);
-        let messages: Vec<_> = said.into_iter().map(|(_, message)| as_a_model_reads(message)).chain([answer]).collect();
+        let messages: Vec<_> = said
+            .into_iter()
+            .map(|(_, message)| as_a_model_reads(message))
+            .chain([answer])
+            .collect();
         Some(Turn {
             partition: partition(head),
             name: format!("{:014}#{}", now.as_millisecond(), head.id),
@@ -63,7 +67,9 @@ impl Conversations {
 
     /// Takes back the turn of a task that did not complete after all.
     pub(crate) async fn forget(&self, turn: Option<&Turn>) {
-        let keys = turn.into_iter().flat_map(|turn| turn.pieces.iter().map(|piece| turn.key(piece.number)));
+        let keys = turn
+            .into_iter()
+            .flat_map(|turn| turn.pieces.iter().map(|piece| turn.key(piece.number)));
         let deletions: Vec<_> = keys.map(|key| self.store.delete(key)).collect();
         if let Some(Err(error)) = join_all(deletions).await.into_iter().find(Result::is_err) {
             tracing::error!(%error, "a cancelled turn stays in its conversation");
@@ -75,7 +81,10 @@ impl Conversations {
         if head.context.is_none() {
             return Ok(Vec::new());
         }
-        let oldest = clock::now().as_millisecond().saturating_sub(self.ttl.as_millis() as i64).max(0);
+        let oldest = clock::now()
+            .as_millisecond()
+            .saturating_sub(self.ttl.as_millis() as i64)
+            .max(0);
         let mut next = Some(Query::between(partition(head), &format!("{oldest:014}"), "").descending());
         let mut items = Vec::new();
         let mut bytes = 0;
@@ -91,11 +100,13 @@ impl Conversations {
         }
         items.reverse();
         let name = |key: &Key| key.sort.rsplit_once('#').map(|(name, _)| name.to_owned());
-        let turns = items.chunk_by(|a, b| name(&a.key) == name(&b.key)).filter_map(|pieces| {
-            let text: String = pieces.iter().filter_map(|piece| piece.text(PIECE_TEXT)).collect();
-            // A turn that the limit cut, or that is still being stored, does not parse.
-            serde_json::from_str(&text).ok()
-        });
+        let turns = items
+            .chunk_by(|a, b| name(&a.key) == name(&b.key))
+            .filter_map(|pieces| {
+                let text: String = pieces.iter().filter_map(|piece| piece.text(PIECE_TEXT)).collect();
+                // A turn that the limit cut, or that is still being stored, does not parse.
+                serde_json::from_str(&text).ok()
+            });
         Ok(turns.collect())
     }
 }
@@ -103,11 +114,15 @@ impl Conversations {
 /// With data as text and no metadata, which once parsed would take many times their bytes. Tool calls and their
 /// results stay what they are, but a cache mark was for its own request.
 fn as_a_model_reads(message: &Message) -> Message {
-    let parts = message.parts.iter().filter(|part| !part.is_cache_mark()).map(|part| match part {
-        Part::Data(data) if !part.is_tool_part_of(message.role) => Part::Text(data.to_string()),
-        Part::Data(_) => part.compacted(),
-        other => other.clone(),
-    });
+    let parts = message
+        .parts
+        .iter()
+        .filter(|part| !part.is_cache_mark())
+        .map(|part| match part {
+            Part::Data(data) if !part.is_tool_part_of(message.role) => Part::Text(data.to_string()),
+            Part::Data(_) => part.compacted(),
+            other => other.clone(),
+        });
     Message::new(message.role, parts.collect())
 }
 

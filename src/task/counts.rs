@@ -41,12 +41,20 @@ pub(super) struct Counter {
 impl Counter {
     pub(crate) fn new(store: Store, settings: &Settings) -> Self {
         let bucket = (settings.task_ttl / BUCKETS_PER_TTL).max(Duration::from_secs(1));
-        Self { store, shards: settings.shards, bucket }
+        Self {
+            store,
+            shards: settings.shards,
+            bucket,
+        }
     }
 
     pub(crate) fn tally(&self, head: &Head) -> Tally {
         // A mirrored task may run for weeks, which would be thousands of short buckets.
-        let width = if head.mirrored && !head.state().is_terminal() { 86_400 } else { self.bucket.as_secs() as i64 };
+        let width = if head.mirrored && !head.state().is_terminal() {
+            86_400
+        } else {
+            self.bucket.as_secs() as i64
+        };
         let end = (head.expires.as_second() / width + 1) * width;
         Tally(end, head.state(), head.streamed && head.state() == State::Working)
     }
@@ -66,7 +74,11 @@ impl Counter {
             return Ok(());
         };
         // A running task's count must fail if its head's write does, since nobody may be left to take it back.
-        let priority = if state.is_terminal() { Priority::Deferred } else { Priority::Normal };
+        let priority = if state.is_terminal() {
+            Priority::Deferred
+        } else {
+            Priority::Normal
+        };
         let write = Write::update(Key::new(partition(self.store.any_shard(self.shards)), sort(end)))
             .with_priority(priority)
             .add(state.name(), amount)
@@ -83,7 +95,10 @@ impl Counter {
         // A task may enter on one shard and leave on another, so single buckets can be negative.
         let sum =
             |name: &str| u64::try_from(buckets.iter().map(|bucket| bucket.number(name)).sum::<i128>()).unwrap_or(0);
-        let last = buckets.iter().filter_map(|bucket| i64::try_from(bucket.number(LAST_TASK)).ok()).max();
+        let last = buckets
+            .iter()
+            .filter_map(|bucket| i64::try_from(bucket.number(LAST_TASK)).ok())
+            .max();
         Ok(Counts {
             by_state: State::ALL.into_iter().map(|state| (state, sum(state.name()))).collect(),
             streams: sum(STREAMS),

@@ -51,8 +51,18 @@ impl Engine {
         tasks: Tasks,
         remote: Option<Arc<dyn Remote>>,
     ) -> Self {
-        let conversations = Conversations { store: services.store.clone(), ttl: services.settings.context_ttl };
-        Self(Arc::new(Parts { services, skills, tasks, remote, conversations, counts: Cached::new(COUNTS_MAX_AGE) }))
+        let conversations = Conversations {
+            store: services.store.clone(),
+            ttl: services.settings.context_ttl,
+        };
+        Self(Arc::new(Parts {
+            services,
+            skills,
+            tasks,
+            remote,
+            conversations,
+            counts: Cached::new(COUNTS_MAX_AGE),
+        }))
     }
 
     /// The registered skills, then those that the remote service offers now.
@@ -83,8 +93,11 @@ impl Engine {
                 remote.cancel(id).await?;
             }
             let is_streaming = stored.head.streamed && stored.head.state() == State::Working && !stored.head.mirrored;
-            stored =
-                self.tasks.interrupt(stored, State::Cancelled, None, |_| true).await?.ok_or(TaskError::NotFound)?;
+            stored = self
+                .tasks
+                .interrupt(stored, State::Cancelled, None, |_| true)
+                .await?
+                .ok_or(TaskError::NotFound)?;
             if is_streaming && stored.head.state() == State::Cancelled {
                 stored = self.await_last_output(stored).await;
             }
@@ -121,7 +134,8 @@ impl Engine {
             Some(_) if paused_at.is_some() || head.mirrored => LONGEST_IDLE_SUBSCRIPTION_ON_LAMBDA,
             _ => LONGEST_SUBSCRIPTION,
         };
-        self.follow(head, scope.stop_at.min(clock::after(clock::now(), longest)), paused_at).await
+        self.follow(head, scope.stop_at.min(clock::after(clock::now(), longest)), paused_at)
+            .await
     }
 
     /// The caller's tasks, or everyone's for the operator; newest first. [`Tasks::load_page`] reads a slice of them.
@@ -146,12 +160,18 @@ impl Engine {
     }
 
     pub(super) async fn visible_head(&self, caller: &Caller, id: &TaskId) -> Result<Stored, TaskError> {
-        self.fresh_head(id, |head| caller.is_operator() || head.owner == caller.owner).await
+        self.fresh_head(id, |head| caller.is_operator() || head.owner == caller.owner)
+            .await
     }
 
     /// The head of a live task that is `visible`, after catching up with the service that runs it.
     pub(super) async fn fresh_head(&self, id: &TaskId, visible: impl Fn(&Head) -> bool) -> Result<Stored, TaskError> {
-        let stored = self.tasks.head(id).await?.filter(|stored| visible(&stored.head)).ok_or(TaskError::NotFound)?;
+        let stored = self
+            .tasks
+            .head(id)
+            .await?
+            .filter(|stored| visible(&stored.head))
+            .ok_or(TaskError::NotFound)?;
         match &self.remote {
             Some(remote) if stored.head.mirrored && !stored.head.state().is_terminal() => {
                 remote.catch_up(Some(id)).await;

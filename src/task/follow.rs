@@ -30,12 +30,21 @@ impl Engine {
         paused_at: Option<usize>,
     ) -> Result<Watch, TaskError> {
         let (task, reader) = self.tasks.read(head).await?.ok_or(TaskError::NotFound)?;
-        let follower = Follower { engine: self.clone(), task: task.clone(), reader, until, paused_at };
+        let follower = Follower {
+            engine: self.clone(),
+            task: task.clone(),
+            reader,
+            until,
+            paused_at,
+        };
         if !follower.expects_more() {
             return Ok(Watch::over(task));
         }
         let batches = stream::unfold(Some(follower), |follower| async { Some(follower?.next_batch().await) });
-        Ok(Watch { task, updates: batches.flat_map(stream::iter).boxed() })
+        Ok(Watch {
+            task,
+            updates: batches.flat_map(stream::iter).boxed(),
+        })
     }
 }
 
@@ -69,7 +78,11 @@ impl Follower {
         }
         entries.extend(log::parse(&head.log.closing)?);
         let events = head.events.iter().skip(self.task.head.events.len());
-        let mut updates: Vec<_> = events.filter(|event| event.state.is_active()).cloned().map(Update::Status).collect();
+        let mut updates: Vec<_> = events
+            .filter(|event| event.state.is_active())
+            .cloned()
+            .map(Update::Status)
+            .collect();
         for entry in entries {
             match &entry {
                 Entry::Text(text) => updates.push(Update::Text(text.clone())),

@@ -44,7 +44,12 @@ pub(crate) struct Head {
     #[serde(rename = "r", default, skip_serializing_if = "Option::is_none")]
     pub(super) runner: Option<String>,
     /// When an active task fails unless this is moved on.
-    #[serde(rename = "l", default, with = "millisecond::optional", skip_serializing_if = "Option::is_none")]
+    #[serde(
+        rename = "l",
+        default,
+        with = "millisecond::optional",
+        skip_serializing_if = "Option::is_none"
+    )]
     pub(super) lease: Option<Timestamp>,
     /// While the task is active, the latest that it could expire: renewing a lease then leaves the index alone.
     #[serde(rename = "x", with = "millisecond::required")]
@@ -82,7 +87,11 @@ impl Head {
             skill,
             dialect,
             context: None,
-            events: vec![Event { at: now, state: State::Submitted, message: None }],
+            events: vec![Event {
+                at: now,
+                state: State::Submitted,
+                message: None,
+            }],
             runner: None,
             lease: None,
             expires: horizon,

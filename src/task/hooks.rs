@@ -36,7 +36,9 @@ pub(crate) struct HookAuth {
 impl Hook {
     pub(super) fn check(&self) -> Result<(), TaskError> {
         if self.id.len() > MAX_ID_BYTES || json::text(self).len() > MAX_HOOK_BYTES {
-            return Err(TaskError::Invalid("A push config may be 16 KiB, and its id 256 bytes".into()));
+            return Err(TaskError::Invalid(
+                "A push config may be 16 KiB, and its id 256 bytes".into(),
+            ));
         }
         Ok(())
     }
@@ -49,7 +51,12 @@ impl Tasks {
             return Ok(Vec::new());
         }
         let Key { partition, sort } = key(head, "");
-        self.store.all(Query::prefix(partition, &sort)).await?.iter().map(|item| item.json(BODY)).collect()
+        self.store
+            .all(Query::prefix(partition, &sort))
+            .await?
+            .iter()
+            .map(|item| item.json(BODY))
+            .collect()
     }
 
     /// Whether this delivery of a job is to send the notice of the head's last event. Another may after `lease`.
@@ -58,12 +65,17 @@ impl Tasks {
     }
 
     pub(crate) async fn close_notice(&self, head: &Head) -> Result<(), StoreError> {
-        self.store.keep_claim(notice(head), clock::between(clock::now(), head.expires), "sent").await
+        self.store
+            .keep_claim(notice(head), clock::between(clock::now(), head.expires), "sent")
+            .await
     }
 
     pub(super) async fn save_hook(&self, head: &Head, hook: &Hook) -> Result<(), StoreError> {
         let expires = item_ttl(head.expires.max(horizon(clock::now(), self.ttl)));
-        self.store.write(Write::put(key(head, &hook.id)).set_json(BODY, hook).expires(expires)).await.map(drop)
+        self.store
+            .write(Write::put(key(head, &hook.id)).set_json(BODY, hook).expires(expires))
+            .await
+            .map(drop)
     }
 }
 
@@ -81,7 +93,9 @@ impl Engine {
             return Err(TaskError::Invalid(format!("A task may have {MAX_HOOKS} push configs")));
         }
         self.tasks.save_hook(&stored.head, hook).await?;
-        let marked = self.tasks.modify(stored, |head| !std::mem::replace(&mut head.hooked, true));
+        let marked = self
+            .tasks
+            .modify(stored, |head| !std::mem::replace(&mut head.hooked, true));
         marked.await?.ok_or(TaskError::NotFound)
     }
 
@@ -109,7 +123,10 @@ impl Engine {
 }
 
 fn notice(head: &Head) -> Key {
-    Key::new(partition(&head.id), format!("notice#{}#{}", head.log.id, head.events.len()))
+    Key::new(
+        partition(&head.id),
+        format!("notice#{}#{}", head.log.id, head.events.len()),
+    )
 }
 
 fn key(head: &Head, hook_id: &str) -> Key {

@@ -45,7 +45,8 @@ impl Jobs {
                 Ok(())
             }
             Self::Lambda { aws, function } => {
-                aws.invoke_later(function, json::text(&JobEvent { waypost_job: Some(job) })).await
+                aws.invoke_later(function, json::text(&JobEvent { waypost_job: Some(job) }))
+                    .await
             }
         }
     }

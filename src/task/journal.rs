@@ -18,7 +18,12 @@ pub(super) struct Journal {
 impl Journal {
     /// Continues a log that has `pieces` pieces.
     pub(crate) fn new(pieces: u32) -> Self {
-        Self { text: String::new(), lines: String::new(), unsaved: Vec::new(), pieces }
+        Self {
+            text: String::new(),
+            lines: String::new(),
+            unsaved: Vec::new(),
+            pieces,
+        }
     }
 
     pub(crate) fn push(&mut self, entry: &Entry) {
@@ -47,7 +52,11 @@ impl Journal {
     /// The last lines, if they are few enough to go into the head.
     pub(crate) fn take_closing(&mut self) -> String {
         self.end_text();
-        if self.lines.len() > CLOSING_BYTES { String::new() } else { std::mem::take(&mut self.lines) }
+        if self.lines.len() > CLOSING_BYTES {
+            String::new()
+        } else {
+            std::mem::take(&mut self.lines)
+        }
     }
 
     pub(crate) fn pieces(&self) -> u32 {

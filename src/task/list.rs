@@ -93,12 +93,17 @@ impl Tasks {
     pub(super) async fn list(&self, owner: Option<&Owner>, filter: &Filter) -> Result<Vec<Summary>, StoreError> {
         let now = clock::now();
         let shards = (0..self.shards).map(|shard| self.scan(format!("t#{shard}"), owner, filter, now));
-        let (doubtful, mut tasks): (Vec<_>, Vec<_>) =
-            try_join_all(shards).await?.into_iter().flatten().partition(|task| task.is_doubtful(now));
+        let (doubtful, mut tasks): (Vec<_>, Vec<_>) = try_join_all(shards)
+            .await?
+            .into_iter()
+            .flatten()
+            .partition(|task| task.is_doubtful(now));
         let heads = stream::iter(doubtful).map(|task| async move { self.head(&task.id).await });
         let heads: Vec<_> = heads.buffer_unordered(PARALLEL_HEADS).try_collect().await?;
-        let checked =
-            heads.into_iter().flatten().map(|stored| Summary::new(stored.head.id.clone(), Info::of(&stored.head)));
+        let checked = heads
+            .into_iter()
+            .flatten()
+            .map(|stored| Summary::new(stored.head.id.clone(), Info::of(&stored.head)));
         tasks.extend(checked.filter(|task| filter.admits(task)));
         // A task that changes during the scan moves in the index, and may be met twice.
         tasks.sort_unstable_by(|a, b| (b.created_at, &b.id, b.updated_at).cmp(&(a.created_at, &a.id, a.updated_at)));
@@ -150,7 +155,9 @@ impl Tasks {
     /// Loads the tasks of a page in order, stopping once they come to 8 MiB. Returns them, and how many
     /// of `page` they cover: a task that has just expired is passed over.
     pub(crate) async fn load_page(&self, page: &[Summary]) -> Result<(Vec<Task>, usize), StoreError> {
-        let mut loads = stream::iter(0..page.len()).map(|n| self.load(&page[n].id)).buffered(PARALLEL_TASKS);
+        let mut loads = stream::iter(0..page.len())
+            .map(|n| self.load(&page[n].id))
+            .buffered(PARALLEL_TASKS);
         let mut tasks = Vec::new();
         let mut covered = 0;
         let mut bytes = 0;

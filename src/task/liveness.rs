@@ -40,17 +40,27 @@ impl Liveness {
         let now = Instant::now();
         Self {
             runners: Mutex::default(),
-            clocks: Clocks { steady: now, wall: clock::now(), leases_renewed_by: now }.into(),
+            clocks: Clocks {
+                steady: now,
+                wall: clock::now(),
+                leases_renewed_by: now,
+            }
+            .into(),
         }
     }
 
     pub(crate) fn enter(self: &Arc<Self>, runner: &str) -> Alive {
         lock(&self.runners).insert(runner.into());
-        Alive { liveness: self.clone(), runner: runner.into() }
+        Alive {
+            liveness: self.clone(),
+            runner: runner.into(),
+        }
     }
 
     pub(crate) fn runs_here(&self, head: &Head) -> bool {
-        head.runner.as_ref().is_some_and(|runner| lock(&self.runners).contains(runner))
+        head.runner
+            .as_ref()
+            .is_some_and(|runner| lock(&self.runners).contains(runner))
     }
 
     /// If the wall clock has just jumped ahead, the time by which every live runner will have renewed its lease.

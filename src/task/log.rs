@@ -53,7 +53,12 @@ pub(super) struct Extent {
 
 impl Extent {
     pub(crate) fn new() -> Self {
-        Self { id: unique_id(), pieces: 0, opening: String::new(), closing: String::new() }
+        Self {
+            id: unique_id(),
+            pieces: 0,
+            opening: String::new(),
+            closing: String::new(),
+        }
     }
 
     /// Starts the log with `line`, and returns the pieces to store for it.
@@ -82,7 +87,11 @@ pub(super) async fn save(store: &Store, head: &Head, pieces: &[Piece]) -> Result
 pub(super) async fn prolong(store: &Store, head: &Head, horizon: Timestamp) -> Result<(), StoreError> {
     let touch = |number| store.write(Write::update(piece_key(head, number)).expires(item_ttl(horizon)));
     let writes = stream::iter(0..head.log.pieces).map(touch);
-    writes.buffer_unordered(PARALLEL_WRITES).map_ok(drop).try_collect().await
+    writes
+        .buffer_unordered(PARALLEL_WRITES)
+        .map_ok(drop)
+        .try_collect()
+        .await
 }
 
 fn piece_key(head: &Head, number: u32) -> Key {
@@ -107,13 +116,20 @@ impl Reader {
             self.opened = true;
             entries = parse(&head.log.opening)?;
         }
-        let end = if head.state() == State::Working && !head.mirrored { 99_999_999 } else { head.log.pieces };
+        let end = if head.state() == State::Working && !head.mirrored {
+            99_999_999
+        } else {
+            head.log.pieces
+        };
         if self.pieces >= end {
             return Ok(entries);
         }
         let first = piece_key(head, self.pieces);
         let last = piece_key(head, end - 1);
-        for item in store.all(Query::between(first.partition, &first.sort, &last.sort)).await? {
+        for item in store
+            .all(Query::between(first.partition, &first.sort, &last.sort))
+            .await?
+        {
             if item.key != piece_key(head, self.pieces) {
                 break;
             }

@@ -45,7 +45,14 @@ impl Tasks {
         input: Input,
     ) -> Result<(), StoreError> {
         let now = clock::now();
-        let mut head = Head::new(id, owner, skill.to_owned(), dialect, now, clock::after(now, LONGEST_JOB + self.ttl));
+        let mut head = Head::new(
+            id,
+            owner,
+            skill.to_owned(),
+            dialect,
+            now,
+            clock::after(now, LONGEST_JOB + self.ttl),
+        );
         head.mirrored = true;
         let has_input = !input.messages.is_empty();
         let line = Entry::Input(input).line();
@@ -53,7 +60,12 @@ impl Tasks {
             return Ok(());
         };
         let is_unowned = |task: Task| task.head.mirrored && task.input.messages.is_empty();
-        if has_input && self.read(existing.head.clone()).await?.is_some_and(|(task, _)| is_unowned(task)) {
+        if has_input
+            && self
+                .read(existing.head.clone())
+                .await?
+                .is_some_and(|(task, _)| is_unowned(task))
+        {
             let pieces = existing.head.log.clone().append(&line);
             super::log::save(&self.store, &existing.head, &pieces).await?;
             let end = existing.head.log.pieces + pieces.len() as u32;

@@ -119,7 +119,10 @@ impl From<RouteError> for TaskError {
     fn from(error: RouteError) -> Self {
         match error {
             RouteError::RateLimited { limit, retry_after } => Self::RateLimited { limit, retry_after },
-            RouteError::Resting { message, .. } => Self::Remote { status: StatusCode::SERVICE_UNAVAILABLE, message },
+            RouteError::Resting { message, .. } => Self::Remote {
+                status: StatusCode::SERVICE_UNAVAILABLE,
+                message,
+            },
             RouteError::Store(error) => Self::Store(error),
             other => Self::Invalid(other.to_string()),
         }
@@ -145,6 +148,10 @@ impl TaskError {
     }
 
     pub(crate) fn retry_after(&self) -> Option<Duration> {
-        if let Self::RateLimited { retry_after, .. } = self { Some(*retry_after) } else { None }
+        if let Self::RateLimited { retry_after, .. } = self {
+            Some(*retry_after)
+        } else {
+            None
+        }
     }
 }

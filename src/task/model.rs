@@ -40,7 +40,9 @@ impl TaskId {
 
     /// `None` for text that no task can have as its id.
     pub(crate) fn parse(text: &str) -> Option<Self> {
-        (1..=Self::MAX_BYTES).contains(&text.len()).then(|| Self(text.to_owned()))
+        (1..=Self::MAX_BYTES)
+            .contains(&text.len())
+            .then(|| Self(text.to_owned()))
     }
 
     pub(crate) fn as_str(&self) -> &str {

@@ -14,7 +14,9 @@ impl Services {
         let Some(budget) = caller.limits.budget else {
             return Ok(None);
         };
-        Ok(Some(self.ledger.balance(&caller.owner, budget.period).await?.left_of(budget)))
+        Ok(Some(
+            self.ledger.balance(&caller.owner, budget.period).await?.left_of(budget),
+        ))
     }
 
     /// Sets `amount` aside from the caller's budget. `None` if its key has no budget, or if nothing could be held.
@@ -31,14 +33,23 @@ impl Call {
     /// Whatever `hold` does not cover must fit the caller's budget now, or else nothing is charged. So charge before you
     /// spend, unless you have a hold.
     pub async fn charge(&self, cost: Usd, hold: Option<Hold>) -> Result<(), TaskError> {
-        let mut budget = self.services.gateway.budget_for(&self.context(Adjustments::default()), hold);
+        let mut budget = self
+            .services
+            .gateway
+            .budget_for(&self.context(Adjustments::default()), hold);
         let target = format!("skill/{}", self.head.skill);
         // Spawned, because a skill may be dropped at any point and a hold must still be settled.
         let charged = self.scope.spawn(async move {
             if budget.hold_up_to(cost).await?.is_some() {
-                return Err(TaskError::Forbidden(format!("The key's budget has no room for ${cost}")));
+                return Err(TaskError::Forbidden(format!(
+                    "The key's budget has no room for ${cost}"
+                )));
             }
-            let usage = Totals { requests: 1, cost, ..Totals::default() };
+            let usage = Totals {
+                requests: 1,
+                cost,
+                ..Totals::default()
+            };
             if let Some(settlement) = budget.settle(vec![(target.into(), usage)]) {
                 settlement.await.ok();
             }

@@ -39,25 +39,42 @@ impl Draft {
 
 impl Output {
     pub(super) fn new(task: Task, updates: UpdateSender) -> Self {
-        let draft =
-            Draft { journal: Journal::new(task.head.log.pieces), bytes: json::size_as_answer(&task.text), task };
-        Self { draft: Mutex::new(draft), updates }
+        let draft = Draft {
+            journal: Journal::new(task.head.log.pieces),
+            bytes: json::size_as_answer(&task.text),
+            task,
+        };
+        Self {
+            draft: Mutex::new(draft),
+            updates,
+        }
     }
 
     /// Adds to the answer's text.
     pub fn text(&self, text: impl Into<String>) -> Result<(), AnswerTooLong> {
         let text = text.into();
-        self.add(json::size_as_answer(&text), Entry::Text(text.clone()), Update::Text(text))
+        self.add(
+            json::size_as_answer(&text),
+            Entry::Text(text.clone()),
+            Update::Text(text),
+        )
     }
 
     /// Adds a file, data or other result beside the text.
     pub fn artifact(&self, artifact: Artifact) -> Result<(), AnswerTooLong> {
-        self.add(json::text(&artifact).len(), Entry::Artifact(artifact.clone()), Update::Artifact(artifact))
+        self.add(
+            json::text(&artifact).len(),
+            Entry::Artifact(artifact.clone()),
+            Update::Artifact(artifact),
+        )
     }
 
     /// Adds a model's turn to the task's messages, where the next run of the skill finds it.
     pub(crate) fn add_message(&self, message: Message) {
-        self.draft().push(Entry::Input(Input { messages: vec![message], ..Input::default() }));
+        self.draft().push(Entry::Input(Input {
+            messages: vec![message],
+            ..Input::default()
+        }));
     }
 
     /// Whether the task has any text, from this run of its skill or an earlier one.
@@ -83,6 +100,9 @@ impl Output {
     }
 
     pub(super) fn into_task(self) -> Task {
-        self.draft.into_inner().unwrap_or_else(std::sync::PoisonError::into_inner).task
+        self.draft
+            .into_inner()
+            .unwrap_or_else(std::sync::PoisonError::into_inner)
+            .task
     }
 }

@@ -89,7 +89,11 @@ impl Tasks {
 
     /// An id derived from a send stands for its input, so a retry can store what the first try has not yet.
     async fn repair(&self, head: &Head, input: &[Piece]) -> Result<(), StoreError> {
-        if head.mirrored { Ok(()) } else { log::save(&self.store, head, input).await }
+        if head.mirrored {
+            Ok(())
+        } else {
+            log::save(&self.store, head, input).await
+        }
     }
 
     /// Writes `head` over `seen`. Returns the head that is stored now, whoever wrote it.
@@ -105,7 +109,10 @@ impl Tasks {
             .expires(item_ttl(head.expires))
             .only_if_unchanged(WRITE_ID, seen.map(|seen| seen.write_id.as_str()));
         match self.store.write(write).await? {
-            Written::Applied(_) => Ok(Some(Stored { head: head.clone(), write_id })),
+            Written::Applied(_) => Ok(Some(Stored {
+                head: head.clone(),
+                write_id,
+            })),
             Written::Refused(item) => item.as_ref().map(decode).transpose(),
         }
     }
@@ -126,7 +133,10 @@ impl Tasks {
             let after = Some(self.counter.tally(&head));
             head.tally = after;
             // Counting beside the write saves a round trip, and is undone in the rare case that the write loses.
-            let (found, ()) = join!(self.put(&head, Some(&seen)), self.counter.shift(before, after, head.created_at()));
+            let (found, ()) = join!(
+                self.put(&head, Some(&seen)),
+                self.counter.shift(before, after, head.created_at())
+            );
             if head.events.len() > seen.head.events.len() {
                 self.announce_change(&seen.head, &head, &found).await;
             }
@@ -155,7 +165,10 @@ impl Tasks {
         if !latest.hooked || latest.events.len() <= seen.events.len() {
             return;
         }
-        let job = Job::Notify { task: latest.id.clone(), event: latest.events.len() - 1 };
+        let job = Job::Notify {
+            task: latest.id.clone(),
+            event: latest.events.len() - 1,
+        };
         if let Err(error) = self.jobs.queue(job).await {
             tracing::error!(task_id = %latest.id, %error, "webhooks were not queued");
         }
@@ -191,7 +204,8 @@ impl Tasks {
             State::Submitted => "The job that was to run this task never arrived. Send it again as a new message.",
             _ => "The instance that ran this task stopped before it finished. Any text so far is kept.",
         };
-        self.interrupt(seen, State::Failed, Some(cause), |head| head.has_lapsed(now)).await
+        self.interrupt(seen, State::Failed, Some(cause), |head| head.has_lapsed(now))
+            .await
     }
 
     /// Ends a task from outside its runner, keeping the pieces stored so far, unless it has ended
@@ -256,5 +270,8 @@ fn decode(item: &Item) -> Result<Stored, StoreError> {
     head.id = TaskId(item.key.partition[PARTITION_PREFIX.len()..].to_owned());
     head.log.opening = text(OPENING);
     head.log.closing = text(CLOSING);
-    Ok(Stored { head, write_id: text(WRITE_ID) })
+    Ok(Stored {
+        head,
+        write_id: text(WRITE_ID),
+    })
 }

@@ -23,7 +23,11 @@ impl Engine {
         runs: Runs<'_>,
     ) -> Result<Admitted, TaskError> {
         let mut seen = self.fresh_head(id, |head| head.owner == caller.owner).await?;
-        if submission.context.as_ref().is_some_and(|context| context != seen.head.context_id()) {
+        if submission
+            .context
+            .as_ref()
+            .is_some_and(|context| context != seen.head.context_id())
+        {
             return Err(TaskError::Invalid("The contextId is not that of the task".into()));
         }
         let mut task = self.read(seen.head.clone()).await?;
@@ -36,7 +40,9 @@ impl Engine {
             return Err(TaskError::NotWaiting(task.state()));
         }
         if seen.head.events.len() >= MAX_EVENTS {
-            return Err(TaskError::Invalid(format!("A task may change state {MAX_EVENTS} times; start a new one")));
+            return Err(TaskError::Invalid(format!(
+                "A task may change state {MAX_EVENTS} times; start a new one"
+            )));
         }
         let skill = if task.waiting_tool_calls().is_some() {
             // Results can be checked only against the calls that they answer.
@@ -45,7 +51,10 @@ impl Engine {
             self.checked_skill(caller, &seen.head.skill, &whole).await?
         } else {
             let skill = self.checked_skill(caller, &seen.head.skill, &input).await?;
-            input.messages.insert(0, Message::from_text(Role::Assistant, task.head.message().unwrap_or_default()));
+            input.messages.insert(
+                0,
+                Message::from_text(Role::Assistant, task.head.message().unwrap_or_default()),
+            );
             skill
         };
         self.services.gateway.admit(caller).await?;
@@ -53,11 +62,23 @@ impl Engine {
             seen = self.attach_hook(seen, hook).await?;
         }
         let entry = Entry::Input(input);
-        let stored =
-            self.reopen(seen, &entry, runs, submission.streamed, runs.origin_to_store(submission.origin)).await?;
+        let stored = self
+            .reopen(
+                seen,
+                &entry,
+                runs,
+                submission.streamed,
+                runs.origin_to_store(submission.origin),
+            )
+            .await?;
         task.absorb(entry);
         task.head = stored.head.clone();
-        Ok(Admitted::Fresh(Box::new(Fresh { skill, stored, task, reservation: Reservation::default() })))
+        Ok(Admitted::Fresh(Box::new(Fresh {
+            skill,
+            stored,
+            task,
+            reservation: Reservation::default(),
+        })))
     }
 
     /// Claims a paused task, then appends `entry` to its log as the only writer.

@@ -63,7 +63,10 @@ impl Engine {
         while let Claim::Taken(note) = store.claim(key.clone(), DELEGATING).await? {
             let Some(id) = note else {
                 let message = "The same message is being delegated now; retry in a moment".into();
-                return Err(TaskError::Remote { status: StatusCode::CONFLICT, message });
+                return Err(TaskError::Remote {
+                    status: StatusCode::CONFLICT,
+                    message,
+                });
             };
             match self.visible_head(caller, &TaskId(id.clone())).await {
                 // As for any skill, a send is a retry only while its task is kept.

@@ -50,7 +50,11 @@ impl Runner {
         let _alive = self.engine.tasks.liveness.enter(&self.id);
         let input = std::mem::take(&mut task.input);
         // The messages of a tool loop hold the text of its earlier steps already.
-        let answer_start = if input.messages.iter().any(ModelTurn::is_in) { task.text.len() } else { 0 };
+        let answer_start = if input.messages.iter().any(ModelTurn::is_in) {
+            task.text.len()
+        } else {
+            0
+        };
         let mut call = Call {
             services: self.engine.services.clone(),
             scope: self.scope.nested(),
@@ -73,21 +77,39 @@ impl Runner {
             }
             Err(error) => Outcome::new(Ending::Failed(format!("The conversation could not be read: {error}"))),
         };
-        let unused = async { call.services.ledger.give_back(&call.caller.owner, call.take_hold().await).await };
-        let (saved, (), ()) = join!(self.save_end(&call, &outcome, answer_start), unused, call.scope.finished());
+        let unused = async {
+            call.services
+                .ledger
+                .give_back(&call.caller.owner, call.take_hold().await)
+                .await
+        };
+        let (saved, (), ()) = join!(
+            self.save_end(&call, &outcome, answer_start),
+            unused,
+            call.scope.finished()
+        );
         let is_overtaken = matches!(&saved, Ok(Some(stored)) if !stored.head.is_run_by(&self.id));
         let ended = match saved {
             Ok(Some(stored)) if stored.head.is_run_by(&self.id) => {
                 let written = call.output.into_task();
                 let mut input = call.input;
                 input.extend(written.input);
-                Ok(Task { head: stored.head, input, ..written })
+                Ok(Task {
+                    head: stored.head,
+                    input,
+                    ..written
+                })
             }
             Ok(Some(stored)) => Box::pin(self.concede(stored, Entry::Result(outcome.metadata.clone()))).await,
             Ok(None) => Err(TaskError::NotFound),
             Err(error) => Err(error.into()),
         };
-        let end = TaskEnd { head: &self.stored.head, ended: ended.as_ref(), is_overtaken, stop: call.stop.reason() };
+        let end = TaskEnd {
+            head: &self.stored.head,
+            ended: ended.as_ref(),
+            is_overtaken,
+            stop: call.stop.reason(),
+        };
         end.report(&call.services.gateway, &self.scope, call.model_calls.take());
         updates.send(Update::Last(ended.map(Box::new)));
     }
@@ -97,11 +119,13 @@ impl Runner {
         let skill = self.skill.clone();
         let time_left = self.scope.time_left();
         let halt = call.services.gateway.halt.clone();
-        let work = AssertUnwindSafe(skill.run(call)).catch_unwind().map(|result| match result {
-            Ok(Ok(outcome)) => outcome,
-            Ok(Err(error)) => Outcome::new(Ending::Failed(error.to_string())),
-            Err(_) => Outcome::new(Ending::Failed("The skill failed on an internal error".into())),
-        });
+        let work = AssertUnwindSafe(skill.run(call))
+            .catch_unwind()
+            .map(|result| match result {
+                Ok(Ok(outcome)) => outcome,
+                Ok(Err(error)) => Outcome::new(Ending::Failed(error.to_string())),
+                Err(_) => Outcome::new(Ending::Failed("The skill failed on an internal error".into())),
+            });
         let mut work = pin!(work);
         let (reason, cause) = select! {
             outcome = &mut work => return outcome,
@@ -110,8 +134,15 @@ impl Runner {
             () = sleep(time_left) => (StopReason::TimeLimit, OUT_OF_TIME.into()),
             () = halt.cancelled() => (StopReason::ServerStopped, SERVER_STOPPED.into()),
         };
-        let metadata = if call.stop(reason) { work.await.metadata } else { Metadata::new() };
-        Outcome { ending: Ending::Failed(cause), metadata }
+        let metadata = if call.stop(reason) {
+            work.await.metadata
+        } else {
+            Metadata::new()
+        };
+        Outcome {
+            ending: Ending::Failed(cause),
+            metadata,
+        }
     }
 
     /// Returns when the task is no longer this runner's to work on, with the cause for its caller.
@@ -137,7 +168,10 @@ impl Runner {
                 Ok(Some(stored)) if is_mine(&stored.head) => self.stored = stored,
                 Ok(_) => return (StopReason::EndedElsewhere, "The task was ended from elsewhere".into()),
                 Err(error) if self.stored.head.has_lapsed(clock::now()) => {
-                    return (StopReason::StoreUnreachable, format!("The task could not be kept alive, as {error}"));
+                    return (
+                        StopReason::StoreUnreachable,
+                        format!("The task could not be kept alive, as {error}"),
+                    );
                 }
                 Err(_) => continue,
             }
@@ -164,7 +198,11 @@ impl Runner {
             }
             draft.push(Entry::Result(outcome.metadata.clone()));
             // A paused task's log goes on, so nothing of it may sit in the head's closing.
-            let closing = if state.is_terminal() { draft.journal.take_closing() } else { String::new() };
+            let closing = if state.is_terminal() {
+                draft.journal.take_closing()
+            } else {
+                String::new()
+            };
             let answer = draft.task.reply.as_deref().unwrap_or(&draft.task.text[answer_start..]);
             let turn = (state == State::Completed).then(|| self.engine.conversations.turn(head, &call.input, answer));
             (closing, draft.journal.unsaved(), draft.journal.pieces(), turn.flatten())

@@ -25,7 +25,12 @@ impl Engine {
         submission: Submission,
     ) -> Result<Watch, TaskError> {
         let (reply, watch) = oneshot::channel();
-        scope.spawn(Box::pin(self.clone().run_or_follow(scope.clone(), caller.clone(), submission, reply)));
+        scope.spawn(Box::pin(self.clone().run_or_follow(
+            scope.clone(),
+            caller.clone(),
+            submission,
+            reply,
+        )));
         watch.await.unwrap_or(Err(TaskError::Internal))
     }
 
@@ -38,14 +43,41 @@ impl Engine {
     ) {
         let id = unique_id();
         let origin = submission.origin.clone();
-        let watch = match self.admit(&caller, submission, Runs::Here { runner: &id, scope: &scope }).await {
+        let watch = match self
+            .admit(
+                &caller,
+                submission,
+                Runs::Here {
+                    runner: &id,
+                    scope: &scope,
+                },
+            )
+            .await
+        {
             Ok(Admitted::Fresh(fresh)) => {
-                let Fresh { skill, stored, task, reservation } = *fresh;
+                let Fresh {
+                    skill,
+                    stored,
+                    task,
+                    reservation,
+                } = *fresh;
                 let (sender, updates) = updates::channel();
-                reply.send(Ok(Watch { task: task.clone(), updates })).ok();
-                return Runner { engine: self, scope, origin, skill, id, stored }
-                    .run(caller, task, reservation, sender)
-                    .await;
+                reply
+                    .send(Ok(Watch {
+                        task: task.clone(),
+                        updates,
+                    }))
+                    .ok();
+                return Runner {
+                    engine: self,
+                    scope,
+                    origin,
+                    skill,
+                    id,
+                    stored,
+                }
+                .run(caller, task, reservation, sender)
+                .await;
             }
             // A delegated job may take hours, so its caller is told where it stands.
             Ok(Admitted::Elsewhere(head)) if head.mirrored => self.read(*head).await.map(Watch::over),
@@ -67,16 +99,30 @@ impl Engine {
         let base_url = scope.base_url.clone();
         let own_scope = scope.clone();
         let queued = scope.spawn(async move {
-            let (stored, task) = match engine.admit(&caller, submission, Runs::InJob { scope: &own_scope }).await? {
+            let (stored, task) = match engine
+                .admit(&caller, submission, Runs::InJob { scope: &own_scope })
+                .await?
+            {
                 Admitted::Fresh(fresh) => (fresh.stored, fresh.task),
                 Admitted::Elsewhere(head) => return engine.read(*head).await,
             };
-            let Err(error) = engine.tasks.jobs.queue(Job::Run { task: task.id().clone(), base_url }).await else {
+            let Err(error) = engine
+                .tasks
+                .jobs
+                .queue(Job::Run {
+                    task: task.id().clone(),
+                    base_url,
+                })
+                .await
+            else {
                 return Ok(task);
             };
             let cause = format!("The task's job could not be started: {error}");
             let unclaimed = |head: &Head| head.state() == State::Submitted;
-            let ended = engine.tasks.interrupt(stored, State::Failed, Some(&cause), unclaimed).await?;
+            let ended = engine
+                .tasks
+                .interrupt(stored, State::Failed, Some(&cause), unclaimed)
+                .await?;
             engine.read(ended.ok_or(TaskError::NotFound)?.head).await
         });
         queued.await.unwrap_or(Err(TaskError::Internal))
@@ -85,17 +131,25 @@ impl Engine {
     /// Runs a submitted task, unless another delivery of its job has claimed it.
     pub(crate) async fn run_job(&self, scope: &Scope, task: &TaskId) -> Result<(), StoreError> {
         let id = unique_id();
-        let Some(seen) = self.tasks.head(task).await?.filter(|seen| seen.head.state() == State::Submitted) else {
+        let Some(seen) = self
+            .tasks
+            .head(task)
+            .await?
+            .filter(|seen| seen.head.state() == State::Submitted)
+        else {
             return Ok(());
         };
-        let (Some(caller), Some(skill)) =
-            (self.services.access.resume(&seen.head.owner).await?, self.skills.get(&seen.head.skill))
-        else {
+        let (Some(caller), Some(skill)) = (
+            self.services.access.resume(&seen.head.owner).await?,
+            self.skills.get(&seen.head.skill),
+        ) else {
             self.record_dead_key(scope, &seen.head).await?;
             let cause = "The caller's key or the skill was removed before the task could run";
             return self
                 .tasks
-                .interrupt(seen, State::Failed, Some(cause), |head| head.state() == State::Submitted)
+                .interrupt(seen, State::Failed, Some(cause), |head| {
+                    head.state() == State::Submitted
+                })
                 .await
                 .map(drop);
         };
@@ -109,10 +163,25 @@ impl Engine {
             head.assign(Some(&id), clock::now());
             is_unclaimed
         };
-        if let Some(stored) = self.tasks.modify(seen, claim).await?.filter(|stored| stored.head.is_run_by(&id)) {
-            let task = Task { head: stored.head.clone(), ..task };
+        if let Some(stored) = self
+            .tasks
+            .modify(seen, claim)
+            .await?
+            .filter(|stored| stored.head.is_run_by(&id))
+        {
+            let task = Task {
+                head: stored.head.clone(),
+                ..task
+            };
             let origin = *stored.head.origin.clone().unwrap_or_default();
-            let runner = Runner { engine: self.clone(), scope: scope.clone(), origin, skill, id, stored };
+            let runner = Runner {
+                engine: self.clone(),
+                scope: scope.clone(),
+                origin,
+                skill,
+                id,
+                stored,
+            };
             let (nobody, _) = updates::channel();
             runner.run(caller, task, Reservation::default(), nobody).await;
         }
@@ -128,7 +197,9 @@ impl Engine {
             let mut context = CallContext::new(Caller::issued(key), origin, scope.clone());
             context.task = Some(head.id.to_string());
             let asked = named_in(&task.input.metadata).unwrap_or("auto");
-            self.services.gateway.refuse(&context, CallSummary::refused(asked, RouteError::DeadKey(reason)));
+            self.services
+                .gateway
+                .refuse(&context, CallSummary::refused(asked, RouteError::DeadKey(reason)));
         }
         Ok(())
     }

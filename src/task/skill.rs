@@ -110,7 +110,8 @@ impl Registry {
     pub fn with(mut self, skill: impl Skill + 'static) -> Self {
         let SkillInfo { id, examples, .. } = skill.info();
         self.examples.retain(|(_, owner)| *owner != id);
-        self.examples.extend(examples.into_iter().map(|example| (example, id.clone())));
+        self.examples
+            .extend(examples.into_iter().map(|example| (example, id.clone())));
         self.skills.insert(id, Arc::new(skill));
         self
     }
@@ -130,7 +131,10 @@ impl Registry {
     /// The id of the skill that has `text` as an example, in any letter case and with or without its closing mark.
     pub(crate) fn with_example(&self, text: &str) -> Option<&str> {
         let text = without_closing_mark(text);
-        let found = self.examples.iter().find(|(example, _)| without_closing_mark(example).eq_ignore_ascii_case(text));
+        let found = self
+            .examples
+            .iter()
+            .find(|(example, _)| without_closing_mark(example).eq_ignore_ascii_case(text));
         found.map(|(_, id)| id.as_str())
     }
 }

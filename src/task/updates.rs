@@ -24,7 +24,10 @@ pub(super) struct UpdateSender {
 pub(super) fn channel() -> (UpdateSender, BoxStream<'static, Update>) {
     let waiting = Arc::<Mutex<VecDeque<Update>>>::default();
     let (bell, mut rings) = mpsc::unbounded_channel();
-    let sender = UpdateSender { waiting: Arc::downgrade(&waiting), bell };
+    let sender = UpdateSender {
+        waiting: Arc::downgrade(&waiting),
+        bell,
+    };
     let rings = stream::poll_fn(move |cx| rings.poll_recv(cx));
     let updates = rings.filter_map(move |()| std::future::ready(lock(&waiting).pop_front()));
     (sender, updates.boxed())

@@ -28,7 +28,10 @@ impl Watch {
     /// A watch with nothing more to wait for.
     pub(super) fn over(task: Task) -> Self {
         let last = Update::Last(Ok(Box::new(task.clone())));
-        Self { task, updates: stream::iter([last]).boxed() }
+        Self {
+            task,
+            updates: stream::iter([last]).boxed(),
+        }
     }
 
     /// Waits for the last update.

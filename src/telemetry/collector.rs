@@ -37,15 +37,26 @@ impl Collector {
             return Ok(None);
         }
         let url = net::web_url(address).ok_or_else(|| BadSetting(format!("{name} must be an http or https URL")))?;
-        let url = if name.contains("TRACES") { url } else { net::joined(url, ["v1", "traces"]) };
-        Ok(Some(Self { url, headers: headers(vars)?, timeout: timeout(vars)?, resource: resource(vars)? }))
+        let url = if name.contains("TRACES") {
+            url
+        } else {
+            net::joined(url, ["v1", "traces"])
+        };
+        Ok(Some(Self {
+            url,
+            headers: headers(vars)?,
+            timeout: timeout(vars)?,
+            resource: resource(vars)?,
+        }))
     }
 }
 
 /// The name and value of the variable for traces, or else of the one for all signals.
 fn setting<'a>(vars: &'a Vars, suffix: &str) -> Option<(String, &'a str)> {
     let names = [format!("{PREFIX}_TRACES_{suffix}"), format!("{PREFIX}_{suffix}")];
-    names.into_iter().find_map(|name| vars.get(&name).map(|value| (name, value)))
+    names
+        .into_iter()
+        .find_map(|name| vars.get(&name).map(|value| (name, value)))
 }
 
 fn headers(vars: &Vars) -> Result<HeaderMap, BadSetting> {
@@ -62,7 +73,9 @@ fn timeout(vars: &Vars) -> Result<Duration, BadSetting> {
     match setting(vars, "TIMEOUT") {
         Some((name, millis)) => {
             let millis = millis.parse().ok().filter(|millis| *millis > 0);
-            millis.map(Duration::from_millis).ok_or_else(|| BadSetting(format!("{name} must be milliseconds, above 0")))
+            millis
+                .map(Duration::from_millis)
+                .ok_or_else(|| BadSetting(format!("{name} must be milliseconds, above 0")))
         }
         None if vars.get("AWS_LAMBDA_RUNTIME_API").is_some() => Ok(LAMBDA_TIMEOUT),
         None => Ok(TIMEOUT),
@@ -86,6 +99,10 @@ fn pairs(variable: &str, list: &str) -> Result<Vec<(String, String)>, BadSetting
         let value = percent_encoding::percent_decode_str(value.trim()).decode_utf8().ok()?;
         Some((name.trim().to_owned(), value.into_owned()))
     };
-    let pairs: Option<_> = list.split(',').filter(|entry| !entry.trim().is_empty()).map(pair).collect();
+    let pairs: Option<_> = list
+        .split(',')
+        .filter(|entry| !entry.trim().is_empty())
+        .map(pair)
+        .collect();
     pairs.ok_or_else(|| BadSetting(format!("{variable} must be a list such as a=1,b=2")))
 }

@@ -40,7 +40,12 @@ struct Queue {
 impl Exporter {
     /// `None` if no collector is named.
     pub(crate) fn new(http: &reqwest::Client, vars: &Vars) -> Result<Option<Arc<Self>>, BadSetting> {
-        let exporter = |collector| Self { http: http.clone(), collector, queue: Mutex::default(), sending: ().into() };
+        let exporter = |collector| Self {
+            http: http.clone(),
+            collector,
+            queue: Mutex::default(),
+            sending: ().into(),
+        };
         Ok(Collector::read(vars)?.map(exporter).map(Arc::new))
     }
 
@@ -71,7 +76,11 @@ impl Exporter {
             .body(export_request(&self.collector.resource, &spans));
         if let Err(error) = request.send().await.and_then(reqwest::Response::error_for_status) {
             let error = net::root_cause(&error.without_url());
-            tracing::warn!(error, "spans were lost; the collector is left alone for {} s", BACKOFF.as_secs());
+            tracing::warn!(
+                error,
+                "spans were lost; the collector is left alone for {} s",
+                BACKOFF.as_secs()
+            );
             lock(&self.queue).backoff_until = clock::after(clock::now(), BACKOFF);
         }
     }

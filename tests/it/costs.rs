@@ -36,7 +36,12 @@ async fn waits(world: &World, is_warm: bool, work: impl Future) -> (usize, usize
     let mut calls = world.aws.watch(work).await;
     let called = world.provider.last_call().at;
     // A poll for a cancel runs beside the answer and holds nothing up.
-    let stored = calls.iter().filter(|call| call.action == "PutItem").map(|call| call.ended).min().unwrap();
+    let stored = calls
+        .iter()
+        .filter(|call| call.action == "PutItem")
+        .map(|call| call.ended)
+        .min()
+        .unwrap();
     calls.retain(|call| call.action != "GetItem" || !is_about(call, &["task#"]) || call.began < stored);
     // A slow run lets a warm cache go stale.
     calls.retain(|call| !is_warm || !is_about(call, &["\"settings\"", "\"key#"]));
@@ -60,10 +65,17 @@ async fn fewest(count: impl AsyncFn() -> (usize, usize), enough: (usize, usize))
 #[tokio::test]
 #[ignore = "needs DynamoDB"]
 async fn a_call_waits_for_few_round_trips() {
-    let world = World::alone_on(Backend::Dynamo).await.env("WAYPOST_DAILY_BUDGET_USD", 10);
+    let world = World::alone_on(Backend::Dynamo)
+        .await
+        .env("WAYPOST_DAILY_BUDGET_USD", 10);
     let (setup, budget) = (world.start().await, json!({"usd": 1, "period": "day"}));
     let mut keys = Vec::new();
-    for limits in [json!({}), json!({"budget": budget}), json!({"rpm": 99}), json!({"budget": budget, "rpm": 99})] {
+    for limits in [
+        json!({}),
+        json!({"budget": budget}),
+        json!({"rpm": 99}),
+        json!({"budget": budget, "rpm": 99}),
+    ] {
         keys.push(setup.issue(limits).await.0.key.unwrap());
     }
     let server = world.start().await;
@@ -75,8 +87,19 @@ async fn a_call_waits_for_few_round_trips() {
         let warm = async || waits(&world, true, server.with_key(key).send(json!({}))).await;
         assert_eq!(fewest(warm, expected).await, expected);
     }
-    let standard = async || waits(&world, true, server.with_key(&keys[3]).result("SendMessage", message("Hi"))).await;
-    assert_eq!(fewest(standard, (2, 2)).await, (2, 2), "a budget and a rate, and a send that could be a retry");
+    let standard = async || {
+        waits(
+            &world,
+            true,
+            server.with_key(&keys[3]).result("SendMessage", message("Hi")),
+        )
+        .await
+    };
+    assert_eq!(
+        fewest(standard, (2, 2)).await,
+        (2, 2),
+        "a budget and a rate, and a send that could be a retry"
+    );
     let in_a_conversation = async || {
         let mut params = message("Hi");
         params["message"]["contextId"] = "talk".into();
@@ -105,21 +128,34 @@ async fn a_warm_call_to_an_api_waits_for_no_round_trip_and_uses_four_write_units
     for _ in 0..10 {
         let calls = world.aws.watch(Api::Chat.greet(&client, "both", json!({}))).await;
         let called = world.provider.last_call().at;
-        let waits = calls.iter().filter(|call| call.began < called && !is_about(call, &["call#", "TransactItems"]));
+        let waits = calls
+            .iter()
+            .filter(|call| call.began < called && !is_about(call, &["call#", "TransactItems"]));
         fewest_waits = fewest_waits.min(waits.count());
     }
     assert_eq!(fewest_waits, 0);
     world.aws.inject(|action, _| {
         (action != "Query" && action != "GetItem").then_some(Fault::Delay(2 * TIMEOUT.as_millis() as u64))
     });
-    assert_eq!(Api::Chat.greet(&client, "both", json!({})).await.status, 200, "the answer waits for no write");
+    assert_eq!(
+        Api::Chat.greet(&client, "both", json!({})).await.status,
+        200,
+        "the answer waits for no write"
+    );
 }
 
 /// Kilobytes of the named attributes, or of all.
 fn units(item: &Value, names: &[&str]) -> usize {
-    let attrs = item.as_object().unwrap().iter().filter(|(name, _)| names.is_empty() || names.contains(&name.as_str()));
+    let attrs = item
+        .as_object()
+        .unwrap()
+        .iter()
+        .filter(|(name, _)| names.is_empty() || names.contains(&name.as_str()));
     let bytes = attrs.map(|(name, value)| {
-        name.len() + value["S"].as_str().map_or_else(|| text(&value["N"]).len().div_ceil(2) + 1, str::len)
+        name.len()
+            + value["S"]
+                .as_str()
+                .map_or_else(|| text(&value["N"]).len().div_ceil(2) + 1, str::len)
     });
     bytes.sum::<usize>().div_ceil(1024)
 }
@@ -153,15 +189,25 @@ fn write_units(calls: &[StoreCall]) -> usize {
 async fn a_short_task_uses_few_write_units() {
     let world = World::alone_on(Backend::Dynamo).await.config("[providers.bedrock]");
     let words = "word ".repeat(100);
-    world.provider.script("global.amazon.nova-2-lite-v1:0", Script::says(&words).counting(125, 0, 125));
+    world.provider.script(
+        "global.amazon.nova-2-lite-v1:0",
+        Script::says(&words).counting(125, 0, 125),
+    );
     let server = world.start().await;
     let (plain, _) = server.issue(json!({})).await;
-    let (limited, _) = server.issue(json!({"budget": {"usd": 1, "period": "month"}, "rpm": 99})).await;
+    let (limited, _) = server
+        .issue(json!({"budget": {"usd": 1, "period": "month"}, "rpm": 99}))
+        .await;
     for (client, most) in [(plain, 12), (limited, 16)] {
         let params = json!({"messages": [{"content": words}]});
         let calls = world
             .aws
-            .watch(async { assert_eq!(client.result("message/send", params).await["artifacts"][0]["content"], words) })
+            .watch(async {
+                assert_eq!(
+                    client.result("message/send", params).await["artifacts"][0]["content"],
+                    words
+                )
+            })
             .await;
         println!("{} write units", write_units(&calls));
         assert!(write_units(&calls) <= most, "{} units", write_units(&calls));
@@ -172,17 +218,29 @@ async fn a_short_task_uses_few_write_units() {
 #[ignore = "needs DynamoDB"]
 async fn the_record_of_a_call_with_many_attempts_and_tags_uses_two_write_units() {
     let names = Vec::from_iter((0..25).map(|_| uuid::Uuid::new_v4().to_string()));
-    let models: String = names.iter().map(|name| format!("models.{name}.free = true\n")).collect();
+    let models: String = names
+        .iter()
+        .map(|name| format!("models.{name}.free = true\n"))
+        .collect();
     let targets = json!(Vec::from_iter(names.iter().map(|name| format!("c/{name}"))));
-    let world =
-        World::on(Backend::Dynamo).await.with_provider("c", &format!("{models}[combos.many]\ntargets = {targets}"));
-    names.iter().for_each(|name| world.provider.script(name, Script::refuses(400, "No")));
+    let world = World::on(Backend::Dynamo)
+        .await
+        .with_provider("c", &format!("{models}[combos.many]\ntargets = {targets}"));
+    names
+        .iter()
+        .for_each(|name| world.provider.script(name, Script::refuses(400, "No")));
     let server = world.start().await;
-    let mut calls = world.aws.watch(server.try_send(json!({"combo": "many", "tags": names[..7]}))).await;
+    let mut calls = world
+        .aws
+        .watch(server.try_send(json!({"combo": "many", "tags": names[..7]})))
+        .await;
     calls.retain(|call| is_about(call, &["call#"]));
     assert_eq!(write_units(&calls), 2);
     let call = &server.get("/api/calls").await["calls"][0];
-    assert_eq!(items(&call["attempts"]).len() as u64 + call["attempts_left_out"].as_u64().unwrap(), 25);
+    assert_eq!(
+        items(&call["attempts"]).len() as u64 + call["attempts_left_out"].as_u64().unwrap(),
+        25
+    );
 }
 
 #[tokio::test]
@@ -190,7 +248,10 @@ async fn the_record_of_a_call_with_many_attempts_and_tags_uses_two_write_units()
 async fn with_every_cache_cold_a_task_reads_five_units() {
     let world = World::on(Backend::Dynamo).await.env("WAYPOST_DAILY_BUDGET_USD", 10);
     let key = world.start().await.issue(json!({})).await.0.key.unwrap();
-    let calls = world.aws.watch(async { world.start().await.with_key(&key).send(json!({})).await }).await;
+    let calls = world
+        .aws
+        .watch(async { world.start().await.with_key(&key).send(json!({})).await })
+        .await;
     // A slow run may read a cache twice, or poll for a cancel.
     let reads: HashMap<_, _> = calls
         .iter()
@@ -198,28 +259,50 @@ async fn with_every_cache_cold_a_task_reads_five_units() {
         .map(|call| {
             let (key, range) = (&call.request["Key"], &call.request["ExpressionAttributeValues"]);
             let shard = Some(&range[":p"]).filter(|_| is_about(call, &["usage#"]));
-            (json!([key["sk"], range[":first"], shard]).to_string(), call.request["ConsistentRead"] == true)
+            (
+                json!([key["sk"], range[":first"], shard]).to_string(),
+                call.request["ConsistentRead"] == true,
+            )
         })
         .collect();
-    assert_eq!(reads.values().map(|&is_consistent| if is_consistent { 1.0 } else { 0.5 }).sum::<f64>(), 5.0);
+    assert_eq!(
+        reads
+            .values()
+            .map(|&is_consistent| if is_consistent { 1.0 } else { 0.5 })
+            .sum::<f64>(),
+        5.0
+    );
 }
 
 #[tokio::test]
 #[ignore = "needs DynamoDB"]
 async fn with_many_shards_instances_share_their_sum_of_todays_usage() {
-    let world = World::on(Backend::Dynamo).await.env("WAYPOST_SHARDS", 9).env("WAYPOST_DAILY_BUDGET_USD", 0.004);
+    let world = World::on(Backend::Dynamo)
+        .await
+        .env("WAYPOST_SHARDS", 9)
+        .env("WAYPOST_DAILY_BUDGET_USD", 0.004);
     let (store, capped) = (world.store(), json!({"model": "one", "max_tokens": 256}));
     let now = jiff::Timestamp::now();
     let day = now.strftime("%F").to_string();
     let copies = ["today#0", "today#1"];
     let date_copies = async |sum: &Value, millis: i64| {
-        store.put(&copies.map(|copy| Item::new(copy, &day, json!({"sum": sum.to_string(), "at": millis})))).await;
+        store
+            .put(&copies.map(|copy| Item::new(copy, &day, json!({"sum": sum.to_string(), "at": millis}))))
+            .await;
     };
     // The state that a cold instance's task ends in, and whether it read the shards.
     let send = async || {
         let (server, mut state) = (world.start().await, Value::Null);
-        let calls = world.aws.watch(async { state = server.send(capped.clone()).await["task"]["state"].take() }).await;
-        (state, calls.iter().any(|call| call.action == "Query" && is_about(call, &["usage#"])))
+        let calls = world
+            .aws
+            .watch(async { state = server.send(capped.clone()).await["task"]["state"].take() })
+            .await;
+        (
+            state,
+            calls
+                .iter()
+                .any(|call| call.action == "Query" && is_about(call, &["usage#"])),
+        )
     };
     world.provider.script("one", Script::says("Hi").counting(100, 0, 250));
     assert_eq!(send().await, (json!("completed"), true));
@@ -239,14 +322,27 @@ async fn with_many_shards_instances_share_their_sum_of_todays_usage() {
 async fn a_ten_second_answer_is_saved_about_once_a_second() {
     let world = World::on(Backend::Dynamo).await;
     let steps = (0..100).flat_map(|_| [Step::text("twenty bytes of text"), Step::Pause(100)]);
-    world.provider.script("one", Script::of(steps.chain([Step::Finish]).collect::<Vec<_>>()));
+    world
+        .provider
+        .script("one", Script::of(steps.chain([Step::Finish]).collect::<Vec<_>>()));
     let server = world.start().await;
-    let calls = world.aws.watch(server.result("message/send", chat(&"word ".repeat(100), json!({})))).await;
-    let (writes, reads) =
-        (write_units(&calls), calls.iter().filter(|call| call.action == "GetItem" || call.action == "Query").count());
+    let calls = world
+        .aws
+        .watch(server.result("message/send", chat(&"word ".repeat(100), json!({}))))
+        .await;
+    let (writes, reads) = (
+        write_units(&calls),
+        calls
+            .iter()
+            .filter(|call| call.action == "GetItem" || call.action == "Query")
+            .count(),
+    );
     println!("{writes} write units and {reads} reads");
     let seconds = world.provider.last_call().at.elapsed().as_secs() as usize;
-    assert!(writes <= 12 + 3 * seconds && reads <= 6 + 3 * seconds, "{writes} write units and {reads} reads");
+    assert!(
+        writes <= 12 + 3 * seconds && reads <= 6 + 3 * seconds,
+        "{writes} write units and {reads} reads"
+    );
 }
 
 async fn ten_thousand_tasks_page_in_order(backend: Backend) {
@@ -270,13 +366,23 @@ async fn ten_thousand_tasks_page_in_order(backend: Backend) {
             let expected: Vec<_> = (offset..offset + 20)
                 .map(|place| if place == 9999 { real.clone() } else { id(9999 - place) })
                 .collect();
-            assert_eq!((&page["total"], column(&page["tasks"], "id")), (&json!(10_000), json!(expected)));
+            assert_eq!(
+                (&page["total"], column(&page["tasks"], "id")),
+                (&json!(10_000), json!(expected))
+            );
         }
     });
     let calls = calls.await;
     assert_eq!(calls.is_empty(), backend == Backend::Sqlite);
-    assert!(calls.iter().all(|call| matches!(call.action.as_str(), "Query" | "GetItem")));
-    let calls = world.aws.watch(async { tokio::join!(server.get("/api/a2a/status"), server.send(json!({}))) }).await;
+    assert!(
+        calls
+            .iter()
+            .all(|call| matches!(call.action.as_str(), "Query" | "GetItem"))
+    );
+    let calls = world
+        .aws
+        .watch(async { tokio::join!(server.get("/api/a2a/status"), server.send(json!({}))) })
+        .await;
     assert!(
         calls.iter().all(|call| call.reply["Count"].as_u64().unwrap_or(0) <= 2),
         "stored tasks cost a single call nothing"

@@ -64,7 +64,11 @@ fn sound_requests(id: &Value) -> Vec<(&'static str, Value)> {
     ];
     let key =
         json!({"name": "n", "budget": {"usd": 1, "period": "day"}, "rpm": 1, "combos": ["both"], "conductor": true});
-    calls.into_iter().map(|(method, params)| ("/a2a", envelope(method, params))).chain([("/api/keys", key)]).collect()
+    calls
+        .into_iter()
+        .map(|(method, params)| ("/a2a", envelope(method, params)))
+        .chain([("/api/keys", key)])
+        .collect()
 }
 
 /// A conversation with every kind of content and option, in OmniRoute's dialect and in A2A 1.0.
@@ -98,7 +102,10 @@ fn sound_conversations(model: &str) -> [Value; 2] {
         {"raw": "YSxiCg==", "mediaType": "text/csv"},
     ]);
     standard["metadata"] = options.clone();
-    [envelope("message/send", json!({"messages": messages, "metadata": options})), envelope("SendMessage", standard)]
+    [
+        envelope("message/send", json!({"messages": messages, "metadata": options})),
+        envelope("SendMessage", standard),
+    ]
 }
 
 /// Pauses a task, and gives the request that would make it go on.
@@ -128,7 +135,10 @@ async fn damaged_conversations_are_refused_or_fitted_to_their_target() {
         let answer = server.post("/a2a", body.clone()).await;
         let said = answer.body.to_string();
         // A 502 is a task that failed, as one does whose answer does not fit its schema.
-        assert!((answer.status < 500 || answer.status == 502) && !said.contains("nternal error"), "{body}\n{answer:?}");
+        assert!(
+            (answer.status < 500 || answer.status == 502) && !said.contains("nternal error"),
+            "{body}\n{answer:?}"
+        );
         assert_eq!(world.provider.violations(), [""; 0], "{body}");
     }
     assert!(!world.logs().contains("panicked"));
@@ -197,17 +207,25 @@ async fn damaged_calls_to_a_model_are_answered_or_refused() {
         let (path, mut body) = random.choice(sound_model_calls(model)).unwrap();
         damage(&mut body, &mut random);
         let answer = server.post(path, body.clone()).await;
-        assert!(answer.status < 500 && !answer.body.to_string().contains("nternal error"), "{body}\n{answer:?}");
+        assert!(
+            answer.status < 500 && !answer.body.to_string().contains("nternal error"),
+            "{body}\n{answer:?}"
+        );
         answered += usize::from(answer.status == 200);
     }
-    assert!(answered > 50 && !world.logs().contains("panicked"), "{answered} were answered");
+    assert!(
+        answered > 50 && !world.logs().contains("panicked"),
+        "{answered} were answered"
+    );
 }
 
 async fn damaged_requests_are_answered(backend: Backend) {
     let world = World::on(backend).await;
     let server = world.start().await;
-    let (requests, mut random) =
-        (sound_requests(&server.admin().send(json!({})).await["task"]["id"]), fastrand::Rng::with_seed(seed()));
+    let (requests, mut random) = (
+        sound_requests(&server.admin().send(json!({})).await["task"]["id"]),
+        fastrand::Rng::with_seed(seed()),
+    );
     for _ in 0..fuzz_cases(500) {
         let (path, mut body) = random.choice(&requests).unwrap().clone();
         (0..random.u8(1..3)).for_each(|_| damage(&mut body, &mut random));

@@ -75,12 +75,18 @@ fn root_names(code: TokenStream, depth: usize) -> BTreeSet<String> {
 /// The names in the crate's root through which the path at the start of `tokens` goes.
 fn follow_path(tokens: &[TokenTree], depth: usize) -> Vec<String> {
     match tokens {
-        [TokenTree::Ident(word), TokenTree::Punct(_), TokenTree::Punct(_), rest @ ..] if word == "crate" => {
-            follow_path(rest, 0)
-        }
-        [TokenTree::Ident(word), TokenTree::Punct(_), TokenTree::Punct(_), rest @ ..] if word == "super" => {
-            follow_path(rest, depth - 1)
-        }
+        [
+            TokenTree::Ident(word),
+            TokenTree::Punct(_),
+            TokenTree::Punct(_),
+            rest @ ..,
+        ] if word == "crate" => follow_path(rest, 0),
+        [
+            TokenTree::Ident(word),
+            TokenTree::Punct(_),
+            TokenTree::Punct(_),
+            rest @ ..,
+        ] if word == "super" => follow_path(rest, depth - 1),
         [TokenTree::Group(list), ..] => {
             let list = Vec::from_iter(list.stream());
             let paths = list.split(|token| token.to_string() == ",");
@@ -114,7 +120,11 @@ fn each_module_uses_only_modules_in_the_rows_below_it() {
             }
         }
     }
-    assert!(faults.is_empty(), "These are not in a lower row of the diagram:\n{}", faults.join("\n"));
+    assert!(
+        faults.is_empty(),
+        "These are not in a lower row of the diagram:\n{}",
+        faults.join("\n")
+    );
 }
 
 #[test]

@@ -35,8 +35,17 @@ struct Completion<'a> {
 #[derive(Serialize)]
 #[serde(untagged)]
 enum Choice<'a> {
-    Chunk { index: u8, delta: Message<'a>, finish_reason: Option<&'static str> },
-    Whole { index: u8, message: Message<'a>, logprobs: (), finish_reason: &'static str },
+    Chunk {
+        index: u8,
+        delta: Message<'a>,
+        finish_reason: Option<&'static str>,
+    },
+    Whole {
+        index: u8,
+        message: Message<'a>,
+        logprobs: (),
+        finish_reason: &'static str,
+    },
 }
 
 /// The model's message, or more of it. A whole one always has `content` and `refusal`, even if they are null.
@@ -112,24 +121,51 @@ impl ChatWriter {
     }
 
     fn write_delta(&self, delta: Message, out: &mut Frames) {
-        out.data(&self.chunk(&[Choice::Chunk { index: 0, delta, finish_reason: None }]));
+        out.data(&self.chunk(&[Choice::Chunk {
+            index: 0,
+            delta,
+            finish_reason: None,
+        }]));
     }
 
     fn write_call(&self, call: Call, out: &mut Frames) {
-        let tool_calls = vec![Call { index: Some(self.calls), ..call }];
-        self.write_delta(Message { tool_calls, ..Message::default() }, out);
+        let tool_calls = vec![Call {
+            index: Some(self.calls),
+            ..call
+        }];
+        self.write_delta(
+            Message {
+                tool_calls,
+                ..Message::default()
+            },
+            out,
+        );
     }
 
     fn chunk<'a>(&'a self, choices: &'a [Choice<'a>]) -> Completion<'a> {
         let Self { id, created, model, .. } = self;
-        Completion { id, object: "chat.completion.chunk", created: *created, model, choices, usage: None }
+        Completion {
+            id,
+            object: "chat.completion.chunk",
+            created: *created,
+            model,
+            choices,
+            usage: None,
+        }
     }
 }
 
 impl Writer for ChatWriter {
     fn begin(&mut self, target: &str, _: Usage, out: &mut Frames) {
         self.model = target.into();
-        self.write_delta(Message { role: Some("assistant"), content: Some(Some("")), ..Message::default() }, out);
+        self.write_delta(
+            Message {
+                role: Some("assistant"),
+                content: Some(Some("")),
+                ..Message::default()
+            },
+            out,
+        );
     }
 
     fn open(&mut self, kind: &BlockKind, out: &mut Frames) {
@@ -141,12 +177,33 @@ impl Writer for ChatWriter {
 
     fn more(&mut self, text: &str, out: &mut Frames) {
         match self.open {
-            BlockKind::Text => self.write_delta(Message { content: Some(Some(text)), ..Message::default() }, out),
+            BlockKind::Text => self.write_delta(
+                Message {
+                    content: Some(Some(text)),
+                    ..Message::default()
+                },
+                out,
+            ),
             BlockKind::Reasoning | BlockKind::RedactedReasoning => {
-                self.write_delta(Message { reasoning_content: Some(text), ..Message::default() }, out);
+                self.write_delta(
+                    Message {
+                        reasoning_content: Some(text),
+                        ..Message::default()
+                    },
+                    out,
+                );
             }
             BlockKind::ToolCall { .. } => {
-                self.write_call(Call { function: Function { name: None, arguments: text }, ..Call::default() }, out);
+                self.write_call(
+                    Call {
+                        function: Function {
+                            name: None,
+                            arguments: text,
+                        },
+                        ..Call::default()
+                    },
+                    out,
+                );
             }
         }
     }
@@ -156,7 +213,13 @@ impl Writer for ChatWriter {
             Content::ToolCall(_) => self.calls += 1,
             Content::Reasoning(reasoning) => {
                 if let Some(detail) = Detail::of(self.details, reasoning) {
-                    self.write_delta(Message { reasoning_details: vec![detail], ..Message::default() }, out);
+                    self.write_delta(
+                        Message {
+                            reasoning_details: vec![detail],
+                            ..Message::default()
+                        },
+                        out,
+                    );
                     self.details += 1;
                 }
             }
@@ -166,9 +229,16 @@ impl Writer for ChatWriter {
 
     fn end(&mut self, answer: &Answer, out: &mut Frames) {
         let finish_reason = Some(answer.reason.name());
-        out.data(&self.chunk(&[Choice::Chunk { index: 0, delta: Message::default(), finish_reason }]));
+        out.data(&self.chunk(&[Choice::Chunk {
+            index: 0,
+            delta: Message::default(),
+            finish_reason,
+        }]));
         if self.streams_usage {
-            out.data(&Completion { usage: Some(answer.priced(Counts::of(&answer.usage))), ..self.chunk(&[]) });
+            out.data(&Completion {
+                usage: Some(answer.priced(Counts::of(&answer.usage))),
+                ..self.chunk(&[])
+            });
         }
         out.text("[DONE]");
     }
@@ -178,7 +248,11 @@ impl Writer for ChatWriter {
     }
 
     fn whole(&self, answer: &Answer) -> String {
-        let mut message = Message { role: Some("assistant"), refusal: Some(()), ..Message::default() };
+        let mut message = Message {
+            role: Some("assistant"),
+            refusal: Some(()),
+            ..Message::default()
+        };
         let mut text = String::new();
         let mut thoughts = String::new();
         for content in &answer.turn {
@@ -186,9 +260,13 @@ impl Writer for ChatWriter {
                 Content::Text(more) => text.push_str(more),
                 Content::Reasoning(reasoning) => {
                     thoughts.push_str(&reasoning.text);
-                    message.reasoning_details.extend(Detail::of(message.reasoning_details.len(), reasoning));
+                    message
+                        .reasoning_details
+                        .extend(Detail::of(message.reasoning_details.len(), reasoning));
                 }
-                Content::ToolCall(call) => message.tool_calls.push(Call::new(&call.id, &call.name, &call.arguments)),
+                Content::ToolCall(call) => message
+                    .tool_calls
+                    .push(Call::new(&call.id, &call.name, &call.arguments)),
                 Content::File(_) | Content::ToolResult(_) => {}
             }
         }
@@ -202,7 +280,12 @@ impl Writer for ChatWriter {
             object: "chat.completion",
             created: self.created,
             model: &answer.target,
-            choices: &[Choice::Whole { index: 0, message, logprobs: (), finish_reason: answer.reason.name() }],
+            choices: &[Choice::Whole {
+                index: 0,
+                message,
+                logprobs: (),
+                finish_reason: answer.reason.name(),
+            }],
             usage: Some(answer.priced(Counts::of(&answer.usage))),
         })
     }
@@ -210,13 +293,25 @@ impl Writer for ChatWriter {
 
 impl<'a> Call<'a> {
     fn new(id: &'a str, name: &'a str, arguments: &'a str) -> Self {
-        Self { index: None, id: Some(id), r#type: Some("function"), function: Function { name: Some(name), arguments } }
+        Self {
+            index: None,
+            id: Some(id),
+            r#type: Some("function"),
+            function: Function {
+                name: Some(name),
+                arguments,
+            },
+        }
     }
 }
 
 impl<'a> Detail<'a> {
     fn of(index: usize, reasoning: &'a Reasoning) -> Option<Self> {
-        Some(Self { index, text: &reasoning.text, signature: content::sealed(reasoning)? })
+        Some(Self {
+            index,
+            text: &reasoning.text,
+            signature: content::sealed(reasoning)?,
+        })
     }
 }
 
@@ -230,7 +325,9 @@ impl Counts {
                 cached_tokens: usage.cache_read,
                 cache_write_tokens: usage.cache_write + usage.cache_write_1h,
             },
-            completion_tokens_details: CompletionDetails { reasoning_tokens: usage.reasoning },
+            completion_tokens_details: CompletionDetails {
+                reasoning_tokens: usage.reasoning,
+            },
         }
     }
 }

@@ -17,15 +17,30 @@ pub(super) fn read(mut body: Fields, request_id: &str) -> Result<ParsedRequest, 
     let streams_usage = body.take("stream_options")["include_usage"] == true;
     refuse_other_answers(&mut body)?;
     let (messages, mut adjustments) = turns::read(&mut body)?;
-    let mut request = Request { messages, ..options::read(&mut body, &mut adjustments)? };
+    let mut request = Request {
+        messages,
+        ..options::read(&mut body, &mut adjustments)?
+    };
     options::check_format(&request.format, "response_format.json_schema.schema")?;
     if let Some(limit) = options::positive_count(&mut body, "max_completion_tokens")? {
         request.sampling.max_tokens = Some(limit);
     }
     let thinking = read_thinking(&mut body, &mut request)?;
     let fields = unpriced::strip(body, &mut adjustments);
-    request.native = Some(Native { api: CallerApi::ChatCompletions, fields, thinking, headers: Vec::new() }.into());
-    Ok(ParsedRequest { request, adjustments, writer: Box::new(ChatWriter::new(request_id, streams_usage)) })
+    request.native = Some(
+        Native {
+            api: CallerApi::ChatCompletions,
+            fields,
+            thinking,
+            headers: Vec::new(),
+        }
+        .into(),
+    );
+    Ok(ParsedRequest {
+        request,
+        adjustments,
+        writer: Box::new(ChatWriter::new(request_id, streams_usage)),
+    })
 }
 
 fn refuse_other_answers(body: &mut Fields) -> Result<(), FieldError> {
@@ -49,8 +64,13 @@ fn read_thinking(body: &mut Fields, request: &mut Request) -> Result<Map<String,
     }
     body.inside("reasoning", |reasoning| {
         request.thinking_tokens = reasoning.optional("max_tokens")?;
-        let by_switch = reasoning.optional("enabled")?.map(|is_on| if is_on { Effort::Medium } else { Effort::None });
-        request.effort = reasoning.optional("effort")?.or(request.thinking_tokens.map(Effort::of_tokens)).or(by_switch);
+        let by_switch = reasoning
+            .optional("enabled")?
+            .map(|is_on| if is_on { Effort::Medium } else { Effort::None });
+        request.effort = reasoning
+            .optional("effort")?
+            .or(request.thinking_tokens.map(Effort::of_tokens))
+            .or(by_switch);
         Ok(())
     })?;
     Ok(Map::from_iter([("reasoning".to_owned(), given)]))

@@ -29,13 +29,22 @@ fn read_message(mut fields: Fields, reading: &mut Reading) -> Result<Message, Fi
             Role::Assistant
         }
         "tool" => return Ok(Message::of_blocks(Role::User, vec![read_result(fields, blocks)?])),
-        _ => return Err(FieldError::new("role", "expected `system`, `developer`, `user`, `assistant` or `tool`")),
+        _ => {
+            return Err(FieldError::new(
+                "role",
+                "expected `system`, `developer`, `user`, `assistant` or `tool`",
+            ));
+        }
     };
     // Some clients mark a message where others mark its last part.
     if let (Some(mark), Some(last)) = (cache_mark(&mut fields)?, blocks.last_mut()) {
         last.cache = Some(mark);
     }
-    Ok(Message { role, blocks, extra: fields.rest().into() })
+    Ok(Message {
+        role,
+        blocks,
+        extra: fields.rest().into(),
+    })
 }
 
 fn read_part(part: &mut Fields, reading: &mut Reading) -> Result<Content, FieldError> {
@@ -65,10 +74,14 @@ fn read_part(part: &mut Fields, reading: &mut Reading) -> Result<Content, FieldE
 /// The signed blocks if the client sent them back, and otherwise the bare text.
 fn read_reasoning(message: &mut Fields) -> Vec<Content> {
     let details = message.take("reasoning_details");
-    let text = message.take_text("reasoning_content").or(message.take_text("reasoning"));
+    let text = message
+        .take_text("reasoning_content")
+        .or(message.take_text("reasoning"));
     let signed = details.as_array().into_iter().flatten().filter_map(|detail| {
         let text = detail["text"].as_str().unwrap_or_default();
-        let sealed = detail["signature"].as_str().filter(|signature| content::is_sealed(signature))?;
+        let sealed = detail["signature"]
+            .as_str()
+            .filter(|signature| content::is_sealed(signature))?;
         Some(content::reasoning(text.into(), sealed, false))
     });
     let signed: Vec<_> = signed.collect();
@@ -79,7 +92,11 @@ fn read_reasoning(message: &mut Fields) -> Vec<Content> {
 }
 
 fn read_calls(message: &mut Fields, blocks: &mut Vec<Block>, reading: &mut Reading) -> Result<(), FieldError> {
-    blocks.extend(message.take_text("refusal").map(|text| Block::from(Content::Text(text.into()))));
+    blocks.extend(
+        message
+            .take_text("refusal")
+            .map(|text| Block::from(Content::Text(text.into()))),
+    );
     // The SDKs put these in an answer, and so they come back with it.
     message.ignore(&["annotations", "parsed"]);
     let calls = message.each("tool_calls", |mut call| {
@@ -105,5 +122,8 @@ fn read_result(mut message: Fields, parts: Vec<Block>) -> Result<Block, FieldErr
         is_error: false,
     };
     let block = content::block(Content::ToolResult(result), message)?;
-    Ok(Block { cache: block.cache.or(inner_mark), ..block })
+    Ok(Block {
+        cache: block.cache.or(inner_mark),
+        ..block
+    })
 }

@@ -36,7 +36,11 @@ enum Delta<'a> {
 
 impl MessageWriter {
     pub(crate) fn new(request_id: &str) -> Self {
-        Self { id: format!("msg_{request_id}"), index: 0, open: BlockKind::Text }
+        Self {
+            id: format!("msg_{request_id}"),
+            index: 0,
+            open: BlockKind::Text,
+        }
     }
 
     fn message(&self, target: &str, content: Vec<Value>, usage: Value) -> Value {
@@ -53,18 +57,34 @@ impl MessageWriter {
     }
 
     fn write_start(&self, block: Value, out: &mut Frames) {
-        write(json!({"type": "content_block_start", "index": self.index, "content_block": block}), out);
+        write(
+            json!({"type": "content_block_start", "index": self.index, "content_block": block}),
+            out,
+        );
     }
 
     fn write_delta(&self, delta: Delta, out: &mut Frames) {
-        out.named("content_block_delta", &BlockDelta { index: self.index, delta });
+        out.named(
+            "content_block_delta",
+            &BlockDelta {
+                index: self.index,
+                delta,
+            },
+        );
     }
 }
 
 impl Writer for MessageWriter {
     fn begin(&mut self, target: &str, known: Usage, out: &mut Frames) {
-        let prompt = Usage { output: 0, reasoning: 0, ..known };
-        write(json!({"type": "message_start", "message": self.message(target, Vec::new(), usage(&prompt))}), out);
+        let prompt = Usage {
+            output: 0,
+            reasoning: 0,
+            ..known
+        };
+        write(
+            json!({"type": "message_start", "message": self.message(target, Vec::new(), usage(&prompt))}),
+            out,
+        );
     }
 
     fn open(&mut self, kind: &BlockKind, out: &mut Frames) {
@@ -102,7 +122,10 @@ impl Writer for MessageWriter {
 
     fn end(&mut self, answer: &Answer, out: &mut Frames) {
         let delta = json!({"stop_reason": stop_reason(answer), "stop_sequence": answer.stop_sequence});
-        write(json!({"type": "message_delta", "delta": delta, "usage": answer.priced(usage(&answer.usage))}), out);
+        write(
+            json!({"type": "message_delta", "delta": delta, "usage": answer.priced(usage(&answer.usage))}),
+            out,
+        );
         write(json!({"type": "message_stop"}), out);
     }
 

@@ -51,7 +51,15 @@ pub(crate) async fn count_tokens(incoming: &Incoming, mut body: Fields) -> Resul
     let model = routing::model(&mut body)?;
     body.flag("stream")?;
     let request = request::read(body, incoming)?.request;
-    incoming.services.router.select(&incoming.context.caller, &model).await?;
-    let chat = Chat { request, earlier_turns: Vec::new(), options: RouteOptions::default() };
+    incoming
+        .services
+        .router
+        .select(&incoming.context.caller, &model)
+        .await?;
+    let chat = Chat {
+        request,
+        earlier_turns: Vec::new(),
+        options: RouteOptions::default(),
+    };
     Ok(json!({"input_tokens": Requirements::of(&chat).size.tokens}))
 }

@@ -28,14 +28,33 @@ pub(super) fn read(mut body: Fields, incoming: &Incoming) -> Result<ParsedReques
     let thinking = read_thinking(&mut body, &mut request)?;
     let fields = unpriced::strip(body, &mut adjustments);
     let headers = beta_headers(&incoming.headers);
-    request.native = Some(Native { api: CallerApi::Messages, fields, thinking, headers }.into());
+    request.native = Some(
+        Native {
+            api: CallerApi::Messages,
+            fields,
+            thinking,
+            headers,
+        }
+        .into(),
+    );
     let writer = Box::new(MessageWriter::new(&incoming.context.scope.request_id));
-    Ok(ParsedRequest { request, adjustments, writer })
+    Ok(ParsedRequest {
+        request,
+        adjustments,
+        writer,
+    })
 }
 
 fn read_tools(body: &mut Fields, adjustments: &mut Adjustments) -> Result<Vec<Tool>, FieldError> {
-    let is_search = |tool: &Value| tool["type"].as_str().is_some_and(|kind| kind.starts_with("tool_search_tool"));
-    let loses_search = body.get("tools").as_array().is_some_and(|tools| tools.iter().any(is_search));
+    let is_search = |tool: &Value| {
+        tool["type"]
+            .as_str()
+            .is_some_and(|kind| kind.starts_with("tool_search_tool"))
+    };
+    let loses_search = body
+        .get("tools")
+        .as_array()
+        .is_some_and(|tools| tools.iter().any(is_search));
     let mut tools = Vec::new();
     body.each("tools", |mut fields| {
         let cache = options::cache_mark(&mut fields)?;
@@ -48,13 +67,22 @@ fn read_tools(body: &mut Fields, adjustments: &mut Adjustments) -> Result<Vec<To
                 fields.ignore(&["type"]);
                 let tool = options::tool(fields.required("name")?, fields.optional("input_schema")?, &mut fields)?;
                 let strict = fields.optional("strict")?;
-                tools.push(Tool { cache, strict, extra: fields.rest().into(), ..tool });
+                tools.push(Tool {
+                    cache,
+                    strict,
+                    extra: fields.rest().into(),
+                    ..tool
+                });
             }
             kind if CLIENT_TOOLS.iter().any(|prefix| kind.starts_with(prefix)) => {
                 // Anthropic gets the tool as it was given, so every field stays among the unknown ones.
                 let name = fields.clone().required("name")?;
                 let tool = options::tool(name, None, &mut Fields::default())?;
-                tools.push(Tool { cache, extra: fields.rest().into(), ..tool });
+                tools.push(Tool {
+                    cache,
+                    extra: fields.rest().into(),
+                    ..tool
+                });
             }
             hosted => options::note_hosted_tool(hosted, adjustments),
         }
@@ -71,7 +99,9 @@ fn read_tool_choice(choice: &mut Fields, request: &mut Request) -> Result<(), Fi
         "tool" => ToolChoice::Named(choice.required("name")?),
         _ => return Err(FieldError::new("type", "expected `auto`, `any`, `tool` or `none`")),
     };
-    request.parallel_tool_calls = choice.optional("disable_parallel_tool_use")?.map(|is_disabled: bool| !is_disabled);
+    request.parallel_tool_calls = choice
+        .optional("disable_parallel_tool_use")?
+        .map(|is_disabled: bool| !is_disabled);
     Ok(())
 }
 
@@ -102,7 +132,12 @@ fn read_thinking(body: &mut Fields, request: &mut Request) -> Result<Map<String,
             return Err(FieldError::new("thinking.budget_tokens", "expected a number of tokens"));
         }
         (Some(_), _) => stated.or(Some(Effort::High)),
-        (None, _) => return Err(FieldError::new("thinking.type", "expected `enabled`, `adaptive` or `disabled`")),
+        (None, _) => {
+            return Err(FieldError::new(
+                "thinking.type",
+                "expected `enabled`, `adaptive` or `disabled`",
+            ));
+        }
     };
     let mut given = Map::new();
     if !thinking.is_null() {
@@ -117,5 +152,7 @@ fn read_thinking(body: &mut Fields, request: &mut Request) -> Result<Map<String,
 fn beta_headers(headers: &HeaderMap) -> Vec<(String, String)> {
     let is_passed = |name: &str| name.starts_with("anthropic-") && !KEPT_BACK.iter().any(|word| name.contains(word));
     let passed = headers.iter().filter(|(name, _)| is_passed(name.as_str()));
-    passed.filter_map(|(name, value)| Some((name.to_string(), value.to_str().ok()?.to_owned()))).collect()
+    passed
+        .filter_map(|(name, value)| Some((name.to_string(), value.to_str().ok()?.to_owned())))
+        .collect()
 }

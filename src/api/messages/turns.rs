@@ -17,7 +17,11 @@ pub(super) fn read(body: &mut Fields) -> Result<(Vec<Message>, Adjustments), Fie
         let role = fields.required("role")?;
         let blocks = read_blocks(&mut fields, "content", &mut reading)?;
         check_places(role, &blocks)?;
-        Ok(Message { role, blocks, extra: fields.rest().into() })
+        Ok(Message {
+            role,
+            blocks,
+            extra: fields.rest().into(),
+        })
     })?;
     if !system.is_empty() {
         messages.insert(0, Message::of_blocks(Role::System, system));
@@ -29,10 +33,16 @@ fn check_places(role: Role, blocks: &[Block]) -> Result<(), FieldError> {
     for block in blocks {
         match block.content {
             Content::ToolCall(_) | Content::Reasoning(_) if role != Role::Assistant => {
-                return Err(FieldError::new("content", "only the assistant's turn may hold `tool_use` or `thinking`"));
+                return Err(FieldError::new(
+                    "content",
+                    "only the assistant's turn may hold `tool_use` or `thinking`",
+                ));
             }
             Content::ToolResult(_) if role != Role::User => {
-                return Err(FieldError::new("content", "only the user's turn may hold a `tool_result`"));
+                return Err(FieldError::new(
+                    "content",
+                    "only the user's turn may hold a `tool_result`",
+                ));
             }
             _ => {}
         }
@@ -59,7 +69,12 @@ fn read_block(mut block: Fields, reading: &mut Reading) -> Result<Vec<Block>, Fi
         }
         "image" => read_file(&mut block, None, reading)?,
         "document" => return read_document(block, reading),
-        "tool_use" => content::tool_call(block.required("id")?, block.required("name")?, block.take("input"), reading),
+        "tool_use" => content::tool_call(
+            block.required("id")?,
+            block.required("name")?,
+            block.take("input"),
+            reading,
+        ),
         "tool_result" => return Ok(vec![read_result(block, reading)?]),
         "thinking" => {
             let sealed: Option<String> = block.optional("signature")?;
@@ -79,12 +94,17 @@ fn read_unknown(kind: String, mut block: Fields, reading: &mut Reading) -> Resul
     whole.extend(block.rest());
     let content = Content::Text(json::text(&whole).into());
     if holds_file(&Value::Object(whole.clone())) {
-        reading
-            .adjustments
-            .note("messages", "a block of an unknown type is sent as text, as its file cannot be priced");
+        reading.adjustments.note(
+            "messages",
+            "a block of an unknown type is sent as text, as its file cannot be priced",
+        );
         whole.clear();
     }
-    Ok(Block { content, cache, extra: whole.into() })
+    Ok(Block {
+        content,
+        cache,
+        extra: whole.into(),
+    })
 }
 
 fn holds_file(value: &Value) -> bool {
@@ -109,7 +129,12 @@ fn read_file(block: &mut Fields, name: Option<String>, reading: &mut Reading) ->
         };
         let media_type: Option<String> = source.optional("media_type")?;
         let name = name.filter(|name| !name.is_empty());
-        let file = content::file(source.required(field)?, media_type.as_deref().or(likely_type), name, reading);
+        let file = content::file(
+            source.required(field)?,
+            media_type.as_deref().or(likely_type),
+            name,
+            reading,
+        );
         file.map_err(|error| FieldError::new(field, error))
     })
 }
@@ -117,18 +142,27 @@ fn read_file(block: &mut Fields, name: Option<String>, reading: &mut Reading) ->
 /// A PDF stays a file. A document of text or of blocks becomes those, after its title and its context.
 fn read_document(mut block: Fields, reading: &mut Reading) -> Result<Vec<Block>, FieldError> {
     if block.take("citations")["enabled"] == true {
-        reading.adjustments.note("citations", "left out, as waypost does not pass citations back");
+        reading
+            .adjustments
+            .note("citations", "left out, as waypost does not pass citations back");
     }
     let title: Option<String> = block.optional("title")?;
     if !matches!(block.get("source")["type"].as_str(), Some("text" | "content")) {
         let file = read_file(&mut block, Some(title.unwrap_or_default()), reading)?;
         return Ok(vec![content::block(file, block)?]);
     }
-    let heading = title.map(|title| format!("Document {title}:")).into_iter().chain(block.take_text("context"));
+    let heading = title
+        .map(|title| format!("Document {title}:"))
+        .into_iter()
+        .chain(block.take_text("context"));
     let mut blocks: Vec<Block> = heading.map(|text| Content::Text(text.into()).into()).collect();
     blocks.extend(block.inside("source", |source| {
         source.ignore(&["type", "media_type"]);
-        let field = if source.get("data").is_null() { "content" } else { "data" };
+        let field = if source.get("data").is_null() {
+            "content"
+        } else {
+            "data"
+        };
         read_blocks(source, field, reading)
     })?);
     if let Some(last) = blocks.last_mut() {
@@ -143,8 +177,14 @@ fn read_result(mut block: Fields, reading: &mut Reading) -> Result<Block, FieldE
     let has_unknown_parts = given.as_array().is_some_and(|parts| !parts.iter().all(is_known));
     let as_given = has_unknown_parts.then(|| given.clone());
     let parts = read_blocks(&mut block, "content", reading)?;
-    if parts.iter().any(|part| !matches!(part.content, Content::Text(_) | Content::File(_))) {
-        return Err(FieldError::new("content", "a tool's result holds text, images and documents"));
+    if parts
+        .iter()
+        .any(|part| !matches!(part.content, Content::Text(_) | Content::File(_)))
+    {
+        return Err(FieldError::new(
+            "content",
+            "a tool's result holds text, images and documents",
+        ));
     }
     let mut cache = cache_mark(&mut block)?;
     if cache.is_none() && !has_unknown_parts {
@@ -157,5 +197,9 @@ fn read_result(mut block: Fields, reading: &mut Reading) -> Result<Block, FieldE
     };
     let mut extra = block.rest();
     extra.extend(as_given.map(|parts| ("content".to_owned(), parts)));
-    Ok(Block { content: Content::ToolResult(result), cache, extra: extra.into() })
+    Ok(Block {
+        content: Content::ToolResult(result),
+        cache,
+        extra: extra.into(),
+    })
 }

@@ -24,7 +24,15 @@ pub(super) struct ResponseWriter {
 
 impl ResponseWriter {
     pub(crate) fn new(shape: Shape, draft: Option<Draft>) -> Self {
-        Self { shape, draft, target: String::new(), events: 0, done: Vec::new(), open: Value::Null, has_summary: false }
+        Self {
+            shape,
+            draft,
+            target: String::new(),
+            events: 0,
+            done: Vec::new(),
+            open: Value::Null,
+            has_summary: false,
+        }
     }
 
     fn write(&mut self, kind: &str, mut event: Value, out: &mut Frames) {
@@ -42,12 +50,20 @@ impl ResponseWriter {
     }
 
     fn write_added(&mut self, item: Value, out: &mut Frames) {
-        self.write("response.output_item.added", json!({"output_index": self.done.len(), "item": item}), out);
+        self.write(
+            "response.output_item.added",
+            json!({"output_index": self.done.len(), "item": item}),
+            out,
+        );
         self.open = item;
     }
 
     fn write_done(&mut self, item: Value, out: &mut Frames) {
-        self.write("response.output_item.done", json!({"output_index": self.done.len(), "item": item}), out);
+        self.write(
+            "response.output_item.done",
+            json!({"output_index": self.done.len(), "item": item}),
+            out,
+        );
         self.done.push(item);
     }
 
@@ -79,7 +95,11 @@ impl Writer for ResponseWriter {
         self.write_added(item, out);
         self.has_summary = false;
         if *kind == BlockKind::Text {
-            self.write_inside("response.content_part.added", json!({"content_index": 0, "part": text_part("")}), out);
+            self.write_inside(
+                "response.content_part.added",
+                json!({"content_index": 0, "part": text_part("")}),
+                out,
+            );
         }
     }
 
@@ -116,7 +136,11 @@ impl Writer for ResponseWriter {
                 let part = &item["content"][0];
                 let text = json!({"content_index": 0, "text": part["text"], "logprobs": []});
                 self.write_inside("response.output_text.done", text, out);
-                self.write_inside("response.content_part.done", json!({"content_index": 0, "part": part}), out);
+                self.write_inside(
+                    "response.content_part.done",
+                    json!({"content_index": 0, "part": part}),
+                    out,
+                );
             }
             "reasoning" if self.has_summary => {
                 let part = &item["summary"][0];
@@ -130,8 +154,16 @@ impl Writer for ResponseWriter {
                 self.write_inside("response.function_call_arguments.done", call, out);
             }
             "custom_tool_call" => {
-                self.write_inside("response.custom_tool_call_input.delta", json!({"delta": item["input"]}), out);
-                self.write_inside("response.custom_tool_call_input.done", json!({"input": item["input"]}), out);
+                self.write_inside(
+                    "response.custom_tool_call_input.delta",
+                    json!({"delta": item["input"]}),
+                    out,
+                );
+                self.write_inside(
+                    "response.custom_tool_call_input.done",
+                    json!({"input": item["input"]}),
+                    out,
+                );
             }
             _ => {}
         }
@@ -147,7 +179,11 @@ impl Writer for ResponseWriter {
             }
         }
         let response = self.shape.finished_with(answer, std::mem::take(&mut self.done));
-        let kind = if response["status"] == "completed" { "response.completed" } else { "response.incomplete" };
+        let kind = if response["status"] == "completed" {
+            "response.completed"
+        } else {
+            "response.incomplete"
+        };
         self.write(kind, json!({"response": response}), out);
     }
 
@@ -181,8 +217,11 @@ fn empty(kind: &BlockKind) -> Content {
     match kind {
         BlockKind::Text => Content::Text("".into()),
         BlockKind::Reasoning | BlockKind::RedactedReasoning => Content::Reasoning(Reasoning::default()),
-        BlockKind::ToolCall { id, name } => {
-            Content::ToolCall(ToolCall { id: id.clone(), name: name.clone(), arguments: "".into(), signature: None })
-        }
+        BlockKind::ToolCall { id, name } => Content::ToolCall(ToolCall {
+            id: id.clone(),
+            name: name.clone(),
+            arguments: "".into(),
+            signature: None,
+        }),
     }
 }

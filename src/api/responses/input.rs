@@ -36,12 +36,19 @@ impl Input {
             }
             "function_call_output" | "custom_tool_call_output" => {
                 let parts = self.read_parts(&mut item, "output")?;
-                self.add_result(item.required("call_id")?, parts.into_iter().map(|part| part.content).collect());
+                self.add_result(
+                    item.required("call_id")?,
+                    parts.into_iter().map(|part| part.content).collect(),
+                );
             }
             "tool_search_call" if item.get("execution") == "client" => {
                 let arguments = item.take("arguments");
-                let call =
-                    content::tool_call(item.required("call_id")?, SEARCH_TOOL.into(), arguments, &mut self.reading);
+                let call = content::tool_call(
+                    item.required("call_id")?,
+                    SEARCH_TOOL.into(),
+                    arguments,
+                    &mut self.reading,
+                );
                 self.add(Role::Assistant, call);
             }
             "tool_search_output" if item.get("execution") == "client" => self.read_found_tools(item)?,
@@ -55,9 +62,10 @@ impl Input {
             }
             other => {
                 let kind = json::excerpt(other, 60);
-                self.reading
-                    .adjustments
-                    .note("input", format!("a `{kind}` item is left out, as waypost cannot carry it"));
+                self.reading.adjustments.note(
+                    "input",
+                    format!("a `{kind}` item is left out, as waypost cannot carry it"),
+                );
             }
         }
         Ok(())
@@ -76,7 +84,12 @@ impl Input {
             "system" | "developer" => Role::System,
             "user" => Role::User,
             "assistant" => Role::Assistant,
-            _ => return Err(FieldError::new("role", "expected `system`, `developer`, `user` or `assistant`")),
+            _ => {
+                return Err(FieldError::new(
+                    "role",
+                    "expected `system`, `developer`, `user` or `assistant`",
+                ));
+            }
         };
         let parts = self.read_parts(&mut item, "content")?;
         let extra = item.rest().into();
@@ -84,10 +97,20 @@ impl Input {
             // Each text of the model's is an item of its own at the provider, so the item's fields go with the text.
             Role::Assistant => {
                 for part in parts.into_iter().filter(|part| !part.content.is_blank()) {
-                    self.add(role, Block { extra: Clone::clone(&extra), ..part });
+                    self.add(
+                        role,
+                        Block {
+                            extra: Clone::clone(&extra),
+                            ..part
+                        },
+                    );
                 }
             }
-            _ => self.messages.push(Message { role, blocks: parts, extra }),
+            _ => self.messages.push(Message {
+                role,
+                blocks: parts,
+                extra,
+            }),
         }
         Ok(())
     }
@@ -105,7 +128,14 @@ impl Input {
     }
 
     fn add_result(&mut self, call_id: Arc<str>, content: Vec<Content>) {
-        self.add(Role::User, Content::ToolResult(ToolResult { call_id, content, is_error: false }));
+        self.add(
+            Role::User,
+            Content::ToolResult(ToolResult {
+                call_id,
+                content,
+                is_error: false,
+            }),
+        );
     }
 
     fn read_found_tools(&mut self, mut item: Fields) -> Result<(), FieldError> {
@@ -135,7 +165,10 @@ fn read_part(part: &mut Fields, reading: &mut Reading) -> Result<Content, FieldE
         "input_file" if part.get("file_url").is_null() => "file_data",
         "input_file" => "file_url",
         _ => {
-            return Err(FieldError::new("type", "expected `input_text`, `output_text`, `input_image` or `input_file`"));
+            return Err(FieldError::new(
+                "type",
+                "expected `input_text`, `output_text`, `input_image` or `input_file`",
+            ));
         }
     };
     part.ignore_value("detail", "auto");
@@ -147,11 +180,20 @@ fn read_part(part: &mut Fields, reading: &mut Reading) -> Result<Content, FieldE
 fn read_reasoning(mut item: Fields) -> Result<Content, FieldError> {
     let sealed: Option<String> = item.optional("encrypted_content")?;
     let texts_of = |parts: &Value| -> Vec<String> {
-        parts.as_array().into_iter().flatten().filter_map(|part| Some(part["text"].as_str()?.to_owned())).collect()
+        parts
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(|part| Some(part["text"].as_str()?.to_owned()))
+            .collect()
     };
     let mut texts = texts_of(item.get("summary"));
     if texts.is_empty() {
         texts = texts_of(item.get("content"));
     }
-    Ok(content::reasoning(texts.join("\n\n"), &sealed.unwrap_or_default(), false))
+    Ok(content::reasoning(
+        texts.join("\n\n"),
+        &sealed.unwrap_or_default(),
+        false,
+    ))
 }

@@ -30,6 +30,10 @@ impl ModelApi for Responses {
 
     /// Codex tries a 402 again, and stops at a 429 that names no wait.
     fn error_status(&self, error: &ModelApiError) -> StatusCode {
-        if error.kind == ErrorKind::OverBudget { StatusCode::TOO_MANY_REQUESTS } else { error.status() }
+        if error.kind == ErrorKind::OverBudget {
+            StatusCode::TOO_MANY_REQUESTS
+        } else {
+            error.status()
+        }
     }
 }

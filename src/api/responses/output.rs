@@ -27,7 +27,14 @@ impl Shape {
         is_compaction: bool,
     ) -> Self {
         let key = uuid::Uuid::new_v4().simple().to_string();
-        Self { key, created_at: clock::now().as_second(), repeated_options, declared, is_stored, is_compaction }
+        Self {
+            key,
+            created_at: clock::now().as_second(),
+            repeated_options,
+            declared,
+            is_stored,
+            is_compaction,
+        }
     }
 
     /// The response before it has ended.
@@ -79,7 +86,10 @@ impl Shape {
         if self.is_compaction {
             return vec![compaction::item(&self.item_id("cmp", 0), turn)];
         }
-        turn.iter().enumerate().map(|(index, content)| self.item(index, content)).collect()
+        turn.iter()
+            .enumerate()
+            .map(|(index, content)| self.item(index, content))
+            .collect()
     }
 
     /// The item as it is when it is done.
@@ -105,7 +115,11 @@ impl Shape {
     }
 
     fn call_item(&self, index: usize, call: &ToolCall) -> Value {
-        let undeclared = Declared { kind: ToolKind::Function, name: call.name.clone(), namespace: None };
+        let undeclared = Declared {
+            kind: ToolKind::Function,
+            name: call.name.clone(),
+            namespace: None,
+        };
         let Declared { kind, name, namespace } = self.declared.get(&call.name).unwrap_or(&undeclared);
         let mut item = match kind {
             ToolKind::Function => {
@@ -121,7 +135,12 @@ impl Shape {
             }
         };
         item["call_id"] = (*call.id).into();
-        item["status"] = if content::is_object(&call.arguments) { "completed" } else { "incomplete" }.into();
+        item["status"] = if content::is_object(&call.arguments) {
+            "completed"
+        } else {
+            "incomplete"
+        }
+        .into();
         if let Some(namespace) = namespace {
             item["namespace"] = (**namespace).into();
         }

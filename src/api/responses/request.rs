@@ -34,8 +34,14 @@ fn repeated_options() -> Value {
 
 pub(super) async fn read(mut body: Fields, stored: StoredResponses) -> Result<ParsedRequest, ModelApiError> {
     let is_stored = body.optional("store")?.unwrap_or(true);
-    body.refuse("background", "waypost answers within the call; use A2A for a task that runs apart")?;
-    body.refuse("conversation", "waypost keeps no conversation objects; use `previous_response_id`")?;
+    body.refuse(
+        "background",
+        "waypost answers within the call; use A2A for a task that runs apart",
+    )?;
+    body.refuse(
+        "conversation",
+        "waypost keeps no conversation objects; use `previous_response_id`",
+    )?;
     body.refuse("prompt", "waypost keeps no prompt templates; send `instructions`")?;
     let repeated = repeat_options(&body);
     body.ignore(&["metadata", "stream_options"]);
@@ -46,7 +52,11 @@ pub(super) async fn read(mut body: Fields, stored: StoredResponses) -> Result<Pa
         None => Vec::new(),
     };
     let own = stored.resolve_references(own_items(&mut body)?).await?;
-    let draft = if is_stored { Some(stored.draft(&earlier, &own)?) } else { None };
+    let draft = if is_stored {
+        Some(stored.draft(&earlier, &own)?)
+    } else {
+        None
+    };
 
     let has_input = !own.is_empty();
     let mut input = Input::default();
@@ -58,12 +68,23 @@ pub(super) async fn read(mut body: Fields, stored: StoredResponses) -> Result<Pa
         let mut list = Fields(Map::from_iter([(name.to_owned(), items.into())]));
         list.each(name, |item| input.read_item(item))?;
     }
-    let Input { messages, tools, asks_to_compact, reading } = input;
+    let Input {
+        messages,
+        tools,
+        asks_to_compact,
+        reading,
+    } = input;
     let mut adjustments = reading.adjustments;
-    let mut request = Request { messages, tools: tools.functions, ..Request::default() };
+    let mut request = Request {
+        messages,
+        tools: tools.functions,
+        ..Request::default()
+    };
     read_options(body, &mut request, &mut adjustments)?;
     if asks_to_compact {
-        request.messages.push(Message::from_text(Role::User, compaction::INSTRUCTION));
+        request
+            .messages
+            .push(Message::from_text(Role::User, compaction::INSTRUCTION));
         request.tool_choice = ToolChoice::None;
         request.format = Format::Text;
     }
@@ -71,7 +92,11 @@ pub(super) async fn read(mut body: Fields, stored: StoredResponses) -> Result<Pa
         content::ensure_a_turn(&mut request.messages, &mut adjustments);
     }
     let shape = Shape::new(repeated, tools.declared, is_stored, asks_to_compact);
-    Ok(ParsedRequest { request, adjustments, writer: Box::new(ResponseWriter::new(shape, draft)) })
+    Ok(ParsedRequest {
+        request,
+        adjustments,
+        writer: Box::new(ResponseWriter::new(shape, draft)),
+    })
 }
 
 fn repeat_options(body: &Fields) -> Map<String, Value> {
@@ -80,8 +105,15 @@ fn repeat_options(body: &Fields) -> Map<String, Value> {
     let given = given.filter(|(_, value)| !value.is_null()).collect();
     json::overlay(&mut options, &given);
     // A response states these of a function even if the request did not.
-    let tools = options.get_mut("tools").and_then(Value::as_array_mut).into_iter().flatten();
-    for function in tools.filter(|tool| tool["type"] == "function").filter_map(Value::as_object_mut) {
+    let tools = options
+        .get_mut("tools")
+        .and_then(Value::as_array_mut)
+        .into_iter()
+        .flatten();
+    for function in tools
+        .filter(|tool| tool["type"] == "function")
+        .filter_map(Value::as_object_mut)
+    {
         for name in ["description", "parameters", "strict"] {
             function.entry(name).or_insert(Value::Null);
         }
@@ -117,6 +149,14 @@ fn read_options(mut body: Fields, request: &mut Request, adjustments: &mut Adjus
     }
     body.ignore_value("truncation", "disabled");
     let fields = unpriced::strip(body, adjustments);
-    request.native = Some(Native { api: CallerApi::Responses, fields, thinking, headers: Vec::new() }.into());
+    request.native = Some(
+        Native {
+            api: CallerApi::Responses,
+            fields,
+            thinking,
+            headers: Vec::new(),
+        }
+        .into(),
+    );
     Ok(())
 }

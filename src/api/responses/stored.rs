@@ -51,13 +51,19 @@ impl Draft {
 
 impl StoredResponses {
     pub(crate) fn of(services: &Services, caller: &Caller) -> Self {
-        Self { store: services.store.clone(), owner: caller.owner.clone(), ttl: services.settings.context_ttl }
+        Self {
+            store: services.store.clone(),
+            owner: caller.owner.clone(),
+            ttl: services.settings.context_ttl,
+        }
     }
 
     pub(super) fn draft(self, earlier: &[Value], own: &[Value]) -> Result<Draft, ModelApiError> {
         let input = json::text(&Vec::from_iter(earlier.iter().chain(own)));
         if input.len() > MAX_INPUT_BYTES || json::Shape::of(input.as_bytes()).values > MAX_INPUT_VALUES {
-            return Err(ModelApiError::too_long("a stored conversation may hold 4 MiB and 200,000 JSON values"));
+            return Err(ModelApiError::too_long(
+                "a stored conversation may hold 4 MiB and 200,000 JSON values",
+            ));
         }
         Ok(Draft { responses: self, input })
     }
@@ -71,7 +77,10 @@ impl StoredResponses {
         self.get(id).await?;
         let partition = self.partition(key_of(id).unwrap_or_default());
         for name in [RESPONSE, INPUT] {
-            let keys = self.store.gather(Query::prefix(&partition, name), |item| Some(item.key)).await?;
+            let keys = self
+                .store
+                .gather(Query::prefix(&partition, name), |item| Some(item.key))
+                .await?;
             try_join_all(keys.into_iter().map(|key| self.store.delete(key))).await?;
         }
         Ok(json!({"id": id, "object": "response", "deleted": true}))
@@ -92,16 +101,24 @@ impl StoredResponses {
             }
             _ => {
                 let field = Some("previous_response_id".into());
-                Err(ModelApiError { field, ..ModelApiError::new(ErrorKind::UnknownResponse, not_found(id)) })
+                Err(ModelApiError {
+                    field,
+                    ..ModelApiError::new(ErrorKind::UnknownResponse, not_found(id))
+                })
             }
         }
     }
 
     /// Puts the stored item in the place of each reference to one.
     pub(super) async fn resolve_references(&self, items: Vec<Value>) -> Result<Vec<Value>, ModelApiError> {
-        let keys = items.iter().filter_map(referenced_id).filter_map(|id| id.split('_').nth(1));
+        let keys = items
+            .iter()
+            .filter_map(referenced_id)
+            .filter_map(|id| id.split('_').nth(1));
         let keys: indexmap::IndexSet<String> = keys.map(str::to_owned).collect();
-        let reads = keys.into_iter().map(|key| async move { self.read(checked(&key), RESPONSE).await });
+        let reads = keys
+            .into_iter()
+            .map(|key| async move { self.read(checked(&key), RESPONSE).await });
         let mut responses = stream::iter(reads).buffer_unordered(PARALLEL_READS);
         let mut found = HashMap::new();
         let mut bytes = 0;
@@ -111,7 +128,9 @@ impl StoredResponses {
                 found.insert(item["id"].as_str().unwrap_or_default().to_owned(), item);
             }
             if bytes > MAX_INPUT_BYTES {
-                return Err(ModelApiError::too_long("the stored items that it refers to are over 4 MiB"));
+                return Err(ModelApiError::too_long(
+                    "the stored items that it refers to are over 4 MiB",
+                ));
             }
         }
         let resolve = |item: Value| match referenced_id(&item) {
@@ -133,7 +152,13 @@ impl StoredResponses {
         };
         let now = clock::now();
         let query = Query::prefix(self.partition(key), name);
-        let live_text = |item: Item| if item.is_expired(now) { None } else { item.text(PIECE_TEXT).map(str::to_owned) };
+        let live_text = |item: Item| {
+            if item.is_expired(now) {
+                None
+            } else {
+                item.text(PIECE_TEXT).map(str::to_owned)
+            }
+        };
         let pieces = self.store.gather(query, live_text).await?;
         // A text that is still being stored, or is half deleted, does not parse.
         Ok(serde_json::from_str(&pieces.concat()).ok())

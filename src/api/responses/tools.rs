@@ -60,23 +60,34 @@ impl Tools {
             "custom" => (ToolKind::Custom, text_function(&mut fields, adjustments)?),
             "tool_search" if fields.get("execution") == "client" => {
                 let parameters = fields.optional("parameters")?;
-                (ToolKind::Search, options::tool(SEARCH_TOOL.into(), parameters, &mut fields)?)
+                (
+                    ToolKind::Search,
+                    options::tool(SEARCH_TOOL.into(), parameters, &mut fields)?,
+                )
             }
             "namespace" => {
                 let name = fields.required("name")?;
                 let first_member = self.functions.len();
                 fields.each("tools", |tool| self.read_tool(tool, Some(&name), adjustments))?;
                 // A function has no namespace to describe, so the first of its members does that.
-                if let Some((about, first)) = fields.take_text("description").zip(self.functions.get_mut(first_member))
+                if let Some((about, first)) = fields
+                    .take_text("description")
+                    .zip(self.functions.get_mut(first_member))
                 {
                     let own = first.description.as_deref().unwrap_or_default();
-                    first.description = Some(format!("{own}\n\nAbout the `{name}` tools: {about}").trim_start().into());
+                    first.description = Some(
+                        format!("{own}\n\nAbout the `{name}` tools: {about}")
+                            .trim_start()
+                            .into(),
+                    );
                 }
                 return Ok(());
             }
             kind @ ("apply_patch" | "shell" | "local_shell" | "computer" | "computer_use_preview") => {
-                adjustments
-                    .note("tools", format!("`{kind}` is left out, as waypost cannot carry it; send it as a function"));
+                adjustments.note(
+                    "tools",
+                    format!("`{kind}` is left out, as waypost cannot carry it; send it as a function"),
+                );
                 return Ok(());
             }
             hosted => {
@@ -85,7 +96,11 @@ impl Tools {
             }
         };
         let name = function_name(&function.name, namespace.map(|namespace| &**namespace));
-        let declared = Declared { kind, name: function.name.clone(), namespace: namespace.cloned() };
+        let declared = Declared {
+            kind,
+            name: function.name.clone(),
+            namespace: namespace.cloned(),
+        };
         if self.declared.insert(name.clone(), declared).is_none() {
             self.functions.push(Tool { name, ..function });
         }
@@ -116,7 +131,10 @@ fn text_function(fields: &mut Fields, adjustments: &mut Adjustments) -> Result<T
     if let Some(grammar) = format["definition"].as_str() {
         let syntax = format["syntax"].as_str().unwrap_or_default();
         about_input += &format!(" It must match this {syntax} grammar:\n{grammar}");
-        adjustments.note("tools", "a custom tool's grammar is described to the model, which is not held to it");
+        adjustments.note(
+            "tools",
+            "a custom tool's grammar is described to the model, which is not held to it",
+        );
     }
     let properties = json!({TEXT_PARAMETER: {"type": "string", "description": about_input}});
     let parameters = json!({"type": "object", "properties": properties, "required": [TEXT_PARAMETER]});

@@ -60,7 +60,10 @@ impl Doctor<'_> {
             }
         }
         if all_answer {
-            let detail = format!("OpenAI's and Anthropic's routes answer, and this key has {} models", models.len());
+            let detail = format!(
+                "OpenAI's and Anthropic's routes answer, and this key has {} models",
+                models.len()
+            );
             self.add("v1", Pass, detail);
         }
         Ok(())
@@ -69,7 +72,11 @@ impl Doctor<'_> {
     fn unexpected(&mut self, check: &str, path: &str, Answer { status, body }: &Answer) {
         // Only waypost's own routes refuse with `error` as text.
         if *status == StatusCode::NOT_FOUND && body["error"].is_string() {
-            return self.add(check, Warn, format!("the server has no /{path}. Deploy a newer waypost."));
+            return self.add(
+                check,
+                Warn,
+                format!("the server has no /{path}. Deploy a newer waypost."),
+            );
         }
         let detail = match body["error"]["message"].as_str() {
             Some(message) => format!("/{path} answered {status}: {message}"),
@@ -84,6 +91,9 @@ impl Doctor<'_> {
 impl Answer {
     async fn to(request: RequestBuilder) -> Result<Self, Failure> {
         let response = request.send().await.map_err(Failure::unreachable)?;
-        Ok(Self { status: response.status(), body: response.json().await.unwrap_or_default() })
+        Ok(Self {
+            status: response.status(),
+            body: response.json().await.unwrap_or_default(),
+        })
     }
 }

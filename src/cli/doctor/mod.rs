@@ -40,7 +40,10 @@ struct Doctor<'a> {
 }
 
 pub(crate) async fn run(client: &Client) -> Result<(), Failure> {
-    let mut doctor = Doctor { client, findings: Vec::new() };
+    let mut doctor = Doctor {
+        client,
+        findings: Vec::new(),
+    };
     doctor.card(&client.get(&[".well-known", "agent-card.json"]).await?);
     let (is_known, is_operator) = doctor.access().await?;
     let is_on = client.get(&["api", "a2a", "status"]).await?["enabled"] == true;
@@ -69,9 +72,16 @@ impl Doctor<'_> {
     fn add(&mut self, check: &str, level: Level, detail: impl Into<String>) {
         let detail = detail.into();
         if !self.client.wants_json {
-            print::line(&format!("{:<5} {check}: {detail}", ["ok", "warn", "FAIL"][level as usize]));
+            print::line(&format!(
+                "{:<5} {check}: {detail}",
+                ["ok", "warn", "FAIL"][level as usize]
+            ));
         }
-        self.findings.push(Finding { check: check.into(), level, detail });
+        self.findings.push(Finding {
+            check: check.into(),
+            level,
+            detail,
+        });
     }
 
     /// The card's URL is compared and never called: the key must not go wherever a card points.
@@ -95,18 +105,30 @@ impl Doctor<'_> {
         let is_known = with_key["authenticated"] == true || with_key["open"] == true;
         let is_operator = with_key["operator"] == true;
         if !is_known {
-            self.add("key", Fail, "it is missing or refused. Set OMNIROUTE_KEY to the admin key.");
+            self.add(
+                "key",
+                Fail,
+                "it is missing or refused. Set OMNIROUTE_KEY to the admin key.",
+            );
         } else if is_operator {
             self.add("key", Pass, "it has the operator's rights");
         } else {
-            self.add("key", Warn, "it is not the admin key, so the settings and single providers are not checked.");
+            self.add(
+                "key",
+                Warn,
+                "it is not the admin key, so the settings and single providers are not checked.",
+            );
         }
         if without_key["open"] != true {
             self.add("access", Pass, "a call with no key is refused");
         } else if self.client.url.host_str().is_some_and(crate::net::is_loopback_name) {
             self.add("access", Pass, "open, on this machine");
         } else {
-            self.add("access", Warn, "anyone can spend here with no key. Remove REQUIRE_API_KEY=false.");
+            self.add(
+                "access",
+                Warn,
+                "anyone can spend here with no key. Remove REQUIRE_API_KEY=false.",
+            );
         }
         Ok((is_known, is_operator))
     }
@@ -122,14 +144,22 @@ impl Doctor<'_> {
             let fix = "Push a sound one, or run `waypost config reset`.";
             self.add("config", Fail, format!("the stored one is not in use ({fault}). {fix}"));
         } else if settings.config_stored {
-            self.add("config", Warn, "a stored one overrides the deployed file; `waypost config reset` removes it.");
+            self.add(
+                "config",
+                Warn,
+                "a stored one overrides the deployed file; `waypost config reset` removes it.",
+            );
         } else {
             self.add("config", Pass, "the deployed one is in force");
         }
     }
 
     async fn providers(&mut self, is_operator: bool) -> Result<Vec<Trial>, Failure> {
-        let listed = if is_operator { providers::list(self.client).await? } else { Vec::new() };
+        let listed = if is_operator {
+            providers::list(self.client).await?
+        } else {
+            Vec::new()
+        };
         let first_target = |status: ProviderStatus| Some((status.provider, status.targets.into_iter().next()?));
         let mut targets: Vec<_> = listed.into_iter().filter_map(first_target).collect();
         if targets.is_empty() {
@@ -156,7 +186,9 @@ impl Doctor<'_> {
     /// The first frame leaves before the provider is called, so it must lead the last by about the server's own time.
     fn streaming(&mut self, trials: &[Trial]) {
         let timed = trials.iter().filter_map(|trial| {
-            let (_, rest) = trial.last_frame["metadata"]["routing_explanation"].as_str()?.split_once("(latency: ")?;
+            let (_, rest) = trial.last_frame["metadata"]["routing_explanation"]
+                .as_str()?
+                .split_once("(latency: ")?;
             Some((rest.split_once("ms")?.0.parse::<u64>().ok()?, trial.waits))
         });
         match timed.max().filter(|(served, _)| *served >= MIN_ANSWER_MS) {
@@ -168,7 +200,11 @@ impl Doctor<'_> {
             }
             Some(_) => {
                 let fix = "Turn off buffering in any proxy or CDN in front; on API Gateway use a REST API with ResponseTransferMode RESPONSE_STREAM.";
-                self.add("streaming", Fail, format!("all frames arrived at once, so something buffers them. {fix}"));
+                self.add(
+                    "streaming",
+                    Fail,
+                    format!("all frames arrived at once, so something buffers them. {fix}"),
+                );
             }
         }
     }

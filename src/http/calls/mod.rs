@@ -54,7 +54,9 @@ struct CallList {
 }
 
 pub(crate) fn routes() -> OpenApiRouter<App> {
-    OpenApiRouter::new().routes(routes!(list_calls)).routes(routes!(get_call))
+    OpenApiRouter::new()
+        .routes(routes!(list_calls))
+        .routes(routes!(get_call))
 }
 
 /// The caller's calls, or everyone's for the operator
@@ -72,9 +74,17 @@ async fn list_calls(context: RequestContext, Filters(query): Filters<CallsQuery>
         KeyFilter::Nobody => Default::default(),
         KeyFilter::Everyone | KeyFilter::Only(_) => history.list(&search).await?,
     };
-    let names = services.access.keys.names(found.calls.iter().map(|call| call.owner.to_string()).collect()).await?;
+    let names = services
+        .access
+        .keys
+        .names(found.calls.iter().map(|call| call.owner.to_string()).collect())
+        .await?;
     let calls = found.calls.into_iter().map(|call| CallView::of(call, &names)).collect();
-    Ok(Json(CallList { calls, next: found.next.map(|cursor| cursor.0), history_days: history.days }))
+    Ok(Json(CallList {
+        calls,
+        next: found.next.map(|cursor| cursor.0),
+        history_days: history.days,
+    }))
 }
 
 /// One call with all its steps, by its task's id or the id in its response's header
@@ -83,8 +93,15 @@ async fn get_call(context: RequestContext, Path(id): Path<String>) -> Result<Jso
     let services = &context.engine.services;
     let history = &services.history;
     let steps = history.steps(context.caller.view(), id.trim()).await?;
-    let names = services.access.keys.names(steps.iter().map(|step| step.owner.to_string()).collect()).await?;
-    let call = steps.into_iter().map(|step| CallView::of(step, &names)).reduce(CallView::followed_by);
+    let names = services
+        .access
+        .keys
+        .names(steps.iter().map(|step| step.owner.to_string()).collect())
+        .await?;
+    let call = steps
+        .into_iter()
+        .map(|step| CallView::of(step, &names))
+        .reduce(CallView::followed_by);
     call.map(Json).ok_or_else(|| {
         ApiError::not_found(match history.days {
             0 => "No such call: none is kept, as WAYPOST_HISTORY_DAYS is 0".into(),
@@ -111,7 +128,10 @@ impl CallsQuery {
             tag: self.tag,
             door: self.door,
             limit: self.limit.unwrap_or(DEFAULT_LIMIT).clamp(1, MAX_LIMIT) as u16,
-            after: self.cursor.map(|text| Cursor::parse(&text).ok_or_else(bad_cursor)).transpose()?,
+            after: self
+                .cursor
+                .map(|text| Cursor::parse(&text).ok_or_else(bad_cursor))
+                .transpose()?,
         })
     }
 }

@@ -94,7 +94,10 @@ impl CallView {
         let last = record.deciding_attempt().cloned();
         let mut adjustments = record.adjustments;
         if record.adjustments_left_out > 0 {
-            adjustments.push(format!("and {} more, which did not fit this record", record.adjustments_left_out));
+            adjustments.push(format!(
+                "and {} more, which did not fit this record",
+                record.adjustments_left_out
+            ));
         }
         Self {
             id: record.id,
@@ -125,17 +128,30 @@ impl CallView {
             skipped: record
                 .skipped
                 .into_iter()
-                .map(|skip| SkipView { step: 1, target: skip.target, cause: skip.cause })
+                .map(|skip| SkipView {
+                    step: 1,
+                    target: skip.target,
+                    cause: skip.cause,
+                })
                 .collect(),
-            attempts: record.attempts.into_iter().map(|attempt| AttemptView::of(attempt, record.at)).collect(),
+            attempts: record
+                .attempts
+                .into_iter()
+                .map(|attempt| AttemptView::of(attempt, record.at))
+                .collect(),
         }
     }
 
     /// These steps and the `next`, as one call that ended as `next` did.
     pub(super) fn followed_by(mut self, next: Self) -> Self {
         let steps = self.steps + 1;
-        self.attempts.extend(next.attempts.into_iter().map(|attempt| AttemptView { step: steps, ..attempt }));
-        self.skipped.extend(next.skipped.into_iter().map(|skip| SkipView { step: steps, ..skip }));
+        self.attempts.extend(
+            next.attempts
+                .into_iter()
+                .map(|attempt| AttemptView { step: steps, ..attempt }),
+        );
+        self.skipped
+            .extend(next.skipped.into_iter().map(|skip| SkipView { step: steps, ..skip }));
         Self {
             at: self.at,
             duration_ms: self.duration_ms + next.duration_ms,
@@ -177,5 +193,7 @@ impl AttemptView {
 }
 
 fn union(first: Vec<String>, second: Vec<String>) -> Vec<String> {
-    indexmap::IndexSet::<String>::from_iter(first.into_iter().chain(second)).into_iter().collect()
+    indexmap::IndexSet::<String>::from_iter(first.into_iter().chain(second))
+        .into_iter()
+        .collect()
 }

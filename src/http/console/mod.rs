@@ -20,21 +20,28 @@ const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; i
 const CACHE_FOREVER: &str = "public, max-age=31536000, immutable";
 
 pub(crate) fn routes() -> OpenApiRouter<App> {
-    OpenApiRouter::new().routes(routes!(console)).routes(routes!(console_asset))
+    OpenApiRouter::new()
+        .routes(routes!(console))
+        .routes(routes!(console_asset))
 }
 
 /// The console
 #[utoipa::path(get, path = "/", tag = "operator", security(()), responses((status = 200, body = String, content_type = "text/html")))]
 async fn console(Extension(scope): Extension<Scope>) -> Response {
     // A stage's URL may lack its last slash, so relative links would miss it. A URL's path has no quote or bracket.
-    let prefix =
-        url::Url::parse(&scope.base_url).map(|url| url.path().trim_end_matches('/').to_owned()).unwrap_or_default();
+    let prefix = url::Url::parse(&scope.base_url)
+        .map(|url| url.path().trim_end_matches('/').to_owned())
+        .unwrap_or_default();
     let headers = [
         (CONTENT_TYPE, "text/html; charset=utf-8"),
         (CONTENT_SECURITY_POLICY, POLICY),
         (REFERRER_POLICY, "no-referrer"),
     ];
-    (headers, PAGE.replace("{version}", &FILES.version).replace("{prefix}", &prefix)).into_response()
+    (
+        headers,
+        PAGE.replace("{version}", &FILES.version).replace("{prefix}", &prefix),
+    )
+        .into_response()
 }
 
 /// One of the console's files
@@ -48,6 +55,10 @@ async fn console_asset(Path(file): Path<String>, RawQuery(version): RawQuery) ->
         _ => return Err(ApiError::not_found("No such file")),
     };
     // During a deployment, a new page may ask an old instance.
-    let caching = if version.as_ref() == Some(&FILES.version) { CACHE_FOREVER } else { "no-store" };
+    let caching = if version.as_ref() == Some(&FILES.version) {
+        CACHE_FOREVER
+    } else {
+        "no-store"
+    };
     Ok(([(CONTENT_TYPE, kind), (CACHE_CONTROL, caching)], text).into_response())
 }

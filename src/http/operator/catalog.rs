@@ -63,7 +63,12 @@ impl ModelFacts {
             input: price.base.input.times(1_000_000).dollars(),
             output: price.base.output.times(1_000_000).dollars(),
         });
-        Self { name: name.to_owned(), tier: model.tier().name(), context: model.context, price }
+        Self {
+            name: name.to_owned(),
+            tier: model.tier().name(),
+            context: model.context,
+            price,
+        }
     }
 }
 
@@ -75,7 +80,9 @@ pub(super) async fn list_catalog(_: Operator) -> Json<Catalog> {
         id: entry.id,
         name: entry.name,
     };
-    Json(Catalog { providers: catalog::entries().map(named).collect() })
+    Json(Catalog {
+        providers: catalog::entries().map(named).collect(),
+    })
 }
 
 /// One of the catalog's providers, with its models and prices
@@ -86,7 +93,9 @@ pub(super) async fn get_catalog_entry(_: Operator, Path(id): Path<String>) -> Re
     let today = clock::day(clock::now());
     let current_models = entry.models.iter().filter(|(_, model)| !model.is_retired(today));
     Ok(Json(CatalogEntry {
-        models: current_models.map(|(name, model)| ModelFacts::of(name, model)).collect(),
+        models: current_models
+            .map(|(name, model)| ModelFacts::of(name, model))
+            .collect(),
         id: entry.id,
         name: entry.name,
         base_url: entry.base_url,

@@ -45,7 +45,10 @@ pub(super) async fn get_config(_: Operator, State(app): State<App>) -> Result<Re
         "" => "\n",
         text => text,
     };
-    let headers = [(CONTENT_TYPE, "application/toml".into()), (ETAG, format!("\"{}\"", current.stored.config_version))];
+    let headers = [
+        (CONTENT_TYPE, "application/toml".into()),
+        (ETAG, format!("\"{}\"", current.stored.config_version)),
+    ];
     Ok((headers, text.to_owned()).into_response())
 }
 
@@ -90,12 +93,18 @@ pub(super) async fn delete_config(
     State(app): State<App>,
     headers: HeaderMap,
 ) -> Result<Json<Done>, ApiError> {
-    replace(&app, expected_version(&headers).as_deref(), None).await.map(|_| Done::json())
+    replace(&app, expected_version(&headers).as_deref(), None)
+        .await
+        .map(|_| Done::json())
 }
 
 /// The text that a change starts from.
 pub(super) fn document<'a>(app: &'a App, current: &'a Snapshot) -> &'a str {
-    current.stored.config.as_deref().unwrap_or(&app.services.settings.deployed.text)
+    current
+        .stored
+        .config
+        .as_deref()
+        .unwrap_or(&app.services.settings.deployed.text)
 }
 
 /// A document that has been checked, and is not stored yet.
@@ -109,9 +118,16 @@ pub(super) struct Draft {
 impl Draft {
     fn check(app: &App, text: String, replaces: Option<String>) -> Result<Self, ApiError> {
         if text.len() > MAX_CONFIG_BYTES {
-            return Err(ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, "A stored config is limited to 128 KiB"));
+            return Err(ApiError::new(
+                StatusCode::PAYLOAD_TOO_LARGE,
+                "A stored config is limited to 128 KiB",
+            ));
         }
-        let config = app.services.live.check(&text).map_err(|error| ApiError::bad_request(error.to_string()))?;
+        let config = app
+            .services
+            .live
+            .check(&text)
+            .map_err(|error| ApiError::bad_request(error.to_string()))?;
         Ok(Self { config, text, replaces })
     }
 
@@ -127,7 +143,11 @@ impl Draft {
             return Err(stale());
         }
         let text = patch::apply(document(app, current), changes);
-        Self::check(app, text.map_err(|error| ApiError::bad_request(error.to_string()))?, Some(version))
+        Self::check(
+            app,
+            text.map_err(|error| ApiError::bad_request(error.to_string()))?,
+            Some(version),
+        )
     }
 
     pub(crate) async fn accept(self, app: &App, is_dry_run: bool) -> Result<Accepted, ApiError> {
@@ -136,7 +156,10 @@ impl Draft {
             return Ok(Accepted { version: None, targets });
         }
         let version = replace(app, self.replaces.as_deref(), Some(&self.text)).await?;
-        Ok(Accepted { version: Some(version), targets })
+        Ok(Accepted {
+            version: Some(version),
+            targets,
+        })
     }
 }
 

@@ -54,14 +54,23 @@ pub(crate) enum KeyStatus {
 
 pub(super) async fn views(services: &Services, keys: Vec<IssuedKey>) -> Result<Vec<KeyView>, StoreError> {
     let ledger = &services.ledger;
-    let only = if let [key] = keys.as_slice() { Some(&key.id) } else { None };
-    let (spent, refusals) =
-        tokio::try_join!(spent_without_budget(ledger, &keys), services.history.last_refusals(only))?;
+    let only = if let [key] = keys.as_slice() {
+        Some(&key.id)
+    } else {
+        None
+    };
+    let (spent, refusals) = tokio::try_join!(
+        spent_without_budget(ledger, &keys),
+        services.history.last_refusals(only)
+    )?;
     let (spent, refusals) = (&spent, &refusals);
     let views = stream::iter(keys).map(|key| async move {
         let balance = match key.limits.budget {
             Some(budget) => ledger.balance(&key.id, budget.period).await?,
-            None => Balance { spent: spent.get(key.id.as_str()).copied().unwrap_or_default(), held: Usd::ZERO },
+            None => Balance {
+                spent: spent.get(key.id.as_str()).copied().unwrap_or_default(),
+                held: Usd::ZERO,
+            },
         };
         let last_refusal = refusals.get(key.id.as_str()).cloned();
         Ok(KeyView::of(key, balance, last_refusal))
@@ -92,7 +101,12 @@ impl KeyView {
             KeyStatus::Active
         };
         let old_secrets_until = old_secrets_until(&key);
-        let Limits { budget, rpm, combos, conductor } = key.limits;
+        let Limits {
+            budget,
+            rpm,
+            combos,
+            conductor,
+        } = key.limits;
         Self {
             id: key.id.to_string(),
             name: key.name,

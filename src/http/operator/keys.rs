@@ -104,8 +104,14 @@ pub(super) async fn list_keys(
     Filters(query): Filters<KeysQuery>,
 ) -> Result<Json<KeyList>, ApiError> {
     let keys = &app.services.access.keys;
-    let listed = if query.revoked == Some(true) { keys.list_all().await? } else { keys.list().await? };
-    Ok(Json(KeyList { keys: views(&app.services, listed).await? }))
+    let listed = if query.revoked == Some(true) {
+        keys.list_all().await?
+    } else {
+        keys.list().await?
+    };
+    Ok(Json(KeyList {
+        keys: views(&app.services, listed).await?,
+    }))
 }
 
 /// One key, revoked or not
@@ -126,12 +132,18 @@ pub(super) async fn issue_key(
     JsonBody(change): JsonBody<KeyChange>,
 ) -> Result<(StatusCode, Json<Secret>), ApiError> {
     change.check(&app).await?;
-    let name = change.name.clone().ok_or_else(|| ApiError::bad_request("body: missing field `name`"))?;
+    let name = change
+        .name
+        .clone()
+        .ok_or_else(|| ApiError::bad_request("body: missing field `name`"))?;
     change.check_budget(None)?;
     let expires_at = change.expiry()?.flatten();
     let mut limits = Limits::default();
     change.apply(&mut limits);
-    Ok((StatusCode::CREATED, secret(app.services.access.keys.issue(name, limits, expires_at).await?)))
+    Ok((
+        StatusCode::CREATED,
+        secret(app.services.access.keys.issue(name, limits, expires_at).await?),
+    ))
 }
 
 /// Change a key's name, limits or expiry
@@ -169,7 +181,13 @@ pub(super) async fn revoke_key(
     State(app): State<App>,
     Path(id): Path<String>,
 ) -> Result<Json<Done>, ApiError> {
-    app.services.access.keys.revoke(&id).await?.then(Done::json).ok_or_else(no_such_key)
+    app.services
+        .access
+        .keys
+        .revoke(&id)
+        .await?
+        .then(Done::json)
+        .ok_or_else(no_such_key)
 }
 
 /// Give a key a new secret; its tasks and spend stay
@@ -181,7 +199,13 @@ pub(super) async fn rotate_key(
     JsonBody(rotation): JsonBody<Rotation>,
 ) -> Result<Json<Secret>, ApiError> {
     let overlap = Duration::from_secs(rotation.overlap_seconds.unwrap_or(DEFAULT_OVERLAP_SECONDS).into());
-    app.services.access.keys.rotate(&id, overlap).await?.map(secret).ok_or_else(no_such_key)
+    app.services
+        .access
+        .keys
+        .rotate(&id, overlap)
+        .await?
+        .map(secret)
+        .ok_or_else(no_such_key)
 }
 
 /// Stop the secrets that were rotated out; other instances follow within 5 s
@@ -191,13 +215,27 @@ pub(super) async fn stop_old_secrets(
     State(app): State<App>,
     Path(id): Path<String>,
 ) -> Result<Json<KeyView>, ApiError> {
-    view(&app, app.services.access.keys.change(&id, IssuedKey::stop_old_secrets).await?).await
+    view(
+        &app,
+        app.services
+            .access
+            .keys
+            .change(&id, IssuedKey::stop_old_secrets)
+            .await?,
+    )
+    .await
 }
 
 impl KeyChange {
     async fn check(&self, app: &App) -> Result<(), ApiError> {
-        if self.name.as_ref().is_some_and(|name| name.trim().is_empty() || name.chars().count() > MAX_NAME_CHARS) {
-            return Err(ApiError::bad_request(format!("body.name: expected 1 to {MAX_NAME_CHARS} characters")));
+        if self
+            .name
+            .as_ref()
+            .is_some_and(|name| name.trim().is_empty() || name.chars().count() > MAX_NAME_CHARS)
+        {
+            return Err(ApiError::bad_request(format!(
+                "body.name: expected 1 to {MAX_NAME_CHARS} characters"
+            )));
         }
         let Some(Some(combos)) = &self.combos else {
             return Ok(());
@@ -217,7 +255,9 @@ impl KeyChange {
 
     fn check_budget(&self, old: Option<Budget>) -> Result<(), ApiError> {
         match self.budget.flatten().map(|change| change.over(old)) {
-            Some(None) => Err(ApiError::bad_request("body.budget: missing field `usd`, as the key has no budget yet")),
+            Some(None) => Err(ApiError::bad_request(
+                "body.budget: missing field `usd`, as the key has no budget yet",
+            )),
             _ => Ok(()),
         }
     }
@@ -229,7 +269,9 @@ impl KeyChange {
         };
         let expiry = query::end("body.expires_at", text.trim())?;
         if expiry <= clock::now() {
-            return Err(ApiError::bad_request("body.expires_at: it is in the past; to stop a key now, revoke it"));
+            return Err(ApiError::bad_request(
+                "body.expires_at: it is in the past; to stop a key now, revoke it",
+            ));
         }
         Ok(Some(Some(expiry)))
     }
@@ -246,17 +288,28 @@ impl BudgetChange {
     /// `None` if neither this nor the old budget gives an amount.
     fn over(self, old: Option<Budget>) -> Option<Budget> {
         let usd = self.usd.or(old.map(|old| old.usd))?;
-        Some(Budget { usd, period: self.period.or(old.map(|old| old.period)).unwrap_or(Period::Month) })
+        Some(Budget {
+            usd,
+            period: self.period.or(old.map(|old| old.period)).unwrap_or(Period::Month),
+        })
     }
 }
 
 async fn view(app: &App, key: Option<IssuedKey>) -> Result<Json<KeyView>, ApiError> {
-    views(&app.services, Vec::from_iter(key)).await?.pop().map(Json).ok_or_else(no_such_key)
+    views(&app.services, Vec::from_iter(key))
+        .await?
+        .pop()
+        .map(Json)
+        .ok_or_else(no_such_key)
 }
 
 fn secret((key, secret): (IssuedKey, SecretString)) -> Json<Secret> {
     let old_secrets_until = old_secrets_until(&key);
-    Json(Secret { id: key.id.to_string(), key: secret.expose_secret().into(), old_secrets_until })
+    Json(Secret {
+        id: key.id.to_string(),
+        key: secret.expose_secret().into(),
+        old_secrets_until,
+    })
 }
 
 fn no_such_key() -> ApiError {

@@ -51,7 +51,9 @@ pub(super) async fn parse_markdown(
     JsonBody(body): JsonBody<Markdown>,
 ) -> Result<Json<MarkdownTokens>, ApiError> {
     let too_long = || ApiError::new(StatusCode::PAYLOAD_TOO_LARGE, "The text is too long to format");
-    Ok(Json(MarkdownTokens { tokens: tokens(&body.text).ok_or_else(too_long)? }))
+    Ok(Json(MarkdownTokens {
+        tokens: tokens(&body.text).ok_or_else(too_long)?,
+    }))
 }
 
 fn tokens(text: &str) -> Option<Vec<MarkdownToken>> {
@@ -86,7 +88,10 @@ fn opening(tag: Tag) -> MarkdownToken {
         Tag::Item => "li",
         Tag::Paragraph | Tag::HtmlBlock => "p",
         // The page's own headings come first.
-        Tag::Heading { level: HeadingLevel::H1 | HeadingLevel::H2, .. } => "h4",
+        Tag::Heading {
+            level: HeadingLevel::H1 | HeadingLevel::H2,
+            ..
+        } => "h4",
         Tag::Heading { .. } => "h5",
         Tag::BlockQuote(_) => "blockquote",
         Tag::CodeBlock(_) => "pre",
@@ -119,7 +124,10 @@ mod tests {
     fn only_web_and_mail_addresses_become_links() {
         let cases = [
             ("[x](https://example.com/a)", OpenLink("https://example.com/a".into())),
-            ("![x](https://example.com/a.png)", OpenLink("https://example.com/a.png".into())),
+            (
+                "![x](https://example.com/a.png)",
+                OpenLink("https://example.com/a.png".into()),
+            ),
             ("[x](javascript:alert(1))", Open("span")),
             ("[x](<JaVa&#9;ScRiPt:alert(1)>)", Open("span")),
             ("![x](data:image/svg+xml,a)", Open("span")),
@@ -127,7 +135,11 @@ mod tests {
             ("[x](//example.com)", Open("span")),
         ];
         for (text, opening) in cases {
-            assert_eq!(tokens(text).unwrap(), [Open("p"), opening, Text("x".into()), Close, Close], "{text}");
+            assert_eq!(
+                tokens(text).unwrap(),
+                [Open("p"), opening, Text("x".into()), Close, Close],
+                "{text}"
+            );
         }
     }
 

@@ -36,14 +36,22 @@ impl Done {
 pub(crate) fn routes() -> OpenApiRouter<App> {
     OpenApiRouter::new()
         .routes(routes!(settings::get_settings, settings::patch_settings))
-        .routes(routes!(config::get_config, config::put_config, config::patch_config, config::delete_config))
+        .routes(routes!(
+            config::get_config,
+            config::put_config,
+            config::patch_config,
+            config::delete_config
+        ))
         .routes(routes!(keys::list_keys, keys::issue_key))
         .routes(routes!(keys::get_key, keys::change_key, keys::revoke_key))
         .routes(routes!(keys::rotate_key))
         .routes(routes!(keys::stop_old_secrets))
         .routes(routes!(providers::list_providers))
         .routes(routes!(providers::reset_provider))
-        .routes(routes!(provider_keys::put_provider_key, provider_keys::delete_provider_key))
+        .routes(routes!(
+            provider_keys::put_provider_key,
+            provider_keys::delete_provider_key
+        ))
         .merge(provider_setup::routes())
         .routes(routes!(catalog::list_catalog))
         .routes(routes!(catalog::get_catalog_entry))

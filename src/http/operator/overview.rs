@@ -109,7 +109,11 @@ pub(super) async fn overview(
         settings: SettingsView::of(&services.settings, &current),
         open: !context.caller.is_proven,
         skills: app.engine.skills.infos(),
-        key_store: services.live.secrets.key_store(&current.vars).map(|store| store.place()),
+        key_store: services
+            .live
+            .secrets
+            .key_store(&current.vars)
+            .map(|store| store.place()),
         config_version: current.stored.config_version,
         config: toml::from_str(document(&app, &current)).unwrap_or_default(),
         providers: overview.providers().into_iter().map(detail).collect(),
@@ -120,7 +124,10 @@ impl ProviderDetail {
     fn of(health: ProviderHealth, current: &Snapshot, named: &[String], stored_names: &[String]) -> Self {
         let provider = &health.provider;
         let key_variable = provider.key_env.iter().find(|name| current.vars.get(name).is_some());
-        let mut named_ids = named.iter().filter_map(|name| name.split('/').next()).map(catalog::canonical_id);
+        let mut named_ids = named
+            .iter()
+            .filter_map(|name| name.split('/').next())
+            .map(catalog::canonical_id);
         Self {
             id: provider.id.clone(),
             name: provider.name.clone(),
@@ -130,7 +137,11 @@ impl ProviderDetail {
             is_named: named_ids.any(|id| id == catalog::canonical_id(&provider.id)),
             key_variable: key_variable.cloned(),
             is_key_stored: key_variable.is_some_and(|name| stored_names.contains(name)),
-            models: health.targets.iter().map(|model| ModelDetail::of(model, &current.config)).collect(),
+            models: health
+                .targets
+                .iter()
+                .map(|model| ModelDetail::of(model, &current.config))
+                .collect(),
         }
     }
 }

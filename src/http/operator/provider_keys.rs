@@ -53,7 +53,9 @@ pub(super) async fn delete_provider_key(
 pub(super) fn read_key(text: &str) -> Result<SecretString, ApiError> {
     let key = text.trim();
     if !(1..=MAX_KEY_BYTES).contains(&key.len()) || !key.chars().all(|c| c.is_ascii_graphic()) {
-        return Err(ApiError::bad_request("A key is one word of printable ASCII, up to 4096 bytes"));
+        return Err(ApiError::bad_request(
+            "A key is one word of printable ASCII, up to 4096 bytes",
+        ));
     }
     Ok(key.into())
 }
@@ -63,7 +65,10 @@ async fn variable_of(app: &App, id: &str) -> Result<String, ApiError> {
     let configured = current.config.provider(id).map(|provider| provider.key_env.clone());
     let names = configured.or_else(|| Some(catalog::entry(id)?.key_env));
     let names = names.ok_or_else(|| ApiError::not_found(format!("No such provider{}", hint(id, catalog::ids()))))?;
-    names.into_iter().next().ok_or_else(|| ApiError::bad_request("This provider takes no key"))
+    names
+        .into_iter()
+        .next()
+        .ok_or_else(|| ApiError::bad_request("This provider takes no key"))
 }
 
 /// Stores `key` as the variable `name`, or removes that, and tells every instance.
@@ -83,6 +88,7 @@ pub(super) async fn keep(app: &App, name: &str, key: Option<&SecretString>) -> R
     store.delete(claim).await?;
     stored.map_err(|error| ApiError::new(StatusCode::SERVICE_UNAVAILABLE, error.to_string()))?;
     let changed = Some(clock::now());
-    live.change(|stored| std::mem::replace(&mut stored.secrets_changed, changed) != changed).await?;
+    live.change(|stored| std::mem::replace(&mut stored.secrets_changed, changed) != changed)
+        .await?;
     Ok(())
 }

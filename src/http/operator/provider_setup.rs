@@ -68,7 +68,9 @@ struct Trial {
 }
 
 pub(crate) fn routes() -> OpenApiRouter<App> {
-    OpenApiRouter::new().routes(routes!(set_up_provider)).routes(routes!(try_provider))
+    OpenApiRouter::new()
+        .routes(routes!(set_up_provider))
+        .routes(routes!(try_provider))
 }
 
 /// Add or change a provider and store its key; this also clears what is held against it
@@ -93,7 +95,12 @@ async fn set_up_provider(
     };
     if let Some(key) = &key {
         let name = configured(&draft.config, &id)?.key_env.first();
-        keep(&app, name.ok_or_else(|| ApiError::bad_request("This provider takes no key"))?, Some(key)).await?;
+        keep(
+            &app,
+            name.ok_or_else(|| ApiError::bad_request("This provider takes no key"))?,
+            Some(key),
+        )
+        .await?;
     }
     let accepted = draft.accept(&app, is_unchanged).await?;
     app.services.router.health.reset(&id).await?;
@@ -140,32 +147,65 @@ async fn try_provider(
     let provider = configured(&current.config, &id)?;
     let target = match request.model {
         Some(model) => provider.target(Operation::Chat, &model),
-        None => current.config.pool.iter().find(|target| target.provider.id == provider.id).cloned(),
+        None => current
+            .config
+            .pool
+            .iter()
+            .find(|target| target.provider.id == provider.id)
+            .cloned(),
     };
-    let target = target.ok_or_else(|| ApiError::not_found("The provider has no such model"))?.name.to_string();
+    let target = target
+        .ok_or_else(|| ApiError::not_found("The provider has no such model"))?
+        .name
+        .to_string();
     let began = Instant::now();
     let (answer, ended) = ask(&app, scope, &target).await;
     let latency_ms = began.elapsed().as_millis() as u64;
     let report = ended.summary.report();
     Ok(Json(match ended.summary.result() {
-        Ok(_) => Trial { target, answer: Some(answer), error: None, latency_ms, report },
-        Err(error) => Trial { target, answer: None, error: Some(error.to_string()), latency_ms, report },
+        Ok(_) => Trial {
+            target,
+            answer: Some(answer),
+            error: None,
+            latency_ms,
+            report,
+        },
+        Err(error) => Trial {
+            target,
+            answer: None,
+            error: Some(error.to_string()),
+            latency_ms,
+            report,
+        },
     }))
 }
 
 async fn ask(app: &App, scope: Scope, target: &str) -> (String, Box<EndedCall>) {
     let request = Request {
         messages: vec![Message::from_text(Role::User, TRIAL_PROMPT)],
-        sampling: Sampling { max_tokens: Some(TRIAL_TOKENS), ..Sampling::default() },
+        sampling: Sampling {
+            max_tokens: Some(TRIAL_TOKENS),
+            ..Sampling::default()
+        },
         ..Request::default()
     };
-    let options = RouteOptions { name: Some(target.to_owned()), ..RouteOptions::default() };
-    let chat = Chat { request, earlier_turns: Vec::new(), options };
+    let options = RouteOptions {
+        name: Some(target.to_owned()),
+        ..RouteOptions::default()
+    };
+    let chat = Chat {
+        request,
+        earlier_turns: Vec::new(),
+        options,
+    };
     let context = CallContext::new(Caller::operator(), Origin::default(), scope);
     match app.services.gateway.chat(context, None, &chat).await {
         Ok(mut completion) => {
             let turn = completion.read_turn().await;
-            (turn.texts().flat_map(str::chars).take(TRIAL_ANSWER_CHARS).collect(), completion.finish())
+            (
+                turn.texts().flat_map(str::chars).take(TRIAL_ANSWER_CHARS).collect(),
+                completion.finish(),
+            )
         }
         Err(ended) => (String::new(), ended),
     }

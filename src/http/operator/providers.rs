@@ -23,7 +23,9 @@ pub(super) struct Providers {
 #[utoipa::path(get, path = "/api/providers", tag = "operator", responses((status = 200, body = Providers)))]
 pub(super) async fn list_providers(_: Operator, State(app): State<App>) -> Result<Json<Providers>, ApiError> {
     app.services.live.latest().await?;
-    Ok(Json(Providers { providers: app.services.router.statuses().await? }))
+    Ok(Json(Providers {
+        providers: app.services.router.statuses().await?,
+    }))
 }
 
 /// Clear a provider's breaker, cooldowns and lockouts
@@ -34,12 +36,20 @@ pub(super) async fn reset_provider(
     Path(id): Path<String>,
 ) -> Result<Json<Done>, ApiError> {
     let current = app.services.live.latest().await?;
-    app.services.router.health.reset(&configured(&current.config, &id)?.id).await?;
+    app.services
+        .router
+        .health
+        .reset(&configured(&current.config, &id)?.id)
+        .await?;
     Ok(Done::json())
 }
 
 pub(super) fn configured<'a>(config: &'a Config, id: &str) -> Result<&'a Arc<Provider>, ApiError> {
-    let unknown =
-        || ApiError::not_found(format!("No such provider is configured{}", hint(id, config.providers.keys())));
+    let unknown = || {
+        ApiError::not_found(format!(
+            "No such provider is configured{}",
+            hint(id, config.providers.keys())
+        ))
+    };
     config.provider(id).ok_or_else(unknown)
 }

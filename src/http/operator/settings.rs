@@ -68,7 +68,10 @@ pub(super) async fn patch_settings(
     JsonBody(patch): JsonBody<SettingsPatch>,
 ) -> Result<Json<SettingsView>, ApiError> {
     if let Some(enabled) = patch.a2a_enabled {
-        app.services.live.change(|stored| std::mem::replace(&mut stored.enabled, enabled) != enabled).await?;
+        app.services
+            .live
+            .change(|stored| std::mem::replace(&mut stored.enabled, enabled) != enabled)
+            .await?;
     }
     get_settings(operator, State(app)).await
 }

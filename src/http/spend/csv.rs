@@ -59,7 +59,11 @@ fn text(value: &str) -> String {
     let is_number_or_date = value.contains(|c: char| c.is_ascii_digit())
         && !value.contains(|c: char| c.is_alphabetic() && !c.eq_ignore_ascii_case(&'e'));
     let is_truth = ["true", "false"].iter().any(|word| value.eq_ignore_ascii_case(word));
-    let guard = if is_formula || is_number_or_date || is_truth { "'" } else { "" };
+    let guard = if is_formula || is_number_or_date || is_truth {
+        "'"
+    } else {
+        ""
+    };
     format!("\"{guard}{}\"", value.replace('"', "\"\""))
 }
 

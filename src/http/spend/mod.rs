@@ -96,23 +96,40 @@ async fn spend(context: RequestContext, Filters(params): Filters<Params>) -> Res
         KeyFilter::Nobody => Default::default(),
         KeyFilter::Everyone | KeyFilter::Only(_) => services.ledger.spend(&query).await?,
     };
-    let names = services.access.keys.names(spend.groups.keys().filter_map(|group| group.key.clone()).collect()).await?;
+    let names = services
+        .access
+        .keys
+        .names(spend.groups.keys().filter_map(|group| group.key.clone()).collect())
+        .await?;
     let mut groups = Vec::from_iter(spend.groups);
     groups.sort_by_key(|(group, sums)| (group.day, Reverse(sums.cost_usd)));
-    let rows = groups.into_iter().map(|(group, sums)| SpendRow::of(group, sums, &query.by, &names)).collect();
-    let view =
-        SpendView { from: query.from.to_string(), to: query.to.to_string(), by: query.by, total: spend.total, rows };
+    let rows = groups
+        .into_iter()
+        .map(|(group, sums)| SpendRow::of(group, sums, &query.by, &names))
+        .collect();
+    let view = SpendView {
+        from: query.from.to_string(),
+        to: query.to.to_string(),
+        by: query.by,
+        total: spend.total,
+        rows,
+    };
     if format != Some(Format::Csv) {
         return Ok(Json(view).into_response());
     }
     let disposition = format!("attachment; filename=\"waypost-spend-{}-{}.csv\"", view.from, view.to);
-    let headers = [(CONTENT_TYPE, "text/csv; charset=utf-8".to_owned()), (CONTENT_DISPOSITION, disposition)];
+    let headers = [
+        (CONTENT_TYPE, "text/csv; charset=utf-8".to_owned()),
+        (CONTENT_DISPOSITION, disposition),
+    ];
     Ok((headers, csv::of(&view)).into_response())
 }
 
 impl Params {
     fn into_query(self, key_filter: &KeyFilter) -> Result<SpendQuery, ApiError> {
-        let to = self.to.map_or(Ok(clock::day(clock::now())), |text| query::day("to", &text))?;
+        let to = self
+            .to
+            .map_or(Ok(clock::day(clock::now())), |text| query::day("to", &text))?;
         let from = match (self.from, self.days) {
             (Some(_), Some(_)) => return Err(ApiError::bad_request("days: give either this or `from`")),
             (None, Some(0)) => return Err(ApiError::bad_request("days: expected 1 or more")),

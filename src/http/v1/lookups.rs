@@ -30,7 +30,10 @@ pub(crate) fn routes() -> OpenApiRouter<App> {
 
 /// Makes one segment of a model's id, which may hold slashes, so that it fits its route.
 pub(crate) fn escape_model_id(uri: &mut Uri) {
-    let escaped = uri.path().strip_prefix(MODELS).map(|id| format!("{MODELS}{}", id.replace('/', "%2F")));
+    let escaped = uri
+        .path()
+        .strip_prefix(MODELS)
+        .map(|id| format!("{MODELS}{}", id.replace('/', "%2F")));
     if let Some(escaped) = escaped.and_then(|escaped| escaped.parse().ok()) {
         *uri = escaped;
     }
@@ -86,8 +89,14 @@ async fn count_tokens(context: Result<RequestContext, ApiError>, request: Reques
 async fn get_response(context: Result<RequestContext, ApiError>, Path(id): Path<String>, uri: Uri) -> Response {
     let response = async {
         let context = admit(context).await?;
-        if uri.query().is_some_and(|query| query.split('&').any(|pair| pair == "stream=true")) {
-            return Err(ModelApiError::new(ErrorKind::Invalid, "stream: a stored response is given only whole"));
+        if uri
+            .query()
+            .is_some_and(|query| query.split('&').any(|pair| pair == "stream=true"))
+        {
+            return Err(ModelApiError::new(
+                ErrorKind::Invalid,
+                "stream: a stored response is given only whole",
+            ));
         }
         stored(&context).get(&id).await
     };

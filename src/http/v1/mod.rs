@@ -33,7 +33,10 @@ pub(crate) fn routes() -> OpenApiRouter<App> {
 
 /// The routes, with the framework's own refusals in the shape that the model APIs' clients read.
 pub(crate) fn router(app: App) -> axum::Router {
-    axum::Router::from(routes()).fallback(unknown_route).method_not_allowed_fallback(wrong_method).with_state(app)
+    axum::Router::from(routes())
+        .fallback(unknown_route)
+        .method_not_allowed_fallback(wrong_method)
+        .with_state(app)
 }
 
 /// The paths at which a client whose base URL lacks its `/v1` arrives.
@@ -43,7 +46,10 @@ pub(crate) fn unprefixed_paths() -> impl Iterator<Item = &'static str> {
 
 /// For a client whose base URL lacks its `/v1`.
 pub(crate) async fn without_prefix(uri: Uri) -> Response {
-    let message = format!("There is no route {}. End this client's base URL with /v1.", json::excerpt(uri.path(), 100));
+    let message = format!(
+        "There is no route {}. End this client's base URL with /v1.",
+        json::excerpt(uri.path(), 100)
+    );
     reply::refusal(&ChatCompletions, &ModelApiError::new(ErrorKind::NotFound, message))
 }
 
@@ -61,17 +67,32 @@ async fn read(
 ) -> Result<(Incoming, Fields), ModelApiError> {
     let (parts, body) = request.into_parts();
     let (context, body) = super::unauthorized::admitted(admit(context).await, &parts, body).await?;
-    let most_values = if parts.uri.path().ends_with("/embeddings") { MAX_EMBEDDING_VALUES } else { MAX_VALUES };
+    let most_values = if parts.uri.path().ends_with("/embeddings") {
+        MAX_EMBEDDING_VALUES
+    } else {
+        MAX_VALUES
+    };
     let value = input::value_within(&input::bytes(body).await?, most_values)?;
     let fields = Fields::of(value).map_err(|_| BodyError::NotObject)?;
     let services = context.engine.services.clone();
     let context = CallContext::new(context.caller, context.origin, context.scope);
-    Ok((Incoming { services, context, headers: parts.headers }, fields))
+    Ok((
+        Incoming {
+            services,
+            context,
+            headers: parts.headers,
+        },
+        fields,
+    ))
 }
 
 /// For the routes that the clients of both makers call.
 fn api_of(headers: &HeaderMap) -> &'static dyn ModelApi {
-    if headers.contains_key("anthropic-version") { &Messages } else { &ChatCompletions }
+    if headers.contains_key("anthropic-version") {
+        &Messages
+    } else {
+        &ChatCompletions
+    }
 }
 
 async fn unknown_route(uri: Uri, headers: HeaderMap) -> Response {
@@ -111,7 +132,10 @@ impl From<ApiError> for ModelApiError {
             status if status.is_client_error() => ErrorKind::Invalid,
             _ => ErrorKind::Internal,
         };
-        Self { retry_after: error.retry_after, ..Self::new(kind, error.error) }
+        Self {
+            retry_after: error.retry_after,
+            ..Self::new(kind, error.error)
+        }
     }
 }
 

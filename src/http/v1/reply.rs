@@ -26,7 +26,9 @@ pub(super) fn refusal(api: &dyn ModelApi, error: &ModelApiError) -> Response {
 
 pub(super) async fn whole(api: &'static dyn ModelApi, pending: Pending) -> Response {
     output::with_keepalive(Box::pin(async move {
-        let Pending { head, guard: _guard, .. } = pending;
+        let Pending {
+            head, guard: _guard, ..
+        } = pending;
         without_stream(api, head.await)
     }))
     .await
@@ -35,7 +37,9 @@ pub(super) async fn whole(api: &'static dyn ModelApi, pending: Pending) -> Respo
 /// The status waits for the first output, so that a failure before it is an HTTP error. After minutes of silence the
 /// stream starts anyway, or API Gateway would hang up.
 pub(super) async fn stream(api: &'static dyn ModelApi, pending: Pending) -> Response {
-    let Pending { head, frames, guard, .. } = pending;
+    let Pending {
+        head, frames, guard, ..
+    } = pending;
     let facts = match timeout(LONGEST_SILENCE, head).await {
         Ok(Ok(Head::Stream { target, adjustments })) => Some((target, adjustments)),
         Ok(other) => return without_stream(api, other),
@@ -46,7 +50,9 @@ pub(super) async fn stream(api: &'static dyn ModelApi, pending: Pending) -> Resp
         Some((pieces, (frames, guard)))
     });
     let frames = writes.flat_map(stream::iter);
-    let mut response = output::frames(frames, move || api.heartbeat().map_or_else(output::heartbeat, Bytes::from));
+    let mut response = output::frames(frames, move || {
+        api.heartbeat().map_or_else(output::heartbeat, Bytes::from)
+    });
     if let Some((target, adjustments)) = facts {
         describe(&mut response, &target, &adjustments);
     }
@@ -55,11 +61,20 @@ pub(super) async fn stream(api: &'static dyn ModelApi, pending: Pending) -> Resp
 
 fn without_stream(api: &dyn ModelApi, head: Result<Head, RecvError>) -> Response {
     match head {
-        Ok(Head::Whole { target, adjustments, notice, body }) => {
+        Ok(Head::Whole {
+            target,
+            adjustments,
+            notice,
+            body,
+        }) => {
             let mut response = output::json_text(StatusCode::OK, body);
             describe(&mut response, &target, &adjustments);
             if let Some(notice) = &notice {
-                set(&mut response, "x-waypost-notice", &json::excerpt(notice, MAX_NOTICE_BYTES));
+                set(
+                    &mut response,
+                    "x-waypost-notice",
+                    &json::excerpt(notice, MAX_NOTICE_BYTES),
+                );
             }
             response
         }

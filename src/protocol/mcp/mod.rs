@@ -28,7 +28,10 @@ pub(crate) struct Request {
 pub(crate) fn open(envelope: Value, headers: &HeaderMap) -> (Value, Result<Option<Request>, RpcError>) {
     let has_id = envelope.get("id").is_some();
     let (id, request) = jsonrpc::open(envelope);
-    let request = request.map_err(|error| RpcError { status: StatusCode::BAD_REQUEST, ..error });
+    let request = request.map_err(|error| RpcError {
+        status: StatusCode::BAD_REQUEST,
+        ..error
+    });
     let request = request.and_then(|jsonrpc::Request { method, params }| {
         if !has_id && method.starts_with("notifications/") {
             return Ok(None);
@@ -38,7 +41,11 @@ pub(crate) fn open(envelope: Value, headers: &HeaderMap) -> (Value, Result<Optio
             return Err(RpcError::new(StatusCode::BAD_REQUEST, INVALID_REQUEST, message));
         }
         let version = Version::of_request(&method, &params, headers)?;
-        Ok(Some(Request { method, params, version }))
+        Ok(Some(Request {
+            method,
+            params,
+            version,
+        }))
     });
     (id, request)
 }
@@ -46,12 +53,19 @@ pub(crate) fn open(envelope: Value, headers: &HeaderMap) -> (Value, Result<Optio
 impl Request {
     /// What the client wants reports of progress to be marked with, if it wants any.
     pub(crate) fn progress_token(&self) -> Option<Value> {
-        self.params.pointer("/_meta/progressToken").filter(|token| token.is_string() || token.is_number()).cloned()
+        self.params
+            .pointer("/_meta/progressToken")
+            .filter(|token| token.is_string() || token.is_number())
+            .cloned()
     }
 
     /// Dropping this future cancels the task of a tool call.
     pub(crate) async fn answer(self, context: &RequestContext) -> Result<Value, RpcError> {
-        let Self { method, params, version } = self;
+        let Self {
+            method,
+            params,
+            version,
+        } = self;
         let mut result = match (method.as_str(), version.has_handshake()) {
             ("initialize", true) => json!({
                 "protocolVersion": version.name(),
@@ -70,7 +84,11 @@ impl Request {
             ("tools/call", _) => tools::call(context, version, params).await?,
             (_, has_handshake) => {
                 // To the older clients a 404 means that their session has ended.
-                let status = if has_handshake { StatusCode::OK } else { StatusCode::NOT_FOUND };
+                let status = if has_handshake {
+                    StatusCode::OK
+                } else {
+                    StatusCode::NOT_FOUND
+                };
                 let message = format!("Method not found: {}", json::excerpt(&method, 100));
                 return Err(RpcError::new(status, METHOD_NOT_FOUND, message));
             }

@@ -12,8 +12,14 @@ use crate::task::{RESUME_ARGUMENT, State, Task, TaskError};
 
 pub(crate) fn of_task(task: Task, version: Version) -> Value {
     let parts: Vec<_> = task.artifacts.iter().flat_map(|artifact| &artifact.parts).collect();
-    let texts = parts.iter().filter_map(|part| if let Part::Text(text) = part { Some(text) } else { None });
-    let texts = [&task.text].into_iter().chain(&task.reply).chain(texts).filter(|text| !text.is_empty());
+    let texts = parts
+        .iter()
+        .filter_map(|part| if let Part::Text(text) = part { Some(text) } else { None });
+    let texts = [&task.text]
+        .into_iter()
+        .chain(&task.reply)
+        .chain(texts)
+        .filter(|text| !text.is_empty());
     let text = texts.map(String::as_str).collect::<Vec<_>>().join("\n\n");
     let notes = notes(&task);
 
@@ -65,7 +71,9 @@ fn notes(task: &Task) -> Vec<String> {
         (State::Completed, _) => notes.extend(notice(task).map(str::to_owned)),
         (State::InputRequired, question) => {
             notes.extend(question.map(str::to_owned));
-            notes.push(format!("To answer, call this tool again with `{RESUME_ARGUMENT}` set to {id}."));
+            notes.push(format!(
+                "To answer, call this tool again with `{RESUME_ARGUMENT}` set to {id}."
+            ));
         }
         (_, Some(cause)) => notes.push(cause.to_owned()),
         (state, None) => notes.push(format!("The task {id} is {state}.")),
@@ -73,7 +81,12 @@ fn notes(task: &Task) -> Vec<String> {
     if task.head.skill == DEFAULT_SKILL
         && let Some(Value::Array(adjustments)) = task.result.get("adjustments")
     {
-        notes.extend(adjustments.iter().filter_map(Value::as_str).map(|line| format!("Adjusted: {line}")));
+        notes.extend(
+            adjustments
+                .iter()
+                .filter_map(Value::as_str)
+                .map(|line| format!("Adjusted: {line}")),
+        );
     }
     notes
 }
@@ -113,13 +126,32 @@ mod tests {
         let resource_link =
             json!({"type": "resource_link", "uri": "https://files.example/a", "name": "a b", "mimeType": "text/csv"});
         let cases = [
-            (&data, "image/png", "2024-11-05", json!({"type": "image", "data": "SGk=", "mimeType": "image/png"})),
-            (&data, "text/csv", "2024-11-05", json!({"type": "resource", "resource": resource})),
+            (
+                &data,
+                "image/png",
+                "2024-11-05",
+                json!({"type": "image", "data": "SGk=", "mimeType": "image/png"}),
+            ),
+            (
+                &data,
+                "text/csv",
+                "2024-11-05",
+                json!({"type": "resource", "resource": resource}),
+            ),
             (&link, "text/csv", "2025-06-18", resource_link),
-            (&link, "text/csv", "2025-03-26", json!({"type": "text", "text": "https://files.example/a"})),
+            (
+                &link,
+                "text/csv",
+                "2025-03-26",
+                json!({"type": "text", "text": "https://files.example/a"}),
+            ),
         ];
         for (source, media_type, version, block) in cases {
-            let file = File { source: source.clone(), media_type: Some(media_type.into()), name: Some("a b".into()) };
+            let file = File {
+                source: source.clone(),
+                media_type: Some(media_type.into()),
+                name: Some("a b".into()),
+            };
             assert_eq!(file_block(&file, Version::named(version).unwrap()), block);
         }
     }

@@ -46,7 +46,10 @@ pub(crate) async fn call(context: &RequestContext, version: Version, params: Val
     let skills = &context.engine.skills;
     let Some(skill) = skills.get(&name) else {
         let advice = hint(&name, skills.infos().iter().map(|skill| &skill.id));
-        return Err(RpcError::invalid_params(format!("Unknown tool: {}{advice}", json::excerpt(&name, 100))));
+        return Err(RpcError::invalid_params(format!(
+            "Unknown tool: {}{advice}",
+            json::excerpt(&name, 100)
+        )));
     };
     let ended = match submission(name, &skill.input_schema(), arguments.unwrap_or_default()) {
         Ok(submission) => run(context.clone(), submission).await,
@@ -67,9 +70,22 @@ fn submission(skill: String, schema: &Value, mut arguments: Metadata) -> Result<
     let prompt = take_text(&mut arguments, PROMPT_ARGUMENT)?;
     let resumed = take_text(&mut arguments, RESUME_ARGUMENT)?.filter(|id| !id.is_empty());
     let task = resumed.as_deref().map(task_id).transpose()?;
-    let messages = prompt.map(|prompt| Message::from_text(Role::User, prompt)).into_iter().collect();
+    let messages = prompt
+        .map(|prompt| Message::from_text(Role::User, prompt))
+        .into_iter()
+        .collect();
     // As in OmniRoute's dialect, the caller keeps the conversation, so no turn of it is stored.
-    Ok(Submission { task, ..Submission::new(Dialect::OmniRoute, skill, Input { messages, metadata: arguments }) })
+    Ok(Submission {
+        task,
+        ..Submission::new(
+            Dialect::OmniRoute,
+            skill,
+            Input {
+                messages,
+                metadata: arguments,
+            },
+        )
+    })
 }
 
 /// A skill checks the values that it reads. It passes over other metadata, which would lose a misspelt `budget`.
@@ -85,11 +101,17 @@ fn check_names(schema: &Value, arguments: &Metadata) -> Result<(), TaskError> {
     };
     let names: Vec<_> = known.keys().map(String::as_str).collect();
     let unknown = json::excerpt(unknown, 100);
-    Err(TaskError::Invalid(format!("This tool has no argument `{unknown}`. It takes: {}", names.join(", "))))
+    Err(TaskError::Invalid(format!(
+        "This tool has no argument `{unknown}`. It takes: {}",
+        names.join(", ")
+    )))
 }
 
 fn take_text(arguments: &mut Metadata, name: &str) -> Result<Option<String>, TaskError> {
-    Ok(arguments.shift_remove(name).map(|value| json::parse(name, value)).transpose()?)
+    Ok(arguments
+        .shift_remove(name)
+        .map(|value| json::parse(name, value))
+        .transpose()?)
 }
 
 /// Runs the task to its end or pause. If this future is dropped, its client has left with no way to fetch the

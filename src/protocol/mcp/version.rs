@@ -51,23 +51,41 @@ impl Version {
     fn by_handshake(method: &str, params: &Value, headers: &HeaderMap) -> Result<Self, RpcError> {
         if method == "initialize" {
             // A client that asks for another version is offered the newest that it could mean, and may then leave.
-            let requested = params["protocolVersion"].as_str().and_then(|name| Self::named(name).ok());
-            return Ok(requested.filter(|version| version.has_handshake()).unwrap_or(LAST_WITH_HANDSHAKE));
+            let requested = params["protocolVersion"]
+                .as_str()
+                .and_then(|name| Self::named(name).ok());
+            return Ok(requested
+                .filter(|version| version.has_handshake())
+                .unwrap_or(LAST_WITH_HANDSHAKE));
         }
         let version = match headers.get(VERSION_HEADER) {
             Some(name) => Self::named(&String::from_utf8_lossy(name.as_bytes()))?,
             None => LAST_WITHOUT_HEADER,
         };
-        if version.has_handshake() { Ok(version) } else { Err(missing(VERSION_FIELD)) }
+        if version.has_handshake() {
+            Ok(version)
+        } else {
+            Err(missing(VERSION_FIELD))
+        }
     }
 
     pub(crate) fn named(name: &str) -> Result<Self, RpcError> {
-        SUPPORTED.into_iter().find(|supported| *supported == name).map(Self).ok_or_else(|| {
-            let name = json::excerpt(name, 40);
-            let message = format!("MCP version `{name}` is not supported; use one of {}", SUPPORTED.join(", "));
-            let data = json!({"supported": SUPPORTED, "requested": name});
-            RpcError { data: Some(data.into()), ..RpcError::new(StatusCode::BAD_REQUEST, UNSUPPORTED_VERSION, message) }
-        })
+        SUPPORTED
+            .into_iter()
+            .find(|supported| *supported == name)
+            .map(Self)
+            .ok_or_else(|| {
+                let name = json::excerpt(name, 40);
+                let message = format!(
+                    "MCP version `{name}` is not supported; use one of {}",
+                    SUPPORTED.join(", ")
+                );
+                let data = json!({"supported": SUPPORTED, "requested": name});
+                RpcError {
+                    data: Some(data.into()),
+                    ..RpcError::new(StatusCode::BAD_REQUEST, UNSUPPORTED_VERSION, message)
+                }
+            })
     }
 
     pub(crate) fn name(self) -> &'static str {
@@ -84,7 +102,11 @@ impl Version {
 }
 
 fn missing(field: &str) -> RpcError {
-    RpcError::new(StatusCode::BAD_REQUEST, INVALID_PARAMS, format!("params._meta: `{field}` is missing or malformed"))
+    RpcError::new(
+        StatusCode::BAD_REQUEST,
+        INVALID_PARAMS,
+        format!("params._meta: `{field}` is missing or malformed"),
+    )
 }
 
 /// A proxy may have acted on any copy of the header, so all of them must say what the body does.
@@ -93,13 +115,19 @@ fn check_header(headers: &HeaderMap, name: &str, in_body: &str) -> Result<(), Rp
     if headers.contains_key(name) && headers.get_all(name).iter().all(agrees) {
         return Ok(());
     }
-    let message = format!("The header {name} must be `{}`, as in the body", json::excerpt(in_body, 100));
+    let message = format!(
+        "The header {name} must be `{}`, as in the body",
+        json::excerpt(in_body, 100)
+    );
     Err(RpcError::new(StatusCode::BAD_REQUEST, HEADER_MISMATCH, message))
 }
 
 /// What a header cannot hold as it is comes as `=?base64?…?=`.
 fn decoded(value: &[u8]) -> Option<Vec<u8>> {
-    match value.strip_prefix(b"=?base64?").and_then(|rest| rest.strip_suffix(b"?=")) {
+    match value
+        .strip_prefix(b"=?base64?")
+        .and_then(|rest| rest.strip_suffix(b"?="))
+    {
         Some(encoded) => BASE64_STANDARD.decode(encoded).ok(),
         None => Some(value.to_vec()),
     }

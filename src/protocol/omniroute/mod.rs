@@ -39,13 +39,19 @@ pub(crate) async fn call(context: &RequestContext, method: Method, params: Value
             return Ok(Reply::One(result, wait));
         }
         Method::Stream => {
-            let submission = Submission { streamed: true, ..submission(context, params)? };
+            let submission = Submission {
+                streamed: true,
+                ..submission(context, params)?
+            };
             return Ok(frames(context.send(submission).await?));
         }
         Method::TaskSend => {
             let params: TaskSendParams = jsonrpc::params(params)?;
-            let mut task = finish(context, params.submission()?).await.map_err(unknown_skill_as_invalid)?;
-            task.result.extend(task.head.message().map(|cause| ("error".into(), cause.into())));
+            let mut task = finish(context, params.submission()?)
+                .await
+                .map_err(unknown_skill_as_invalid)?;
+            task.result
+                .extend(task.head.message().map(|cause| ("error".into(), cause.into())));
             json!({"taskId": task.id(), "status": StateName::of(task.state()), "output": task.result})
         }
         Method::Get => json!({"task": TaskView::of(Box::pin(engine.get(caller, &lookup(params)?)).await?)}),
@@ -84,10 +90,20 @@ async fn finish(context: &RequestContext, submission: Submission) -> Result<Task
     if task.state() != State::Failed {
         return Ok(task);
     }
-    let error = RpcError::new(StatusCode::BAD_GATEWAY, INTERNAL_ERROR, task.head.message().unwrap_or_default());
+    let error = RpcError::new(
+        StatusCode::BAD_GATEWAY,
+        INTERNAL_ERROR,
+        task.head.message().unwrap_or_default(),
+    );
     let retry_after = retry_after(&task);
-    let data = [("taskId".into(), task.id().as_str().into())].into_iter().chain(task.result);
-    Err(RpcError { data: Some(Box::new(Value::Object(data.collect()))), retry_after, ..error })
+    let data = [("taskId".into(), task.id().as_str().into())]
+        .into_iter()
+        .chain(task.result);
+    Err(RpcError {
+        data: Some(Box::new(Value::Object(data.collect()))),
+        retry_after,
+        ..error
+    })
 }
 
 fn frames(watch: Watch) -> Reply<Value> {
@@ -106,10 +122,18 @@ fn frames(watch: Watch) -> Reply<Value> {
             Update::Artifact(artifact) => artifact.parts.iter().map(view::Artifact::of_part).map(chunk).collect(),
             Update::Status(_) => Vec::new(),
             Update::Last(Ok(mut task)) => {
-                let note = if task.state().is_terminal() { "error" } else { "question" };
-                task.result.extend(task.head.message().map(|text| (note.into(), text.into())));
+                let note = if task.state().is_terminal() {
+                    "error"
+                } else {
+                    "question"
+                };
+                task.result
+                    .extend(task.head.message().map(|text| (note.into(), text.into())));
                 let reply = task.reply.take().map(view::Artifact::text).map(chunk);
-                reply.into_iter().chain([frame(task.state(), "metadata", task.result.into())]).collect()
+                reply
+                    .into_iter()
+                    .chain([frame(task.state(), "metadata", task.result.into())])
+                    .collect()
             }
             Update::Last(Err(error)) => vec![frame(State::Failed, "metadata", json!({"error": error.to_string()}))],
         })
@@ -126,6 +150,9 @@ impl From<TaskError> for RpcError {
             TaskError::NotCancellable(_) => (StatusCode::CONFLICT, INTERNAL_ERROR),
             _ => (error.status(), INTERNAL_ERROR),
         };
-        Self { retry_after: error.retry_after(), ..Self::new(status, code, error.to_string()) }
+        Self {
+            retry_after: error.retry_after(),
+            ..Self::new(status, code, error.to_string())
+        }
     }
 }

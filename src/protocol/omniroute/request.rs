@@ -59,8 +59,15 @@ impl SendParams {
                 return Err(FieldError::new("params.messages", problem));
             }
         };
-        let input = Input { messages, metadata: self.metadata.unwrap_or_default() };
-        Ok(Submission::new(Dialect::OmniRoute, self.skill.as_deref().unwrap_or(default_skill), input))
+        let input = Input {
+            messages,
+            metadata: self.metadata.unwrap_or_default(),
+        };
+        Ok(Submission::new(
+            Dialect::OmniRoute,
+            self.skill.as_deref().unwrap_or(default_skill),
+            input,
+        ))
     }
 }
 
@@ -70,19 +77,30 @@ impl TaskSendParams {
         let messages = match (metadata.shift_remove("messages"), metadata.shift_remove("prompt")) {
             (Some(messages), _) => read_all("params.input.messages", json::parse("params.input.messages", messages)?)?,
             (None, Some(prompt)) => {
-                vec![Message::from_text(Role::User, json::parse::<String>("params.input.prompt", prompt)?)]
+                vec![Message::from_text(
+                    Role::User,
+                    json::parse::<String>("params.input.prompt", prompt)?,
+                )]
             }
             (None, None) => Vec::new(),
         };
         if self.skill_id == DEFAULT_SKILL {
             metadata.insert("dry_run".into(), true.into());
         }
-        Ok(Submission::new(Dialect::OmniRoute, self.skill_id, Input { messages, metadata }))
+        Ok(Submission::new(
+            Dialect::OmniRoute,
+            self.skill_id,
+            Input { messages, metadata },
+        ))
     }
 }
 
 fn read_all(path: &str, messages: Vec<InMessage>) -> Result<Vec<Message>, FieldError> {
-    messages.into_iter().enumerate().map(|(n, message)| message.read(&format!("{path}[{n}]"))).collect()
+    messages
+        .into_iter()
+        .enumerate()
+        .map(|(n, message)| message.read(&format!("{path}[{n}]")))
+        .collect()
 }
 
 impl InMessage {
@@ -92,11 +110,19 @@ impl InMessage {
             "system" | "developer" => Role::System,
             "assistant" | "agent" => Role::Assistant,
             "tool" => return self.read_tool_result(path),
-            _ => return Err(FieldError::new(format!("{path}.role"), "expected user, assistant, system or tool")),
+            _ => {
+                return Err(FieldError::new(
+                    format!("{path}.role"),
+                    "expected user, assistant, system or tool",
+                ));
+            }
         };
         let tool_calls = self.tool_calls.filter(|calls| !calls.is_empty());
         if tool_calls.is_some() && role != Role::Assistant {
-            return Err(FieldError::new(format!("{path}.tool_calls"), "only an assistant's message has tool calls"));
+            return Err(FieldError::new(
+                format!("{path}.tool_calls"),
+                "only an assistant's message has tool calls",
+            ));
         }
         let mut parts = Vec::new();
         if role == Role::Assistant {
@@ -113,7 +139,12 @@ impl InMessage {
     }
 
     fn read_tool_result(self, path: &str) -> Result<Message, FieldError> {
-        let missing = || FieldError::new(path, "a `tool` message needs the `tool_call_id` of the call that it answers");
+        let missing = || {
+            FieldError::new(
+                path,
+                "a `tool` message needs the `tool_call_id` of the call that it answers",
+            )
+        };
         let id = self.tool_call_id.ok_or_else(missing)?;
         let result = json!({"id": id, "content": self.content, "is_error": self.is_error.unwrap_or(false)});
         let mut parts = vec![Part::of_tool_results(vec![result])];

@@ -89,13 +89,19 @@ impl StateName {
     }
 
     pub(crate) fn states(self) -> Vec<State> {
-        State::ALL.into_iter().filter(|state| Self::of(*state) == self).collect()
+        State::ALL
+            .into_iter()
+            .filter(|state| Self::of(*state) == self)
+            .collect()
     }
 }
 
 impl TaskRef {
     pub(crate) fn of(task: &Task) -> Self {
-        Self { id: task.id().to_string(), state: StateName::of(task.state()) }
+        Self {
+            id: task.id().to_string(),
+            state: StateName::of(task.state()),
+        }
     }
 }
 
@@ -143,13 +149,19 @@ impl MessageView {
             [Part::Text(text)] => std::mem::take(text).into(),
             parts => parts.iter().map(part).collect(),
         };
-        Self { role: message.role, content }
+        Self {
+            role: message.role,
+            content,
+        }
     }
 }
 
 impl Artifact {
     pub(crate) fn text(content: String) -> Self {
-        Self { r#type: "text", content }
+        Self {
+            r#type: "text",
+            content,
+        }
     }
 
     pub(crate) fn of_part(part: &Part) -> Self {
@@ -158,15 +170,28 @@ impl Artifact {
             Part::Data(data) => data.to_string(),
             Part::File(file) => json::text(&json!({"name": file.name, "url": file.url()})),
         };
-        Self { r#type: "json", content }
+        Self {
+            r#type: "json",
+            content,
+        }
     }
 }
 
 /// The text first. A task that failed ends with its cause, and one that waits for input with its question.
 pub(crate) fn artifacts(task: &Task) -> Vec<Artifact> {
-    let texts = [Some(&task.text), task.reply.as_ref()].into_iter().flatten().filter(|text| !text.is_empty());
-    let parts = task.artifacts.iter().flat_map(|artifact| &artifact.parts).map(Artifact::of_part);
+    let texts = [Some(&task.text), task.reply.as_ref()]
+        .into_iter()
+        .flatten()
+        .filter(|text| !text.is_empty());
+    let parts = task
+        .artifacts
+        .iter()
+        .flat_map(|artifact| &artifact.parts)
+        .map(Artifact::of_part);
     let kind = if task.state().is_terminal() { "error" } else { "text" };
-    let note = task.head.message().map(|text| Artifact { r#type: kind, content: text.into() });
+    let note = task.head.message().map(|text| Artifact {
+        r#type: kind,
+        content: text.into(),
+    });
     texts.cloned().map(Artifact::text).chain(parts).chain(note).collect()
 }

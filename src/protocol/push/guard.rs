@@ -24,9 +24,9 @@ const SPECIAL_V4: [([u8; 4], u32); 14] = [
 
 pub(crate) fn is_public(address: IpAddr) -> bool {
     match address.to_canonical() {
-        IpAddr::V4(address) => {
-            SPECIAL_V4.iter().all(|(start, bits)| (address.to_bits() ^ u32::from_be_bytes(*start)) >> (32 - bits) != 0)
-        }
+        IpAddr::V4(address) => SPECIAL_V4
+            .iter()
+            .all(|(start, bits)| (address.to_bits() ^ u32::from_be_bytes(*start)) >> (32 - bits) != 0),
         IpAddr::V6(address) => is_public_v6(address),
     }
 }

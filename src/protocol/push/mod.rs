@@ -41,7 +41,11 @@ pub(crate) async fn check(hook: &Hook, allowed_hosts: &[String]) -> Result<(), H
 /// Sends the task to its webhooks, unless it has changed again since `event`: that change has a job of its own.
 pub(crate) async fn deliver(engine: &Engine, id: &TaskId, event: usize) -> Result<(), StoreError> {
     let tasks = &engine.tasks;
-    let Some(task) = tasks.load(id).await?.filter(|task| task.head.events().len() == event + 1) else {
+    let Some(task) = tasks
+        .load(id)
+        .await?
+        .filter(|task| task.head.events().len() == event + 1)
+    else {
         return Ok(());
     };
     let (hooks, current) = tokio::try_join!(tasks.hooks(&task.head), engine.services.live.current())?;
@@ -51,7 +55,11 @@ pub(crate) async fn deliver(engine: &Engine, id: &TaskId, event: usize) -> Resul
     // A task may have megabytes, so its webhooks share one body for each version, and it is dropped while they wait.
     let body_in = |version: Version| {
         let is_wanted = hooks.iter().any(|hook| version_of(hook) == version);
-        if is_wanted { Bytes::from(json::text(&version.notification(&task))) } else { Bytes::new() }
+        if is_wanted {
+            Bytes::from(json::text(&version.notification(&task)))
+        } else {
+            Bytes::new()
+        }
     };
     let old_body = body_in(Version::V0_3);
     let new_body = body_in(Version::V1_0);
@@ -59,7 +67,12 @@ pub(crate) async fn deliver(engine: &Engine, id: &TaskId, event: usize) -> Resul
     drop(task);
     let sent = join_all(hooks.iter().map(|hook| match version_of(hook) {
         Version::V0_3 => send(hook, old_body.clone(), "application/json", &current.config.push_hosts),
-        Version::V1_0 => send(hook, new_body.clone(), "application/a2a+json", &current.config.push_hosts),
+        Version::V1_0 => send(
+            hook,
+            new_body.clone(),
+            "application/a2a+json",
+            &current.config.push_hosts,
+        ),
     }))
     .await;
     for error in sent.into_iter().filter_map(Result::err) {
@@ -86,8 +99,11 @@ async fn send(hook: &Hook, body: Bytes, media_type: &str, allowed_hosts: &[Strin
     let headers = headers(hook)?;
     let mut waits = RETRY_WAITS.into_iter();
     loop {
-        let request =
-            client.post(url.clone()).headers(headers.clone()).header(CONTENT_TYPE, media_type).body(body.clone());
+        let request = client
+            .post(url.clone())
+            .headers(headers.clone())
+            .header(CONTENT_TYPE, media_type)
+            .body(body.clone());
         match (attempt(request).await, waits.next()) {
             (Err(error), Some(wait)) if error.is_temporary() => sleep(wait).await,
             (outcome, _) => return outcome,
@@ -97,7 +113,11 @@ async fn send(hook: &Hook, body: Bytes, media_type: &str, allowed_hosts: &[Strin
 
 async fn attempt(request: reqwest::RequestBuilder) -> Result<(), DeliveryError> {
     let status = request.send().await?.status();
-    if status.is_success() { Ok(()) } else { Err(DeliveryError::Refused(status)) }
+    if status.is_success() {
+        Ok(())
+    } else {
+        Err(DeliveryError::Refused(status))
+    }
 }
 
 /// The hook's URL, and whether the config admits its host whatever its address.
@@ -109,15 +129,24 @@ fn address(hook: &Hook, allowed_hosts: &[String]) -> Result<(Url, bool), HookErr
         Some(Host::Ipv6(address)) => guard::is_public(address.into()),
         name => name.is_some(),
     };
-    if is_allowed || may_be_public { Ok((url, is_allowed)) } else { Err(HookError::NotPublic) }
+    if is_allowed || may_be_public {
+        Ok((url, is_allowed))
+    } else {
+        Err(HookError::NotPublic)
+    }
 }
 
 fn headers(hook: &Hook) -> Result<HeaderMap, HookError> {
     let scheme = |schemes: &[String]| schemes.first().cloned().unwrap_or_else(|| "Bearer".into());
-    let authorization =
-        hook.auth.as_ref().and_then(|auth| Some(format!("{} {}", scheme(&auth.schemes), auth.credentials.as_ref()?)));
+    let authorization = hook
+        .auth
+        .as_ref()
+        .and_then(|auth| Some(format!("{} {}", scheme(&auth.schemes), auth.credentials.as_ref()?)));
     let mut headers = HeaderMap::new();
-    for (name, text) in [(AUTHORIZATION.as_str(), &authorization), ("x-a2a-notification-token", &hook.token)] {
+    for (name, text) in [
+        (AUTHORIZATION.as_str(), &authorization),
+        ("x-a2a-notification-token", &hook.token),
+    ] {
         if let Some(text) = text {
             let mut value = HeaderValue::try_from(text).map_err(|_| HookError::ControlCharacters)?;
             value.set_sensitive(true);

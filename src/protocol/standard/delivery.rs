@@ -49,7 +49,13 @@ pub(super) fn events(version: Version, delivery: Delivery, watch: Watch, history
     }
     let first = version.payload("task", version.task(&task, history));
     let has_sent_text = !task.text.is_empty();
-    let mut encoder = Encoder { version, delivery, head: task.head, has_sent_text, artifacts: task.artifacts.len() };
+    let mut encoder = Encoder {
+        version,
+        delivery,
+        head: task.head,
+        has_sent_text,
+        artifacts: task.artifacts.len(),
+    };
     let events = updates.flat_map(move |update| stream::iter(encoder.encode(update)));
     Reply::Many(stream::iter([Ok(first)]).chain(events).boxed())
 }
@@ -78,7 +84,10 @@ impl Encoder {
             _ if self.has_sent_text && is_over => Some(self.chunk(String::new(), true)),
             _ => None,
         };
-        closing.into_iter().chain([self.version.last_update(task, self.delivery)]).collect()
+        closing
+            .into_iter()
+            .chain([self.version.last_update(task, self.delivery)])
+            .collect()
     }
 
     fn chunk(&mut self, text: String, is_last: bool) -> Value {

@@ -39,25 +39,38 @@ impl Version {
         if !task.text.is_empty() {
             artifacts.push(self.answer(task.text.clone()));
         }
-        artifacts.extend(task.artifacts.iter().zip(1..).map(|(artifact, n)| self.artifact(n, artifact)));
+        artifacts.extend(
+            task.artifacts
+                .iter()
+                .zip(1..)
+                .map(|(artifact, n)| self.artifact(n, artifact)),
+        );
         let messages = &task.input.messages;
-        let recent = messages.iter().enumerate().skip(messages.len().saturating_sub(history.unwrap_or(usize::MAX)));
+        let recent = messages
+            .iter()
+            .enumerate()
+            .skip(messages.len().saturating_sub(history.unwrap_or(usize::MAX)));
         wire::Task {
             kind: self.kind("task"),
             id: task.id().to_string(),
             context_id: task.head.context_id().into(),
             status: self.last_status(task),
             artifacts: Some(artifacts).filter(|artifacts| !artifacts.is_empty()),
-            history: (history != Some(0))
-                .then(|| recent.map(|(n, message)| self.message(&task.head, &format!("input-{n}"), message)).collect()),
+            history: (history != Some(0)).then(|| {
+                recent
+                    .map(|(n, message)| self.message(&task.head, &format!("input-{n}"), message))
+                    .collect()
+            }),
             metadata: Some(task.metadata()).filter(|metadata| !metadata.is_empty()),
         }
     }
 
     /// A skill's whole answer, if it is a plain message.
     pub(super) fn reply(self, task: &Task) -> Option<wire::Message> {
-        let reply =
-            Message { metadata: task.result.clone(), ..Message::from_text(Role::Assistant, task.reply.as_ref()?) };
+        let reply = Message {
+            metadata: task.result.clone(),
+            ..Message::from_text(Role::Assistant, task.reply.as_ref()?)
+        };
         Some(self.message(&task.head, "reply", &reply))
     }
 
@@ -140,20 +153,30 @@ impl Version {
     }
 
     fn last_status(self, task: &Task) -> wire::Status {
-        let event =
-            Event { at: task.head.updated_at(), state: task.state(), message: task.head.message().map(str::to_owned) };
+        let event = Event {
+            at: task.head.updated_at(),
+            state: task.state(),
+            message: task.head.message().map(str::to_owned),
+        };
         let mut status = self.status(&task.head, &event);
         if let (Some(question), Some(calls)) = (&mut status.message, task.waiting_tool_calls()) {
             question.parts.insert(0, self.part(calls.clone()));
         }
         let notice = smart_routing::notice(task).map(|notice| self.agent_text(&task.head, "notice", notice));
-        wire::Status { message: self.reply(task).or(status.message).or(notice), ..status }
+        wire::Status {
+            message: self.reply(task).or(status.message).or(notice),
+            ..status
+        }
     }
 
     fn status(self, head: &Head, event: &Event) -> wire::Status {
         let label = format!("status-{}", event.at.as_millisecond());
         let message = event.message.as_ref().map(|text| self.agent_text(head, &label, text));
-        wire::Status { state: self.state(event.state), message, timestamp: iso(event.at) }
+        wire::Status {
+            state: self.state(event.state),
+            message,
+            timestamp: iso(event.at),
+        }
     }
 
     fn agent_text(self, head: &Head, label: &str, text: &str) -> wire::Message {
@@ -181,23 +204,44 @@ impl Version {
     }
 
     fn answer(self, text: String) -> wire::Artifact {
-        wire::Artifact { artifact_id: ANSWER.into(), name: None, parts: vec![self.part(Part::Text(text))] }
+        wire::Artifact {
+            artifact_id: ANSWER.into(),
+            name: None,
+            parts: vec![self.part(Part::Text(text))],
+        }
     }
 
     fn artifact(self, number: usize, artifact: &Artifact) -> wire::Artifact {
         let parts = artifact.parts.iter().cloned().map(|part| self.part(part)).collect();
-        wire::Artifact { artifact_id: format!("artifact-{number}"), name: artifact.name.clone(), parts }
+        wire::Artifact {
+            artifact_id: format!("artifact-{number}"),
+            name: artifact.name.clone(),
+            parts,
+        }
     }
 
     fn part(self, part: Part) -> wire::Part {
-        let of_kind = |kind| wire::Part { kind: self.kind(kind).map(str::to_owned), ..wire::Part::default() };
+        let of_kind = |kind| wire::Part {
+            kind: self.kind(kind).map(str::to_owned),
+            ..wire::Part::default()
+        };
         let file = match part {
-            Part::Text(text) => return wire::Part { text: Some(text), ..of_kind("text") },
+            Part::Text(text) => {
+                return wire::Part {
+                    text: Some(text),
+                    ..of_kind("text")
+                };
+            }
             // 0.3's data is always an object.
             Part::Data(data) if self == Self::V0_3 && !data.is_object() => {
                 return self.part(Part::Data(json!({"value": data})));
             }
-            Part::Data(data) => return wire::Part { data: Some(data), ..of_kind("data") },
+            Part::Data(data) => {
+                return wire::Part {
+                    data: Some(data),
+                    ..of_kind("data")
+                };
+            }
             Part::File(file) => file,
         };
         let (bytes, uri) = match file.source {
@@ -206,12 +250,21 @@ impl Version {
         };
         match self {
             Self::V0_3 => wire::Part {
-                file: Some(wire::File { bytes, uri, name: file.name, mime_type: file.media_type }),
+                file: Some(wire::File {
+                    bytes,
+                    uri,
+                    name: file.name,
+                    mime_type: file.media_type,
+                }),
                 ..of_kind("file")
             },
-            Self::V1_0 => {
-                wire::Part { raw: bytes, url: uri, filename: file.name, media_type: file.media_type, ..of_kind("file") }
-            }
+            Self::V1_0 => wire::Part {
+                raw: bytes,
+                url: uri,
+                filename: file.name,
+                media_type: file.media_type,
+                ..of_kind("file")
+            },
         }
     }
 }

@@ -33,7 +33,11 @@ pub(crate) enum Kind {
 
 impl A2aError {
     pub(crate) fn new(kind: Kind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), retry_after: None }
+        Self {
+            kind,
+            message: message.into(),
+            retry_after: None,
+        }
     }
 
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
@@ -54,10 +58,18 @@ impl A2aError {
     }
 
     pub(crate) fn rpc(self, version: Version) -> RpcError {
-        let status = if self.needs_status() { self.status() } else { StatusCode::OK };
+        let status = if self.needs_status() {
+            self.status()
+        } else {
+            StatusCode::OK
+        };
         let data = version.either(None, self.details().map(Box::new));
         let (code, _) = self.code_and_reason();
-        RpcError { data, retry_after: self.retry_after, ..RpcError::new(status, code, self.message) }
+        RpcError {
+            data,
+            retry_after: self.retry_after,
+            ..RpcError::new(status, code, self.message)
+        }
     }
 
     /// A `google.rpc.Status`, for HTTP+JSON.
@@ -110,7 +122,10 @@ impl From<TaskError> for A2aError {
             TaskError::NotWaiting(_) => Kind::UnsupportedOperation,
             _ => Kind::Other(error.status()),
         };
-        Self { retry_after: error.retry_after(), ..Self::new(kind, error.to_string()) }
+        Self {
+            retry_after: error.retry_after(),
+            ..Self::new(kind, error.to_string())
+        }
     }
 }
 
@@ -122,8 +137,11 @@ impl From<StoreError> for A2aError {
 
 impl From<BadFile> for A2aError {
     fn from(error: BadFile) -> Self {
-        let kind =
-            if matches!(error, BadFile::MediaType(_)) { Kind::ContentTypeNotSupported } else { Kind::InvalidParams };
+        let kind = if matches!(error, BadFile::MediaType(_)) {
+            Kind::ContentTypeNotSupported
+        } else {
+            Kind::InvalidParams
+        };
         Self::new(kind, format!("params.message.parts: {error}"))
     }
 }

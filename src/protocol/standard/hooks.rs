@@ -28,7 +28,10 @@ pub(crate) struct HookRequest {
 
 impl HookRequest {
     fn ids(self, version: Version) -> Result<(TaskId, Option<String>), A2aError> {
-        let (task, hook) = version.either((self.id.clone(), self.push_notification_config_id), (self.task_id, self.id));
+        let (task, hook) = version.either(
+            (self.id.clone(), self.push_notification_config_id),
+            (self.task_id, self.id),
+        );
         Ok((task_id(&required(version.either("id", "taskId"), task)?)?, given(hook)))
     }
 }
@@ -41,14 +44,26 @@ pub(crate) async fn checked(
     default_id: &str,
 ) -> Result<Hook, A2aError> {
     let auth = config.authentication.map(|auth| HookAuth {
-        schemes: auth.schemes.unwrap_or_default().into_iter().chain(given(auth.scheme)).collect(),
+        schemes: auth
+            .schemes
+            .unwrap_or_default()
+            .into_iter()
+            .chain(given(auth.scheme))
+            .collect(),
         credentials: given(auth.credentials),
     });
     let id = given(config.id).unwrap_or_else(|| default_id.into());
-    let hook =
-        Hook { id, dialect: version.dialect(), url: required("url", config.url)?, token: given(config.token), auth };
+    let hook = Hook {
+        id,
+        dialect: version.dialect(),
+        url: required("url", config.url)?,
+        token: given(config.token),
+        auth,
+    };
     let current = context.engine.services.live.current().await?;
-    push::check(&hook, &current.config.push_hosts).await.map_err(|error| A2aError::invalid(error.to_string()))?;
+    push::check(&hook, &current.config.push_hosts)
+        .await
+        .map_err(|error| A2aError::invalid(error.to_string()))?;
     Ok(hook)
 }
 
@@ -77,11 +92,22 @@ pub(crate) async fn list(
     version: Version,
     mut request: HookRequest,
 ) -> Result<Value, A2aError> {
-    let size = count("pageSize", request.page_size)?.filter(|size| *size > 0).unwrap_or(usize::MAX);
+    let size = count("pageSize", request.page_size)?
+        .filter(|size| *size > 0)
+        .unwrap_or(usize::MAX);
     let first = request.page_token.take().unwrap_or_default();
     let (task, _) = request.ids(version)?;
-    let mut hooks = context.engine.hooks(&context.caller, &task).await?.into_iter().filter(|hook| hook.id >= first);
-    let configs: Vec<_> = hooks.by_ref().take(size).map(|hook| encode(version, &task, hook)).collect();
+    let mut hooks = context
+        .engine
+        .hooks(&context.caller, &task)
+        .await?
+        .into_iter()
+        .filter(|hook| hook.id >= first);
+    let configs: Vec<_> = hooks
+        .by_ref()
+        .take(size)
+        .map(|hook| encode(version, &task, hook))
+        .collect();
     let next = hooks.next().map(|hook| hook.id).unwrap_or_default();
     Ok(version.either(json!(configs), json!({"configs": configs, "nextPageToken": next})))
 }
@@ -115,10 +141,14 @@ fn encode(version: Version, task: &TaskId, hook: Hook) -> wire::PushConfig {
         ..wire::PushConfig::default()
     };
     let outer = match version {
-        Version::V0_3 => {
-            wire::PushConfig { push_notification_config: Some(Box::new(config)), ..wire::PushConfig::default() }
-        }
+        Version::V0_3 => wire::PushConfig {
+            push_notification_config: Some(Box::new(config)),
+            ..wire::PushConfig::default()
+        },
         Version::V1_0 => config,
     };
-    wire::PushConfig { task_id: Some(task.to_string()), ..outer }
+    wire::PushConfig {
+        task_id: Some(task.to_string()),
+        ..outer
+    }
 }

@@ -74,7 +74,11 @@ pub(crate) async fn list(context: &RequestContext, request: ListRequest) -> Resu
     found.sort_by_cached_key(|task| Reverse(position(task)));
     let rest = &found[found.partition_point(|task| after.as_ref().is_some_and(|after| position(task) >= *after))..];
     let (tasks, covered) = engine.tasks.load_page(&rest[..size.min(rest.len())]).await?;
-    let last = if covered < rest.len() { rest[..covered].last() } else { None };
+    let last = if covered < rest.len() {
+        rest[..covered].last()
+    } else {
+        None
+    };
     let tasks = tasks.iter().map(|task| {
         let mut task = Version::V1_0.task(task, history);
         task.artifacts = (request.include_artifacts == Some(true)).then(|| task.artifacts.take().unwrap_or_default());
@@ -93,7 +97,10 @@ fn position(task: &Summary) -> Position {
 }
 
 fn cursor(token: &str) -> Result<Position, A2aError> {
-    let position = BASE64_URL_SAFE_NO_PAD.decode(token).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+    let position = BASE64_URL_SAFE_NO_PAD
+        .decode(token)
+        .ok()
+        .and_then(|bytes| serde_json::from_slice(&bytes).ok());
     position.ok_or_else(|| A2aError::invalid("pageToken is not one that this server gave"))
 }
 
@@ -102,10 +109,16 @@ fn states(status: Option<Value>) -> Result<Option<Vec<State>>, A2aError> {
     let status = status.unwrap_or(json!(0));
     let is =
         |name: &str, number: u64| status == name || status == number || status.as_str() == Some(&number.to_string());
-    match NUMBERED.into_iter().zip(1..).find(|(state, number)| is(Version::V1_0.state(*state), *number)) {
+    match NUMBERED
+        .into_iter()
+        .zip(1..)
+        .find(|(state, number)| is(Version::V1_0.state(*state), *number))
+    {
         Some((state, _)) => Ok(Some(vec![state])),
         None if is("TASK_STATE_UNSPECIFIED", 0) => Ok(Some(Vec::new())),
         None if is("TASK_STATE_AUTH_REQUIRED", 8) => Ok(None),
-        None => Err(A2aError::invalid("status: expected a task state such as TASK_STATE_WORKING")),
+        None => Err(A2aError::invalid(
+            "status: expected a task state such as TASK_STATE_WORKING",
+        )),
     }
 }

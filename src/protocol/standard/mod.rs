@@ -53,23 +53,48 @@ const METHODS: [(Operation, &str, Option<&str>); 11] = [
     (Operation::List, "ListTasks", None),
     (Operation::Cancel, "CancelTask", Some("tasks/cancel")),
     (Operation::Subscribe, "SubscribeToTask", Some("tasks/resubscribe")),
-    (Operation::SetHook, "CreateTaskPushNotificationConfig", Some("tasks/pushNotificationConfig/set")),
-    (Operation::GetHook, "GetTaskPushNotificationConfig", Some("tasks/pushNotificationConfig/get")),
-    (Operation::ListHooks, "ListTaskPushNotificationConfigs", Some("tasks/pushNotificationConfig/list")),
-    (Operation::DeleteHook, "DeleteTaskPushNotificationConfig", Some("tasks/pushNotificationConfig/delete")),
-    (Operation::ExtendedCard, "GetExtendedAgentCard", Some("agent/getAuthenticatedExtendedCard")),
+    (
+        Operation::SetHook,
+        "CreateTaskPushNotificationConfig",
+        Some("tasks/pushNotificationConfig/set"),
+    ),
+    (
+        Operation::GetHook,
+        "GetTaskPushNotificationConfig",
+        Some("tasks/pushNotificationConfig/get"),
+    ),
+    (
+        Operation::ListHooks,
+        "ListTaskPushNotificationConfigs",
+        Some("tasks/pushNotificationConfig/list"),
+    ),
+    (
+        Operation::DeleteHook,
+        "DeleteTaskPushNotificationConfig",
+        Some("tasks/pushNotificationConfig/delete"),
+    ),
+    (
+        Operation::ExtendedCard,
+        "GetExtendedAgentCard",
+        Some("agent/getAuthenticatedExtendedCard"),
+    ),
 ];
 
 impl Operation {
     pub(crate) fn named(name: &str) -> Option<(Version, Self)> {
-        let (operation, v1_0, _) = METHODS.into_iter().find(|(_, v1_0, v0_3)| *v1_0 == name || *v0_3 == Some(name))?;
+        let (operation, v1_0, _) = METHODS
+            .into_iter()
+            .find(|(_, v1_0, v0_3)| *v1_0 == name || *v0_3 == Some(name))?;
         let version = if name == v1_0 { Version::V1_0 } else { Version::V0_3 };
         Some((version, operation))
     }
 
     /// As 1.0 calls it.
     pub(crate) fn name(self) -> &'static str {
-        METHODS.iter().find(|(operation, ..)| *operation == self).map_or("", |(_, name, _)| name)
+        METHODS
+            .iter()
+            .find(|(operation, ..)| *operation == self)
+            .map_or("", |(_, name, _)| name)
     }
 
     pub(crate) fn streams(self) -> bool {
@@ -152,14 +177,26 @@ async fn send(
     let configuration = request.configuration.take().unwrap_or_default();
     let history = request::count("historyLength", configuration.history_length)?;
     let waits = configuration.waits();
-    let mut submission = Submission { streamed, ..request.submission(version, context)? };
+    let mut submission = Submission {
+        streamed,
+        ..request.submission(version, context)?
+    };
     if let Some(config) = configuration.push {
         submission.hook = Some(hooks::checked(context, version, config, "default").await?);
     }
     if streamed {
-        return Ok(events(version, context.delivery, context.send(submission).await?, history));
+        return Ok(events(
+            version,
+            context.delivery,
+            context.send(submission).await?,
+            history,
+        ));
     }
-    let task = if waits { context.send(submission).await?.last().await? } else { context.submit(submission).await? };
+    let task = if waits {
+        context.send(submission).await?.last().await?
+    } else {
+        context.submit(submission).await?
+    };
     let result = match version.reply(&task) {
         Some(message) => version.payload("message", message),
         None => version.payload("task", version.answered(&task, history, context.delivery)),

@@ -54,9 +54,19 @@ impl Configuration {
 
 impl SendRequest {
     pub(crate) fn submission(self, version: Version, context: &RequestContext) -> Result<Submission, A2aError> {
-        let wire::Message { message_id, context_id, task_id: task, role, parts, metadata, .. } = self.message;
+        let wire::Message {
+            message_id,
+            context_id,
+            task_id: task,
+            role,
+            parts,
+            metadata,
+            ..
+        } = self.message;
         if message_id.is_empty() || parts.is_empty() {
-            return Err(A2aError::invalid("params.message: `messageId` and `parts` may not be empty"));
+            return Err(A2aError::invalid(
+                "params.message: `messageId` and `parts` may not be empty",
+            ));
         }
         let role = match (role.as_str(), role.as_u64()) {
             (Some("user" | "ROLE_USER"), _) | (_, Some(1)) => Role::User,
@@ -67,14 +77,30 @@ impl SendRequest {
             }
         };
         let parts = parts.into_iter().map(part).collect::<Result<_, _>>()?;
-        let message = Message { role, parts, id: Some(message_id), metadata: metadata.unwrap_or_default() };
+        let message = Message {
+            role,
+            parts,
+            id: Some(message_id),
+            metadata: metadata.unwrap_or_default(),
+        };
         let mut metadata = self.metadata.unwrap_or_default();
         metadata.extend(message.metadata.clone());
         let task = given(task).as_deref().map(task_id).transpose()?;
-        let mut input = Input { messages: vec![message], metadata };
+        let mut input = Input {
+            messages: vec![message],
+            metadata,
+        };
         // A task that goes on has its skill and its combo already.
-        let skill = if task.is_some() { String::new() } else { context.address(None, &mut input)? };
-        Ok(Submission { context: given(context_id), task, ..Submission::new(version.dialect(), skill, input) })
+        let skill = if task.is_some() {
+            String::new()
+        } else {
+            context.address(None, &mut input)?
+        };
+        Ok(Submission {
+            context: given(context_id),
+            task,
+            ..Submission::new(version.dialect(), skill, input)
+        })
     }
 }
 
@@ -84,12 +110,29 @@ pub(crate) fn given(text: Option<String>) -> Option<String> {
 }
 
 pub(crate) fn count(name: &str, number: Option<i32>) -> Result<Option<usize>, A2aError> {
-    number.map(usize::try_from).transpose().map_err(|_| A2aError::invalid(format!("{name} may not be negative")))
+    number
+        .map(usize::try_from)
+        .transpose()
+        .map_err(|_| A2aError::invalid(format!("{name} may not be negative")))
 }
 
 fn part(part: wire::Part) -> Result<Part, A2aError> {
-    let wire::Part { text, data, raw, url, filename, media_type, file, .. } = part;
-    let file = file.unwrap_or(wire::File { bytes: raw, uri: url, name: filename, mime_type: media_type });
+    let wire::Part {
+        text,
+        data,
+        raw,
+        url,
+        filename,
+        media_type,
+        file,
+        ..
+    } = part;
+    let file = file.unwrap_or(wire::File {
+        bytes: raw,
+        uri: url,
+        name: filename,
+        mime_type: media_type,
+    });
     let media_type = given(file.mime_type);
     let name = given(file.name);
     let file = match (text, data, file.bytes, file.uri) {
@@ -97,7 +140,11 @@ fn part(part: wire::Part) -> Result<Part, A2aError> {
         (None, Some(data), None, None) => return Ok(Part::Data(data)),
         (None, None, Some(bytes), None) => File::of_base64(&bytes, media_type.as_deref(), name)?,
         (None, None, None, Some(url)) => File::at_url(url, media_type.as_deref(), name)?,
-        _ => return Err(A2aError::invalid("params.message.parts: a part holds exactly one of text, data and a file")),
+        _ => {
+            return Err(A2aError::invalid(
+                "params.message.parts: a part holds exactly one of text, data and a file",
+            ));
+        }
     };
     Ok(Part::File(file))
 }

@@ -11,27 +11,36 @@ impl Fitting<'_> {
     pub(super) fn fit_cache_marks(&mut self) {
         if self.quirks.cache_marks != Some(true) {
             if remove(marks(&mut self.request)) {
-                self.adjustments.note(OPTION, "left out, as the model takes no cache marks");
+                self.adjustments
+                    .note(OPTION, "left out, as the model takes no cache marks");
             }
             return;
         }
         if !self.quirks.tool_cache_marks && remove(self.request.tools.iter_mut().map(|tool| &mut tool.cache)) {
-            self.adjustments.note(OPTION, "left out on tools, as the model takes no cache marks there");
+            self.adjustments
+                .note(OPTION, "left out on tools, as the model takes no cache marks there");
         }
         let blocks = self.request.blocks_mut();
         let on_reasoning = blocks.filter(|block| matches!(block.content, Content::Reasoning(_)));
         if remove(on_reasoning.map(|block| &mut block.cache)) {
-            self.adjustments.note(OPTION, "left out on reasoning, which cannot be marked");
+            self.adjustments
+                .note(OPTION, "left out on reasoning, which cannot be marked");
         }
         // A later mark covers all that an earlier one does.
         let surplus = marks(&mut self.request).count().saturating_sub(MAX_MARKS);
         if remove(marks(&mut self.request).take(surplus)) {
-            self.adjustments.note(OPTION, format!("only the last {MAX_MARKS} are sent, as the model takes no more"));
+            self.adjustments.note(
+                OPTION,
+                format!("only the last {MAX_MARKS} are sent, as the model takes no more"),
+            );
         }
         let is_short = |mark: &&mut Option<CacheMark>| **mark == Some(CacheMark::FiveMinutes);
         for mark in marks(&mut self.request).skip_while(|mark| !is_short(mark)) {
             if mark.replace(CacheMark::FiveMinutes) == Some(CacheMark::OneHour) {
-                self.adjustments.note(OPTION, "a mark for an hour is sent as five minutes, as it follows such a mark");
+                self.adjustments.note(
+                    OPTION,
+                    "a mark for an hour is sent as five minutes, as it follows such a mark",
+                );
             }
         }
     }
@@ -41,7 +50,9 @@ impl Fitting<'_> {
 fn marks(request: &mut Request) -> impl Iterator<Item = &mut Option<CacheMark>> {
     let on_tools = request.tools.iter_mut().map(|tool| &mut tool.cache);
     let blocks = request.messages.iter_mut().flat_map(|message| &mut message.blocks);
-    on_tools.chain(blocks.map(|block| &mut block.cache)).filter(|mark| mark.is_some())
+    on_tools
+        .chain(blocks.map(|block| &mut block.cache))
+        .filter(|mark| mark.is_some())
 }
 
 /// Returns whether there was any mark to remove.

@@ -18,7 +18,8 @@ impl Fitting<'_> {
                 Content::ToolCall(call) => {
                     let id = free_id(&call.id, &used, self.quirks);
                     if id != call.id {
-                        self.adjustments.note("messages", "tool call ids are rewritten into the model's form");
+                        self.adjustments
+                            .note("messages", "tool call ids are rewritten into the model's form");
                     }
                     used.insert(id.clone());
                     sent_as.insert(std::mem::replace(&mut call.id, id.clone()), id);

@@ -13,8 +13,15 @@ impl Fitting<'_> {
             if !is_name(&call.name) {
                 let mut plain = call.name.replace(|c| !is_name_char(c), "_");
                 plain.truncate(MAX_NAME_BYTES);
-                call.name = if plain.is_empty() { "unnamed".into() } else { plain.into() };
-                self.adjustments.note("messages", "an earlier call's tool name is changed to one that providers take");
+                call.name = if plain.is_empty() {
+                    "unnamed".into()
+                } else {
+                    plain.into()
+                };
+                self.adjustments.note(
+                    "messages",
+                    "an earlier call's tool name is changed to one that providers take",
+                );
             }
         }
     }

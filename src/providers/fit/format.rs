@@ -47,7 +47,10 @@ impl Fitting<'_> {
         if self.takes_json_field() && self.quirks.schema != SchemaSupport::Prompt {
             self.request.format = Format::JsonObject;
         } else if self.features.json_mode {
-            self.adjustments.note(OPTION, "JSON is asked for in the prompt, as the model has no JSON mode for this");
+            self.adjustments.note(
+                OPTION,
+                "JSON is asked for in the prompt, as the model has no JSON mode for this",
+            );
         }
     }
 
@@ -61,7 +64,10 @@ impl Fitting<'_> {
         };
         if !moved.is_empty() {
             let keywords = moved.join(", ");
-            self.adjustments.note(OPTION, format!("the model reads these only as descriptions: {keywords}"));
+            self.adjustments.note(
+                OPTION,
+                format!("the model reads these only as descriptions: {keywords}"),
+            );
         }
         self.request.format = Format::Schema(SchemaFormat { schema, ..format });
     }
@@ -71,7 +77,10 @@ impl Fitting<'_> {
         let purpose = format.description.as_deref().unwrap_or_default();
         let instruction = format!("Give your final answer as JSON that fits this schema, and nothing else. {purpose}");
         self.request.instruct(&format!("{}\n{schema}", instruction.trim_end()));
-        self.adjustments.note(OPTION, "the schema is given in the prompt, as the model cannot be held to it here");
+        self.adjustments.note(
+            OPTION,
+            "the schema is given in the prompt, as the model cannot be held to it here",
+        );
     }
 
     /// The tool is forced only where that takes no choice from the model and does not clash with its thinking.
@@ -84,7 +93,9 @@ impl Fitting<'_> {
         if self.request.tools.is_empty() && self.quirks.forced_tool && !self.thinks() {
             self.request.tool_choice = ToolChoice::Named(name.clone());
         } else {
-            self.request.instruct(&format!("Give your final answer by calling the tool `{name}`, not as text."));
+            self.request.instruct(&format!(
+                "Give your final answer by calling the tool `{name}`, not as text."
+            ));
         }
         let description = format.description.or_else(|| Some("Gives the final answer.".into()));
         let tool = Tool {

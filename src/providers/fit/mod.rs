@@ -69,7 +69,9 @@ struct Fitting<'a> {
 pub(crate) fn fit(request: Request, to: &Destination) -> Fitted {
     let wire = wire_for(&request, to);
     let format = wires::format(wire);
-    let quirks = format.adapt_quirks(&to.quirks).map_or_else(|| to.quirks.clone(), Arc::new);
+    let quirks = format
+        .adapt_quirks(&to.quirks)
+        .map_or_else(|| to.quirks.clone(), Arc::new);
     let mut fitting = Fitting {
         to,
         format,
@@ -95,7 +97,13 @@ pub(crate) fn fit(request: Request, to: &Destination) -> Fitted {
     fitting.fit_cache_marks();
     fitting.join_system_prompt();
     let passed = fitting.passed();
-    let Fitting { request, thinking_budget, answer_tool, mut adjustments, .. } = fitting;
+    let Fitting {
+        request,
+        thinking_budget,
+        answer_tool,
+        mut adjustments,
+        ..
+    } = fitting;
     format.note_losses(&request, &mut adjustments);
     Fitted {
         request,
@@ -106,7 +114,11 @@ pub(crate) fn fit(request: Request, to: &Destination) -> Fitted {
         reasons: to.reasons,
         has_changed_api: wire == Wire::Responses && to.quirks.api != Api::Responses,
         passed,
-        read_as: ReadAs { quirks, issuer: to.issuer.clone(), answer_tool },
+        read_as: ReadAs {
+            quirks,
+            issuer: to.issuer.clone(),
+            answer_tool,
+        },
         adjustments,
     }
 }
@@ -134,7 +146,11 @@ impl Fitted {
 
     /// `None` also where the caller's own words for it are passed on.
     pub(super) fn effort_to_send(&self) -> Option<Effort> {
-        if self.passed.says_thinking { None } else { self.request.effort }
+        if self.passed.says_thinking {
+            None
+        } else {
+            self.request.effort
+        }
     }
 
     /// A body's `options`, with the caller's and the config's own fields laid over them.

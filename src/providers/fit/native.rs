@@ -65,9 +65,14 @@ impl Fitting<'_> {
         } else {
             "the model takes no field that waypost does not know"
         };
-        let own_tools: Vec<_> = self.request.tools.extract_if(.., |tool| tool.extra.own_type().is_some()).collect();
+        let own_tools: Vec<_> = self
+            .request
+            .tools
+            .extract_if(.., |tool| tool.extra.own_type().is_some())
+            .collect();
         for tool in own_tools {
-            self.adjustments.note("tools", format!("`{}` is left out, as {why}", tool.name));
+            self.adjustments
+                .note("tools", format!("`{}` is left out, as {why}", tool.name));
         }
         let mut names = BTreeSet::new();
         names.extend(native.fields.keys().cloned());
@@ -76,17 +81,22 @@ impl Fitting<'_> {
             match extra.own_type() {
                 Some(kind) => {
                     let kind = json::excerpt(kind, MAX_NAME_BYTES);
-                    self.adjustments.note("messages", format!("a `{kind}` block is sent as text, as {why}"));
+                    self.adjustments
+                        .note("messages", format!("a `{kind}` block is sent as text, as {why}"));
                 }
                 None => names.extend(extra.names().map(str::to_owned)),
             }
         }
-        self.adjustments.note_each(names.iter().map(String::as_str), format!("left out, as {why}"));
+        self.adjustments
+            .note_each(names.iter().map(String::as_str), format!("left out, as {why}"));
     }
 
     /// The last step, once it is known whether the model is to think.
     pub(super) fn passed(&mut self) -> Passed {
-        let mut passed = Passed { has_unproven_signature: self.has_unproven_signature, ..Passed::default() };
+        let mut passed = Passed {
+            has_unproven_signature: self.has_unproven_signature,
+            ..Passed::default()
+        };
         if let Some(native) = self.request.native.clone() {
             passed.says_thinking = self.takes_thinking_as_given(&native.thinking);
             passed.fields = native.fields.clone();
@@ -111,7 +121,9 @@ impl Fitting<'_> {
     /// The caller's words stand unless fitting has found that the model cannot think in that way here.
     fn takes_thinking_as_given(&self, given: &Map<String, Value>) -> bool {
         let thinking = given.get("thinking").unwrap_or(&Value::Null);
-        let budget = thinking["budget_tokens"].as_u64().or_else(|| given.get("reasoning")?["max_tokens"].as_u64());
+        let budget = thinking["budget_tokens"]
+            .as_u64()
+            .or_else(|| given.get("reasoning")?["max_tokens"].as_u64());
         let is_too_long = budget.is_some_and(|budget| budget >= self.to.max_tokens);
         let is_refused = thinking["type"] == "adaptive" && !self.quirks.adaptive_thinking;
         !given.is_empty() && self.request.effort == self.wanted_effort && !is_too_long && !is_refused
@@ -121,7 +133,10 @@ impl Fitting<'_> {
     fn adopt_signatures(&mut self) {
         for block in self.request.blocks_mut() {
             if let Content::Reasoning(reasoning) = &mut block.content
-                && let Some(signature) = reasoning.signature.as_mut().filter(|signature| signature.issuer.is_empty())
+                && let Some(signature) = reasoning
+                    .signature
+                    .as_mut()
+                    .filter(|signature| signature.issuer.is_empty())
             {
                 signature.issuer = self.to.issuer.clone();
                 self.has_unproven_signature = true;

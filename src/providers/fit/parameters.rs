@@ -35,12 +35,19 @@ impl Fitting<'_> {
     fn fit_strictness(&mut self) {
         const CHANGE: &str = "`strict` is left out, as it needs every object closed and every property required";
         for tool in &mut self.request.tools {
-            if tool.strict.take_if(|strict| *strict && !can_be_strict(&tool.parameters)).is_some() {
+            if tool
+                .strict
+                .take_if(|strict| *strict && !can_be_strict(&tool.parameters))
+                .is_some()
+            {
                 self.adjustments.note("tools", CHANGE);
             }
         }
         if let Format::Schema(format) = &mut self.request.format
-            && format.strict.take_if(|strict| *strict && !can_be_strict(&format.schema)).is_some()
+            && format
+                .strict
+                .take_if(|strict| *strict && !can_be_strict(&format.schema))
+                .is_some()
         {
             self.adjustments.note("response_format", CHANGE);
         }
@@ -51,7 +58,10 @@ fn can_be_strict(schema: &Schema) -> bool {
     let mut can_be = true;
     visit_subschemas(&mut schema.value().clone(), &mut |keywords| {
         if keywords.get("type").is_some_and(|kind| kind == "object") {
-            let properties = keywords.get("properties").and_then(Value::as_object).map_or(0, Map::len);
+            let properties = keywords
+                .get("properties")
+                .and_then(Value::as_object)
+                .map_or(0, Map::len);
             let required = keywords.get("required").and_then(Value::as_array).map_or(0, Vec::len);
             can_be &= required == properties && keywords.get("additionalProperties") == Some(&Value::Bool(false));
         }
@@ -62,9 +72,17 @@ fn can_be_strict(schema: &Schema) -> bool {
 /// It takes every value that the given schema takes, and may take more.
 fn as_one_object(schema: &Schema) -> Schema {
     let root = schema.without_references().unwrap_or_else(|| schema.value().clone());
-    let mut fields = Fields { root: &root, forms: IndexMap::new(), followed: HashSet::new() };
+    let mut fields = Fields {
+        root: &root,
+        forms: IndexMap::new(),
+        followed: HashSet::new(),
+    };
     let required = fields.gather(&root, 0);
-    let properties: Map<_, _> = fields.forms.into_iter().map(|(name, forms)| (name.into(), any_of(forms))).collect();
+    let properties: Map<_, _> = fields
+        .forms
+        .into_iter()
+        .map(|(name, forms)| (name.into(), any_of(forms)))
+        .collect();
     let mut merged = root.as_object().cloned().unwrap_or_default();
     merged.retain(|keyword, _| !REFUSED_AT_THE_TOP.contains(&keyword.as_str()));
     merged.insert("properties".into(), properties.into());
@@ -90,8 +108,12 @@ impl<'a> Fields<'a> {
         }
         let list = |keyword: &str| schema[keyword].as_array().into_iter().flatten();
         let mut required: IndexSet<_> = list("required").filter_map(Value::as_str).collect();
-        let pointer = schema["$ref"].as_str().and_then(|reference| reference.strip_prefix('#'));
-        let target = pointer.filter(|pointer| self.followed.insert(pointer)).and_then(|new| self.root.pointer(new));
+        let pointer = schema["$ref"]
+            .as_str()
+            .and_then(|reference| reference.strip_prefix('#'));
+        let target = pointer
+            .filter(|pointer| self.followed.insert(pointer))
+            .and_then(|new| self.root.pointer(new));
         for branch in list("allOf").chain(target) {
             required.extend(self.gather(branch, depth + 1));
         }
@@ -121,7 +143,11 @@ mod tests {
         let either = json!({"kind": {"anyOf": [{"const": "id"}, {"const": "name"}]}, "id": {}});
         for (given, properties, required) in [
             (json!({"oneOf": [by_id, by_name]}), &either, json!(["kind"])),
-            (json!({"allOf": [by_id, {"required": ["id"]}]}), &by_id["properties"], json!(["kind", "id"])),
+            (
+                json!({"allOf": [by_id, {"required": ["id"]}]}),
+                &by_id["properties"],
+                json!(["kind", "id"]),
+            ),
             (
                 json!({"$ref": "#/$defs/a", "$defs": {"a": by_name}, "properties": {}}),
                 &by_name["properties"],

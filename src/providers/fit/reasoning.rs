@@ -63,7 +63,10 @@ impl Fitting<'_> {
         let distance = |effort: &Effort| ((*effort as u8).abs_diff(wanted as u8), std::cmp::Reverse(*effort));
         let nearest = self.quirks.efforts.iter().copied().min_by_key(distance);
         let change = nearest.map_or("left out".into(), |nearest| format!("sent as {}", nearest.name()));
-        self.adjustments.note(OPTION, format!("{change}, as the model does not take {}", wanted.name()));
+        self.adjustments.note(
+            OPTION,
+            format!("{change}, as the model does not take {}", wanted.name()),
+        );
         nearest
     }
 
@@ -92,9 +95,16 @@ impl Fitting<'_> {
     /// Claude goes on thinking in a turn only if what it has said in that turn opens with its own thinking.
     fn loop_has_signed_reasoning(&self) -> bool {
         let in_loop = &self.request.messages[self.request.loop_start()..];
-        let last_calls = self.request.messages.iter().rfind(|message| message.role == Role::Assistant);
+        let last_calls = self
+            .request
+            .messages
+            .iter()
+            .rfind(|message| message.role == Role::Assistant);
         let last_calls = last_calls.filter(|message| message.has_tool_calls());
-        let mut own = in_loop.iter().filter(|message| message.role == Role::Assistant).chain(last_calls);
+        let mut own = in_loop
+            .iter()
+            .filter(|message| message.role == Role::Assistant)
+            .chain(last_calls);
         own.all(|message| matches!(message.contents().next(), Some(Content::Reasoning(_))))
     }
 
@@ -127,7 +137,8 @@ impl Fitting<'_> {
         let wants_unsigned = self.quirks.replays_reasoning && self.features.unsigned_reasoning;
         self.retain_reasoning(|reasoning| reasoning.signature.is_some() || wants_unsigned);
         if dropped_any {
-            self.adjustments.note("messages", "the signatures of another model's reasoning are left out");
+            self.adjustments
+                .note("messages", "the signatures of another model's reasoning are left out");
         }
     }
 
@@ -142,9 +153,18 @@ impl Fitting<'_> {
 
     /// Gemini signs only the first of several calls in a turn, so a turn with any signature is left alone.
     fn sign_foreign_calls(&mut self) {
-        let placeholder = Signature { issuer: self.to.issuer.clone(), value: PLACEHOLDER_SIGNATURE.into() };
+        let placeholder = Signature {
+            issuer: self.to.issuer.clone(),
+            value: PLACEHOLDER_SIGNATURE.into(),
+        };
         let is_unsigned = |message: &&mut Message| message.tool_calls().all(|call| call.signature.is_none());
-        for block in self.request.messages.iter_mut().filter(is_unsigned).flat_map(|message| &mut message.blocks) {
+        for block in self
+            .request
+            .messages
+            .iter_mut()
+            .filter(is_unsigned)
+            .flat_map(|message| &mut message.blocks)
+        {
             if let Content::ToolCall(call) = &mut block.content {
                 call.signature = Some(placeholder.clone());
             }

@@ -16,7 +16,8 @@ impl Fitting<'_> {
         }
         let is_too_wide = |seed: &mut i64| self.features.short_seed && i32::try_from(*seed).is_err();
         if self.request.sampling.seed.take_if(is_too_wide).is_some() {
-            self.adjustments.note("seed", "left out, as the model takes only one of 32 bits");
+            self.adjustments
+                .note("seed", "left out, as the model takes only one of 32 bits");
         }
     }
 
@@ -30,7 +31,10 @@ impl Fitting<'_> {
             self.adjustments.note("temperature", reason);
         } else if temperature > most {
             self.request.sampling.temperature = Some(most);
-            self.adjustments.note("temperature", format!("lowered from {temperature} to the model's limit of {most}"));
+            self.adjustments.note(
+                "temperature",
+                format!("lowered from {temperature} to the model's limit of {most}"),
+            );
         }
     }
 
@@ -49,7 +53,10 @@ impl Fitting<'_> {
         let stop = &mut self.request.sampling.stop;
         if self.features.claude_rules && stop.iter().any(|text| text.trim().is_empty()) {
             stop.retain(|text| !text.trim().is_empty());
-            self.adjustments.note("stop", "sequences of only white space are left out, as the model refuses them");
+            self.adjustments.note(
+                "stop",
+                "sequences of only white space are left out, as the model refuses them",
+            );
         }
         if stop.len() <= most {
             return;
@@ -57,7 +64,10 @@ impl Fitting<'_> {
         stop.truncate(most);
         match most {
             0 => self.adjustments.note("stop", NOT_TAKEN),
-            _ => self.adjustments.note("stop", format!("only the first {most} are sent, as the model takes no more")),
+            _ => self.adjustments.note(
+                "stop",
+                format!("only the first {most} are sent, as the model takes no more"),
+            ),
         }
     }
 

@@ -23,11 +23,15 @@ impl Fitting<'_> {
             self.ask_for_the_tool_in_words();
         }
         if !self.quirks.parallel_tool_calls && self.request.parallel_tool_calls.take() == Some(false) {
-            self.adjustments.note("parallel_tool_calls", "left out, as the model does not take it");
+            self.adjustments
+                .note("parallel_tool_calls", "left out, as the model does not take it");
         }
         let takes_strict = self.features.strict_schemas || self.is_native();
         if !takes_strict && self.request.tools.iter().any(|tool| tool.strict == Some(true)) {
-            self.adjustments.note("tools", "`strict` is left out, so the model is not held to the parameters");
+            self.adjustments.note(
+                "tools",
+                "`strict` is left out, so the model is not held to the parameters",
+            );
         }
     }
 
@@ -39,7 +43,10 @@ impl Fitting<'_> {
         };
         self.request.tool_choice = ToolChoice::Auto;
         self.request.instruct(&instruction);
-        self.adjustments.note("tool_choice", "asked for in the prompt, as the model cannot be made to call a tool");
+        self.adjustments.note(
+            "tool_choice",
+            "asked for in the prompt, as the model cannot be made to call a tool",
+        );
     }
 
     fn mark_errors_in_words(&mut self) {
@@ -61,19 +68,26 @@ pub(crate) fn write_calls_as_text(request: &mut Request, adjustments: &mut Adjus
         }
         let blocks = std::mem::take(&mut message.blocks);
         for block in blocks {
-            message.blocks.extend(as_text(block.content).into_iter().map(Into::into));
+            message
+                .blocks
+                .extend(as_text(block.content).into_iter().map(Into::into));
             if let Some(last) = message.blocks.last_mut() {
                 last.cache = block.cache.or(last.cache);
             }
         }
-        adjustments.note("messages", "earlier tool calls and results are sent as text, as no tool is offered");
+        adjustments.note(
+            "messages",
+            "earlier tool calls and results are sent as text, as no tool is offered",
+        );
     }
 }
 
 fn as_text(content: Content) -> Vec<Content> {
     match content {
         Content::ToolCall(call) => {
-            vec![Content::Text(format!("(Call {} of the tool {}: {})", call.id, call.name, call.arguments).into())]
+            vec![Content::Text(
+                format!("(Call {} of the tool {}: {})", call.id, call.name, call.arguments).into(),
+            )]
         }
         Content::ToolResult(result) => {
             let outcome = if result.is_error { "Error from" } else { "Result of" };

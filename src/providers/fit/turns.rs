@@ -63,7 +63,13 @@ impl Fitting<'_> {
         let ends_with_the_user = self.request.messages.last().is_some_and(|last| last.role == Role::User);
         self.request.messages.retain(|message| !message.blocks.is_empty());
         // Without the user's turn, the model would go on with its last answer.
-        if ends_with_the_user && self.request.messages.last().is_some_and(|last| last.role == Role::Assistant) {
+        if ends_with_the_user
+            && self
+                .request
+                .messages
+                .last()
+                .is_some_and(|last| last.role == Role::Assistant)
+        {
             self.request.messages.push(Message::from_text(Role::User, "(empty)"));
         }
     }
@@ -78,7 +84,10 @@ impl Fitting<'_> {
         for message in &mut self.request.messages[first_to_change..] {
             if message.role == Role::System {
                 message.role = Role::User;
-                self.adjustments.note(OPTION, "a system message is sent as the user's, as the model takes none there");
+                self.adjustments.note(
+                    OPTION,
+                    "a system message is sent as the user's, as the model takes none there",
+                );
             }
         }
     }
@@ -90,8 +99,15 @@ impl Fitting<'_> {
             if message.role == Role::User {
                 message.blocks.splice(0..0, take(&mut files));
             } else if message.files().next().is_some() {
-                files.extend(message.blocks.extract_if(.., |block| matches!(block.content, Content::File(_))));
-                self.adjustments.note(OPTION, "a file is moved to the user's next turn, as only those may hold one");
+                files.extend(
+                    message
+                        .blocks
+                        .extract_if(.., |block| matches!(block.content, Content::File(_))),
+                );
+                self.adjustments.note(
+                    OPTION,
+                    "a file is moved to the user's next turn, as only those may hold one",
+                );
             }
         }
         self.request.messages.push(Message::of_blocks(Role::User, files));
@@ -115,7 +131,9 @@ impl Fitting<'_> {
             return;
         }
         for message in &mut self.request.messages {
-            let first_call = message.contents().position(|content| matches!(content, Content::ToolCall(_)));
+            let first_call = message
+                .contents()
+                .position(|content| matches!(content, Content::ToolCall(_)));
             if let Some(first_call) = first_call {
                 message.blocks[first_call..].sort_by_key(|block| block.content.as_text().is_none());
             }
@@ -153,11 +171,17 @@ impl Fitting<'_> {
                 let Content::ToolResult(result) = &mut block.content else {
                     continue;
                 };
-                let files: Vec<_> = result.content.extract_if(.., |part| matches!(part, Content::File(_))).collect();
+                let files: Vec<_> = result
+                    .content
+                    .extract_if(.., |part| matches!(part, Content::File(_)))
+                    .collect();
                 if !files.is_empty() {
-                    result.content.push(Content::Text("(The files of this result follow.)".into()));
+                    result
+                        .content
+                        .push(Content::Text("(The files of this result follow.)".into()));
                     moved.extend(files.into_iter().map(Block::from));
-                    self.adjustments.note(OPTION, "a file in a tool's result is sent after the results");
+                    self.adjustments
+                        .note(OPTION, "a file in a tool's result is sent after the results");
                 }
             }
             let after_results = message.tool_results().count();
@@ -172,9 +196,13 @@ impl Fitting<'_> {
             if results > 0 && results < message.blocks.len() {
                 let blocks = message.blocks.drain(..results).collect();
                 self.request.messages.push(Message::of_blocks(Role::User, blocks));
-                self.request.messages.push(Message::from_text(Role::Assistant, "I have the results."));
-                self.adjustments
-                    .note(OPTION, "a turn of the model's is added between tool results and the user's turn");
+                self.request
+                    .messages
+                    .push(Message::from_text(Role::Assistant, "I have the results."));
+                self.adjustments.note(
+                    OPTION,
+                    "a turn of the model's is added between tool results and the user's turn",
+                );
             }
             self.request.messages.push(message);
         }
@@ -185,16 +213,31 @@ impl Fitting<'_> {
         let messages = &mut self.request.messages;
         if self.quirks.starts_with_user && messages.get(first).is_some_and(|message| message.role != Role::User) {
             messages.insert(first, Message::from_text(Role::User, "(The conversation begins.)"));
-            self.adjustments.note(OPTION, "a turn of the user's is added at the start, as the model needs one there");
+            self.adjustments.note(
+                OPTION,
+                "a turn of the user's is added at the start, as the model needs one there",
+            );
         }
         let takes_prefill = self.quirks.prefill && !self.thinks();
-        let Some(last) = self.request.messages.last_mut().filter(|message| message.role == Role::Assistant) else {
+        let Some(last) = self
+            .request
+            .messages
+            .last_mut()
+            .filter(|message| message.role == Role::Assistant)
+        else {
             return;
         };
         if !takes_prefill {
             self.request.messages.push(Message::from_text(Role::User, "Continue."));
-            self.adjustments.note(OPTION, "a turn of the user's is added at the end, as the model needs one there");
-        } else if let Some(Block { content: Content::Text(text), .. }) = last.blocks.last_mut() {
+            self.adjustments.note(
+                OPTION,
+                "a turn of the user's is added at the end, as the model needs one there",
+            );
+        } else if let Some(Block {
+            content: Content::Text(text),
+            ..
+        }) = last.blocks.last_mut()
+        {
             // Claude refuses to go on from white space.
             *text = text.trim_end().into();
         }
@@ -202,7 +245,10 @@ impl Fitting<'_> {
 }
 
 fn take_results(message: &mut Message) -> Vec<Block> {
-    message.blocks.extract_if(.., |block| matches!(block.content, Content::ToolResult(_))).collect()
+    message
+        .blocks
+        .extract_if(.., |block| matches!(block.content, Content::ToolResult(_)))
+        .collect()
 }
 
 fn answered_call(block: &Block) -> Option<&str> {

@@ -44,7 +44,9 @@ impl Row {
             "bad_key" => Cause::BadKey,
             "no_money" => Cause::NoMoney,
             "model_refused" => Cause::ModelRefused,
-            "rate_limited" => Cause::RateLimited { wait: self.wait_seconds.map(Duration::from_secs) },
+            "rate_limited" => Cause::RateLimited {
+                wait: self.wait_seconds.map(Duration::from_secs),
+            },
             "unavailable" => Cause::Unavailable,
             "wrong_url" => Cause::WrongUrl,
             other => panic!("`{other}` is not a cause"),
@@ -54,7 +56,11 @@ impl Row {
     fn message(&self) -> String {
         let body: Value = serde_json::from_str(&self.body).unwrap_or_default();
         let places = [&body["error"]["message"], &body["error"], &body["message"]];
-        places.into_iter().find_map(Value::as_str).unwrap_or(&self.body).to_owned()
+        places
+            .into_iter()
+            .find_map(Value::as_str)
+            .unwrap_or(&self.body)
+            .to_owned()
     }
 
     fn found(&self) -> Option<Cause> {
@@ -75,7 +81,13 @@ fn each_error_is_given_its_cause() {
     for row in rows::<Row>(ROWS) {
         let found = row.found();
         if found != Some(row.expected()) {
-            wrong.push(format!("{found:?}, not {:?}: {} {} ({})", row.expected(), row.status, row.body, row.source));
+            wrong.push(format!(
+                "{found:?}, not {:?}: {} {} ({})",
+                row.expected(),
+                row.status,
+                row.body,
+                row.source
+            ));
         }
     }
     assert_none_wrong(&wrong);
@@ -99,5 +111,11 @@ fn no_error_is_believed_when_a_caller_has_its_words_quoted() {
 
 fn cause_of_bad_request(message: &str) -> Cause {
     let body = json!({"error": {"type": "invalid_request_error", "message": message}}).to_string();
-    refusal::of_status(StatusCode::BAD_REQUEST, &HeaderMap::new(), body.as_bytes(), Timestamp::UNIX_EPOCH).cause
+    refusal::of_status(
+        StatusCode::BAD_REQUEST,
+        &HeaderMap::new(),
+        body.as_bytes(),
+        Timestamp::UNIX_EPOCH,
+    )
+    .cause
 }

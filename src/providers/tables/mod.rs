@@ -13,7 +13,10 @@ use crate::catalog::{self, Quirks, Subject};
 use crate::llm::Wire;
 
 fn rows<T: DeserializeOwned>(lines: &str) -> Vec<T> {
-    lines.lines().map(|line| serde_json::from_str(line).expect(line)).collect()
+    lines
+        .lines()
+        .map(|line| serde_json::from_str(line).expect(line))
+        .collect()
 }
 
 /// A provider that is not in the catalog counts as one of the user's own, on OpenAI's wire.
@@ -35,7 +38,11 @@ fn quirks_of(provider: &str, model: &str, overrides: Option<&toml::Table>) -> Qu
 
 /// A decoder that has read a whole reply, `piece_size` bytes at a time.
 fn decoded(wire: Wire, quirks: Quirks, bytes: &[u8], piece_size: usize) -> StreamDecoder {
-    let read_as = ReadAs { quirks: Arc::new(quirks), issuer: "issuer".into(), answer_tool: None };
+    let read_as = ReadAs {
+        quirks: Arc::new(quirks),
+        issuer: "issuer".into(),
+        answer_tool: None,
+    };
     let mut decoder = StreamDecoder::new(wire, read_as);
     for piece in bytes.chunks(piece_size) {
         decoder.feed(piece);
@@ -46,5 +53,10 @@ fn decoded(wire: Wire, quirks: Quirks, bytes: &[u8], piece_size: usize) -> Strea
 
 /// Every wrong row is named at once, since one rule often moves several.
 fn assert_none_wrong(wrong: &[String]) {
-    assert!(wrong.is_empty(), "{} rows are wrong:\n{}", wrong.len(), wrong.join("\n"));
+    assert!(
+        wrong.is_empty(),
+        "{} rows are wrong:\n{}",
+        wrong.len(),
+        wrong.join("\n")
+    );
 }

@@ -19,12 +19,21 @@ const RESOLD_CLAUDE: &str = r#"thinking = "openrouter", temperature = false, cac
 /// A target, and some of the quirks that it must have.
 const ROWS: &[(&str, &str)] = &[
     ("openai/gpt-6-luna", OPENAI_REASONS),
-    ("openai/gpt-6-luna", r#"efforts = ["none", "low", "medium", "high", "xhigh"]"#),
+    (
+        "openai/gpt-6-luna",
+        r#"efforts = ["none", "low", "medium", "high", "xhigh"]"#,
+    ),
     ("openai/gpt-6.2-sol", OPENAI_REASONS),
     ("openai/gpt-6.2-sol", r#"efforts = ["low", "medium", "high", "xhigh"]"#),
     ("openai/gpt-6.2-astra", OPENAI_REASONS),
-    ("openai/gpt-5-mini", r#"efforts = ["minimal", "low", "medium", "high"], effort_with_tools = true"#),
-    ("openai/gpt-4o-mini", "temperature = true, max_stops = 4, image_tokens = 48169"),
+    (
+        "openai/gpt-5-mini",
+        r#"efforts = ["minimal", "low", "medium", "high"], effort_with_tools = true"#,
+    ),
+    (
+        "openai/gpt-4o-mini",
+        "temperature = true, max_stops = 4, image_tokens = 48169",
+    ),
     ("openai/o3-mini", "temperature = false, pdf = false"),
     (
         "anthropic/claude-haiku-5-5",
@@ -33,21 +42,45 @@ const ROWS: &[(&str, &str)] = &[
     ("anthropic/claude-sonnet-5-5", ALWAYS_THINKS),
     ("anthropic/claude-opus-5-5", ALWAYS_THINKS),
     ("anthropic/claude-opus-5", "forced_tool = true, prefill = false"),
-    ("anthropic/claude-sonnet-4-6", r#"thinking = "adaptive", temperature = true, prefill = false"#),
-    ("anthropic/claude-haiku-4-5", r#"thinking = "budget", temperature = true, max_temperature = 1.0, prefill = true"#),
+    (
+        "anthropic/claude-sonnet-4-6",
+        r#"thinking = "adaptive", temperature = true, prefill = false"#,
+    ),
+    (
+        "anthropic/claude-haiku-4-5",
+        r#"thinking = "budget", temperature = true, max_temperature = 1.0, prefill = true"#,
+    ),
     ("google/gemini-3.5-flash-lite", GEMINI_3),
     ("google/gemini-3.8-flash", GEMINI_3),
     ("google/gemini-3.8-flash", r#"efforts = ["low", "medium", "high"]"#),
     ("google/gemini-pro-latest", GEMINI_3),
-    ("google/gemini-2.5-pro", r#"thinking = "budget", json_with_tools = false, needs_call_signatures = false"#),
-    ("amazon-bedrock/global.amazon.nova-2-lite-v1:0", r#"thinking = "nova", tool_cache_marks = false"#),
+    (
+        "google/gemini-2.5-pro",
+        r#"thinking = "budget", json_with_tools = false, needs_call_signatures = false"#,
+    ),
+    (
+        "amazon-bedrock/global.amazon.nova-2-lite-v1:0",
+        r#"thinking = "nova", tool_cache_marks = false"#,
+    ),
     ("amazon-bedrock/global.anthropic.claude-sonnet-5-5", ALWAYS_THINKS),
     ("amazon-bedrock/global.anthropic.claude-opus-5-5", ALWAYS_THINKS),
-    ("amazon-bedrock/us.anthropic.claude-sonnet-4-20250514-v1:0", r#"thinking = "budget", temperature = true"#),
-    ("amazon-bedrock/us.moonshotai.kimi-k3", "max_stops = 0, cache_marks = false"),
-    ("amazon-bedrock/us.meta.llama3-3-70b-instruct-v1:0", "forced_tool = false, starts_with_user = true"),
+    (
+        "amazon-bedrock/us.anthropic.claude-sonnet-4-20250514-v1:0",
+        r#"thinking = "budget", temperature = true"#,
+    ),
+    (
+        "amazon-bedrock/us.moonshotai.kimi-k3",
+        "max_stops = 0, cache_marks = false",
+    ),
+    (
+        "amazon-bedrock/us.meta.llama3-3-70b-instruct-v1:0",
+        "forced_tool = false, starts_with_user = true",
+    ),
     ("xai/grok-4.20-non-reasoning", "max_stops = 4, reasoning_apart = true"),
-    ("xai/grok-4.3", r#"max_stops = 0, efforts = ["none", "low", "medium", "high"]"#),
+    (
+        "xai/grok-4.3",
+        r#"max_stops = 0, efforts = ["none", "low", "medium", "high"]"#,
+    ),
     ("xai/grok-4.7", r#"max_stops = 0, efforts = ["low", "medium", "high"]"#),
     ("groq/openai/gpt-oss-20b", PLAIN),
     ("groq/openai/gpt-oss-120b", "json_with_tools = false"),
@@ -66,10 +99,16 @@ const ROWS: &[(&str, &str)] = &[
     ("deepseek/deepseek-v4-flash", DEEPSEEK),
     ("deepseek/deepseek-flash", DEEPSEEK),
     ("deepseek/deepseek-v4-pro", DEEPSEEK),
-    ("openrouter/openai/gpt-5.6-luna", r#"thinking = "openrouter", cap_name = "max_tokens", effort_with_tools = true"#),
+    (
+        "openrouter/openai/gpt-5.6-luna",
+        r#"thinking = "openrouter", cap_name = "max_tokens", effort_with_tools = true"#,
+    ),
     ("openrouter/anthropic/claude-sonnet-5", RESOLD_CLAUDE),
     ("openrouter/anthropic/claude-opus-5", RESOLD_CLAUDE),
-    ("openrouter/mistralai/mistral-large", r#"call_ids = "nine", seed = "seed""#),
+    (
+        "openrouter/mistralai/mistral-large",
+        r#"call_ids = "nine", seed = "seed""#,
+    ),
     ("snowflake-cortex/claude-sonnet-4-6", "finish_reason = false"),
     ("own/gpt-5.4", "temperature = false, finish_reason = true"),
     ("own/smol", PLAIN),

@@ -71,9 +71,17 @@ impl Reading {
         }
         let progress = &decoder.transcript.progress;
         let ending = progress.ending.clone().unwrap();
-        let usage = if progress.usage_is_final { progress.usage.unwrap_or_default() } else { Usage::default() };
+        let usage = if progress.usage_is_final {
+            progress.usage.unwrap_or_default()
+        } else {
+            Usage::default()
+        };
         let end = ending.map_or_else(|error| error.cause.label(), |reason| reason.name());
-        let mut reading = Self { end: end.into(), usage: usage.into(), ..Self::default() };
+        let mut reading = Self {
+            end: end.into(),
+            usage: usage.into(),
+            ..Self::default()
+        };
         for content in reply.into_message().contents() {
             reading.add(content);
         }
@@ -86,7 +94,10 @@ impl Reading {
             Content::Reasoning(reasoning) => self.reasoning.push_str(&reasoning.text),
             Content::ToolCall(call) => {
                 let arguments = serde_json::from_str(&call.arguments).unwrap_or_default();
-                self.calls.push(Call { name: call.name.to_string(), arguments });
+                self.calls.push(Call {
+                    name: call.name.to_string(),
+                    arguments,
+                });
             }
             other => panic!("a reply cannot hold {other:?}"),
         }
@@ -96,7 +107,11 @@ impl Reading {
 fn aws_frames(lines: &str) -> Vec<u8> {
     let mut bytes = Vec::new();
     for (kind, payload) in rows::<Map<String, Value>>(lines).into_iter().flatten() {
-        let name = if kind.ends_with("Exception") { ":exception-type" } else { ":event-type" };
+        let name = if kind.ends_with("Exception") {
+            ":exception-type"
+        } else {
+            ":event-type"
+        };
         let header = Header::new(name, HeaderValue::String(kind.into()));
         let message = Message::new(payload.to_string()).add_header(header);
         write_message_to(&message, &mut bytes).unwrap();
@@ -109,9 +124,14 @@ fn each_stream_is_read_alike_whole_and_byte_by_byte() {
     let mut wrong = Vec::new();
     for row in rows::<Row>(ROWS) {
         let quirks = quirks_of(&row.provider, &row.model, None);
-        let bytes = if row.wire == Wire::Bedrock { aws_frames(&row.stream) } else { row.stream.into_bytes() };
-        let mut readings =
-            [usize::MAX, 1].map(|size| Reading::of(decoded(row.wire, quirks.clone(), &bytes, size))).into_iter();
+        let bytes = if row.wire == Wire::Bedrock {
+            aws_frames(&row.stream)
+        } else {
+            row.stream.into_bytes()
+        };
+        let mut readings = [usize::MAX, 1]
+            .map(|size| Reading::of(decoded(row.wire, quirks.clone(), &bytes, size)))
+            .into_iter();
         if let Some(found) = readings.find(|found| *found != row.expected) {
             wrong.push(format!("{}, {}: {found:?}", row.provider, row.name));
         }

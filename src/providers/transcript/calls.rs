@@ -50,7 +50,10 @@ impl Call {
 
 impl Transcript {
     pub(crate) fn call(&mut self, piece: CallPiece) {
-        if [piece.id, piece.name, piece.arguments, piece.signature].iter().all(|part| part.is_empty()) {
+        if [piece.id, piece.name, piece.arguments, piece.signature]
+            .iter()
+            .all(|part| part.is_empty())
+        {
             return;
         }
         if self.calls.iter().any(|call| call.is_repeated_by(&piece)) {
@@ -59,7 +62,11 @@ impl Transcript {
         self.count_output(piece.name);
         self.count_output(piece.arguments);
         let place = self.call_continued_by(&piece).unwrap_or_else(|| {
-            self.calls.push(Call { position: piece.position, id: piece.id.into(), ..Call::default() });
+            self.calls.push(Call {
+                position: piece.position,
+                id: piece.id.into(),
+                ..Call::default()
+            });
             self.calls.len() - 1
         });
         if self.calls[place].role == Role::Unnamed && !piece.name.is_empty() {

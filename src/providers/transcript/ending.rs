@@ -12,7 +12,9 @@ impl Transcript {
         if self.finish.is_some() && meaning == Ok(FinishReason::Stop) {
             return;
         }
-        let name = meaning.as_ref().map_or_else(|_| reason.to_lowercase(), |meaning| meaning.name().into());
+        let name = meaning
+            .as_ref()
+            .map_or_else(|_| reason.to_lowercase(), |meaning| meaning.name().into());
         self.progress.finish_reason = Some(json::excerpt(&name, 40));
         self.finish = Some(meaning);
     }
@@ -79,10 +81,14 @@ impl Transcript {
         let (cause, message) = match reason {
             FinishReason::Length if has_calls => (Cause::CapSpent, "its cap ran out in the middle of its tool calls"),
             FinishReason::Length if !self.progress.has_content => (Cause::CapSpent, "its cap ran out before any text"),
-            FinishReason::ContentFilter if has_calls || !self.progress.has_content => {
-                (Cause::FilteredAnswer, "its content filter withheld the answer (finish reason: content_filter)")
-            }
-            _ if !calls_are_usable => (Cause::BadAnswer, "it made a tool call whose arguments are not a JSON object"),
+            FinishReason::ContentFilter if has_calls || !self.progress.has_content => (
+                Cause::FilteredAnswer,
+                "its content filter withheld the answer (finish reason: content_filter)",
+            ),
+            _ if !calls_are_usable => (
+                Cause::BadAnswer,
+                "it made a tool call whose arguments are not a JSON object",
+            ),
             _ if has_calls => return Ok(FinishReason::ToolCalls),
             _ if !self.progress.has_content => (Cause::Empty, "the answer held no text"),
             FinishReason::ToolCalls if self.has_answer_call() => return Ok(FinishReason::Stop),

@@ -147,7 +147,11 @@ impl Transcript {
     pub(crate) fn count(&mut self, newer: Usage) {
         let usage = self.progress.usage.get_or_insert_default();
         if newer.prompt_tokens() > 0 {
-            *usage = Usage { output: usage.output, reasoning: usage.reasoning, ..newer };
+            *usage = Usage {
+                output: usage.output,
+                reasoning: usage.reasoning,
+                ..newer
+            };
         }
         if newer.completion_tokens() > 0 {
             usage.output = newer.output;
@@ -218,7 +222,10 @@ impl Transcript {
 
     fn sign(&mut self, index: usize, value: &str) {
         self.signature_bytes += value.len();
-        let signature = Signature { issuer: self.read_as.issuer.clone(), value: value.into() };
+        let signature = Signature {
+            issuer: self.read_as.issuer.clone(),
+            value: value.into(),
+        };
         self.events.push_back(Event::Signature(index, signature));
     }
 }

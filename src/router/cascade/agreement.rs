@@ -9,7 +9,9 @@ const ENDING_BYTES: usize = 400;
 const CONCLUSIONS: [&str; 5] = ["answer is", "answer:", "answer**:", "final answer", "#### "];
 const LINKING_WORDS: [&str; 6] = ["is", "are", "was", "were", "it's", "equals"];
 /// Words that change an answer when they are added to it.
-const QUALIFIERS: [&str; 10] = ["no", "not", "never", "none", "cannot", "neither", "or", "and", "but", "than"];
+const QUALIFIERS: [&str; 10] = [
+    "no", "not", "never", "none", "cannot", "neither", "or", "and", "but", "than",
+];
 
 #[derive(Debug)]
 pub(super) struct ShortAnswer {
@@ -24,7 +26,10 @@ impl ShortAnswer {
         let ending = reply[reply.ceil_char_boundary(reply.len().saturating_sub(ENDING_BYTES))..].to_lowercase();
         let is_chat = reply.contains(['!', '?', '！', '？']) && !reply.contains(|sign: char| sign.is_ascii_digit());
         let whole = Self::of_phrase(reply).filter(|answer| !is_chat || answer.is_one_plain_word());
-        boxed(&ending).or_else(|| conclusion(&ending)).and_then(Self::of_phrase).or(whole)
+        boxed(&ending)
+            .or_else(|| conclusion(&ending))
+            .and_then(Self::of_phrase)
+            .or(whole)
     }
 
     pub(crate) fn agrees_with(&self, other: &Self) -> bool {
@@ -38,8 +43,14 @@ impl ShortAnswer {
             let is_plain = word.chars().all(char::is_alphabetic) || LINKING_WORDS.contains(&word.as_str());
             is_plain && !QUALIFIERS.contains(&word.as_str())
         };
-        let before = sentence.words.strip_suffix(self.words.as_slice()).filter(|before| is_link(before.last()));
-        let after = sentence.words.strip_prefix(self.words.as_slice()).filter(|after| is_link(after.first()));
+        let before = sentence
+            .words
+            .strip_suffix(self.words.as_slice())
+            .filter(|before| is_link(before.last()));
+        let after = sentence
+            .words
+            .strip_prefix(self.words.as_slice())
+            .filter(|after| is_link(after.first()));
         before.or(after).is_some_and(|added| added.iter().all(is_filler))
     }
 
@@ -48,7 +59,11 @@ impl ShortAnswer {
             return None;
         }
         let result = phrase.rsplit_once(" = ").map_or(phrase, |(_, result)| result);
-        let words: Vec<_> = result.split_whitespace().map(plain).filter(|word| !word.is_empty()).collect();
+        let words: Vec<_> = result
+            .split_whitespace()
+            .map(plain)
+            .filter(|word| !word.is_empty())
+            .collect();
         (1..=MOST_WORDS).contains(&words.len()).then_some(Self { words })
     }
 
@@ -70,7 +85,10 @@ fn boxed(text: &str) -> Option<&str> {
 
 /// The sentence that follows the last "the answer is", or the like.
 fn conclusion(text: &str) -> Option<&str> {
-    let start = CONCLUSIONS.iter().filter_map(|mark| Some(text.rfind(mark)? + mark.len())).max()?;
+    let start = CONCLUSIONS
+        .iter()
+        .filter_map(|mark| Some(text.rfind(mark)? + mark.len()))
+        .max()?;
     let rest = text[start..].trim_start_matches([':', '*', ' ', '\r', '\n']);
     // In Markdown, `####` with lines below it is a heading.
     if text[..start].ends_with("#### ") && rest.contains('\n') {
@@ -81,10 +99,22 @@ fn conclusion(text: &str) -> Option<&str> {
 
 fn plain(word: &str) -> String {
     let is_decoration = |sign: char| "*_`\"'“”()$,;:!?。！".contains(sign);
-    let word = word.trim_start_matches(is_decoration).trim_end_matches(|sign| is_decoration(sign) || sign == '.');
-    let is_grouped = word.split('.').next().is_some_and(|whole| whole.split(',').skip(1).all(|group| group.len() == 3));
-    let digits = if is_grouped { word.replace(',', "") } else { word.to_owned() };
-    if !digits.chars().all(|sign| sign.is_ascii_digit() || sign == '.' || sign == '-') {
+    let word = word
+        .trim_start_matches(is_decoration)
+        .trim_end_matches(|sign| is_decoration(sign) || sign == '.');
+    let is_grouped = word
+        .split('.')
+        .next()
+        .is_some_and(|whole| whole.split(',').skip(1).all(|group| group.len() == 3));
+    let digits = if is_grouped {
+        word.replace(',', "")
+    } else {
+        word.to_owned()
+    };
+    if !digits
+        .chars()
+        .all(|sign| sign.is_ascii_digit() || sign == '.' || sign == '-')
+    {
         return word.to_lowercase();
     }
     match digits.matches('.').count() {
@@ -101,7 +131,9 @@ mod tests {
         number of days in the week.\n";
 
     fn agree(first: &str, second: &str) -> bool {
-        ShortAnswer::of(first).unwrap().agrees_with(&ShortAnswer::of(second).unwrap())
+        ShortAnswer::of(first)
+            .unwrap()
+            .agrees_with(&ShortAnswer::of(second).unwrap())
     }
 
     #[test]
@@ -115,8 +147,14 @@ mod tests {
             ("42.0", "6 * 7 = 42"),
             ("Yes!", "yes"),
             ("北京。", "北京"),
-            (&format!("{WORKING}So the answer is 18. I hope that helps!"), &format!("{WORKING}#### 18")),
-            (&format!("{WORKING}$\\boxed{{\\frac{{1}}{{2}}}}$"), &format!("{WORKING}**Answer:** \\frac{{1}}{{2}}")),
+            (
+                &format!("{WORKING}So the answer is 18. I hope that helps!"),
+                &format!("{WORKING}#### 18"),
+            ),
+            (
+                &format!("{WORKING}$\\boxed{{\\frac{{1}}{{2}}}}$"),
+                &format!("{WORKING}**Answer:** \\frac{{1}}{{2}}"),
+            ),
         ] {
             assert!(agree(first, second), "{first} | {second}");
         }
@@ -147,8 +185,15 @@ mod tests {
     #[test]
     fn prose_and_pleasantries_hold_no_short_answer() {
         let headed = format!("{WORKING}#### Summary\nThat is all.");
-        for reply in ["", "...", "Hello! How can I help?", "You're welcome!", "你好！有什么事吗？", WORKING, &headed]
-        {
+        for reply in [
+            "",
+            "...",
+            "Hello! How can I help?",
+            "You're welcome!",
+            "你好！有什么事吗？",
+            WORKING,
+            &headed,
+        ] {
             assert!(ShortAnswer::of(reply).is_none(), "{reply}");
         }
     }

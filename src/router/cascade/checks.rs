@@ -46,7 +46,11 @@ pub(super) fn check(request: &Request, turn: &Message, reason: FinishReason) -> 
     if matches!(request.tool_choice, ToolChoice::Required | ToolChoice::Named(_)) {
         return Err(Flaw::NoCall);
     }
-    request.format.read_answer(&turn.texts().collect::<String>()).map(drop).map_err(Flaw::Format)
+    request
+        .format
+        .read_answer(&turn.texts().collect::<String>())
+        .map(drop)
+        .map_err(Flaw::Format)
 }
 
 fn check_call(request: &Request, call: &ToolCall) -> Result<(), Flaw> {
@@ -55,7 +59,11 @@ fn check_call(request: &Request, call: &ToolCall) -> Result<(), Flaw> {
         ToolChoice::Named(name) => *name == call.name,
         ToolChoice::None => false,
     };
-    let tool = request.tools.iter().find(|tool| is_allowed && tool.name == call.name).ok_or(Flaw::WrongTool)?;
+    let tool = request
+        .tools
+        .iter()
+        .find(|tool| is_allowed && tool.name == call.name)
+        .ok_or(Flaw::WrongTool)?;
     // A schema that cannot be compiled would fail every model alike.
     let fits = |arguments: Value| tool.parameters.check().is_err() || tool.parameters.validate(&arguments).is_ok();
     if serde_json::from_str(&call.arguments).is_ok_and(fits) {

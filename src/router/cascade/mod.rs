@@ -50,7 +50,11 @@ enum Step {
 impl Routing {
     /// Leaves an attempt open or an answer held, if any model gave one. The climb starts at the first candidate.
     pub(super) async fn cascade(&mut self, mut chat: &Chat) -> Result<(), RouteError> {
-        let Ladder { steps, strongest, skipped } = Ladder::of(&self.choice);
+        let Ladder {
+            steps,
+            strongest,
+            skipped,
+        } = Ladder::of(&self.choice);
         let mut drafts: Vec<Draft> = Vec::new();
         let mut flawed: Option<Draft> = None;
         let mut has_failed_a_check = false;
@@ -70,8 +74,10 @@ impl Routing {
                         return Ok(());
                     } else if is_disputed {
                         has_failed_a_check = true;
-                        self.summary.attempts[draft.attempt].flaw =
-                            Some(Flaw { label: DISAGREES, detail: DISAGREES.into() });
+                        self.summary.attempts[draft.attempt].flaw = Some(Flaw {
+                            label: DISAGREES,
+                            detail: DISAGREES.into(),
+                        });
                     } else if draft.short_answer.is_some() && next_is_cheap {
                         self.next_reason = Some("for a second opinion on a short answer");
                     } else {
@@ -86,7 +92,10 @@ impl Routing {
             self.next_reason = None;
             self.summary.conclusion = Some("a cheaper model's answer failed a check");
         } else if let Some(draft) = drafts.pop() {
-            self.give(draft, "its answer passed the checks, and no second opinion could be had");
+            self.give(
+                draft,
+                "its answer passed the checks, and no second opinion could be had",
+            );
             return Ok(());
         }
 
@@ -108,7 +117,10 @@ impl Routing {
                 Step::Unavailable => {}
                 Step::Flawed(draft) => best = draft,
                 Step::Sound(draft) => {
-                    self.give(draft, "its answer passed the checks, and no stronger model could answer");
+                    self.give(
+                        draft,
+                        "its answer passed the checks, and no stronger model could answer",
+                    );
                     return Ok(());
                 }
             }
@@ -146,7 +158,11 @@ impl Routing {
         };
         attempt.is_held_back = true;
         let turn = turn_of(&events);
-        let mut draft = Draft { attempt: self.summary.attempts.len() - 1, events, short_answer: None };
+        let mut draft = Draft {
+            attempt: self.summary.attempts.len() - 1,
+            events,
+            short_answer: None,
+        };
         // As anywhere else, what a filter stopped is not paid for again.
         if reason == FinishReason::ContentFilter {
             self.give(draft, "an answer that a filter ended is not asked for again");
@@ -154,7 +170,10 @@ impl Routing {
         }
         if let Err(flaw) = checks::check(&chat.request, &turn, reason) {
             let detail = format!("its answer {flaw}");
-            self.summary.attempts[draft.attempt].flaw = Some(Flaw { label: flaw.label(), detail });
+            self.summary.attempts[draft.attempt].flaw = Some(Flaw {
+                label: flaw.label(),
+                detail,
+            });
             return Ok(Step::Flawed(flaw.leaves_it_usable().then_some(draft)));
         }
         if matches!(chat.request.format, Format::Text) && !turn.has_tool_calls() {
@@ -199,12 +218,18 @@ impl Ladder {
     fn of(choice: &Choice) -> Self {
         let first = choice.candidates.first().map(|first| first.target.name.clone());
         let mut skipped = weakest_first(choice.candidates.clone());
-        let start = skipped.iter().position(|candidate| Some(&candidate.target.name) == first.as_ref());
+        let start = skipped
+            .iter()
+            .position(|candidate| Some(&candidate.target.name) == first.as_ref());
         let mut steps = skipped.split_off(start.unwrap_or(0));
         skipped.reverse();
         let best_left_out = choice.skipped.iter().map(|skipped| skipped.target.spec.tier()).max();
         let strongest = steps.pop_if(|top| Some(top.target.spec.tier()) >= best_left_out);
-        Self { steps, strongest, skipped }
+        Self {
+            steps,
+            strongest,
+            skipped,
+        }
     }
 }
 

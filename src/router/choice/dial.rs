@@ -27,7 +27,11 @@ impl Aim {
         let tiers: Vec<_> = ALL_TIERS.into_iter().filter(is_present).collect();
         let has_one_tier = tiers.len() == 1;
         // With nothing to choose between, the explanation still says what the prompt calls for.
-        let tier = Self::Tier(tier_among(if has_one_tier { &ALL_TIERS } else { &tiers }, difficulty, dial));
+        let tier = Self::Tier(tier_among(
+            if has_one_tier { &ALL_TIERS } else { &tiers },
+            difficulty,
+            dial,
+        ));
         let share = match dial.unwrap_or(DEFAULT_DIAL) {
             Dial::Quality(share) => share.get(),
             Dial::StrongShare(share) if has_one_tier => share.get(),
@@ -126,7 +130,9 @@ mod tests {
 
     fn share_that_gets(tier: Tier, tiers: &[Tier], dial: Dial) -> usize {
         let difficulties = (0..100).map(|percent| Difficulty((f64::from(percent) + 0.5) / 100.0));
-        difficulties.filter(|difficulty| tier_among(tiers, *difficulty, Some(dial)) == tier).count()
+        difficulties
+            .filter(|difficulty| tier_among(tiers, *difficulty, Some(dial)) == tier)
+            .count()
     }
 
     #[test]
@@ -134,16 +140,29 @@ mod tests {
         for tiers in [&ALL_TIERS[..], &ALL_TIERS[..2], &[Tier::Small, Tier::Large]] {
             for percent in [0, 10, 35, 80, 100] {
                 let dial = Dial::StrongShare(Share::new(percent as f64 / 100.0).unwrap());
-                assert_eq!(share_that_gets(*tiers.last().unwrap(), tiers, dial), percent, "{tiers:?}");
+                assert_eq!(
+                    share_that_gets(*tiers.last().unwrap(), tiers, dial),
+                    percent,
+                    "{tiers:?}"
+                );
             }
         }
     }
 
     #[test]
     fn quality_shares_prompts_among_three_tiers() {
-        for (quality, shares) in [(0.0, [100, 0, 0]), (0.2, [72, 19, 9]), (0.5, [35, 30, 35]), (1.0, [0, 0, 100])] {
+        for (quality, shares) in [
+            (0.0, [100, 0, 0]),
+            (0.2, [72, 19, 9]),
+            (0.5, [35, 30, 35]),
+            (1.0, [0, 0, 100]),
+        ] {
             let dial = Dial::Quality(Share::new(quality).unwrap());
-            assert_eq!(ALL_TIERS.map(|tier| share_that_gets(tier, &ALL_TIERS, dial)), shares, "{quality}");
+            assert_eq!(
+                ALL_TIERS.map(|tier| share_that_gets(tier, &ALL_TIERS, dial)),
+                shares,
+                "{quality}"
+            );
         }
     }
 }

@@ -20,7 +20,10 @@ pub(super) fn admit(
 ) -> Result<Candidate, SkipReason> {
     check_abilities(sizing)?;
     let needs_probe = availability(sizing.target, conditions)?;
-    Ok(Candidate { needs_probe, ..sizing.candidate(usize::MAX, ceiling)? })
+    Ok(Candidate {
+        needs_probe,
+        ..sizing.candidate(usize::MAX, ceiling)?
+    })
 }
 
 /// Whether the target can be called now, whatever the request. `Ok(true)` means that the call would be a probe.
@@ -30,26 +33,40 @@ pub(crate) fn availability(target: &Target, conditions: &Conditions) -> Result<b
     {
         return Err(SkipReason::Retired(date));
     }
-    if let Some(missing) = conditions.connections.and_then(|connections| connections.missing(&target.provider)) {
+    if let Some(missing) = conditions
+        .connections
+        .and_then(|connections| connections.missing(&target.provider))
+    {
         return Err(SkipReason::NotSetUp(missing));
     }
     check_health(target, conditions)
 }
 
 fn check_abilities(sizing: Sizing) -> Result<(), SkipReason> {
-    let Sizing { target, quirks, requirements } = sizing;
+    let Sizing {
+        target,
+        quirks,
+        requirements,
+    } = sizing;
     let spec = &target.spec;
 
     let abilities = [
         ("tools", requirements.needs.tools, spec.tools),
         ("vision", requirements.needs.vision, spec.vision),
         ("json_mode", requirements.needs.json_mode, spec.json_mode),
-        ("answers to a schema", requirements.has_schema, quirks.schema != SchemaSupport::None),
+        (
+            "answers to a schema",
+            requirements.has_schema,
+            quirks.schema != SchemaSupport::None,
+        ),
     ];
     if let Some((name, ..)) = abilities.into_iter().find(|(_, needed, present)| *needed && !present) {
         return Err(SkipReason::Lacks(name));
     }
-    requirements.files.iter().try_for_each(|file| check_file(file, spec, quirks))?;
+    requirements
+        .files
+        .iter()
+        .try_for_each(|file| check_file(file, spec, quirks))?;
     let tokens = requirements.size.tokens;
     match spec.context {
         // An embedding model's context limits each input and not their sum, and only the provider can count those.
@@ -84,15 +101,25 @@ fn check_health(target: &Target, conditions: &Conditions) -> Result<bool, SkipRe
         return Ok(false);
     };
     let now = conditions.now;
-    let key_print = conditions.connections.map_or("", |connections| connections.key_print(&target.provider));
+    let key_print = conditions
+        .connections
+        .map_or("", |connections| connections.key_print(&target.provider));
     let model = health.models.get(target.model());
-    let own_cause = model.and_then(|model| model.last_failure.as_ref()).map(|failure| &failure.cause);
+    let own_cause = model
+        .and_then(|model| model.last_failure.as_ref())
+        .map(|failure| &failure.cause);
     // Each with who is at fault if it is a lockout.
     let blocks = [
         (health.block(key_print, now), health.last_failure.as_ref(), Blame::Key),
-        (model.and_then(|model| model.block(now)), own_cause.or(health.last_failure.as_ref()), Blame::Model),
+        (
+            model.and_then(|model| model.block(now)),
+            own_cause.or(health.last_failure.as_ref()),
+            Blame::Model,
+        ),
     ];
-    let blocks = blocks.into_iter().filter_map(|(block, cause, blame)| Some((block?, cause, blame)));
+    let blocks = blocks
+        .into_iter()
+        .filter_map(|(block, cause, blame)| Some((block?, cause, blame)));
     match blocks.max_by_key(|(block, ..)| block.until) {
         Some((Block { state, until }, cause, lockout_blame)) if until > now => Err(SkipReason::Resting {
             state,
@@ -102,7 +129,11 @@ fn check_health(target: &Target, conditions: &Conditions) -> Result<bool, SkipRe
             },
             cause: cause.cloned(),
             provider: target.provider.id.clone(),
-            blame: if state == BlockState::Locked { lockout_blame } else { Blame::Provider },
+            blame: if state == BlockState::Locked {
+                lockout_blame
+            } else {
+                Blame::Provider
+            },
         }),
         half_open => Ok(half_open.is_some()),
     }

@@ -67,7 +67,11 @@ impl Ceiling {
     }
 
     pub(crate) fn new(usd: Usd, source: String) -> Self {
-        Self { usd, source, is_private: false }
+        Self {
+            usd,
+            source,
+            is_private: false,
+        }
     }
 }
 
@@ -115,10 +119,17 @@ pub(crate) fn choose(
     let mut candidates = Vec::new();
     let mut skipped = Vec::new();
     for (target, weight) in &selection.targets {
-        let sizing = Sizing { target, quirks: &target.quirks(), requirements };
+        let sizing = Sizing {
+            target,
+            quirks: &target.quirks(),
+            requirements,
+        };
         match filter::admit(sizing, ceiling.as_ref(), conditions) {
             Ok(candidate) => candidates.push((candidate, *weight)),
-            Err(reason) => skipped.push(Skipped { target: target.clone(), reason }),
+            Err(reason) => skipped.push(Skipped {
+                target: target.clone(),
+                reason,
+            }),
         }
     }
     let aim = selection.ranking.aim(&candidates, requirements);
@@ -140,7 +151,11 @@ pub(crate) fn choose(
 impl Choice {
     /// Moves the target `name` to the front, if it is a candidate.
     pub(crate) fn prefer(&mut self, name: &str) {
-        if let Some(place) = self.candidates.iter().position(|candidate| *candidate.target.name == *name) {
+        if let Some(place) = self
+            .candidates
+            .iter()
+            .position(|candidate| *candidate.target.name == *name)
+        {
             self.candidates[..=place].rotate_right(1);
             self.starts_with_preferred = true;
         }
@@ -163,7 +178,10 @@ impl Choice {
     pub(crate) fn skip(&mut self, reason_to_skip: impl Fn(&Target) -> Option<SkipReason>) {
         for candidate in std::mem::take(&mut self.candidates) {
             match reason_to_skip(&candidate.target) {
-                Some(reason) => self.skipped.push(Skipped { target: candidate.target, reason }),
+                Some(reason) => self.skipped.push(Skipped {
+                    target: candidate.target,
+                    reason,
+                }),
                 None => self.candidates.push(candidate),
             }
         }
@@ -172,12 +190,24 @@ impl Choice {
 
 impl Candidate {
     pub(crate) fn worst_case(&self) -> Option<Usd> {
-        Some(self.target.spec.price.as_ref()?.worst_case(self.size.bound, self.max_tokens))
+        Some(
+            self.target
+                .spec
+                .price
+                .as_ref()?
+                .worst_case(self.size.bound, self.max_tokens),
+        )
     }
 
     /// The cap under which the call cannot cost more than `budget`, if that leaves a useful answer.
     pub(crate) fn cap_within(&self, budget: Usd) -> Option<u64> {
-        let cap = self.target.spec.price.as_ref()?.affordable_answer(self.size.bound, budget).min(self.max_tokens);
+        let cap = self
+            .target
+            .spec
+            .price
+            .as_ref()?
+            .affordable_answer(self.size.bound, budget)
+            .min(self.max_tokens);
         (cap >= MIN_ANSWER_TOKENS.min(self.max_tokens)).then_some(cap)
     }
 }

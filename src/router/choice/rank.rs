@@ -64,8 +64,16 @@ impl Ranking {
             "auto" => Self::Scored(AUTO),
             "auto/cheap" => Self::Cheapest,
             "auto/fast" => Self::Fastest,
-            "auto/smart" => Self::Scored(Profile { cost: 0.0, fit: 0.50, tiers: (Tier::Large, Tier::Large), ..AUTO }),
-            "auto/coding" => Self::Scored(Profile { tiers: (Tier::Medium, Tier::Large), ..AUTO }),
+            "auto/smart" => Self::Scored(Profile {
+                cost: 0.0,
+                fit: 0.50,
+                tiers: (Tier::Large, Tier::Large),
+                ..AUTO
+            }),
+            "auto/coding" => Self::Scored(Profile {
+                tiers: (Tier::Medium, Tier::Large),
+                ..AUTO
+            }),
             "fast-coding" => Self::Scored(Profile {
                 cost: 0.05,
                 latency: 0.30,
@@ -96,8 +104,16 @@ pub(super) fn rank(
     aim: Aim,
     conditions: &Conditions,
 ) -> Vec<Candidate> {
-    let profile = if let Ranking::Scored(profile) = ranking { profile } else { AUTO };
-    let cheapest = weighted.iter().filter_map(|(candidate, _)| candidate.expected_cost).min().unwrap_or_default();
+    let profile = if let Ranking::Scored(profile) = ranking {
+        profile
+    } else {
+        AUTO
+    };
+    let cheapest = weighted
+        .iter()
+        .filter_map(|(candidate, _)| candidate.expected_cost)
+        .min()
+        .unwrap_or_default();
     for (candidate, _) in &mut weighted {
         candidate.score = profile.score(candidate, cheapest, aim.tier(), conditions);
     }
@@ -152,7 +168,10 @@ fn draw(weighted: &mut [(Candidate, u32)], turn: u64) {
 
 /// Today's mean wait for text, or else a guess from the tier.
 fn start_ms(candidate: &Candidate, conditions: &Conditions) -> u64 {
-    let measured = conditions.measured.get(&*candidate.target.name).and_then(|totals| totals.mean_start_ms());
+    let measured = conditions
+        .measured
+        .get(&*candidate.target.name)
+        .and_then(|totals| totals.mean_start_ms());
     measured.unwrap_or_else(|| 500 << candidate.target.spec.tier() as u8)
 }
 
@@ -168,16 +187,25 @@ impl Profile {
         let target = &candidate.target;
         let state = conditions.health.get(&target.provider.id);
         // A half-open breaker is not marked down: it could never get its probe.
-        let failures =
-            if candidate.needs_probe { 0 } else { state.map_or(0, |health| health.streak_of(target.model())) };
+        let failures = if candidate.needs_probe {
+            0
+        } else {
+            state.map_or(0, |health| health.streak_of(target.model()))
+        };
         let health = 1.0 - f64::from(failures.min(5)) / 10.0;
         let reading = state.and_then(|health| health.models.get(target.model())?.quota);
         let quota = reading.map_or(1.0, |reading| reading.share_left(conditions.now));
         // Zero at a hundred times the cheapest. The added millionth of a dollar keeps a free model finite.
         let times_cheapest = |cost: Usd| (cost.picos() as f64 + 1e6) / (cheapest.picos() as f64 + 1e6);
-        let cost = candidate.expected_cost.map_or(0.0, |cost| (1.0 - times_cheapest(cost).log10() / 2.0).max(0.0));
+        let cost = candidate
+            .expected_cost
+            .map_or(0.0, |cost| (1.0 - times_cheapest(cost).log10() / 2.0).max(0.0));
         let latency = 1000.0 / (1000.0 + start_ms(candidate, conditions) as f64);
-        let stability = 1.0 - conditions.measured.get(&*target.name).map_or(0.0, |totals| totals.error_rate());
+        let stability = 1.0
+            - conditions
+                .measured
+                .get(&*target.name)
+                .map_or(0.0, |totals| totals.error_rate());
         // Too weak a model is worse than too strong a one.
         let fit = match target.spec.tier() as i8 - wanted as i8 {
             0 => 1.0,

@@ -37,9 +37,17 @@ pub(crate) struct Requirements {
 
 impl Requirements {
     pub(crate) fn of(chat: &Chat) -> Self {
-        let Chat { request, earlier_turns, options } = chat;
+        let Chat {
+            request,
+            earlier_turns,
+            options,
+        } = chat;
         let size = match options.supposed_tokens {
-            Some(tokens) => Size { tokens, bound: tokens * BYTES_PER_TOKEN, images: 0 },
+            Some(tokens) => Size {
+                tokens,
+                bound: tokens * BYTES_PER_TOKEN,
+                images: 0,
+            },
             None => Size::of_request(request),
         };
         let files = files_in(&request.messages);
@@ -52,7 +60,10 @@ impl Requirements {
             operation: Operation::Chat,
             size: size + PER_REQUEST,
             files,
-            turns: earlier_turns.iter().map(|turn| (Size::of_messages(turn), files_in(turn))).collect(),
+            turns: earlier_turns
+                .iter()
+                .map(|turn| (Size::of_messages(turn), files_in(turn)))
+                .collect(),
             needs,
             has_schema: matches!(request.format, Format::Schema(_)),
             max_tokens: request.sampling.max_tokens,
@@ -84,7 +95,11 @@ impl Requirements {
     }
 
     pub(crate) fn expected_cost(&self, price: &Price, size: Size, max_tokens: u64) -> Usd {
-        price.cost(&Usage { input: size.tokens, output: self.expected_answer(max_tokens), ..Usage::default() })
+        price.cost(&Usage {
+            input: size.tokens,
+            output: self.expected_answer(max_tokens),
+            ..Usage::default()
+        })
     }
 
     /// The prompt with the newest `turns` of the conversation.

@@ -23,8 +23,18 @@ pub(crate) fn select(config: &Config, operation: Operation, name: &str) -> Resul
         targets: targets.into_iter().map(|target| (target, 1)).collect(),
     };
     if let Some(combo) = config.combos_for(operation).get(name) {
-        let targets = combo.targets.iter().cloned().zip(combo.weights.iter().copied()).collect();
-        return Ok(Selection { name: name.into(), ranking: Ranking::of(combo.strategy), dial: combo.dial, targets });
+        let targets = combo
+            .targets
+            .iter()
+            .cloned()
+            .zip(combo.weights.iter().copied())
+            .collect();
+        return Ok(Selection {
+            name: name.into(),
+            ranking: Ranking::of(combo.strategy),
+            dial: combo.dial,
+            targets,
+        });
     }
     if let Some(ranking) = Ranking::built_in(name)
         && operation == Operation::Chat
@@ -34,7 +44,11 @@ pub(crate) fn select(config: &Config, operation: Operation, name: &str) -> Resul
     if let Some(target) = config.target(operation, name) {
         return Ok(selection(Ranking::Named, vec![target]));
     }
-    let hosts: Vec<_> = config.providers.values().filter_map(|provider| provider.target(operation, name)).collect();
+    let hosts: Vec<_> = config
+        .providers
+        .values()
+        .filter_map(|provider| provider.target(operation, name))
+        .collect();
     match hosts.len() {
         0 => Err(unknown(config, operation, name)),
         1 => Ok(selection(Ranking::Named, hosts)),
@@ -50,7 +64,11 @@ pub(crate) fn is_allowed(config: &Config, operation: Operation, selection: &Sele
     let allowed = allowed.iter().filter_map(|name| select(config, operation, name).ok());
     let within: Vec<_> = allowed.flat_map(|allowed| allowed.targets).collect();
     let is_combo = config.combo_names(operation).any(|name| name == selection.name);
-    !is_combo && selection.targets.iter().all(|(target, _)| within.iter().any(|(other, _)| other.name == target.name))
+    !is_combo
+        && selection
+            .targets
+            .iter()
+            .all(|(target, _)| within.iter().any(|(other, _)| other.name == target.name))
 }
 
 fn unknown(config: &Config, operation: Operation, name: &str) -> String {
@@ -66,6 +84,10 @@ fn unknown(config: &Config, operation: Operation, name: &str) -> String {
     if targets.is_empty() {
         return format!("`{quoted}` is not an embedding model; no configured provider has one.");
     }
-    let known = config.embedding_combos.keys().map(String::as_str).chain(targets.iter().map(|target| &*target.name));
+    let known = config
+        .embedding_combos
+        .keys()
+        .map(String::as_str)
+        .chain(targets.iter().map(|target| &*target.name));
     format!("`{quoted}` is not an embedding model{}", hint(name, known))
 }

@@ -9,18 +9,46 @@ use crate::llm::{Content, Extra, File, Format, Message, PdfSize, Request, Schema
 pub(crate) const BYTES_PER_TOKEN: u64 = 4;
 
 // A token is at least a byte of text; these cover what providers add to the text.
-pub(super) const PER_REQUEST: Size = Size { tokens: 0, bound: 256, images: 0 };
-const PER_MESSAGE: Size = Size { tokens: 4, bound: 16, images: 0 };
+pub(super) const PER_REQUEST: Size = Size {
+    tokens: 0,
+    bound: 256,
+    images: 0,
+};
+const PER_MESSAGE: Size = Size {
+    tokens: 4,
+    bound: 16,
+    images: 0,
+};
 const PER_PART: u64 = 2;
 /// The markup around a tool's definition, a call or a result, and the words that fitting may add to it.
-const PER_TOOL_PART: Size = Size { tokens: 10, bound: 128, images: 0 };
+const PER_TOOL_PART: Size = Size {
+    tokens: 10,
+    bound: 128,
+    images: 0,
+};
 /// The instructions that a provider adds to a prompt with tools or a schema.
-const PER_TOOL_SET: Size = Size { tokens: 300, bound: 1_024, images: 0 };
+const PER_TOOL_SET: Size = Size {
+    tokens: 300,
+    bound: 1_024,
+    images: 0,
+};
 /// A tool whose definition the provider writes, such as Claude's `computer`.
-const PER_PROVIDERS_TOOL: Size = Size { tokens: 700, bound: 4_096, images: 0 };
-pub(super) const PER_IMAGE: Size = Size { tokens: 1_000, bound: 16_384, images: 1 };
+const PER_PROVIDERS_TOOL: Size = Size {
+    tokens: 700,
+    bound: 4_096,
+    images: 0,
+};
+pub(super) const PER_IMAGE: Size = Size {
+    tokens: 1_000,
+    bound: 16_384,
+    images: 1,
+};
 /// A page of a PDF as a picture. Its text comes on top.
-const PER_PAGE: Size = Size { tokens: 1_500, bound: 8_192, images: 0 };
+const PER_PAGE: Size = Size {
+    tokens: 1_500,
+    bound: 8_192,
+    images: 0,
+};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Size {
@@ -56,15 +84,25 @@ impl Size {
             return Self::default();
         };
         let blocks = request.messages.iter().flat_map(|message| &message.blocks);
-        let of_messages = request.messages.iter().map(|message| &message.extra).chain(blocks.map(|block| &block.extra));
+        let of_messages = request
+            .messages
+            .iter()
+            .map(|message| &message.extra)
+            .chain(blocks.map(|block| &block.extra));
         let extras = request.tools.iter().map(|tool| &tool.extra).chain(of_messages);
         let bytes = json::text(&native.fields).len() + extras.map(Extra::bytes).sum::<usize>();
         let own_tools = request.tools.iter().filter(|tool| tool.extra.own_type().is_some());
-        Self { bound: bytes as u64, ..Self::default() } + own_tools.map(|_| PER_PROVIDERS_TOOL).sum()
+        Self {
+            bound: bytes as u64,
+            ..Self::default()
+        } + own_tools.map(|_| PER_PROVIDERS_TOOL).sum()
     }
 
     pub(crate) fn of_messages(messages: &[Message]) -> Self {
-        messages.iter().map(|message| PER_MESSAGE + message.contents().map(Self::of_content).sum()).sum()
+        messages
+            .iter()
+            .map(|message| PER_MESSAGE + message.contents().map(Self::of_content).sum())
+            .sum()
     }
 
     /// Code and many languages take more tokens than the guess.
@@ -91,7 +129,11 @@ impl Size {
 
     fn of_text(bytes: usize) -> Self {
         let bytes = bytes as u64;
-        Self { tokens: bytes.div_ceil(BYTES_PER_TOKEN), bound: bytes + PER_PART, images: 0 }
+        Self {
+            tokens: bytes.div_ceil(BYTES_PER_TOKEN),
+            bound: bytes + PER_PART,
+            images: 0,
+        }
     }
 
     /// Some targets are sent a schema with its references written out, which can be several times as long.
@@ -99,26 +141,39 @@ impl Size {
         let text = json::text(schema.value());
         let mut size = Self::of_text(text.len());
         if text.contains("\"$ref\"") {
-            size.bound += schema.without_references().map_or(text.len(), |inlined| json::text(&inlined).len()) as u64;
+            size.bound += schema
+                .without_references()
+                .map_or(text.len(), |inlined| json::text(&inlined).len()) as u64;
         }
         size
     }
 
     /// A signature may hold the whole of the reasoning, encrypted, which the provider then bills as input.
     fn of_signature(signature: Option<&Signature>) -> Self {
-        Self { bound: signature.map_or(0, |signature| signature.value.len() as u64), ..Self::default() }
+        Self {
+            bound: signature.map_or(0, |signature| signature.value.len() as u64),
+            ..Self::default()
+        }
     }
 
     fn of_file(file: &File) -> Self {
         match file.pdf_size {
             _ if !file.is_pdf() => PER_IMAGE,
-            Some(PdfSize { pages, text_bytes, longest_text }) => Self {
+            Some(PdfSize {
+                pages,
+                text_bytes,
+                longest_text,
+            }) => Self {
                 tokens: pages * PER_PAGE.tokens + text_bytes / BYTES_PER_TOKEN,
                 bound: pages * PER_PAGE.bound + text_bytes.max(pages * longest_text),
                 images: 1,
             },
             // Nothing but the model's context bounds a PDF that could not be read.
-            None => Self { tokens: PER_PAGE.tokens, bound: u32::MAX.into(), images: 1 },
+            None => Self {
+                tokens: PER_PAGE.tokens,
+                bound: u32::MAX.into(),
+                images: 1,
+            },
         }
     }
 }
@@ -127,7 +182,11 @@ impl Add for Size {
     type Output = Self;
 
     fn add(self, other: Self) -> Self {
-        Self { tokens: self.tokens + other.tokens, bound: self.bound + other.bound, images: self.images + other.images }
+        Self {
+            tokens: self.tokens + other.tokens,
+            bound: self.bound + other.bound,
+            images: self.images + other.images,
+        }
     }
 }
 

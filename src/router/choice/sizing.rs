@@ -39,10 +39,17 @@ impl Sizing<'_> {
         let unlimited = self.with_turns(turns);
         let Some(max_tokens) = unlimited.cap_within(ceiling.usd) else {
             let least = price.worst_case(unlimited.size.bound, unlimited.max_tokens.min(MIN_ANSWER_TOKENS));
-            return Err(SkipReason::OverBudget { least, ceiling: ceiling.clone() });
+            return Err(SkipReason::OverBudget {
+                least,
+                ceiling: ceiling.clone(),
+            });
         };
         let expected_cost = Some(self.requirements.expected_cost(price, unlimited.size, max_tokens));
-        Ok(Candidate { max_tokens, expected_cost, ..unlimited })
+        Ok(Candidate {
+            max_tokens,
+            expected_cost,
+            ..unlimited
+        })
     }
 
     /// The cap that a prompt of this size would get if no budget applied.
@@ -59,7 +66,11 @@ impl Sizing<'_> {
             let at_most = context.saturating_sub(size.tokens);
             context.saturating_sub(size.cautious_tokens()).max(at_most / 2).max(1)
         });
-        [spec.max_output, room].into_iter().flatten().fold(wanted, u64::min).max(self.least_cap())
+        [spec.max_output, room]
+            .into_iter()
+            .flatten()
+            .fold(wanted, u64::min)
+            .max(self.least_cap())
     }
 
     /// A cap is raised here and not by the wire, so that the worst case covers it.
@@ -76,8 +87,14 @@ impl Sizing<'_> {
     pub(crate) fn turns_in_context(self) -> usize {
         let spec = &self.target.spec;
 
-        let kept_for_answer = if spec.reasoning { DEFAULT_REASONING_CAP } else { DEFAULT_CAP };
-        let room = spec.context.map_or(u64::MAX, |context| context - (context / 4).min(kept_for_answer));
+        let kept_for_answer = if spec.reasoning {
+            DEFAULT_REASONING_CAP
+        } else {
+            DEFAULT_CAP
+        };
+        let room = spec
+            .context
+            .map_or(u64::MAX, |context| context - (context / 4).min(kept_for_answer));
         let mut size = self.requirements.size;
         let fits = |(turn, files): &&(Size, Vec<File>)| {
             size = size + *turn;
@@ -119,7 +136,13 @@ impl Sizing<'_> {
     fn size_with(self, turns: usize) -> Size {
         let mut size = self.requirements.size_with(turns);
         size.bound += size.images * self.quirks.image_tokens.saturating_sub(PER_IMAGE.bound);
-        let earlier_files = self.requirements.turns.iter().rev().take(turns).flat_map(|(_, files)| files);
+        let earlier_files = self
+            .requirements
+            .turns
+            .iter()
+            .rev()
+            .take(turns)
+            .flat_map(|(_, files)| files);
         let mut files = self.requirements.files.iter().chain(earlier_files);
         if files.any(File::is_pdf) {
             size.bound = size.bound.min(self.target.spec.context.unwrap_or(LARGEST_CONTEXT));

@@ -32,7 +32,13 @@ pub(crate) enum SkipReason {
     #[error("{0}")]
     NotSetUp(String),
     #[error("{} for {} s more{}", state.phrase(), wait.as_millis().div_ceil(1000), advice(*state, cause, provider))]
-    Resting { state: BlockState, wait: Duration, cause: Option<String>, provider: String, blame: Blame },
+    Resting {
+        state: BlockState,
+        wait: Duration,
+        cause: Option<String>,
+        provider: String,
+        blame: Blame,
+    },
     #[error("its breaker is half open, and another call is the probe")]
     BeingProbed,
     #[error("its price is unknown and {} applies: give it a `price`, or `free = true`", .0.source)]
@@ -62,7 +68,11 @@ impl SkipReason {
             Self::ContextTooSmall { .. } | Self::NoLargerThan(_) => "context too small".into(),
             Self::Retired(_) => "retired".into(),
             Self::NotSetUp(_) => "not set up".into(),
-            Self::Resting { state, cause: Some(cause), .. } if *state != BlockState::Cooldown => {
+            Self::Resting {
+                state,
+                cause: Some(cause),
+                ..
+            } if *state != BlockState::Cooldown => {
                 format!("{} ({cause})", state.summary())
             }
             Self::Resting { state, .. } => state.summary().into(),
@@ -95,7 +105,13 @@ impl SkipReason {
 
     /// Whether the wait is for other calls, and not for a target to mend.
     pub(crate) fn is_rate_limit(&self) -> bool {
-        matches!(self, Self::Resting { state: BlockState::Cooldown, .. } | Self::Held { .. })
+        matches!(
+            self,
+            Self::Resting {
+                state: BlockState::Cooldown,
+                ..
+            } | Self::Held { .. }
+        )
     }
 
     pub(crate) fn is_about_money(&self) -> bool {
@@ -133,5 +149,9 @@ fn advice(state: BlockState, cause: &Option<String>, provider: &str) -> String {
 }
 
 fn amount(ceiling: &Ceiling) -> String {
-    if ceiling.is_private { "too little".into() } else { format!("${}", ceiling.usd) }
+    if ceiling.is_private {
+        "too little".into()
+    } else {
+        format!("${}", ceiling.usd)
+    }
 }

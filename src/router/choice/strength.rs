@@ -20,8 +20,16 @@ fn strengths(candidates: &[&Candidate]) -> Vec<Strength> {
     let mut has_unpriced = [false; 3];
     for Candidate { target, .. } in candidates {
         let tier = target.spec.tier();
-        let index = if has_unrated[tier as usize] { None } else { skill_index(target.model()) };
-        let price = target.spec.price.as_ref().map(|price| (price.base.output, price.base.input));
+        let index = if has_unrated[tier as usize] {
+            None
+        } else {
+            skill_index(target.model())
+        };
+        let price = target
+            .spec
+            .price
+            .as_ref()
+            .map(|price| (price.base.output, price.base.input));
         has_unrated[tier as usize] |= index.is_none();
         has_unpriced[tier as usize] |= price.is_none();
         strengths.push(Strength { tier, index, price });
@@ -54,14 +62,24 @@ pub(super) fn strongest_first(candidates: Vec<Candidate>) -> Vec<Candidate> {
 /// Of equals, the first.
 pub(crate) fn strongest(candidates: &[Candidate]) -> Option<&Candidate> {
     let strengths = strengths(&Vec::from_iter(candidates));
-    strengths.into_iter().zip(candidates).rev().max_by_key(|(strength, _)| *strength).map(|(_, candidate)| candidate)
+    strengths
+        .into_iter()
+        .zip(candidates)
+        .rev()
+        .max_by_key(|(strength, _)| *strength)
+        .map(|(_, candidate)| candidate)
 }
 
 /// Whether public results tell some of these models apart.
 pub(super) fn are_rated_apart(candidates: &[&Candidate]) -> bool {
-    strengths(candidates).windows(2).any(|pair| pair[0].index != pair[1].index)
+    strengths(candidates)
+        .windows(2)
+        .any(|pair| pair[0].index != pair[1].index)
 }
 
 fn with_strengths(candidates: Vec<Candidate>) -> Vec<(Strength, Candidate)> {
-    strengths(&Vec::from_iter(&candidates)).into_iter().zip(candidates).collect()
+    strengths(&Vec::from_iter(&candidates))
+        .into_iter()
+        .zip(candidates)
+        .collect()
 }

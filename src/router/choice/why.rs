@@ -25,7 +25,11 @@ impl Choice {
             Ranking::Scored(profile) => {
                 let unlimited = Aim::of(difficulty, dial, &Vec::from_iter(&self.candidates));
                 let is_limited = profile.limit(unlimited) != unlimited;
-                let cause = if is_limited { format!("at {} the combo", prompt()) } else { prompt() };
+                let cause = if is_limited {
+                    format!("at {} the combo", prompt())
+                } else {
+                    prompt()
+                };
                 scored(first, self.aim, &cause)
             }
         })
@@ -33,7 +37,11 @@ impl Choice {
 }
 
 fn scored(first: &Candidate, aim: Aim, cause: &str) -> String {
-    let fit = format!("it is {}, and {cause} calls for {}", first.target.spec.tier().name(), aim.name());
+    let fit = format!(
+        "it is {}, and {cause} calls for {}",
+        first.target.spec.tier().name(),
+        aim.name()
+    );
     match aim {
         Aim::Tier(_) => format!("it scored highest ({:.2}); {fit}", first.score),
         Aim::Cheapest | Aim::Strongest => fit,

@@ -38,11 +38,16 @@ pub(super) struct Batches<'a> {
 
 impl Vectors {
     pub(crate) fn new(request: &EmbeddingRequest) -> Self {
-        Self { vectors: vec![None; request.inputs.len()], length: None }
+        Self {
+            vectors: vec![None; request.inputs.len()],
+            length: None,
+        }
     }
 
     pub(crate) fn missing(&self) -> Batch {
-        (0..self.vectors.len()).filter(|place| self.vectors[*place].is_none()).collect()
+        (0..self.vectors.len())
+            .filter(|place| self.vectors[*place].is_none())
+            .collect()
     }
 
     pub(crate) fn into_vectors(self) -> Vec<Vector> {
@@ -52,7 +57,10 @@ impl Vectors {
     fn add(&mut self, batch: &[usize], vectors: Vec<Vector>) -> Result<(), CallError> {
         let length = self.length.or(vectors.first().map(Vec::len));
         if vectors.iter().any(|vector| Some(vector.len()) != length) {
-            return Err(CallError::new(Cause::BadAnswer, "its vectors are not all of one length"));
+            return Err(CallError::new(
+                Cause::BadAnswer,
+                "its vectors are not all of one length",
+            ));
         }
         self.length = length;
         for (place, vector) in batch.iter().zip(vectors) {
@@ -119,11 +127,24 @@ impl<'a> Batches<'a> {
     }
 
     fn charge(&mut self, batch: &[usize], tokens: Option<u64>) {
-        let usage = tokens.map(|input| Usage { input, ..Usage::default() });
-        let progress = Progress { usage, usage_is_final: true, ..Progress::default() };
-        let sent = Candidate { size: size(self.embedder.request, batch), ..self.attempt.candidate.clone() };
+        let usage = tokens.map(|input| Usage {
+            input,
+            ..Usage::default()
+        });
+        let progress = Progress {
+            usage,
+            usage_is_final: true,
+            ..Progress::default()
+        };
+        let sent = Candidate {
+            size: size(self.embedder.request, batch),
+            ..self.attempt.candidate.clone()
+        };
         if let Some(part) = bill(&progress, None, &sent, Duration::ZERO) {
-            let whole = self.attempt.bill.get_or_insert(Bill { usage: Usage::default(), is_estimate: false });
+            let whole = self.attempt.bill.get_or_insert(Bill {
+                usage: Usage::default(),
+                is_estimate: false,
+            });
             whole.usage.input += part.usage.input;
             whole.is_estimate |= part.is_estimate;
         }
@@ -154,8 +175,16 @@ pub(super) fn size(request: &EmbeddingRequest, places: &[usize]) -> Size {
     let added = TOKENS_PER_INPUT + json::text(&request.extra).len() as u64;
     let of_input = |input: &EmbeddingInput| {
         let most = input.most_tokens();
-        let tokens = if input.is_tokens() { most } else { most.div_ceil(BYTES_PER_TOKEN) };
-        Size { tokens, bound: most + added, images: 0 }
+        let tokens = if input.is_tokens() {
+            most
+        } else {
+            most.div_ceil(BYTES_PER_TOKEN)
+        };
+        Size {
+            tokens,
+            bound: most + added,
+            images: 0,
+        }
     };
     places.iter().map(|place| of_input(&request.inputs[*place])).sum()
 }

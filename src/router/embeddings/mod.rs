@@ -24,7 +24,11 @@ pub(crate) struct Embedding {
 
 impl Embedding {
     pub(crate) fn new(request: EmbeddingRequest, options: RouteOptions) -> Self {
-        Self { vectors: Vectors::new(&request), request, options }
+        Self {
+            vectors: Vectors::new(&request),
+            request,
+            options,
+        }
     }
 
     /// One for each input, in order, if the call was answered.
@@ -39,7 +43,10 @@ impl Work for Embedding {
     }
 
     fn requirements(&self) -> Result<Requirements, RouteError> {
-        Ok(Requirements::of_embeddings(size(&self.request, &self.vectors.missing()), &self.options))
+        Ok(Requirements::of_embeddings(
+            size(&self.request, &self.vectors.missing()),
+            &self.options,
+        ))
     }
 
     /// The model is that of the first target as listed, so that it does not change with anyone's health.
@@ -55,7 +62,12 @@ impl Work for Embedding {
     }
 
     async fn attempt(&mut self, routing: &mut Routing, prepared: Prepared, queue: &mut Fallbacks) -> Option<Attempt> {
-        let Prepared { attempt, quirks, connection, .. } = prepared;
+        let Prepared {
+            attempt,
+            quirks,
+            connection,
+            ..
+        } = prepared;
         let target = attempt.target().clone();
         let embedder = Embedder {
             client: &routing.router.client,
@@ -66,7 +78,11 @@ impl Work for Embedding {
             timeout: target.provider.first_token_timeout(),
             request: &self.request,
         };
-        let attempt = Attempt { adjustments: adjustments(&embedder, &target), is_hurried: false, ..attempt };
+        let attempt = Attempt {
+            adjustments: adjustments(&embedder, &target),
+            is_hurried: false,
+            ..attempt
+        };
         let wanted = self.vectors.missing();
         let wanted_count = wanted.len();
         let mut batches = Batches::new(&embedder, attempt, wanted);
@@ -84,20 +100,32 @@ impl Work for Embedding {
 /// Without the maker or the region that a host puts before it.
 fn own_name(model: &str) -> &str {
     let name = model.rsplit_once('/').map_or(model, |(_, name)| name);
-    PROFILES.into_iter().find_map(|profile| name.strip_prefix(profile)).unwrap_or(name)
+    PROFILES
+        .into_iter()
+        .find_map(|profile| name.strip_prefix(profile))
+        .unwrap_or(name)
 }
 
 fn adjustments(embedder: &Embedder, target: &Target) -> Adjustments {
     let mut adjustments = embedder.adjustments();
 
-    let longest = embedder.request.inputs.iter().map(EmbeddingInput::most_tokens).max().unwrap_or(0) / BYTES_PER_TOKEN;
+    let longest = embedder
+        .request
+        .inputs
+        .iter()
+        .map(EmbeddingInput::most_tokens)
+        .max()
+        .unwrap_or(0)
+        / BYTES_PER_TOKEN;
     // The Gemini API cannot be told to refuse a long input, and does not say when it cuts one.
     if embedder.api == EmbeddingApi::Gemini
         && let Some(limit) = target.spec.context
         && longest > limit
     {
-        adjustments
-            .note("input", format!("the model reads {limit} tokens of each, and the longest has about {longest}"));
+        adjustments.note(
+            "input",
+            format!("the model reads {limit} tokens of each, and the longest has about {longest}"),
+        );
     }
     adjustments
 }

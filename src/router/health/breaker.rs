@@ -58,10 +58,16 @@ impl Breaker {
     pub(crate) fn block(&self, now: Timestamp) -> Option<Block> {
         let until = self.open_until?;
         if until > now {
-            return Some(Block { state: BlockState::Open, until });
+            return Some(Block {
+                state: BlockState::Open,
+                until,
+            });
         }
         let until = self.probe.as_ref().map_or(until, |(_, until)| *until);
-        Some(Block { state: BlockState::HalfOpen, until })
+        Some(Block {
+            state: BlockState::HalfOpen,
+            until,
+        })
     }
 
     /// Whether `request` may go out: the breaker is closed, or it is half open and no other request is probing.
@@ -83,7 +89,8 @@ impl Breaker {
         self.witnesses.retain(|(_, until)| *until > now);
         let has_room = self.streak as usize + self.witnesses.len() < FAILURES_TO_OPEN as usize;
         if has_room && self.witnesses.iter().all(|(id, _)| id != request) {
-            self.witnesses.push((request.to_owned(), clock::after(now, WITNESS_TERM)));
+            self.witnesses
+                .push((request.to_owned(), clock::after(now, WITNESS_TERM)));
         }
     }
 

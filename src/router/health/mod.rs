@@ -43,12 +43,20 @@ pub(crate) struct HealthBoard {
 
 impl HealthBoard {
     pub(crate) fn new(shared: Shared) -> Self {
-        Self { shared, cache: Arc::new(Cached::new(MAX_AGE)), last_changed: Arc::default() }
+        Self {
+            shared,
+            cache: Arc::new(Cached::new(MAX_AGE)),
+            last_changed: Arc::default(),
+        }
     }
 
     /// Good for `lead` more.
     pub(crate) async fn read(&self, lead: Duration) -> Result<Arc<Healths>, StoreError> {
-        self.cache.get_ahead(lead, || async { Ok(self.shared.read_all(PREFIX).await?.into_iter().collect()) }).await
+        self.cache
+            .get_ahead(lead, || async {
+                Ok(self.shared.read_all(PREFIX).await?.into_iter().collect())
+            })
+            .await
     }
 
     /// Forgets all that is held against a provider.
@@ -94,7 +102,10 @@ impl HealthBoard {
         until: Timestamp,
     ) -> Result<bool, StoreError> {
         let mut is_admitted = false;
-        self.change(provider, |health| is_admitted = health.admit(model, request, until, clock::now())).await?;
+        self.change(provider, |health| {
+            is_admitted = health.admit(model, request, until, clock::now())
+        })
+        .await?;
         Ok(is_admitted)
     }
 
@@ -102,7 +113,10 @@ impl HealthBoard {
     async fn change(&self, provider: &str, mut change: impl FnMut(&mut Health)) -> Result<(), StoreError> {
         let asked = Instant::now();
         let mut turn = tokio::time::timeout(TURN_TIMEOUT, self.last_changed.lock()).await.ok();
-        let while_waiting = turn.as_ref().and_then(|turn| turn.get(provider)).filter(|(at, _)| *at > asked);
+        let while_waiting = turn
+            .as_ref()
+            .and_then(|turn| turn.get(provider))
+            .filter(|(at, _)| *at > asked);
         if while_waiting.is_some_and(|(_, health)| changed(health, &mut change).is_none()) {
             return Ok(());
         }

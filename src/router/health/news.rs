@@ -35,7 +35,13 @@ pub(super) fn log_changes(provider: &str, before: &Health, after: &Health) {
 /// The end of each wait that has not been cleared, even if that end is past.
 fn waits(health: &Health, now: Timestamp) -> BTreeMap<Subject<'_>, Timestamp> {
     let open_until = |breaker: &Breaker| {
-        breaker.block(now).map(|block| if block.state == BlockState::Open { block.until } else { now })
+        breaker.block(now).map(|block| {
+            if block.state == BlockState::Open {
+                block.until
+            } else {
+                now
+            }
+        })
     };
     let mut waits = vec![
         (("breaker", None), open_until(&health.breaker)),
@@ -45,8 +51,14 @@ fn waits(health: &Health, now: Timestamp) -> BTreeMap<Subject<'_>, Timestamp> {
         let name = Some(name.as_str());
         let used_up = model.quota.filter(|reading| reading.quota.remaining == 0);
         waits.push((("breaker", name), open_until(&model.breaker)));
-        waits.push((("cooldown", name), model.cool_until.max(used_up.and_then(|reading| reading.quota.reset_at))));
+        waits.push((
+            ("cooldown", name),
+            model.cool_until.max(used_up.and_then(|reading| reading.quota.reset_at)),
+        ));
         waits.push((("lockout", name), model.locked_until));
     }
-    waits.into_iter().filter_map(|(subject, until)| Some((subject, until?))).collect()
+    waits
+        .into_iter()
+        .filter_map(|(subject, until)| Some((subject, until?)))
+        .collect()
 }

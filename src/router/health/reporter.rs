@@ -47,7 +47,9 @@ impl HealthReporter {
     /// Whether this request is the one that may try a target behind a half-open breaker.
     pub(crate) async fn claim_probe(&mut self, target: &Target, until: Timestamp) -> Result<bool, StoreError> {
         self.written_to.insert(target.provider.id.clone());
-        self.board.admit(&target.provider.id, target.model(), &self.request, until).await
+        self.board
+            .admit(&target.provider.id, target.model(), &self.request, until)
+            .await
     }
 
     pub(crate) fn report(&mut self, target: &Target, finding: Finding) {
@@ -74,9 +76,15 @@ impl HealthReporter {
     /// Sends the failures that were waiting, for each provider that the request `is_done_with`.
     pub(crate) fn flush(&mut self, is_done_with: impl Fn(&Provider) -> bool) {
         let mut by_provider: IndexMap<String, (Arc<Provider>, Vec<_>)> = IndexMap::new();
-        for (_, (target, finding)) in self.pending.extract_if(.., |_, (target, _)| is_done_with(&target.provider)) {
+        for (_, (target, finding)) in self
+            .pending
+            .extract_if(.., |_, (target, _)| is_done_with(&target.provider))
+        {
             let entry = by_provider.entry(target.provider.id.clone());
-            entry.or_insert_with(|| (target.provider.clone(), Vec::new())).1.push((target.model().into(), finding));
+            entry
+                .or_insert_with(|| (target.provider.clone(), Vec::new()))
+                .1
+                .push((target.model().into(), finding));
         }
         for (provider, findings) in by_provider.into_values() {
             self.send(&provider, findings);
@@ -88,9 +96,17 @@ impl HealthReporter {
     fn send(&mut self, provider: &Provider, findings: Vec<(String, Finding)>) {
         let key_print = self.settings.connections.key_print(provider).to_owned();
         // A reading of a quota neither depends on the request's earlier writes nor bears on its later ones.
-        let tells_of_the_call = findings.iter().any(|(_, finding)| !matches!(finding, Finding::Quota(..)));
+        let tells_of_the_call = findings
+            .iter()
+            .any(|(_, finding)| !matches!(finding, Finding::Quota(..)));
         let request = self.request.clone();
-        let observation = Observation { request, key_print, began: self.began, at: clock::now(), findings };
+        let observation = Observation {
+            request,
+            key_print,
+            began: self.began,
+            at: clock::now(),
+            findings,
+        };
         let follows_a_write = tells_of_the_call && self.written_to.contains(&provider.id);
         let is_worth_sending = follows_a_write || self.board.may_be_news(&provider.id, &observation, &self.seen);
         if !is_worth_sending {
@@ -101,6 +117,7 @@ impl HealthReporter {
         }
         let board = self.board.clone();
         let id = provider.id.clone();
-        self.scope.spawn(async move { board.observe(&id, &[observation]).await });
+        self.scope
+            .spawn(async move { board.observe(&id, &[observation]).await });
     }
 }

@@ -91,8 +91,15 @@ pub(crate) struct Block {
 impl Health {
     /// What keeps calls from the whole provider, while its key has this print.
     pub(crate) fn block(&self, key_print: &str, now: Timestamp) -> Option<Block> {
-        match self.lock.as_ref().filter(|(print, until)| *until > now && print == key_print) {
-            Some((_, until)) => Some(Block { state: BlockState::Locked, until: *until }),
+        match self
+            .lock
+            .as_ref()
+            .filter(|(print, until)| *until > now && print == key_print)
+        {
+            Some((_, until)) => Some(Block {
+                state: BlockState::Locked,
+                until: *until,
+            }),
             None => self.breaker.block(now),
         }
     }
@@ -104,7 +111,9 @@ impl Health {
         let mut breakers: Vec<_> = [&mut self.breaker].into_iter().chain(of_model).collect();
         let is_admitted = breakers.iter().all(|breaker| breaker.admits(request, now));
         if is_admitted {
-            breakers.iter_mut().for_each(|breaker| breaker.start_probe(request, until));
+            breakers
+                .iter_mut()
+                .for_each(|breaker| breaker.start_probe(request, until));
         }
         is_admitted
     }
@@ -112,13 +121,21 @@ impl Health {
     /// The failures in a row that stand against one model. A provider's count does only if its other models failed too.
     pub(crate) fn streak_of(&self, model: &str) -> u32 {
         let own = self.models.get(model).map_or(0, |model| model.breaker.streak);
-        if self.failing_models.len() == 1 { own } else { own.max(self.breaker.streak) }
+        if self.failing_models.len() == 1 {
+            own
+        } else {
+            own.max(self.breaker.streak)
+        }
     }
 
     /// The reading with the smallest share left, among those that still hold if any does.
     pub(crate) fn tightest_quota(&self, now: Timestamp) -> Option<QuotaReading> {
         let readings = self.models.values().filter_map(|model| model.quota);
-        readings.min_by(|a, b| b.holds(now).cmp(&a.holds(now)).then(a.share_left(now).total_cmp(&b.share_left(now))))
+        readings.min_by(|a, b| {
+            b.holds(now)
+                .cmp(&a.holds(now))
+                .then(a.share_left(now).total_cmp(&b.share_left(now)))
+        })
     }
 }
 
@@ -128,9 +145,15 @@ impl ModelHealth {
         let Some(QuotaReading { quota, at }) = self.quota else {
             return Vec::new();
         };
-        let mut quotas = vec![Quota { unit: self.quota_units.map(|units| units.unit), ..quota }];
+        let mut quotas = vec![Quota {
+            unit: self.quota_units.map(|units| units.unit),
+            ..quota
+        }];
         if let Some((unit, other)) = self.quota_units.and_then(|units| units.other) {
-            quotas.push(Quota { unit: Some(unit), ..other });
+            quotas.push(Quota {
+                unit: Some(unit),
+                ..other
+            });
         }
         quotas.into_iter().map(|quota| QuotaReading { quota, at }).collect()
     }
@@ -144,8 +167,10 @@ impl ModelHealth {
     pub(crate) fn block(&self, now: Timestamp) -> Option<Block> {
         let is_used_up = |reading: &QuotaReading| reading.quota.remaining == 0 && reading.quota.reset_at.is_some();
         let used_up_until = self.quota.filter(is_used_up).map(|reading| reading.ends());
-        let waits =
-            [(BlockState::Locked, self.locked_until), (BlockState::Cooldown, self.cool_until.max(used_up_until))];
+        let waits = [
+            (BlockState::Locked, self.locked_until),
+            (BlockState::Cooldown, self.cool_until.max(used_up_until)),
+        ];
         let in_force = waits.into_iter().find_map(|(state, until)| {
             let until = until.filter(|until| *until > now)?;
             Some(Block { state, until })
@@ -162,11 +187,18 @@ impl QuotaReading {
 
     /// From 0 to 1; 1 if the limit is unknown or has been reset.
     pub(crate) fn share_left(&self, now: Timestamp) -> f64 {
-        if self.holds(now) { self.quota.share_left().unwrap_or(1.0) } else { 1.0 }
+        if self.holds(now) {
+            self.quota.share_left().unwrap_or(1.0)
+        } else {
+            1.0
+        }
     }
 
     fn ends(&self) -> Timestamp {
-        self.quota.reset_at.unwrap_or(clock::after(self.at, QUOTA_LIFE)).min(clock::after(self.at, LONGEST_HINT))
+        self.quota
+            .reset_at
+            .unwrap_or(clock::after(self.at, QUOTA_LIFE))
+            .min(clock::after(self.at, LONGEST_HINT))
     }
 }
 

@@ -68,12 +68,25 @@ impl ProviderStatus {
         let health = overview.health.get(&provider.id).unwrap_or(&well);
 
         let missing = overview.settings.connections.missing(provider);
-        let outage = if missing.is_none() { provider_health.outage() } else { None };
-        let targets = overview.settings.config.pool.iter().filter(|target| target.provider.id == provider.id);
+        let outage = if missing.is_none() {
+            provider_health.outage()
+        } else {
+            None
+        };
+        let targets = overview
+            .settings
+            .config
+            .pool
+            .iter()
+            .filter(|target| target.provider.id == provider.id);
         let blocked = |(model, health): (&String, &ModelHealth)| {
             let block = health.block(now)?;
             let retry_after_ms = clock::between(now, block.until).as_millis() as u64;
-            Some(BlockedModel { model: model.clone(), state: block.state, retry_after_ms })
+            Some(BlockedModel {
+                model: model.clone(),
+                state: block.state,
+                retry_after_ms,
+            })
         };
         Self {
             provider: provider.id.clone(),
@@ -85,7 +98,10 @@ impl ProviderStatus {
             last_failure: health.last_failure.clone(),
             targets: targets.map(|target| target.name.to_string()).collect(),
             blocked_models: health.models.iter().filter_map(blocked).collect(),
-            quota: health.tightest_quota(now).map(|reading| QuotaStatus::of(&reading, now)).unwrap_or_default(),
+            quota: health
+                .tightest_quota(now)
+                .map(|reading| QuotaStatus::of(&reading, now))
+                .unwrap_or_default(),
         }
     }
 }
@@ -97,7 +113,10 @@ impl QuotaStatus {
             remaining: Some(reading.quota.remaining),
             reset_at: reading.quota.reset_at.map(clock::iso),
             observed_at: Some(clock::iso(reading.at)),
-            percent_left: reading.quota.share_left().map(|_| (reading.share_left(now) * 1e4).round() / 100.0),
+            percent_left: reading
+                .quota
+                .share_left()
+                .map(|_| (reading.share_left(now) * 1e4).round() / 100.0),
         }
     }
 }

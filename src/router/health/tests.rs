@@ -11,8 +11,17 @@ fn at(seconds: i64) -> Timestamp {
 }
 
 fn observe(health: &mut Health, request: &str, now: Timestamp, findings: &[(&str, Finding)]) {
-    let findings = findings.iter().map(|(model, finding)| (model.to_string(), *finding)).collect();
-    health.observe(&Observation { request: request.into(), key_print: "old".into(), began: now, at: now, findings });
+    let findings = findings
+        .iter()
+        .map(|(model, finding)| (model.to_string(), *finding))
+        .collect();
+    health.observe(&Observation {
+        request: request.into(),
+        key_print: "old".into(),
+        began: now,
+        at: now,
+        findings,
+    });
 }
 
 /// One request that tries each model, with the outcome given.
@@ -38,16 +47,34 @@ fn opened() -> Health {
 }
 
 fn rate_limited(hint: Option<u64>) -> Finding {
-    Finding::Failed(Cause::RateLimited { wait: hint.map(Duration::from_secs) })
+    Finding::Failed(Cause::RateLimited {
+        wait: hint.map(Duration::from_secs),
+    })
 }
 
 #[test]
 fn a_routine_call_leaves_a_provider_that_is_well_as_it_is() {
-    let quota = crate::providers::Quota { unit: None, limit: None, remaining: 1, reset_at: None };
-    let course = [Finding::Begun, Finding::Answering, Finding::Answered, Finding::Abandoned];
+    let quota = crate::providers::Quota {
+        unit: None,
+        limit: None,
+        remaining: 1,
+        reset_at: None,
+    };
+    let course = [
+        Finding::Begun,
+        Finding::Answering,
+        Finding::Answered,
+        Finding::Abandoned,
+    ];
     for finding in course.into_iter().chain([DOWN, Finding::Quota(quota, None)]) {
         let findings = vec![("m".to_owned(), finding)];
-        let observation = Observation { request: "r".into(), key_print: "".into(), began: at(0), at: at(0), findings };
+        let observation = Observation {
+            request: "r".into(),
+            key_print: "".into(),
+            began: at(0),
+            at: at(0),
+            findings,
+        };
         let is_news = changed(&Health::default(), |health| health.observe(&observation)).is_some();
         assert_eq!(observation.is_routine(), !is_news, "{finding:?}");
     }
@@ -56,7 +83,13 @@ fn a_routine_call_leaves_a_provider_that_is_well_as_it_is() {
 #[test]
 fn five_failed_requests_shut_the_model_but_not_its_provider() {
     let health = opened();
-    assert_eq!(of_model(&health, "m", at(0)), Some(Block { state: BlockState::Open, until: at(30) }));
+    assert_eq!(
+        of_model(&health, "m", at(0)),
+        Some(Block {
+            state: BlockState::Open,
+            until: at(30)
+        })
+    );
     assert_eq!(health.block("", at(0)), None);
 }
 
@@ -65,12 +98,19 @@ fn a_provider_is_shut_for_no_connection_or_for_several_models_failing_in_several
     let several = [("a", DOWN), ("b", DOWN), ("c", DOWN), ("d", DOWN), ("e", DOWN)];
     let with_a_good_one = [("a", DOWN), ("b", DOWN), ("c", DOWN), ("good", Finding::Answering)];
     let unreachable = [("a", Finding::Failed(Cause::Unreachable))];
-    for (outcomes, requests, is_shut) in
-        [(&several[..], 1, false), (&several, 5, true), (&with_a_good_one, 20, false), (&unreachable, 5, true)]
-    {
+    for (outcomes, requests, is_shut) in [
+        (&several[..], 1, false),
+        (&several, 5, true),
+        (&with_a_good_one, 20, false),
+        (&unreachable, 5, true),
+    ] {
         let mut health = Health::default();
         (0..requests).for_each(|_| request(&mut health, 0, outcomes));
-        assert_eq!(health.block("", at(0)).is_some(), is_shut, "{requests} times {outcomes:?}");
+        assert_eq!(
+            health.block("", at(0)).is_some(),
+            is_shut,
+            "{requests} times {outcomes:?}"
+        );
     }
 }
 
@@ -81,7 +121,11 @@ fn quick_failures_among_slow_answers_open_nothing_at_any_rate() {
         let mut timeline = BTreeMap::new();
         for call in 0..20_000 {
             let began = call * 1000 / calls_a_second;
-            let (wait, outcome) = if random.u8(..10) == 0 { (5, DOWN) } else { (3000, Finding::Answered) };
+            let (wait, outcome) = if random.u8(..10) == 0 {
+                (5, DOWN)
+            } else {
+                (3000, Finding::Answered)
+            };
             timeline.insert((began, call), Finding::Begun);
             timeline.insert((began + wait, call), outcome);
         }
@@ -89,7 +133,11 @@ fn quick_failures_among_slow_answers_open_nothing_at_any_rate() {
         for ((millis, call), finding) in timeline {
             let now = clock::from_millis(millis);
             observe(&mut health, &call.to_string(), now, &[("m", finding)]);
-            assert_eq!(of_model(&health, "m", now), None, "call {call} at {calls_a_second} a second");
+            assert_eq!(
+                of_model(&health, "m", now),
+                None,
+                "call {call} at {calls_a_second} a second"
+            );
         }
     }
 }
@@ -99,7 +147,13 @@ fn each_failed_probe_doubles_the_wait_up_to_ten_minutes() {
     let mut health = opened();
     let mut now = 0;
     for wait in [30, 60, 120, 240, 480, 600, 600] {
-        assert_eq!(of_model(&health, "m", at(now)), Some(Block { state: BlockState::Open, until: at(now + wait) }));
+        assert_eq!(
+            of_model(&health, "m", at(now)),
+            Some(Block {
+                state: BlockState::Open,
+                until: at(now + wait)
+            })
+        );
         assert!(!health.admit("m", "early", at(now + 99), at(now + wait - 1)));
         now += wait;
         assert!(health.admit("m", "probe", at(now + 9), at(now)));
@@ -122,7 +176,13 @@ fn only_its_probe_closes_a_breaker() {
 #[test]
 fn cooldowns_grow_across_requests_and_never_shorten() {
     let mut health = Health::default();
-    for (now, hint, until) in [(0, None, 2), (1, None, 2), (2, None, 6), (6, Some(20), 26), (7, Some(1), 26)] {
+    for (now, hint, until) in [
+        (0, None, 2),
+        (1, None, 2),
+        (2, None, 6),
+        (6, Some(20), 26),
+        (7, Some(1), 26),
+    ] {
         request(&mut health, now, &[("m", rate_limited(hint))]);
         request(&mut health, now, &[("m", Finding::Answered)]);
         assert_eq!(of_model(&health, "m", at(now)).unwrap().until, at(until));
@@ -159,7 +219,13 @@ fn a_flood_of_bad_requests_changes_the_record_once_and_blocks_nobody() {
 fn time_out(health: &mut Health, began: i64) {
     let findings = vec![("m".into(), Finding::Failed(Cause::TimedOut))];
     let request = crate::store::unique_id();
-    health.observe(&Observation { request, key_print: "old".into(), began: at(began), at: at(began + 60), findings });
+    health.observe(&Observation {
+        request,
+        key_print: "old".into(),
+        began: at(began),
+        at: at(began + 60),
+        findings,
+    });
 }
 
 #[test]

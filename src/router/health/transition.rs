@@ -49,7 +49,9 @@ pub(crate) enum Finding {
 impl Observation {
     /// Whether it tells only of a call that takes its course, which is no news of a provider that is well.
     pub(super) fn is_routine(&self) -> bool {
-        self.findings.iter().all(|(_, finding)| !matches!(finding, Finding::Failed(_) | Finding::Quota(..)))
+        self.findings
+            .iter()
+            .all(|(_, finding)| !matches!(finding, Finding::Failed(_) | Finding::Quota(..)))
     }
 }
 
@@ -58,14 +60,19 @@ impl Health {
     pub(crate) fn observe(&mut self, observation: &Observation) {
         let now = observation.at;
         for (name, finding) in &observation.findings {
-            self.models.entry(name.clone()).or_default().observe(*finding, observation);
+            self.models
+                .entry(name.clone())
+                .or_default()
+                .observe(*finding, observation);
             if let Finding::Failed(cause) = finding {
                 self.note_failure(*cause, observation);
             }
         }
         self.judge_provider(observation);
         for model in self.models.values_mut() {
-            model.last_failure.take_if(|failure| clock::between(failure.at, now) > FAILURE_KEPT);
+            model
+                .last_failure
+                .take_if(|failure| clock::between(failure.at, now) > FAILURE_KEPT);
         }
         self.models.retain(|_, model| *model != ModelHealth::default());
         let streaks = self.models.values().map(|model| model.breaker.streak);
@@ -86,9 +93,16 @@ impl Health {
 
     /// The provider's breaker counts a request once, however many of its models that request tried.
     fn judge_provider(&mut self, observation: &Observation) {
-        let Observation { request, at: now, findings, .. } = observation;
+        let Observation {
+            request,
+            at: now,
+            findings,
+            ..
+        } = observation;
         let has = |wanted: Finding| findings.iter().any(|(_, finding)| *finding == wanted);
-        let breaking = findings.iter().filter_map(|(model, finding)| Some((model, finding.breaking()?)));
+        let breaking = findings
+            .iter()
+            .filter_map(|(model, finding)| Some((model, finding.breaking()?)));
         let failures: Vec<_> = breaking.filter(|(_, cause)| cause.blame() != Blame::Request).collect();
         if has(Finding::Answered) || has(Finding::Answering) {
             self.breaker.succeed(request);
@@ -110,7 +124,10 @@ impl Health {
             self.breaker.fail(request, strike, *now);
         } else if has(Finding::Begun) {
             self.breaker.enrol(request, *now);
-        } else if findings.iter().any(|(_, finding)| matches!(finding, Finding::Failed(_) | Finding::Abandoned)) {
+        } else if findings
+            .iter()
+            .any(|(_, finding)| matches!(finding, Finding::Failed(_) | Finding::Abandoned))
+        {
             self.breaker.release(request);
         }
         if self.breaker.is_clear() {
@@ -134,7 +151,10 @@ impl Finding {
 }
 
 fn counts_against_model(cause: Cause) -> bool {
-    matches!(cause, Cause::Unavailable | Cause::TimedOut | Cause::WrongUrl | Cause::Empty | Cause::Intercepted)
+    matches!(
+        cause,
+        Cause::Unavailable | Cause::TimedOut | Cause::WrongUrl | Cause::Empty | Cause::Intercepted
+    )
 }
 
 impl ModelHealth {
@@ -149,7 +169,10 @@ impl ModelHealth {
             Finding::Answered => self.succeed(request, now),
             Finding::Failed(cause) => self.fail(cause, observation),
             Finding::Quota(tightest, other) => {
-                if self.quota.is_none_or(|last| clock::between(last.at, now) > QUOTA_REFRESH) {
+                if self
+                    .quota
+                    .is_none_or(|last| clock::between(last.at, now) > QUOTA_REFRESH)
+                {
                     self.set_quotas(tightest, other, now);
                 }
             }
@@ -192,8 +215,12 @@ impl ModelHealth {
         let is_due = |last: &LastFailure| clock::between(last.at, now) > FAILURE_REFRESH;
         let is_news = *self != before || self.last_failure.as_ref().is_none_or(is_due);
         if is_news && cause.blame() != Blame::Ourselves {
-            let failure =
-                LastFailure { at: now, cause: cause.label().into(), blame: cause.blame(), has_answered_since: false };
+            let failure = LastFailure {
+                at: now,
+                cause: cause.label().into(),
+                blame: cause.blame(),
+                has_answered_since: false,
+            };
             self.last_failure = Some(failure);
         }
     }

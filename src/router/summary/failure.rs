@@ -23,7 +23,11 @@ impl CallSummary {
                 format!("Every provider failed. {}", Vec::from_iter(failures).join("; "))
             }
         };
-        RouteError::Upstream { message, cause: self.deciding_cause(last), retry_after: self.wait_for_rate_limits() }
+        RouteError::Upstream {
+            message,
+            cause: self.deciding_cause(last),
+            retry_after: self.wait_for_rate_limits(),
+        }
     }
 
     /// Of several failures, the one that the caller can soonest mend: by trying again, or else by sending less.
@@ -35,7 +39,9 @@ impl CallSummary {
         }
         let mut last_of_each_target = IndexMap::new();
         for attempt in self.attempts.iter().rev() {
-            last_of_each_target.entry(&attempt.target().name).or_insert(attempt.cause());
+            last_of_each_target
+                .entry(&attempt.target().name)
+                .or_insert(attempt.cause());
         }
         let rank = |cause: &Cause| match cause {
             Cause::RateLimited { .. } => 1,
@@ -70,7 +76,11 @@ fn describe(attempt: &Attempt) -> String {
 pub(super) fn cap_advice(attempt: &Attempt) -> String {
     let cap = attempt.candidate.max_tokens;
     let spec = &attempt.target().spec;
-    let or_think_less = if spec.reasoning { ", or lower `reasoning_effort`" } else { "" };
+    let or_think_less = if spec.reasoning {
+        ", or lower `reasoning_effort`"
+    } else {
+        ""
+    };
     match &attempt.lowered_by {
         Some(budget) => {
             format!("Its cap was lowered to {cap} tokens to stay within {budget}: raise that budget{or_think_less}.")

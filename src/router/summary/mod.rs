@@ -51,49 +51,69 @@ struct LateSkip {
 
 impl CallSummary {
     pub(super) fn new(asked: &str, choice: Option<Arc<Choice>>) -> Self {
-        Self { asked: asked.into(), choice, ..Self::default() }
+        Self {
+            asked: asked.into(),
+            choice,
+            ..Self::default()
+        }
     }
 
     /// For a call that ended before its targets were chosen.
     pub(crate) fn refused(asked: &str, error: RouteError) -> Self {
-        Self { interruption: Some(error), ..Self::new(asked, None) }
+        Self {
+            interruption: Some(error),
+            ..Self::new(asked, None)
+        }
     }
 
     pub(super) fn skip(&mut self, target: Target, reason: SkipReason) {
         let skipped = Skipped { target, reason };
-        self.late_skips.push(LateSkip { skipped, at: clock::now(), attempts_before: self.attempts.len() });
+        self.late_skips.push(LateSkip {
+            skipped,
+            at: clock::now(),
+            attempts_before: self.attempts.len(),
+        });
     }
 
     /// How the answer ended, or what to tell the caller in its place.
     pub(crate) fn result(&self) -> Result<FinishReason, RouteError> {
         let Some(attempt) = self.deciding_attempt() else {
-            return Err(self.interruption.clone().unwrap_or_else(|| RouteError::no_target(&self.skipped())));
+            return Err(self
+                .interruption
+                .clone()
+                .unwrap_or_else(|| RouteError::no_target(&self.skipped())));
         };
         let is_given = self.held_answer.is_some() || !attempt.is_held_back;
         match (&self.interruption, &attempt.ended) {
             (None, Ended::Whole(reason)) if is_given => Ok(*reason),
             (None, _) => Err(self.failure_of(attempt)),
             (Some(error), _) if self.held_answer.is_some() => Err(error.clone()),
-            (Some(error), _) => {
-                Err(RouteError::Stopped(format!("{}. No more were tried: {error}", self.failure_of(attempt))))
-            }
+            (Some(error), _) => Err(RouteError::Stopped(format!(
+                "{}. No more were tried: {error}",
+                self.failure_of(attempt)
+            ))),
         }
     }
 
     /// The attempt whose answer was given, or else the last.
     pub(crate) fn deciding_attempt(&self) -> Option<&Attempt> {
-        self.held_answer.map_or(self.attempts.last(), |place| self.attempts.get(place))
+        self.held_answer
+            .map_or(self.attempts.last(), |place| self.attempts.get(place))
     }
 
     /// The deciding attempt's target, as `provider/model`. It is empty if none was called.
     pub(crate) fn target(&self) -> String {
-        self.deciding_attempt().map(|attempt| attempt.target().name.to_string()).unwrap_or_default()
+        self.deciding_attempt()
+            .map(|attempt| attempt.target().name.to_string())
+            .unwrap_or_default()
     }
 
     /// The targets that were not called, and why.
     pub(crate) fn skipped(&self) -> Vec<&Skipped> {
         let at_once = self.choice.iter().flat_map(|choice| &choice.skipped);
-        at_once.chain(self.late_skips.iter().map(|skip| &skip.skipped)).collect()
+        at_once
+            .chain(self.late_skips.iter().map(|skip| &skip.skipped))
+            .collect()
     }
 
     /// Of all attempts.
@@ -107,33 +127,52 @@ impl CallSummary {
 
     /// The cost, unless a model's price is unknown.
     pub(crate) fn known_cost(&self) -> Option<Usd> {
-        if self.cost_basis() == CostBasis::Unpriced { None } else { Some(self.cost()) }
+        if self.cost_basis() == CostBasis::Unpriced {
+            None
+        } else {
+            Some(self.cost())
+        }
     }
 
     /// Of all attempts.
     pub(crate) fn prompt_tokens(&self) -> u64 {
-        self.attempts.iter().map(|attempt| attempt.usage().prompt_tokens()).fold(0, u64::saturating_add)
+        self.attempts
+            .iter()
+            .map(|attempt| attempt.usage().prompt_tokens())
+            .fold(0, u64::saturating_add)
     }
 
     /// Of all attempts.
     pub(crate) fn completion_tokens(&self) -> u64 {
-        self.attempts.iter().map(|attempt| attempt.usage().completion_tokens()).fold(0, u64::saturating_add)
+        self.attempts
+            .iter()
+            .map(|attempt| attempt.usage().completion_tokens())
+            .fold(0, u64::saturating_add)
     }
 
     /// How often the call moved on to another target. A second try at the same one is not that.
     pub(crate) fn fallbacks(&self) -> usize {
-        self.attempts.iter().skip(1).filter(|attempt| attempt.reason.is_none()).count()
+        self.attempts
+            .iter()
+            .skip(1)
+            .filter(|attempt| attempt.reason.is_none())
+            .count()
     }
 
     /// What was changed in the request for the deciding attempt.
     pub(crate) fn adjustments(&self) -> Adjustments {
-        self.deciding_attempt().map(|attempt| self.adjustments_of(attempt)).unwrap_or_default()
+        self.deciding_attempt()
+            .map(|attempt| self.adjustments_of(attempt))
+            .unwrap_or_default()
     }
 
     pub(super) fn adjustments_of(&self, attempt: &Attempt) -> Adjustments {
         let mut adjustments = attempt.adjustments.clone();
         if self.choice.as_ref().is_some_and(|choice| choice.ignores_quality()) {
-            adjustments.note("quality", "ignored, as only the strategies `auto` and `cascade` have a dial");
+            adjustments.note(
+                "quality",
+                "ignored, as only the strategies `auto` and `cascade` have a dial",
+            );
         }
         adjustments
     }
@@ -141,9 +180,10 @@ impl CallSummary {
     /// Words for a person, if the answer is not all that the model had to say.
     pub(crate) fn notice(&self) -> Option<String> {
         match self.result().ok()? {
-            FinishReason::Length => {
-                Some(format!("The answer was cut short. {}", failure::cap_advice(self.deciding_attempt()?)))
-            }
+            FinishReason::Length => Some(format!(
+                "The answer was cut short. {}",
+                failure::cap_advice(self.deciding_attempt()?)
+            )),
             FinishReason::ContentFilter => Some("The answer was cut short by the provider's content filter.".into()),
             FinishReason::Stop | FinishReason::ToolCalls => None,
         }
@@ -154,7 +194,11 @@ impl CallSummary {
         let mut by_target = uncharged_usage(&self.attempts);
         if let Some((saving, answer)) = self.saving().zip(self.deciding_attempt()) {
             for (target, totals) in &mut by_target {
-                let instead = if *target == answer.target().name { saving.strongest_cost } else { Usd::ZERO };
+                let instead = if *target == answer.target().name {
+                    saving.strongest_cost
+                } else {
+                    Usd::ZERO
+                };
                 totals.set_strongest_cost(instead);
             }
         }

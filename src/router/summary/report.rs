@@ -79,7 +79,12 @@ impl CallSummary {
         let estimated = attempt.candidate.expected_cost.unwrap_or_default();
         Report {
             routing_explanation: self.explain(choice, attempt),
-            cost_envelope: Cost { estimated, actual: self.cost(), currency: Currency::Usd, basis: self.cost_basis() },
+            cost_envelope: Cost {
+                estimated,
+                actual: self.cost(),
+                currency: Currency::Usd,
+                basis: self.cost_basis(),
+            },
             resilience_trace: self.trace(),
             policy_verdict: Verdict { allowed: true, reason },
             provider: Some(attempt.target().provider.id.clone()),
@@ -100,7 +105,10 @@ impl CallSummary {
             self.cost()
         );
         let name = &choice.name;
-        let first = choice.candidates.first().map_or(&target.name, |first| &first.target.name);
+        let first = choice
+            .candidates
+            .first()
+            .map_or(&target.name, |first| &first.target.name);
         let why = choice.why().unwrap_or_default();
         text += &if let Some(conclusion) = self.conclusion {
             format!(" from the cascade `{name}`: {conclusion}.")
@@ -117,8 +125,10 @@ impl CallSummary {
             CostBasis::Unpriced => " A model's price is unknown, and the cost leaves it out.",
         };
         if let Some(budget) = &attempt.lowered_by {
-            text +=
-                &format!(" Its cap was lowered to {} tokens to stay within {budget}.", attempt.candidate.max_tokens);
+            text += &format!(
+                " Its cap was lowered to {} tokens to stay within {budget}.",
+                attempt.candidate.max_tokens
+            );
         }
         let skipped = self.skipped();
         if !skipped.is_empty() {

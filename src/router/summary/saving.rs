@@ -22,18 +22,36 @@ impl CallSummary {
     pub(crate) fn saving(&self) -> Option<Saving> {
         self.result().ok()?;
         let strongest = self.choice.as_ref()?.strongest()?;
-        let strongest_cost = strongest.spec.price.as_ref()?.cost(&self.deciding_attempt()?.bill?.usage);
-        Some(Saving::new(self.known_cost()?, strongest.name.to_string(), strongest_cost))
+        let strongest_cost = strongest
+            .spec
+            .price
+            .as_ref()?
+            .cost(&self.deciding_attempt()?.bill?.usage);
+        Some(Saving::new(
+            self.known_cost()?,
+            strongest.name.to_string(),
+            strongest_cost,
+        ))
     }
 }
 
 impl Saving {
     /// For a task of several steps.
     pub(crate) fn with_earlier_steps(self, earlier: &Self) -> Self {
-        Self::new(self.paid + earlier.paid, self.strongest, self.strongest_cost + earlier.strongest_cost)
+        Self::new(
+            self.paid + earlier.paid,
+            self.strongest,
+            self.strongest_cost + earlier.strongest_cost,
+        )
     }
 
     fn new(paid: Usd, strongest: String, strongest_cost: Usd) -> Self {
-        Self { paid, strongest, strongest_cost, saved: strongest_cost.dollars_above(paid), basis: CostBasis::Estimated }
+        Self {
+            paid,
+            strongest,
+            strongest_cost,
+            saved: strongest_cost.dollars_above(paid),
+            basis: CostBasis::Estimated,
+        }
     }
 }

@@ -34,11 +34,24 @@ impl CallSummary {
     pub(super) fn trace(&self) -> Vec<Step> {
         let mut trace = Vec::new();
         for (place, attempt) in self.attempts.iter().enumerate() {
-            let selected = if place == 0 { Event::PrimarySelected } else { Event::FallbackSelected };
-            trace.push(Step::new(selected, attempt.target(), attempt.began_at, attempt.reason.clone()));
+            let selected = if place == 0 {
+                Event::PrimarySelected
+            } else {
+                Event::FallbackSelected
+            };
+            trace.push(Step::new(
+                selected,
+                attempt.target(),
+                attempt.began_at,
+                attempt.reason.clone(),
+            ));
             if let Some(message) = attempt.message() {
                 let goes_on = attempt.moves_on() || attempt.is_held_back;
-                let event = if goes_on { Event::FallbackNeeded } else { Event::Interrupted };
+                let event = if goes_on {
+                    Event::FallbackNeeded
+                } else {
+                    Event::Interrupted
+                };
                 let ended_at = clock::after(attempt.began_at, attempt.duration);
                 trace.push(Step::new(event, attempt.target(), ended_at, Some(message.into())));
             }
@@ -51,10 +64,20 @@ impl CallSummary {
             let target = self.attempts[place].target();
             if place + 1 < self.attempts.len() {
                 let reason = "its earlier answer is given, with no new call";
-                trace.push(Step::new(Event::FallbackSelected, target, clock::now(), Some(reason.into())));
+                trace.push(Step::new(
+                    Event::FallbackSelected,
+                    target,
+                    clock::now(),
+                    Some(reason.into()),
+                ));
             }
             if let Some(error) = &self.interruption {
-                trace.push(Step::new(Event::Interrupted, target, clock::now(), Some(error.to_string())));
+                trace.push(Step::new(
+                    Event::Interrupted,
+                    target,
+                    clock::now(),
+                    Some(error.to_string()),
+                ));
             }
         }
         trace
@@ -64,6 +87,12 @@ impl CallSummary {
 impl Step {
     fn new(event: Event, target: &Target, at: Timestamp, reason: Option<String>) -> Self {
         let provider = target.provider.id.clone();
-        Self { event, provider, model: target.model().into(), timestamp: clock::iso(at), reason }
+        Self {
+            event,
+            provider,
+            model: target.model().into(),
+            timestamp: clock::iso(at),
+            reason,
+        }
     }
 }

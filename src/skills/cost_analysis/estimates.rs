@@ -40,31 +40,56 @@ impl Estimates {
         let query = &request.query;
         let requirements = supposed_requirements(&request.call.input.messages, query.prompt_length, query.max_tokens);
         let calls = query.calls.unwrap_or(1);
-        let holds_prompt =
-            |target: &Target| target.spec.context.is_none_or(|context| context >= requirements.size.tokens);
+        let holds_prompt = |target: &Target| {
+            target
+                .spec
+                .context
+                .is_none_or(|context| context >= requirements.size.tokens)
+        };
         let (fitting, too_small): (Vec<_>, Vec<_>) = targets(config, request).into_iter().partition(holds_prompt);
-        let mut rows: Vec<_> = fitting.iter().map(|target| Estimate::of(target, &requirements, calls)).collect();
+        let mut rows: Vec<_> = fitting
+            .iter()
+            .map(|target| Estimate::of(target, &requirements, calls))
+            .collect();
         rows.sort_by_key(|estimate| (estimate.cost.is_none(), estimate.cost));
         if query.order == Some(Order::Most) && query.measure.is_none_or(|measure| measure == Measure::Price) {
             rows.sort_by_key(|estimate| Reverse(estimate.cost));
         }
         rows.truncate(max_rows(query.top));
-        Self { rows, requirements, calls, too_small: too_small.len() }
+        Self {
+            rows,
+            requirements,
+            calls,
+            too_small: too_small.len(),
+        }
     }
 
     pub(crate) fn sections(&self) -> Vec<String> {
         let prompt = grouped(self.requirements.size.tokens);
         let answer = grouped(self.requirements.expected_answer(u64::MAX));
-        let times = if self.calls == 1 { String::new() } else { format!(", {} times,", grouped(self.calls)) };
+        let times = if self.calls == 1 {
+            String::new()
+        } else {
+            format!(", {} times,", grouped(self.calls))
+        };
         let lead = if self.rows.is_empty() {
             "No configured model fits that, so there is nothing to price.".into()
         } else {
             format!("A prompt of {prompt} tokens with an answer of {answer}{times} would cost:")
         };
-        let heads = ["Model", "USD", "Tokens of answer", "USD per million in", "USD per million out"];
+        let heads = [
+            "Model",
+            "USD",
+            "Tokens of answer",
+            "USD per million in",
+            "USD per million out",
+        ];
         let mut sections = vec![lead, short_table(heads, self.rows.iter().map(Estimate::cells))];
         if self.too_small > 0 {
-            sections.push(format!("Models left out because they cannot hold {prompt} tokens: {}.", self.too_small));
+            sections.push(format!(
+                "Models left out because they cannot hold {prompt} tokens: {}.",
+                self.too_small
+            ));
         }
         sections
     }
@@ -100,7 +125,11 @@ impl Estimate {
 /// Those of the combo or the pool. A model that is named is also looked for outside them.
 fn targets(config: &Config, request: &ReportRequest) -> Vec<Target> {
     let query = &request.query;
-    let mut targets = match query.combo.as_ref().and_then(|combo| select(config, Operation::Chat, combo).ok()) {
+    let mut targets = match query
+        .combo
+        .as_ref()
+        .and_then(|combo| select(config, Operation::Chat, combo).ok())
+    {
         Some(combo) => combo.targets.into_iter().map(|(target, _)| target).collect(),
         None => config.pool.clone(),
     };
@@ -111,7 +140,11 @@ fn targets(config: &Config, request: &ReportRequest) -> Vec<Target> {
             continue;
         }
         for provider in config.providers.values() {
-            for target in provider.models.keys().filter_map(|model| provider.target(Operation::Chat, model)) {
+            for target in provider
+                .models
+                .keys()
+                .filter_map(|model| provider.target(Operation::Chat, model))
+            {
                 let is_new = targets.iter().all(|known| known.name != target.name);
                 if is_new && name.matches(&target.name) && query.covers(&target.name) {
                     targets.push(target);

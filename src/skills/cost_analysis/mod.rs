@@ -25,7 +25,11 @@ pub(super) fn info() -> SkillInfo {
         "Cost Analysis",
         "Reports spend by provider, model, key and day over any days, and prices a prompt on each configured model.",
         &["cost", "spend"],
-        &["What did I spend this week?", "What would this prompt cost?", "What would a 100k token prompt cost?"],
+        &[
+            "What did I spend this week?",
+            "What would this prompt cost?",
+            "What would a 100k token prompt cost?",
+        ],
     )
 }
 
@@ -40,10 +44,17 @@ pub(super) async fn run(mut request: ReportRequest<'_>) -> Result<Outcome, Skill
     }
     request.note_hidden_keys();
     if request.query.combo.is_some() && request.query.wants_spend() {
-        request.query.cannot_answer.push("Spend is not kept by combo, so this is all that its models cost.".into());
+        request
+            .query
+            .cannot_answer
+            .push("Spend is not kept by combo, so this is all that its models cost.".into());
     }
     let query = &request.query;
-    let config = if has_no_pool { &Config::default_pools()? } else { &*request.settings.config };
+    let config = if has_no_pool {
+        &Config::default_pools()?
+    } else {
+        &*request.settings.config
+    };
     let spending = Spending::read(&request).await?;
     let savings = savings::advice(config, &spending);
     let estimates = Estimates::of(config, &request);

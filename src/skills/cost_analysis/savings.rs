@@ -21,13 +21,27 @@ pub(crate) fn so_far(total: &Totals) -> String {
 
 pub(crate) fn advice(config: &Config, spending: &Spending) -> Vec<String> {
     let models = spending.by(&[Group::Model]);
-    let most_expensive = models.iter().filter(|spend| spend.requests > 0 && spend.tokens > 0).take(MODELS_ADVISED_ON);
-    let advice: Vec<_> = most_expensive.filter_map(|spend| cheaper(config, spending, spend)).collect();
-    if advice.is_empty() { vec!["No configured model would have been cheaper.".into()] } else { advice }
+    let most_expensive = models
+        .iter()
+        .filter(|spend| spend.requests > 0 && spend.tokens > 0)
+        .take(MODELS_ADVISED_ON);
+    let advice: Vec<_> = most_expensive
+        .filter_map(|spend| cheaper(config, spending, spend))
+        .collect();
+    if advice.is_empty() {
+        vec!["No configured model would have been cheaper.".into()]
+    } else {
+        advice
+    }
 }
 
 fn cheaper(config: &Config, spending: &Spending, spend: &Spend) -> Option<String> {
-    let totals: Totals = spending.rows.iter().filter(|row| row.target == spend.id).map(|row| &row.totals).sum();
+    let totals: Totals = spending
+        .rows
+        .iter()
+        .filter(|row| row.target == spend.id)
+        .map(|row| &row.totals)
+        .sum();
     // The mean request, so that no price tier is reached by the sum alone.
     let mean = Usage {
         input: totals.prompt_tokens.div_ceil(spend.requests),
@@ -36,7 +50,12 @@ fn cheaper(config: &Config, spending: &Spending, spend: &Spend) -> Option<String
     };
     let others = config.pool.iter().filter(|target| *target.name != spend.id);
     let (cost, cheapest) = others
-        .filter_map(|target| Some((target.spec.price.as_ref()?.cost(&mean).times(spend.requests), &target.name)))
+        .filter_map(|target| {
+            Some((
+                target.spec.price.as_ref()?.cost(&mean).times(spend.requests),
+                &target.name,
+            ))
+        })
         .min()?;
     (cost < spend.cost).then(|| {
         format!(

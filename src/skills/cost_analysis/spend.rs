@@ -39,12 +39,21 @@ pub(crate) struct Spend {
 impl<'a> Spending<'a> {
     pub(crate) async fn read(request: &'a ReportRequest<'a>) -> Result<Self, StoreError> {
         let ReportRequest { call, query, .. } = request;
-        let mut rows = call.services.ledger.usage(call.caller.view(), query.first_day()).await?;
+        let mut rows = call
+            .services
+            .ledger
+            .usage(call.caller.view(), query.first_day())
+            .await?;
         rows.retain(|row| query.covers_day(row.day));
         let whole = rows.iter().map(|row| &row.totals).sum();
         rows.retain(|row| query.covers_key(&row.owner) && request.covers(&row.target));
         let total = rows.iter().map(|row| &row.totals).sum();
-        Ok(Self { request, rows, total, whole })
+        Ok(Self {
+            request,
+            rows,
+            total,
+            whole,
+        })
     }
 
     /// Most expensive first.
@@ -56,7 +65,11 @@ impl<'a> Spending<'a> {
     pub(crate) fn breakdown(&self) -> Vec<Spend> {
         let query = &self.request.query;
         if query.periods.len() == 1 {
-            let groups = if query.by.is_empty() { &[Group::Model] } else { query.by.as_slice() };
+            let groups = if query.by.is_empty() {
+                &[Group::Model]
+            } else {
+                query.by.as_slice()
+            };
             return self.arranged(self.by(groups));
         }
         let mut all = Vec::new();
@@ -78,15 +91,29 @@ impl<'a> Spending<'a> {
             && let Some((order, first)) = query.order.zip(breakdown.first())
         {
             let requests = counted(first.requests, "request");
-            summary += &format!(" The {}: {}, with ${} on {requests}.", label(&order), first.title(), first.cost);
+            summary += &format!(
+                " The {}: {}, with ${} on {requests}.",
+                label(&order),
+                first.title(),
+                first.cost
+            );
         }
         let mut heads: Vec<_> = query.by.iter().map(label).collect();
         if query.periods.len() > 1 {
             heads.insert(0, "period".into());
         }
-        let head = if heads.is_empty() { "Model".into() } else { format!("By {}", listed(heads)) };
+        let head = if heads.is_empty() {
+            "Model".into()
+        } else {
+            format!("By {}", listed(heads))
+        };
         let cells = |spend: &Spend| {
-            [spend.title().into(), spend.requests.to_string(), spend.tokens.to_string(), spend.cost.to_string()]
+            [
+                spend.title().into(),
+                spend.requests.to_string(),
+                spend.tokens.to_string(),
+                spend.cost.to_string(),
+            ]
         };
         vec![
             summary,
@@ -107,11 +134,19 @@ impl<'a> Spending<'a> {
             return String::new();
         }
         let percent = |spend: &Spend| format!("{:.1}%", 100.0 * amount(spend) / amount(&all));
-        let each =
-            listed(breakdown.iter().take(MAX_SHARES).map(|spend| format!("{} {}", spend.title(), percent(spend))));
+        let each = listed(
+            breakdown
+                .iter()
+                .take(MAX_SHARES)
+                .map(|spend| format!("{} {}", spend.title(), percent(spend))),
+        );
         let asked_about = Spend::of(&self.total);
         let sentence = format!("That is {} of the {whole} of those days", percent(&asked_about));
-        if each.is_empty() { sentence + "." } else { format!("{sentence}: {each}.") }
+        if each.is_empty() {
+            sentence + "."
+        } else {
+            format!("{sentence}: {each}.")
+        }
     }
 
     fn summary(&self) -> String {
@@ -125,15 +160,21 @@ impl<'a> Spending<'a> {
             grouped(total.completion_tokens)
         );
         if total.unpriced > 0 {
-            text += &format!(" That leaves out the cost of {} requests to models with no known price.", total.unpriced);
+            text += &format!(
+                " That leaves out the cost of {} requests to models with no known price.",
+                total.unpriced
+            );
         }
         if query.topics.contains(&Topic::Average) && total.requests > 0 {
             let days = query.periods.iter().map(|days| days.count()).sum::<u64>();
             let share = |count: u64| rounded(total.cost.picos() / u128::from(count.max(1)));
             let priced = total.requests.saturating_sub(total.unpriced);
             let tokens = total.tokens() / total.requests;
-            text +=
-                &format!(" On average: ${} a day, and ${} and {tokens} tokens a request.", share(days), share(priced));
+            text += &format!(
+                " On average: ${} a day, and ${} and {tokens} tokens a request.",
+                share(days),
+                share(priced)
+            );
         }
         text
     }
@@ -141,7 +182,9 @@ impl<'a> Spending<'a> {
     fn sum<'r>(&self, rows: impl Iterator<Item = &'r Row>, groups: &[Group]) -> Vec<Spend> {
         let mut sums = BTreeMap::<Vec<String>, Totals>::new();
         for row in rows.filter(|row| row.totals.requests > 0 || row.totals.cost > Usd::ZERO) {
-            sums.entry(groups.iter().map(|group| group_of(row, *group)).collect()).or_default().add(&row.totals);
+            sums.entry(groups.iter().map(|group| group_of(row, *group)).collect())
+                .or_default()
+                .add(&row.totals);
         }
         let name = |(id, group): (&String, &Group)| match group {
             Group::Key => self.request.key_name(id),
@@ -151,7 +194,11 @@ impl<'a> Spending<'a> {
         for (ids, totals) in sums {
             let names: Vec<_> = ids.iter().zip(groups).map(name).collect();
             let name = (names != ids).then(|| names.join(SEPARATOR));
-            spends.push(Spend { id: ids.join(SEPARATOR), name, ..Spend::of(&totals) });
+            spends.push(Spend {
+                id: ids.join(SEPARATOR),
+                name,
+                ..Spend::of(&totals)
+            });
         }
         spends.sort_by_key(|spend| Reverse(spend.cost));
         spends
@@ -177,12 +224,27 @@ impl<'a> Spending<'a> {
 
 impl Spend {
     fn of(totals: &Totals) -> Self {
-        Self { requests: totals.requests, cost: totals.cost, tokens: totals.tokens(), ..Self::default() }
+        Self {
+            requests: totals.requests,
+            cost: totals.cost,
+            tokens: totals.tokens(),
+            ..Self::default()
+        }
     }
 
     fn within(self, days: Days) -> Self {
-        let dated = |text: String| if text.is_empty() { days.to_string() } else { format!("{days}{SEPARATOR}{text}") };
-        Self { id: dated(self.id), name: self.name.map(dated), ..self }
+        let dated = |text: String| {
+            if text.is_empty() {
+                days.to_string()
+            } else {
+                format!("{days}{SEPARATOR}{text}")
+            }
+        };
+        Self {
+            id: dated(self.id),
+            name: self.name.map(dated),
+            ..self
+        }
     }
 
     fn title(&self) -> &str {
@@ -196,7 +258,10 @@ fn group_of(row: &Row, group: Group) -> String {
         Group::Model => row.target.clone(),
         Group::Key => row.owner.clone(),
         Group::Day => row.day.to_string(),
-        Group::Week => format!("week of {}", Days::around(row.day, Unit::Week).map_or(row.day, |week| week.from)),
+        Group::Week => format!(
+            "week of {}",
+            Days::around(row.day, Unit::Week).map_or(row.day, |week| week.from)
+        ),
         Group::Month => format!("{}-{:02}", row.day.year(), row.day.month()),
     }
 }

@@ -71,10 +71,20 @@ pub(crate) fn rate_limit(health: &TargetHealth) -> Value {
 pub(super) fn lockouts(provider: &CoveredProvider) -> usize {
     let now = clock::now();
     let is_locked = |health: &&TargetHealth| {
-        matches!(health.skip_reason, Some(SkipReason::Resting { state: BlockState::Locked, .. }))
+        matches!(
+            health.skip_reason,
+            Some(SkipReason::Resting {
+                state: BlockState::Locked,
+                ..
+            })
+        )
     };
-    let has_own_lock =
-        |health: &&TargetHealth| health.health.block(now).is_some_and(|block| block.state == BlockState::Locked);
+    let has_own_lock = |health: &&TargetHealth| {
+        health
+            .health
+            .block(now)
+            .is_some_and(|block| block.state == BlockState::Locked)
+    };
     let locked = provider.targets.iter().filter(is_locked);
     locked.clone().filter(has_own_lock).count().max(locked.count().min(1))
 }

@@ -25,7 +25,10 @@ pub(super) fn info() -> SkillInfo {
         "Health Report",
         "Reports which providers and models the router would call now, their last failures, and their latency and error rate.",
         &["health", "monitoring"],
-        &["Are all providers healthy?", "Which model had the most errors yesterday?"],
+        &[
+            "Are all providers healthy?",
+            "Which model had the most errors yesterday?",
+        ],
     )
 }
 
@@ -35,8 +38,10 @@ pub(super) async fn run(mut request: ReportRequest<'_>) -> Result<Outcome, Skill
         request.query.periods.push(Days::one(clock::day(clock::now())));
     }
     let services = &request.call.services;
-    let (overview, mut usage) =
-        tokio::try_join!(services.router.health_overview(), services.ledger.usage(None, request.query.first_day()))?;
+    let (overview, mut usage) = tokio::try_join!(
+        services.router.health_overview(),
+        services.ledger.usage(None, request.query.first_day())
+    )?;
     usage.retain(|row| request.query.covers_day(row.day) && request.covers(&row.target));
     let mut covered = Vec::new();
     for mut whole in overview.providers() {
@@ -79,10 +84,17 @@ pub(super) async fn run(mut request: ReportRequest<'_>) -> Result<Outcome, Skill
 
 impl CoveredProvider {
     fn last_failure(&self) -> Option<&LastFailure> {
-        self.targets.iter().filter_map(TargetHealth::last_failure).max_by_key(|failure| failure.at)
+        self.targets
+            .iter()
+            .filter_map(TargetHealth::last_failure)
+            .max_by_key(|failure| failure.at)
     }
 }
 
 fn sum(usage: &[Row], is_wanted: impl Fn(&str) -> bool) -> Totals {
-    usage.iter().filter(|row| is_wanted(&row.target)).map(|row| &row.totals).sum()
+    usage
+        .iter()
+        .filter(|row| is_wanted(&row.target))
+        .map(|row| &row.totals)
+        .sum()
 }

@@ -26,11 +26,20 @@ pub(super) fn sections(covered: &[CoveredProvider], usage: &[Row], query: &Query
         let models = covered.iter().flat_map(|provider| &provider.targets);
         return vec![render("Model", arranged(models.map(model).collect(), query))];
     }
-    let providers = covered.iter().map(|provider| TableRow::of_provider(provider, usage)).collect();
-    let with_siblings =
-        covered.iter().filter(|provider| provider.whole.outage().is_none() && provider.targets.len() > 1);
-    let unhealthy = with_siblings.flat_map(|provider| &provider.targets).filter(|health| !health.is_well());
-    vec![render("Provider", arranged(providers, query)), render("Model", unhealthy.map(model).collect())]
+    let providers = covered
+        .iter()
+        .map(|provider| TableRow::of_provider(provider, usage))
+        .collect();
+    let with_siblings = covered
+        .iter()
+        .filter(|provider| provider.whole.outage().is_none() && provider.targets.len() > 1);
+    let unhealthy = with_siblings
+        .flat_map(|provider| &provider.targets)
+        .filter(|health| !health.is_well());
+    vec![
+        render("Provider", arranged(providers, query)),
+        render("Model", unhealthy.map(model).collect()),
+    ]
 }
 
 pub(crate) fn telemetry(calls: &Totals) -> String {
@@ -83,7 +92,14 @@ impl TableRow {
         let [p50, p95] = [50, 95].map(|percent| self.totals.latencies.percentile(percent));
         let latency = or_unknown(p50.zip(p95).map(|(p50, p95)| format!("{p50} / {p95}")));
         let calls = self.totals.attempts.to_string();
-        [self.name, self.state.into(), calls, self.totals.failed().to_string(), latency, self.detail]
+        [
+            self.name,
+            self.state.into(),
+            calls,
+            self.totals.failed().to_string(),
+            latency,
+            self.detail,
+        ]
     }
 }
 
@@ -101,7 +117,10 @@ fn render(head: &str, rows: Vec<TableRow>) -> String {
     if rows.is_empty() {
         return String::new();
     }
-    table([head, "State", "Calls", "No answer", "p50 / p95 (ms)", "Detail"], rows.into_iter().map(TableRow::cells))
+    table(
+        [head, "State", "Calls", "No answer", "p50 / p95 (ms)", "Detail"],
+        rows.into_iter().map(TableRow::cells),
+    )
 }
 
 fn detail(health: Option<&TargetHealth>, failure: Option<&LastFailure>) -> String {
@@ -110,9 +129,21 @@ fn detail(health: Option<&TargetHealth>, failure: Option<&LastFailure>) -> Strin
         sentences.push(format!("Not called, as {reason}."));
     }
     if let Some(failure) = failure {
-        let blame = if failure.blame == Blame::Request { ", which is not held against it" } else { "" };
-        let since = if failure.has_answered_since { " It has answered since." } else { "" };
-        sentences.push(format!("Last failure at {}: {}{blame}.{since}", clock::iso(failure.at), failure.cause));
+        let blame = if failure.blame == Blame::Request {
+            ", which is not held against it"
+        } else {
+            ""
+        };
+        let since = if failure.has_answered_since {
+            " It has answered since."
+        } else {
+            ""
+        };
+        sentences.push(format!(
+            "Last failure at {}: {}{blame}.{since}",
+            clock::iso(failure.at),
+            failure.cause
+        ));
     }
     sentences.join(" ")
 }

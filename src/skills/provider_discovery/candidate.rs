@@ -10,7 +10,12 @@ use crate::skills::text::{grouped, or_unknown};
 /// Keeps the result small; `modelCount` counts all.
 const MAX_MODELS: usize = 10;
 const MODELS_IN_A_ROW: usize = 3;
-const LISTED: [Capability; 4] = [Capability::Chat, Capability::Vision, Capability::Tools, Capability::JsonMode];
+const LISTED: [Capability; 4] = [
+    Capability::Chat,
+    Capability::Vision,
+    Capability::Tools,
+    Capability::JsonMode,
+];
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -53,7 +58,11 @@ impl Candidate {
             active: false,
             health: "not configured",
             model_count: models.len(),
-            models: models.iter().take(MAX_MODELS).map(|(name, _)| (*name).clone()).collect(),
+            models: models
+                .iter()
+                .take(MAX_MODELS)
+                .map(|(name, _)| (*name).clone())
+                .collect(),
             free_tier: models.iter().any(|(_, model)| model.is_free()).then_some(true),
             auth,
             ready_target: None,
@@ -84,6 +93,10 @@ impl Auth {
         } else {
             "none"
         };
-        Self { kind, set: has_key || kind != "key", env: env.to_vec() }
+        Self {
+            kind,
+            set: has_key || kind != "key",
+            env: env.to_vec(),
+        }
     }
 }

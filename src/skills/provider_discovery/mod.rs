@@ -26,19 +26,29 @@ pub(super) fn info() -> SkillInfo {
         "Provider Discovery",
         &description,
         &["providers", "discovery"],
-        &["Which providers have vision, tools and 200k of context?", "Find models under $1 per million tokens"],
+        &[
+            "Which providers have vision, tools and 200k of context?",
+            "Find models under $1 per million tokens",
+        ],
     )
 }
 
 pub(super) async fn run(mut request: ReportRequest<'_>) -> Result<Outcome, SkillError> {
     note_unknown_providers(&mut request);
     let query = &request.query;
-    let mut candidates = if is_nothing_understood(query) { Vec::new() } else { search(&request).await? };
+    let mut candidates = if is_nothing_understood(query) {
+        Vec::new()
+    } else {
+        search(&request).await?
+    };
     let total = candidates.len();
     let configured = candidates.iter().filter(|candidate| candidate.configured).count();
     // Whatever was not understood may be the very thing that a provider lacks.
-    let best =
-        if is_understood(query) { candidates.iter().find(|candidate| candidate.ready_target.is_some()) } else { None };
+    let best = if is_understood(query) {
+        candidates.iter().find(|candidate| candidate.ready_target.is_some())
+    } else {
+        None
+    };
     let recommended = best.map(|best| best.id.clone());
     let target = best.and_then(|best| best.ready_target.clone());
 
@@ -52,10 +62,21 @@ pub(super) async fn run(mut request: ReportRequest<'_>) -> Result<Outcome, Skill
     let summary = if is_nothing_understood(query) || query.is_beyond_chat {
         "No search was made.".into()
     } else {
-        format!("Found {}, {configured} of them configured. {advice}", counted(total as u64, "provider"))
+        format!(
+            "Found {}, {configured} of them configured. {advice}",
+            counted(total as u64, "provider")
+        )
     };
     trim(&mut candidates, query);
-    let heads = ["Provider", "State", "Models", "Such as", "Its context", "Its output", "Its USD per million in / out"];
+    let heads = [
+        "Provider",
+        "State",
+        "Models",
+        "Such as",
+        "Its context",
+        "Its output",
+        "Its USD per million in / out",
+    ];
     let sections = [summary, short_table(heads, candidates.iter().map(Candidate::cells))];
     let metadata = json!({
         "capability": query.capabilities.first().unwrap_or(&Capability::Chat),
@@ -75,7 +96,11 @@ fn is_understood(query: &Query) -> bool {
 
 /// Whether something was asked for and none of it was understood. Every provider would "match" that.
 fn is_nothing_understood(query: &Query) -> bool {
-    let understood = Query { not_understood: Vec::new(), cannot_answer: Vec::new(), ..query.clone() };
+    let understood = Query {
+        not_understood: Vec::new(),
+        cannot_answer: Vec::new(),
+        ..query.clone()
+    };
     !is_understood(query) && understood == Query::default()
 }
 
@@ -84,7 +109,10 @@ fn note_unknown_providers(request: &mut ReportRequest) {
     let is_known = |id: &str| config.providers.contains_key(id) || request.catalog.iter().any(|entry| entry.id == id);
     let unknown = listed(request.query.providers.iter().filter(|id| !is_known(id)));
     if !unknown.is_empty() {
-        request.query.cannot_answer.push(format!("Neither configured nor in the catalog: {unknown}."));
+        request
+            .query
+            .cannot_answer
+            .push(format!("Neither configured nor in the catalog: {unknown}."));
     }
 }
 

@@ -18,17 +18,35 @@ pub(crate) async fn search(request: &ReportRequest<'_>) -> Result<Vec<Candidate>
     let mut found = Vec::new();
     if query.configured != Some(false) {
         let overview = request.call.services.router.health_overview().await?;
-        found.extend(overview.providers().iter().filter_map(|provider| configured(provider, &overview, request)));
+        found.extend(
+            overview
+                .providers()
+                .iter()
+                .filter_map(|provider| configured(provider, &overview, request)),
+        );
     }
     if query.configured != Some(true) && !query.ready {
-        let is_configured = |id: &str| config.providers.values().any(|own| own.catalog_id.as_deref() == Some(id));
+        let is_configured = |id: &str| {
+            config
+                .providers
+                .values()
+                .any(|own| own.catalog_id.as_deref() == Some(id))
+        };
         let others = request.catalog.iter().filter(|entry| !is_configured(&entry.id));
         found.extend(others.filter_map(|entry| unconfigured(entry, request)));
     }
     found.sort_by_key(|candidate| {
         let is_main = MAIN_PROVIDERS.contains(&candidate.id.as_str());
-        let readiness = (candidate.ready_target.is_some(), candidate.active, candidate.health == "healthy");
-        (!candidate.configured, rank(query, &candidate.first), Reverse((readiness, is_main, candidate.model_count)))
+        let readiness = (
+            candidate.ready_target.is_some(),
+            candidate.active,
+            candidate.health == "healthy",
+        );
+        (
+            !candidate.configured,
+            rank(query, &candidate.first),
+            Reverse((readiness, is_main, candidate.model_count)),
+        )
     });
     Ok(found)
 }
@@ -49,13 +67,20 @@ fn configured(health: &ProviderHealth, overview: &HealthOverview, request: &Repo
                 .is_some_and(|target| overview.of(&target).is_well() && request.may_use(&target.name))
     };
     models.retain(|(name, _)| !request.query.ready || is_ready(name));
-    let auth = Auth::of(provider.wire, &provider.key_env, provider.needs_key, provider.has_key(vars));
+    let auth = Auth::of(
+        provider.wire,
+        &provider.key_env,
+        provider.needs_key,
+        provider.has_key(vars),
+    );
     let mut candidate = Candidate::new(&provider.id, &provider.name, &models, auth)?;
     candidate.configured = true;
     candidate.active = overview.is_set_up(provider);
     candidate.health = health.summary();
-    candidate.ready_target =
-        models.iter().find(|(name, _)| is_ready(name)).map(|(name, _)| format!("{}/{name}", provider.id));
+    candidate.ready_target = models
+        .iter()
+        .find(|(name, _)| is_ready(name))
+        .map(|(name, _)| format!("{}/{name}", provider.id));
     Some(candidate)
 }
 
@@ -87,5 +112,11 @@ fn rank(query: &Query, model: &Model) -> u128 {
         Some(Measure::Output) => model.max_output.map(u128::from),
         _ => return 0,
     };
-    value.map_or(u128::MAX, |value| if query.order == Some(Order::Most) { u128::MAX - 1 - value } else { value })
+    value.map_or(u128::MAX, |value| {
+        if query.order == Some(Order::Most) {
+            u128::MAX - 1 - value
+        } else {
+            value
+        }
+    })
 }

@@ -30,7 +30,11 @@ impl Reader<'_> {
                 continue;
             };
             let is_output = count.role == Some(Output);
-            let field = if is_output { &mut self.query.max_tokens } else { &mut self.query.prompt_length };
+            let field = if is_output {
+                &mut self.query.max_tokens
+            } else {
+                &mut self.query.prompt_length
+            };
             // "More than 1M tokens" is a threshold, not a size.
             if field.is_none() && !matches!(self.items[index].comparison, Some(Above | Below | AtLeast)) {
                 *field = Some(count.tokens);
@@ -103,7 +107,9 @@ impl Reader<'_> {
             if self.opens_a_limit(at) && !self.items[at].is_adjacent {
                 break;
             }
-            let is_last_amount = !self.items[at..].iter().any(|later| matches!(later.term, Term::Dollars(_)));
+            let is_last_amount = !self.items[at..]
+                .iter()
+                .any(|later| matches!(later.term, Term::Dollars(_)));
             if !(is_part(&self.items[at]) || (self.joins_sides(at) && is_last_amount)) {
                 break;
             }
@@ -111,12 +117,23 @@ impl Reader<'_> {
         }
         if !items.iter().any(|at| self.items[*at].is_any(&[Input, Output])) {
             let leads_in = |item: &Item| is_part(item) || item.is_any(&[Price, Cost]) || is_comparison(item);
-            let before = (0..index).rev().take_while(|at| leads_in(&self.items[*at]) || self.joins_sides(*at));
+            let before = (0..index)
+                .rev()
+                .take_while(|at| leads_in(&self.items[*at]) || self.joins_sides(*at));
             // In "8k output under $1", the output belongs to the count.
             items.extend(before.filter(|at| !self.items[*at].is_taken && !self.follows_a_number(*at)));
         }
-        let unit = |at: &usize| if let Term::PerTokens(tokens) = self.items[*at].term { Some(tokens) } else { None };
-        let sides = items.iter().filter_map(|at| self.items[*at].sense()).filter(|sense| ROLES.contains(sense));
+        let unit = |at: &usize| {
+            if let Term::PerTokens(tokens) = self.items[*at].term {
+                Some(tokens)
+            } else {
+                None
+            }
+        };
+        let sides = items
+            .iter()
+            .filter_map(|at| self.items[*at].sense())
+            .filter(|sense| ROLES.contains(sense));
         (items.iter().find_map(unit), sides.collect(), items)
     }
 
@@ -129,7 +146,10 @@ impl Reader<'_> {
     /// Whether the item at `index` names a side of a call, and its price follows.
     fn opens_a_limit(&self, index: usize) -> bool {
         let is_passed_over = |item: &&Item| is_comparison(item) || item.is_any(&[Price, Cost, Tokens]);
-        let mut rest = self.items[index + 1..].iter().take_while(|item| item.is_adjacent).skip_while(is_passed_over);
+        let mut rest = self.items[index + 1..]
+            .iter()
+            .take_while(|item| item.is_adjacent)
+            .skip_while(is_passed_over);
         self.items[index].is_any(&[Input, Output])
             && rest.next().is_some_and(|item| matches!(item.term, Term::Dollars(_)))
     }
@@ -179,7 +199,11 @@ impl Reader<'_> {
         };
         let items = [Some(index), unit, role].into_iter().flatten().collect();
         let role = role.and_then(|at| self.items[at].sense());
-        (tokens <= u32::MAX.into()).then_some(Count { tokens: tokens as u64, role, items })
+        (tokens <= u32::MAX.into()).then_some(Count {
+            tokens: tokens as u64,
+            role,
+            items,
+        })
     }
 
     /// The word that says what the count from `start` to `end` is of: straight before it, straight after, or near.

@@ -57,7 +57,13 @@ fn weekend(words: &[Word], today: Date) -> Option<(Days, usize)> {
     let since_saturday = (i32::from(today.weekday().to_monday_zero_offset()) + 2) % 7;
     let skips_this_one = since_saturday < 2 && text_at(words, 0) == "last";
     let from = Unit::Day.before(today, since_saturday + if skips_this_one { 7 } else { 0 })?;
-    Some((Days { from, to: from.tomorrow().ok()? }, length))
+    Some((
+        Days {
+            from,
+            to: from.tomorrow().ok()?,
+        },
+        length,
+    ))
 }
 
 /// `March`, `March 2026`, `March 3rd, 2026` or `March 3-7`.
@@ -73,7 +79,11 @@ fn month_first(words: &[Word], today: Date) -> Option<(Days, usize)> {
         return None;
     }
     // In December, "last December" is the one a year ago.
-    let today = if text_at(words, 0) == "last" { Unit::Month.before(today, 1)? } else { today };
+    let today = if text_at(words, 0) == "last" {
+        Unit::Month.before(today, 1)?
+    } else {
+        today
+    };
     let (first, end) = in_year(month, (1, 1), year, today, start + 1)?;
     Some((Days::around(first.from, Unit::Month)?, end))
 }
@@ -88,7 +98,11 @@ fn day_first(words: &[Word], today: Date) -> Option<(Days, usize)> {
     if !is_ordinal_ending(text_at(words, end - 1)) {
         return None;
     }
-    let in_month = if days.0 <= today.day() { today } else { Unit::Month.before(today, 1)? };
+    let in_month = if days.0 <= today.day() {
+        today
+    } else {
+        Unit::Month.before(today, 1)?
+    };
     let (days, _) = in_year(in_month.month(), days, Some(in_month.year()), today, end)?;
     Some((days, end))
 }
@@ -110,7 +124,10 @@ fn days_of_month(words: &[Word], index: usize) -> Option<((i8, i8), usize)> {
 
 fn day_at(words: &[Word], index: usize) -> Option<(i8, usize)> {
     let day = text_at(words, index).parse().ok()?;
-    Some((day, index + 1 + usize::from(is_ordinal_ending(text_at(words, index + 1)))))
+    Some((
+        day,
+        index + 1 + usize::from(is_ordinal_ending(text_at(words, index + 1))),
+    ))
 }
 
 fn is_ordinal_ending(word: &str) -> bool {
@@ -155,7 +172,10 @@ fn whole_year(words: &[Word]) -> Option<(Days, usize)> {
 }
 
 fn year_at(words: &[Word], index: usize) -> Option<i16> {
-    text_at(words, index).parse().ok().filter(|year| (2000..2040).contains(year))
+    text_at(words, index)
+        .parse()
+        .ok()
+        .filter(|year| (2000..2040).contains(year))
 }
 
 fn month_at(words: &[Word], index: usize) -> Option<i8> {

@@ -32,7 +32,10 @@ impl Days {
 
     /// The days whose usage is still kept.
     pub(crate) fn kept(today: Date) -> Self {
-        Self { from: today.saturating_sub((DAYS_KEPT - 1).days()), to: today }
+        Self {
+            from: today.saturating_sub((DAYS_KEPT - 1).days()),
+            to: today,
+        }
     }
 
     /// The `count` units that end with `today`.
@@ -50,7 +53,10 @@ impl Days {
             Unit::Quarter => Date::new(day.year(), (day.month() - 1) / 3 * 3 + 1, 1).ok()?,
             Unit::Year => day.first_of_year(),
         };
-        Some(Self { from, to: unit.before(from, -1)?.yesterday().ok()? })
+        Some(Self {
+            from,
+            to: unit.before(from, -1)?.yesterday().ok()?,
+        })
     }
 
     pub(crate) fn contains(self, day: Date) -> bool {
@@ -64,7 +70,11 @@ impl Days {
 
 impl fmt::Display for Days {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.from == self.to { write!(f, "{}", self.from) } else { write!(f, "{} to {}", self.from, self.to) }
+        if self.from == self.to {
+            write!(f, "{}", self.from)
+        } else {
+            write!(f, "{} to {}", self.from, self.to)
+        }
     }
 }
 

@@ -62,7 +62,11 @@ impl Report {
 impl Fields<'_> {
     /// Sets what `field` says. The caller has checked that the report reads it.
     pub(crate) fn set(&self, query: &mut Query, field: &str, value: &Value) -> Result<(), FieldError> {
-        let count = || json::whole(value).map(|count| count.map(u64::from)).map_err(|error| bad(field, error));
+        let count = || {
+            json::whole(value)
+                .map(|count| count.map(u64::from))
+                .map_err(|error| bad(field, error))
+        };
         match field {
             "provider" | "providers" | "account" => query.providers = self.providers(field, value)?,
             "model" | "models" | "combo" => self.set_models(query, field, value)?,
@@ -111,7 +115,11 @@ impl Fields<'_> {
 
     fn set_models(&self, query: &mut Query, field: &str, value: &Value) -> Result<(), FieldError> {
         let mut models = Vec::new();
-        for name in list::<String>(field, value)?.iter().map(|name| name.trim()).filter(|name| !name.is_empty()) {
+        for name in list::<String>(field, value)?
+            .iter()
+            .map(|name| name.trim())
+            .filter(|name| !name.is_empty())
+        {
             let name = json::excerpt(name, 200);
             match (self.names.combo_called(&name), self.names.model_called(&name)) {
                 (Some(combo), _) if field == "combo" || query.combo.is_none() => query.combo = Some(combo),
@@ -128,7 +136,11 @@ impl Fields<'_> {
 
     /// A name that the asker may not know of stands for itself, and so for no one.
     fn keys(&self, field: &str, value: &Value) -> Result<Vec<String>, FieldError> {
-        let ids = |name: String| self.names.keys_called(&name).unwrap_or_else(|| vec![json::excerpt(&name, 100)]);
+        let ids = |name: String| {
+            self.names
+                .keys_called(&name)
+                .unwrap_or_else(|| vec![json::excerpt(&name, 100)])
+        };
         Ok(list(field, value)?.into_iter().flat_map(ids).collect())
     }
 
@@ -151,8 +163,14 @@ impl Fields<'_> {
         let today = clock::day(self.now);
         let known = query.periods.first().copied().unwrap_or(Days::kept(today));
         let days = match field {
-            "from" => Days { from: day, to: known.to.max(day) },
-            _ => Days { from: known.from.min(day), to: day },
+            "from" => Days {
+                from: day,
+                to: known.to.max(day),
+            },
+            _ => Days {
+                from: known.from.min(day),
+                to: day,
+            },
         };
         query.periods.clear();
         query.add_period(days, today);
@@ -200,7 +218,11 @@ fn read<T: DeserializeOwned>(field: &str, value: &Value) -> Result<T, FieldError
 
 /// One value, or a list of them.
 fn list<T: DeserializeOwned>(field: &str, value: &Value) -> Result<Vec<T>, FieldError> {
-    if value.is_array() { read(field, value) } else { Ok(vec![read(field, value)?]) }
+    if value.is_array() {
+        read(field, value)
+    } else {
+        Ok(vec![read(field, value)?])
+    }
 }
 
 fn bad(field: &str, error: impl ToString) -> FieldError {

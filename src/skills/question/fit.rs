@@ -24,7 +24,9 @@ impl Query {
             && self.capabilities.iter().all(|capability| capability.is_in(model))
             && !self.without.iter().any(|capability| capability.is_in(model))
             && model.context >= self.min_context
-            && self.max_context.is_none_or(|most| model.context.is_some_and(|context| context <= most))
+            && self
+                .max_context
+                .is_none_or(|most| model.context.is_some_and(|context| context <= most))
             && model.max_output >= self.min_output
             && self.is_within(self.max_input_price, prices.map(|(input, _)| input))
             && self.is_within(self.max_output_price, prices.map(|(_, output)| output))

@@ -51,7 +51,13 @@ pub(crate) enum Report {
 
 impl Report {
     #[cfg(test)]
-    const ALL: [Self; 5] = [Self::Cost, Self::Discovery, Self::Quota, Self::Health, Self::Capabilities];
+    const ALL: [Self; 5] = [
+        Self::Cost,
+        Self::Discovery,
+        Self::Quota,
+        Self::Health,
+        Self::Capabilities,
+    ];
 
     pub(crate) fn is_about_money(self) -> bool {
         matches!(self, Self::Cost | Self::Quota)
@@ -74,7 +80,12 @@ pub(crate) fn parse(report: Report, message: &str, names: &Names, now: Timestamp
         _ => (message.to_owned(), None),
     };
     let question = &whole[..whole.floor_char_boundary(LONGEST_QUESTION)];
-    let lexer = Lexer { question, names, now, report };
+    let lexer = Lexer {
+        question,
+        names,
+        now,
+        report,
+    };
     let terms = lexer.terms();
     let unknown = terms.iter().filter(|item| item.term == Term::Unknown).count();
     let mut reader = Reader::new(question, terms);
@@ -90,7 +101,9 @@ pub(crate) fn parse(report: Report, message: &str, names: &Names, now: Timestamp
     }
     let mut query = reader.finish(report.skill());
     if question.len() < whole.len() {
-        query.cannot_answer.push(format!("Only the first {LONGEST_QUESTION} bytes were read as a question."));
+        query.cannot_answer.push(format!(
+            "Only the first {LONGEST_QUESTION} bytes were read as a question."
+        ));
     }
     query
 }
@@ -104,7 +117,11 @@ fn split_off_prompt(message: &str) -> Option<(String, &str)> {
     let mark = rest.chars().next()?;
     let rest = &rest[mark.len_utf8()..];
     let is_quoted = matches!(mark, '"' | '“');
-    let (prompt, after) = if is_quoted { rest.rsplit_once(['"', '”'])? } else { (rest, "") };
+    let (prompt, after) = if is_quoted {
+        rest.rsplit_once(['"', '”'])?
+    } else {
+        (rest, "")
+    };
     let asks_a_price = has(&["would", "will", "price", "estimate", "cost", "much"]) && !has(&["spend", "spent", "did"]);
     let points_at_it = has(&["this", "following", "prompt", "send", "ask"]) || (is_quoted && has(&["would", "will"]));
     // "Price this prompt: 100k tokens" gives a size, and "costs this week: by key" goes on with the question.

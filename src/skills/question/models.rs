@@ -38,8 +38,16 @@ pub(crate) struct ModelName {
 
 impl ModelName {
     pub(crate) fn new(text: &str, is_whole: bool) -> Self {
-        let words = text.split_whitespace().map(parts).filter(|parts| !parts.is_empty()).collect();
-        Self { text: text.to_lowercase(), is_whole, words }
+        let words = text
+            .split_whitespace()
+            .map(parts)
+            .filter(|parts| !parts.is_empty())
+            .collect();
+        Self {
+            text: text.to_lowercase(),
+            is_whole,
+            words,
+        }
     }
 
     pub(crate) fn is_whole(&self) -> bool {
@@ -56,7 +64,9 @@ impl ModelName {
     }
 
     pub(super) fn is_among(&self, model: &[String]) -> bool {
-        self.words.iter().all(|word| (0..model.len()).any(|at| stands_at(word, model, at)))
+        self.words
+            .iter()
+            .all(|word| (0..model.len()).any(|at| stands_at(word, model, at)))
     }
 }
 
@@ -68,7 +78,9 @@ impl Serialize for ModelName {
 
 /// Whether `name` is all of `target`, or all that follows one of its slashes.
 pub(super) fn is_whole_name(name: &str, target: &str) -> bool {
-    target.strip_suffix(name).is_some_and(|before| before.is_empty() || before.ends_with('/'))
+    target
+        .strip_suffix(name)
+        .is_some_and(|before| before.is_empty() || before.ends_with('/'))
 }
 
 pub(super) fn is_family(word: &str) -> bool {

@@ -18,7 +18,15 @@ const OTHER_NAMES: [(&str, &[&str]); 14] = [
     ("amazon-bedrock", &["bedrock", "aws", "amazon", "aws bedrock"]),
     ("google", &["google ai studio", "ai studio", "google gemini"]),
     ("openai", &["chatgpt"]),
-    ("azure", &["azure openai", "microsoft azure", "azure ai foundry", "microsoft foundry"]),
+    (
+        "azure",
+        &[
+            "azure openai",
+            "microsoft azure",
+            "azure ai foundry",
+            "microsoft foundry",
+        ],
+    ),
     ("google-vertex", &["vertex", "vertex ai", "google vertex ai"]),
     ("cloudflare-workers-ai", &["cloudflare"]),
     ("snowflake-cortex", &["snowflake"]),
@@ -64,7 +72,10 @@ struct KnownModel {
 
 impl Names {
     pub(crate) fn new(own_key: &str, catalog_ids: impl Iterator<Item = &'static str>) -> Self {
-        let mut names = Self { own_key: own_key.into(), ..Self::default() };
+        let mut names = Self {
+            own_key: own_key.into(),
+            ..Self::default()
+        };
         for id in OTHER_NAMES.iter().map(|(id, _)| *id).chain(catalog_ids) {
             names.add_other_provider(id, id);
         }
@@ -100,15 +111,33 @@ impl Names {
         if is_routed {
             self.routed_words.extend(parts.iter().cloned());
         }
-        self.first_words.extend(models::parts(target.rsplit('/').next().unwrap_or(target)).into_iter().take(1));
-        self.models.push(KnownModel { target: target.to_lowercase(), parts, is_routed });
+        self.first_words.extend(
+            models::parts(target.rsplit('/').next().unwrap_or(target))
+                .into_iter()
+                .take(1),
+        );
+        self.models.push(KnownModel {
+            target: target.to_lowercase(),
+            parts,
+            is_routed,
+        });
     }
 
     /// The providers that a field of structured input names. An unknown name stands for itself.
     pub(crate) fn providers_called(&self, name: &str) -> Vec<String> {
         let spelling = squash(models::maker_of(&name.to_lowercase()).unwrap_or(name));
-        let configured = self.configured.get(&squash(name)).or_else(|| self.configured.get(&spelling));
-        let other = || vec![self.others.get(&spelling).map_or(name.trim(), String::as_str).to_owned()];
+        let configured = self
+            .configured
+            .get(&squash(name))
+            .or_else(|| self.configured.get(&spelling));
+        let other = || {
+            vec![
+                self.others
+                    .get(&spelling)
+                    .map_or(name.trim(), String::as_str)
+                    .to_owned(),
+            ]
+        };
         configured.cloned().unwrap_or_else(other)
     }
 
@@ -122,7 +151,12 @@ impl Names {
 
     pub(crate) fn model_called(&self, name: &str) -> Option<ModelName> {
         let name = name.trim().to_lowercase();
-        if !models::is_family(&name) && self.models.iter().any(|model| models::is_whole_name(&name, &model.target)) {
+        if !models::is_family(&name)
+            && self
+                .models
+                .iter()
+                .any(|model| models::is_whole_name(&name, &model.target))
+        {
             return Some(ModelName::new(&name, true));
         }
         let partial = ModelName::new(&name, false);
@@ -158,7 +192,11 @@ impl Names {
     /// A family's maker, unless another provider is routed to for that family too.
     pub(super) fn sole_maker(&self, family: &str) -> Option<Name> {
         let makers = self.providers_called(models::maker_of(family)?);
-        let is_makers = |target: &str| makers.iter().any(|id| target.starts_with(&format!("{}/", id.to_lowercase())));
+        let is_makers = |target: &str| {
+            makers
+                .iter()
+                .any(|id| target.starts_with(&format!("{}/", id.to_lowercase())))
+        };
         let mut routed = self.models.iter().filter(|model| model.is_routed);
         let is_elsewhere =
             routed.any(|model| model.parts.iter().any(|part| part == family) && !is_makers(&model.target));
@@ -180,9 +218,19 @@ fn squash(name: &str) -> String {
 /// A provider's name as it is, with and without a closing "AI", and as people shorten it.
 fn spellings(name: &str) -> Vec<String> {
     let squashed = squash(name);
-    let without_ai = squashed.strip_suffix("ai").filter(|rest| rest.len() > 4).map(str::to_owned);
-    let others = OTHER_NAMES.iter().filter(|(id, _)| *id == name).flat_map(|(_, others)| *others);
-    others.map(|other| squash(other)).chain(without_ai).chain([squashed]).collect()
+    let without_ai = squashed
+        .strip_suffix("ai")
+        .filter(|rest| rest.len() > 4)
+        .map(str::to_owned);
+    let others = OTHER_NAMES
+        .iter()
+        .filter(|(id, _)| *id == name)
+        .flat_map(|(_, others)| *others);
+    others
+        .map(|other| squash(other))
+        .chain(without_ai)
+        .chain([squashed])
+        .collect()
 }
 
 fn longest<'a, T>(names: &'a HashMap<String, T>, words: &[Word]) -> Option<(&'a T, usize)> {

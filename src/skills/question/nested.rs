@@ -22,7 +22,10 @@ pub(crate) fn nested(words: &[Word], today: Date, plain: Plain) -> Option<(Days,
 /// `week of March 2`, `week ending Friday`, `month of February`.
 fn unit_at_a_day(words: &[Word], plain: Plain) -> Option<(Days, usize)> {
     let unit = Unit::named(text_at(words, 0))?;
-    let start = 1 + starts_with(&words[1..], &["of", "ending on", "ending", "starting on", "starting", "beginning"])?;
+    let start = 1 + starts_with(
+        &words[1..],
+        &["of", "ending on", "ending", "starting on", "starting", "beginning"],
+    )?;
     let (named, length) = plain(&words[start..])?;
     let days = match text_at(words, 1) {
         "of" => Days::around(named.from, unit).filter(|days| days.contains(named.to))?,
@@ -34,14 +37,22 @@ fn unit_at_a_day(words: &[Word], plain: Plain) -> Option<(Days, usize)> {
 
 /// `first week of March`, `last 3 days of February`, `second half of last month`.
 fn part_of(words: &[Word], plain: Plain) -> Option<(Days, usize)> {
-    let place = ["last", "first", "second", "third", "fourth"].iter().position(|word| *word == text_at(words, 0))?;
+    let place = ["last", "first", "second", "third", "fourth"]
+        .iter()
+        .position(|word| *word == text_at(words, 0))?;
     let counted = number(&words[1..]).filter(|(count, _)| count.fract() == 0.0 && place <= 1);
     let (count, unit_index) = counted.map_or((1, 1), |(count, length)| (count as i32, 1 + length));
     let start = unit_index + 1 + starts_with(words.get(unit_index + 1..)?, &["of", "in"])?;
     let (whole, length) = plain(&words[start..])?;
     let part = match (text_at(words, unit_index), place) {
-        ("half", 1) => Days { to: middle(whole)?, ..whole },
-        ("half", 0 | 2) => Days { from: middle(whole)?.tomorrow().ok()?, ..whole },
+        ("half", 1) => Days {
+            to: middle(whole)?,
+            ..whole
+        },
+        ("half", 0 | 2) => Days {
+            from: middle(whole)?.tomorrow().ok()?,
+            ..whole
+        },
         (unit, 0) => Days::last(count, Unit::named(unit)?, whole.to)?,
         (unit, place) => {
             let unit = Unit::named(unit)?;
@@ -72,17 +83,26 @@ fn period_then_date(words: &[Word], plain: Plain) -> Option<(Days, usize)> {
 fn only_date_in(words: &[Word], whole: Days) -> Option<(Days, usize)> {
     let (days, length) = date(words, whole.to)?;
     let earlier = date(words, days.from.yesterday().ok()?).filter(|(earlier, _)| *earlier != days);
-    earlier.is_none_or(|(earlier, _)| !whole.contains(earlier.from)).then_some((days, length))
+    earlier
+        .is_none_or(|(earlier, _)| !whole.contains(earlier.from))
+        .then_some((days, length))
 }
 
 fn starting(from: Date, count: i32, unit: Unit) -> Option<Days> {
-    Some(Days { from, to: unit.before(from, count.checked_neg()?)?.yesterday().ok()? })
+    Some(Days {
+        from,
+        to: unit.before(from, count.checked_neg()?)?.yesterday().ok()?,
+    })
 }
 
 /// The last day of the first half.
 fn middle(days: Days) -> Option<Date> {
     let months = i32::from(days.to.month()) - i32::from(days.from.month()) + 1;
-    let (count, unit) = if months == 12 { (6, Unit::Month) } else { (days.count() as i32 / 2, Unit::Day) };
+    let (count, unit) = if months == 12 {
+        (6, Unit::Month)
+    } else {
+        (days.count() as i32 / 2, Unit::Day)
+    };
     Some(starting(days.from, count, unit)?.to)
 }
 

@@ -34,11 +34,17 @@ pub(crate) fn money(words: &[Word]) -> Option<(f64, usize)> {
 
 /// The tokens that a price is for: `per million`, `/1k`, `per token`. Straight after an amount, also `a million`.
 pub(crate) fn per_tokens(words: &[Word], follows_money: bool) -> Option<(f64, usize)> {
-    let leads: &[&str] = if follows_money { &["per", "/", "for every", "for each", "for", "a"] } else { &["per", "/"] };
+    let leads: &[&str] = if follows_money {
+        &["per", "/", "for every", "for each", "for", "a"]
+    } else {
+        &["per", "/"]
+    };
     let start = starts_with(words, leads)?;
     let (tokens, length) = match text_at(words, start) {
         "token" => (1.0, 1),
-        unit => scale(unit).map(|factor| (factor, 1)).or_else(|| number(&words[start..]))?,
+        unit => scale(unit)
+            .map(|factor| (factor, 1))
+            .or_else(|| number(&words[start..]))?,
     };
     [1.0, 1e3, 1e6].contains(&tokens).then_some((tokens, start + length))
 }
@@ -67,10 +73,18 @@ fn digits(words: &[Word]) -> Option<(f64, usize)> {
         text += &words[length].text;
         length += 1;
     }
-    let has_exponent =
-        text_at(words, 1) == "e" && words.get(2).is_some_and(|power| power.is_number() && power.gap.is_empty());
+    let has_exponent = text_at(words, 1) == "e"
+        && words
+            .get(2)
+            .is_some_and(|power| power.is_number() && power.gap.is_empty());
     if has_exponent {
-        return Some((format!("{text}e{}", words[2].text).parse().ok().filter(|value: &f64| value.is_finite())?, 3));
+        return Some((
+            format!("{text}e{}", words[2].text)
+                .parse()
+                .ok()
+                .filter(|value: &f64| value.is_finite())?,
+            3,
+        ));
     }
     Some((text.parse().ok()?, length))
 }
@@ -81,7 +95,12 @@ fn is_group_of_thousands(word: &Word) -> bool {
 }
 
 fn spelled(words: &[Word]) -> Option<(f64, usize)> {
-    let fractions = [("half a", 0.5), ("a quarter of a", 0.25), ("a quarter", 0.25), ("a", 1.0)];
+    let fractions = [
+        ("half a", 0.5),
+        ("a quarter of a", 0.25),
+        ("a quarter", 0.25),
+        ("a", 1.0),
+    ];
     for (phrase, value) in fractions {
         if let Some(length) = starts_with(words, &[phrase])
             && scale(text_at(words, length)).is_some()
@@ -104,5 +123,9 @@ fn spelled(words: &[Word]) -> Option<(f64, usize)> {
 
 fn small_number(word: &str) -> Option<f64> {
     let tens = || TENS.iter().position(|name| *name == word).map(|index| 30 + 10 * index);
-    UP_TO_TWENTY.split(' ').position(|name| name == word).or_else(tens).map(|value| value as f64)
+    UP_TO_TWENTY
+        .split(' ')
+        .position(|name| name == word)
+        .or_else(tens)
+        .map(|value| value as f64)
 }

@@ -13,8 +13,15 @@ use super::words::{Word, starts_with, text_at};
 use crate::clock;
 
 const PARTS_OF_TODAY: [&str; 5] = ["this morning", "this afternoon", "this evening", "tonight", "this hour"];
-const ALL_TIME: [&str; 7] =
-    ["all time", "ever", "lifetime", "since the beginning", "since the start", "since we started", "since day one"];
+const ALL_TIME: [&str; 7] = [
+    "all time",
+    "ever",
+    "lifetime",
+    "since the beginning",
+    "since the start",
+    "since we started",
+    "since day one",
+];
 const STARTS: [&str; 4] = ["start of the", "start of this", "beginning of the", "beginning of this"];
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -34,7 +41,9 @@ pub(crate) enum Fit {
 
 /// The period that `words` start with, and how many words it has.
 pub(crate) fn period(words: &[Word], now: Timestamp) -> Option<(Period, usize)> {
-    open_ended(words, now).or_else(|| from_to(words, now)).or_else(|| single(words, now))
+    open_ended(words, now)
+        .or_else(|| from_to(words, now))
+        .or_else(|| single(words, now))
 }
 
 fn exact(days: Days, length: usize) -> (Period, usize) {
@@ -42,15 +51,38 @@ fn exact(days: Days, length: usize) -> (Period, usize) {
 }
 
 fn open_ended(words: &[Word], now: Timestamp) -> Option<(Period, usize)> {
-    let start = starts_with(words, &["since", "starting from", "starting", "after", "before", "until", "up to"])?;
+    let start = starts_with(
+        words,
+        &[
+            "since",
+            "starting from",
+            "starting",
+            "after",
+            "before",
+            "until",
+            "up to",
+        ],
+    )?;
     let (Period { days, .. }, length) = single(&words[start..], now)?;
     let today = clock::day(now);
     let earliest = Days::kept(today).from;
     let days = match text_at(words, 0) {
-        "since" | "starting" => Days { from: days.from, to: today },
-        "after" => Days { from: days.to.tomorrow().ok()?, to: today },
-        "before" => Days { from: earliest, to: days.from.yesterday().ok()? },
-        _ => Days { from: earliest, to: days.to },
+        "since" | "starting" => Days {
+            from: days.from,
+            to: today,
+        },
+        "after" => Days {
+            from: days.to.tomorrow().ok()?,
+            to: today,
+        },
+        "before" => Days {
+            from: earliest,
+            to: days.from.yesterday().ok()?,
+        },
+        _ => Days {
+            from: earliest,
+            to: days.to,
+        },
     };
     Some(exact(days, start + length))
 }
@@ -60,8 +92,17 @@ fn from_to(words: &[Word], now: Timestamp) -> Option<(Period, usize)> {
     let (first, length) = single(&words[start..], now)?;
     let middle = start + length;
     let rest = &words[middle..];
-    if let Some(length) = starts_with(rest, &["onwards", "onward", "to now", "until now", "and now", "to date"]) {
-        return Some(exact(Days { from: first.days.from, to: clock::day(now) }, middle + length));
+    if let Some(length) = starts_with(
+        rest,
+        &["onwards", "onward", "to now", "until now", "and now", "to date"],
+    ) {
+        return Some(exact(
+            Days {
+                from: first.days.from,
+                to: clock::day(now),
+            },
+            middle + length,
+        ));
     }
     let link = match text_at(rest, 0) {
         "to" | "through" | "thru" | "until" | "till" => 1,
@@ -71,7 +112,10 @@ fn from_to(words: &[Word], now: Timestamp) -> Option<(Period, usize)> {
     };
     let (last, length) = single(&rest[link..], now)?;
     // "Compare today to yesterday" names two periods, not a range that runs backwards.
-    let days = Days { from: first.days.from, to: last.days.to };
+    let days = Days {
+        from: first.days.from,
+        to: last.days.to,
+    };
     (first.days.from <= last.days.from).then(|| exact(days, middle + link + length))
 }
 
@@ -96,10 +140,14 @@ fn plain(words: &[Word], now: Timestamp) -> Option<(Period, usize)> {
     let words = &words[article..];
     let today = clock::day(now);
     let whole_days = || {
-        let found = named_day(words, today).or_else(|| counted(words, today)).or_else(|| date(words, today));
+        let found = named_day(words, today)
+            .or_else(|| counted(words, today))
+            .or_else(|| date(words, today));
         found.map(|(days, length)| exact(days, length))
     };
-    let (period, length) = hours(words, now).or_else(whole_days).or_else(|| calendar(words, article > 0, today))?;
+    let (period, length) = hours(words, now)
+        .or_else(whole_days)
+        .or_else(|| calendar(words, article > 0, today))?;
     Some((period, article + length))
 }
 
@@ -111,9 +159,14 @@ fn named_day(words: &[Word], today: Date) -> Option<(Days, usize)> {
         let unit = Unit::named(text_at(words, length))?;
         return Some((Days::one(Days::around(today, unit)?.from), length + 1));
     }
-    let names: [&[&str]; 3] =
-        [&["today", "todays", "since midnight"], &["yesterday", "yesterdays"], &["day before yesterday"]];
-    let (days_back, length) = (0..).zip(names).find_map(|(back, names)| Some((back, starts_with(words, names)?)))?;
+    let names: [&[&str]; 3] = [
+        &["today", "todays", "since midnight"],
+        &["yesterday", "yesterdays"],
+        &["day before yesterday"],
+    ];
+    let (days_back, length) = (0..)
+        .zip(names)
+        .find_map(|(back, names)| Some((back, starts_with(words, names)?)))?;
     Some((Days::one(Unit::Day.before(today, days_back)?), length))
 }
 
@@ -146,8 +199,17 @@ fn count_of_units(words: &[Word]) -> Option<(i32, usize)> {
 /// `last 24 hours`, `past hour`, `this morning`.
 fn hours(words: &[Word], now: Timestamp) -> Option<(Period, usize)> {
     let widened = |since: Timestamp, length| {
-        let days = Days { from: clock::day(since), to: clock::day(now) };
-        Some((Period { days, fit: Fit::Widened }, length))
+        let days = Days {
+            from: clock::day(since),
+            to: clock::day(now),
+        };
+        Some((
+            Period {
+                days,
+                fit: Fit::Widened,
+            },
+            length,
+        ))
     };
     if let Some(length) = starts_with(words, &PARTS_OF_TODAY) {
         return widened(now, length);
@@ -161,13 +223,29 @@ fn hours(words: &[Word], now: Timestamp) -> Option<(Period, usize)> {
         "min" | "mins" | "minute" | "minutes" => 60,
         _ => return None,
     };
-    widened(clock::before(now, Duration::from_secs(u64::try_from(count).ok()? * seconds)), end + 1)
+    widened(
+        clock::before(now, Duration::from_secs(u64::try_from(count).ok()? * seconds)),
+        end + 1,
+    )
 }
 
 /// `this month`, `last week`, `the past month`, `year to date`.
 fn calendar(words: &[Word], has_article: bool, today: Date) -> Option<(Period, usize)> {
-    let so_far = |unit| Some(Days { to: today, ..Days::around(today, unit)? });
-    let this_week = |length| Some((Period { days: Days::last(1, Unit::Week, today)?, fit: Fit::ThisWeek }, length));
+    let so_far = |unit| {
+        Some(Days {
+            to: today,
+            ..Days::around(today, unit)?
+        })
+    };
+    let this_week = |length| {
+        Some((
+            Period {
+                days: Days::last(1, Unit::Week, today)?,
+                fit: Fit::ThisWeek,
+            },
+            length,
+        ))
+    };
     match text_at(words, 0) {
         "weekly" => return this_week(1),
         "wtd" => return Some(exact(so_far(Unit::Week)?, 1)),
@@ -176,7 +254,11 @@ fn calendar(words: &[Word], has_article: bool, today: Date) -> Option<(Period, u
         "ytd" | "yearly" | "annual" => return Some(exact(so_far(Unit::Year)?, 1)),
         _ => {}
     }
-    let which = starts_with(words, &["this past", "this", "current", "last", "previous", "prior", "past"]).unwrap_or(0);
+    let which = starts_with(
+        words,
+        &["this past", "this", "current", "last", "previous", "prior", "past"],
+    )
+    .unwrap_or(0);
     let is_calendar = text_at(words, which) == "calendar";
     let end = which + usize::from(is_calendar) + 1;
     let unit = Unit::named(text_at(words, end - 1))?;

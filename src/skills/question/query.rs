@@ -123,7 +123,9 @@ impl Query {
 
     /// Averages, shares and savings are worked out from spend, so they show it too.
     pub(crate) fn wants_spend(&self) -> bool {
-        [Topic::Spend, Topic::Average, Topic::Share, Topic::Savings].into_iter().any(|topic| self.wants(topic))
+        [Topic::Spend, Topic::Average, Topic::Share, Topic::Savings]
+            .into_iter()
+            .any(|topic| self.wants(topic))
     }
 
     pub(crate) fn has_call_size(&self) -> bool {

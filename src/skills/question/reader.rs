@@ -35,7 +35,11 @@ pub(crate) struct Reader<'a> {
 
 impl Item {
     pub(crate) fn sense(&self) -> Option<Sense> {
-        if let Term::Word(sense) = self.term { Some(sense) } else { None }
+        if let Term::Word(sense) = self.term {
+            Some(sense)
+        } else {
+            None
+        }
     }
 
     pub(crate) fn is_any(&self, senses: &[Sense]) -> bool {
@@ -58,7 +62,11 @@ impl Item {
 
 impl<'a> Reader<'a> {
     pub(crate) fn new(question: &'a str, items: Vec<Item>) -> Self {
-        let mut reader = Self { question, items, query: Query::default() };
+        let mut reader = Self {
+            question,
+            items,
+            query: Query::default(),
+        };
         for index in 0..reader.items.len() {
             reader.drop_label(index);
             reader.bind_comparison(index);
@@ -100,7 +108,9 @@ impl<'a> Reader<'a> {
     /// Leaves the whole question over, as one.
     pub(crate) fn understand_nothing(&mut self) {
         self.items.clear();
-        self.query.not_understood.push(json::excerpt(self.question.trim(), LONGEST_QUOTE));
+        self.query
+            .not_understood
+            .push(json::excerpt(self.question.trim(), LONGEST_QUOTE));
     }
 
     /// Whether the question has such a word, taken or not.
@@ -127,14 +137,18 @@ impl<'a> Reader<'a> {
             add_new(elsewhere.entry(skill).or_default(), [quote]);
         }
         for (skill, quotes) in elsewhere {
-            self.query.cannot_answer.push(format!("For {}, ask {skill}.", quotes.join(", ")));
+            self.query
+                .cannot_answer
+                .push(format!("For {}, ask {skill}.", quotes.join(", ")));
         }
         // Past the limit, the rest of the question is quoted as one.
         if unknown.len() > MAX_LEFTOVERS {
             unknown[MAX_LEFTOVERS - 1].end = unknown[unknown.len() - 1].end;
             unknown.truncate(MAX_LEFTOVERS);
         }
-        let quotes = unknown.into_iter().map(|span| json::excerpt(&self.question[span], LONGEST_QUOTE));
+        let quotes = unknown
+            .into_iter()
+            .map(|span| json::excerpt(&self.question[span], LONGEST_QUOTE));
         add_new(&mut self.query.not_understood, quotes);
         self.query
     }
@@ -146,7 +160,11 @@ impl<'a> Reader<'a> {
         };
         let label = [label_of(name)];
         let is_model = matches!(name, Name::Model(_));
-        let before = if self.items[index].is_adjacent { index.checked_sub(1) } else { None };
+        let before = if self.items[index].is_adjacent {
+            index.checked_sub(1)
+        } else {
+            None
+        };
         let after = Some(index + 1).filter(|next| self.items.get(*next).is_some_and(|item| item.is_adjacent));
         for neighbour in before.into_iter().chain(after) {
             // "Which Claude model" still asks for one of several.
@@ -163,9 +181,10 @@ impl<'a> Reader<'a> {
             matches!(item.term, Term::PerTokens(_)) || item.is_any(&[Context, Cost, Input, Output, Price, Tokens])
         };
         let (comparison, amount) = match self.items[index].sense() {
-            Some(Sense::Compare(comparison)) => {
-                (comparison, (index + 1..self.items.len()).find(|at| !is_between(&self.items[*at])))
-            }
+            Some(Sense::Compare(comparison)) => (
+                comparison,
+                (index + 1..self.items.len()).find(|at| !is_between(&self.items[*at])),
+            ),
             Some(Sense::CompareAfter(comparison)) => (comparison, (0..index).rfind(|at| !is_between(&self.items[*at]))),
             Some(Sense::Between) => return self.bind_between(index),
             _ => return,
@@ -180,7 +199,10 @@ impl<'a> Reader<'a> {
     }
 
     fn bind_between(&mut self, index: usize) {
-        let amounts: Vec<_> = (index..self.items.len()).filter(|at| self.items[*at].is_amount()).take(2).collect();
+        let amounts: Vec<_> = (index..self.items.len())
+            .filter(|at| self.items[*at].is_amount())
+            .take(2)
+            .collect();
         if let [low, high] = amounts[..] {
             self.items[low].comparison = Some(Comparison::AtLeast);
             self.items[high].comparison = Some(Comparison::AtMost);
@@ -205,7 +227,9 @@ impl<'a> Reader<'a> {
         // "Why isn't Groq working?" denies the working, but "a provider that isn't Groq" denies Groq.
         let has_subject = self.items[..index].last().is_some_and(|item| item.is_any(&SUBJECTS));
         let is_contracted = self.items[index].is_any(&[Sense::Not]) && self.quote(index).to_lowercase() != "not";
-        let is_relative = self.question[..self.items[index].span.start].trim_end().ends_with("that");
+        let is_relative = self.question[..self.items[index].span.start]
+            .trim_end()
+            .ends_with("that");
         let skips_names = is_contracted && !has_subject && !is_relative;
         let is_passed_over = |item: &Item| {
             use Sense::{Models, Offer, Past, Providers, Use};
@@ -219,7 +243,11 @@ impl<'a> Reader<'a> {
         let is_name = self.items[first].is_name();
         for item in &mut self.items[first + 1..] {
             // "No vision and tools" may want tools, so only "or" carries a denial on to another capability.
-            let goes_on = if is_name { item.is_name() } else { item.is_adjacent && is_capability(item) };
+            let goes_on = if is_name {
+                item.is_name()
+            } else {
+                item.is_adjacent && is_capability(item)
+            };
             if goes_on {
                 item.is_negated = true;
             } else if !(item.is_any(&[Sense::Or]) || (is_name && item.is_any(&[Sense::And]))) {
@@ -244,7 +272,12 @@ pub(crate) fn is_capability(item: &Item) -> bool {
 /// Words that stand side by side are quoted as one.
 fn join_or_push(spans: &mut Vec<Range<usize>>, span: Range<usize>, question: &str) {
     match spans.last_mut() {
-        Some(last) if !question.get(last.end..span.start).unwrap_or("").contains(char::is_alphanumeric) => {
+        Some(last)
+            if !question
+                .get(last.end..span.start)
+                .unwrap_or("")
+                .contains(char::is_alphanumeric) =>
+        {
             *last = last.start.min(span.start)..last.end.max(span.end);
         }
         _ => spans.push(span),

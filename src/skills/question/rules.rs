@@ -8,8 +8,12 @@ use super::sense::Sense::{self, *};
 use super::terms::Term;
 
 const TARGET_GROUPS: [(Sense, Group); 2] = [(Providers, Group::Provider), (Models, Group::Model)];
-const OTHER_GROUPS: [(Sense, Group); 4] =
-    [(Keys, Group::Key), (ByDay, Group::Day), (ByWeek, Group::Week), (ByMonth, Group::Month)];
+const OTHER_GROUPS: [(Sense, Group); 4] = [
+    (Keys, Group::Key),
+    (ByDay, Group::Day),
+    (ByWeek, Group::Week),
+    (ByMonth, Group::Month),
+];
 
 pub(crate) fn cost(reader: &mut Reader, own_key: &str, today: Date) {
     if is_a_prompt(reader) {
@@ -32,7 +36,11 @@ pub(crate) fn cost(reader: &mut Reader, own_key: &str, today: Date) {
     let is_about_usage = looks_back || reader.has(&[Spend, Keys, Share]) || !reader.query.keys.is_empty();
     let sounds_like_a_price = reader.has(&[Price, Input, Send, Cheapest]) && !is_about_usage;
     let is_estimate = has_size || has_limit || asks_rate || sounds_like_a_price || reader.has(&[Would]);
-    let is_spend = if is_estimate { looks_back } else { is_about_usage || reader.has(&[Use, Requests, Tokens, ByDay]) };
+    let is_spend = if is_estimate {
+        looks_back
+    } else {
+        is_about_usage || reader.has(&[Use, Requests, Tokens, ByDay])
+    };
 
     if is_spend {
         spend(reader);
@@ -62,7 +70,19 @@ pub(crate) fn cost(reader: &mut Reader, own_key: &str, today: Date) {
 /// Any message is priced as a prompt, and "Write a haiku about rain" is no question about the model Haiku.
 fn is_a_prompt(reader: &Reader) -> bool {
     let unknown = reader.items.iter().filter(|item| item.term == Term::Unknown).count();
-    unknown >= 2 && !reader.has(&[Spend, Cost, Price, Savings, Cheapest, MostExpensive, Tokens, Use, Requests, Budget])
+    unknown >= 2
+        && !reader.has(&[
+            Spend,
+            Cost,
+            Price,
+            Savings,
+            Cheapest,
+            MostExpensive,
+            Tokens,
+            Use,
+            Requests,
+            Budget,
+        ])
 }
 
 fn spend(reader: &mut Reader) {
@@ -71,7 +91,10 @@ fn spend(reader: &mut Reader) {
         && reader.has(&[Requests])
         && !reader.has(&[Providers, Models, Keys, Who, ByDay])
     {
-        reader.query.cannot_answer.push("Spend is kept as sums; `waypost calls` has the cost of each call.".into());
+        reader
+            .query
+            .cannot_answer
+            .push("Spend is kept as sums; `waypost calls` has the cost of each call.".into());
     }
     let ranks_callers = !reader.has(&[Providers, Models]);
     reader.take_groups(&[&TARGET_GROUPS[..], &OTHER_GROUPS].concat());
@@ -127,7 +150,9 @@ pub(crate) fn discovery(reader: &mut Reader, today: Date) {
         reader.query.cannot_answer.push(sentence.into());
     }
     discovery_order(reader);
-    reader.take(&[Providers, Models, Who, Offer, Available, Best, Use, Would, Will, Send, Input, Tokens, Requests]);
+    reader.take(&[
+        Providers, Models, Who, Offer, Available, Best, Use, Would, Will, Send, Input, Tokens, Requests,
+    ]);
     // The list shows each model's price, context and output, and each provider's state.
     reader.take(&[Price, Cost, Context, Output, Limit, Status]);
     let has_loose_amount = reader.items.iter().any(|item| item.is_amount() && !item.is_taken);
@@ -155,7 +180,10 @@ fn discovery_order(reader: &mut Reader) {
     let names_a_price = |side: Sense| {
         let is_pair =
             |a: &Item, b: &Item| a.is_open() && a.is_any(&[side]) && b.is_any(&[Price, Cost, Cheapest, MostExpensive]);
-        reader.items.windows(2).any(|pair| is_pair(&pair[0], &pair[1]) || is_pair(&pair[1], &pair[0]))
+        reader
+            .items
+            .windows(2)
+            .any(|pair| is_pair(&pair[0], &pair[1]) || is_pair(&pair[1], &pair[0]))
     };
     let side = match (measure, names_a_price(Input), names_a_price(Output)) {
         (Measure::Price, true, false) if !is_open(reader, &[Output]) => Some(Measure::InputPrice),
@@ -181,16 +209,30 @@ pub(crate) fn quota(reader: &mut Reader, own_key: &str, today: Date) {
     let is_free = reader.take(&[Free]);
     let is_quota =
         reader.take_either_way(&[Quota]) || (!is_budget && !names_keys && reader.has(&[Limit, Reset, RunningOut]));
-    let topics = [(Topic::Budget, is_budget || names_keys), (Topic::Free, is_free), (Topic::Quota, is_quota)];
-    reader.query.topics.extend(topics.into_iter().filter(|(_, is_asked)| *is_asked).map(|(topic, _)| topic));
+    let topics = [
+        (Topic::Budget, is_budget || names_keys),
+        (Topic::Free, is_free),
+        (Topic::Quota, is_quota),
+    ];
+    reader.query.topics.extend(
+        topics
+            .into_iter()
+            .filter(|(_, is_asked)| *is_asked)
+            .map(|(topic, _)| topic),
+    );
 
     if !is_free {
         reader.take_order(&[Most, Best], &[Least]);
     }
     // The one that has used the most has the least left.
     if reader.has(&[Use, Spend]) && !reader.has(&[Left, Best]) {
-        reader.query.order =
-            reader.query.order.map(|order| if order == Order::Most { Order::Least } else { Order::Most });
+        reader.query.order = reader.query.order.map(|order| {
+            if order == Order::Most {
+                Order::Least
+            } else {
+                Order::Most
+            }
+        });
     }
     if reader.take_either_way(&[RunningOut]) && reader.has(&[Who, Providers, Models, Keys]) {
         reader.query.order = Some(Order::Least);
@@ -204,7 +246,9 @@ pub(crate) fn quota(reader: &mut Reader, own_key: &str, today: Date) {
         reader.query.topics.insert(Topic::Quota);
     }
     reader.take_either_way(&[Limit, Reset, Share, Left, Available, Healthy, Status]);
-    reader.take(&[Providers, Models, Combos, Who, Use, Past, Will, Would, Send, ByDay, Configured, Offer, Best, Price]);
+    reader.take(&[
+        Providers, Models, Combos, Who, Use, Past, Will, Would, Send, ByDay, Configured, Offer, Best, Price,
+    ]);
 }
 
 pub(crate) fn health(reader: &mut Reader, today: Date) {
@@ -217,12 +261,19 @@ pub(crate) fn health(reader: &mut Reader, today: Date) {
         (&[Errors, Reliable, Unreliable], Measure::Errors),
         (&[Requests], Measure::Requests),
     ];
-    reader.query.measure = measures.into_iter().find(|(senses, _)| reader.has(senses)).map(|(_, measure)| measure);
+    reader.query.measure = measures
+        .into_iter()
+        .find(|(senses, _)| reader.has(senses))
+        .map(|(_, measure)| measure);
     if reader.query.measure.is_some() {
         reader.take_order(&[Most, Slowest, Unreliable], &[Least, Fastest, Reliable]);
     }
-    reader.take_either_way(&[Healthy, Health, Errors, Latency, Quota, Available, Configured, Output, Limit, Send]);
-    reader.take(&[Share, Status, Recent, Reset, Providers, Who, Requests, Past, Will, Use, Best, Price, Offer, OwnKey]);
+    reader.take_either_way(&[
+        Healthy, Health, Errors, Latency, Quota, Available, Configured, Output, Limit, Send,
+    ]);
+    reader.take(&[
+        Share, Status, Recent, Reset, Providers, Who, Requests, Past, Will, Use, Best, Price, Offer, OwnKey,
+    ]);
 }
 
 pub(crate) fn capabilities(reader: &mut Reader) {

@@ -47,14 +47,25 @@ impl Reader<'_> {
                 Term::Word(Sense::OwnKey) => vec![own_key.to_owned()],
                 _ => continue,
             };
-            add_new(if item.is_negated { &mut self.query.except_keys } else { &mut self.query.keys }, ids);
+            add_new(
+                if item.is_negated {
+                    &mut self.query.except_keys
+                } else {
+                    &mut self.query.keys
+                },
+                ids,
+            );
             item.is_taken = true;
         }
     }
 
     /// The periods of a report on usage.
     pub(crate) fn take_periods(&mut self, today: Date) {
-        let count = self.items.iter().filter(|item| matches!(item.term, Term::Period(_))).count();
+        let count = self
+            .items
+            .iter()
+            .filter(|item| matches!(item.term, Term::Period(_)))
+            .count();
         for index in 0..self.items.len() {
             let Term::Period(period) = self.items[index].term else {
                 continue;
@@ -68,7 +79,9 @@ impl Reader<'_> {
             }
             if period.fit == Fit::Widened {
                 let quote = self.quote(index);
-                self.query.cannot_answer.push(format!("Usage is kept by whole days of UTC, so \"{quote}\" is {days}."));
+                self.query
+                    .cannot_answer
+                    .push(format!("Usage is kept by whole days of UTC, so \"{quote}\" is {days}."));
             }
             self.query.add_period(days, today);
             self.items[index].is_taken = true;
@@ -77,7 +90,11 @@ impl Reader<'_> {
 
     /// Two periods with nothing but "of" between them are one that was not understood, as in "Friday of last year".
     fn runs_into_a_period(&self, index: usize) -> bool {
-        let is_period = |at: usize| self.items.get(at).is_some_and(|item| matches!(item.term, Term::Period(_)));
+        let is_period = |at: usize| {
+            self.items
+                .get(at)
+                .is_some_and(|item| matches!(item.term, Term::Period(_)))
+        };
         let follows_one = |at: usize| is_period(at) && self.items[at].is_adjacent && is_period(at - 1);
         follows_one(index) || follows_one(index + 1)
     }
@@ -90,7 +107,9 @@ impl Reader<'_> {
             };
             if !period.days.contains(today) {
                 let quote = self.quote(index);
-                self.query.cannot_answer.push(format!("This report knows only the present, not \"{quote}\"."));
+                self.query
+                    .cannot_answer
+                    .push(format!("This report knows only the present, not \"{quote}\"."));
             }
             self.items[index].is_taken = true;
         }
@@ -108,7 +127,10 @@ impl Reader<'_> {
 
     /// One end of a ranking. If both are asked for, the second is left over.
     pub(crate) fn take_order(&mut self, most: &[Sense], least: &[Sense]) {
-        let first = self.items.iter().find(|item| item.is_open() && (item.is_any(most) || item.is_any(least)));
+        let first = self
+            .items
+            .iter()
+            .find(|item| item.is_open() && (item.is_any(most) || item.is_any(least)));
         if let Some(is_most) = first.map(|item| item.is_any(most)) {
             self.take(if is_most { most } else { least });
             self.query.order = Some(if is_most { Order::Most } else { Order::Least });
@@ -145,7 +167,11 @@ impl Reader<'_> {
             let Some(Sense::Can(capability)) = item.sense() else {
                 continue;
             };
-            let list = if item.is_negated { &mut self.query.without } else { &mut self.query.capabilities };
+            let list = if item.is_negated {
+                &mut self.query.without
+            } else {
+                &mut self.query.capabilities
+            };
             add_new(list, [capability]);
             // A model must have all that is asked for, so "vision or tools" is not what is answered.
             let is_alternative = index >= 2 && self.items[index - 1].is_any(&[Sense::Or]);
@@ -166,7 +192,9 @@ impl super::Query {
             days.to = days.to.min(today);
         }
         if days.from < Days::kept(today).from {
-            self.cannot_answer.push(format!("Usage is kept for {DAYS_KEPT} days, so what is older is missing."));
+            self.cannot_answer.push(format!(
+                "Usage is kept for {DAYS_KEPT} days, so what is older is missing."
+            ));
         }
         add_new(&mut self.periods, [days]);
     }

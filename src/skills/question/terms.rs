@@ -42,7 +42,11 @@ impl Lexer<'_> {
         let mut is_adjacent = false;
         let mut index = 0;
         while let Some(first) = words.get(index) {
-            let before = if is_adjacent { terms.last().map(|item| &item.term) } else { None };
+            let before = if is_adjacent {
+                terms.last().map(|item| &item.term)
+            } else {
+                None
+            };
             let (term, length) = self.term(&words[index..], before);
             index += length;
             if matches!(term, Term::Word(Sense::Grammar | Sense::Filler)) {
@@ -51,7 +55,14 @@ impl Lexer<'_> {
             }
             let span = first.span.start..words[index - 1].span.end;
             is_adjacent &= !first.follows_a_pause();
-            terms.push(Item { term, span, is_adjacent, is_negated: false, comparison: None, is_taken: false });
+            terms.push(Item {
+                term,
+                span,
+                is_adjacent,
+                is_negated: false,
+                comparison: None,
+                is_taken: false,
+            });
             is_adjacent = true;
         }
         terms
@@ -79,22 +90,39 @@ impl Lexer<'_> {
         let misspelt = || self.names.misspelt(&words[0].text).map(|name| (Term::Name(name), 1));
         let (term, length) = longest.or_else(misspelt).unwrap_or((Term::Unknown, 1));
         let leftover = leftover_of_a_date(&term, words, length);
-        if leftover > 0 { (Term::Unknown, length + leftover) } else { (term, length) }
+        if leftover > 0 {
+            (Term::Unknown, length + leftover)
+        } else {
+            (term, length)
+        }
     }
 
     /// A name from this deployment.
     fn own_name(&self, words: &[Word], is_ordinary_word: bool) -> Option<Match> {
         let names = self.names;
         let model = self.model(words, is_ordinary_word);
-        let key = if self.report.is_about_money() { names.key_at(words) } else { None };
+        let key = if self.report.is_about_money() {
+            names.key_at(words)
+        } else {
+            None
+        };
         let candidates = [key, names.configured_at(words), names.combo_at(words), model];
-        candidates.into_iter().flatten().rev().max_by_key(|(_, length)| *length).map(named)
+        candidates
+            .into_iter()
+            .flatten()
+            .rev()
+            .max_by_key(|(_, length)| *length)
+            .map(named)
     }
 
     /// The catalog has providers called "FreeModel" and "Modelis", which "free model" and "model is" must not find.
     fn unconfigured_provider(&self, words: &[Word], is_ordinary_word: bool) -> Option<Match> {
         let may_be_name = !is_ordinary_word || text_at(words, 1) == "ai" || words.get(1).is_some_and(Word::is_glued);
-        if may_be_name { self.names.other_at(words).map(named) } else { None }
+        if may_be_name {
+            self.names.other_at(words).map(named)
+        } else {
+            None
+        }
     }
 
     fn model(&self, words: &[Word], is_ordinary_word: bool) -> Option<(Name, usize)> {
@@ -107,13 +135,24 @@ impl Lexer<'_> {
         let mut ends = self.possible_ends(words).into_iter().rev();
         let (model, length) = ends.find_map(|end| {
             let text = &self.question[words[0].span.start..words[end - 1].span.end];
-            let text = if end == 1 { first } else { text.trim_end_matches("'s").trim_end_matches("’s") };
-            let model = self.names.model_called(text).filter(|model| may_be_part || model.is_whole())?;
+            let text = if end == 1 {
+                first
+            } else {
+                text.trim_end_matches("'s").trim_end_matches("’s")
+            };
+            let model = self
+                .names
+                .model_called(text)
+                .filter(|model| may_be_part || model.is_whole())?;
             Some((model, end))
         })?;
         if length > 1 || models::is_family(first) {
             // "Who offers Claude?" is about the models, wherever they are hosted.
-            let maker = if self.report == Report::Discovery { None } else { self.names.sole_maker(&model.text) };
+            let maker = if self.report == Report::Discovery {
+                None
+            } else {
+                self.names.sole_maker(&model.text)
+            };
             return Some((maker.unwrap_or(Name::Model(model)), length));
         }
         // "Mistral" opens the names of models too, but alone it is the provider.
@@ -154,7 +193,10 @@ fn is_labelled(name: Option<&Match>, before: Option<&Term>, words: &[Word]) -> b
     let after = look_up(&words[*length..]).map(|(sense, _)| Term::Word(sense));
     // "A provider" and "a free combo" name none.
     let sense = look_up(words).map(|(sense, _)| sense);
-    let is_description = matches!(sense, Some(Sense::Grammar | Sense::Free | Sense::Cheapest | Sense::Latency));
+    let is_description = matches!(
+        sense,
+        Some(Sense::Grammar | Sense::Free | Sense::Cheapest | Sense::Latency)
+    );
     // A key called "support" is meant in "What did support spend?", since no other reading has a use for the word.
     let is_idle = matches!(name, Name::Keys(_)) && matches!(sense, Some(Sense::Offer | Sense::Manual));
     before == Some(&label) || (after == Some(label) && !is_description) || is_idle
@@ -189,15 +231,28 @@ fn amount(words: &[Word], before: Option<&Term>) -> Option<Match> {
     let dollars = || money(words).map(|(dollars, length)| (Term::Dollars(dollars), length));
     // "Under 1 per million" is a price, unless a sign that is not known says in what currency.
     let is_price = |length: usize| before != Some(&Term::Unknown) && per_tokens(&words[length..], false).is_some();
-    let bare = |(value, length)| (if is_price(length) { Term::Dollars(value) } else { Term::Number(value) }, length);
+    let bare = |(value, length)| {
+        (
+            if is_price(length) {
+                Term::Dollars(value)
+            } else {
+                Term::Number(value)
+            },
+            length,
+        )
+    };
     per.or_else(dollars).or_else(|| number(words).map(bare))
 }
 
 /// The "in" and "out" of "10k in, 2k out".
 fn direction(words: &[Word], before: Option<&Term>) -> Option<Match> {
-    let is_amount =
-        matches!(before?, Term::Number(_) | Term::Dollars(_) | Term::PerTokens(_) | Term::Word(Sense::Tokens));
-    let is_last = words.get(1).is_none_or(|next| next.follows_a_pause() || next.is_number());
+    let is_amount = matches!(
+        before?,
+        Term::Number(_) | Term::Dollars(_) | Term::PerTokens(_) | Term::Word(Sense::Tokens)
+    );
+    let is_last = words
+        .get(1)
+        .is_none_or(|next| next.follows_a_pause() || next.is_number());
     match text_at(words, 0) {
         "in" if is_amount && (is_last || matches!(text_at(words, 1), "and" | "/" | "+")) => {
             Some((Term::Word(Sense::Input), 1))

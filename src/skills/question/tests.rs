@@ -39,10 +39,18 @@ fn ask(report: Report, question: &str, names: &Names) -> Query {
 fn phrasings() -> Vec<(Report, &'static str, &'static str)> {
     let mut report = Report::Cost;
     let mut rows = Vec::new();
-    for line in include_str!("phrasings.txt").lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
+    for line in include_str!("phrasings.txt")
+        .lines()
+        .filter(|line| !line.is_empty() && !line.starts_with('#'))
+    {
         match line.split_once(" =>") {
             Some((question, right)) => rows.push((report, question, right.trim())),
-            None => report = Report::ALL.into_iter().find(|report| line == format!("[{}]", report.skill())).unwrap(),
+            None => {
+                report = Report::ALL
+                    .into_iter()
+                    .find(|report| line == format!("[{}]", report.skill()))
+                    .unwrap()
+            }
         }
     }
     rows
@@ -85,12 +93,17 @@ fn each_phrasing_gives_its_query() {
 fn an_unknown_word_is_reported_wherever_it_stands() {
     let names = names();
     // In a prompt to price, any word is in its place.
-    let questions = phrasings().into_iter().filter(|(_, question, _)| split_off_prompt(question).is_none());
+    let questions = phrasings()
+        .into_iter()
+        .filter(|(_, question, _)| split_off_prompt(question).is_none());
     for (report, question, _) in questions {
         for (at, _) in question.match_indices(' ') {
             let changed = format!("{} zorblat{}", &question[..at], &question[at..]);
             let query = ask(report, &changed, &names);
-            assert!(query.not_understood.iter().any(|quote| quote.contains("zorblat")), "{changed}: {query:?}");
+            assert!(
+                query.not_understood.iter().any(|quote| quote.contains("zorblat")),
+                "{changed}: {query:?}"
+            );
         }
     }
 }
@@ -98,11 +111,30 @@ fn an_unknown_word_is_reported_wherever_it_stands() {
 #[test]
 fn no_jumble_of_known_words_panics() {
     let names = names();
-    let odd = ["99999999999999999999", "0", "$", "İ", "\"", "-", "1e400", "9999 years ago", "/", ".5", "no", "between"];
-    let words: Vec<_> = phrasings().into_iter().flat_map(|(_, question, _)| question.split(' ')).chain(odd).collect();
+    let odd = [
+        "99999999999999999999",
+        "0",
+        "$",
+        "İ",
+        "\"",
+        "-",
+        "1e400",
+        "9999 years ago",
+        "/",
+        ".5",
+        "no",
+        "between",
+    ];
+    let words: Vec<_> = phrasings()
+        .into_iter()
+        .flat_map(|(_, question, _)| question.split(' '))
+        .chain(odd)
+        .collect();
     let mut random = fastrand::Rng::with_seed(1);
     for _ in 0..1500 {
-        let jumble: Vec<_> = (0..random.usize(..9)).map(|_| words[random.usize(..words.len())]).collect();
+        let jumble: Vec<_> = (0..random.usize(..9))
+            .map(|_| words[random.usize(..words.len())])
+            .collect();
         let question = jumble.join([" ", " ", "", "-"][random.usize(..4)]);
         let query = ask(Report::ALL[random.usize(..5)], &question, &names);
         assert!(query.periods.iter().all(|days| days.from <= days.to), "{question}");
@@ -121,7 +153,13 @@ fn a_family_is_its_models_when_a_second_provider_hosts_it() {
 #[test]
 fn a_model_is_matched_by_its_whole_name_or_by_its_words() {
     let mut names = Names::default();
-    for target in ["p/gpt-4o", "p/gpt-4o-mini", "p/claude-sonnet-4-5", "p/claude-sonnet-5", "p/meta/llama-3.3-70b"] {
+    for target in [
+        "p/gpt-4o",
+        "p/gpt-4o-mini",
+        "p/claude-sonnet-4-5",
+        "p/claude-sonnet-5",
+        "p/meta/llama-3.3-70b",
+    ] {
         names.add_model(target, true);
     }
     for (name, target, is_match) in [
@@ -131,7 +169,11 @@ fn a_model_is_matched_by_its_whole_name_or_by_its_words() {
         ("Sonnet 5", "p/claude-sonnet-4-5", false),
         ("llama 70b", "p/meta/llama-3.3-70b", true),
     ] {
-        assert_eq!(names.model_called(name).unwrap().matches(target), is_match, "{name} and {target}");
+        assert_eq!(
+            names.model_called(name).unwrap().matches(target),
+            is_match,
+            "{name} and {target}"
+        );
     }
 }
 
@@ -145,6 +187,10 @@ fn a_name_that_is_also_a_word_is_found_where_only_a_name_fits() {
         ("Errors at a today", true),
         ("Give me a report", false),
     ] {
-        assert_eq!(ask(Report::Health, question, &names).providers == ["a"], is_named, "{question}");
+        assert_eq!(
+            ask(Report::Health, question, &names).providers == ["a"],
+            is_named,
+            "{question}"
+        );
     }
 }

@@ -36,24 +36,51 @@ const PHRASES: &[(Sense, &str)] = &[
          how much more, how many more, this agent, fall back, fallback, basically, ballpark, lowdown, remind, tally, \
          stand, sit, end up, wind up, interested, mind, latest on",
     ),
-    (And, "and, &, plus, as well as, vs, versus, against, compared to, compared with, than, /"),
+    (
+        And,
+        "and, &, plus, as well as, vs, versus, against, compared to, compared with, than, /",
+    ),
     (Or, "or, nor"),
-    (Not, "not, n't, no, never, cannot, isnt, arent, dont, doesnt, cant, lack"),
+    (
+        Not,
+        "not, n't, no, never, cannot, isnt, arent, dont, doesnt, cant, lack",
+    ),
     (
         Except,
         "except, except for, exclude, other than, besides, apart from, aside from, but not, all but, everything but, \
          anything but, non, without, not on, not from, not at, not including, not counting, ignore, instead of, \
          alternative to, outside",
     ),
-    (Compare(Below), "under, below, less than, cheaper than, lower than, smaller than, fewer than, sub, <"),
-    (Compare(AtMost), "at most, no more than, not more than, not over, not exceeding, max, maximum, < =, ≤"),
+    (
+        Compare(Below),
+        "under, below, less than, cheaper than, lower than, smaller than, fewer than, sub, <",
+    ),
+    (
+        Compare(AtMost),
+        "at most, no more than, not more than, not over, not exceeding, max, maximum, < =, ≤",
+    ),
     (Compare(UpTo), "up to"),
-    (Compare(AtLeast), "at least, no less than, not less than, min, minimum, > =, ≥"),
-    (Compare(Above), "over, above, more than, greater than, larger than, bigger than, longer than, exceed, beyond, >"),
-    (CompareAfter(AtMost), "or less, or under, or below, or cheaper, or lower, or fewer, or smaller, and under"),
-    (CompareAfter(AtLeast), "or more, or above, or over, or higher, or greater, or larger, or bigger, and up, +"),
+    (
+        Compare(AtLeast),
+        "at least, no less than, not less than, min, minimum, > =, ≥",
+    ),
+    (
+        Compare(Above),
+        "over, above, more than, greater than, larger than, bigger than, longer than, exceed, beyond, >",
+    ),
+    (
+        CompareAfter(AtMost),
+        "or less, or under, or below, or cheaper, or lower, or fewer, or smaller, and under",
+    ),
+    (
+        CompareAfter(AtLeast),
+        "or more, or above, or over, or higher, or greater, or larger, or bigger, and up, +",
+    ),
     (Between, "between"),
-    (Providers, "provider, vendor, backend, upstream, service, supplier, platform, company, companies"),
+    (
+        Providers,
+        "provider, vendor, backend, upstream, service, supplier, platform, company, companies",
+    ),
     (Models, "model, target, llms, language model"),
     (
         Keys,
@@ -61,7 +88,10 @@ const PHRASES: &[(Sense, &str)] = &[
          other agent, other user, other caller, everyone else, anyone else",
     ),
     (Combos, "combo, combination, route, pool"),
-    (Who, "who, whos, whose, whom, anyone, anybody, everyone, everybody, someone"),
+    (
+        Who,
+        "who, whos, whose, whom, anyone, anybody, everyone, everybody, someone",
+    ),
     (OwnKey, "my key, my api key, my own key, this key, my own, myself"),
     (
         ByDay,
@@ -86,17 +116,32 @@ const PHRASES: &[(Sense, &str)] = &[
         "cheapest, cheap, cheaper, cheaply, least expensive, inexpensive, affordable, most affordable, low cost, \
          cheapest first, budget friendly, economical, most economical, cost effective, most cost effective",
     ),
-    (MostExpensive, "most expensive, more expensive, priciest, costliest, most costly, dearest, most expensive first"),
+    (
+        MostExpensive,
+        "most expensive, more expensive, priciest, costliest, most costly, dearest, most expensive first",
+    ),
     (Fastest, "fastest, faster, quickest, most responsive"),
     (Slowest, "slowest, slower"),
     (Tokens, "token, tok, tpm, tokens per minute"),
     (Words, "word"),
     (Characters, "character, char, byte"),
-    (Requests, "request, call, api call, prompts, messages, queries, query, times, traffic, rpm, requests per minute"),
+    (
+        Requests,
+        "request, call, api call, prompts, messages, queries, query, times, traffic, rpm, requests per minute",
+    ),
     (Input, "input, prompt, message, document, doc, text, file"),
-    (Output, "output, answer, completion, response, reply, replies, generate, max tokens, max output, back"),
-    (LongContext, "long context, large context, big context, huge context, large window, big window"),
-    (Context, "context, context window, context length, context size, window, ctx"),
+    (
+        Output,
+        "output, answer, completion, response, reply, replies, generate, max tokens, max output, back",
+    ),
+    (
+        LongContext,
+        "long context, large context, big context, huge context, large window, big window",
+    ),
+    (
+        Context,
+        "context, context window, context length, context size, window, ctx",
+    ),
     (
         Spend,
         "spend, spent, bill, expense, expenditure, paid, burn, burnt, charges, charged, invoice, owe, damage, tab, \
@@ -110,17 +155,29 @@ const PHRASES: &[(Sense, &str)] = &[
     (Would, "would, estimate, quote, hypothetically, suppose, assume"),
     (Will, "will"),
     (Send, "send, sent, run, process, feed, long, size, length, following"),
-    (Average, "average, avg, mean, per request, per call, run rate, burn rate, typical"),
+    (
+        Average,
+        "average, avg, mean, per request, per call, run rate, burn rate, typical",
+    ),
     (Share, "percent, percentage, %, share, fraction, proportion, portion"),
-    (Savings, "save, savings, cut, reduce, optimize, optimise, overpay, waste"),
+    (
+        Savings,
+        "save, savings, cut, reduce, optimize, optimise, overpay, waste",
+    ),
     (
         Quota,
         "quota, rate limit, ratelimit, throttle, headroom, capacity, cooldown, cool down, cooling down, 429, 429 s, \
          too many requests, back off, backoff",
     ),
     (Limit, "limit"),
-    (Reset, "reset, refresh, renew, hit, reach, wait, how long, until, soon, time, next, lift, before, cut off"),
-    (Left, "left, remain, spare, enough, room, used up, exhaust, deplete, maxed out, left over"),
+    (
+        Reset,
+        "reset, refresh, renew, hit, reach, wait, how long, until, soon, time, next, lift, before, cut off",
+    ),
+    (
+        Left,
+        "left, remain, spare, enough, room, used up, exhaust, deplete, maxed out, left over",
+    ),
     (
         RunningOut,
         "running out, run out, ran out, running low, low, close, closest, near, nearly, nearest, almost, tightest",
@@ -130,7 +187,10 @@ const PHRASES: &[(Sense, &str)] = &[
         "budget, cap, allowance, balance, credit, funds, afford, spending limit, spend limit, cost limit, daily limit, \
          monthly limit, over budget, under budget",
     ),
-    (Free, "free, free tier, for free, no cost, zero cost, free of charge, cost nothing, costs nothing, gratis"),
+    (
+        Free,
+        "free, free tier, for free, no cost, zero cost, free of charge, cost nothing, costs nothing, gratis",
+    ),
     (
         Healthy,
         "healthy, up, working, work, ok, okay, fine, alive, online, operational, reachable, responding, live, ready, \
@@ -153,14 +213,23 @@ const PHRASES: &[(Sense, &str)] = &[
         Errors,
         "error, error rate, fail, failure, failure rate, success rate, flaky, reliable, reliability, unreliable, timeout, timing out",
     ),
-    (Latency, "latency, latencies, response time, speed, slow, fast, p 50, p 95, p 99, percentile, median, ms"),
+    (
+        Latency,
+        "latency, latencies, response time, speed, slow, fast, p 50, p 95, p 99, percentile, median, ms",
+    ),
     (Can(Chat), "chat, text generation, chat completion, streaming, stream"),
     (
         Can(Vision),
         "vision, image, image input, image understanding, picture, photo, screenshot, multimodal, multi modal, visual",
     ),
-    (Can(Tools), "tool, tool use, tool call, function, function call, call tools, call functions"),
-    (Can(JsonMode), "json, json mode, json output, json schema, structured output, structured response"),
+    (
+        Can(Tools),
+        "tool, tool use, tool call, function, function call, call tools, call functions",
+    ),
+    (
+        Can(JsonMode),
+        "json, json mode, json output, json schema, structured output, structured response",
+    ),
     (Can(Reasoning), "reasoning, thinking, extended thinking, think"),
     (
         NotChat,
@@ -168,15 +237,24 @@ const PHRASES: &[(Sense, &str)] = &[
          generate an image, create images, text to image, image editing, audio, speech, text to speech, speech to \
          text, tts, stt, voice, transcription, transcribe, video, video generation, fine tune, finetune, moderation",
     ),
-    (Configured, "configure, set up, setup, enable, connected, active, installed, can i use, can we use, can i call"),
-    (Unconfigured, "unconfigured, could i add, can i add, could we add, can we add"),
+    (
+        Configured,
+        "configure, set up, setup, enable, connected, active, installed, can i use, can we use, can i call",
+    ),
+    (
+        Unconfigured,
+        "unconfigured, could i add, can i add, could we add, can we add",
+    ),
     (Available, "available, usable, callable, accessible"),
     (
         Offer,
         "support, offer, provide, host, serve, handle, accept, read, understand, allow, capable, capability, \
          capabilities, feature, fit, hold, catalog, catalogue, exist, match, require, access, carry, sell, mode",
     ),
-    (Manual, "skill, command, endpoint, guide, docs, documentation, manual, cli, config, configuration, help, area"),
+    (
+        Manual,
+        "skill, command, endpoint, guide, docs, documentation, manual, cli, config, configuration, help, area",
+    ),
 ];
 
 /// Each phrase as its words.

@@ -54,7 +54,12 @@ pub(crate) fn text_at<'a>(words: &'a [Word], index: usize) -> &'a str {
 
 /// How many words the first of `phrases` that `words` start with has.
 pub(crate) fn starts_with(words: &[Word], phrases: &[&str]) -> Option<usize> {
-    let is_here = |phrase: &&&str| phrase.split(' ').enumerate().all(|(index, part)| text_at(words, index) == part);
+    let is_here = |phrase: &&&str| {
+        phrase
+            .split(' ')
+            .enumerate()
+            .all(|(index, part)| text_at(words, index) == part)
+    };
     phrases.iter().find(is_here).map(|phrase| phrase.split(' ').count())
 }
 
@@ -68,7 +73,11 @@ pub(crate) fn split(question: &str) -> Vec<Word<'_>> {
         }
         let kind = if opens_a_fraction { Class::Digit } else { class(first) };
         let end = start + word_length(&question[start..], kind);
-        words.push(Word { text: plain(&question[start..end]), span: start..end, gap: &question[last_end..start] });
+        words.push(Word {
+            text: plain(&question[start..end]),
+            span: start..end,
+            gap: &question[last_end..start],
+        });
         last_end = end;
     }
     words
@@ -96,7 +105,10 @@ fn word_length(text: &str, kind: Class) -> usize {
         _ => &[],
     };
     for (at, c) in text.char_indices().skip(1) {
-        let goes_on = text[at + c.len_utf8()..].chars().next().is_some_and(|next| class(next) == kind);
+        let goes_on = text[at + c.len_utf8()..]
+            .chars()
+            .next()
+            .is_some_and(|next| class(next) == kind);
         let belongs = class(c) == kind || (inner_marks.contains(&c) && goes_on);
         if kind == Class::Sign || !belongs {
             return at;
@@ -110,5 +122,9 @@ fn plain(word: &str) -> String {
     if word.ends_with("n't") {
         return "n't".into();
     }
-    CONTRACTIONS.iter().find_map(|ending| word.strip_suffix(ending)).unwrap_or(&word).to_owned()
+    CONTRACTIONS
+        .iter()
+        .find_map(|ending| word.strip_suffix(ending))
+        .unwrap_or(&word)
+        .to_owned()
 }

@@ -73,9 +73,16 @@ impl Budgets {
             }
         }
         of_keys.truncate(max_rows(query.top));
-        let with_none = keys.into_iter().filter(|key| key.budget.is_none() && !query.keys.is_empty());
+        let with_none = keys
+            .into_iter()
+            .filter(|key| key.budget.is_none() && !query.keys.is_empty());
         let keys_with_none = with_none.map(|key| key.name).collect();
-        Ok(Self { own, daily_cap, of_keys: names_keys.then_some(of_keys), keys_with_none })
+        Ok(Self {
+            own,
+            daily_cap,
+            of_keys: names_keys.then_some(of_keys),
+            keys_with_none,
+        })
     }
 
     pub(crate) fn sections(&self) -> Vec<String> {
@@ -88,13 +95,20 @@ impl Budgets {
                 let heads = ["Key", "Budget (USD)", "Spent", "Held", "Left"];
                 sections.push(short_table(heads, keys.iter().map(KeyBudget::cells)));
             }
-            None => sections
-                .push(self.own.as_ref().map_or("Your key has no budget of its own.".into(), BudgetStatus::sentence)),
+            None => sections.push(
+                self.own
+                    .as_ref()
+                    .map_or("Your key has no budget of its own.".into(), BudgetStatus::sentence),
+            ),
         }
         if !self.keys_with_none.is_empty() {
             sections.push(format!("With no budget: {}.", listed(&self.keys_with_none)));
         }
-        sections.push(self.daily_cap.as_ref().map_or("The deployment has no daily cap.".into(), DailyCap::sentence));
+        sections.push(
+            self.daily_cap
+                .as_ref()
+                .map_or("The deployment has no daily cap.".into(), DailyCap::sentence),
+        );
         sections
     }
 }
@@ -113,15 +127,30 @@ impl BudgetStatus {
     async fn read(call: &Call, owner: &Owner, budget: Budget) -> Result<Self, StoreError> {
         let balance = call.services.ledger.balance(owner, budget.period).await?;
         let remaining = balance.left_of(budget);
-        Ok(Self { usd: budget.usd, period: budget.period, spent: balance.spent, held: balance.held, remaining })
+        Ok(Self {
+            usd: budget.usd,
+            period: budget.period,
+            spent: balance.spent,
+            held: balance.held,
+            remaining,
+        })
     }
 
     fn share_left(&self) -> f64 {
-        if self.usd == Usd::ZERO { 0.0 } else { self.remaining.dollars() / self.usd.dollars() }
+        if self.usd == Usd::ZERO {
+            0.0
+        } else {
+            self.remaining.dollars() / self.usd.dollars()
+        }
     }
 
     fn sentence(&self) -> String {
-        let mut text = format!("Your budget: ${} left of ${} {}.", self.remaining, self.usd, self.period.phrase());
+        let mut text = format!(
+            "Your budget: ${} left of ${} {}.",
+            self.remaining,
+            self.usd,
+            self.period.phrase()
+        );
         if self.held > Usd::ZERO {
             text += &format!(" Calls in flight hold ${}.", self.held);
         }
@@ -137,13 +166,29 @@ impl BudgetStatus {
 impl KeyBudget {
     async fn read(call: &Call, key: &KeyRecord, budget: Budget) -> Result<Self, StoreError> {
         let status = BudgetStatus::read(call, &key.owner, budget).await?;
-        Ok(Self { id: key.owner.to_string(), name: key.name.clone(), status })
+        Ok(Self {
+            id: key.owner.to_string(),
+            name: key.name.clone(),
+            status,
+        })
     }
 
     fn cells(&self) -> [String; 5] {
-        let BudgetStatus { usd, period, spent, held, remaining } = &self.status;
+        let BudgetStatus {
+            usd,
+            period,
+            spent,
+            held,
+            remaining,
+        } = &self.status;
         let budget = format!("{usd} {}", period.phrase());
-        [self.name.clone(), budget, spent.to_string(), held.to_string(), remaining.to_string()]
+        [
+            self.name.clone(),
+            budget,
+            spent.to_string(),
+            held.to_string(),
+            remaining.to_string(),
+        ]
     }
 }
 

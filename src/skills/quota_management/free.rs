@@ -16,9 +16,16 @@ impl<'a> FreeModels<'a> {
     pub(crate) fn of(request: &'a ReportRequest, overview: &HealthOverview) -> Self {
         let config = &request.settings.config;
         let is_free = |target: &Target| target.spec.is_free() && request.covers(&target.name);
-        let combos = config.combos.iter().filter(|(_, combo)| combo.targets.iter().all(is_free));
+        let combos = config
+            .combos
+            .iter()
+            .filter(|(_, combo)| combo.targets.iter().all(is_free));
         let targets = config.pool.iter().filter(|target| is_free(target));
-        let mut free = Self { combos: Vec::new(), targets: Vec::new(), ready: Vec::new() };
+        let mut free = Self {
+            combos: Vec::new(),
+            targets: Vec::new(),
+            ready: Vec::new(),
+        };
         let is_callable = |target: &Target| overview.of(target).is_callable();
         for (name, combo) in combos {
             free.combos.push(name);
@@ -41,9 +48,14 @@ impl<'a> FreeModels<'a> {
         }
         let mut others = [&self.combos[..], &self.targets].concat();
         others.retain(|name| !self.ready.contains(name));
-        let lists =
-            [("Free to use, as `metadata.model`", &self.ready), ("Free, but you cannot call these now", &others)];
+        let lists = [
+            ("Free to use, as `metadata.model`", &self.ready),
+            ("Free, but you cannot call these now", &others),
+        ];
         let lists = lists.into_iter().filter(|(_, names)| !names.is_empty());
-        lists.map(|(lead, names)| format!("{lead}: {}.", names.join(", "))).collect::<Vec<_>>().join(" ")
+        lists
+            .map(|(lead, names)| format!("{lead}: {}.", names.join(", ")))
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 }

@@ -44,7 +44,10 @@ struct Limit {
 
 /// One for each provider that was asked about, in the order that was asked for.
 pub(crate) fn rates(providers: &[ProviderHealth], request: &ReportRequest) -> Vec<ProviderQuota> {
-    let mut rates: Vec<_> = providers.iter().filter_map(|provider| ProviderQuota::of(provider, request)).collect();
+    let mut rates: Vec<_> = providers
+        .iter()
+        .filter_map(|provider| ProviderQuota::of(provider, request))
+        .collect();
     // What is not known comes after what is, whichever end is asked for.
     match request.query.order {
         Some(Order::Most) => rates.sort_by(|a, b| b.usable().unwrap_or(-0.5).total_cmp(&a.usable().unwrap_or(-0.5))),
@@ -56,7 +59,15 @@ pub(crate) fn rates(providers: &[ProviderHealth], request: &ReportRequest) -> Ve
 }
 
 pub(crate) fn warnings(rates: &[ProviderQuota]) -> usize {
-    rates.iter().filter(|rate| rate.tightest.quota.percent_left.is_some_and(|left| left <= WARNING_PERCENT)).count()
+    rates
+        .iter()
+        .filter(|rate| {
+            rate.tightest
+                .quota
+                .percent_left
+                .is_some_and(|left| left <= WARNING_PERCENT)
+        })
+        .count()
 }
 
 pub(crate) fn sections(rates: &[ProviderQuota]) -> Vec<String> {
@@ -66,7 +77,9 @@ pub(crate) fn sections(rates: &[ProviderQuota]) -> Vec<String> {
         counted(rates.len() as u64, "provider"),
         warnings(rates)
     );
-    let rows = rates.iter().map(|rate| [rate.provider.clone(), rate.state.clone(), rate.left()]);
+    let rows = rates
+        .iter()
+        .map(|rate| [rate.provider.clone(), rate.state.clone(), rate.left()]);
     vec![summary, short_table(["Provider", "Now", "Left, as it last said"], rows)]
 }
 
@@ -80,11 +93,21 @@ impl ProviderQuota {
             Some(Measure::Tokens) => limit.unit == Some(QuotaUnit::Requests),
             _ => false,
         };
-        let tightness = |limit: &&Limit| (is_other_unit(limit), limit.reset, limit.quota.percent_left.unwrap_or(100.0));
-        let tightest = limits.iter().min_by(|a, b| tightness(a).partial_cmp(&tightness(b)).unwrap_or(Ordering::Equal));
+        let tightness = |limit: &&Limit| {
+            (
+                is_other_unit(limit),
+                limit.reset,
+                limit.quota.percent_left.unwrap_or(100.0),
+            )
+        };
+        let tightest = limits
+            .iter()
+            .min_by(|a, b| tightness(a).partial_cmp(&tightness(b)).unwrap_or(Ordering::Equal));
         let cooldown =
             |health: &TargetHealth| json!({"model": health.target.model(), "retryAfterMs": health.wait_ms()});
-        let cooling = targets.iter().filter(|health| health.block_state() == Some(BlockState::Cooldown));
+        let cooling = targets
+            .iter()
+            .filter(|health| health.block_state() == Some(BlockState::Cooldown));
         Some(Self {
             provider: provider.provider.id.clone(),
             tightest: tightest.cloned().unwrap_or_default(),
@@ -97,7 +120,11 @@ impl ProviderQuota {
 
     /// The percentage that can be used now. A provider that cannot be called has less than any other.
     fn usable(&self) -> Option<f64> {
-        if self.callable { self.tightest.quota.percent_left } else { Some(-1.0) }
+        if self.callable {
+            self.tightest.quota.percent_left
+        } else {
+            Some(-1.0)
+        }
     }
 
     /// The limits of the tightest model.
@@ -122,13 +149,22 @@ impl Limit {
     }
 
     fn phrase(&self) -> String {
-        let QuotaStatus { limit, remaining, reset_at, observed_at, .. } = &self.quota;
+        let QuotaStatus {
+            limit,
+            remaining,
+            reset_at,
+            observed_at,
+            ..
+        } = &self.quota;
         let mut amount = grouped(remaining.unwrap_or_default());
         amount.extend(limit.map(|limit| format!(" of {}", grouped(limit))));
         amount.extend(self.unit.map(|unit| format!(" {}", unit.name())));
         match (self.reset, reset_at) {
             (true, Some(at)) => format!("reset at {at}, before which it was {amount}"),
-            (true, None) => format!("{amount} at {}, probably reset since", observed_at.as_deref().unwrap_or_default()),
+            (true, None) => format!(
+                "{amount} at {}, probably reset since",
+                observed_at.as_deref().unwrap_or_default()
+            ),
             (false, Some(at)) => format!("{amount}, until {at}"),
             (false, None) => amount,
         }

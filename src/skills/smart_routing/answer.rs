@@ -30,7 +30,11 @@ const MAX_TURN_BYTES: usize = 12 << 20;
 /// Why a completed task's answer is not all that the model had to say.
 pub(crate) fn notice(task: &Task) -> Option<&str> {
     let is_answer = task.head.skill == DEFAULT_SKILL && task.state() == State::Completed;
-    if is_answer { task.result.get(NOTICE)?.as_str() } else { None }
+    if is_answer {
+        task.result.get(NOTICE)?.as_str()
+    } else {
+        None
+    }
 }
 
 /// How long every target of a task that was turned away is still resting.
@@ -47,7 +51,12 @@ pub(super) struct StepResult {
 }
 
 pub(super) async fn answer(call: &Call, prompt: Prompt) -> Result<Outcome, SkillError> {
-    let Prompt { chat, checks_answer, adjustments, .. } = prompt;
+    let Prompt {
+        chat,
+        checks_answer,
+        adjustments,
+        ..
+    } = prompt;
     // Asking for the signal has the runner wait for this skill after a stop, so that the task gets its report.
     call.stop_signal();
     let context = call.context(adjustments);
@@ -63,12 +72,20 @@ pub(super) async fn answer(call: &Call, prompt: Prompt) -> Result<Outcome, Skill
     };
     // A plain answer is in the task already, and is not kept a second time.
     let keeps_turn = checks_answer || !chat.request.tools.is_empty();
-    let format = if checks_answer { chat.request.format.clone() } else { Format::Text };
+    let format = if checks_answer {
+        chat.request.format.clone()
+    } else {
+        Format::Text
+    };
     let offered: HashSet<_> = chat.request.tools.iter().map(|tool| tool.name.clone()).collect();
     drop(chat);
     let turn = stream(call, &mut completion, keeps_turn).await;
     let stray = turn.tool_calls().find(|call| !offered.contains(&call.name));
-    let data = if turn.has_tool_calls() { Ok(None) } else { format.read_answer(&turn.texts().collect::<String>()) };
+    let data = if turn.has_tool_calls() {
+        Ok(None)
+    } else {
+        format.read_answer(&turn.texts().collect::<String>())
+    };
     if stray.is_some() {
         completion.reject(STRAY_CALL);
     } else if data.is_err() {
@@ -85,8 +102,14 @@ pub(super) async fn answer(call: &Call, prompt: Prompt) -> Result<Outcome, Skill
         Err(error) => return Ok(failed(metadata, &error)),
     };
     if let Some(stray) = stray {
-        let cause = format!("The model called `{}`, which is not among `tools`.", json::excerpt(&stray.name, 100));
-        return Ok(Outcome { ending: Ending::Failed(cause), metadata });
+        let cause = format!(
+            "The model called `{}`, which is not among `tools`.",
+            json::excerpt(&stray.name, 100)
+        );
+        return Ok(Outcome {
+            ending: Ending::Failed(cause),
+            metadata,
+        });
     }
     let ending = match reason {
         FinishReason::ToolCalls if call.head.dialect == Dialect::OmniRoute => {
@@ -106,7 +129,14 @@ pub(super) fn failed(mut metadata: Metadata, error: &RouteError) -> Outcome {
         metadata.insert(RETRY_AFTER.into(), (wait.as_millis() as u64).into());
     }
     let cause = error.to_string();
-    Outcome { ending: if error.is_refusal() { Ending::Rejected(cause) } else { Ending::Failed(cause) }, metadata }
+    Outcome {
+        ending: if error.is_refusal() {
+            Ending::Rejected(cause)
+        } else {
+            Ending::Failed(cause)
+        },
+        metadata,
+    }
 }
 
 /// A tool loop is not lost to a failure that only takes waiting: it pauses again with the same calls.
@@ -114,7 +144,14 @@ fn failed_before_any_answer(call: &Call, result: StepResult, error: &RouteError)
     let mut outcome = failed(result.metadata, error);
     let can_wait = error.retry_after().is_some() && call.head.dialect != Dialect::OmniRoute;
     if can_wait && let Some(turn) = last_turn(&call.input.messages) {
-        call.output.add_message(ModelTurn { spent: result.spent, is_repeat: true, ..turn }.into_message());
+        call.output.add_message(
+            ModelTurn {
+                spent: result.spent,
+                is_repeat: true,
+                ..turn
+            }
+            .into_message(),
+        );
         outcome.ending = Ending::InputRequired(format!(
             "No model could take the results yet. Send the same `tool_results` in a new message after `{RETRY_AFTER}`. {error}"
         ));
@@ -171,7 +208,10 @@ impl StepResult {
         for name in call.earlier_result.keys() {
             metadata.entry(name).or_insert(Value::Null);
         }
-        Self { metadata, spent: report.cost_envelope.actual }
+        Self {
+            metadata,
+            spent: report.cost_envelope.actual,
+        }
     }
 }
 
@@ -198,10 +238,19 @@ fn complete(call: &Call, data: Result<Option<Value>, impl Display>, notice: Opti
 
 fn pause_for_results(call: &Call, message: llm::Message, target: String, spent: Usd) -> Ending {
     let names: Vec<_> = message.tool_calls().map(|call| &*call.name).collect();
-    let question = format!("The model called {}. Send a data part `tool_results` to go on.", names.join(", "));
+    let question = format!(
+        "The model called {}. Send a data part `tool_results` to go on.",
+        names.join(", ")
+    );
 
     let tool_choice = call.input.metadata.get(TOOL_CHOICE).cloned().unwrap_or_default();
-    let turn = ModelTurn { target, spent, message, tool_choice, is_repeat: false };
+    let turn = ModelTurn {
+        target,
+        spent,
+        message,
+        tool_choice,
+        is_repeat: false,
+    };
     call.output.add_message(turn.into_message());
     Ending::InputRequired(question)
 }
@@ -216,11 +265,18 @@ fn complete_with_calls(call: &Call, turn: &llm::Message, metadata: &mut Metadata
     if !reasoning.is_empty() {
         metadata.insert("reasoning_details".into(), json!(reasoning));
     }
-    give(call, "tool_calls", Part::of_calls(turn.tool_calls(), llm::ToolCall::signed_id))
+    give(
+        call,
+        "tool_calls",
+        Part::of_calls(turn.tool_calls(), llm::ToolCall::signed_id),
+    )
 }
 
 fn give(call: &Call, name: &str, part: Part) -> Ending {
-    match call.output.artifact(Artifact { name: Some(name.into()), parts: vec![part] }) {
+    match call.output.artifact(Artifact {
+        name: Some(name.into()),
+        parts: vec![part],
+    }) {
         Ok(()) => Ending::Completed,
         Err(too_long) => Ending::Failed(too_long.to_string()),
     }

@@ -66,7 +66,12 @@ impl Call {
         let tags = options["tags"].clone();
         let mut prompt = read_prompt(messages, options).map_err(ModelError::Invalid)?;
         let mut turn = None;
-        if let Some(budget) = self.input.metadata.get("budget").and_then(|budget| Usd::deserialize(budget).ok()) {
+        if let Some(budget) = self
+            .input
+            .metadata
+            .get("budget")
+            .and_then(|budget| Usd::deserialize(budget).ok())
+        {
             turn = Some(self.model_calls.turn.clone().lock_owned().await);
             let left = budget.saturating_sub(self.model_calls.cost());
             let own = &mut prompt.chat.options.budget;
@@ -85,7 +90,9 @@ impl Call {
             drop(turn);
             answer
         });
-        answer.await.unwrap_or_else(|_| Err(unanswered("The call failed on an internal error".into())))
+        answer
+            .await
+            .unwrap_or_else(|_| Err(unanswered("The call failed on an internal error".into())))
     }
 }
 
@@ -108,7 +115,11 @@ async fn ask(
     prompt: Prompt,
 ) -> (Result<ModelAnswer, ModelError>, Box<EndedCall>) {
     let mut adjustments = context.adjustments.clone();
-    let format = if prompt.checks_answer { &prompt.chat.request.format } else { &Format::Text };
+    let format = if prompt.checks_answer {
+        &prompt.chat.request.format
+    } else {
+        &Format::Text
+    };
     let (content, ended) = match gateway.chat(context, hold, &prompt.chat).await {
         Err(ended) => (Err("The model gave no answer".into()), ended),
         Ok(mut completion) => {
@@ -150,10 +161,16 @@ fn model_error(error: &RouteError) -> ModelError {
     match error {
         RouteError::Invalid(_) | RouteError::UnknownModel(_) => ModelError::Invalid(message),
         RouteError::OverBudget(_) => ModelError::OverBudget(message),
-        _ => ModelError::Unanswered { message, retry_after: error.retry_after() },
+        _ => ModelError::Unanswered {
+            message,
+            retry_after: error.retry_after(),
+        },
     }
 }
 
 fn unanswered(message: String) -> ModelError {
-    ModelError::Unanswered { message, retry_after: None }
+    ModelError::Unanswered {
+        message,
+        retry_after: None,
+    }
 }

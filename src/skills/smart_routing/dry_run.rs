@@ -18,9 +18,16 @@ pub(super) fn recommend(call: &Call, choice: &Choice) -> Result<Outcome, SkillEr
         reasoning += &format!(" {SUPPOSED}");
     }
     let rows = choice.candidates.iter().take(10).map(|candidate| {
-        [candidate.target.name.to_string(), format!("{:.2}", candidate.score), or_unknown(candidate.expected_cost)]
+        [
+            candidate.target.name.to_string(),
+            format!("{:.2}", candidate.score),
+            or_unknown(candidate.expected_cost),
+        ]
     });
-    let text = format!("{reasoning}\n\n{}", table(["Target", "Score", "Expected cost (USD)"], rows));
+    let text = format!(
+        "{reasoning}\n\n{}",
+        table(["Target", "Score", "Expected cost (USD)"], rows)
+    );
     let candidates = choice.candidates.iter().map(|candidate| {
         let score = (candidate.score * 1e4).round() / 1e4;
         json!({"target": candidate.target.name, "provider": candidate.target.provider.id, "model": candidate.target.model(), "score": score, "estimated_cost": candidate.expected_cost})

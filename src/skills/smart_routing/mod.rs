@@ -33,7 +33,10 @@ impl Skill for SmartRouting {
              Metadata may name a `model` or `combo` and a `budget` in USD, and give `tools` or a `response_format`; \
              `dry_run` recommends without calling a model.",
             &["llm", "routing", "chat"],
-            &["Write a haiku about rain", "Refactor this function and explain the change"],
+            &[
+                "Write a haiku about rain",
+                "Refactor this function and explain the change",
+            ],
         )
     }
 
@@ -53,9 +56,13 @@ impl Skill for SmartRouting {
         }
         // A new task can be rejected, but that would end a paused one. Refused here, it stays as it is.
         if prompt.is_dry_run {
-            return Err(TaskError::Invalid("`dry_run` would end this task's tool loop; ask in a new task".into()));
+            return Err(TaskError::Invalid(
+                "`dry_run` would end this task's tool loop; ask in a new task".into(),
+            ));
         }
-        request.check_new_images().map_err(|error| TaskError::Invalid(error.to_string()))?;
+        request
+            .check_new_images()
+            .map_err(|error| TaskError::Invalid(error.to_string()))?;
         match services.router.refusal_of(caller, &prompt.chat).await {
             Some(summary) => Err(TaskError::Refused(Refusal(summary.into()))),
             None => Ok(()),
@@ -76,11 +83,19 @@ impl Skill for SmartRouting {
         if !prompt.is_dry_run {
             return answer::answer(call, prompt).await;
         }
-        match call.services.router.preview(&call.caller, &prompt.chat, Purpose::Advice).await {
+        match call
+            .services
+            .router
+            .preview(&call.caller, &prompt.chat, Purpose::Advice)
+            .await
+        {
             Ok(choice) => dry_run::recommend(call, &choice),
             Err(error) => {
                 let summary = CallSummary::refused(prompt.chat.options.name(), error.clone());
-                Ok(answer::failed(answer::StepResult::of(call, &summary, prompt.adjustments).metadata, &error))
+                Ok(answer::failed(
+                    answer::StepResult::of(call, &summary, prompt.adjustments).metadata,
+                    &error,
+                ))
             }
         }
     }
@@ -90,9 +105,9 @@ impl Skill for SmartRouting {
 pub(super) async fn check_name(services: &Services, name: Option<&str>) -> Result<(), TaskError> {
     let config = &services.live.current().await?.config;
     match name {
-        Some(name) if !config.pool.is_empty() => {
-            select(config, Operation::Chat, name).map(drop).map_err(TaskError::Invalid)
-        }
+        Some(name) if !config.pool.is_empty() => select(config, Operation::Chat, name)
+            .map(drop)
+            .map_err(TaskError::Invalid),
         _ => Ok(()),
     }
 }

@@ -24,8 +24,15 @@ pub(crate) struct Prompt {
 impl Prompt {
     pub(crate) fn read(input: &Input, earlier_turns: &[Vec<Message>]) -> Result<Self, TaskError> {
         let mut prompt = Self::of_metadata(&input.metadata).map_err(|error| error.under("metadata"))?;
-        let Self { chat, adjustments, continues_loop, .. } = &mut prompt;
-        chat.request.messages.extend(read_messages(&input.messages, adjustments)?);
+        let Self {
+            chat,
+            adjustments,
+            continues_loop,
+            ..
+        } = &mut prompt;
+        chat.request
+            .messages
+            .extend(read_messages(&input.messages, adjustments)?);
         chat.earlier_turns = read_earlier_turns(earlier_turns, adjustments);
         if matches!(&chat.request.format, Format::Schema(format) if format.schema.has_unchecked_pattern()) {
             let change = "a `pattern` that looks ahead or refers back is not checked in the answer";
@@ -37,7 +44,10 @@ impl Prompt {
             let was_obeyed = input.metadata.get(TOOL_CHOICE) == Some(&turn.tool_choice);
             if chat.request.tool_choice.is_forced() && was_obeyed {
                 chat.request.tool_choice = ToolChoice::Auto;
-                adjustments.note(TOOL_CHOICE, "sent as auto, as an earlier step has made the call that it forces");
+                adjustments.note(
+                    TOOL_CHOICE,
+                    "sent as auto, as an earlier step has made the call that it forces",
+                );
             }
             chat.options.budget = chat.options.budget.map(|budget| budget.saturating_sub(turn.spent));
             chat.options.preferred = Some(turn.target);
@@ -63,8 +73,18 @@ impl Prompt {
         if route.needs.json_mode && !checks_answer {
             request.format = Format::JsonObject;
         }
-        let chat = Chat { request, earlier_turns: Vec::new(), options: route };
-        Ok(Self { chat, is_dry_run, continues_loop: false, checks_answer, adjustments })
+        let chat = Chat {
+            request,
+            earlier_turns: Vec::new(),
+            options: route,
+        };
+        Ok(Self {
+            chat,
+            is_dry_run,
+            continues_loop: false,
+            checks_answer,
+            adjustments,
+        })
     }
 }
 
@@ -78,8 +98,14 @@ fn route_options(fields: &mut Fields) -> Result<RouteOptions, FieldError> {
     Ok(RouteOptions {
         budget: fields.optional("budget")?,
         quality: fields.optional("quality")?,
-        needs: Needs { tools, vision: fields.flag("vision")?, json_mode: fields.flag("json_mode")? },
-        supposed_tokens: prompt_length.map_err(|error| FieldError::new("prompt_length", error))?.map(u64::from),
+        needs: Needs {
+            tools,
+            vision: fields.flag("vision")?,
+            json_mode: fields.flag("json_mode")?,
+        },
+        supposed_tokens: prompt_length
+            .map_err(|error| FieldError::new("prompt_length", error))?
+            .map(u64::from),
         ..RouteOptions::default()
     })
 }
@@ -89,7 +115,10 @@ fn model_options(fields: &mut Fields, adjustments: &mut Adjustments) -> Result<R
     // Without its type a format is read as text, and its schema would be lost without a word.
     let format = fields.get("response_format");
     if format.is_object() && format["type"].as_str().is_none_or(str::is_empty) {
-        return Err(FieldError::new("response_format.type", "expected `text`, `json_object` or `json_schema`"));
+        return Err(FieldError::new(
+            "response_format.type",
+            "expected `text`, `json_object` or `json_schema`",
+        ));
     }
     let mut request = options::read(fields, adjustments)?;
     for tool in &mut request.tools {
@@ -112,10 +141,24 @@ pub(crate) fn supposed_requirements(
     // A count from a phrase can be of any size, and is multiplied later.
     let bounded = |tokens: u64| tokens.min(u32::MAX.into());
     let messages = read_earlier_turns(&[messages.to_vec()], &mut Adjustments::default()).concat();
-    let sampling = Sampling { max_tokens: max_tokens.map(bounded), ..Sampling::default() };
-    let request = Request { messages, sampling, ..Request::default() };
-    let options = RouteOptions { supposed_tokens: prompt_length.map(bounded), ..RouteOptions::default() };
-    Requirements::of(&Chat { request, earlier_turns: Vec::new(), options })
+    let sampling = Sampling {
+        max_tokens: max_tokens.map(bounded),
+        ..Sampling::default()
+    };
+    let request = Request {
+        messages,
+        sampling,
+        ..Request::default()
+    };
+    let options = RouteOptions {
+        supposed_tokens: prompt_length.map(bounded),
+        ..RouteOptions::default()
+    };
+    Requirements::of(&Chat {
+        request,
+        earlier_turns: Vec::new(),
+        options,
+    })
 }
 
 /// The model's turn that last paused the task.

@@ -60,7 +60,9 @@ const LONGEST_KEY: usize = 32;
 const MOST_NAMED: usize = 20;
 
 pub(super) fn note(metadata: &Metadata, adjustments: &mut Adjustments) {
-    let unknown = metadata.keys().filter(|key| key.len() <= LONGEST_KEY && !OPTIONS.contains(&key.as_str()));
+    let unknown = metadata
+        .keys()
+        .filter(|key| key.len() <= LONGEST_KEY && !OPTIONS.contains(&key.as_str()));
     let mut strays = unknown.filter_map(|key| Some((key, advice_on(key)?)));
     for (key, advice) in strays.by_ref().take(MOST_NAMED) {
         adjustments.note(key, advice);
@@ -74,7 +76,9 @@ pub(super) fn note(metadata: &Metadata, adjustments: &mut Adjustments) {
 fn advice_on(key: &str) -> Option<String> {
     let written = letters_of(key);
     let foreign = FOREIGN.into_iter().find(|(name, _)| letters_of(name) == written);
-    let near = OPTIONS.into_iter().find(|option| is_near(&written, &letters_of(option)));
+    let near = OPTIONS
+        .into_iter()
+        .find(|option| is_near(&written, &letters_of(option)));
     match (foreign, near) {
         (Some((_, Some(ours))), _) | (None, Some(ours)) => Some(format!("ignored; did you mean `{ours}`?")),
         (Some((_, None)), _) => Some("ignored, as waypost has no such option".into()),
@@ -84,7 +88,10 @@ fn advice_on(key: &str) -> Option<String> {
 
 /// So that `maxTokens` and `max-tokens` compare equal to `max_tokens`.
 fn letters_of(key: &str) -> String {
-    key.chars().filter(char::is_ascii_alphanumeric).map(|letter| letter.to_ascii_lowercase()).collect()
+    key.chars()
+        .filter(char::is_ascii_alphanumeric)
+        .map(|letter| letter.to_ascii_lowercase())
+        .collect()
 }
 
 fn is_near(written: &str, option: &str) -> bool {

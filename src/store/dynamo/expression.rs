@@ -30,7 +30,9 @@ impl Encoded {
         if write.replaces {
             encoded.attrs = encode_key(write.key.clone());
             let attrs = write.apply(None).into_iter();
-            encoded.attrs.extend(attrs.map(|(name, value)| (name.to_owned(), encode(value.into_owned()))));
+            encoded
+                .attrs
+                .extend(attrs.map(|(name, value)| (name.to_owned(), encode(value.into_owned()))));
         } else {
             encoded.attrs = encode_key(write.key);
             encoded.update = Some(encoded.clauses(write.changes));
@@ -52,7 +54,9 @@ impl Encoded {
         }
         let clauses = [("SET", sets), ("ADD", adds), ("REMOVE", removes)].into_iter();
         let used = clauses.filter(|(_, actions)| !actions.is_empty());
-        let written: Vec<_> = used.map(|(verb, actions)| format!("{verb} {}", actions.join(", "))).collect();
+        let written: Vec<_> = used
+            .map(|(verb, actions)| format!("{verb} {}", actions.join(", ")))
+            .collect();
         written.join(" ")
     }
 
@@ -64,7 +68,11 @@ impl Encoded {
             Condition::AtMost(name, most) => {
                 let name = self.name(name);
                 let test = format!("{name} <= {}", self.value(most.into()));
-                if most < 0 { test } else { format!("(attribute_not_exists({name}) OR {test})") }
+                if most < 0 {
+                    test
+                } else {
+                    format!("(attribute_not_exists({name}) OR {test})")
+                }
             }
         }
     }
@@ -85,7 +93,10 @@ impl Encoded {
 }
 
 pub(crate) fn encode_key(key: Key) -> Attrs {
-    Attrs::from([(PARTITION.into(), AttributeValue::S(key.partition)), (SORT.into(), AttributeValue::S(key.sort))])
+    Attrs::from([
+        (PARTITION.into(), AttributeValue::S(key.partition)),
+        (SORT.into(), AttributeValue::S(key.sort)),
+    ])
 }
 
 fn encode(value: Value) -> AttributeValue {
@@ -106,5 +117,8 @@ pub(crate) fn decode(mut attrs: Attrs) -> Item {
         AttributeValue::N(number) => Some((name, Value::Number(number.parse().ok()?))),
         _ => None,
     });
-    Item { key, attrs: attrs.collect() }
+    Item {
+        key,
+        attrs: attrs.collect(),
+    }
 }

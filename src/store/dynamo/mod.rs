@@ -38,12 +38,27 @@ pub(crate) struct Dynamo {
 impl Dynamo {
     pub(crate) fn new(aws: &SdkConfig, table: &str, attempt_timeout: Duration) -> Self {
         let config = aws_sdk_dynamodb::config::Builder::from(aws)
-            .timeout_config(TimeoutConfig::builder().operation_attempt_timeout(attempt_timeout).build())
-            .retry_config(RetryConfig::standard().with_max_attempts(ATTEMPTS).with_initial_backoff(BACKOFF))
+            .timeout_config(
+                TimeoutConfig::builder()
+                    .operation_attempt_timeout(attempt_timeout)
+                    .build(),
+            )
+            .retry_config(
+                RetryConfig::standard()
+                    .with_max_attempts(ATTEMPTS)
+                    .with_initial_backoff(BACKOFF),
+            )
             // After a burst of faults the SDK's own quota would leave a task's last write with no retry.
-            .retry_partition(RetryPartition::custom("store").token_bucket(TokenBucket::unlimited()).build())
+            .retry_partition(
+                RetryPartition::custom("store")
+                    .token_bucket(TokenBucket::unlimited())
+                    .build(),
+            )
             .build();
-        Self { client: Client::from_conf(config), table: table.to_owned() }
+        Self {
+            client: Client::from_conf(config),
+            table: table.to_owned(),
+        }
     }
 
     /// `None` if a transaction had the item, which the SDK does not retry.
@@ -119,7 +134,11 @@ impl Dynamo {
 #[async_trait]
 impl Backend for Dynamo {
     async fn get(&self, key: Key) -> Result<Option<Item>, StoreError> {
-        let request = self.client.get_item().table_name(&self.table).set_key(Some(encode_key(key)));
+        let request = self
+            .client
+            .get_item()
+            .table_name(&self.table)
+            .set_key(Some(encode_key(key)));
         let found = request.consistent_read(true).send().await.map_err(unreachable)?;
         Ok(found.item.map(decode))
     }
@@ -131,7 +150,9 @@ impl Backend for Dynamo {
             }
             back_off(round).await;
         }
-        Err(StoreError::Unreachable("DynamoDB: the item stays busy with transactions".into()))
+        Err(StoreError::Unreachable(
+            "DynamoDB: the item stays busy with transactions".into(),
+        ))
     }
 
     async fn transact(&self, writes: Vec<Write>) -> Result<bool, StoreError> {
@@ -150,7 +171,10 @@ impl Backend for Dynamo {
             };
             if let TransactWriteItemsError::TransactionCanceledException(cancelled) = &error {
                 let reasons = cancelled.cancellation_reasons();
-                if reasons.iter().any(|reason| reason.code() == Some("ConditionalCheckFailed")) {
+                if reasons
+                    .iter()
+                    .any(|reason| reason.code() == Some("ConditionalCheckFailed"))
+                {
                     return Ok(false);
                 }
             }
@@ -165,12 +189,20 @@ impl Backend for Dynamo {
     }
 
     async fn delete(&self, key: Key) -> Result<(), StoreError> {
-        let request = self.client.delete_item().table_name(&self.table).set_key(Some(encode_key(key)));
+        let request = self
+            .client
+            .delete_item()
+            .table_name(&self.table)
+            .set_key(Some(encode_key(key)));
         request.send().await.map(drop).map_err(unreachable)
     }
 
     async fn query(&self, query: Query) -> Result<Page, StoreError> {
-        let (partition, sort) = if query.in_list { (LIST_PARTITION, LIST_SORT) } else { (PARTITION, SORT) };
+        let (partition, sort) = if query.in_list {
+            (LIST_PARTITION, LIST_SORT)
+        } else {
+            (PARTITION, SORT)
+        };
         let start = query.after.map(|after| {
             let mut start = encode_key(after.key);
             start.insert(partition.into(), AttributeValue::S(query.partition.clone()));

@@ -19,7 +19,10 @@ impl Dynamo {
     /// Returns whether the table was missing.
     pub(crate) async fn create_table(&self) -> Result<bool, StoreError> {
         let attrs = [PARTITION, SORT, LIST_PARTITION, LIST_SORT].into_iter().map(|name| {
-            AttributeDefinition::builder().attribute_name(name).attribute_type(ScalarAttributeType::S).build()
+            AttributeDefinition::builder()
+                .attribute_name(name)
+                .attribute_type(ScalarAttributeType::S)
+                .build()
         });
         let request = self
             .client
@@ -36,20 +39,30 @@ impl Dynamo {
         }
         let created = self.client.wait_until_table_exists().table_name(&self.table);
         created.wait(CREATION_LIMIT).await.map_err(unreachable)?;
-        let ttl = TimeToLiveSpecification::builder().attribute_name(TTL).enabled(true).build();
+        let ttl = TimeToLiveSpecification::builder()
+            .attribute_name(TTL)
+            .enabled(true)
+            .build();
         let request = self.client.update_time_to_live().table_name(&self.table);
-        request.time_to_live_specification(ttl.map_err(unreachable)?).send().await.map_err(unreachable)?;
+        request
+            .time_to_live_specification(ttl.map_err(unreachable)?)
+            .send()
+            .await
+            .map_err(unreachable)?;
         Ok(true)
     }
 }
 
 fn key_schema(partition: &str, sort: &str) -> Result<Vec<KeySchemaElement>, BuildError> {
     let keys = [(partition, KeyType::Hash), (sort, KeyType::Range)].into_iter();
-    keys.map(|(name, kind)| KeySchemaElement::builder().attribute_name(name).key_type(kind).build()).collect()
+    keys.map(|(name, kind)| KeySchemaElement::builder().attribute_name(name).key_type(kind).build())
+        .collect()
 }
 
 fn list_index() -> Result<GlobalSecondaryIndex, BuildError> {
-    let projection = Projection::builder().projection_type(ProjectionType::Include).non_key_attributes(LIST_INFO);
+    let projection = Projection::builder()
+        .projection_type(ProjectionType::Include)
+        .non_key_attributes(LIST_INFO);
     GlobalSecondaryIndex::builder()
         .index_name(LIST_INDEX)
         .set_key_schema(Some(key_schema(LIST_PARTITION, LIST_SORT)?))

@@ -44,9 +44,18 @@ mod tests {
         for length in 0..600 {
             // Long stretches of plain letters take another path through the library.
             let one_in = [1, 10, 200][length % 3];
-            let letter = |_| if random.u32(..one_in) == 0 { awkward[random.usize(..awkward.len())] } else { 'a' };
+            let letter = |_| {
+                if random.u32(..one_in) == 0 {
+                    awkward[random.usize(..awkward.len())]
+                } else {
+                    'a'
+                }
+            };
             let text = String::from_iter((0..length).map(letter));
-            let values = [(text.as_str(), Value::Number(random.i128(..))), ("text", Value::Text(text.clone()))];
+            let values = [
+                (text.as_str(), Value::Number(random.i128(..))),
+                ("text", Value::Text(text.clone())),
+            ];
             let attrs = Attrs::from_iter(values.map(|(name, value)| (name, Cow::Owned(value))));
             assert_eq!(as_json(&attrs), serde_json::to_string(&attrs).unwrap());
         }

@@ -28,7 +28,12 @@ pub(super) struct Log {
 
 impl Log {
     pub(super) fn of(database: &Path) -> Self {
-        Self { database: database.into(), pages: 0, pages_at_checkpoint: 0, checkpoint: None }
+        Self {
+            database: database.into(),
+            pages: 0,
+            pages_at_checkpoint: 0,
+            checkpoint: None,
+        }
     }
 
     /// Whether writes have outrun the checkpoint that is under way, and must wait for it.
@@ -37,7 +42,9 @@ impl Log {
     }
 
     fn is_in_checkpoint(&self) -> bool {
-        self.checkpoint.as_ref().is_some_and(|checkpoint| !checkpoint.is_finished())
+        self.checkpoint
+            .as_ref()
+            .is_some_and(|checkpoint| !checkpoint.is_finished())
     }
 
     /// Has another thread copy a long log into the database, while reads and writes go on.

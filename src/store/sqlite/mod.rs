@@ -38,23 +38,43 @@ impl Sqlite {
     ) -> Result<T, StoreError> {
         let (reply, answer) = oneshot::channel();
         // If the worker is gone, the dropped sender reports it below.
-        self.0.send(Operation::Read(Box::new(move |connection| drop(reply.send(read(connection)))))).ok();
+        self.0
+            .send(Operation::Read(Box::new(move |connection| {
+                drop(reply.send(read(connection)))
+            })))
+            .ok();
         answer.await.map_err(unreachable)?.map_err(unreachable)
     }
 
     async fn edit(&self, edit: Edit, priority: Priority) -> Result<Written, StoreError> {
         let (reply, answer) = oneshot::channel();
-        self.0.send(Operation::Edit(PendingEdit { edit, priority, replies: vec![reply] })).ok();
+        self.0
+            .send(Operation::Edit(PendingEdit {
+                edit,
+                priority,
+                replies: vec![reply],
+            }))
+            .ok();
         answer.await.map_err(unreachable)?
     }
 
     async fn write_all(&self, writes: Vec<Write>) -> Result<Written, StoreError> {
-        let priority = writes.iter().map(|write| write.priority).max().unwrap_or(Priority::Normal);
+        let priority = writes
+            .iter()
+            .map(|write| write.priority)
+            .max()
+            .unwrap_or(Priority::Normal);
         let edit = Edit::Write(writes);
         if priority != Priority::Deferred {
             return self.edit(edit, priority).await;
         }
-        self.0.send(Operation::Edit(PendingEdit { edit, priority, replies: Vec::new() })).map_err(unreachable)?;
+        self.0
+            .send(Operation::Edit(PendingEdit {
+                edit,
+                priority,
+                replies: Vec::new(),
+            }))
+            .map_err(unreachable)?;
         Ok(Written::Applied(None))
     }
 }

@@ -65,7 +65,13 @@ impl PendingEdit {
 
 impl Queue {
     pub(super) fn new(arriving: UnboundedReceiver<Operation>) -> Self {
-        Self { arriving, reads: Vec::new(), awaited: Vec::new(), deferred: Vec::new(), deferred_until: Instant::now() }
+        Self {
+            arriving,
+            reads: Vec::new(),
+            awaited: Vec::new(),
+            deferred: Vec::new(),
+            deferred_until: Instant::now(),
+        }
     }
 
     /// Waits until there is work to do now. Returns false once there can be no more.
@@ -110,7 +116,11 @@ impl Queue {
     }
 
     pub(super) fn take_due_edits(&mut self) -> Vec<PendingEdit> {
-        let mut edits = if self.are_deferred_due() { take(&mut self.deferred) } else { Vec::new() };
+        let mut edits = if self.are_deferred_due() {
+            take(&mut self.deferred)
+        } else {
+            Vec::new()
+        };
         edits.append(&mut self.awaited);
         edits
     }
@@ -121,7 +131,10 @@ impl Queue {
         if self.deferred.len() > MOST_KEPT {
             return self.take_due_edits();
         }
-        for mut cost in self.awaited.extract_if(.., |pending| pending.priority == Priority::Cost) {
+        for mut cost in self
+            .awaited
+            .extract_if(.., |pending| pending.priority == Priority::Cost)
+        {
             cost.answer(Ok(Written::Applied(None)));
             self.deferred.push(cost);
         }

@@ -21,7 +21,11 @@ impl Reserve {
     pub(crate) fn beside(database: &Path) -> Self {
         let mut file = database.as_os_str().to_owned();
         file.push("-reserve");
-        Self { database: database.into(), file: file.into(), room_until: 0 }
+        Self {
+            database: database.into(),
+            file: file.into(),
+            room_until: 0,
+        }
     }
 
     /// Makes sure that the database's own file can grow to `size` bytes.

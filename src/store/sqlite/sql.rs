@@ -68,7 +68,10 @@ pub(crate) fn run(connection: &Connection, statement: &str) -> Result<()> {
 }
 
 pub(crate) fn number(connection: &Connection, statement: &str) -> Result<u64> {
-    connection.prepare_cached(statement)?.query_row([], |row| row.get(0)).map(i64::unsigned_abs)
+    connection
+        .prepare_cached(statement)?
+        .query_row([], |row| row.get(0))
+        .map(i64::unsigned_abs)
 }
 
 pub(crate) fn get(connection: &Connection, key: &Key) -> Result<Option<Item>> {
@@ -78,14 +81,21 @@ pub(crate) fn get(connection: &Connection, key: &Key) -> Result<Option<Item>> {
 
 pub(crate) fn write(connection: &Connection, write: &Write) -> Result<Written> {
     let needs_current = !write.replaces || !write.conditions.is_empty();
-    let current = if needs_current { get(connection, &write.key)? } else { None };
+    let current = if needs_current {
+        get(connection, &write.key)?
+    } else {
+        None
+    };
     if !write.admits(current.as_ref()) {
         return Ok(Written::Refused(current));
     }
     let attrs = write.apply(current.as_ref());
     let is_unchanged = |item: &Item, name: &str| item.attrs.get(name) == attrs.get(name).map(Cow::as_ref);
     // SQLite rewrites the index of every column that a statement sets, changed or not.
-    if current.as_ref().is_some_and(|item| OWN_COLUMNS.iter().all(|name| is_unchanged(item, name))) {
+    if current
+        .as_ref()
+        .is_some_and(|item| OWN_COLUMNS.iter().all(|name| is_unchanged(item, name)))
+    {
         let mut update = connection.prepare_cached("UPDATE items SET attrs = ?3 WHERE pk = ?1 AND sk = ?2")?;
         update.execute([&write.key.partition, &write.key.sort, &as_json(&attrs)])?;
     } else {
@@ -94,8 +104,13 @@ pub(crate) fn write(connection: &Connection, write: &Write) -> Result<Written> {
     if write.replaces || write.priority != Priority::Normal {
         return Ok(Written::Applied(None));
     }
-    let attrs = attrs.into_iter().map(|(name, value)| (name.to_owned(), value.into_owned()));
-    Ok(Written::Applied(Some(Item { key: write.key.clone(), attrs: attrs.collect() })))
+    let attrs = attrs
+        .into_iter()
+        .map(|(name, value)| (name.to_owned(), value.into_owned()));
+    Ok(Written::Applied(Some(Item {
+        key: write.key.clone(),
+        attrs: attrs.collect(),
+    })))
 }
 
 fn upsert(connection: &Connection, key: &Key, attrs: &Attrs) -> Result<()> {
@@ -103,10 +118,20 @@ fn upsert(connection: &Connection, key: &Key, attrs: &Attrs) -> Result<()> {
         "INSERT INTO items VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
          ON CONFLICT DO UPDATE SET ttl = ?3, lp = ?4, ls = ?5, li = ?6, attrs = ?7",
     )?;
-    let ttl = attrs.get(TTL).and_then(|ttl| i64::try_from(ttl.as_number()?).ok()).filter(|ttl| *ttl > 0);
+    let ttl = attrs
+        .get(TTL)
+        .and_then(|ttl| i64::try_from(ttl.as_number()?).ok())
+        .filter(|ttl| *ttl > 0);
     let text = |name| attrs.get(name).and_then(|value| value.as_text());
-    let row =
-        params![key.partition, key.sort, ttl, text(LIST_PARTITION), text(LIST_SORT), text(LIST_INFO), as_json(attrs)];
+    let row = params![
+        key.partition,
+        key.sort,
+        ttl,
+        text(LIST_PARTITION),
+        text(LIST_SORT),
+        text(LIST_INFO),
+        as_json(attrs)
+    ];
     upsert.execute(row).map(drop)
 }
 
@@ -163,7 +188,11 @@ pub(crate) fn sweep_orphans(connection: &Connection, after: i64, last: i64) -> R
 }
 
 pub(crate) fn query(connection: &Connection, query: &Query) -> Result<Page> {
-    let (columns, partition, sort) = if query.in_list { ("li, ls", "lp", "ls") } else { ("attrs", "pk", "sk") };
+    let (columns, partition, sort) = if query.in_list {
+        ("li, ls", "lp", "ls")
+    } else {
+        ("attrs", "pk", "sk")
+    };
     let mut first = query.range.start();
     let mut last = query.range.end();
     let after = query.after.as_ref().map(|after| &after.sort);
@@ -185,13 +214,20 @@ pub(crate) fn query(connection: &Connection, query: &Query) -> Result<Page> {
             return Ok(Page { items, more: true });
         }
         bytes += row.get_ref(2)?.as_bytes()?.len();
-        items.push(if query.in_list { listed_item(row) } else { whole_item(row) }?);
+        items.push(if query.in_list {
+            listed_item(row)
+        } else {
+            whole_item(row)
+        }?);
     }
     Ok(Page { items, more: false })
 }
 
 fn key(row: &Row) -> Result<Key> {
-    Ok(Key { partition: row.get(0)?, sort: row.get(1)? })
+    Ok(Key {
+        partition: row.get(0)?,
+        sort: row.get(1)?,
+    })
 }
 
 fn whole_item(row: &Row) -> Result<Item> {
@@ -203,5 +239,8 @@ fn whole_item(row: &Row) -> Result<Item> {
 fn listed_item(row: &Row) -> Result<Item> {
     let (info, sort): (String, String) = (row.get(2)?, row.get(3)?);
     let attrs = [(LIST_INFO.into(), info.into()), (LIST_SORT.into(), sort.into())];
-    Ok(Item { key: key(row)?, attrs: attrs.into() })
+    Ok(Item {
+        key: key(row)?,
+        attrs: attrs.into(),
+    })
 }

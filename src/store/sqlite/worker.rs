@@ -151,7 +151,8 @@ impl Worker {
                 outcome => outcomes.push(outcome.map_err(unreachable)),
             }
         }
-        self.reserve.ensure_room_for(sql::number(&self.connection, "PRAGMA page_count")? * self.page_bytes)?;
+        self.reserve
+            .ensure_room_for(sql::number(&self.connection, "PRAGMA page_count")? * self.page_bytes)?;
         sql::run(&self.connection, "COMMIT")?;
         Ok(outcomes)
     }
@@ -217,5 +218,8 @@ impl CommitError {
 
 /// SQLite reports a quota that is used up as a failure of I/O.
 fn is_from_the_disk(error: &rusqlite::Error) -> bool {
-    matches!(error.sqlite_error_code(), Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure))
+    matches!(
+        error.sqlite_error_code(),
+        Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure)
+    )
 }

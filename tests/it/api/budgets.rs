@@ -12,7 +12,13 @@ async fn a_call_says_what_it_cost_and_leaves_a_record_under_its_id() {
     let server = world.start().await;
     for (api, name) in APIS.into_iter().zip(["chat", "responses", "messages"]) {
         let body = api.request("both", "A private prompt", json!({"metadata": {"tags": "b"}}));
-        let answer = Answer::to(server.request("POST", api.path()).header("x-waypost-tags", "a").json(&body)).await;
+        let answer = Answer::to(
+            server
+                .request("POST", api.path())
+                .header("x-waypost-tags", "a")
+                .json(&body),
+        )
+        .await;
         assert_has(&answer["usage"], json!({"cost": 0.00006, "cost_basis": "reported"}));
         let path = format!("/api/calls/{}", answer.header("x-waypost-request-id"));
         until("it is recorded", async || server.get(&path).await.status == 200).await;
@@ -39,13 +45,22 @@ async fn a_calls_own_budget_lowers_its_cap_or_stops_it() {
             let body = api.request("a/one", "Hi", json!({}));
             let mut body = body.as_object().unwrap().clone();
             body.retain(|name, _| !name.starts_with("max_"));
-            Answer::to(server.request("POST", api.path()).header("x-waypost-budget", budget).json(&body)).await
+            Answer::to(
+                server
+                    .request("POST", api.path())
+                    .header("x-waypost-budget", budget)
+                    .json(&body),
+            )
+            .await
         };
         assert_eq!(within("0.01").await.status, 200);
         assert!(world.provider.last_call().cap() <= 1250);
         let refused = within("0.0000001").await;
         assert_eq!(refused.status, if api == Api::Responses { 429 } else { 402 });
-        assert_eq!((refused.header("x-should-retry"), refused.header("retry-after")), ("false", ""));
+        assert_eq!(
+            (refused.header("x-should-retry"), refused.header("retry-after")),
+            ("false", "")
+        );
     }
     assert_eq!(world.provider.calls().len(), 3);
 }
@@ -55,12 +70,19 @@ async fn calls_at_once_through_all_apis_and_two_processes_cannot_overshoot_a_bud
     let world = World::new().await;
     world.provider.script("one", Script::says("Hi").counting(10, 0, 256));
     let servers = [world.start().await, world.start().await];
-    let (client, _) = servers[0].issue(json!({"budget": {"usd": 0.03, "period": "total"}})).await;
-    let clients = servers.each_ref().map(|server| server.with_key(client.key.as_ref().unwrap()));
+    let (client, _) = servers[0]
+        .issue(json!({"budget": {"usd": 0.03, "period": "total"}}))
+        .await;
+    let clients = servers
+        .each_ref()
+        .map(|server| server.with_key(client.key.as_ref().unwrap()));
     let answers = join_all((0..36).map(|n| APIS[n % 3].greet(&clients[n % 2], "a/one", json!({})))).await;
     assert_eq!(answers.iter().filter(|answer| answer.status == 200).count(), 14);
     let key = &servers[0].admin().get("/api/keys").await["keys"][0];
-    assert_eq!((picos(&key["spent_usd"]), picos(&key["held_usd"])), (world.provider.bill(), 0));
+    assert_eq!(
+        (picos(&key["spent_usd"]), picos(&key["held_usd"])),
+        (world.provider.bill(), 0)
+    );
 }
 
 #[tokio::test]
@@ -74,7 +96,10 @@ async fn what_could_bill_past_the_worst_case_is_left_out_and_listed() {
             let answer = api.greet(&server, model, dear.clone()).await;
             let sent = world.provider.last_call().body.to_string();
             for name in ["service_tier", "best_of", "web_search"] {
-                assert!(answer.header("x-waypost-adjustments").contains(name) && !sent.contains(name), "{answer:?}");
+                assert!(
+                    answer.header("x-waypost-adjustments").contains(name) && !sent.contains(name),
+                    "{answer:?}"
+                );
             }
         }
     }
@@ -90,7 +115,10 @@ async fn quality_chooses_the_model_and_the_saving_shows_in_the_call_and_in_spend
     let server = world.start().await;
     for api in APIS {
         let cheap = api.greet(&server, "dial", json!({"quality": 0})).await;
-        assert_has(&cheap["usage"]["saving"], json!({"paid": 0.000015, "strongest_cost": 0.00015}));
+        assert_has(
+            &cheap["usage"]["saving"],
+            json!({"paid": 0.000015, "strongest_cost": 0.00015}),
+        );
         assert!(world.provider.last_call().body.get("quality").is_none());
         let best = server.request("POST", api.path()).header("x-waypost-quality", "1");
         let best = Answer::to(best.json(&api.request("dial", "Hi", json!({})))).await;
@@ -99,7 +127,10 @@ async fn quality_chooses_the_model_and_the_saving_shows_in_the_call_and_in_spend
         assert_eq!(held.header("x-waypost-target"), "c/small");
         assert_says(&held.body, "Hello from small");
     }
-    until("all is recorded", async || server.get("/api/spend").await["total"]["answered"] == 9).await;
+    until("all is recorded", async || {
+        server.get("/api/spend").await["total"]["answered"] == 9
+    })
+    .await;
     assert_has(
         &server.get("/api/spend").await["total"],
         json!({"cost_usd": 0.00054, "estimated_strongest_usd": 0.00135}),

@@ -49,7 +49,10 @@ async fn codexs_kinds_of_tool_work_over_plain_chat_completions() {
             json!({"type": format!("{}_output", text(&call["type"])), "call_id": call["call_id"], "output": "Ok"}),
         );
     }
-    assert_eq!(Api::Responses.text(&server.post("/v1/responses", request).await.body), "Done");
+    assert_eq!(
+        Api::Responses.text(&server.post("/v1/responses", request).await.body),
+        "Done"
+    );
     world.assert_no_rule_was_broken();
 }
 
@@ -61,16 +64,36 @@ async fn a_compaction_is_one_item_that_a_later_request_can_send() {
     let input = json!([{"role": "user", "content": "Rain?"}, {"type": "compaction_trigger"}]);
     let output = Api::Responses.greet(&server, "both", json!({"input": input})).await["output"].clone();
     assert_has(&output, json!([{"type": "compaction"}]));
-    Api::Responses.greet(&server, "both", json!({"input": [output[0], {"role": "user", "content": "And?"}]})).await;
-    assert!(world.provider.last_call().transcript().concat().contains("We spoke of rain."));
+    Api::Responses
+        .greet(
+            &server,
+            "both",
+            json!({"input": [output[0], {"role": "user", "content": "And?"}]}),
+        )
+        .await;
+    assert!(
+        world
+            .provider
+            .last_call()
+            .transcript()
+            .concat()
+            .contains("We spoke of rain.")
+    );
     let stored = Api::Responses.greet(&server, "both", json!({"input": input})).await;
-    Api::Responses.greet(&server, "both", json!({"previous_response_id": stored["id"]})).await;
-    assert!(!world.provider.last_call().transcript().concat().contains("Rain?"), "the summary takes its place");
+    Api::Responses
+        .greet(&server, "both", json!({"previous_response_id": stored["id"]}))
+        .await;
+    assert!(
+        !world.provider.last_call().transcript().concat().contains("Rain?"),
+        "the summary takes its place"
+    );
 }
 
 #[tokio::test]
 async fn a_session_of_2000_messages_and_300_tools_fits() {
-    let world = World::new().await.with_provider("c", "models.wide = { context = 2000000, tools = true, free = true }");
+    let world = World::new()
+        .await
+        .with_provider("c", "models.wide = { context = 2000000, tools = true, free = true }");
     let server = world.start().await;
     let schema = json!({"type": "object", "properties": {"path": {"type": "string", "description": "A file."}}});
     let tools = Value::from_iter((0..300).map(|n| json!({"name": format!("tool_{n}"), "input_schema": schema})));
@@ -78,10 +101,14 @@ async fn a_session_of_2000_messages_and_300_tools_fits() {
     for n in 0..1000 {
         let call = json!({"type": "tool_use", "id": format!("toolu_{n}"), "name": "tool_1", "input": {"path": "a"}});
         let result = json!({"type": "tool_result", "tool_use_id": call["id"], "content": "word ".repeat(750)});
-        messages
-            .extend([json!({"role": "assistant", "content": [call]}), json!({"role": "user", "content": [result]})]);
+        messages.extend([
+            json!({"role": "assistant", "content": [call]}),
+            json!({"role": "user", "content": [result]}),
+        ]);
     }
-    let answer = Api::Messages.greet(&server, "c/wide", json!({"messages": messages, "tools": tools})).await;
+    let answer = Api::Messages
+        .greet(&server, "c/wide", json!({"messages": messages, "tools": tools}))
+        .await;
     assert_eq!(Api::Messages.text(&answer.body), "Hello from wide", "{answer:?}");
     assert_eq!(world.provider.last_call().results(), 1000);
 }

@@ -46,7 +46,12 @@ fn in_base64(vector: [f32; 2]) -> String {
 async fn embed(State(paths): State<Paths>, uri: Uri, Json(body): Json<Value>) -> (StatusCode, Json<Value>) {
     paths.lock().unwrap().push(uri.path().into());
     let reply = match uri.path().split('/').nth(1).unwrap() {
-        "down" => return (StatusCode::SERVICE_UNAVAILABLE, Json(json!({"error": {"message": "Down"}}))),
+        "down" => {
+            return (
+                StatusCode::SERVICE_UNAVAILABLE,
+                Json(json!({"error": {"message": "Down"}})),
+            );
+        }
         "openai" => {
             let inputs = items(&body["input"]);
             let item =
@@ -66,11 +71,16 @@ async fn embed(State(paths): State<Paths>, uri: Uri, Json(body): Json<Value>) ->
 async fn world() -> (World, Paths) {
     let paths = Paths::default();
     let url = listen(axum::Router::new().fallback(embed).with_state(paths.clone())).await;
-    (World::new().await.more_config(&CONFIG.replace("{embedder}", &url)), paths)
+    (
+        World::new().await.more_config(&CONFIG.replace("{embedder}", &url)),
+        paths,
+    )
 }
 
 async fn ask(server: &Client, model: &str, input: Value) -> Answer {
-    server.post("/v1/embeddings", json!({"model": model, "input": input})).await
+    server
+        .post("/v1/embeddings", json!({"model": model, "input": input}))
+        .await
 }
 
 #[tokio::test]
@@ -80,17 +90,31 @@ async fn each_input_gets_its_own_vector_from_any_provider_and_in_either_encoding
     // More than one batch at every provider.
     let inputs = Value::from_iter((0..600).map(|n| "x".repeat(1 + n % 7)));
     let vectors = Value::from_iter(items(&inputs).iter().map(|input| json!(vector(input))));
-    for model in [SMALL, "google/gemini-embedding-001", "amazon-bedrock/amazon.titan-embed-text-v2:0"] {
+    for model in [
+        SMALL,
+        "google/gemini-embedding-001",
+        "amazon-bedrock/amazon.titan-embed-text-v2:0",
+    ] {
         let answer = ask(&server, model, inputs.clone()).await;
         assert_eq!(answer.header("x-waypost-target"), model, "{answer:?}");
         assert_eq!(column(&answer["data"], "embedding"), vectors);
         assert!(picos(&answer["usage"]["cost"]) > 0);
     }
-    let answer =
-        server.post("/v1/embeddings", json!({"model": SMALL, "input": "abc", "encoding_format": "base64"})).await;
-    assert_has(&answer.body, json!({"data": [{"embedding": in_base64([3.0, 0.5])}], "usage": {"prompt_tokens": 1}}));
+    let answer = server
+        .post(
+            "/v1/embeddings",
+            json!({"model": SMALL, "input": "abc", "encoding_format": "base64"}),
+        )
+        .await;
+    assert_has(
+        &answer.body,
+        json!({"data": [{"embedding": in_base64([3.0, 0.5])}], "usage": {"prompt_tokens": 1}}),
+    );
     let path = format!("/api/calls/{}", answer.header("x-waypost-request-id"));
-    until("it is recorded", async || server.get(&path).await["door"] == "embeddings").await;
+    until("it is recorded", async || {
+        server.get(&path).await["door"] == "embeddings"
+    })
+    .await;
 }
 
 #[tokio::test]
@@ -99,18 +123,30 @@ async fn a_fallback_never_changes_the_model() {
     let server = world.start().await;
     assert_eq!(ask(&server, "mixed", json!("abc")).await.status, 502);
     assert!(paths.lock().unwrap().iter().all(|path| path.starts_with("/down")));
-    assert_eq!(ask(&server, "same", json!("abc")).await.header("x-waypost-target"), SMALL);
+    assert_eq!(
+        ask(&server, "same", json!("abc")).await.header("x-waypost-target"),
+        SMALL
+    );
 }
 
 #[tokio::test]
 async fn bad_input_and_a_spent_budget_are_refused_before_any_call() {
     let (world, paths) = world().await;
     let server = world.start().await;
-    for (input, words) in [(json!([]), "1 to 2048"), (json!(["a", ""]), "input[1]"), (json!({}), "a list of texts")] {
+    for (input, words) in [
+        (json!([]), "1 to 2048"),
+        (json!(["a", ""]), "input[1]"),
+        (json!({}), "a list of texts"),
+    ] {
         assert_says(&ask(&server, SMALL, input).await["error"]["message"], words);
     }
-    assert_says(&ask(&server, "auto", json!("a")).await["error"]["message"], "not an embedding model");
-    let (poor, _) = server.issue(json!({"budget": {"usd": 0.000001, "period": "total"}})).await;
+    assert_says(
+        &ask(&server, "auto", json!("a")).await["error"]["message"],
+        "not an embedding model",
+    );
+    let (poor, _) = server
+        .issue(json!({"budget": {"usd": 0.000001, "period": "total"}}))
+        .await;
     assert_eq!(ask(&poor, SMALL, json!("word ".repeat(1000))).await.status, 402);
     assert!(paths.lock().unwrap().is_empty());
 }

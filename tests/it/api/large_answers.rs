@@ -10,10 +10,18 @@ fn repeating(piece: &str, times: usize, last: &str) -> Script {
 #[tokio::test]
 async fn control_characters_count_sixfold_towards_the_limit() {
     let world = World::new().await;
-    world.provider.script("one", repeating(&format!("x{}", "\u{1}".repeat(50_000)), 29, "End"));
+    world
+        .provider
+        .script("one", repeating(&format!("x{}", "\u{1}".repeat(50_000)), 29, "End"));
     let server = world.start().await;
-    assert_says(&server.try_send(json!({})).await["error"]["message"], "a control character counts as six bytes");
-    assert_says(&APIS[0].greet(&server, "a/one", json!({})).await["error"]["message"], "limit of 8 MiB");
+    assert_says(
+        &server.try_send(json!({})).await["error"]["message"],
+        "a control character counts as six bytes",
+    );
+    assert_says(
+        &APIS[0].greet(&server, "a/one", json!({})).await["error"]["message"],
+        "limit of 8 MiB",
+    );
 }
 
 #[tokio::test]
@@ -28,7 +36,9 @@ async fn each_event_that_repeats_a_long_response_holds_all_of_it() {
     let [.., text_done, part_done, item_done, completed] = frames.as_slice() else {
         panic!("The stream has only {} events.", frames.len());
     };
-    let stored = server.get(&format!("/v1/responses/{}", text(&completed["response"]["id"]))).await;
+    let stored = server
+        .get(&format!("/v1/responses/{}", text(&completed["response"]["id"])))
+        .await;
     let expected = piece.repeat(4) + "End";
     assert!(text_done["text"] == expected);
     assert!(part_done["part"]["text"] == expected);

@@ -13,9 +13,18 @@ async fn each_form_of_an_option_reaches_the_provider_alike() {
     let weather = json!({"type": "function", "function": {"name": "weather", "parameters": schema}});
     let allowed = json!({"type": "allowed_tools", "allowed_tools": {"mode": "any", "tools": [weather]}});
     for (mut options, sent) in [
-        (json!({"seed": 7.0, "stop": ["", "END"]}), json!({"seed": 7, "stop": ["END"]})),
-        (json!({"tools": [{"type": "web_search"}, weather]}), json!({"tools": [weather]})),
-        (json!({"tools": tools, "tool_choice": allowed}), json!({"tools": [weather], "tool_choice": "required"})),
+        (
+            json!({"seed": 7.0, "stop": ["", "END"]}),
+            json!({"seed": 7, "stop": ["END"]}),
+        ),
+        (
+            json!({"tools": [{"type": "web_search"}, weather]}),
+            json!({"tools": [weather]}),
+        ),
+        (
+            json!({"tools": tools, "tool_choice": allowed}),
+            json!({"tools": [weather], "tool_choice": "required"}),
+        ),
         (
             json!({"tools": tools, "tool_choice": {"name": "clock"}}),
             json!({"tool_choice": {"type": "function", "function": {"name": "clock"}}}),
@@ -41,11 +50,19 @@ async fn each_form_of_an_option_reaches_the_provider_alike() {
 async fn a_task_passes_no_unknown_field_on_and_loses_no_schema() {
     let world = World::of_real_models().await;
     let server = world.start().await;
-    server.prompt("Hi", json!({"model": GPT, "tools": [{"name": "clock", "own_field": 1}], "own_key": 1})).await;
+    server
+        .prompt(
+            "Hi",
+            json!({"model": GPT, "tools": [{"name": "clock", "own_field": 1}], "own_key": 1}),
+        )
+        .await;
     assert!(!world.provider.last_call().body.to_string().contains("own_"));
 
     for (metadata, path) in [
-        (json!({"response_format": {"json_schema": {"schema": {}}}}), "metadata.response_format.type"),
+        (
+            json!({"response_format": {"json_schema": {"schema": {}}}}),
+            "metadata.response_format.type",
+        ),
         (json!({"tools": [{"function": {}}]}), "metadata.tools[0].function.name"),
         (json!({"top_p": 2}), "metadata.top_p"),
         (json!({"model": 7}), "metadata.model"),

@@ -46,14 +46,20 @@ async fn a_tool_loop_has_parallel_calls_and_keeps_its_reasoning() {
     let last_steps = world.provider.calls().into_iter().filter(|call| call.results() == 3);
     for call in last_steps.filter(|call| call.is_to(CLAUDE) || call.is_to(BEDROCK_CLAUDE) || call.is_responses()) {
         let is_sealed = call.body["input"][1]["encrypted_content"].is_string();
-        assert!(is_sealed || call.transcript().contains(&"thought: Two cities.".into()), "{:#}", call.body);
+        assert!(
+            is_sealed || call.transcript().contains(&"thought: Two cities.".into()),
+            "{:#}",
+            call.body
+        );
     }
 }
 
 #[tokio::test(flavor = "multi_thread")]
 #[ignore = "needs the SDKs"]
 async fn a_tool_loop_may_change_its_provider_at_any_step() {
-    let pairs = ON_EACH_WIRE.into_iter().flat_map(|first| ON_EACH_WIRE.map(|second| vec![first, second, first]));
+    let pairs = ON_EACH_WIRE
+        .into_iter()
+        .flat_map(|first| ON_EACH_WIRE.map(|second| vec![first, second, first]));
     assert_whole_loops(pairs.filter(|route| route[0] != route[1]).collect()).await;
 }
 
@@ -77,8 +83,15 @@ async fn files_reach_the_model_and_cached_tokens_are_counted() {
     let cases = matrix(&world, on_each_wire(1), json!({"files": [PNG, PDF]})).await;
     for (case, call) in cases.iter().zip(world.provider.calls()) {
         // These models have no lower price for cached tokens.
-        assert_has(case, json!({"steps": [{"text": "Seen", "tokens": [1000, 800, 50], "cost": 0.0025}]}));
-        let shown = ["user: <image/png>", "user: <application/pdf>", "user: How is the weather?"];
+        assert_has(
+            case,
+            json!({"steps": [{"text": "Seen", "tokens": [1000, 800, 50], "cost": 0.0025}]}),
+        );
+        let shown = [
+            "user: <image/png>",
+            "user: <application/pdf>",
+            "user: How is the weather?",
+        ];
         assert_eq!(call.transcript(), shown, "{}", case["name"]);
     }
 }
@@ -114,7 +127,10 @@ async fn a_providers_429_is_a_429_with_its_wait() {
     world.script_all(Script::refuses(429, "Slow down").header("retry-after", 50));
     for case in matrix(&world, on_each_wire(1), json!({})).await {
         assert_has(&case, json!({"error": "RateLimitError"}));
-        assert!((1..=50).contains(&text(&case["retry_after"]).parse::<u64>().unwrap()), "{case}");
+        assert!(
+            (1..=50).contains(&text(&case["retry_after"]).parse::<u64>().unwrap()),
+            "{case}"
+        );
     }
 }
 

@@ -12,13 +12,19 @@ async fn a_response_is_its_owners_to_read_continue_and_delete_on_any_process(bac
     let (stranger, _) = here.issue(json!({})).await;
     // Longer than one stored item.
     let long = "é".repeat(300_000);
-    let first = Api::Responses.greet(&here, "both", json!({"input": long, "instructions": "Only now."})).await;
+    let first = Api::Responses
+        .greet(&here, "both", json!({"input": long, "instructions": "Only now."}))
+        .await;
     let path = format!("/v1/responses/{}", text(&first["id"]));
     let next = json!({"input": "And then?", "previous_response_id": first["id"]});
 
     assert_eq!(there.get(&path).await.body, first.body);
     assert_eq!(Api::Responses.greet(&there, "both", next.clone()).await.status, 200);
-    let shown = [format!("user: {long}"), "assistant: Hello from one".into(), "user: And then?".into()];
+    let shown = [
+        format!("user: {long}"),
+        "assistant: Hello from one".into(),
+        "user: And then?".into(),
+    ];
     assert!(world.provider.last_call().transcript() == shown);
 
     assert_eq!(stranger.get(&path).await.status, 404);
@@ -36,7 +42,10 @@ async fn a_response_is_not_kept_against_its_callers_wish_or_past_its_time() {
     let world = World::new().await.env("WAYPOST_CONTEXT_TTL_SECONDS", 1);
     let server = world.start().await;
     let path_of = async |store: bool| {
-        format!("/v1/responses/{}", text(&Api::Responses.greet(&server, "both", json!({"store": store})).await["id"]))
+        format!(
+            "/v1/responses/{}",
+            text(&Api::Responses.greet(&server, "both", json!({"store": store})).await["id"])
+        )
     };
     assert_eq!(server.get(&path_of(false).await).await.status, 404);
     let path = path_of(true).await;

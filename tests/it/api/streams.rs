@@ -11,7 +11,10 @@ async fn assert_streams_and_answers(world: &World, server: &Client) {
         assert_eq!(api.first_text(&mut frames).await, "Half");
         world.provider.release(1);
         let rest = frames.all().await;
-        assert_eq!(rest.iter().map(|frame| api.delta(frame)).collect::<String>(), " and half");
+        assert_eq!(
+            rest.iter().map(|frame| api.delta(frame)).collect::<String>(),
+            " and half"
+        );
         assert!(api.is_proper_end(rest.last().unwrap()), "{rest:?}");
 
         world.provider.script("one", Script::refuses(400, "No"));
@@ -37,7 +40,10 @@ async fn under_lambda_every_call_is_accounted_for_before_the_freeze() {
     assert_streams_and_answers(&world, &client).await;
     assert_streams_and_answers(&world, &lambda).await;
     lambda.recycle().await;
-    assert_has(&lambda.admin().get("/api/keys").await["keys"][0], json!({"spent_usd": 0.000495, "held_usd": 0}));
+    assert_has(
+        &lambda.admin().get("/api/keys").await["keys"][0],
+        json!({"spent_usd": 0.000495, "held_usd": 0}),
+    );
     assert_eq!(lambda.admin().get("/api/spend").await["total"]["cost_usd"], 0.00099);
     assert_eq!(items(&lambda.admin().get("/api/calls").await["calls"]).len(), 18);
     assert_eq!(lambda.admin().get("/api/a2a/tasks").await["total"], 0);
@@ -47,7 +53,9 @@ async fn under_lambda_every_call_is_accounted_for_before_the_freeze() {
 async fn a_cut_stream_ends_in_an_error() {
     for api in APIS {
         let world = World::new().await;
-        world.provider.script("one", Script::of([Step::text("Half"), Step::Pause(20), Step::Reset]));
+        world
+            .provider
+            .script("one", Script::of([Step::text("Half"), Step::Pause(20), Step::Reset]));
         let server = world.start().await;
         let frames = api.stream(&server, "both").await.all().await;
         assert!(!frames.iter().any(|frame| api.is_proper_end(frame)), "{frames:?}");
@@ -59,7 +67,9 @@ async fn a_cut_stream_ends_in_an_error() {
 #[tokio::test]
 async fn an_answer_at_its_cap_says_so() {
     let world = World::new().await;
-    world.provider.script("one", Script::of([Step::text("Half"), Step::FinishWith("length")]));
+    world
+        .provider
+        .script("one", Script::of([Step::text("Half"), Step::FinishWith("length")]));
     let server = world.start().await;
     let ends = [
         json!({"choices": [{"finish_reason": "length"}]}),

@@ -13,9 +13,19 @@ pub fn is_an_api_call(task: u64) -> bool {
 pub async fn one(run: &Run, task: u64) -> Witness {
     let mut random = random_for(task, 7);
     let (key, api) = (random.usize(..4), APIS[random.usize(..3)]);
-    let mut witness = Witness { task, key, ..Witness::default() };
+    let mut witness = Witness {
+        task,
+        key,
+        ..Witness::default()
+    };
     let body = api.request("both", &task.to_string(), json!({"stream": random.bool()}));
-    let Ok(response) = run.client(random.usize(..4), key).request("POST", api.path()).json(&body).send().await else {
+    let Ok(response) = run
+        .client(random.usize(..4), key)
+        .request("POST", api.path())
+        .json(&body)
+        .send()
+        .await
+    else {
         return witness;
     };
     let Some(target) = response.headers().get("x-waypost-target") else {
@@ -35,7 +45,10 @@ pub async fn one(run: &Run, task: u64) -> Witness {
     }
     if api == Api::Responses && is_whole {
         let stranger = run.client(random.usize(..4), (key + random.usize(1..4)) % 4);
-        if let Ok(response) = stranger.request("GET", &format!("/v1/responses/{}", text(&id))).send().await
+        if let Ok(response) = stranger
+            .request("GET", &format!("/v1/responses/{}", text(&id)))
+            .send()
+            .await
             && let Ok(Answer { status: 200, body, .. }) = Answer::of(response).await
         {
             witness.leaks.push(format!("a stranger was shown {body}"));
@@ -46,7 +59,10 @@ pub async fn one(run: &Run, task: u64) -> Witness {
 
 /// Its text, whether it ended properly, and its id if it is a response.
 fn read_stream(api: Api, frames: &[Value]) -> (String, bool, Value) {
-    let id = frames.first().map(|first| first["response"]["id"].clone()).unwrap_or_default();
+    let id = frames
+        .first()
+        .map(|first| first["response"]["id"].clone())
+        .unwrap_or_default();
     let is_whole = frames.iter().any(|frame| api.is_proper_end(frame));
     (frames.iter().map(|frame| api.delta(frame)).collect(), is_whole, id)
 }

@@ -27,9 +27,16 @@ pub async fn check(run: &Run, witnesses: &[Witness]) -> Verdict {
         admin.get("/api/a2a/tasks?state=working&limit=1").await["total"] == 0
     };
     until("no task runs", is_idle).await;
-    until("no hold is left", async || items(&keys().await).iter().all(|key| key["held_usd"] == 0.0)).await;
+    until("no hold is left", async || {
+        items(&keys().await).iter().all(|key| key["held_usd"] == 0.0)
+    })
+    .await;
 
-    let seen = stream::iter(witnesses.iter().filter_map(|witness| Some((witness, witness.id.as_ref()?))));
+    let seen = stream::iter(
+        witnesses
+            .iter()
+            .filter_map(|witness| Some((witness, witness.id.as_ref()?))),
+    );
     let tasks: Vec<_> = seen
         .map(async |(witness, id)| (witness, settled(&run.client(0, witness.key), id).await))
         .buffer_unordered(8)
@@ -37,7 +44,10 @@ pub async fn check(run: &Run, witnesses: &[Witness]) -> Verdict {
         .await;
     let mut calls = HashMap::<u64, Vec<provider::Call>>::new();
     for call in run.world.provider.calls() {
-        calls.entry(number_in(&call.body["messages"][0]["content"])).or_default().push(call);
+        calls
+            .entry(number_in(&call.body["messages"][0]["content"]))
+            .or_default()
+            .push(call);
     }
     let calls_of = |task: u64| calls.get(&task).map_or(&[][..], Vec::as_slice);
     let mut reported = HashMap::new();
@@ -51,11 +61,23 @@ pub async fn check(run: &Run, witnesses: &[Witness]) -> Verdict {
         if task["state"] == "completed" {
             completed.insert(witness.task);
         }
-        verdict.faults.extend(faults.into_iter().map(|fault| format!("task {}: {fault}: {task}", witness.task)));
-        *verdict.endings.entry(task["state"].as_str().unwrap_or("lost").into()).or_default() += 1;
-        reported.extend(task.pointer("/metadata/cost_envelope/actual").map(|cost| (witness.task, picos(cost))));
+        verdict.faults.extend(
+            faults
+                .into_iter()
+                .map(|fault| format!("task {}: {fault}: {task}", witness.task)),
+        );
+        *verdict
+            .endings
+            .entry(task["state"].as_str().unwrap_or("lost").into())
+            .or_default() += 1;
+        reported.extend(
+            task.pointer("/metadata/cost_envelope/actual")
+                .map(|cost| (witness.task, picos(cost))),
+        );
     }
-    verdict.faults.extend(witnesses.iter().flat_map(|witness| witness.leaks.clone()));
+    verdict
+        .faults
+        .extend(witnesses.iter().flat_map(|witness| witness.leaks.clone()));
     verdict.faults.extend(run.world.provider.violations());
 
     // A task whose runner died has no report, or only that of a loop's first step. It may have been charged for each
@@ -67,8 +89,15 @@ pub async fn check(run: &Run, witnesses: &[Witness]) -> Verdict {
     let usage = admin.get("/api/usage").await;
     let keys = keys().await;
     for (n, (_, id, budget)) in run.keys.iter().enumerate() {
-        let own = || witnesses.iter().filter(|witness| witness.key == n).map(|witness| witness.task);
-        let rows = items(&usage["rows"]).iter().filter(|row| row["key"] == *id && row["target"] != "unsettled/hold");
+        let own = || {
+            witnesses
+                .iter()
+                .filter(|witness| witness.key == n)
+                .map(|witness| witness.task)
+        };
+        let rows = items(&usage["rows"])
+            .iter()
+            .filter(|row| row["key"] == *id && row["target"] != "unsettled/hold");
         let charged: u128 = rows.map(|row| picos(&row["cost_usd"])).sum();
         let owed: u128 = own().map(most_owed_for).sum();
         if charged > owed {
@@ -77,9 +106,9 @@ pub async fn check(run: &Run, witnesses: &[Witness]) -> Verdict {
         let spent = picos(&items(&keys).iter().find(|key| key["id"] == *id).unwrap()["spent_usd"]);
         let known: u128 = own().filter_map(|task| reported.get(&task)).sum();
         if budget.is_some_and(|budget| spent > budget || known > spent) {
-            verdict
-                .faults
-                .push(format!("key {n} has a budget of {budget:?}, a balance of {spent}, and tasks that cost {known}"));
+            verdict.faults.push(format!(
+                "key {n} has a budget of {budget:?}, a balance of {spent}, and tasks that cost {known}"
+            ));
         }
     }
     verdict
@@ -101,7 +130,12 @@ fn check_task(witness: &Witness, task: &Value) -> Vec<String> {
         return vec!["it cannot be read".into()];
     };
     let mut faults = Vec::new();
-    if events.iter().filter(|event| event["state"] != "submitted" && event["state"] != "working").count() != 1 {
+    if events
+        .iter()
+        .filter(|event| event["state"] != "submitted" && event["state"] != "working")
+        .count()
+        != 1
+    {
         faults.push("it has not ended exactly once".into());
     }
     let sent = words(witness.task, task["metadata"]["model"].as_str().unwrap_or_default()).concat();

@@ -26,7 +26,11 @@ fn first<'a>(value: &'a Value, places: &[&str]) -> Option<&'a str> {
 }
 
 pub fn id_in(reply: &Value) -> Option<String> {
-    first(reply, &["/params/task/id", "/result/task/id", "/result/id", "/error/data/taskId"]).map(str::to_owned)
+    first(
+        reply,
+        &["/params/task/id", "/result/task/id", "/result/id", "/error/data/taskId"],
+    )
+    .map(str::to_owned)
 }
 
 fn ending_in(reply: &Value) -> Option<&'static str> {
@@ -48,7 +52,12 @@ fn ending_in(reply: &Value) -> Option<&'static str> {
 
 /// The frames of a stream, or its one answer; none if the connection broke.
 pub async fn open(client: &Client, method: &str, params: Value) -> (Option<Value>, Option<Frames>) {
-    let Ok(response) = client.request("POST", "/a2a").json(&envelope(method, params)).send().await else {
+    let Ok(response) = client
+        .request("POST", "/a2a")
+        .json(&envelope(method, params))
+        .send()
+        .await
+    else {
         return (None, None);
     };
     match Frames::of(response).await {
@@ -74,7 +83,11 @@ pub async fn one(run: &Run, task: u64) -> Witness {
         return api_calls::one(run, task).await;
     }
     let mut random = random_for(task, 5);
-    let (key, prompt, metadata) = (random.usize(..4), task.to_string(), json!({"combo": "both", "max_tokens": 256}));
+    let (key, prompt, metadata) = (
+        random.usize(..4),
+        task.to_string(),
+        json!({"combo": "both", "max_tokens": 256}),
+    );
     let mut standard = message(&prompt);
     standard["metadata"] = metadata.clone();
     let (method, params) = match random.u8(..6) {
@@ -88,12 +101,19 @@ pub async fn one(run: &Run, task: u64) -> Witness {
         }
     };
     let opened = open(&run.client(random.usize(..4), key), method, params).await;
-    let mut witness = Witness { task, key, id: opened.0.as_ref().and_then(id_in), ..Witness::default() };
+    let mut witness = Witness {
+        task,
+        key,
+        id: opened.0.as_ref().and_then(id_in),
+        ..Witness::default()
+    };
     let Some(id) = &witness.id else {
         return witness;
     };
-    let (second, stranger) =
-        (run.client(random.usize(..4), key), run.client(random.usize(..4), (key + random.usize(1..4)) % 4));
+    let (second, stranger) = (
+        run.client(random.usize(..4), key),
+        run.client(random.usize(..4), (key + random.usize(1..4)) % 4),
+    );
     let (delay, deed, lists) = (random.u64(..120), random.u8(..10), task.is_multiple_of(100));
     let meanwhile = async {
         pause(delay).await;
@@ -101,9 +121,19 @@ pub async fn one(run: &Run, task: u64) -> Witness {
         ending(open(&second, method, json!({"id": id})).await).await
     };
     let pry = async {
-        let path = if lists { "/api/a2a/tasks?limit=5".into() } else { format!("/api/a2a/tasks/{id}") };
-        let answer = Answer::of(stranger.request("GET", &path).send().await.ok()?).await.ok()?;
-        answer.body.to_string().contains(&run.keys[key].1).then(|| format!("{path} showed a stranger {}", answer.body))
+        let path = if lists {
+            "/api/a2a/tasks?limit=5".into()
+        } else {
+            format!("/api/a2a/tasks/{id}")
+        };
+        let answer = Answer::of(stranger.request("GET", &path).send().await.ok()?)
+            .await
+            .ok()?;
+        answer
+            .body
+            .to_string()
+            .contains(&run.keys[key].1)
+            .then(|| format!("{path} showed a stranger {}", answer.body))
     };
     let (own, other, leak) = tokio::join!(ending(opened), meanwhile, pry);
     witness.endings.extend(own.into_iter().chain(other));

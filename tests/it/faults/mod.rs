@@ -45,17 +45,24 @@ fn random_for(task: u64, purpose: u64) -> Rng {
 }
 
 fn words(task: u64, model: &str) -> Vec<String> {
-    (0..random_for(task, 0).u8(2..9)).map(|n| format!("{model}:{task}:{n} ")).collect()
+    (0..random_for(task, 0).u8(2..9))
+        .map(|n| format!("{model}:{task}:{n} "))
+        .collect()
 }
 
 fn script(call: &provider::Call) -> Script {
     let task = load::number_in(&call.body["messages"][0]["content"]);
     let is_first_step = tool_loops::is_loop(task) && call.results() == 0;
     // Each step has its own luck with each model, so some loops change provider on the way.
-    let mut random = random_for(task, if call.model == "one" { 1 } else { 2 } + if is_first_step { 10 } else { 0 });
+    let mut random = random_for(
+        task,
+        if call.model == "one" { 1 } else { 2 } + if is_first_step { 10 } else { 0 },
+    );
     let gap = if random.u8(..10) == 0 { 400 } else { 15 };
-    let mut steps: Vec<_> =
-        words(task, &call.model).into_iter().flat_map(|word| [Step::Text(word), Step::Pause(gap)]).collect();
+    let mut steps: Vec<_> = words(task, &call.model)
+        .into_iter()
+        .flat_map(|word| [Step::Text(word), Step::Pause(gap)])
+        .collect();
     if is_first_step {
         steps = tool_loops::first_step(task);
     }
@@ -90,7 +97,11 @@ impl Run {
             let (client, id) = servers[0].issue(limits).await;
             keys.push((client.key.unwrap(), id, usd.map(|usd| picos(&json!(usd)))));
         }
-        Self { world, servers: servers.into(), keys }
+        Self {
+            world,
+            servers: servers.into(),
+            keys,
+        }
     }
 
     fn client(&self, server: usize, key: usize) -> Client {
@@ -98,7 +109,11 @@ impl Run {
     }
 
     async fn load(&self, tasks: u64) -> Vec<load::Witness> {
-        stream::iter(0..tasks).map(|task| load::one(self, task)).buffer_unordered(CALLS_AT_ONCE).collect().await
+        stream::iter(0..tasks)
+            .map(|task| load::one(self, task))
+            .buffer_unordered(CALLS_AT_ONCE)
+            .collect()
+            .await
     }
 
     /// Kills or freezes one process after another. Returns how many of each.
@@ -115,7 +130,12 @@ impl Run {
             } else {
                 signal(Signal::SIGSTOP);
                 // Now and then for longer than a lease.
-                pause(if done.1 % 12 == 3 { 17_000 } else { random.u64(100..2500) }).await;
+                pause(if done.1 % 12 == 3 {
+                    17_000
+                } else {
+                    random.u64(100..2500)
+                })
+                .await;
                 signal(Signal::SIGCONT);
                 done.1 += 1;
             }
@@ -142,9 +162,15 @@ async fn nothing_is_lost_under_faults() {
     run.world.aws.heal();
 
     let verdict = checker::check(&run, &witnesses).await;
-    println!("{tasks} sends, {kills} kills, {freezes} freezes; stored tasks ended {:?}", verdict.endings);
+    println!(
+        "{tasks} sends, {kills} kills, {freezes} freezes; stored tasks ended {:?}",
+        verdict.endings
+    );
     println!("{} tool loops completed", verdict.completed_loops);
-    let answered_by_apis = witnesses.iter().filter(|witness| witness.was_answered_by_an_api).count() as u64;
+    let answered_by_apis = witnesses
+        .iter()
+        .filter(|witness| witness.was_answered_by_an_api)
+        .count() as u64;
     println!("{answered_by_apis} calls were answered by the APIs under /v1");
     assert_eq!(verdict.faults, [""; 0]);
     assert!(answered_by_apis > tasks / 15);
@@ -158,8 +184,13 @@ async fn nothing_is_lost_under_faults() {
 #[ignore = "needs DynamoDB"]
 async fn the_checker_notices_a_broken_conditional_write() {
     let run = Run::new(120).await;
-    run.world.aws.inject(|action, _| (action == "PutItem").then_some(Fault::IgnoreCondition));
+    run.world
+        .aws
+        .inject(|action, _| (action == "PutItem").then_some(Fault::IgnoreCondition));
     let faults = checker::check(&run, &run.load(120).await).await.faults;
-    assert!(faults.iter().any(|fault| fault.contains("was seen to end")), "{faults:?}");
+    assert!(
+        faults.iter().any(|fault| fault.contains("was seen to end")),
+        "{faults:?}"
+    );
     assert!(faults.iter().any(|fault| fault.contains("went on twice")), "{faults:?}");
 }

@@ -22,7 +22,12 @@ pub fn is_loop(task: u64) -> bool {
 
 /// The first step of a loop. The call's arguments show whose it is.
 pub fn first_step(task: u64) -> Vec<Step> {
-    vec![Step::Think("A toss will do."), Step::Pause(15), Step::call("toss", json!({"task": task})), Step::Pause(15)]
+    vec![
+        Step::Think("A toss will do."),
+        Step::Pause(15),
+        Step::call("toss", json!({"task": task})),
+        Step::Pause(15),
+    ]
 }
 
 pub async fn one(run: &Run, task: u64) -> Witness {
@@ -31,15 +36,26 @@ pub async fn one(run: &Run, task: u64) -> Witness {
     let mut params = message(&task.to_string());
     params["metadata"] = json!({"combo": "both", "max_tokens": 256, "tools": [{"name": "toss"}]});
     let (reply, _) = open(&run.client(random.usize(..4), key), "SendMessage", params).await;
-    let mut witness = Witness { task, key, id: reply.as_ref().and_then(id_in), ..Witness::default() };
-    let calls = reply.as_ref().and_then(|reply| reply.pointer("/result/task/status/message/parts/0/data/tool_calls"));
+    let mut witness = Witness {
+        task,
+        key,
+        id: reply.as_ref().and_then(id_in),
+        ..Witness::default()
+    };
+    let calls = reply
+        .as_ref()
+        .and_then(|reply| reply.pointer("/result/task/status/message/parts/0/data/tool_calls"));
     witness.steps.calls = calls.cloned();
     let (Some(id), Some(calls)) = (witness.id.clone(), calls) else {
         witness.endings.extend(ending((reply, None)).await);
         return witness;
     };
 
-    let method = if random.bool() { "SendMessage" } else { "SendStreamingMessage" };
+    let method = if random.bool() {
+        "SendMessage"
+    } else {
+        "SendStreamingMessage"
+    };
     let give = async |result: &'static str, server: usize| {
         let part = json!({"data": {"tool_results": [{"id": calls[0]["id"], "content": result}]}});
         let message = json!({"messageId": uuid::Uuid::new_v4(), "taskId": id, "role": "ROLE_USER", "parts": [part]});
@@ -52,19 +68,30 @@ pub async fn one(run: &Run, task: u64) -> Witness {
         pause(cancels_after?).await;
         ending(open(&run.client(0, key), "CancelTask", json!({"id": id})).await).await
     };
-    let (first, second, cancelled) =
-        tokio::join!(give(RESULTS[0], random.usize(..4)), give(RESULTS[1], random.usize(..4)), cancel);
+    let (first, second, cancelled) = tokio::join!(
+        give(RESULTS[0], random.usize(..4)),
+        give(RESULTS[1], random.usize(..4)),
+        cancel
+    );
     witness.steps.taken.extend(first.0.into_iter().chain(second.0));
-    witness.endings.extend([first.1, second.1, cancelled].into_iter().flatten());
+    witness
+        .endings
+        .extend([first.1, second.1, cancelled].into_iter().flatten());
     witness
 }
 
 /// What is wrong with a loop, given its stored task and the calls that the provider got for it.
 pub fn check(witness: &Witness, task: &Value, calls: &[provider::Call], price_of_a_step: u128) -> Vec<String> {
-    let Steps { calls: paused_with, taken } = &witness.steps;
+    let Steps {
+        calls: paused_with,
+        taken,
+    } = &witness.steps;
     let mut faults = Vec::new();
     let arguments = json!({"task": witness.task});
-    if paused_with.as_ref().is_some_and(|calls| column(calls, "arguments") != json!([arguments])) {
+    if paused_with
+        .as_ref()
+        .is_some_and(|calls| column(calls, "arguments") != json!([arguments]))
+    {
         faults.push(format!("it paused with {paused_with:?}"));
     }
     let was_shown = |result: &&str| {
@@ -74,7 +101,9 @@ pub fn check(witness: &Witness, task: &Value, calls: &[provider::Call], price_of
     let shown: Vec<_> = RESULTS.into_iter().filter(was_shown).collect();
     let went_on_with: std::collections::BTreeSet<_> = shown.iter().chain(taken).collect();
     if went_on_with.len() > 1 {
-        faults.push(format!("it went on twice: {taken:?} were taken and the model was shown {shown:?}"));
+        faults.push(format!(
+            "it went on twice: {taken:?} were taken and the model was shown {shown:?}"
+        ));
     }
     if task["state"] != "completed" {
         return faults;
@@ -90,7 +119,12 @@ pub fn check(witness: &Witness, task: &Value, calls: &[provider::Call], price_of
 
 /// A loop whose caller lost its answer stays paused, so the operator ends it.
 pub async fn cancel_the_paused(admin: &Client) {
-    let paused = admin.result("ListTasks", json!({"status": "TASK_STATE_INPUT_REQUIRED", "pageSize": 100})).await;
+    let paused = admin
+        .result(
+            "ListTasks",
+            json!({"status": "TASK_STATE_INPUT_REQUIRED", "pageSize": 100}),
+        )
+        .await;
     for task in items(&paused["tasks"]) {
         admin.rpc("CancelTask", json!({"id": task["id"]})).await;
     }

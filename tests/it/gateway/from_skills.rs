@@ -13,7 +13,9 @@ async fn run(client: &Client, skill: &str, metadata: Value) -> Value {
 async fn a_skills_call_falls_back_and_is_charged_and_recorded_under_its_task() {
     let world = World::new().await.example("summary");
     world.provider.script("one", Script::refuses(500, "down"));
-    world.provider.script("two", Script::says("Short.").counting(100, 0, 10));
+    world
+        .provider
+        .script("two", Script::says("Short.").counting(100, 0, 10));
     let server = world.start().await;
     let (client, _) = server.issue(json!({"budget": {"usd": 1, "period": "total"}})).await;
 
@@ -26,8 +28,14 @@ async fn a_skills_call_falls_back_and_is_charged_and_recorded_under_its_task() {
     assert_eq!(world.provider.last_call().body["max_tokens"], 200);
     let attempts = json!([{"target": "a/one", "outcome": "failed"}, {"target": "b/two", "outcome": "answered"}]);
     let call = record(&server, text(&done["task"]["id"])).await;
-    assert_has(&call, json!({"outcome": "answered", "asked": "auto/cheap", "tags": ["nightly"], "attempts": attempts}));
-    assert_has(&server.admin().get("/api/keys").await["keys"][0], json!({"spent_usd": 0.00045, "held_usd": 0.0}));
+    assert_has(
+        &call,
+        json!({"outcome": "answered", "asked": "auto/cheap", "tags": ["nightly"], "attempts": attempts}),
+    );
+    assert_has(
+        &server.admin().get("/api/keys").await["keys"][0],
+        json!({"spent_usd": 0.00045, "held_usd": 0.0}),
+    );
 }
 
 #[tokio::test]
@@ -35,13 +43,20 @@ async fn a_skills_call_keeps_to_the_keys_budget_the_tasks_budget_and_the_keys_co
     let world = World::new().await.example("summary");
     let server = world.start().await;
     for (limits, metadata, cause) in [
-        (json!({"budget": {"usd": 0.0001, "period": "total"}}), json!({}), "budget"),
+        (
+            json!({"budget": {"usd": 0.0001, "period": "total"}}),
+            json!({}),
+            "budget",
+        ),
         (json!({}), json!({"budget": 0.0001}), "budget"),
         (json!({"combos": ["both"]}), json!({}), "forbidden"),
     ] {
         let (client, _) = server.issue(limits).await;
         let done = run(&client, "summary", metadata).await;
-        assert_has(&record(&server, text(&done["task"]["id"])).await, json!({"outcome": "refused", "cause": cause}));
+        assert_has(
+            &record(&server, text(&done["task"]["id"])).await,
+            json!({"outcome": "refused", "cause": cause}),
+        );
     }
     assert!(world.provider.calls().is_empty());
 }
@@ -52,8 +67,9 @@ async fn a_cancel_ends_a_skills_call_and_charges_what_was_made() {
     world.provider.script("one", Script::halves());
     let server = world.start().await;
     let (client, _) = server.issue(json!({"budget": {"usd": 1, "period": "total"}})).await;
-    let (id, _frames) =
-        client.stream(json!({"skill": "summary", "messages": [{"role": "user", "content": "Hi"}]})).await;
+    let (id, _frames) = client
+        .stream(json!({"skill": "summary", "messages": [{"role": "user", "content": "Hi"}]}))
+        .await;
     until("the provider is called", async || !world.provider.calls().is_empty()).await;
 
     client.result("tasks/cancel", json!({"taskId": id})).await;
@@ -72,9 +88,14 @@ async fn a_skills_fee_counts_against_the_budget_with_a_hold_or_without() {
     let server = world.start().await;
     // Only a key with a rate has its skill's `reserve` run.
     for rpm in [json!(100), Value::Null] {
-        let (client, _) = server.issue(json!({"budget": {"usd": 0.025, "period": "total"}, "rpm": rpm})).await;
+        let (client, _) = server
+            .issue(json!({"budget": {"usd": 0.025, "period": "total"}, "rpm": rpm}))
+            .await;
         for left in [0.015, 0.005] {
-            assert_eq!(run(&client, "paid-lookup", json!({})).await["metadata"]["budget_left_usd"], left);
+            assert_eq!(
+                run(&client, "paid-lookup", json!({})).await["metadata"]["budget_left_usd"],
+                left
+            );
         }
         assert_eq!(run(&client, "paid-lookup", json!({})).await["task"]["state"], "failed");
         let rows = json!([{"model": "skill/paid-lookup", "cost_usd": 0.02}]);

@@ -30,7 +30,10 @@ async fn with_failing_embedder(status: StatusCode) -> World {
 }
 
 async fn embed(client: &Client, model: &str) -> u16 {
-    client.post("/v1/embeddings", json!({"model": model, "input": "Hi"})).await.status
+    client
+        .post("/v1/embeddings", json!({"model": model, "input": "Hi"}))
+        .await
+        .status
 }
 
 /// Sends `tasks` tasks and one call to each API, none of which may be answered.
@@ -96,7 +99,9 @@ async fn every_call_for_embeddings_counts_while_a_providers_key_is_refused() {
 async fn a_refusal_for_a_budget_or_an_unknown_model_counts_nothing() {
     let world = with_failing_embedder(StatusCode::INTERNAL_SERVER_ERROR).await;
     let lambda = Lambda::deploy(&world).await;
-    let (poor, _) = lambda.issue(json!({"budget": {"usd": 0.000000001, "period": "total"}})).await;
+    let (poor, _) = lambda
+        .issue(json!({"budget": {"usd": 0.000000001, "period": "total"}}))
+        .await;
     call_in_vain(&poor, "a/one", 1).await;
     assert_eq!(embed(&poor, EMBEDDER).await, 402);
     assert_eq!(errors(&world, &lambda).await, [0.0; 5]);
@@ -120,7 +125,10 @@ async fn a_refusal_for_a_rate_counts_nothing() {
     assert!(statuses.contains(&429), "{statuses:?}");
     assert_eq!(errors(&world, &lambda).await, [0.0; 3]);
 
-    until("a send is refused", async || hasty.try_send(json!({})).await.status == 429).await;
+    until("a send is refused", async || {
+        hasty.try_send(json!({})).await.status == 429
+    })
+    .await;
     assert!(!errors(&world, &lambda).await.contains(&1.0));
 }
 
@@ -144,7 +152,10 @@ async fn a_cancel_and_a_hang_up_count_nothing() {
     Api::Chat.first_text(&mut frames).await;
     drop(frames);
     assert_eq!(errors(&world, &lambda).await, [0.0; 2]);
-    assert_eq!(column(&lambda.admin().get("/api/calls").await["calls"], "outcome"), json!(["stopped", "stopped"]));
+    assert_eq!(
+        column(&lambda.admin().get("/api/calls").await["calls"], "outcome"),
+        json!(["stopped", "stopped"])
+    );
 }
 
 #[tokio::test]
@@ -153,7 +164,10 @@ async fn each_step_of_a_tool_loop_has_one_line() {
     let world = World::of_real_models_on(Backend::Dynamo).await;
     world.author_all(forecaster);
     let lambda = Lambda::deploy(&world).await;
-    Agent::with_tools(Dialect::V1, GPT).run_loop([&lambda, &lambda]).await.assert_completed();
+    Agent::with_tools(Dialect::V1, GPT)
+        .run_loop([&lambda, &lambda])
+        .await
+        .assert_completed();
     assert_eq!(errors(&world, &lambda).await, [0.0; 3]);
 }
 

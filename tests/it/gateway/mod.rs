@@ -11,7 +11,10 @@ use crate::support::*;
 /// The record of the call with this id, once it has been written.
 async fn record(server: &Client, id: &str) -> Value {
     let path = format!("/api/calls/{id}");
-    until("the call is recorded", async || server.admin().get(&path).await.status == 200).await;
+    until("the call is recorded", async || {
+        server.admin().get(&path).await.status == 200
+    })
+    .await;
     server.admin().get(&path).await.body
 }
 

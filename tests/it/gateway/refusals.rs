@@ -13,11 +13,20 @@ async fn call_every_way(client: &Client) -> Vec<Answer> {
     for api in APIS {
         answers.push(api.greet(client, "a/one", json!({})).await);
     }
-    answers.push(client.post("/v1/embeddings", json!({"model": "a/one", "input": "Hi"})).await);
+    answers.push(
+        client
+            .post("/v1/embeddings", json!({"model": "a/one", "input": "Hi"}))
+            .await,
+    );
     answers.push(client.try_send(json!({})).await);
     answers.push(client.rpc("SendMessage", message("Hi")).await);
-    let tool_call = envelope("tools/call", json!({"name": "smart-routing", "arguments": {"prompt": "Hi"}}));
-    let request = client.request("POST", "/mcp").header("accept", "application/json, text/event-stream");
+    let tool_call = envelope(
+        "tools/call",
+        json!({"name": "smart-routing", "arguments": {"prompt": "Hi"}}),
+    );
+    let request = client
+        .request("POST", "/mcp")
+        .header("accept", "application/json, text/event-stream");
     answers.push(Answer::to(request.json(&tool_call)).await);
     answers
 }
@@ -32,7 +41,10 @@ fn with_wrong_secret(client: &Client) -> Client {
 
 /// Asserts that the calls of a key that has stopped working are recorded, and that nothing else is.
 async fn assert_only_its_calls_are_recorded(server: &Client, client: &Client, key_id: &str, cause: &str) {
-    until("the key stops working", async || client.get("/v1/models").await.status == 401).await;
+    until("the key stops working", async || {
+        client.get("/v1/models").await.status == 401
+    })
+    .await;
     assert_eq!(client.rpc("tasks/get", json!({"taskId": "any"})).await.status, 401);
     for answer in call_every_way(&with_wrong_secret(client)).await {
         assert_eq!(answer.status, 401, "{answer:?}");
@@ -63,7 +75,14 @@ async fn a_call_with_a_revoked_key_is_recorded() {
     let world = World::new().await;
     let server = world.start().await;
     let (client, id) = server.issue(json!({})).await;
-    assert_eq!(server.admin().call("DELETE", &format!("/api/keys/{id}"), json!({})).await.status, 200);
+    assert_eq!(
+        server
+            .admin()
+            .call("DELETE", &format!("/api/keys/{id}"), json!({}))
+            .await
+            .status,
+        200
+    );
     assert_only_its_calls_are_recorded(&server, &client, &id, "key revoked").await;
     assert!(world.provider.calls().is_empty());
 }
@@ -85,9 +104,15 @@ async fn assert_the_refused_step_is_recorded(world: &World, client: &Client, opt
 
     let answered_steps = world.provider.calls().len();
     let refused = client.admin().get("/api/calls?outcome=refused").await;
-    assert_has(&refused["calls"], json!([{"id": reply.id, "cause": "budget", "cost_usd": 0, "attempts": []}]));
+    assert_has(
+        &refused["calls"],
+        json!([{"id": reply.id, "cause": "budget", "cost_usd": 0, "attempts": []}]),
+    );
     let whole = record(client, &reply.id).await;
-    assert_has(&whole, json!({"outcome": "refused", "cause": "budget", "cost_usd": reply.cost()}));
+    assert_has(
+        &whole,
+        json!({"outcome": "refused", "cause": "budget", "cost_usd": reply.cost()}),
+    );
     assert_eq!(items(&whole["attempts"]).len(), answered_steps);
 }
 

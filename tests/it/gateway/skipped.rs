@@ -34,7 +34,10 @@ async fn record_of_greeting(server: &Client, model: &str) -> Value {
 async fn a_call_that_its_first_target_answers_has_skipped_none() {
     let world = World::new().await;
     let server = world.start().await;
-    assert_has(&record_of_greeting(&server, "both").await, json!({"skipped": [], "skipped_left_out": 0}));
+    assert_has(
+        &record_of_greeting(&server, "both").await,
+        json!({"skipped": [], "skipped_left_out": 0}),
+    );
 }
 
 #[tokio::test]
@@ -44,7 +47,10 @@ async fn each_target_that_cannot_take_the_request_is_named_with_its_cause() {
     let options = json!({"model": "choosy", "tools": tools(), "budget": 0.1, "max_tokens": 256});
     let reply = server.prompt(&"word ".repeat(5000), options).await;
     let call = record(&server, &reply.id).await;
-    assert_has(&call, json!({"outcome": "answered", "attempts": [{"target": "p/able"}], "skipped_left_out": 0}));
+    assert_has(
+        &call,
+        json!({"outcome": "answered", "attempts": [{"target": "p/able"}], "skipped_left_out": 0}),
+    );
 
     let mut skipped = items(&call["skipped"]).to_vec();
     skipped.sort_by_key(|skip| skip["target"].to_string());
@@ -63,7 +69,10 @@ async fn a_lockout_is_named_and_its_refusal_blames_the_key() {
     let server = world.start().await;
     server.greet("both").await.assert_completed();
     let skipped = json!([{"target": "a/one", "cause": "locked out (key refused)"}]);
-    assert_has(&record_of_greeting(&server, "both").await, json!({"outcome": "answered", "skipped": skipped}));
+    assert_has(
+        &record_of_greeting(&server, "both").await,
+        json!({"outcome": "answered", "skipped": skipped}),
+    );
 
     let refused = json!({"outcome": "refused", "cause": "resting", "blame": "key", "attempts": [], "skipped": skipped});
     assert_has(&record_of_greeting(&server, "a/one").await, refused.clone());
@@ -90,7 +99,10 @@ async fn a_model_whose_provider_has_just_failed_is_named() {
     let server = world.start().await;
     let attempts = json!([{"target": "dead/first"}, {"target": "p/able"}]);
     let skipped = json!([{"target": "dead/second", "cause": "provider just failed"}]);
-    assert_has(&record_of_greeting(&server, "siblings").await, json!({"attempts": attempts, "skipped": skipped}));
+    assert_has(
+        &record_of_greeting(&server, "siblings").await,
+        json!({"attempts": attempts, "skipped": skipped}),
+    );
 }
 
 #[tokio::test]
@@ -103,12 +115,17 @@ async fn those_that_do_not_fit_in_the_record_are_counted() {
         targets.push(format!("p/a-model-with-no-tools-{n}"));
     }
     targets.push("p/able".into());
-    let world = World::new().await.with_provider("p", &format!("{models}[combos.many]\ntargets = {targets:?}"));
+    let world = World::new()
+        .await
+        .with_provider("p", &format!("{models}[combos.many]\ntargets = {targets:?}"));
     let server = world.start().await;
     let reply = server.prompt("Hi", json!({"model": "many", "tools": tools()})).await;
 
     let call = record(&server, &reply.id).await;
-    assert_has(&call, json!({"outcome": "answered", "attempts": [{"target": "p/able"}]}));
+    assert_has(
+        &call,
+        json!({"outcome": "answered", "attempts": [{"target": "p/able"}]}),
+    );
     let listed = items(&call["skipped"]).len();
     assert!((1..TOOLLESS).contains(&listed), "{call}");
     assert_eq!(call["skipped_left_out"], TOOLLESS - listed);

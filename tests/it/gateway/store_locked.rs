@@ -11,7 +11,10 @@ async fn refusals_are_recorded_once_the_lock_is_free() {
     let (with_a_rate, key_id) = server.issue(json!({"rpm": 100})).await;
     let other = world.database();
     other.execute_batch("BEGIN IMMEDIATE").unwrap();
-    let (call, send) = tokio::join!(Api::Chat.greet(&with_a_rate, "a/one", json!({})), server.try_send(json!({})));
+    let (call, send) = tokio::join!(
+        Api::Chat.greet(&with_a_rate, "a/one", json!({})),
+        server.try_send(json!({}))
+    );
     other.execute_batch("ROLLBACK").unwrap();
     assert_eq!(call.status, 503, "{call:?}");
     assert!(send["error"].is_object(), "{send:?}");

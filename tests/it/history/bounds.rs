@@ -20,7 +20,10 @@ async fn a_flood_of_refusals_leaves_few_records() {
         let refused = calls(&client, "outcome=refused").await;
         let most = 10 + began.elapsed().as_secs() as usize / 10;
         assert!((10..=most).contains(&items(&refused).len()), "{refused}");
-        assert_has(&refused[0], json!({"cause": cause, "asked": "both", "tags": ["flood"], "attempts": []}));
+        assert_has(
+            &refused[0],
+            json!({"cause": cause, "asked": "both", "tags": ["flood"], "attempts": []}),
+        );
         assert_says(&refused[0]["message"], cause);
     }
 }
@@ -51,7 +54,11 @@ async fn a_record_expires_though_the_store_still_has_it() {
     assert_eq!(item.attrs["ttl"], (at + WEEK_MS) / 1000 + 1);
 
     for (id, age) in [("old", WEEK_MS + 1), ("young", WEEK_MS - 3_600_000)] {
-        let mut copy = Item::new(format!("call#{id}"), format!("{}00000000", at - age), item.attrs.clone());
+        let mut copy = Item::new(
+            format!("call#{id}"),
+            format!("{}00000000", at - age),
+            item.attrs.clone(),
+        );
         copy.attrs["ls"] = copy.sort.clone().into();
         store.put(&[copy]).await;
     }
@@ -64,9 +71,14 @@ async fn a_record_expires_though_the_store_still_has_it() {
 async fn a_record_that_cannot_be_stored_fails_no_call() {
     let world = World::on(Backend::Dynamo).await;
     let server = world.start().await;
-    world.aws.inject(|_, request| request.to_string().contains("call#").then_some(Fault::Throttle));
+    world
+        .aws
+        .inject(|_, request| request.to_string().contains("call#").then_some(Fault::Throttle));
     assert_eq!(server.send(json!({})).await["task"]["state"], "completed");
-    until("the loss is logged", async || world.logs().contains("a call's record was not stored")).await;
+    until("the loss is logged", async || {
+        world.logs().contains("a call's record was not stored")
+    })
+    .await;
 }
 
 #[tokio::test]
@@ -85,8 +97,14 @@ async fn the_spend_of_many_keys_is_right_from_its_stored_sum() {
 
     let (client, id) = &clients[0];
     client.send(json!({})).await;
-    assert_eq!(items(&spent().await).iter().map(picos).sum::<u128>(), picos(&json!(12.00006)));
-    assert_eq!(server.admin().get(&format!("/api/keys/{id}")).await["spent_usd"], 0.30006);
+    assert_eq!(
+        items(&spent().await).iter().map(picos).sum::<u128>(),
+        picos(&json!(12.00006))
+    );
+    assert_eq!(
+        server.admin().get(&format!("/api/keys/{id}")).await["spent_usd"],
+        0.30006
+    );
     assert_eq!(items(&client.get("/api/usage?days=31").await["rows"]).len(), 31);
 }
 
@@ -99,6 +117,12 @@ async fn one_keys_usage_does_not_read_every_keys_rows() {
     let owners = Vec::from_iter((0..60).map(|n| format!("{n:016x}")).chain([id]));
     store_usage(&world.store(), &owners, 8).await;
     let usage = async { assert_eq!(items(&client.get("/api/usage").await["rows"]).len(), 8) };
-    let read: u64 = world.aws.watch(usage).await.iter().filter_map(|call| call.reply["Count"].as_u64()).sum();
+    let read: u64 = world
+        .aws
+        .watch(usage)
+        .await
+        .iter()
+        .filter_map(|call| call.reply["Count"].as_u64())
+        .sum();
     assert!(read <= 100 + 8, "{read} rows were read");
 }

@@ -8,7 +8,10 @@ use crate::support::models::ONE_ON_EACH_WIRE;
 use crate::support::world::PROVIDER_KEY;
 use crate::support::*;
 
-on_both_stores!(another_process_tells_a_call_attempt_by_attempt, pages_give_every_call_once_and_newest_first);
+on_both_stores!(
+    another_process_tells_a_call_attempt_by_attempt,
+    pages_give_every_call_once_and_newest_first
+);
 
 const TRACE: &str = "4bf92f3577b34da6a3ce929d0e0e4736";
 
@@ -19,11 +22,19 @@ async fn another_process_tells_a_call_attempt_by_attempt(backend: Backend) {
     let server = world.start().await;
     let (client, key) = server.issue(json!({})).await;
     let parent = format!("00-{TRACE}-00f067aa0ba902b7-01");
-    let sent = send_with(&client, ("traceparent", &parent), json!({"tags": ["nightly"], "temperature": 1.5})).await;
+    let sent = send_with(
+        &client,
+        ("traceparent", &parent),
+        json!({"tags": ["nightly"], "temperature": 1.5}),
+    )
+    .await;
     let id = text(&sent["result"]["task"]["id"]);
 
     let other = world.start().await;
-    until("the record is committed", async || calls(&other.admin(), "").await != json!([])).await;
+    until("the record is committed", async || {
+        calls(&other.admin(), "").await != json!([])
+    })
+    .await;
     let call = other.admin().get(&format!("/api/calls/{id}")).await.body;
     let attempts = json!([
         {"target": "a/one", "outcome": "failed", "status": 503, "cause": "unavailable", "blame": "model", "cost_usd": 0},
@@ -51,7 +62,10 @@ async fn pages_give_every_call_once_and_newest_first(backend: Backend) {
     let mut listed = Vec::new();
     let mut cursor = json!("");
     while !cursor.is_null() {
-        let page = server.admin().get(&format!("/api/calls?limit=4&cursor={}", text(&cursor))).await;
+        let page = server
+            .admin()
+            .get(&format!("/api/calls?limit=4&cursor={}", text(&cursor)))
+            .await;
         listed.push(column(&page["calls"], "id"));
         cursor = page["next"].clone();
     }
@@ -79,7 +93,10 @@ async fn each_filter_finds_its_calls() {
         ("tag=b".into(), json!(["answered"])),
         ("door=mcp".into(), json!([])),
         (format!("from={}", text(&last_at)), json!(["failed"])),
-        (format!("from={}&to={}", days_ago(1), days_ago(0)), json!(["failed", "answered"])),
+        (
+            format!("from={}&to={}", days_ago(1), days_ago(0)),
+            json!(["failed", "answered"]),
+        ),
         (format!("to={}", days_ago(2)), json!([])),
         ("to=1969-01-01".into(), json!([])),
         ("from=9999-01-01".into(), json!([])),
@@ -92,7 +109,14 @@ async fn each_filter_finds_its_calls() {
 async fn a_bad_filter_is_named() {
     let world = World::new().await;
     let server = world.start().await;
-    for query in ["from=monday", "outcome=good", "key=support-bot", "cursor=1", "limit=x", "tags=a"] {
+    for query in [
+        "from=monday",
+        "outcome=good",
+        "key=support-bot",
+        "cursor=1",
+        "limit=x",
+        "tags=a",
+    ] {
         let refusal = server.admin().get(&format!("/api/calls?{query}")).await;
         assert_eq!(refusal.status, 400, "{query}");
         assert_says(&refusal["error"], query.split_once('=').unwrap().0);
@@ -115,12 +139,21 @@ async fn a_caller_sees_only_its_own() {
 #[tokio::test]
 async fn nothing_that_a_provider_quotes_is_kept_or_logged() {
     let world = World::new().await;
-    world.provider.script("one", Script::refuses(400, &format!("Cannot take `my diary` with {PROVIDER_KEY}")));
-    world.provider.script("two", Script::of([Step::text("Dear diary"), Step::Error("lost in the diary")]));
+    world.provider.script(
+        "one",
+        Script::refuses(400, &format!("Cannot take `my diary` with {PROVIDER_KEY}")),
+    );
+    world.provider.script(
+        "two",
+        Script::of([Step::text("Dear diary"), Step::Error("lost in the diary")]),
+    );
     let server = world.start().await;
     server.rpc("message/send", chat("my diary", json!({}))).await;
     let calls = calls(&server, "").await;
-    assert_has(&calls, json!([{"outcome": "failed", "attempts": [{"status": 400}, {"status": 200}]}]));
+    assert_has(
+        &calls,
+        json!([{"outcome": "failed", "attempts": [{"status": 400}, {"status": 200}]}]),
+    );
     let kept = format!("{calls}{}", world.logs());
     assert!(!kept.contains("diary") && !kept.contains(PROVIDER_KEY), "{kept}");
 }
@@ -130,11 +163,19 @@ async fn the_steps_of_a_tool_loop_are_one_call() {
     let world = World::of_real_models().await;
     world.author_all(forecaster);
     let server = world.start().await;
-    let last = Agent::with_tools(Dialect::V1, ONE_ON_EACH_WIRE[0]).run_loop([&server, &server]).await;
+    let last = Agent::with_tools(Dialect::V1, ONE_ON_EACH_WIRE[0])
+        .run_loop([&server, &server])
+        .await;
     let call = server.get(&format!("/api/calls/{}", last.id)).await.body;
     let attempts = json!([{"step": 1}, {"step": 2}, {"step": 3}]);
-    assert_has(&call, json!({"steps": 3, "finish_reason": "stop", "cost_usd": last.cost(), "attempts": attempts}));
-    assert_eq!(column(&calls(&server, "").await, "finish_reason"), json!(["stop", "tool_calls", "tool_calls"]));
+    assert_has(
+        &call,
+        json!({"steps": 3, "finish_reason": "stop", "cost_usd": last.cost(), "attempts": attempts}),
+    );
+    assert_eq!(
+        column(&calls(&server, "").await, "finish_reason"),
+        json!(["stop", "tool_calls", "tool_calls"])
+    );
 }
 
 #[tokio::test]
@@ -147,7 +188,10 @@ async fn a_cancelled_call_is_stopped_and_charged() {
     server.result("tasks/cancel", json!({"taskId": id})).await;
     frames.rest().await;
     let call = server.get(&format!("/api/calls/{id}")).await.body;
-    assert_has(&call, json!({"outcome": "stopped", "blame": null, "cost_basis": "estimated"}));
+    assert_has(
+        &call,
+        json!({"outcome": "stopped", "blame": null, "cost_basis": "estimated"}),
+    );
     assert_says(&call["cause"], "cancelled");
     assert!(picos(&call["cost_usd"]) > 0);
 }
@@ -158,11 +202,20 @@ async fn a_job_keeps_the_tags_and_the_trace_of_its_send() {
     let server = world.start().await;
     let mut params = message("Hi");
     params["configuration"] = json!({"returnImmediately": true});
-    let request = server.request("POST", "/a2a").json(&client::envelope("SendMessage", params));
+    let request = server
+        .request("POST", "/a2a")
+        .json(&client::envelope("SendMessage", params));
     let request = request.header("traceparent", format!("00-{TRACE}-00f067aa0ba902b7-00"));
-    request.header("x-waypost-tags", "équipe".as_bytes()).send().await.unwrap();
+    request
+        .header("x-waypost-tags", "équipe".as_bytes())
+        .send()
+        .await
+        .unwrap();
     until("the job has run", async || calls(&server, "").await != json!([])).await;
-    assert_has(&calls(&server, "").await, json!([{"tags": ["équipe"], "trace_id": TRACE}]));
+    assert_has(
+        &calls(&server, "").await,
+        json!([{"tags": ["équipe"], "trace_id": TRACE}]),
+    );
 }
 
 #[tokio::test]
@@ -178,17 +231,28 @@ async fn with_no_days_nothing_is_kept() {
 #[tokio::test]
 async fn a_call_that_is_stopped_between_attempts_keeps_none_of_the_providers_words() {
     let world = World::new().await;
-    world.provider.script("one", Script::refuses(429, "cannot process SECRET").header("retry-after", 4));
+    world.provider.script(
+        "one",
+        Script::refuses(429, "cannot process SECRET").header("retry-after", 4),
+    );
     let server = world.start().await;
-    let request = server.request("POST", "/v1/responses").json(&json!({"model": "a/one", "input": "SECRET"}));
+    let request = server
+        .request("POST", "/v1/responses")
+        .json(&json!({"model": "a/one", "input": "SECRET"}));
     let hang_up = async {
-        until("it waits to try again", async || world.logs().contains("attempt failed")).await;
+        until("it waits to try again", async || {
+            world.logs().contains("attempt failed")
+        })
+        .await;
     };
     tokio::select! {
         _ = request.send() => {}
         () = hang_up => {}
     }
-    until("it is recorded", async || !items(&server.get("/api/calls").await["calls"]).is_empty()).await;
+    until("it is recorded", async || {
+        !items(&server.get("/api/calls").await["calls"]).is_empty()
+    })
+    .await;
     assert!(!(server.get("/api/calls").await.body.to_string() + &world.logs()).contains("SECRET"));
 }
 
@@ -196,7 +260,9 @@ async fn a_call_that_is_stopped_between_attempts_keeps_none_of_the_providers_wor
 async fn a_task_that_fails_on_its_answer_is_a_failed_call() {
     let world = World::new().await;
     let server = world.start().await;
-    server.try_send(json!({"model": "a/one", "response_format": {"type": "json_object"}})).await;
+    server
+        .try_send(json!({"model": "a/one", "response_format": {"type": "json_object"}}))
+        .await;
     let failed = json!([{"cause": "the answer does not fit its format", "blame": "model"}]);
     assert_has(&server.get("/api/calls?outcome=failed").await["calls"], failed);
 }

@@ -12,7 +12,13 @@ use crate::support::*;
 /// The answer to "Hi" through `message/send`, with one more header.
 async fn send_with(client: &Client, header: (&str, &str), metadata: Value) -> Answer {
     let body = envelope("message/send", chat("Hi", metadata));
-    Answer::to(client.request("POST", "/a2a").header(header.0, header.1.as_bytes()).json(&body)).await
+    Answer::to(
+        client
+            .request("POST", "/a2a")
+            .header(header.0, header.1.as_bytes())
+            .json(&body),
+    )
+    .await
 }
 
 async fn calls(client: &Client, query: &str) -> Value {
@@ -22,7 +28,9 @@ async fn calls(client: &Client, query: &str) -> Value {
 }
 
 fn days_ago(days: i64) -> String {
-    (jiff::Timestamp::now() - jiff::SignedDuration::from_hours(24 * days)).strftime("%F").to_string()
+    (jiff::Timestamp::now() - jiff::SignedDuration::from_hours(24 * days))
+        .strftime("%F")
+        .to_string()
 }
 
 /// Stores for each owner, on each of the `days` before today, one answer of `a/one` that cost a cent.

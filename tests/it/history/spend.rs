@@ -20,11 +20,21 @@ async fn each_tag_has_its_calls_and_the_total_counts_each_once(backend: Backend)
         {"tag": "search", "attempts": 1, "cost_usd": 0.00006},
     ]);
     let total = json!({"attempts": 3, "cost_usd": 0.000225});
-    assert_has(&client.get("/api/spend?by=tag").await.body, json!({"rows": rows, "total": total}));
+    assert_has(
+        &client.get("/api/spend?by=tag").await.body,
+        json!({"rows": rows, "total": total}),
+    );
     let rows = json!([{"provider": "b", "cost_usd": 0.000105}, {"provider": "a", "cost_usd": 0.00006}]);
     let total = json!({"attempts": 2, "cost_usd": 0.000165});
-    assert_has(&client.get("/api/spend?by=provider&tag=prod").await.body, json!({"rows": rows, "total": total}));
-    assert_eq!(server.get("/api/spend?by=tag").await["rows"], json!([]), "another caller's");
+    assert_has(
+        &client.get("/api/spend?by=provider&tag=prod").await.body,
+        json!({"rows": rows, "total": total}),
+    );
+    assert_eq!(
+        server.get("/api/spend?by=tag").await["rows"],
+        json!([]),
+        "another caller's"
+    );
 }
 
 #[tokio::test]
@@ -36,7 +46,10 @@ async fn a_range_includes_both_its_days() {
     let all = server.admin().get(&format!("/api/spend?by=day&{range}")).await;
     assert_eq!(column(&all["rows"], "day"), json!([4, 3, 2].map(days_ago)));
     assert_eq!(all["total"]["cost_usd"], 0.06);
-    assert_eq!(server.get(&format!("/api/spend?{range}")).await["total"]["cost_usd"], 0.03);
+    assert_eq!(
+        server.get(&format!("/api/spend?{range}")).await["total"]["cost_usd"],
+        0.03
+    );
     assert_eq!(server.get("/api/spend?key=operator").await["rows"], json!([]));
     assert_eq!(server.get("/api/spend?provider=b").await["rows"], json!([]));
 }
@@ -45,7 +58,13 @@ async fn a_range_includes_both_its_days() {
 async fn a_bad_range_or_group_is_named() {
     let world = World::new().await;
     let server = world.start().await;
-    for query in ["from=2030-02-30", "from=2030-01-02&to=2030-01-01", "by=team", "days=0", "format=xlsx"] {
+    for query in [
+        "from=2030-02-30",
+        "from=2030-01-02&to=2030-01-01",
+        "by=team",
+        "days=0",
+        "format=xlsx",
+    ] {
         let refusal = server.get(&format!("/api/spend?{query}")).await;
         assert_eq!(refusal.status, 400, "{query}");
         assert_says(&refusal["error"], query.split_once('=').unwrap().0);
@@ -57,7 +76,12 @@ async fn answers_and_failures_add_up_to_the_attempts() {
     let world = World::new().await;
     let server = world.start().await;
     let cut = Script::of([Step::text("Half"), Step::Error("Overloaded")]);
-    for script in [Script::says("Hi"), Script::refuses(400, "No"), Script::of([Step::Finish]), cut] {
+    for script in [
+        Script::says("Hi"),
+        Script::refuses(400, "No"),
+        Script::of([Step::Finish]),
+        cut,
+    ] {
         world.provider.script("one", script);
         server.try_send(json!({"model": "one"})).await;
     }
@@ -74,9 +98,19 @@ async fn a_revoked_key_keeps_its_name() {
     client.send(json!({})).await;
     let admin = server.admin();
     admin.call("DELETE", &format!("/api/keys/{id}"), json!({})).await;
-    for (path, list) in [("/api/spend?by=key", "rows"), ("/api/usage", "rows"), ("/api/calls", "calls")] {
-        assert_has(&admin.get(path).await[list], json!([{"key": id, "key_name": "test", "key_revoked": true}]));
+    for (path, list) in [
+        ("/api/spend?by=key", "rows"),
+        ("/api/usage", "rows"),
+        ("/api/calls", "calls"),
+    ] {
+        assert_has(
+            &admin.get(path).await[list],
+            json!([{"key": id, "key_name": "test", "key_revoked": true}]),
+        );
     }
     assert_eq!(admin.get("/api/keys").await["keys"], json!([]));
-    assert_has(&admin.get("/api/keys?revoked=true").await["keys"], json!([{"name": "test", "status": "revoked"}]));
+    assert_has(
+        &admin.get("/api/keys?revoked=true").await["keys"],
+        json!([{"name": "test", "status": "revoked"}]),
+    );
 }

@@ -42,7 +42,12 @@ async fn many_holds_on_one_key_keep_its_item_small_and_all_count() {
         world.provider.release(CALLS + 1);
         join_all(streams.into_iter().map(Frames::all)).await;
     };
-    assert_eq!(tokio::join!(Api::Chat.greet(&late, "a/one", json!({})), release).0.status, 200);
+    assert_eq!(
+        tokio::join!(Api::Chat.greet(&late, "a/one", json!({})), release)
+            .0
+            .status,
+        200
+    );
     assert_eq!(balance(&other).await, (world.provider.bill(), 0));
 }
 
@@ -53,7 +58,10 @@ async fn calls_on_many_connections_are_each_counted_once() {
     let on_one_connection = async |_| {
         for _ in 0..5 {
             assert_eq!(Api::Chat.greet(&server, "a/one", json!({})).await.status, 200);
-            assert_eq!(server.send(json!({"model": "a/one"})).await["task"]["state"], "completed");
+            assert_eq!(
+                server.send(json!({"model": "a/one"})).await["task"]["state"],
+                "completed"
+            );
         }
     };
     join_all((0..40).map(on_one_connection)).await;
@@ -73,7 +81,10 @@ async fn a_stop_settles_many_holds() {
     let (spent, held) = balance(&other).await;
     assert!(held == 0 && (1..10_000_000_000).contains(&spent), "{spent} and {held}");
     let calls = other.admin().get("/api/calls?limit=200").await;
-    assert_eq!(column(&calls["calls"], "cause"), json!(vec!["the server was stopped"; CALLS]));
+    assert_eq!(
+        column(&calls["calls"], "cause"),
+        json!(vec!["the server was stopped"; CALLS])
+    );
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -85,7 +96,10 @@ async fn the_many_holds_of_a_dead_process_are_charged_in_full() {
     let (spent, held) = balance(&other).await;
     until("the holds are overdue", async || balance(&other).await.1 == 0).await;
     assert_eq!(balance(&other).await, (spent + held, 0));
-    assert_eq!(picos(&other.admin().get("/api/spend").await["total"]["cost_usd"]), spent + held);
+    assert_eq!(
+        picos(&other.admin().get("/api/spend").await["total"]["cost_usd"]),
+        spent + held
+    );
 }
 
 #[tokio::test]
@@ -93,7 +107,13 @@ async fn near_the_daily_cap_a_day_of_many_rows_is_not_summed_for_each_call() {
     let world = World::new().await.env("WAYPOST_DAILY_BUDGET_USD", 1);
     let store = world.store();
     let day = jiff::Timestamp::now().strftime("%F");
-    let row = |n| Item::new(format!("usage#{}", n % 4), format!("{day}#key{n}#a/one"), json!({"cost": 150_000_000}));
+    let row = |n| {
+        Item::new(
+            format!("usage#{}", n % 4),
+            format!("{day}#key{n}#a/one"),
+            json!({"cost": 150_000_000}),
+        )
+    };
     // $0.90 in all.
     let rows: Vec<_> = (0..6000).map(row).collect();
     store.put(&rows).await;
@@ -104,9 +124,13 @@ async fn near_the_daily_cap_a_day_of_many_rows_is_not_summed_for_each_call() {
     }
 
     // Only a sum of the rows would find this.
-    store.add(&rows[0].partition, &rows[0].sort, &[("cost", 1_000_000_000_000)]).await;
+    store
+        .add(&rows[0].partition, &rows[0].sort, &[("cost", 1_000_000_000_000)])
+        .await;
     assert_eq!(status(&here).await, 200);
-    world.provider.script("one", Script::says("Dear").counting(50_000, 0, 5));
+    world
+        .provider
+        .script("one", Script::says("Dear").counting(50_000, 0, 5));
     assert_eq!(status(&there).await, 200);
     assert_eq!(status(&here).await, 402, "the other process's spend is seen at once");
 }
@@ -115,13 +139,23 @@ async fn near_the_daily_cap_a_day_of_many_rows_is_not_summed_for_each_call() {
 #[ignore = "needs DynamoDB"]
 async fn rate_limits_that_come_together_take_few_transactions() {
     let world = World::alone_on(Backend::Dynamo).await;
-    world.provider.script("one", Script::refuses(429, "Slow down").header("retry-after", 60).once_released());
+    world.provider.script(
+        "one",
+        Script::refuses(429, "Slow down")
+            .header("retry-after", 60)
+            .once_released(),
+    );
     let server = world.start().await;
     let release = async {
         until("all calls are in flight", async || world.provider.calls().len() == 30).await;
         world.provider.release(30);
     };
-    let burst = async { tokio::join!(join_all((0..30).map(|_| server.try_send(json!({"model": "a/one"})))), release) };
+    let burst = async {
+        tokio::join!(
+            join_all((0..30).map(|_| server.try_send(json!({"model": "a/one"})))),
+            release
+        )
+    };
     let mut calls = world.aws.watch(burst).await;
     calls.retain(|call| call.action == "TransactWriteItems" && call.request.to_string().contains("health#"));
     assert!((1..=5).contains(&calls.len()), "{} transactions", calls.len());

@@ -39,7 +39,9 @@ async fn bad_results_leave_a_paused_task_as_it_was() {
             assert_invalid(&agent.try_give(&b, results).await, cause);
         }
         assert_invalid(
-            &agent.try_ask_with(&b, json!([{"kind": "text", "text": "Never mind."}])).await,
+            &agent
+                .try_ask_with(&b, json!([{"kind": "text", "text": "Never mind."}]))
+                .await,
             text(&oslo["id"]),
         );
         assert_eq!(a.result("GetTask", json!({"id": paused.id})).await, before);
@@ -65,7 +67,12 @@ async fn a_result_that_no_target_can_read_leaves_a_paused_task_as_it_was() {
 async fn results_for_no_task_are_refused() {
     let world = World::of_real_models().await;
     let results = json!([{"id": "nobody", "content": "?"}]);
-    assert_invalid(&Agent::with_tools(Dialect::V1, GPT).try_give(&*world.start().await, results).await, "nobody");
+    assert_invalid(
+        &Agent::with_tools(Dialect::V1, GPT)
+            .try_give(&*world.start().await, results)
+            .await,
+        "nobody",
+    );
     assert_eq!(world.provider.calls().len(), 0);
 }
 
@@ -77,13 +84,26 @@ async fn a_broken_history_is_refused() {
     unreadable["tool_calls"][0]["function"]["arguments"] = "{\"city\"".into();
     for (messages, cause) in [
         (json!([user("Hi"), tool_result("nobody", "Rain")]), "nobody"),
-        (json!([user("Hi"), calls_for(&[("first", "Oslo")]), user("Well?")]), "first"),
         (
-            json!([user("Hi"), calls_for(&[("first", "Oslo"), ("second", "Rome")]), tool_result("first", "Rain")]),
+            json!([user("Hi"), calls_for(&[("first", "Oslo")]), user("Well?")]),
+            "first",
+        ),
+        (
+            json!([
+                user("Hi"),
+                calls_for(&[("first", "Oslo"), ("second", "Rome")]),
+                tool_result("first", "Rain")
+            ]),
             "second",
         ),
-        (json!([user("Hi"), calls_for(&[("first", "Oslo")]), {"role": "tool", "content": "Rain"}]), "tool_call_id"),
-        (json!([user("Hi"), unreadable, tool_result("first", "Rain")]), "arguments"),
+        (
+            json!([user("Hi"), calls_for(&[("first", "Oslo")]), {"role": "tool", "content": "Rain"}]),
+            "tool_call_id",
+        ),
+        (
+            json!([user("Hi"), unreadable, tool_result("first", "Rain")]),
+            "arguments",
+        ),
     ] {
         let params = json!({"messages": messages, "metadata": {"model": GPT, "tools": tools()}});
         assert_invalid(&server.rpc("message/send", params).await, cause);
@@ -103,11 +123,17 @@ async fn bad_options_are_refused_by_name() {
         (format(json!({"type": "object", "required": "city"})), "required"),
         (format(json!({"$ref": "#/$defs/missing"})), "missing"),
         (json!({"response_format": {"type": "yaml"}}), "response_format"),
-        (json!({"tools": [{"name": "f", "parameters": {"type": "objekt"}}]}), "tool `f`"),
+        (
+            json!({"tools": [{"name": "f", "parameters": {"type": "objekt"}}]}),
+            "tool `f`",
+        ),
         (json!({"tools": [{"description": "No name."}]}), "name"),
         (json!({"tools": [{"name": "twin"}, {"name": "twin"}]}), "twin"),
         (json!({"tools": "weather"}), "tools"),
-        (json!({"tools": tools(), "tool_choice": {"type": "function", "function": {"name": "oracle"}}}), "oracle"),
+        (
+            json!({"tools": tools(), "tool_choice": {"type": "function", "function": {"name": "oracle"}}}),
+            "oracle",
+        ),
         (json!({"tool_choice": "required"}), "tool_choice"),
         (json!({"reasoning_effort": "furious"}), "reasoning_effort"),
         (json!({"top_p": 1.5}), "top_p"),
@@ -116,7 +142,9 @@ async fn bad_options_are_refused_by_name() {
     ] {
         options["model"] = GPT.into();
         for dialect in [Dialect::V1, Dialect::OmniRoute] {
-            let answer = Agent::new(dialect, options.clone()).try_ask_with(&server, json!([{"text": "Hi"}])).await;
+            let answer = Agent::new(dialect, options.clone())
+                .try_ask_with(&server, json!([{"text": "Hi"}]))
+                .await;
             assert_invalid(&answer, cause);
         }
     }
@@ -128,11 +156,21 @@ async fn a_file_that_no_target_can_read_is_named() {
     let world = World::of_real_models().await;
     let server = world.start().await;
     for (target, part, cause) in [
-        (GPT, json!({"raw": "UEsDBA==", "mediaType": "application/zip"}), "application/zip"),
+        (
+            GPT,
+            json!({"raw": "UEsDBA==", "mediaType": "application/zip"}),
+            "application/zip",
+        ),
         (GPT, json!({"raw": "//79", "mediaType": "text/plain"}), "UTF-8"),
-        (DEEPSEEK, json!({"raw": crate::support::files::PDF, "mediaType": "application/pdf"}), "PDF"),
+        (
+            DEEPSEEK,
+            json!({"raw": crate::support::files::PDF, "mediaType": "application/pdf"}),
+            "PDF",
+        ),
     ] {
-        let answer = Agent::new(Dialect::V1, json!({"model": target})).try_ask_with(&server, json!([part])).await;
+        let answer = Agent::new(Dialect::V1, json!({"model": target}))
+            .try_ask_with(&server, json!([part]))
+            .await;
         let said = format!("{} {}", answer["error"]["message"], answer["result"]["task"]["status"]);
         assert!(said.contains(cause), "{answer:?}");
     }

@@ -26,11 +26,17 @@ fn question_with(dialect: Dialect, media_type: &str, base64: &str, name: &str) -
 async fn an_image_or_a_pdf_reaches_every_wire_from_every_dialect() {
     let world = World::of_real_models().await;
     let server = world.start().await;
-    for (media_type, base64, name) in [("image/png", PNG, "a.png"), ("application/pdf", PDF, "Q3  report_v2.pdf")] {
+    for (media_type, base64, name) in [
+        ("image/png", PNG, "a.png"),
+        ("application/pdf", PDF, "Q3  report_v2.pdf"),
+    ] {
         for dialect in DIALECTS {
             for target in ONE_ON_EACH_WIRE {
                 let parts = question_with(dialect, media_type, base64, name);
-                Agent::new(dialect, json!({"model": target})).ask_with(&server, parts).await.assert_completed();
+                Agent::new(dialect, json!({"model": target}))
+                    .ask_with(&server, parts)
+                    .await
+                    .assert_completed();
                 let call = world.provider.last_call();
                 assert_shown(&call, &[&format!("user: <{media_type}>")]);
                 assert!(call.body.to_string().contains(base64), "{dialect:?} to {target}");
@@ -47,7 +53,10 @@ async fn pdfs_may_share_a_name_and_come_with_no_words() {
     let nameless = json!({"type": "file", "file": {"file_data": format!("data:application/pdf;base64,{PDF}")}});
     let messages = json!([user(json!([pdf_part("a.pdf"), pdf_part("a.pdf"), nameless]))]);
     for target in ONE_ON_EACH_WIRE {
-        server.converse(&messages, json!({"model": target})).await.assert_completed();
+        server
+            .converse(&messages, json!({"model": target}))
+            .await
+            .assert_completed();
         assert_shown(&world.provider.last_call(), &["<application/pdf>"; 3]);
     }
 }
@@ -59,7 +68,10 @@ async fn a_text_file_becomes_text_for_a_model_that_cannot_see() {
     for media_type in ["text/plain", "text/markdown", "text/csv", "application/json"] {
         for dialect in DIALECTS {
             let parts = question_with(dialect, media_type, &BASE64_STANDARD.encode("[\"blåbær\"]"), "notes");
-            Agent::new(dialect, json!({"model": "two"})).ask_with(&server, parts).await.assert_completed();
+            Agent::new(dialect, json!({"model": "two"}))
+                .ask_with(&server, parts)
+                .await
+                .assert_completed();
             assert_shown(&world.provider.last_call(), &["Look.", "[\"blåbær\"]"]);
         }
     }
@@ -70,10 +82,17 @@ async fn a_media_type_that_the_bytes_contradict_is_corrected() {
     let world = World::of_real_models().await;
     let server = world.start().await;
     for target in ONE_ON_EACH_WIRE {
-        let reply =
-            server.converse(&json!([user(json!([image_part("image/png", JPEG)]))]), json!({"model": target})).await;
+        let reply = server
+            .converse(
+                &json!([user(json!([image_part("image/png", JPEG)]))]),
+                json!({"model": target}),
+            )
+            .await;
         assert_shown(&world.provider.last_call(), &["<image/jpeg>"]);
-        assert!(reply.metadata["adjustments"].to_string().contains("image/jpeg"), "{reply:?}");
+        assert!(
+            reply.metadata["adjustments"].to_string().contains("image/jpeg"),
+            "{reply:?}"
+        );
     }
     world.assert_no_rule_was_broken();
 }
@@ -84,7 +103,10 @@ async fn a_pdfs_url_with_no_media_type_is_sent_as_a_document() {
     let server = world.start().await;
     let url = format!("{DEAD_URL}/paper.pdf");
     let parts = json!([{"text": "Look."}, {"url": url}]);
-    Agent::new(Dialect::V1, json!({"model": CLAUDE})).ask_with(&server, parts).await.assert_completed();
+    Agent::new(Dialect::V1, json!({"model": CLAUDE}))
+        .ask_with(&server, parts)
+        .await
+        .assert_completed();
     let content = json!([{}, {"type": "document", "source": {"type": "url", "url": url}}]);
     assert_has(&world.provider.last_call().body["messages"][0]["content"], content);
 }
@@ -94,7 +116,10 @@ async fn the_model_sees_a_file_in_a_tools_result() {
     let world = World::of_real_models().await;
     world.author_all(forecaster);
     let server = world.start().await;
-    for (part, shown) in [(image_part("image/png", PNG), "<image/png>"), (pdf_part("map.pdf"), "<application/pdf>")] {
+    for (part, shown) in [
+        (image_part("image/png", PNG), "<image/png>"),
+        (pdf_part("map.pdf"), "<application/pdf>"),
+    ] {
         for dialect in [Dialect::V1, Dialect::OmniRoute] {
             for target in [GPT, CLAUDE, GEMINI, OLD_GEMINI, BEDROCK_CLAUDE] {
                 let mut agent = Agent::with_tools(dialect, target);
@@ -115,8 +140,15 @@ async fn vision_admits_pdfs_unless_the_config_says_otherwise() {
         [combos.c]\ntargets = [\"b/two\", \"c/images\", \"a/one\"]";
     let world = World::new().await.with_provider("c", models);
     let server = world.start().await;
-    server.converse(&json!([user(json!([pdf_part("a.pdf")]))]), json!({"combo": "c"})).await;
-    server.converse(&json!([user(json!([image_part("image/png", PNG)]))]), json!({"combo": "c"})).await;
+    server
+        .converse(&json!([user(json!([pdf_part("a.pdf")]))]), json!({"combo": "c"}))
+        .await;
+    server
+        .converse(
+            &json!([user(json!([image_part("image/png", PNG)]))]),
+            json!({"combo": "c"}),
+        )
+        .await;
     assert_eq!(world.provider.called(), ["one", "images"]);
 }
 
@@ -126,8 +158,16 @@ async fn a_small_pdf_of_many_pages_does_not_pass_a_small_budget() {
     let server = world.start().await;
     // A provider bills each page as an image, at some 1,500 tokens or more: $0.30 here, for under 4 KB.
     let pages: String = (2..102).map(|n| format!("{n} 0 obj<</Type/Page>>endobj\n")).collect();
-    let pdf = BASE64_STANDARD.encode(format!("%PDF-1.4\n1 0 obj<</Type/Pages/Count 100>>endobj\n{pages}%%EOF"));
+    let pdf = BASE64_STANDARD.encode(format!(
+        "%PDF-1.4\n1 0 obj<</Type/Pages/Count 100>>endobj\n{pages}%%EOF"
+    ));
     let parts = question_with(Dialect::V1, "application/pdf", &pdf, "long.pdf");
-    let reply = Agent::new(Dialect::V1, json!({"model": CLAUDE, "budget": 0.2})).ask_with(&server, parts).await;
-    assert_eq!((reply.state.as_str(), world.provider.calls().len()), ("rejected", 0), "{reply:?}");
+    let reply = Agent::new(Dialect::V1, json!({"model": CLAUDE, "budget": 0.2}))
+        .ask_with(&server, parts)
+        .await;
+    assert_eq!(
+        (reply.state.as_str(), world.provider.calls().len()),
+        ("rejected", 0),
+        "{reply:?}"
+    );
 }

@@ -10,7 +10,10 @@ async fn published_examples(client: &Client) {
         metadata.into_iter().for_each(|metadata| params["metadata"] = metadata);
         let result = client.result("message/send", params.clone()).await;
         assert_says(&result["artifacts"][0]["content"], "Hello from gpt-");
-        assert_says(&result["metadata"]["routing_explanation"], "via provider \"openai\" (latency: ");
+        assert_says(
+            &result["metadata"]["routing_explanation"],
+            "via provider \"openai\" (latency: ",
+        );
 
         let (id, frames) = client.stream(params).await;
         let (answer, last) = frames.rest().await;
@@ -20,9 +23,15 @@ async fn published_examples(client: &Client) {
             json!({"task": {"id": id, "state": "completed"}, "metadata": {"cost_envelope": {"currency": "USD"}}}),
         );
         let got = client
-            .post("/a2a", json!({"jsonrpc": "2.0", "id": "2", "method": "tasks/get", "params": {"taskId": id}}))
+            .post(
+                "/a2a",
+                json!({"jsonrpc": "2.0", "id": "2", "method": "tasks/get", "params": {"taskId": id}}),
+            )
             .await;
-        assert_has(&got.body, json!({"id": "2", "result": {"task": {"id": id, "state": "completed"}}}));
+        assert_has(
+            &got.body,
+            json!({"id": "2", "result": {"task": {"id": id, "state": "completed"}}}),
+        );
     }
     let (id, _frames) = client.stream(chat("Hello", json!({"model": "gpt-6-sol"}))).await;
     assert_eq!(
@@ -39,12 +48,17 @@ async fn published_examples(client: &Client) {
         &sent.body,
         json!({"id": 1, "result": {"status": "completed", "output": {"recommended_combo": "openai/gpt-6.2-sol"}}}),
     );
-    assert_says(&sent["result"]["output"]["reasoning"], "a difficulty of 0.50 calls for medium");
+    assert_says(
+        &sent["result"]["output"]["reasoning"],
+        "a difficulty of 0.50 calls for medium",
+    );
 }
 
 async fn with_openai(backend: Backend) -> World {
-    let world =
-        World::on(backend).await.config("[providers.openai]\nbase_url = \"{url}/v1\"").env("OPENAI_API_KEY", "k");
+    let world = World::on(backend)
+        .await
+        .config("[providers.openai]\nbase_url = \"{url}/v1\"")
+        .env("OPENAI_API_KEY", "k");
     world.provider.script("gpt-6-sol", Script::halves());
     world
 }
@@ -65,7 +79,9 @@ fn fits(actual: &Value, shape: &Value) -> bool {
     match shape {
         Value::Object(fields) => {
             actual.is_object()
-                && fields.iter().all(|(name, shape)| actual.get(name).is_some_and(|field| fits(field, shape)))
+                && fields
+                    .iter()
+                    .all(|(name, shape)| actual.get(name).is_some_and(|field| fits(field, shape)))
         }
         Value::Array(shapes) => actual.is_array() && shapes.first().is_none_or(|shape| fits(&actual[0], shape)),
         _ if shape == "<string>" => actual.is_string(),
@@ -83,8 +99,11 @@ async fn every_recorded_exchange_has_its_shape() {
         provider("m1"),
         provider("m4")
     );
-    let world =
-        World::new().await.config(&config).env("WAYPOST_ENABLED", "").env("WAYPOST_ADMIN_KEY", "local-test-password");
+    let world = World::new()
+        .await
+        .config(&config)
+        .env("WAYPOST_ENABLED", "")
+        .env("WAYPOST_ADMIN_KEY", "local-test-password");
     world.provider.script("e400", Script::refuses(400, "no"));
     world.provider.script("slow", Script::of([Step::Gate]));
     let server = world.start().await;
@@ -105,12 +124,18 @@ async fn every_recorded_exchange_has_its_shape() {
             .as_str()
             .map_or_else(|| recorded["request"].to_string(), str::to_owned)
             .replace("{working}", &working);
-        let request = server.request(text(&recorded["method"]), text(&recorded["path"])).body(body);
+        let request = server
+            .request(text(&recorded["method"]), text(&recorded["path"]))
+            .body(body);
         if let Some(shapes) = recorded["frames"].as_array() {
             let frames = Frames::of(request.send().await.unwrap()).await.unwrap().all().await;
             assert!(
                 frames.len() >= 2
-                    && frames.iter().rev().zip(shapes.iter().rev()).all(|(frame, shape)| fits(frame, shape)),
+                    && frames
+                        .iter()
+                        .rev()
+                        .zip(shapes.iter().rev())
+                        .all(|(frame, shape)| fits(frame, shape)),
                 "{recorded}\n{frames:?}"
             );
             continue;
@@ -151,13 +176,19 @@ async fn messages_come_in_every_documented_form() {
                 .body(format!("\u{feff}{}\r\n", envelope("message/send", params))),
         )
         .await;
-        assert_eq!(world.provider.last_call().body["messages"], json!([{"role": "user", "content": "Hi"}]));
+        assert_eq!(
+            world.provider.last_call().body["messages"],
+            json!([{"role": "user", "content": "Hi"}])
+        );
         let task = server.task(text(&sent["result"]["task"]["id"])).await;
         assert_has(
             &task,
             json!({"input": {"messages": [{"role": "user", "content": "Hi"}]}, "metadata": {"mine": 1, "provider": "a"}}),
         );
-        assert_eq!(column(&task["events"], "state"), json!(["submitted", "working", "completed"]));
+        assert_eq!(
+            column(&task["events"], "state"),
+            json!(["submitted", "working", "completed"])
+        );
     }
     assert_eq!(world.provider.calls().len(), 5);
 }
@@ -172,24 +203,64 @@ async fn bad_requests_get_their_errors_and_the_next_one_works() {
         ("{".into(), 200, -32700, "not JSON"),
         ("[".repeat(65) + &"]".repeat(65), 200, -32700, "limit of 64 levels"),
         (json!(vec![0; 60_000]).to_string(), 200, -32700, "limit of 50000 values"),
-        (send(chat(&"x".repeat(4 << 20), json!({}))), 413, -32600, "limit of 4 MiB"),
-        (r#"{"jsonrpc":"1.0","id":1,"method":"x","params":{"taskId":"x"}}"#.into(), 400, -32600, "jsonrpc"),
+        (
+            send(chat(&"x".repeat(4 << 20), json!({}))),
+            413,
+            -32600,
+            "limit of 4 MiB",
+        ),
+        (
+            r#"{"jsonrpc":"1.0","id":1,"method":"x","params":{"taskId":"x"}}"#.into(),
+            400,
+            -32600,
+            "jsonrpc",
+        ),
         (envelope("nope", json!({})).to_string(), 200, -32601, "nope"),
-        (send(json!({"messages": "Hi"})), 200, -32602, "params.messages: invalid type"),
-        (send(json!({"messages": [{"content": 5}]})), 200, -32602, "params.messages[0].content"),
+        (
+            send(json!({"messages": "Hi"})),
+            200,
+            -32602,
+            "params.messages: invalid type",
+        ),
+        (
+            send(json!({"messages": [{"content": 5}]})),
+            200,
+            -32602,
+            "params.messages[0].content",
+        ),
         (send(json!({"messages": [{"content": " "}]})), 200, -32602, "empty"),
-        (send(json!({"messages": [{"content": [{"image_url": "file:///x"}]}]})), 200, -32602, "image_url"),
+        (
+            send(json!({"messages": [{"content": [{"image_url": "file:///x"}]}]})),
+            200,
+            -32602,
+            "image_url",
+        ),
         (send(many), 200, -32602, "2,000 messages"),
-        (send(chat("Hi", json!({"budget": "lots"}))), 200, -32602, "metadata.budget"),
+        (
+            send(chat("Hi", json!({"budget": "lots"}))),
+            200,
+            -32602,
+            "metadata.budget",
+        ),
         (send(chat("Hi", json!({"budget": -1}))), 200, -32602, "not an amount"),
-        (send(chat("Hi", json!({"combo": "bth"}))), 200, -32602, "did you mean `both`?"),
+        (
+            send(chat("Hi", json!({"combo": "bth"}))),
+            200,
+            -32602,
+            "did you mean `both`?",
+        ),
         (
             envelope("message/stream", chat("Hi", json!({"model": "a/on"}))).to_string(),
             200,
             -32602,
             "did you mean `a/one`?",
         ),
-        (envelope("tasks/send", json!({"skillId": "nope"})).to_string(), 200, -32602, "Unknown skill"),
+        (
+            envelope("tasks/send", json!({"skillId": "nope"})).to_string(),
+            200,
+            -32602,
+            "Unknown skill",
+        ),
     ] {
         let answer = Answer::to(server.request("POST", "/a2a").body(body)).await;
         assert_eq!(answer.error(), (status, code), "{words}");
@@ -198,9 +269,15 @@ async fn bad_requests_get_their_errors_and_the_next_one_works() {
     assert_eq!(world.provider.calls().len(), 0);
     assert_eq!(server.send(json!({})).await["task"]["state"], "completed");
     assert_eq!(
-        (server.get("/a2a").await.status, Answer::to(server.nobody().request("OPTIONS", "/a2a")).await.status),
+        (
+            server.get("/a2a").await.status,
+            Answer::to(server.nobody().request("OPTIONS", "/a2a")).await.status
+        ),
         (405, 204)
     );
-    assert_says(&server.get("/api/a2a/tasks?state=done").await["error"], "unknown variant");
+    assert_says(
+        &server.get("/api/a2a/tasks?state=done").await["error"],
+        "unknown variant",
+    );
     assert_says(&server.get("/nowhere").await["error"], "Not Found");
 }

@@ -22,18 +22,31 @@ async fn a_receiver_that_the_config_does_not_admit_is_refused() {
 
 #[tokio::test]
 async fn each_webhook_gets_its_own_dialect_with_retries() {
-    let (world, new, old) = (admitting(Backend::Sqlite).await, Receiver::start(1).await, Receiver::start(0).await);
+    let (world, new, old) = (
+        admitting(Backend::Sqlite).await,
+        Receiver::start(1).await,
+        Receiver::start(0).await,
+    );
     let (a, b) = (world.start().await, world.start().await);
     let (id, _frames) = a.stream(chat("Hi", json!({}))).await;
     let config = json!({"taskId": id, "id": "new", "url": new.url, "authentication": {"scheme": "Bearer", "credentials": "hook-secret"}});
-    assert_eq!(b.result("CreateTaskPushNotificationConfig", config.clone()).await, config);
+    assert_eq!(
+        b.result("CreateTaskPushNotificationConfig", config.clone()).await,
+        config
+    );
     b.result(
         "tasks/pushNotificationConfig/set",
         json!({"taskId": id, "pushNotificationConfig": {"url": old.url, "token": "hook-token"}}),
     )
     .await;
-    let shown = b.admin().result("ListTaskPushNotificationConfigs", json!({"taskId": id})).await;
-    assert!(items(&shown["configs"]).len() == 2 && !shown.to_string().contains("hook-"), "{shown}");
+    let shown = b
+        .admin()
+        .result("ListTaskPushNotificationConfigs", json!({"taskId": id}))
+        .await;
+    assert!(
+        items(&shown["configs"]).len() == 2 && !shown.to_string().contains("hook-"),
+        "{shown}"
+    );
     world.provider.release(1);
 
     let (headers, body) = new.await_calls(2).await;
@@ -43,7 +56,10 @@ async fn each_webhook_gets_its_own_dialect_with_retries() {
     );
     let (headers, body) = old.await_calls(1).await;
     assert_eq!(headers["x-a2a-notification-token"], "hook-token");
-    assert_has(&body, json!({"kind": "task", "id": id, "status": {"state": "completed"}}));
+    assert_has(
+        &body,
+        json!({"kind": "task", "id": id, "status": {"state": "completed"}}),
+    );
     assert!(!world.logs().contains("hook-"));
 }
 
@@ -60,10 +76,21 @@ async fn a_cancel_notifies_and_neither_a_redirect_nor_a_deleted_hook_is_called()
             )
             .await;
     }
-    server.result("DeleteTaskPushNotificationConfig", json!({"taskId": id, "id": "deleted"})).await;
+    server
+        .result(
+            "DeleteTaskPushNotificationConfig",
+            json!({"taskId": id, "id": "deleted"}),
+        )
+        .await;
     server.result("CancelTask", json!({"id": id})).await;
-    until("the delivery ends", async || world.logs().contains("307 Temporary Redirect")).await;
-    assert_has(&receiver.bodies(), json!([{"task": {"status": {"state": "TASK_STATE_CANCELED"}}}]));
+    until("the delivery ends", async || {
+        world.logs().contains("307 Temporary Redirect")
+    })
+    .await;
+    assert_has(
+        &receiver.bodies(),
+        json!([{"task": {"status": {"state": "TASK_STATE_CANCELED"}}}]),
+    );
 }
 
 /// Starts a task with a webhook, and returns its id and its stream. The first write that ends the task will be applied,

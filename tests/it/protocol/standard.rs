@@ -23,9 +23,18 @@ async fn the_official_rust_types_read_our_answers() {
         "/a2a/skills/health-report/.well-known/agent-card.json",
     ] {
         let card = server.nobody().get(path).await;
-        assert_eq!(from_value::<a2a::AgentCard>(card.body).unwrap().supported_interfaces[0].protocol_version, "1.0");
         assert_eq!(
-            Answer::to(server.request("GET", path).header("if-none-match", &card.headers["etag"])).await.status,
+            from_value::<a2a::AgentCard>(card.body).unwrap().supported_interfaces[0].protocol_version,
+            "1.0"
+        );
+        assert_eq!(
+            Answer::to(
+                server
+                    .request("GET", path)
+                    .header("if-none-match", &card.headers["etag"])
+            )
+            .await
+            .status,
             304
         );
     }
@@ -38,7 +47,9 @@ async fn the_official_rust_types_read_our_answers() {
         .into_iter()
         .map(|mut frame| frame["result"].take())
         .collect();
-    events.iter().for_each(|event| drop(from_value::<a2a::StreamResponse>(event.clone()).unwrap()));
+    events
+        .iter()
+        .for_each(|event| drop(from_value::<a2a::StreamResponse>(event.clone()).unwrap()));
     let expected = json!([
         {"task": {"status": {"state": "TASK_STATE_WORKING"}}},
         {"artifactUpdate": {"append": false, "lastChunk": false}},
@@ -47,7 +58,10 @@ async fn the_official_rust_types_read_our_answers() {
     ]);
     assert_has(&json!(events), expected);
     assert_eq!(
-        from_value::<a2a::ListTasksResponse>(server.result("ListTasks", json!({})).await).unwrap().tasks.len(),
+        from_value::<a2a::ListTasksResponse>(server.result("ListTasks", json!({})).await)
+            .unwrap()
+            .tasks
+            .len(),
         2
     );
 }
@@ -61,13 +75,24 @@ async fn a_task_of_one_dialect_reads_in_all() {
         &server.result("tasks/get", json!({"id": id})).await,
         json!({"kind": "task", "status": {"state": "rejected"}, "task": {"state": "failed"}}),
     );
-    let task = server.get(&format!("/a2a/rest/tasks/{}?historyLength=0", text(&id))).await.body;
+    let task = server
+        .get(&format!("/a2a/rest/tasks/{}?historyLength=0", text(&id)))
+        .await
+        .body;
     assert_eq!(
         (&task["status"]["state"], task.get("history"), task.get("task")),
         (&json!("TASK_STATE_REJECTED"), None, None)
     );
-    let sent = server.post("/a2a/skills/health-report", client::envelope("SendMessage", message("Hi"))).await;
-    assert_eq!(server.task(text(&sent["result"]["task"]["id"])).await["skill"], "health-report");
+    let sent = server
+        .post(
+            "/a2a/skills/health-report",
+            client::envelope("SendMessage", message("Hi")),
+        )
+        .await;
+    assert_eq!(
+        server.task(text(&sent["result"]["task"]["id"])).await["skill"],
+        "health-report"
+    );
 }
 
 #[tokio::test]
@@ -83,7 +108,11 @@ async fn each_version_has_its_errors() {
     for (method, params, code) in [
         ("SendMessage", with("taskId", json!("unknown")), -32001),
         ("SendMessage", with("taskId", id.clone()), -32004),
-        ("SendMessage", with("parts", json!([{"raw": "AAAA", "mediaType": "audio/wav"}])), -32005),
+        (
+            "SendMessage",
+            with("parts", json!([{"raw": "AAAA", "mediaType": "audio/wav"}])),
+            -32005,
+        ),
         ("SendStreamingMessage", with("parts", json!([])), -32602),
         ("CancelTask", json!({"id": id}), -32002),
         ("SubscribeToTask", json!({"id": id}), -32004),
@@ -92,11 +121,20 @@ async fn each_version_has_its_errors() {
         assert_eq!(server.rpc(method, params).await.error(), (200, code), "{method}");
     }
     assert_eq!(
-        server.post("/a2a?A2A-Version=2.0", client::envelope("GetTask", json!({"id": id}))).await.error(),
+        server
+            .post("/a2a?A2A-Version=2.0", client::envelope("GetTask", json!({"id": id})))
+            .await
+            .error(),
         (200, -32009)
     );
     assert_has(
-        &json!(server.frames("tasks/resubscribe", json!({"id": "unknown"})).await.all().await),
+        &json!(
+            server
+                .frames("tasks/resubscribe", json!({"id": "unknown"}))
+                .await
+                .all()
+                .await
+        ),
         json!([{"error": {"code": -32001}}]),
     );
     assert_has(
@@ -105,14 +143,34 @@ async fn each_version_has_its_errors() {
     );
     let as_text = |path| {
         Answer::to(
-            server.request("POST", path).header("content-type", "text/plain").header("a2a-version", "1.0").body("Hi"),
+            server
+                .request("POST", path)
+                .header("content-type", "text/plain")
+                .header("a2a-version", "1.0")
+                .body("Hi"),
         )
     };
-    assert_eq!((as_text("/a2a").await.error(), as_text("/a2a/rest/message:send").await.status), ((200, -32005), 415));
-    assert_eq!(server.post("/a2a", json!({"method": "GetTask"})).await.error(), (200, -32600));
+    assert_eq!(
+        (
+            as_text("/a2a").await.error(),
+            as_text("/a2a/rest/message:send").await.status
+        ),
+        ((200, -32005), 415)
+    );
+    assert_eq!(
+        server.post("/a2a", json!({"method": "GetTask"})).await.error(),
+        (200, -32600)
+    );
     assert_eq!(server.get("/api/a2a/tasks").await["total"], 1);
     let open = World::new().await.keyless();
-    assert_eq!(open.start().await.rpc("agent/getAuthenticatedExtendedCard", json!({})).await.error(), (200, -32007));
+    assert_eq!(
+        open.start()
+            .await
+            .rpc("agent/getAuthenticatedExtendedCard", json!({}))
+            .await
+            .error(),
+        (200, -32007)
+    );
 }
 
 #[tokio::test]
@@ -124,7 +182,10 @@ async fn a_cursor_is_not_shifted_by_new_tasks() {
     let (mut seen, mut token) = (Vec::new(), json!(""));
     while seen.is_empty() || token != "" {
         let page = server
-            .result("ListTasks", json!({"pageSize": 2, "pageToken": token, "status": "TASK_STATE_COMPLETED"}))
+            .result(
+                "ListTasks",
+                json!({"pageSize": 2, "pageToken": token, "status": "TASK_STATE_COMPLETED"}),
+            )
             .await;
         seen.extend(items(&page["tasks"]).iter().map(|task| task["id"].clone()));
         token = page["nextPageToken"].clone();
@@ -141,7 +202,11 @@ async fn a_subscriber_anywhere_gets_the_same_text(backend: Backend) {
             .into_iter()
             .flat_map(|word| [Step::Text(word), Step::Pause(100)]);
         // The gate keeps the task running until its subscriber has joined.
-        Script::of(steps.chain([Step::Gate, Step::text("end"), Step::Finish]).collect::<Vec<_>>())
+        Script::of(
+            steps
+                .chain([Step::Gate, Step::text("end"), Step::Finish])
+                .collect::<Vec<_>>(),
+        )
     });
     let (a, b) = (world.start().await, world.start().await);
     let mut random = fastrand::Rng::with_seed(seed());
@@ -149,13 +214,23 @@ async fn a_subscriber_anywhere_gets_the_same_text(backend: Backend) {
         let join = async |(n, delay): (u64, u64)| {
             let (id, first) = a.stream(chat(&format!("{batch}.{n}"), json!({}))).await;
             pause(delay).await;
-            (first, b.frames(["SubscribeToTask", "tasks/resubscribe"][n as usize % 2], json!({"id": id})).await)
+            (
+                first,
+                b.frames(
+                    ["SubscribeToTask", "tasks/resubscribe"][n as usize % 2],
+                    json!({"id": id}),
+                )
+                .await,
+            )
         };
         let pairs = join_all((0..25).map(|n| (n, random.u64(..2600))).map(join)).await;
         world.provider.release(25);
         for (first, second) in pairs {
             let ((expected, _), (followed, last)) = tokio::join!(first.rest(), second.rest());
-            assert!(expected.ends_with(".24 end") && followed == expected, "{followed}\n{expected}");
+            assert!(
+                expected.ends_with(".24 end") && followed == expected,
+                "{followed}\n{expected}"
+            );
             assert!(
                 last["statusUpdate"]["status"]["state"] == "TASK_STATE_COMPLETED"
                     || last["status"]["state"] == "completed",
@@ -167,9 +242,15 @@ async fn a_subscriber_anywhere_gets_the_same_text(backend: Backend) {
 
 async fn a_retried_send_pays_once(backend: Backend) {
     let world = World::on(backend).await;
-    world
-        .provider
-        .script("one", Script::of([Step::text("Half"), Step::Pause(300), Step::text(" and half"), Step::Finish]));
+    world.provider.script(
+        "one",
+        Script::of([
+            Step::text("Half"),
+            Step::Pause(300),
+            Step::text(" and half"),
+            Step::Finish,
+        ]),
+    );
     let (servers, mut params) = ([world.start().await, world.start().await], message(&"Hi ".repeat(1000)));
     params["metadata"]["mine"] = json!({"a": 2, "b": 1});
     let results: Vec<_> = stream::iter(0..8)
@@ -208,15 +289,24 @@ async fn a_conversation_is_its_owners_and_ends(backend: Backend) {
     );
     assert_eq!(turns(&a.admin(), "Mine").await, 0);
     pause(1100).await;
-    assert_eq!(turns(&*world.env("WAYPOST_CONTEXT_TTL_SECONDS", 1).start().await, "Later").await, 0);
+    assert_eq!(
+        turns(&*world.env("WAYPOST_CONTEXT_TTL_SECONDS", 1).start().await, "Later").await,
+        0
+    );
 }
 
 #[tokio::test]
 async fn an_embedded_skill_is_on_the_card_and_can_pause_for_input() {
     let world = World::new().await.example("word_count");
     let (a, b) = (world.start().await, world.start().await);
-    assert_eq!(a.get("/.well-known/agent-card.json").await["skills"][6]["id"], "word-count");
-    assert_eq!(a.skill("word-count", json!({"prompt": "one two"})).await, json!({"words": 2}));
+    assert_eq!(
+        a.get("/.well-known/agent-card.json").await["skills"][6]["id"],
+        "word-count"
+    );
+    assert_eq!(
+        a.skill("word-count", json!({"prompt": "one two"})).await,
+        json!({"words": 2})
+    );
 
     let mut first = message(" ");
     first["metadata"] = json!({"skill": "word-count"});
@@ -245,7 +335,11 @@ async fn a_conversation_that_outgrows_its_model_goes_on_with_fewer_turns() {
     let world = World::new().await;
     let fits = |call: &provider::Call| items(&call.body["messages"]).len() <= 5;
     world.provider.author("one", move |call| {
-        if fits(call) { Script::says("Yes") } else { Script::refuses(400, "exceeds the context size") }
+        if fits(call) {
+            Script::says("Yes")
+        } else {
+            Script::refuses(400, "exceeds the context size")
+        }
     });
     let server = world.start().await;
     for turns in [0, 1, 2, 1, 2, 2, 1] {

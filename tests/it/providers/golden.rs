@@ -6,7 +6,12 @@ use crate::support::writer::Writer;
 use crate::support::*;
 
 fn stream(wire: Wire, steps: &[Step]) -> Vec<u8> {
-    let tokens = Tokens { prompt: 3000, cached: 2800, completion: 50, reasoning: 20 };
+    let tokens = Tokens {
+        prompt: 3000,
+        cached: 2800,
+        completion: 50,
+        reasoning: 20,
+    };
     let mut writer = Writer::new(wire, "m", Signer("golden".into()), 0, tokens);
     let mut bytes = writer.opening();
     for step in steps {
@@ -33,7 +38,10 @@ fn the_stream_with_tool_calls_is_the_one_that_the_sdks_read() {
 
 #[test]
 fn the_stream_cut_by_its_cap_is_the_one_that_the_sdks_read() {
-    for ((wire, name), reason) in WIRES.into_iter().zip(["length", "max_tokens", "MAX_TOKENS", "max_tokens"]) {
+    for ((wire, name), reason) in WIRES
+        .into_iter()
+        .zip(["length", "max_tokens", "MAX_TOKENS", "max_tokens"])
+    {
         let steps = [Step::Think("Briefly."), Step::text("Half"), Step::FinishWith(reason)];
         insta::assert_binary_snapshot!(format!("{name}_cut.bin").as_str(), stream(wire, &steps));
     }

@@ -7,7 +7,9 @@ use crate::support::*;
 async fn a_refusal_that_the_refit_does_not_cure_teaches_nothing() {
     let world = world_on("openai").await;
     let server = world.start().await;
-    world.provider.script("first", Script::refuses(400, "Invalid value: 'stream_options'"));
+    world
+        .provider
+        .script("first", Script::refuses(400, "Invalid value: 'stream_options'"));
     assert_eq!(server.greet("first").await.state, "failed");
     world.provider.script("first", Script::says("Fine."));
     server.greet("first").await.assert_completed();
@@ -17,10 +19,12 @@ async fn a_refusal_that_the_refit_does_not_cure_teaches_nothing() {
 #[tokio::test]
 async fn a_refusal_that_the_refit_cures_is_met_once() {
     let world = world_on("openai").await;
-    world.provider.author("first", |call| match call.body.get("stream_options") {
-        Some(_) => Script::refuses(400, "Unrecognized request argument supplied: stream_options"),
-        None => Script::says("Fine."),
-    });
+    world
+        .provider
+        .author("first", |call| match call.body.get("stream_options") {
+            Some(_) => Script::refuses(400, "Unrecognized request argument supplied: stream_options"),
+            None => Script::says("Fine."),
+        });
     let server = world.start().await;
     server.greet("first").await.assert_completed();
     server.greet("first").await.assert_completed();
@@ -33,7 +37,10 @@ async fn a_default_cap_that_is_too_much_is_lowered_and_a_callers_own_is_not() {
     let server = world.start().await;
     for (status, message) in [
         (400, "This model's maximum context length is 8192 tokens."),
-        (413, "Request too large for model `thinker` on tokens per minute (TPM): Limit 8000"),
+        (
+            413,
+            "Request too large for model `thinker` on tokens per minute (TPM): Limit 8000",
+        ),
         (402, "This request requires more credits, or fewer max_tokens."),
     ] {
         world.provider.author("thinker", move |call| match call.cap() > 5000 {
@@ -41,7 +48,9 @@ async fn a_default_cap_that_is_too_much_is_lowered_and_a_callers_own_is_not() {
             false => Script::says("It fits."),
         });
         assert_eq!(server.greet("thinker").await.text, "It fits.", "{message}");
-        let stated = server.prompt("Hi", json!({"model": "thinker", "max_tokens": 32_000})).await;
+        let stated = server
+            .prompt("Hi", json!({"model": "thinker", "max_tokens": 32_000}))
+            .await;
         assert_eq!(stated.state, "failed", "{message}");
     }
 }

@@ -21,9 +21,15 @@ async fn keep_alives_do_not_outweigh_a_stated_timeout() {
 
 #[tokio::test]
 async fn a_silent_thinker_leaves_time_for_the_next_target_and_is_not_blamed() {
-    let world = World::new().await.config(&config("")).env("WAYPOST_TASK_TIMEOUT_SECONDS", 4);
+    let world = World::new()
+        .await
+        .config(&config(""))
+        .env("WAYPOST_TASK_TIMEOUT_SECONDS", 4);
     world.provider.script("thinker", Script::of([Step::Gate]));
     let server = world.start().await;
     assert_eq!(server.greet("both").await.text, "Hello from spare");
-    assert_eq!(server.admin().get("/api/providers").await["providers"][0]["failures"], 0);
+    assert_eq!(
+        server.admin().get("/api/providers").await["providers"][0]["failures"],
+        0
+    );
 }

@@ -5,7 +5,12 @@ use crate::support::wires::{self, Tokens, WIRES, Wire};
 use crate::support::world::PROVIDER_KEY;
 use crate::support::*;
 
-const TOKENS: Tokens = Tokens { prompt: 3000, cached: 2800, completion: 50, reasoning: 20 };
+const TOKENS: Tokens = Tokens {
+    prompt: 3000,
+    cached: 2800,
+    completion: 50,
+    reasoning: 20,
+};
 
 fn whole(wire: Wire) -> Vec<u8> {
     [
@@ -18,7 +23,12 @@ fn whole(wire: Wire) -> Vec<u8> {
 }
 
 fn failing(wire: Wire) -> Vec<u8> {
-    [wires::opening(wire, TOKENS), wires::content(wire, "Héllo, "), wires::error(wire, "Overloaded")].concat()
+    [
+        wires::opening(wire, TOKENS),
+        wires::content(wire, "Héllo, "),
+        wires::error(wire, "Overloaded"),
+    ]
+    .concat()
 }
 
 /// What a caller gets when `model`'s provider sends `script`.
@@ -29,10 +39,17 @@ async fn read(world: &World, server: &Client, model: &str, script: Script) -> Re
 
 #[track_caller]
 fn assert_is_the_whole_answer(reply: &Reply) {
-    assert_eq!((&*reply.state, &*reply.text), ("completed", "Héllo, wörld 😀\n"), "{reply:?}");
+    assert_eq!(
+        (&*reply.state, &*reply.text),
+        ("completed", "Héllo, wörld 😀\n"),
+        "{reply:?}"
+    );
     let usage = json!({"prompt_tokens": 3000, "cached_tokens": 2800, "completion_tokens": 50});
     let cost = json!({"actual": 0.0022, "basis": "reported"});
-    assert_has(&reply.metadata, json!({"finish_reason": "stop", "usage": usage, "cost_envelope": cost}));
+    assert_has(
+        &reply.metadata,
+        json!({"finish_reason": "stop", "usage": usage, "cost_envelope": cost}),
+    );
 }
 
 #[tokio::test]
@@ -69,7 +86,9 @@ async fn xai_counts_reasoning_apart() {
     let world = World::new().await.config(config);
     let server = world.start().await;
     // A total would decide it for any provider.
-    let without_total = String::from_utf8(whole(Wire::OpenAi)).unwrap().replace("total_tokens", "unread");
+    let without_total = String::from_utf8(whole(Wire::OpenAi))
+        .unwrap()
+        .replace("total_tokens", "unread");
     let reply = read(&world, &server, "xai/m", Script::raw(&[without_total.into()])).await;
     assert_eq!(reply.metadata["usage"]["completion_tokens"], 70, "{reply:?}");
 }
@@ -100,7 +119,9 @@ async fn each_wire_carries_a_whole_conversation() {
     for (_, name) in WIRES {
         let metadata =
             json!({"model": format!("{name}-wire/m"), "json_mode": true, "temperature": 0.5, "max_tokens": 99});
-        server.result("message/send", json!({"messages": messages, "metadata": metadata})).await;
+        server
+            .result("message/send", json!({"messages": messages, "metadata": metadata}))
+            .await;
         let call = world.provider.last_call();
         let with_key: Vec<_> = call
             .headers

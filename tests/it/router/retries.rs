@@ -12,7 +12,11 @@ use crate::support::*;
 fn fail_at_first(world: &World, times: usize, failure: Script) {
     let tries = AtomicUsize::new(0);
     world.provider.author("first", move |_| {
-        if tries.fetch_add(1, SeqCst) < times { failure.clone() } else { Script::says("Back.") }
+        if tries.fetch_add(1, SeqCst) < times {
+            failure.clone()
+        } else {
+            Script::says("Back.")
+        }
     });
 }
 
@@ -28,7 +32,11 @@ fn rate_limited() -> Script {
 async fn the_only_target_gets_another_try_after_a_passing_failure() {
     let world = world_on("anthropic").await;
     let server = world.start().await;
-    for failure in [unavailable(), Script::of([Step::Error("Overloaded")]), Script::of([Step::Reset])] {
+    for failure in [
+        unavailable(),
+        Script::of([Step::Error("Overloaded")]),
+        Script::of([Step::Reset]),
+    ] {
         fail_at_first(&world, 1, failure);
         assert_eq!(server.greet("first").await.text, "Back.");
     }
@@ -86,9 +94,10 @@ async fn a_caller_is_told_how_long_every_target_rests() {
     let rejected = other.rpc("SendMessage", standard).await;
     let refused = other.try_send(json!({"combo": "fallback"})).await;
     assert_eq!(rejected["result"]["task"]["status"]["state"], "TASK_STATE_REJECTED");
-    for (answer, metadata) in
-        [(&rejected, &rejected["result"]["task"]["metadata"]), (&refused, &refused["result"]["metadata"])]
-    {
+    for (answer, metadata) in [
+        (&rejected, &rejected["result"]["task"]["metadata"]),
+        (&refused, &refused["result"]["metadata"]),
+    ] {
         let millis = metadata["retry_after_ms"].as_u64().unwrap();
         assert!((30_000..=60_000).contains(&millis), "{millis}");
         assert_eq!(answer.headers["retry-after"], millis.div_ceil(1000).to_string());
@@ -109,7 +118,10 @@ async fn ten_refusals_at_once(world: &World, server: &Client, refusal: Script) {
 /// What is left of the rest of `p`, which is nothing if the test was slow enough for it to pass.
 async fn rest_in_millis(server: &Client) -> u64 {
     let providers = server.admin().get("/api/providers").await;
-    let p = items(&providers["providers"]).iter().find(|provider| provider["provider"] == "p").unwrap();
+    let p = items(&providers["providers"])
+        .iter()
+        .find(|provider| provider["provider"] == "p")
+        .unwrap();
     p["retryAfterMs"].as_u64().unwrap_or(0)
 }
 

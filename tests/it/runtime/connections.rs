@@ -9,7 +9,9 @@ use crate::support::process::start_after;
 use crate::support::*;
 
 async fn send_part(server: &Client, text: &str) -> TcpStream {
-    let mut socket = TcpStream::connect(server.url.trim_start_matches("http://")).await.unwrap();
+    let mut socket = TcpStream::connect(server.url.trim_start_matches("http://"))
+        .await
+        .unwrap();
     socket.write_all(text.as_bytes()).await.unwrap();
     socket
 }
@@ -17,7 +19,10 @@ async fn send_part(server: &Client, text: &str) -> TcpStream {
 /// All that the server says before it hangs up.
 async fn last_words(mut socket: TcpStream) -> String {
     let mut said = Vec::new();
-    tokio::time::timeout(TIMEOUT, socket.read_to_end(&mut said)).await.unwrap().ok();
+    tokio::time::timeout(TIMEOUT, socket.read_to_end(&mut said))
+        .await
+        .unwrap()
+        .ok();
     String::from_utf8(said).unwrap()
 }
 
@@ -25,8 +30,18 @@ async fn last_words(mut socket: TcpStream) -> String {
 async fn an_unfinished_body_with_no_key_is_refused_on_every_api() {
     let world = World::new().await;
     let server = world.start().await;
-    let apis = ["/a2a", "/a2a/rest/message:send", "/mcp", "/v1/chat/completions", "/v1/embeddings", "/api/keys"];
-    let paths = apis.map(|path| (path, 401)).into_iter().chain([("/api/auth/login", 408)]);
+    let apis = [
+        "/a2a",
+        "/a2a/rest/message:send",
+        "/mcp",
+        "/v1/chat/completions",
+        "/v1/embeddings",
+        "/api/keys",
+    ];
+    let paths = apis
+        .map(|path| (path, 401))
+        .into_iter()
+        .chain([("/api/auth/login", 408)]);
     let refusals = paths.map(async |(path, status)| {
         let request = format!("POST {path} HTTP/1.1\r\nhost: localhost\r\ncontent-length: 4000000\r\n\r\n{{");
         let said = last_words(send_part(&server, &request).await).await;
@@ -56,7 +71,10 @@ async fn many_connections_that_are_opened_early_are_all_served() {
     pause(1200).await;
     sockets.extend(join_all((0..100).map(|_| send_part(&server, ""))).await);
     for socket in &mut sockets {
-        socket.write_all(b"OPTIONS /a2a HTTP/1.1\r\nhost: localhost\r\nconnection: close\r\n\r\n").await.unwrap();
+        socket
+            .write_all(b"OPTIONS /a2a HTTP/1.1\r\nhost: localhost\r\nconnection: close\r\n\r\n")
+            .await
+            .unwrap();
     }
     for said in join_all(sockets.into_iter().map(last_words)).await {
         assert!(said.starts_with("HTTP/1.1 204"), "{said}");
@@ -81,7 +99,9 @@ async fn a_low_soft_limit_on_files_is_raised() {
 #[tokio::test(flavor = "multi_thread")]
 async fn under_a_low_hard_limit_calls_take_turns() {
     let world = World::new().await;
-    world.provider.script("one", Script::of([Step::Pause(300), Step::text("Late"), Step::Finish]));
+    world
+        .provider
+        .script("one", Script::of([Step::Pause(300), Step::text("Late"), Step::Finish]));
     let server = start_after(&world, &["/bin/sh"], "ulimit -n 200").await;
     for answer in join_all((0..120).map(|_| Api::Chat.greet(&server, "a/one", json!({})))).await {
         assert_eq!(Api::Chat.text(&answer.body), "Late", "{answer:?}");

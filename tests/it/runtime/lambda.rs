@@ -12,7 +12,9 @@ use crate::support::*;
 #[ignore = "needs DynamoDB"]
 async fn frames_arrive_as_sent_and_all_is_written_at_the_freeze() {
     let world = admitting(Backend::Dynamo).await.env("WAYPOST_DAILY_BUDGET_USD", 1);
-    world.provider.script("one", Script::halves().header("x-ratelimit-remaining-requests", 7));
+    world
+        .provider
+        .script("one", Script::halves().header("x-ratelimit-remaining-requests", 7));
     let lambda = Lambda::deploy(&world).await;
     let (client, key_id) = lambda.issue(json!({"budget": {"usd": 1, "period": "day"}})).await;
     let (id, mut frames) = client.stream(chat("a private prompt", json!({}))).await;
@@ -21,9 +23,18 @@ async fn frames_arrive_as_sent_and_all_is_written_at_the_freeze() {
     assert_eq!(frames.rest().await.0, " and half");
     lambda.recycle().await;
 
-    assert_has(&client.task(&id).await, json!({"state": "completed", "artifacts": [{"content": "Half and half"}]}));
-    assert_has(&lambda.admin().get("/api/keys").await["keys"][0], json!({"spent_usd": 0.00006, "held_usd": 0}));
-    assert_eq!(lambda.admin().get("/api/providers").await["providers"][0]["quota"]["remaining"], 7);
+    assert_has(
+        &client.task(&id).await,
+        json!({"state": "completed", "artifacts": [{"content": "Half and half"}]}),
+    );
+    assert_has(
+        &lambda.admin().get("/api/keys").await["keys"][0],
+        json!({"spent_usd": 0.00006, "held_usd": 0}),
+    );
+    assert_eq!(
+        lambda.admin().get("/api/providers").await["providers"][0]["quota"]["remaining"],
+        7
+    );
     assert_eq!(lambda.get("/api/a2a/status").await["tasks"]["counts"]["completed"], 1);
 
     let logs = world.logs();
@@ -33,7 +44,9 @@ async fn frames_arrive_as_sent_and_all_is_written_at_the_freeze() {
     assert_has(&json!(lines), json!([line, metrics]));
     assert_eq!(items(&lines[1]["_aws"]["CloudWatchMetrics"][0]["Metrics"]).len(), 5);
     assert!(
-        ["private", "Half", PROVIDER_KEY, client.key.as_ref().unwrap()].iter().all(|secret| !logs.contains(secret))
+        ["private", "Half", PROVIDER_KEY, client.key.as_ref().unwrap()]
+            .iter()
+            .all(|secret| !logs.contains(secret))
     );
 }
 
@@ -46,13 +59,18 @@ async fn spans_and_the_record_are_sent_before_the_freeze() {
         sender.send(body).unwrap();
     };
     let collector = listen(axum::Router::new().fallback(collect)).await;
-    let world = World::on(Backend::Dynamo).await.env("OTEL_EXPORTER_OTLP_ENDPOINT", collector);
+    let world = World::on(Backend::Dynamo)
+        .await
+        .env("OTEL_EXPORTER_OTLP_ENDPOINT", collector);
     let world = world.env("OTEL_EXPORTER_OTLP_TIMEOUT", 60_000);
     let lambda = Lambda::deploy(&world).await;
     let id = lambda.send(json!({})).await["task"]["id"].take();
     assert!(String::from_utf8_lossy(&exports.try_recv().unwrap()).contains(text(&id)));
     lambda.recycle().await;
-    assert_eq!(lambda.get(&format!("/api/calls/{}", text(&id))).await["outcome"], "answered");
+    assert_eq!(
+        lambda.get(&format!("/api/calls/{}", text(&id))).await["outcome"],
+        "answered"
+    );
 }
 
 #[tokio::test]
@@ -61,7 +79,14 @@ async fn a_task_whose_client_left_is_finished_before_the_freeze() {
     let world = admitting(Backend::Dynamo).await;
     world.provider.script(
         "one",
-        Script::of([Step::text("a"), Step::Gate, Step::text("b"), Step::Pause(300), Step::text("c"), Step::Finish]),
+        Script::of([
+            Step::text("a"),
+            Step::Gate,
+            Step::text("b"),
+            Step::Pause(300),
+            Step::text("c"),
+            Step::Finish,
+        ]),
     );
     let lambda = Lambda::deploy(&world).await;
     for is_told in [false, true] {
@@ -71,7 +96,10 @@ async fn a_task_whose_client_left_is_finished_before_the_freeze() {
         pause(300).await;
         world.provider.release(1);
         lambda.recycle().await;
-        assert_has(&lambda.task(&id).await, json!({"state": "completed", "artifacts": [{"content": "abc"}]}));
+        assert_has(
+            &lambda.task(&id).await,
+            json!({"state": "completed", "artifacts": [{"content": "abc"}]}),
+        );
     }
 }
 
@@ -93,7 +121,10 @@ async fn an_answer_that_outlasts_the_deadline_fails_cleanly() {
     lambda.function.timeout_ms.store(6000, SeqCst);
     let (id, frames) = lambda.stream(chat("Hi", json!({}))).await;
     let (_, last) = frames.rest().await;
-    assert_has(&last, json!({"task": {"state": "failed"}, "metadata": {"cost_envelope": {"basis": "estimated"}}}));
+    assert_has(
+        &last,
+        json!({"task": {"state": "failed"}, "metadata": {"cost_envelope": {"basis": "estimated"}}}),
+    );
     assert_says(&last["metadata"]["error"], "time limit");
     lambda.recycle().await;
     assert_has(
@@ -143,7 +174,13 @@ async fn a_task_whose_job_never_arrives_fails() {
 
     assert_says(&lambda.task(&id).await["artifacts"][0]["content"], "never arrived");
     let late = world.aws.cloud().jobs.pop().unwrap();
-    assert_eq!((lambda.function.invoke(late).await.status().as_u16(), world.provider.calls().len()), (200, 0));
+    assert_eq!(
+        (
+            lambda.function.invoke(late).await.status().as_u16(),
+            world.provider.calls().len()
+        ),
+        (200, 0)
+    );
 }
 
 #[tokio::test]
@@ -161,8 +198,12 @@ async fn urls_and_cookies_fit_the_stage_or_the_function_url() {
     let login = lambda.post("/api/auth/login", json!({"password": ADMIN_KEY})).await;
     assert!(login.headers["set-cookie"].to_str().unwrap().ends_with("; Secure"));
     assert_eq!(lambda.get("/api/a2a/tasks?skill=a%20%26%20b&limit=7").await["limit"], 7);
-    let as_job =
-        Answer::to(lambda.request("POST", "/events").json(&json!({"waypostJob": {"kind": "conductorSync"}}))).await;
+    let as_job = Answer::to(
+        lambda
+            .request("POST", "/events")
+            .json(&json!({"waypostJob": {"kind": "conductorSync"}})),
+    )
+    .await;
     assert_eq!(as_job.status, 404);
 
     let context = json!({"domainName": "id.lambda-url.us-east-1.on.aws", "stage": "$default", "timeEpoch": 1, "http": {"method": "GET", "sourceIp": "192.0.2.7"}});
@@ -170,9 +211,18 @@ async fn urls_and_cookies_fit_the_stage_or_the_function_url() {
     let mut unreadable = event.clone();
     unreadable["rawQueryString"] = "a=\"b\"".into();
     assert_eq!(lambda.function.invoke(unreadable).await.status(), 400);
-    let body = axum::body::to_bytes(lambda.function.invoke(event).await.into_body(), usize::MAX).await.unwrap();
-    assert_eq!(serde_json::from_slice::<Value>(&body).unwrap()["url"], "https://id.lambda-url.us-east-1.on.aws/a2a");
-    for event in [json!({"Records": []}), json!("a private text"), json!({"waypostJob": {"kind": "a private text"}})] {
+    let body = axum::body::to_bytes(lambda.function.invoke(event).await.into_body(), usize::MAX)
+        .await
+        .unwrap();
+    assert_eq!(
+        serde_json::from_slice::<Value>(&body).unwrap()["url"],
+        "https://id.lambda-url.us-east-1.on.aws/a2a"
+    );
+    for event in [
+        json!({"Records": []}),
+        json!("a private text"),
+        json!({"waypostJob": {"kind": "a private text"}}),
+    ] {
         assert_eq!(lambda.function.invoke(event).await.status(), 502);
     }
     assert!(!world.logs().contains("private"));
@@ -181,9 +231,18 @@ async fn urls_and_cookies_fit_the_stage_or_the_function_url() {
 #[tokio::test]
 #[ignore = "needs DynamoDB"]
 async fn anonymous_callers_off_loopback_can_neither_list_nor_operate() {
-    let world = admitting(Backend::Dynamo).await.keyless().env("REQUIRE_API_KEY", "false");
+    let world = admitting(Backend::Dynamo)
+        .await
+        .keyless()
+        .env("REQUIRE_API_KEY", "false");
     let lambda = Lambda::deploy(&world).await;
     assert_eq!(lambda.send(json!({"model": "two"})).await["task"]["state"], "completed");
-    assert_eq!([lambda.get("/api/a2a/tasks").await.status, lambda.get("/api/keys").await.status], [403, 401]);
+    assert_eq!(
+        [
+            lambda.get("/api/a2a/tasks").await.status,
+            lambda.get("/api/keys").await.status
+        ],
+        [403, 401]
+    );
     assert_eq!(lambda.get("/api/calls").await.status, 403);
 }

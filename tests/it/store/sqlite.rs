@@ -10,7 +10,10 @@ use crate::support::*;
 #[tokio::test]
 #[ignore = "needs a mount namespace"]
 async fn a_full_disk_serves_again_once_its_items_have_expired() {
-    let world = World::new().await.env("WAYPOST_DB", "disk/waypost.db").env("WAYPOST_CONTEXT_TTL_SECONDS", 15);
+    let world = World::new()
+        .await
+        .env("WAYPOST_DB", "disk/waypost.db")
+        .env("WAYPOST_CONTEXT_TTL_SECONDS", 15);
     let shell = ["unshare", "--map-root-user", "--mount", "/bin/sh"];
     let server = start_after(&world, &shell, "mkdir disk && mount -t tmpfs -o size=4m none disk").await;
     let long = json!({"input": "word ".repeat(100_000)});
@@ -30,7 +33,10 @@ async fn a_full_disk_serves_again_once_its_items_have_expired() {
 #[tokio::test]
 #[ignore = "needs a mount namespace"]
 async fn a_disk_full_of_long_tasks_has_room_a_minute_after_they_expire() {
-    let world = World::new().await.env("WAYPOST_DB", "disk/waypost.db").env("WAYPOST_TASK_TTL_SECONDS", 1);
+    let world = World::new()
+        .await
+        .env("WAYPOST_DB", "disk/waypost.db")
+        .env("WAYPOST_TASK_TTL_SECONDS", 1);
     let shell = ["unshare", "--map-root-user", "--mount", "/bin/sh"];
     let server = start_after(&world, &shell, "mkdir disk && mount -t tmpfs -o size=4m none disk").await;
     let long = json!({"skill": "health-report", "messages": [{"role": "user", "content": "word ".repeat(100_000)}]});
@@ -39,7 +45,11 @@ async fn a_disk_full_of_long_tasks_has_room_a_minute_after_they_expire() {
 
     until("the disk is full", async || !is_served().await).await;
     let log = server.process.log();
-    assert!(log.lines().any(|line| line.contains("ERROR") && line.contains("a write to the database failed")), "{log}");
+    assert!(
+        log.lines()
+            .any(|line| line.contains("ERROR") && line.contains("a write to the database failed")),
+        "{log}"
+    );
     pause(65_000).await;
     for _ in 0..3 {
         assert!(is_served().await);
@@ -77,7 +87,11 @@ async fn a_call_under_a_budget_waits_for_a_held_lock_only_once_and_keeps_its_rec
     // A write that was waited for after the first would have failed too, and said so.
     let log = server.process.log();
     assert!(!log.contains("not given back") && !log.contains("not stored"), "{log}");
-    assert!(log.lines().any(|line| line.contains("ERROR") && line.contains("keeps the database locked")), "{log}");
+    assert!(
+        log.lines()
+            .any(|line| line.contains("ERROR") && line.contains("keeps the database locked")),
+        "{log}"
+    );
     let is_recorded = async || server.admin().get("/api/calls").await["calls"][0]["cause"] == "store unreachable";
     until("the call is recorded", is_recorded).await;
     assert_eq!(server.admin().get("/api/keys").await["keys"][0]["held_usd"], 0.0);
@@ -105,9 +119,15 @@ async fn calls_that_end_under_a_long_lock_are_charged_what_they_cost() {
     other.execute_batch("ROLLBACK").unwrap();
 
     let spent = async || picos(&server.admin().get("/api/spend").await["total"]["cost_usd"]);
-    until("the costs are recorded", async || spent().await == world.provider.bill()).await;
+    until("the costs are recorded", async || {
+        spent().await == world.provider.bill()
+    })
+    .await;
     let key = &server.admin().get("/api/keys").await["keys"][0];
-    assert_eq!((picos(&key["spent_usd"]), picos(&key["held_usd"])), (world.provider.bill() / 2, 0));
+    assert_eq!(
+        (picos(&key["spent_usd"]), picos(&key["held_usd"])),
+        (world.provider.bill() / 2, 0)
+    );
     assert_eq!(server.get("/api/a2a/status").await["tasks"]["counts"]["completed"], 0);
 }
 
@@ -134,7 +154,10 @@ async fn a_server_that_is_stopped_stores_the_records_and_counts_that_nobody_wait
 
     // The server exits as soon as this task has ended.
     server.process.signal(Signal::SIGTERM);
-    until("it has stopped listening", async || server.request("GET", "/").send().await.is_err()).await;
+    until("it has stopped listening", async || {
+        server.request("GET", "/").send().await.is_err()
+    })
+    .await;
     world.provider.release(1);
     assert_eq!(frames.rest().await.1["task"]["state"], "completed");
 

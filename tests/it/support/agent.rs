@@ -82,18 +82,28 @@ pub const WHOLE_LOOP: [&str; 8] = [
 ];
 
 pub fn without_thoughts(call: &Call) -> Vec<String> {
-    call.transcript().into_iter().filter(|line| !line.starts_with("thought: ")).collect()
+    call.transcript()
+        .into_iter()
+        .filter(|line| !line.starts_with("thought: "))
+        .collect()
 }
 
 /// Runs the tool that a call names.
 pub fn result_of(call: &Value) -> Value {
-    let content = call["arguments"]["city"].as_str().map_or("Noon".into(), |city| format!("Rain in {city}"));
+    let content = call["arguments"]["city"]
+        .as_str()
+        .map_or("Noon".into(), |city| format!("Rain in {city}"));
     json!({"id": call["id"], "content": content})
 }
 
 impl Agent {
     pub fn new(dialect: Dialect, metadata: Value) -> Self {
-        Self { dialect, metadata, messages: Vec::new(), task_id: Value::Null }
+        Self {
+            dialect,
+            metadata,
+            messages: Vec::new(),
+            task_id: Value::Null,
+        }
     }
 
     /// With the forecaster's tools, for this model or combo.
@@ -129,8 +139,11 @@ impl Agent {
         } else {
             message["taskId"] = self.task_id.clone();
         }
-        let (method, role) =
-            if self.dialect == Dialect::V1 { ("SendMessage", "ROLE_USER") } else { ("message/send", "user") };
+        let (method, role) = if self.dialect == Dialect::V1 {
+            ("SendMessage", "ROLE_USER")
+        } else {
+            ("message/send", "user")
+        };
         message["role"] = role.into();
         params["message"] = message;
         server.rpc(method, params).await
@@ -150,7 +163,8 @@ impl Agent {
     pub async fn try_give(&mut self, server: &Client, results: Value) -> Answer {
         if self.dialect == Dialect::OmniRoute {
             for result in list(&results) {
-                self.messages.push(json!({"role": "tool", "tool_call_id": result["id"], "content": result["content"]}));
+                self.messages
+                    .push(json!({"role": "tool", "tool_call_id": result["id"], "content": result["content"]}));
             }
             return self.send_conversation(server).await;
         }
@@ -169,7 +183,12 @@ impl Agent {
     }
 
     async fn send_conversation(&self, server: &Client) -> Answer {
-        server.rpc("message/send", json!({"messages": self.messages, "metadata": self.metadata})).await
+        server
+            .rpc(
+                "message/send",
+                json!({"messages": self.messages, "metadata": self.metadata}),
+            )
+            .await
     }
 
     async fn read(&mut self, server: &Client, answer: Answer) -> Reply {
@@ -180,7 +199,11 @@ impl Agent {
         }
         assert!(answer["result"].is_object(), "{answer:?}");
         let reply = Reply::of_task(answer["result"].get("task").unwrap_or(&answer["result"]));
-        self.task_id = if reply.state == "input-required" { reply.id.as_str().into() } else { Value::Null };
+        self.task_id = if reply.state == "input-required" {
+            reply.id.as_str().into()
+        } else {
+            Value::Null
+        };
         reply
     }
 
@@ -199,7 +222,10 @@ impl Reply {
     /// Reads a task of A2A 1.0 or 0.3.
     pub fn of_task(task: &Value) -> Self {
         let state = text(&task["status"]["state"]).trim_start_matches("TASK_STATE_");
-        let parts: Vec<_> = list(&task["artifacts"]).iter().flat_map(|artifact| list(&artifact["parts"])).collect();
+        let parts: Vec<_> = list(&task["artifacts"])
+            .iter()
+            .flat_map(|artifact| list(&artifact["parts"]))
+            .collect();
         let status = &task["status"]["message"]["parts"];
         Self {
             id: text(&task["id"]).into(),
@@ -216,21 +242,31 @@ impl Reply {
     pub async fn of_omniroute(server: &Client, answer: Answer) -> Self {
         let mut result = answer["result"].clone();
         if result.is_null() {
-            let id = answer["error"]["data"]["taskId"].as_str().unwrap_or_else(|| panic!("no task: {answer:?}"));
+            let id = answer["error"]["data"]["taskId"]
+                .as_str()
+                .unwrap_or_else(|| panic!("no task: {answer:?}"));
             result = server.task(id).await;
             result["task"] = json!({"id": id, "state": result["state"]});
         }
         let contents = |kind: &str| -> Vec<&Value> {
-            let artifacts = list(&result["artifacts"]).iter().filter(|artifact| artifact["type"] == kind);
+            let artifacts = list(&result["artifacts"])
+                .iter()
+                .filter(|artifact| artifact["type"] == kind);
             artifacts.map(|artifact| &artifact["content"]).collect()
         };
-        let data: Vec<Value> =
-            contents("json").into_iter().map(|json| serde_json::from_str(text(json)).unwrap()).collect();
+        let data: Vec<Value> = contents("json")
+            .into_iter()
+            .map(|json| serde_json::from_str(text(json)).unwrap())
+            .collect();
         Self {
             id: text(&result["task"]["id"]).into(),
             state: text(&result["task"]["state"]).into(),
             text: contents("text").into_iter().map(string).collect(),
-            calls: data.iter().flat_map(|data| list(&data["tool_calls"])).cloned().collect(),
+            calls: data
+                .iter()
+                .flat_map(|data| list(&data["tool_calls"]))
+                .cloned()
+                .collect(),
             data,
             status: contents("error").into_iter().map(string).collect(),
             metadata: result["metadata"].clone(),
@@ -244,11 +280,15 @@ impl Reply {
 
     /// Whether an adjustment begins with this option's name.
     pub fn has_adjusted(&self, option: &str) -> bool {
-        list(&self.metadata["adjustments"]).iter().any(|line| text(line).trim_start_matches('`').starts_with(option))
+        list(&self.metadata["adjustments"])
+            .iter()
+            .any(|line| text(line).trim_start_matches('`').starts_with(option))
     }
 
     pub fn cost(&self) -> f64 {
-        self.metadata["cost_envelope"]["actual"].as_f64().unwrap_or_else(|| panic!("no cost: {self:?}"))
+        self.metadata["cost_envelope"]["actual"]
+            .as_f64()
+            .unwrap_or_else(|| panic!("no cost: {self:?}"))
     }
 }
 
@@ -265,7 +305,9 @@ impl Client {
 
     /// A whole conversation in OmniRoute's dialect.
     pub async fn converse(&self, messages: &Value, metadata: Value) -> Reply {
-        let answer = self.rpc("message/send", json!({"messages": messages, "metadata": metadata})).await;
+        let answer = self
+            .rpc("message/send", json!({"messages": messages, "metadata": metadata}))
+            .await;
         Reply::of_omniroute(self, answer).await
     }
 }

@@ -41,15 +41,23 @@ impl Api {
 
     pub async fn stream(self, server: &Client, model: &str) -> Frames {
         let body = self.request(model, "Hi", json!({"stream": true}));
-        Frames::of(server.request("POST", self.path()).json(&body).send().await.unwrap()).await.unwrap()
+        Frames::of(server.request("POST", self.path()).json(&body).send().await.unwrap())
+            .await
+            .unwrap()
     }
 
     /// The text of a whole answer.
     pub fn text(self, answer: &Value) -> String {
         match self {
             Self::Chat => string(&answer["choices"][0]["message"]["content"]).into(),
-            Self::Responses => list(&answer["output"]).iter().map(|item| string(&item["content"][0]["text"])).collect(),
-            Self::Messages => list(&answer["content"]).iter().map(|block| string(&block["text"])).collect(),
+            Self::Responses => list(&answer["output"])
+                .iter()
+                .map(|item| string(&item["content"][0]["text"]))
+                .collect(),
+            Self::Messages => list(&answer["content"])
+                .iter()
+                .map(|block| string(&block["text"]))
+                .collect(),
         }
     }
 

@@ -60,9 +60,20 @@ pub struct Aws {
 pub fn record(call: &str) {
     static SEEN: Mutex<Vec<String>> = Mutex::new(Vec::new());
     let mut seen = SEEN.lock().unwrap();
-    if let (Ok(path), false) = (std::env::var("WAYPOST_TEST_AWS_CALLS"), seen.iter().any(|seen| seen == call)) {
+    if let (Ok(path), false) = (
+        std::env::var("WAYPOST_TEST_AWS_CALLS"),
+        seen.iter().any(|seen| seen == call),
+    ) {
         seen.push(call.into());
-        writeln!(std::fs::OpenOptions::new().append(true).create(true).open(path).unwrap(), "{call}").unwrap();
+        writeln!(
+            std::fs::OpenOptions::new()
+                .append(true)
+                .create(true)
+                .open(path)
+                .unwrap(),
+            "{call}"
+        )
+        .unwrap();
     }
 }
 
@@ -74,7 +85,12 @@ impl Aws {
     pub async fn start() -> Self {
         let cloud = Arc::<Mutex<Cloud>>::default();
         Self {
-            url: super::listen(axum::Router::new().fallback(answer).with_state((cloud.clone(), super::http()))).await,
+            url: super::listen(
+                axum::Router::new()
+                    .fallback(answer)
+                    .with_state((cloud.clone(), super::http())),
+            )
+            .await,
             cloud,
         }
     }
@@ -105,9 +121,17 @@ async fn answer(
     headers: HeaderMap,
     body: Bytes,
 ) -> Response {
-    assert!(headers["authorization"].to_str().unwrap().starts_with("AWS4-HMAC-SHA256"));
+    assert!(
+        headers["authorization"]
+            .to_str()
+            .unwrap()
+            .starts_with("AWS4-HMAC-SHA256")
+    );
     let request: Value = serde_json::from_slice(&body).unwrap();
-    match headers.get("x-amz-target").map(|target| target.to_str().unwrap().split_once('.').unwrap()) {
+    match headers
+        .get("x-amz-target")
+        .map(|target| target.to_str().unwrap().split_once('.').unwrap())
+    {
         None => {
             assert_eq!(headers["x-amz-invocation-type"], "Event");
             record("lambda:InvokeFunction");
@@ -128,7 +152,10 @@ fn secrets_manager(cloud: &mut Cloud, action: &str, request: &Value) -> Response
     let Some(secret) = cloud.secrets.get_mut(text(&request["SecretId"])) else {
         return refuse(400, "ResourceNotFoundException", json!({}));
     };
-    request["SecretString"].as_str().iter().for_each(|new| *secret = (*new).into());
+    request["SecretString"]
+        .as_str()
+        .iter()
+        .for_each(|new| *secret = (*new).into());
     json!({"SecretString": secret}).to_string().into_response()
 }
 
@@ -145,9 +172,17 @@ async fn dynamodb(
             .iter()
             .flat_map(|item| item.as_object().unwrap().keys())
             .for_each(|verb| record(&format!("dynamodb:{verb}Item"))),
-        None => record(&format!("dynamodb:{action}{}", request.get("IndexName").map_or("", |_| " index"))),
+        None => record(&format!(
+            "dynamodb:{action}{}",
+            request.get("IndexName").map_or("", |_| " index")
+        )),
     }
-    let fault = cloud.lock().unwrap().injector.as_mut().and_then(|inject| inject(&action, &request));
+    let fault = cloud
+        .lock()
+        .unwrap()
+        .injector
+        .as_mut()
+        .and_then(|inject| inject(&action, &request));
     match fault {
         Some(Fault::Down) => return refuse(500, "InternalServerError", json!({})),
         Some(Fault::Throttle) => return refuse(400, "ProvisionedThroughputExceededException", json!({})),
@@ -162,7 +197,10 @@ async fn dynamodb(
             return refuse(400, "TransactionConflictException", json!({}));
         }
         Some(Fault::Delay(millis)) => super::pause(millis).await,
-        Some(Fault::IgnoreCondition) => request.as_object_mut().unwrap().retain(|name, _| !name.contains("Expression")),
+        Some(Fault::IgnoreCondition) => request
+            .as_object_mut()
+            .unwrap()
+            .retain(|name, _| !name.contains("Expression")),
         _ => {}
     }
     headers.remove("content-length");
@@ -170,7 +208,13 @@ async fn dynamodb(
     // ministack resets connections when too many arrive at once.
     static CONNECTIONS: Semaphore = Semaphore::const_new(16);
     let _connection = CONNECTIONS.acquire().await;
-    let Ok(upstream) = http.post(dynamodb_url()).headers(headers).body(request.to_string()).send().await else {
+    let Ok(upstream) = http
+        .post(dynamodb_url())
+        .headers(headers)
+        .body(request.to_string())
+        .send()
+        .await
+    else {
         return refuse(500, "InternalServerError", json!({}));
     };
     let (status, mut reply): (_, Value) = (upstream.status(), upstream.json().await.unwrap());

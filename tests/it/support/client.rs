@@ -46,17 +46,29 @@ pub fn envelope(method: &str, params: Value) -> Value {
 
 /// A report's text and its metadata.
 pub async fn ask(client: &Client, skill: &str, question: &str) -> (Value, Value) {
-    let mut result = client.result("message/send", json!({"skill": skill, "messages": [{"content": question}]})).await;
+    let mut result = client
+        .result(
+            "message/send",
+            json!({"skill": skill, "messages": [{"content": question}]}),
+        )
+        .await;
     (result["artifacts"][0]["content"].take(), result["metadata"].take())
 }
 
 impl Client {
     pub fn new(url: &str) -> Self {
-        Self { url: url.into(), key: Some(CALLER_KEY.into()), http: super::http() }
+        Self {
+            url: url.into(),
+            key: Some(CALLER_KEY.into()),
+            http: super::http(),
+        }
     }
 
     pub fn with_key(&self, key: &str) -> Self {
-        Self { key: Some(key.into()), ..self.clone() }
+        Self {
+            key: Some(key.into()),
+            ..self.clone()
+        }
     }
 
     pub fn admin(&self) -> Self {
@@ -64,7 +76,10 @@ impl Client {
     }
 
     pub fn nobody(&self) -> Self {
-        Self { key: None, ..self.clone() }
+        Self {
+            key: None,
+            ..self.clone()
+        }
     }
 
     /// A client with a newly issued key, and the key's id.
@@ -76,7 +91,10 @@ impl Client {
     }
 
     pub fn request(&self, method: &str, path: &str) -> reqwest::RequestBuilder {
-        let request = self.http.request(Method::from_bytes(method.as_bytes()).unwrap(), format!("{}{path}", self.url));
+        let request = self.http.request(
+            Method::from_bytes(method.as_bytes()).unwrap(),
+            format!("{}{path}", self.url),
+        );
         self.key.iter().fold(request, |request, key| request.bearer_auth(key))
     }
 
@@ -128,7 +146,15 @@ impl Client {
     }
 
     pub async fn frames(&self, method: &str, params: Value) -> Frames {
-        Frames::of(self.request("POST", "/a2a").json(&envelope(method, params)).send().await.unwrap()).await.unwrap()
+        Frames::of(
+            self.request("POST", "/a2a")
+                .json(&envelope(method, params))
+                .send()
+                .await
+                .unwrap(),
+        )
+        .await
+        .unwrap()
     }
 
     /// Starts a `message/stream`, and reads the task's id from its first frame.
@@ -146,13 +172,26 @@ impl Answer {
     }
 
     pub async fn of(response: reqwest::Response) -> reqwest::Result<Self> {
-        let (status, headers, body) = (response.status().as_u16(), response.headers().clone(), response.text().await?);
-        Ok(Self { status, headers, body: serde_json::from_str(&body).unwrap_or(body.into()) })
+        let (status, headers, body) = (
+            response.status().as_u16(),
+            response.headers().clone(),
+            response.text().await?,
+        );
+        Ok(Self {
+            status,
+            headers,
+            body: serde_json::from_str(&body).unwrap_or(body.into()),
+        })
     }
 
     /// The HTTP status and the JSON-RPC error code.
     pub fn error(&self) -> (u16, i64) {
-        (self.status, self["error"]["code"].as_i64().unwrap_or_else(|| panic!("no error: {self:?}")))
+        (
+            self.status,
+            self["error"]["code"]
+                .as_i64()
+                .unwrap_or_else(|| panic!("no error: {self:?}")),
+        )
     }
 }
 
@@ -170,7 +209,10 @@ impl Frames {
         if response.headers()["content-type"] != "text/event-stream" {
             return Err(response.text().await.unwrap_or_default());
         }
-        Ok(Self { response, unread: Vec::new() })
+        Ok(Self {
+            response,
+            unread: Vec::new(),
+        })
     }
 
     /// `None` once the stream has ended or broken.
@@ -218,5 +260,9 @@ pub fn text_of(frame: &Value) -> String {
         "/result/artifact/parts/0/text",
         "/result/artifacts/0/parts/0/text",
     ];
-    places.iter().find_map(|place| frame.pointer(place)?.as_str()).unwrap_or_default().into()
+    places
+        .iter()
+        .find_map(|place| frame.pointer(place)?.as_str())
+        .unwrap_or_default()
+        .into()
 }

@@ -35,6 +35,8 @@ pub fn assert_shown(call: &provider::Call, texts: &[&str]) {
     let mut rest = transcript.as_str();
     for text in texts {
         let found = rest.split_once(text);
-        rest = found.unwrap_or_else(|| panic!("{} was not shown `{text}` in its place:\n{transcript}", call.model)).1;
+        rest = found
+            .unwrap_or_else(|| panic!("{} was not shown `{text}` in its place:\n{transcript}", call.model))
+            .1;
     }
 }

@@ -29,7 +29,10 @@ pub struct Hub {
 impl Hub {
     pub async fn start() -> Self {
         let script = Arc::<Mutex<Script>>::default();
-        Self { url: super::listen(axum::Router::new().fallback(answer).with_state(script.clone())).await, script }
+        Self {
+            url: super::listen(axum::Router::new().fallback(answer).with_state(script.clone())).await,
+            script,
+        }
     }
 
     pub fn script(&self) -> MutexGuard<'_, Script> {
@@ -56,13 +59,21 @@ async fn answer(State(script): State<Arc<Mutex<Script>>>, request: Request) -> R
     let (parts, body) = request.into_parts();
     let body = serde_json::from_slice(&axum::body::to_bytes(body, usize::MAX).await.unwrap()).unwrap_or_default();
     let token = parts.headers["authorization"].to_str().unwrap().replace("Bearer ", "");
-    script.lock().unwrap().calls.push((format!("{} {}", parts.method, parts.uri), token, body));
+    script
+        .lock()
+        .unwrap()
+        .calls
+        .push((format!("{} {}", parts.method, parts.uri), token, body));
     if script.lock().unwrap().hangs {
         return std::future::pending().await;
     }
     let script = script.lock().unwrap();
     if let Some(status) = script.refusal {
-        return (StatusCode::from_u16(status).unwrap(), json!({"error": "no thanks"}).to_string()).into_response();
+        return (
+            StatusCode::from_u16(status).unwrap(),
+            json!({"error": "no thanks"}).to_string(),
+        )
+            .into_response();
     }
     let cli = |profile| json!({"clis": [{"profile": profile, "models": [{"id": "m1"}]}]});
     axum::Json(match parts.uri.path() {

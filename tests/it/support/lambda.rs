@@ -70,7 +70,10 @@ impl Lambda {
             frozen: Mutex::default(),
         });
         let url = listen(axum::Router::new().fallback(gateway).with_state(function.clone())).await;
-        Self { client: Client::new(&format!("{url}{STAGE}")), function }
+        Self {
+            client: Client::new(&format!("{url}{STAGE}")),
+            function,
+        }
     }
 
     /// Waits until every instance is frozen, then destroys them all.
@@ -154,7 +157,11 @@ impl Function {
 
 impl Sandbox {
     fn signal(&self, signal: Signal) {
-        self.process.lock().unwrap().iter().for_each(|process| process.signal(signal));
+        self.process
+            .lock()
+            .unwrap()
+            .iter()
+            .for_each(|process| process.signal(signal));
     }
 }
 
@@ -165,8 +172,11 @@ async fn gateway(
 ) -> Response {
     let (parts, body) = request.into_parts();
     let path = parts.uri.path().strip_prefix(STAGE).unwrap();
-    let mut headers: BTreeMap<_, _> =
-        parts.headers.iter().map(|(name, value)| (name.as_str(), value.to_str().unwrap())).collect();
+    let mut headers: BTreeMap<_, _> = parts
+        .headers
+        .iter()
+        .map(|(name, value)| (name.as_str(), value.to_str().unwrap()))
+        .collect();
     headers.insert("host", DOMAIN);
     let body = axum::body::to_bytes(body, usize::MAX).await.unwrap();
     let context = json!({
@@ -190,7 +200,10 @@ async fn next(State((function, sandbox)): Api) -> Response {
         ("lambda-runtime-aws-request-id", uuid::Uuid::new_v4().to_string()),
         ("lambda-runtime-invocation-id", INVOCATION_ID.into()),
         ("lambda-runtime-deadline-ms", deadline.to_string()),
-        ("lambda-runtime-invoked-function-arn", "arn:aws:lambda:us-east-1:000000000000:function:waypost".into()),
+        (
+            "lambda-runtime-invoked-function-arn",
+            "arn:aws:lambda:us-east-1:000000000000:function:waypost".into(),
+        ),
         ("lambda-runtime-trace-id", "Root=1-abc-def;Sampled=0".into()),
     ];
     (headers, event.to_string()).into_response()
@@ -200,7 +213,11 @@ async fn respond(State((function, sandbox)): Api, request: Request) -> StatusCod
     let caller = sandbox.caller.lock().unwrap().take().unwrap();
     assert_eq!(request.headers()["lambda-runtime-invocation-id"], INVOCATION_ID);
     if request.headers().get("lambda-runtime-function-response-mode").is_none() {
-        let status = if request.uri().path().ends_with("/error") { StatusCode::BAD_GATEWAY } else { StatusCode::OK };
+        let status = if request.uri().path().ends_with("/error") {
+            StatusCode::BAD_GATEWAY
+        } else {
+            StatusCode::OK
+        };
         let body = axum::body::to_bytes(request.into_body(), usize::MAX).await.unwrap();
         function.freeze(&sandbox);
         caller.send((status, body).into_response()).ok();
@@ -218,13 +235,18 @@ async fn respond(State((function, sandbox)): Api, request: Request) -> StatusCod
     let prelude: Prelude = serde_json::from_slice(&body.next().await.unwrap().unwrap()).unwrap();
     assert_eq!(body.next().await.unwrap().unwrap(), [0; 8].as_slice());
     let cookies = prelude.cookies.into_iter().map(|cookie| ("set-cookie".into(), cookie));
-    let response = prelude
-        .headers
-        .into_iter()
-        .chain(cookies)
-        .fold(Response::builder().status(prelude.status_code), |response, (name, value)| response.header(name, value));
+    let response = prelude.headers.into_iter().chain(cookies).fold(
+        Response::builder().status(prelude.status_code),
+        |response, (name, value)| response.header(name, value),
+    );
     let (frames, mut received) = mpsc::unbounded_channel::<Result<bytes::Bytes, String>>();
-    caller.send(response.body(Body::from_stream(stream::poll_fn(move |cx| received.poll_recv(cx)))).unwrap()).ok();
+    caller
+        .send(
+            response
+                .body(Body::from_stream(stream::poll_fn(move |cx| received.poll_recv(cx))))
+                .unwrap(),
+        )
+        .ok();
     loop {
         tokio::select! {
             biased;

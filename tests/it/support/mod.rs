@@ -70,7 +70,12 @@ pub const DEAD_URL: &str = "http://127.0.0.1:1";
 pub fn http() -> reqwest::Client {
     #[expect(deprecated, reason = "the product's own provider")]
     rustls::crypto::ring::default_provider().install_default().ok();
-    reqwest::Client::builder().no_proxy().tls_certs_only([]).timeout(TIMEOUT).build().unwrap()
+    reqwest::Client::builder()
+        .no_proxy()
+        .tls_certs_only([])
+        .timeout(TIMEOUT)
+        .build()
+        .unwrap()
 }
 
 pub async fn pause(millis: u64) {
@@ -111,9 +116,9 @@ pub fn picos(dollars: &Value) -> u128 {
 pub fn assert_has(actual: &Value, expected: Value) {
     fn has(actual: &Value, expected: &Value) -> bool {
         match (actual, expected) {
-            (Value::Object(actual), Value::Object(expected)) => {
-                expected.iter().all(|(name, value)| actual.get(name).is_some_and(|field| has(field, value)))
-            }
+            (Value::Object(actual), Value::Object(expected)) => expected
+                .iter()
+                .all(|(name, value)| actual.get(name).is_some_and(|field| has(field, value))),
             (Value::Array(actual), Value::Array(expected)) => {
                 actual.len() == expected.len() && actual.iter().zip(expected).all(|(a, e)| has(a, e))
             }

@@ -60,7 +60,11 @@ fn config() -> String {
         let (provider, model) = target.split_once('/').unwrap();
         let table = format!("[providers.{provider}]\n");
         if !config.contains(&table) {
-            let catalog = if provider == "second-account" { "anthropic" } else { provider };
+            let catalog = if provider == "second-account" {
+                "anthropic"
+            } else {
+                provider
+            };
             config += &table;
             config += &format!("catalog = \"{catalog}\"\nbase_url = \"{{url}}/{provider}\"\napi_key_env = \"A_KEY\"\n");
         }
@@ -72,7 +76,10 @@ fn config() -> String {
     config += "models.\"gpt-5.4\" = { price = { input = 2, output = 10 }, retires = 2999-01-01 }\n";
     for first in ALL {
         for second in ALL.into_iter().filter(|second| *second != first) {
-            config += &format!("[combos.{}]\ntargets = [\"{first}\", \"{second}\"]\n", pair(first, second));
+            config += &format!(
+                "[combos.{}]\ntargets = [\"{first}\", \"{second}\"]\n",
+                pair(first, second)
+            );
         }
     }
     config
@@ -122,12 +129,19 @@ impl Call {
             "/generationConfig/maxOutputTokens",
             "/inferenceConfig/maxTokens",
         ];
-        places.iter().find_map(|place| self.body.pointer(place)?.as_u64()).unwrap()
+        places
+            .iter()
+            .find_map(|place| self.body.pointer(place)?.as_u64())
+            .unwrap()
     }
 
     /// The temperature, wherever the wire keeps it.
     pub fn temperature(&self) -> Option<f64> {
-        let places = ["/temperature", "/generationConfig/temperature", "/inferenceConfig/temperature"];
+        let places = [
+            "/temperature",
+            "/generationConfig/temperature",
+            "/inferenceConfig/temperature",
+        ];
         places.iter().find_map(|place| self.body.pointer(place)?.as_f64())
     }
 }

@@ -34,7 +34,12 @@ pub struct Instance {
 impl Launcher {
     pub fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(&self.program);
-        command.args(args).env_clear().envs(&self.env).current_dir(&self.folder).stdin(Stdio::null());
+        command
+            .args(args)
+            .env_clear()
+            .envs(&self.env)
+            .current_dir(&self.folder)
+            .stdin(Stdio::null());
         command
     }
 
@@ -42,17 +47,24 @@ impl Launcher {
         static STARTED: AtomicUsize = AtomicUsize::new(0);
         let log = self.folder.join(format!("{}.log", STARTED.fetch_add(1, SeqCst)));
         let file = File::options().create(true).append(true).open(&log).unwrap();
-        Process { child: command.stdout(file.try_clone().unwrap()).stderr(file).spawn().unwrap(), log }
+        Process {
+            child: command.stdout(file.try_clone().unwrap()).stderr(file).spawn().unwrap(),
+            log,
+        }
     }
 
     pub async fn serve(&self, args: &[&str]) -> Instance {
-        self.listening(self.command(&[&["serve", "--listen", "127.0.0.1:0"], args].concat())).await
+        self.listening(self.command(&[&["serve", "--listen", "127.0.0.1:0"], args].concat()))
+            .await
     }
 
     pub async fn listening(&self, command: Command) -> Instance {
         let process = self.spawn(command);
         let has_spoken = async || {
-            process.log().split_inclusive('\n').any(|line| line.starts_with("waypost") && line.ends_with('\n'))
+            process
+                .log()
+                .split_inclusive('\n')
+                .any(|line| line.starts_with("waypost") && line.ends_with('\n'))
         };
         until("the server starts", has_spoken).await;
         let log = process.log();
@@ -60,7 +72,10 @@ impl Launcher {
             .lines()
             .find_map(|line| line.strip_prefix("waypost is listening on "))
             .unwrap_or_else(|| panic!("{log}"));
-        Instance { client: Client::new(url), process }
+        Instance {
+            client: Client::new(url),
+            process,
+        }
     }
 }
 

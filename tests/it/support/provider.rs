@@ -62,7 +62,10 @@ impl Provider {
             gate: Semaphore::new(0),
             hang_ups: 0.into(),
         });
-        Self { url: super::listen(axum::Router::new().fallback(answer).with_state(shared.clone())).await, shared }
+        Self {
+            url: super::listen(axum::Router::new().fallback(answer).with_state(shared.clone())).await,
+            shared,
+        }
     }
 
     /// A model with no script says "Hello from" and its name.
@@ -71,7 +74,11 @@ impl Provider {
     }
 
     pub fn author(&self, model: &str, author: impl Fn(&Call) -> Script + Send + Sync + 'static) {
-        self.shared.scripts.lock().unwrap().insert(model.into(), Arc::new(author));
+        self.shared
+            .scripts
+            .lock()
+            .unwrap()
+            .insert(model.into(), Arc::new(author));
     }
 
     pub fn release(&self, gates: usize) {
@@ -124,7 +131,11 @@ fn address<'a>(uri: &'a Uri, body: &'a Value) -> (Wire, &'a str) {
 
 fn script_for(shared: &Shared, call: &Call) -> Script {
     if let Err(refusal) = rules::check(call) {
-        shared.violations.lock().unwrap().push(format!("{}: {}", call.model, refusal.message));
+        shared
+            .violations
+            .lock()
+            .unwrap()
+            .push(format!("{}: {}", call.model, refusal.message));
         return refusal.script(call);
     }
     let author = shared.scripts.lock().unwrap().get(&call.model).cloned();
@@ -145,17 +156,29 @@ async fn answer(
         super::aws::record("bedrock:InvokeModelWithResponseStream");
     }
     let model = model.replace("%3A", ":");
-    let call = Call { wire, model, uri: uri.to_string(), headers, body, at: std::time::Instant::now() };
+    let call = Call {
+        wire,
+        model,
+        uri: uri.to_string(),
+        headers,
+        body,
+        at: std::time::Instant::now(),
+    };
     let script = script_for(&shared, &call);
     let writer = {
         let mut calls = shared.calls.lock().unwrap();
         let mut writer = Writer::new(wire, &call.model, rules::Signer::of(&call), calls.len(), script.tokens);
-        writer.responses = call.is_responses().then(|| ResponsesWriter::new(&call, calls.len(), script.tokens));
+        writer.responses = call
+            .is_responses()
+            .then(|| ResponsesWriter::new(&call, calls.len(), script.tokens));
         calls.push(call);
         writer
     };
-    let headers: HeaderMap =
-        script.headers.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
+    let headers: HeaderMap = script
+        .headers
+        .iter()
+        .map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap()))
+        .collect();
     if let Some((status, body)) = script.refusal {
         if script.refusal_waits {
             shared.gate.acquire().await.unwrap().forget();
@@ -170,7 +193,11 @@ async fn answer(
             () = sender.closed() => drop(shared.hang_ups.fetch_add(1, SeqCst)),
         }
     });
-    (headers, Body::from_stream(stream::poll_fn(move |cx| receiver.poll_recv(cx)))).into_response()
+    (
+        headers,
+        Body::from_stream(stream::poll_fn(move |cx| receiver.poll_recv(cx))),
+    )
+        .into_response()
 }
 
 type Output = mpsc::UnboundedSender<std::io::Result<Vec<u8>>>;

@@ -19,10 +19,24 @@ impl Receiver {
         let receive = move |uri: http::Uri, headers: HeaderMap, body: String| async move {
             let mut log = log.lock().unwrap();
             log.push((headers, serde_json::from_str(&body).unwrap()));
-            let status = if log.len() <= failures { StatusCode::SERVICE_UNAVAILABLE } else { StatusCode::OK };
-            (if uri.path() == "/moved" { StatusCode::TEMPORARY_REDIRECT } else { status }, [("location", "/")])
+            let status = if log.len() <= failures {
+                StatusCode::SERVICE_UNAVAILABLE
+            } else {
+                StatusCode::OK
+            };
+            (
+                if uri.path() == "/moved" {
+                    StatusCode::TEMPORARY_REDIRECT
+                } else {
+                    status
+                },
+                [("location", "/")],
+            )
         };
-        Self { url: listen(axum::Router::new().fallback(receive)).await, seen }
+        Self {
+            url: listen(axum::Router::new().fallback(receive)).await,
+            seen,
+        }
     }
 
     pub fn bodies(&self) -> Value {
@@ -37,7 +51,9 @@ impl Receiver {
 
 /// A world that may call receivers, and whose first model stops halfway.
 pub async fn admitting(backend: Backend) -> World {
-    let world = World::on(backend).await.more_config("[push]\nallow_hosts = [\"127.0.0.1\"]");
+    let world = World::on(backend)
+        .await
+        .more_config("[push]\nallow_hosts = [\"127.0.0.1\"]");
     world.provider.script("one", Script::halves());
     world
 }

@@ -78,11 +78,17 @@ impl ResponsesWriter {
     }
 
     fn add(&mut self, item: &Value) {
-        self.send("output_item.added", json!({"output_index": self.output.len(), "item": item}));
+        self.send(
+            "output_item.added",
+            json!({"output_index": self.output.len(), "item": item}),
+        );
     }
 
     fn close(&mut self, item: Value) {
-        self.send("output_item.done", json!({"output_index": self.output.len(), "item": item}));
+        self.send(
+            "output_item.done",
+            json!({"output_index": self.output.len(), "item": item}),
+        );
         self.output.push(item);
     }
 
@@ -93,18 +99,34 @@ impl ResponsesWriter {
     fn text(&mut self, text: &str) {
         if self.open_text.is_none() {
             self.add(&self.message("in_progress", json!([])));
-            self.send_about("msg", "content_part.added", json!({"content_index": 0, "part": output_text("")}));
+            self.send_about(
+                "msg",
+                "content_part.added",
+                json!({"content_index": 0, "part": output_text("")}),
+            );
         }
         self.open_text.get_or_insert_default().push_str(text);
-        self.send_about("msg", "output_text.delta", json!({"content_index": 0, "delta": text, "logprobs": []}));
+        self.send_about(
+            "msg",
+            "output_text.delta",
+            json!({"content_index": 0, "delta": text, "logprobs": []}),
+        );
     }
 
     fn end_text(&mut self) {
         let Some(text) = self.open_text.take() else {
             return;
         };
-        self.send_about("msg", "output_text.done", json!({"content_index": 0, "text": text, "logprobs": []}));
-        self.send_about("msg", "content_part.done", json!({"content_index": 0, "part": output_text(&text)}));
+        self.send_about(
+            "msg",
+            "output_text.done",
+            json!({"content_index": 0, "text": text, "logprobs": []}),
+        );
+        self.send_about(
+            "msg",
+            "content_part.done",
+            json!({"content_index": 0, "part": output_text(&text)}),
+        );
         self.close(self.message("completed", json!([output_text(&text)])));
     }
 
@@ -115,12 +137,28 @@ impl ResponsesWriter {
         self.add(&item);
         if self.request["reasoning"]["summary"].is_string() && !text.is_empty() {
             let part = |text| json!({"type": "summary_text", "text": text});
-            self.send_about("rs", "reasoning_summary_part.added", json!({"summary_index": 0, "part": part("")}));
+            self.send_about(
+                "rs",
+                "reasoning_summary_part.added",
+                json!({"summary_index": 0, "part": part("")}),
+            );
             for piece in pieces(text) {
-                self.send_about("rs", "reasoning_summary_text.delta", json!({"summary_index": 0, "delta": piece}));
+                self.send_about(
+                    "rs",
+                    "reasoning_summary_text.delta",
+                    json!({"summary_index": 0, "delta": piece}),
+                );
             }
-            self.send_about("rs", "reasoning_summary_text.done", json!({"summary_index": 0, "text": text}));
-            self.send_about("rs", "reasoning_summary_part.done", json!({"summary_index": 0, "part": part(text)}));
+            self.send_about(
+                "rs",
+                "reasoning_summary_text.done",
+                json!({"summary_index": 0, "text": text}),
+            );
+            self.send_about(
+                "rs",
+                "reasoning_summary_part.done",
+                json!({"summary_index": 0, "part": part(text)}),
+            );
             item["summary"] = json!([part(text)]);
         }
         if list(&self.request["include"]).contains(&json!("reasoning.encrypted_content")) {
@@ -165,7 +203,12 @@ impl ResponsesWriter {
     fn finish(&mut self, reason: Option<&str>) {
         self.end_text();
         let status = if reason.is_some() { "incomplete" } else { "completed" };
-        let Tokens { prompt, cached, completion, reasoning } = self.tokens;
+        let Tokens {
+            prompt,
+            cached,
+            completion,
+            reasoning,
+        } = self.tokens;
         let mut response = self.response(status);
         response["incomplete_details"] = json!(reason.map(|reason| json!({"reason": reason})));
         response["usage"] = json!({

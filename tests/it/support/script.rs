@@ -48,7 +48,11 @@ impl Step {
     }
 
     pub fn call(name: &str, arguments: Value) -> Self {
-        Self::Call { id: None, name: name.into(), arguments }
+        Self::Call {
+            id: None,
+            name: name.into(),
+            arguments,
+        }
     }
 }
 
@@ -56,7 +60,11 @@ impl Script {
     pub fn of(steps: impl Into<Vec<Step>>) -> Self {
         Self {
             steps: steps.into(),
-            tokens: Tokens { prompt: 10, completion: 5, ..Tokens::default() },
+            tokens: Tokens {
+                prompt: 10,
+                completion: 5,
+                ..Tokens::default()
+            },
             has_opening: true,
             refusal: None,
             refusal_waits: false,
@@ -75,13 +83,19 @@ impl Script {
 
     /// A body of these bytes and no others.
     pub fn raw(pieces: &[Vec<u8>]) -> Self {
-        Self { has_opening: false, ..Self::of([Step::Raw(pieces.concat())]) }
+        Self {
+            has_opening: false,
+            ..Self::of([Step::Raw(pieces.concat())])
+        }
     }
 
     /// As [`Script::raw`], with each byte in an HTTP chunk of its own.
     pub fn raw_byte_by_byte(bytes: &[u8]) -> Self {
         let steps: Vec<_> = bytes.iter().map(|byte| Step::Raw(vec![*byte])).collect();
-        Self { has_opening: false, ..Self::of(steps) }
+        Self {
+            has_opening: false,
+            ..Self::of(steps)
+        }
     }
 
     pub fn refuses(status: u16, message: &str) -> Self {
@@ -93,12 +107,18 @@ impl Script {
     }
 
     pub fn refuses_in_text(status: u16, body: &str) -> Self {
-        Self { refusal: Some((status, body.into())), ..Self::of([]) }
+        Self {
+            refusal: Some((status, body.into())),
+            ..Self::of([])
+        }
     }
 
     /// Holds a refusal back as [`Step::Gate`] holds an answer, so that several can be in flight at once.
     pub fn once_released(self) -> Self {
-        Self { refusal_waits: true, ..self }
+        Self {
+            refusal_waits: true,
+            ..self
+        }
     }
 
     pub fn header(mut self, name: &'static str, value: impl ToString) -> Self {
@@ -107,6 +127,14 @@ impl Script {
     }
 
     pub fn counting(self, prompt: u64, cached: u64, completion: u64) -> Self {
-        Self { tokens: Tokens { prompt, cached, completion, reasoning: 0 }, ..self }
+        Self {
+            tokens: Tokens {
+                prompt,
+                cached,
+                completion,
+                reasoning: 0,
+            },
+            ..self
+        }
     }
 }

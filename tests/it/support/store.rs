@@ -41,7 +41,11 @@ impl Item {
     pub fn new(partition: impl Into<String>, sort: impl Into<String>, mut attrs: Value) -> Self {
         // The version of the stored format.
         attrs["v"] = 1.into();
-        Self { partition: partition.into(), sort: sort.into(), attrs }
+        Self {
+            partition: partition.into(),
+            sort: sort.into(),
+            attrs,
+        }
     }
 
     /// An attribute that holds JSON as text.
@@ -56,7 +60,10 @@ impl Item {
 
 impl Store {
     pub async fn get(&self, partition: &str, sort: &str) -> Option<Item> {
-        self.partition(partition).await.into_iter().find(|item| item.sort == sort)
+        self.partition(partition)
+            .await
+            .into_iter()
+            .find(|item| item.sort == sort)
     }
 
     /// Every item of a partition, in order.
@@ -77,7 +84,10 @@ impl Store {
 
     /// Adds `amounts` to an item's counters, and creates the item if it is missing. It is not atomic.
     pub async fn add(&self, partition: &str, sort: &str, amounts: &[(&str, i64)]) {
-        let mut item = self.get(partition, sort).await.unwrap_or_else(|| Item::new(partition, sort, json!({})));
+        let mut item = self
+            .get(partition, sort)
+            .await
+            .unwrap_or_else(|| Item::new(partition, sort, json!({})));
         for (name, amount) in amounts {
             let before = item.attrs[name].as_i64().unwrap_or(0);
             item.attrs[name] = (before + amount).into();
@@ -93,14 +103,22 @@ impl Store {
         item.set_json("doc", &document);
         // A new write id makes a writer who read the old document start again.
         item.attrs["w"] = uuid::Uuid::new_v4().to_string().into();
-        let copies: Vec<_> = (0..8).map(|copy| Item { partition: format!("shared#{copy}"), ..item.clone() }).collect();
+        let copies: Vec<_> = (0..8)
+            .map(|copy| Item {
+                partition: format!("shared#{copy}"),
+                ..item.clone()
+            })
+            .collect();
         self.put(&copies).await;
     }
 }
 
 fn map_values(object: &Value, change: impl Fn(&Value) -> Value) -> Value {
     let fields = object.as_object().unwrap().iter();
-    fields.map(|(name, value)| (name.clone(), change(value))).collect::<Map<_, _>>().into()
+    fields
+        .map(|(name, value)| (name.clone(), change(value)))
+        .collect::<Map<_, _>>()
+        .into()
 }
 
 /// Both stores wrap a value as `{"S": text}` or `{"N": number}`. DynamoDB writes the number as text.
@@ -121,10 +139,16 @@ fn open_sqlite(path: &Path) -> Connection {
 
 fn read_sqlite(path: &Path, partition: &str) -> Vec<Item> {
     let connection = open_sqlite(path);
-    let mut select = connection.prepare("SELECT sk, attrs FROM items WHERE pk = ?1 ORDER BY sk").unwrap();
+    let mut select = connection
+        .prepare("SELECT sk, attrs FROM items WHERE pk = ?1 ORDER BY sk")
+        .unwrap();
     let rows = select.query_map([partition], |row| {
         let attrs = serde_json::from_str(&row.get::<_, String>(1)?).unwrap();
-        Ok(Item { partition: partition.into(), sort: row.get(0)?, attrs: unwrap_attrs(&attrs) })
+        Ok(Item {
+            partition: partition.into(),
+            sort: row.get(0)?,
+            attrs: unwrap_attrs(&attrs),
+        })
     });
     rows.unwrap().map(Result::unwrap).collect()
 }
@@ -139,7 +163,9 @@ fn write_sqlite(path: &Path, items: &[Item]) {
         });
         let [lp, ls, li] = ["lp", "ls", "li"].map(|name| attrs[name].as_str());
         let row = params![partition, sort, attrs["ttl"].as_i64(), lp, ls, li, wrapped.to_string()];
-        connection.execute("INSERT OR REPLACE INTO items VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)", row).unwrap();
+        connection
+            .execute("INSERT OR REPLACE INTO items VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)", row)
+            .unwrap();
     }
     connection.execute_batch("COMMIT").unwrap();
 }
@@ -163,12 +189,22 @@ async fn read_dynamodb(table: &str, partition: &str) -> Vec<Item> {
         "KeyConditionExpression": "pk = :pk", "ExpressionAttributeValues": {":pk": {"S": partition}},
     });
     let reply = call_dynamodb("Query", query).await;
-    assert!(reply["LastEvaluatedKey"].is_null(), "{partition} has more than one page");
+    assert!(
+        reply["LastEvaluatedKey"].is_null(),
+        "{partition} has more than one page"
+    );
     let read = |stored| {
         let mut attrs = unwrap_attrs(stored);
         let sort = text(&attrs["sk"]).to_owned();
-        attrs.as_object_mut().unwrap().retain(|name, _| name != "pk" && name != "sk");
-        Item { partition: partition.into(), sort, attrs }
+        attrs
+            .as_object_mut()
+            .unwrap()
+            .retain(|name, _| name != "pk" && name != "sk");
+        Item {
+            partition: partition.into(),
+            sort,
+            attrs,
+        }
     };
     items(&reply["Items"]).iter().map(read).collect()
 }

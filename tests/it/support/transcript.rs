@@ -32,7 +32,10 @@ impl Call {
 
     /// How many tool results the request holds.
     pub fn results(&self) -> usize {
-        self.transcript().iter().filter(|line| line.contains("} gave: ")).count()
+        self.transcript()
+            .iter()
+            .filter(|line| line.contains("} gave: "))
+            .count()
     }
 }
 
@@ -99,7 +102,10 @@ impl Transcript {
         self.say(speaker, string(parts));
         for part in list(parts) {
             self.say(speaker, string(&part["text"]));
-            if let Some(url) = ["image_url", "file_data", "file_url"].iter().find_map(|name| part[name].as_str()) {
+            if let Some(url) = ["image_url", "file_data", "file_url"]
+                .iter()
+                .find_map(|name| part[name].as_str())
+            {
                 self.show(speaker, url.trim_start_matches("data:").split(';').next().unwrap());
             }
         }
@@ -132,7 +138,14 @@ impl Transcript {
     fn read_gemini(&mut self, body: &Value) {
         self.read_gemini_parts("system", &body["systemInstruction"]["parts"]);
         for content in list(&body["contents"]) {
-            self.read_gemini_parts(if content["role"] == "model" { "assistant" } else { "user" }, &content["parts"]);
+            self.read_gemini_parts(
+                if content["role"] == "model" {
+                    "assistant"
+                } else {
+                    "user"
+                },
+                &content["parts"],
+            );
         }
     }
 
@@ -140,7 +153,10 @@ impl Transcript {
     fn read_gemini_parts(&mut self, speaker: &str, parts: &Value) {
         let mut position = 0;
         for part in list(parts) {
-            self.say(if part["thought"] == true { "thought" } else { speaker }, string(&part["text"]));
+            self.say(
+                if part["thought"] == true { "thought" } else { speaker },
+                string(&part["text"]),
+            );
             if let Some(data) = part.get("inlineData") {
                 self.show(speaker, string(&data["mimeType"]));
             } else if let Some(file) = part.get("fileData") {
@@ -151,9 +167,14 @@ impl Transcript {
             } else if let Some(result) = part.get("functionResponse") {
                 let answerer = self.answerer(&position.to_string());
                 let response = &result["response"];
-                let inner = ["output", "error", "result", "content"].iter().find_map(|name| response.get(name));
+                let inner = ["output", "error", "result", "content"]
+                    .iter()
+                    .find_map(|name| response.get(name));
                 let value = inner.unwrap_or(response);
-                self.say(&answerer, &value.as_str().map_or_else(|| value.to_string(), str::to_owned));
+                self.say(
+                    &answerer,
+                    &value.as_str().map_or_else(|| value.to_string(), str::to_owned),
+                );
                 self.read_gemini_parts(&answerer, &result["parts"]);
                 position += 1;
             }
@@ -174,9 +195,10 @@ impl Transcript {
                 "json" => self.say(speaker, &value.to_string()),
                 "image" => self.show(speaker, &format!("image/{}", string(&value["format"]))),
                 "document" => self.show(speaker, &format!("application/{}", string(&value["format"]))),
-                "reasoningContent" => {
-                    self.say("thought", value["reasoningText"]["text"].as_str().unwrap_or("<redacted>"))
-                }
+                "reasoningContent" => self.say(
+                    "thought",
+                    value["reasoningText"]["text"].as_str().unwrap_or("<redacted>"),
+                ),
                 "toolUse" => self.call(string(&value["toolUseId"]), &value["name"], &value["input"]),
                 "toolResult" => {
                     self.read_bedrock_blocks(&self.answerer(string(&value["toolUseId"])), &value["content"])

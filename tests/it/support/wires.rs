@@ -11,8 +11,12 @@ pub enum Wire {
     Bedrock,
 }
 
-pub const WIRES: [(Wire, &str); 4] =
-    [(Wire::OpenAi, "openai"), (Wire::Anthropic, "anthropic"), (Wire::Gemini, "gemini"), (Wire::Bedrock, "bedrock")];
+pub const WIRES: [(Wire, &str); 4] = [
+    (Wire::OpenAi, "openai"),
+    (Wire::Anthropic, "anthropic"),
+    (Wire::Gemini, "gemini"),
+    (Wire::Bedrock, "bedrock"),
+];
 
 pub const DONE: &[u8] = b"data: [DONE]\n\n";
 
@@ -49,9 +53,11 @@ pub fn ending(wire: Wire, tokens: Tokens) -> Vec<u8> {
 
 pub fn message_start(wire: Wire, tokens: Tokens) -> Vec<u8> {
     match wire {
-        Wire::OpenAi => {
-            [b": warming up\n\n".to_vec(), chunk(json!({"role": "assistant", "content": ""}), None)].concat()
-        }
+        Wire::OpenAi => [
+            b": warming up\n\n".to_vec(),
+            chunk(json!({"role": "assistant", "content": ""}), None),
+        ]
+        .concat(),
         Wire::Anthropic => {
             let usage = json!({"input_tokens": tokens.prompt - tokens.cached, "cache_read_input_tokens": tokens.cached, "output_tokens": 1});
             let message = json!({"id": "msg_1", "type": "message", "role": "assistant", "model": "m", "content": [], "usage": usage});
@@ -64,7 +70,10 @@ pub fn message_start(wire: Wire, tokens: Tokens) -> Vec<u8> {
 
 /// Only Anthropic announces a block of text.
 pub fn text_start(index: usize) -> Vec<u8> {
-    named("content_block_start", json!({"index": index, "content_block": {"type": "text", "text": ""}}))
+    named(
+        "content_block_start",
+        json!({"index": index, "content_block": {"type": "text", "text": ""}}),
+    )
 }
 
 pub fn text_delta(wire: Wire, index: usize, text: &str) -> Vec<u8> {
@@ -105,15 +114,24 @@ pub fn proper_reason(wire: Wire, has_calls: bool) -> &'static str {
 }
 
 pub fn message_end(wire: Wire, reason: &str, tokens: Tokens) -> Vec<u8> {
-    let Tokens { prompt, cached, completion, reasoning } = tokens;
+    let Tokens {
+        prompt,
+        cached,
+        completion,
+        reasoning,
+    } = tokens;
     match wire {
         Wire::OpenAi => {
             let usage = json!({
                 "prompt_tokens": prompt, "completion_tokens": completion, "total_tokens": prompt + completion,
                 "prompt_tokens_details": {"cached_tokens": cached}, "completion_tokens_details": {"reasoning_tokens": reasoning},
             });
-            [chunk(json!({}), Some(reason)), data(&json!({"choices": [], "usage": usage}), "\n"), DONE.to_vec()]
-                .concat()
+            [
+                chunk(json!({}), Some(reason)),
+                data(&json!({"choices": [], "usage": usage}), "\n"),
+                DONE.to_vec(),
+            ]
+            .concat()
         }
         Wire::Anthropic => {
             let delta = json!({"delta": {"stop_reason": reason, "stop_sequence": null}, "usage": {"output_tokens": completion}});
@@ -121,13 +139,19 @@ pub fn message_end(wire: Wire, reason: &str, tokens: Tokens) -> Vec<u8> {
         }
         Wire::Gemini => {
             let usage = json!({"promptTokenCount": prompt, "cachedContentTokenCount": cached, "candidatesTokenCount": completion - reasoning, "thoughtsTokenCount": reasoning});
-            data(&json!({"candidates": [{"finishReason": reason}], "usageMetadata": usage}), "\r\n")
+            data(
+                &json!({"candidates": [{"finishReason": reason}], "usageMetadata": usage}),
+                "\r\n",
+            )
         }
         Wire::Bedrock => {
             let usage = json!({"inputTokens": prompt - cached, "cacheReadInputTokens": cached, "outputTokens": completion, "totalTokens": prompt + completion});
             let metadata = json!({"usage": usage, "metrics": {"latencyMs": 1}});
-            [binary("event", "messageStop", &json!({"stopReason": reason})), binary("event", "metadata", &metadata)]
-                .concat()
+            [
+                binary("event", "messageStop", &json!({"stopReason": reason})),
+                binary("event", "metadata", &metadata),
+            ]
+            .concat()
         }
     }
 }
@@ -136,10 +160,15 @@ pub fn message_end(wire: Wire, reason: &str, tokens: Tokens) -> Vec<u8> {
 pub fn error(wire: Wire, message: &str) -> Vec<u8> {
     match wire {
         Wire::OpenAi => data(&json!({"error": {"message": message, "type": "server_error"}}), "\n"),
-        Wire::Anthropic => named("error", json!({"error": {"type": "overloaded_error", "message": message}})),
-        Wire::Gemini => {
-            format!("{:#}\n", json!({"error": {"code": 503, "message": message, "status": "UNAVAILABLE"}})).into()
-        }
+        Wire::Anthropic => named(
+            "error",
+            json!({"error": {"type": "overloaded_error", "message": message}}),
+        ),
+        Wire::Gemini => format!(
+            "{:#}\n",
+            json!({"error": {"code": 503, "message": message, "status": "UNAVAILABLE"}})
+        )
+        .into(),
         Wire::Bedrock => binary("exception", "internalServerException", &json!({"message": message})),
     }
 }
@@ -149,12 +178,19 @@ pub fn anthropic_delta(index: usize, delta: Value) -> Vec<u8> {
 }
 
 pub fn gemini_part(part: Value) -> Vec<u8> {
-    data(&json!({"candidates": [{"content": {"role": "model", "parts": [part]}}]}), "\r\n")
+    data(
+        &json!({"candidates": [{"content": {"role": "model", "parts": [part]}}]}),
+        "\r\n",
+    )
 }
 
 /// Bedrock pads each event with a field `p` that its documentation does not name.
 pub fn bedrock_delta(index: usize, delta: Value) -> Vec<u8> {
-    binary("event", "contentBlockDelta", &json!({"contentBlockIndex": index, "delta": delta, "p": "abc"}))
+    binary(
+        "event",
+        "contentBlockDelta",
+        &json!({"contentBlockIndex": index, "delta": delta, "p": "abc"}),
+    )
 }
 
 pub fn data(value: &Value, line_end: &str) -> Vec<u8> {
@@ -175,8 +211,11 @@ pub fn named(name: &str, mut value: Value) -> Vec<u8> {
 }
 
 pub fn binary(kind: &str, name: &str, payload: &Value) -> Vec<u8> {
-    let headers =
-        [(format!(":{kind}-type"), name), (":content-type".into(), "application/json"), (":message-type".into(), kind)];
+    let headers = [
+        (format!(":{kind}-type"), name),
+        (":content-type".into(), "application/json"),
+        (":message-type".into(), kind),
+    ];
     let headers = headers.map(|(name, value)| Header::new(name, HeaderValue::String(value.to_owned().into())));
     let mut bytes = Vec::new();
     aws_smithy_eventstream::frame::write_message_to(

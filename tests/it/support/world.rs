@@ -56,13 +56,23 @@ impl World {
     /// For a test with so many calls that it needs the DynamoDB server, a single thread of Python, to itself.
     pub async fn alone_on(backend: Backend) -> Self {
         // Its queue would otherwise outlast an attempt, and the retries would swamp it.
-        Self::sharing(backend, SHARES).await.env("WAYPOST_STORE_TIMEOUT_SECONDS", 30)
+        Self::sharing(backend, SHARES)
+            .await
+            .env("WAYPOST_STORE_TIMEOUT_SECONDS", 30)
     }
 
     async fn sharing(backend: Backend, shares: u32) -> Self {
         static DYNAMODB: Semaphore = Semaphore::const_new(SHARES as usize);
-        let _share = if backend == Backend::Dynamo { DYNAMODB.acquire_many(shares).await.ok() } else { None };
-        let (provider, aws, folder) = (Provider::start().await, Aws::start().await, tempfile::tempdir().unwrap());
+        let _share = if backend == Backend::Dynamo {
+            DYNAMODB.acquire_many(shares).await.ok()
+        } else {
+            None
+        };
+        let (provider, aws, folder) = (
+            Provider::start().await,
+            Aws::start().await,
+            tempfile::tempdir().unwrap(),
+        );
         let env = [
             ("AWS_EC2_METADATA_DISABLED", "true"),
             ("AWS_ACCESS_KEY_ID", "test"),
@@ -76,13 +86,29 @@ impl World {
             ("A_KEY", PROVIDER_KEY),
         ];
         let env = env.map(|(name, value)| (name.into(), value.into())).into();
-        let launcher = Launcher { program: env!("CARGO_BIN_EXE_waypost").into(), folder: folder.path().into(), env };
-        let world = Self { provider, aws, launcher, folder, _share }.config(CONFIG);
+        let launcher = Launcher {
+            program: env!("CARGO_BIN_EXE_waypost").into(),
+            folder: folder.path().into(),
+            env,
+        };
+        let world = Self {
+            provider,
+            aws,
+            launcher,
+            folder,
+            _share,
+        }
+        .config(CONFIG);
         if backend == Backend::Sqlite {
             return world;
         }
         let world = world.env("WAYPOST_TABLE", format!("test-{}", uuid::Uuid::new_v4()));
-        let created = world.launcher.command(&["init-table"]).env("AWS_ENDPOINT_URL", dynamodb_url()).output().unwrap();
+        let created = world
+            .launcher
+            .command(&["init-table"])
+            .env("AWS_ENDPOINT_URL", dynamodb_url())
+            .output()
+            .unwrap();
         assert!(created.status.success(), "{created:?}");
         world
     }
@@ -109,7 +135,9 @@ impl World {
 
     /// Adds the provider `id` on OpenAI's wire. `rest` goes on from its address, with its models.
     pub fn with_provider(self, id: &str, rest: &str) -> Self {
-        self.more_config(&format!("[providers.{id}]\nwire = \"openai\"\nbase_url = \"{{url}}\"\n{rest}"))
+        self.more_config(&format!(
+            "[providers.{id}]\nwire = \"openai\"\nbase_url = \"{{url}}\"\n{rest}"
+        ))
     }
 
     pub fn fill(&self, text: &str) -> String {
@@ -128,7 +156,9 @@ impl World {
 
     /// What a process that refuses to start says.
     pub async fn refusal(&self, args: &[&str]) -> String {
-        let output = tokio::process::Command::from(self.launcher.command(args)).kill_on_drop(true).output();
+        let output = tokio::process::Command::from(self.launcher.command(args))
+            .kill_on_drop(true)
+            .output();
         let output = tokio::time::timeout(super::TIMEOUT, output).await.unwrap().unwrap();
         assert_eq!(output.status.code(), Some(1), "{output:?}");
         String::from_utf8(output.stderr).unwrap()
@@ -138,7 +168,9 @@ impl World {
     pub fn store(&self) -> Store {
         match self.launcher.env.get("WAYPOST_TABLE") {
             Some(table) => Store::Dynamo { table: table.clone() },
-            None => Store::Sqlite { path: self.folder.path().join(".waypost/waypost.db") },
+            None => Store::Sqlite {
+                path: self.folder.path().join(".waypost/waypost.db"),
+            },
         }
     }
 
@@ -149,7 +181,9 @@ impl World {
 
     /// All that every process has written.
     pub fn logs(&self) -> String {
-        let files = std::fs::read_dir(self.folder.path()).unwrap().map(|entry| entry.unwrap().path());
+        let files = std::fs::read_dir(self.folder.path())
+            .unwrap()
+            .map(|entry| entry.unwrap().path());
         files
             .filter(|path| path.extension().is_some_and(|extension| extension == "log"))
             .map(|path| read(&path))

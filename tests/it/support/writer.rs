@@ -76,7 +76,11 @@ impl Writer {
     }
 
     fn end_text(&mut self) -> Vec<u8> {
-        if std::mem::take(&mut self.is_in_text) { self.end_block() } else { Vec::new() }
+        if std::mem::take(&mut self.is_in_text) {
+            self.end_block()
+        } else {
+            Vec::new()
+        }
     }
 
     fn end_block(&mut self) -> Vec<u8> {
@@ -93,7 +97,10 @@ impl Writer {
     }
 
     fn anthropic_start(&self, block: Value) -> Vec<u8> {
-        named("content_block_start", json!({"index": self.block, "content_block": block}))
+        named(
+            "content_block_start",
+            json!({"index": self.block, "content_block": block}),
+        )
     }
 
     fn thought(&mut self, text: &str) -> Vec<Vec<u8>> {
@@ -123,7 +130,10 @@ impl Writer {
         let data = self.signer.redacted();
         match self.wire {
             Wire::Anthropic => vec![self.anthropic_start(json!({"type": "redacted_thinking", "data": data}))],
-            Wire::Bedrock => vec![bedrock_delta(self.block, json!({"reasoningContent": {"redactedContent": data}}))],
+            Wire::Bedrock => vec![bedrock_delta(
+                self.block,
+                json!({"reasoningContent": {"redactedContent": data}}),
+            )],
             Wire::OpenAi | Wire::Gemini => Vec::new(),
         }
     }
@@ -147,7 +157,11 @@ impl Writer {
             events.push(self.call_delta(""));
         }
         if !is_claude || *arguments != json!({}) {
-            events.extend(pieces(&arguments.to_string()).iter().map(|piece| self.call_delta(piece)));
+            events.extend(
+                pieces(&arguments.to_string())
+                    .iter()
+                    .map(|piece| self.call_delta(piece)),
+            );
         }
         self.calls += 1;
         events
@@ -171,16 +185,21 @@ impl Writer {
             }
             Wire::Bedrock => {
                 let start = json!({"toolUse": {"toolUseId": id, "name": name}});
-                binary("event", "contentBlockStart", &json!({"contentBlockIndex": self.block, "start": start}))
+                binary(
+                    "event",
+                    "contentBlockStart",
+                    &json!({"contentBlockIndex": self.block, "start": start}),
+                )
             }
         }
     }
 
     fn call_delta(&self, piece: &str) -> Vec<u8> {
         match self.wire {
-            Wire::OpenAi => {
-                chunk(json!({"tool_calls": [{"index": self.calls, "function": {"arguments": piece}}]}), None)
-            }
+            Wire::OpenAi => chunk(
+                json!({"tool_calls": [{"index": self.calls, "function": {"arguments": piece}}]}),
+                None,
+            ),
             Wire::Anthropic => anthropic_delta(self.block, json!({"type": "input_json_delta", "partial_json": piece})),
             Wire::Gemini => Vec::new(),
             Wire::Bedrock => bedrock_delta(self.block, json!({"toolUse": {"input": piece}})),
@@ -193,7 +212,9 @@ impl Writer {
         if self.wire == Wire::Gemini && self.calls > 0 {
             bytes.extend(gemini_part(json!({"text": ""})));
         } else if self.wire == Wire::Gemini && self.has_thought {
-            bytes.extend(gemini_part(json!({"text": "", "thoughtSignature": self.signer.sign("")})));
+            bytes.extend(gemini_part(
+                json!({"text": "", "thoughtSignature": self.signer.sign("")}),
+            ));
         }
         bytes.extend(wires::message_end(self.wire, reason, self.tokens));
         bytes

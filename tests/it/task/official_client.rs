@@ -11,7 +11,11 @@ async fn the_python_client_runs_a_loop_on_each_wire_with_each_step_on_another_pr
     let world = World::of_real_models_on(Backend::Dynamo).await;
     world.author_all(forecaster);
     // Each deployment starts processes of its own, and all share the one table.
-    let lambdas = [Lambda::deploy(&world).await, Lambda::deploy(&world).await, Lambda::deploy(&world).await];
+    let lambdas = [
+        Lambda::deploy(&world).await,
+        Lambda::deploy(&world).await,
+        Lambda::deploy(&world).await,
+    ];
     let plan = json!({
         "urls": lambdas.each_ref().map(|lambda| &lambda.url),
         "models": ONE_ON_EACH_WIRE,
@@ -20,9 +24,18 @@ async fn the_python_client_runs_a_loop_on_each_wire_with_each_step_on_another_pr
     });
     let loops = python::run("a2a-1", "tool_loop.py", &[CALLER_KEY, &plan.to_string()]).await;
 
-    let states = ["TASK_STATE_INPUT_REQUIRED", "TASK_STATE_INPUT_REQUIRED", "TASK_STATE_COMPLETED"];
+    let states = [
+        "TASK_STATE_INPUT_REQUIRED",
+        "TASK_STATE_INPUT_REQUIRED",
+        "TASK_STATE_COMPLETED",
+    ];
     assert_has(&loops, json!(vec![json!({"states": states, "cost": 0.003}); 8]));
-    assert!(items(&loops).iter().all(|found| text(&found["text"]).ends_with(CONCLUSION)), "{loops}");
+    assert!(
+        items(&loops)
+            .iter()
+            .all(|found| text(&found["text"]).ends_with(CONCLUSION)),
+        "{loops}"
+    );
     let calls = world.provider.calls();
     assert_eq!(calls.len(), 24);
     for (steps, target) in calls.chunks(3).zip(ONE_ON_EACH_WIRE.iter().cycle()) {

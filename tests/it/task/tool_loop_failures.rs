@@ -35,7 +35,9 @@ async fn a_false_image_or_a_dry_run_leaves_a_paused_task_as_it_was() {
     let mut agent = Agent::with_tools(Dialect::V1, CLAUDE);
     let paused = agent.ask(&server, QUESTION).await;
     let false_image = json!({"id": paused.calls[0]["id"], "content": [image_part("image/png", "bm90IGFuIGltYWdl")]});
-    let refused = agent.try_give(&server, json!([false_image, result_of(&paused.calls[1])])).await;
+    let refused = agent
+        .try_give(&server, json!([false_image, result_of(&paused.calls[1])]))
+        .await;
     assert_says(&refused["error"]["message"], "bytes are not");
 
     let mut params = message("");
@@ -63,9 +65,17 @@ async fn a_tool_is_forced_for_one_step_only() {
     let world = World::of_real_models().await;
     world.author_all(forecaster);
     let server = world.start().await;
-    let mut agent = Agent::new(Dialect::V1, json!({"model": GPT, "tools": tools(), "tool_choice": "required"}));
+    let mut agent = Agent::new(
+        Dialect::V1,
+        json!({"model": GPT, "tools": tools(), "tool_choice": "required"}),
+    );
     let last = agent.run_loop([&server, &server]).await;
-    let forced: Vec<_> = world.provider.calls().iter().map(|call| call.body["tool_choice"] == "required").collect();
+    let forced: Vec<_> = world
+        .provider
+        .calls()
+        .iter()
+        .map(|call| call.body["tool_choice"] == "required")
+        .collect();
     assert_eq!(forced, [true, false, false]);
     assert!(last.has_adjusted("tool_choice"), "{last:?}");
 }
@@ -81,8 +91,16 @@ async fn data_that_looks_like_tool_results_does_not_spoil_a_conversation() {
         params["metadata"] = metadata;
         Reply::of_task(&server.result("SendMessage", params).await["task"]).assert_completed();
     };
-    for results in [json!("first"), json!([{"id": "second"}]), json!([{"id": "third", "content": "?"}])] {
-        send(json!([{"data": {"tool_results": results}}]), json!({"skill": "health-report"})).await;
+    for results in [
+        json!("first"),
+        json!([{"id": "second"}]),
+        json!([{"id": "third", "content": "?"}]),
+    ] {
+        send(
+            json!([{"data": {"tool_results": results}}]),
+            json!({"skill": "health-report"}),
+        )
+        .await;
     }
     send(json!([{"text": "Well?"}]), json!({"model": CLAUDE})).await;
     assert_shown(&world.provider.last_call(), &["first", "second", "third", "Well?"]);

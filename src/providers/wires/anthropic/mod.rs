@@ -26,7 +26,10 @@ impl WireFormat for Anthropic {
             let method = format!("{}:streamRawPredict", fitted.model);
             endpoint.post(&["models", &method]).body(body)
         } else {
-            endpoint.post(&["messages"]).header("anthropic-version", VERSION).body(body)
+            endpoint
+                .post(&["messages"])
+                .header("anthropic-version", VERSION)
+                .body(body)
         }
     }
 
@@ -39,7 +42,11 @@ impl WireFormat for Anthropic {
     }
 
     fn features(&self) -> Features {
-        Features { caller_api: Some(CallerApi::Messages), claude_rules: true, ..Features::default() }
+        Features {
+            caller_api: Some(CallerApi::Messages),
+            claude_rules: true,
+            ..Features::default()
+        }
     }
 
     fn answer_schema(&self, schema: &Schema) -> Option<(Schema, Vec<String>)> {

@@ -54,13 +54,33 @@ struct Block<'a> {
 #[derive(Serialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 enum BlockKind<'a> {
-    Text { text: &'a str },
-    Image { source: Source<'a> },
-    Document { source: Source<'a>, title: Option<&'a str> },
-    ToolUse { id: &'a str, name: &'a str, input: &'a RawValue },
-    ToolResult { tool_use_id: &'a str, content: Vec<BlockKind<'a>>, is_error: Option<bool> },
-    Thinking { thinking: &'a str, signature: &'a str },
-    RedactedThinking { data: &'a str },
+    Text {
+        text: &'a str,
+    },
+    Image {
+        source: Source<'a>,
+    },
+    Document {
+        source: Source<'a>,
+        title: Option<&'a str>,
+    },
+    ToolUse {
+        id: &'a str,
+        name: &'a str,
+        input: &'a RawValue,
+    },
+    ToolResult {
+        tool_use_id: &'a str,
+        content: Vec<BlockKind<'a>>,
+        is_error: Option<bool>,
+    },
+    Thinking {
+        thinking: &'a str,
+        signature: &'a str,
+    },
+    RedactedThinking {
+        data: &'a str,
+    },
 }
 
 #[derive(Serialize)]
@@ -107,7 +127,11 @@ pub(super) fn body(fitted: &Fitted, is_for_vertex: bool) -> String {
         temperature: request.sampling.temperature,
         top_p: request.sampling.top_p,
         stop_sequences: &request.sampling.stop,
-        tools: request.tools.iter().map(|given| tool(given, request.native.is_some())).collect(),
+        tools: request
+            .tools
+            .iter()
+            .map(|given| tool(given, request.native.is_some()))
+            .collect(),
         rest: fitted.with_passed_fields(options),
     })
 }
@@ -130,27 +154,42 @@ pub(crate) fn add_thinking(fields: &mut Value, fitted: &Fitted) {
 
 impl From<CacheMark> for CacheControl {
     fn from(mark: CacheMark) -> Self {
-        Self { ttl: (mark == CacheMark::OneHour).then_some("1h") }
+        Self {
+            ttl: (mark == CacheMark::OneHour).then_some("1h"),
+        }
     }
 }
 
 fn system(blocks: &[llm::Block]) -> Option<System<'_>> {
     match blocks {
         [] => None,
-        [llm::Block { content: Content::Text(text), cache: None, extra }] if extra.is_empty() => {
-            Some(System::Text(text))
-        }
+        [
+            llm::Block {
+                content: Content::Text(text),
+                cache: None,
+                extra,
+            },
+        ] if extra.is_empty() => Some(System::Text(text)),
         _ => Some(System::Blocks(blocks.iter().filter_map(block).collect())),
     }
 }
 
 fn message(message: &llm::Message) -> WithExtra<'_, Message<'_>> {
     let content = message.blocks.iter().filter_map(block).collect();
-    WithExtra(Message { role: message.role, content }, &message.extra)
+    WithExtra(
+        Message {
+            role: message.role,
+            content,
+        },
+        &message.extra,
+    )
 }
 
 fn block(block: &llm::Block) -> Option<WithExtra<'_, Block<'_>>> {
-    let written = Block { kind: block_kind(&block.content)?, cache_control: block.cache.map(CacheControl::from) };
+    let written = Block {
+        kind: block_kind(&block.content)?,
+        cache_control: block.cache.map(CacheControl::from),
+    };
     Some(WithExtra(written, &block.extra))
 }
 
@@ -159,16 +198,26 @@ fn block_kind(content: &Content) -> Option<BlockKind<'_>> {
         Content::Text(text) => BlockKind::Text { text },
         Content::File(file) => {
             let source = match &file.source {
-                FileSource::Base64(data) => Source::Base64 { media_type: &file.media_type, data },
+                FileSource::Base64(data) => Source::Base64 {
+                    media_type: &file.media_type,
+                    data,
+                },
                 FileSource::Url(url) => Source::Url { url },
             };
             if file.is_pdf() {
-                BlockKind::Document { source, title: file.name.as_deref() }
+                BlockKind::Document {
+                    source,
+                    title: file.name.as_deref(),
+                }
             } else {
                 BlockKind::Image { source }
             }
         }
-        Content::ToolCall(call) => BlockKind::ToolUse { id: &call.id, name: &call.name, input: call.raw_arguments() },
+        Content::ToolCall(call) => BlockKind::ToolUse {
+            id: &call.id,
+            name: &call.name,
+            input: call.raw_arguments(),
+        },
         Content::ToolResult(result) => BlockKind::ToolResult {
             tool_use_id: &result.call_id,
             content: result.content.iter().filter_map(block_kind).collect(),
@@ -179,7 +228,10 @@ fn block_kind(content: &Content) -> Option<BlockKind<'_>> {
             if reasoning.is_redacted {
                 BlockKind::RedactedThinking { data: signature }
             } else {
-                BlockKind::Thinking { thinking: &reasoning.text, signature }
+                BlockKind::Thinking {
+                    thinking: &reasoning.text,
+                    signature,
+                }
             }
         }
     })

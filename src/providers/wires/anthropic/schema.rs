@@ -19,8 +19,18 @@ const TAKEN: [&str; 12] = [
     "title",
     "default",
 ];
-const FORMATS: [&str; 10] =
-    ["date-time", "time", "date", "duration", "email", "hostname", "uri", "ipv4", "ipv6", "uuid"];
+const FORMATS: [&str; 10] = [
+    "date-time",
+    "time",
+    "date",
+    "duration",
+    "email",
+    "hostname",
+    "uri",
+    "ipv4",
+    "ipv6",
+    "uuid",
+];
 
 /// The schema with every object closed, and the names of the keywords that had to move into descriptions.
 /// `None` for a schema that is recursive or has an object of any shape, which cannot be said in this form.
@@ -55,12 +65,18 @@ fn close_object(keywords: &mut Map<String, Value>) -> bool {
 }
 
 fn move_into_description(keywords: &mut Map<String, Value>) -> Vec<String> {
-    let names: Vec<_> =
-        keywords.iter().filter(|(name, value)| !is_taken(name, value)).map(|(name, _)| name.clone()).collect();
+    let names: Vec<_> = keywords
+        .iter()
+        .filter(|(name, value)| !is_taken(name, value))
+        .map(|(name, _)| name.clone())
+        .collect();
     if names.is_empty() {
         return names;
     }
-    let limits: Map<_, _> = names.iter().filter_map(|name| keywords.shift_remove_entry(name)).collect();
+    let limits: Map<_, _> = names
+        .iter()
+        .filter_map(|name| keywords.shift_remove_entry(name))
+        .collect();
     let own = keywords.get("description").and_then(Value::as_str).unwrap_or_default();
     let description = format!("{own} {}", Value::Object(limits));
     keywords.insert("description".into(), description.trim_start().into());

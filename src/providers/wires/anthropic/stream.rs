@@ -67,7 +67,10 @@ impl EventReader for Reader {
         if let Some(delta) = &event.delta {
             self.read_piece(transcript, delta);
         }
-        for usage in [&event.message["usage"], &event.usage].into_iter().filter(|usage| usage.is_object()) {
+        for usage in [&event.message["usage"], &event.usage]
+            .into_iter()
+            .filter(|usage| usage.is_object())
+        {
             self.usage = read_usage(usage, self.usage);
             transcript.count(with_compactions(self.usage, usage));
         }
@@ -92,8 +95,16 @@ impl Reader {
             "redacted_thinking" => transcript.redacted_reasoning(or_empty(&block.data)),
             "tool_use" => {
                 let id = or_empty(&block.id);
-                transcript.call(CallPiece { position, id, name: or_empty(&block.name), ..CallPiece::default() });
-                self.open_call = Some(OpenCall { position, input: block.input });
+                transcript.call(CallPiece {
+                    position,
+                    id,
+                    name: or_empty(&block.name),
+                    ..CallPiece::default()
+                });
+                self.open_call = Some(OpenCall {
+                    position,
+                    input: block.input,
+                });
                 return;
             }
             _ => {}
@@ -111,7 +122,11 @@ impl Reader {
             && !arguments.is_empty()
         {
             call.input = Value::Null;
-            transcript.call(CallPiece { position: call.position, arguments, ..CallPiece::default() });
+            transcript.call(CallPiece {
+                position: call.position,
+                arguments,
+                ..CallPiece::default()
+            });
         }
         if let Some(reason) = &piece.stop_reason {
             transcript.finish(reason);
@@ -125,15 +140,26 @@ impl Reader {
         if let Some(OpenCall { position, input }) = self.open_call.take()
             && input.as_object().is_some_and(|input| !input.is_empty())
         {
-            transcript.call(CallPiece { position, arguments: &input.to_string(), ..CallPiece::default() });
+            transcript.call(CallPiece {
+                position,
+                arguments: &input.to_string(),
+                ..CallPiece::default()
+            });
         }
     }
 }
 
 /// A later event may leave out any count of the prompt, or give it as zero, so those stay as `known`.
 fn read_usage(usage: &Value, known: Usage) -> Usage {
-    let newest = |pointer, known| Some(count(usage, &[pointer])).filter(|count| *count > 0).unwrap_or(known);
-    let writes = newest("/cache_creation_input_tokens", known.cache_write.saturating_add(known.cache_write_1h));
+    let newest = |pointer, known| {
+        Some(count(usage, &[pointer]))
+            .filter(|count| *count > 0)
+            .unwrap_or(known)
+    };
+    let writes = newest(
+        "/cache_creation_input_tokens",
+        known.cache_write.saturating_add(known.cache_write_1h),
+    );
     let cache_write_1h = newest("/cache_creation/ephemeral_1h_input_tokens", known.cache_write_1h).min(writes);
     let completion = count(usage, &["/output_tokens"]);
     let reasoning = count(usage, &["/output_tokens_details/thinking_tokens"]).min(completion);

@@ -53,7 +53,12 @@ fn titan_request(embedder: &Embedder, endpoint: &Endpoint, inputs: &[&EmbeddingI
 }
 
 fn cohere_request(embedder: &Embedder, endpoint: &Endpoint, inputs: &[&EmbeddingInput]) -> RequestBuilder {
-    let input_type = embedder.request.extra.get("input_type").cloned().unwrap_or("search_document".into());
+    let input_type = embedder
+        .request
+        .extra
+        .get("input_type")
+        .cloned()
+        .unwrap_or("search_document".into());
     let mut body = json!({"texts": inputs, "input_type": input_type, "embedding_types": ["float"], "truncate": "NONE"});
     if let Some(dimensions) = embedder.request.dimensions {
         body["output_dimension"] = dimensions.into();
@@ -63,12 +68,20 @@ fn cohere_request(embedder: &Embedder, endpoint: &Endpoint, inputs: &[&Embedding
 
 fn read_titan(_: &HeaderMap, body: &[u8]) -> Option<Embeddings> {
     let reply: TitanReply = serde_json::from_slice(body).ok()?;
-    Some(Embeddings { vectors: vec![reply.embedding], tokens: reply.input_text_token_count.as_u64() })
+    Some(Embeddings {
+        vectors: vec![reply.embedding],
+        tokens: reply.input_text_token_count.as_u64(),
+    })
 }
 
 fn read_cohere(headers: &HeaderMap, body: &[u8]) -> Option<Embeddings> {
     let reply: CohereReply = serde_json::from_slice(body).ok()?;
     let (CohereVectors::List(vectors) | CohereVectors::ByType { float: vectors }) = reply.embeddings;
-    let count = headers.get("x-amzn-bedrock-input-token-count").and_then(|count| count.to_str().ok());
-    Some(Embeddings { vectors, tokens: count.and_then(|count| count.parse().ok()) })
+    let count = headers
+        .get("x-amzn-bedrock-input-token-count")
+        .and_then(|count| count.to_str().ok());
+    Some(Embeddings {
+        vectors,
+        tokens: count.and_then(|count| count.parse().ok()),
+    })
 }

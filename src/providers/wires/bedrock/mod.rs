@@ -15,7 +15,9 @@ pub(super) struct Bedrock;
 
 impl WireFormat for Bedrock {
     fn request(&self, fitted: &Fitted, endpoint: &Endpoint) -> RequestBuilder {
-        endpoint.post(&["model", &fitted.model, "converse-stream"]).body(request::body(fitted))
+        endpoint
+            .post(&["model", &fitted.model, "converse-stream"])
+            .body(request::body(fitted))
     }
 
     fn reader(&self) -> Box<dyn StreamReader> {
@@ -23,6 +25,10 @@ impl WireFormat for Bedrock {
     }
 
     fn features(&self) -> Features {
-        Features { claude_rules: true, calls_need_tools: true, ..Features::default() }
+        Features {
+            claude_rules: true,
+            calls_need_tools: true,
+            ..Features::default()
+        }
     }
 }

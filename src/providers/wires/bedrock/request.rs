@@ -47,13 +47,35 @@ struct Message<'a> {
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 enum Block<'a> {
     Text(&'a str),
-    Image { format: &'a str, source: Source<'a> },
-    Document { format: &'static str, name: String, source: Source<'a> },
-    ToolUse { tool_use_id: &'a str, name: &'a str, input: &'a RawValue },
-    ToolResult { tool_use_id: &'a str, content: Vec<Block<'a>>, status: Option<&'static str> },
+    Image {
+        format: &'a str,
+        source: Source<'a>,
+    },
+    Document {
+        format: &'static str,
+        name: String,
+        source: Source<'a>,
+    },
+    ToolUse {
+        tool_use_id: &'a str,
+        name: &'a str,
+        input: &'a RawValue,
+    },
+    ToolResult {
+        tool_use_id: &'a str,
+        content: Vec<Block<'a>>,
+        status: Option<&'static str>,
+    },
     ReasoningContent(Reasoning<'a>),
-    ToolSpec { name: &'a str, description: Option<&'a str>, input_schema: InputSchema<'a> },
-    CachePoint { r#type: &'static str, ttl: Option<&'static str> },
+    ToolSpec {
+        name: &'a str,
+        description: Option<&'a str>,
+        input_schema: InputSchema<'a>,
+    },
+    CachePoint {
+        r#type: &'static str,
+        ttl: Option<&'static str>,
+    },
 }
 
 #[derive(Serialize)]
@@ -119,8 +141,14 @@ fn tool_config(request: &Request) -> Option<ToolConfig<'_>> {
     let mut tools = Vec::new();
     for tool in &request.tools {
         let description = tool.description.as_deref().filter(|text| !text.trim().is_empty());
-        let input_schema = InputSchema { json: tool.parameters.value() };
-        tools.push(Block::ToolSpec { name: &tool.name, description, input_schema });
+        let input_schema = InputSchema {
+            json: tool.parameters.value(),
+        };
+        tools.push(Block::ToolSpec {
+            name: &tool.name,
+            description,
+            input_schema,
+        });
         tools.extend(tool.cache.map(cache_point));
     }
     let tool_choice = match &request.tool_choice {
@@ -132,7 +160,10 @@ fn tool_config(request: &Request) -> Option<ToolConfig<'_>> {
 }
 
 fn cache_point(mark: CacheMark) -> Block<'static> {
-    Block::CachePoint { r#type: "default", ttl: (mark == CacheMark::OneHour).then_some("1h") }
+    Block::CachePoint {
+        r#type: "default",
+        ttl: (mark == CacheMark::OneHour).then_some("1h"),
+    }
 }
 
 struct BlockWriter {
@@ -147,7 +178,10 @@ impl BlockWriter {
         if message.files().any(llm::File::is_pdf) && message.texts().next().is_none() {
             content.push(Block::Text("(A document is attached.)"));
         }
-        Message { role: message.role, content }
+        Message {
+            role: message.role,
+            content,
+        }
     }
 
     fn blocks<'a>(&mut self, blocks: &'a [llm::Block]) -> Vec<Block<'a>> {
@@ -163,12 +197,18 @@ impl BlockWriter {
         Some(match content {
             Content::Text(text) => Block::Text(text),
             Content::File(file) => self.file(file)?,
-            Content::ToolCall(call) => {
-                Block::ToolUse { tool_use_id: &call.id, name: &call.name, input: call.raw_arguments() }
-            }
+            Content::ToolCall(call) => Block::ToolUse {
+                tool_use_id: &call.id,
+                name: &call.name,
+                input: call.raw_arguments(),
+            },
             Content::ToolResult(result) => Block::ToolResult {
                 tool_use_id: &result.call_id,
-                content: result.content.iter().filter_map(|content| self.block(content)).collect(),
+                content: result
+                    .content
+                    .iter()
+                    .filter_map(|content| self.block(content))
+                    .collect(),
                 status: result.is_error.then_some("error"),
             },
             Content::Reasoning(reasoning) => {
@@ -176,7 +216,10 @@ impl BlockWriter {
                 Block::ReasoningContent(if reasoning.is_redacted {
                     Reasoning::RedactedContent(signature)
                 } else {
-                    Reasoning::ReasoningText { text: &reasoning.text, signature }
+                    Reasoning::ReasoningText {
+                        text: &reasoning.text,
+                        signature,
+                    }
                 })
             }
         })
@@ -189,12 +232,22 @@ impl BlockWriter {
         };
         let source = Source { bytes };
         if !file.is_pdf() {
-            return Some(Block::Image { format: file.media_type.trim_start_matches("image/"), source });
+            return Some(Block::Image {
+                format: file.media_type.trim_start_matches("image/"),
+                source,
+            });
         }
         self.documents += 1;
         let given = file.name.as_deref().unwrap_or("document");
-        let words: Vec<_> = given.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+        let words: Vec<_> = given
+            .split(|c: char| !c.is_ascii_alphanumeric())
+            .filter(|word| !word.is_empty())
+            .collect();
         let name = format!("{:.100} ({})", words.join("-"), self.documents);
-        Some(Block::Document { format: "pdf", name: name.trim_start().into(), source })
+        Some(Block::Document {
+            format: "pdf",
+            name: name.trim_start().into(),
+            source,
+        })
     }
 }

@@ -106,7 +106,10 @@ fn read_message(transcript: &mut Transcript, message: &Message) -> Result<(), Ca
 
 fn read_piece(transcript: &mut Transcript, position: Option<u64>, piece: &Piece) {
     match &piece.reasoning_content {
-        Some(Reasoning { redacted_content: Some(data), .. }) => transcript.redacted_reasoning(data),
+        Some(Reasoning {
+            redacted_content: Some(data),
+            ..
+        }) => transcript.redacted_reasoning(data),
         Some(reasoning) => {
             transcript.start_reasoning();
             transcript.reasoning(&reasoning.text);
@@ -115,8 +118,19 @@ fn read_piece(transcript: &mut Transcript, position: Option<u64>, piece: &Piece)
         None => {}
     }
     transcript.text(&piece.text);
-    if let Some(ToolUse { tool_use_id, name, input }) = &piece.tool_use {
-        transcript.call(CallPiece { position, id: tool_use_id, name, arguments: input, signature: "" });
+    if let Some(ToolUse {
+        tool_use_id,
+        name,
+        input,
+    }) = &piece.tool_use
+    {
+        transcript.call(CallPiece {
+            position,
+            id: tool_use_id,
+            name,
+            arguments: input,
+            signature: "",
+        });
     }
 }
 
@@ -128,7 +142,9 @@ fn header<'a>(message: &'a Message, name: &str) -> Option<&'a str> {
 fn read_usage(usage: &Value) -> Usage {
     let writes = count(usage, &["/cacheWriteInputTokens", "/cacheWriteInputTokenCount"]);
     let details = usage["cacheDetails"].as_array().into_iter().flatten();
-    let for_an_hour = details.filter(|detail| detail["ttl"] == "1h").map(|detail| count(detail, &["/inputTokens"]));
+    let for_an_hour = details
+        .filter(|detail| detail["ttl"] == "1h")
+        .map(|detail| count(detail, &["/inputTokens"]));
     let cache_write_1h = for_an_hour.fold(0, u64::saturating_add).min(writes);
     Usage {
         input: count(usage, &["/inputTokens"]),

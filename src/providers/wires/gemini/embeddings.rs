@@ -17,8 +17,11 @@ pub(crate) const GEMINI: EmbeddingFormat = EmbeddingFormat {
     request: batch_request,
     read: read_contents,
 };
-pub(crate) const VERTEX_CONTENT: EmbeddingFormat =
-    EmbeddingFormat { max_inputs: 1, request: content_request, ..GEMINI };
+pub(crate) const VERTEX_CONTENT: EmbeddingFormat = EmbeddingFormat {
+    max_inputs: 1,
+    request: content_request,
+    ..GEMINI
+};
 pub(crate) const VERTEX_PREDICT: EmbeddingFormat = EmbeddingFormat {
     max_inputs: 250,
     max_tokens: 20_000,
@@ -99,10 +102,15 @@ fn read_contents(_: &HeaderMap, body: &[u8]) -> Option<Embeddings> {
 fn read_predictions(_: &HeaderMap, body: &[u8]) -> Option<Embeddings> {
     let Predictions { predictions } = serde_json::from_slice(body).ok()?;
     // A prediction is a protobuf `Value`, whose numbers are all floats.
-    let counts = predictions.iter().map(|prediction| prediction.embeddings.statistics["token_count"].as_f64());
+    let counts = predictions
+        .iter()
+        .map(|prediction| prediction.embeddings.statistics["token_count"].as_f64());
     let tokens = counts.sum::<Option<f64>>().map(|total| total as u64);
     Some(Embeddings {
-        vectors: predictions.into_iter().map(|prediction| prediction.embeddings.values).collect(),
+        vectors: predictions
+            .into_iter()
+            .map(|prediction| prediction.embeddings.values)
+            .collect(),
         tokens,
     })
 }

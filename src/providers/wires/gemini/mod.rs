@@ -18,7 +18,10 @@ pub(super) struct Gemini;
 impl WireFormat for Gemini {
     fn request(&self, fitted: &Fitted, endpoint: &Endpoint) -> RequestBuilder {
         let method = format!("{}:streamGenerateContent", fitted.model);
-        endpoint.post(&["models", &method]).query(&[("alt", "sse")]).body(request::body(fitted))
+        endpoint
+            .post(&["models", &method])
+            .query(&[("alt", "sse")])
+            .body(request::body(fitted))
     }
 
     fn reader(&self) -> Box<dyn StreamReader> {
@@ -30,7 +33,12 @@ impl WireFormat for Gemini {
     }
 
     fn features(&self) -> Features {
-        Features { json_mode: true, combined_parameters: true, short_seed: true, ..Features::default() }
+        Features {
+            json_mode: true,
+            combined_parameters: true,
+            short_seed: true,
+            ..Features::default()
+        }
     }
 
     fn note_losses(&self, request: &Request, adjustments: &mut Adjustments) {

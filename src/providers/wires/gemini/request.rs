@@ -73,10 +73,24 @@ struct Part<'a> {
 #[serde(rename_all = "camelCase", rename_all_fields = "camelCase")]
 enum PartKind<'a> {
     Text(&'a str),
-    InlineData { mime_type: &'a str, data: &'a str },
-    FileData { mime_type: &'a str, file_uri: &'a str },
-    FunctionCall { id: Option<&'a str>, name: &'a str, args: &'a RawValue },
-    FunctionResponse { id: Option<&'a str>, name: &'a str, response: Response },
+    InlineData {
+        mime_type: &'a str,
+        data: &'a str,
+    },
+    FileData {
+        mime_type: &'a str,
+        file_uri: &'a str,
+    },
+    FunctionCall {
+        id: Option<&'a str>,
+        name: &'a str,
+        args: &'a RawValue,
+    },
+    FunctionResponse {
+        id: Option<&'a str>,
+        name: &'a str,
+        response: Response,
+    },
 }
 
 #[derive(Serialize)]
@@ -108,12 +122,18 @@ pub(super) fn body(fitted: &Fitted) -> String {
     let function_declarations: Vec<_> = request.tools.iter().map(function).collect();
     // The models that sign their calls are those that also give them ids.
     let sends_ids = fitted.quirks().needs_call_signatures && fitted.quirks().call_ids != CallIds::None;
-    let mut writer = TurnWriter { names: HashMap::new(), sends_ids };
+    let mut writer = TurnWriter {
+        names: HashMap::new(),
+        sends_ids,
+    };
     let system_parts: Vec<_> = system.iter().filter_map(|block| writer.part(&block.content)).collect();
     json::text(&Body {
         generation_config: generation_config(fitted),
         contents: turns.iter().map(|message| writer.turn(message)).collect(),
-        system_instruction: (!system_parts.is_empty()).then_some(Turn { role: None, parts: system_parts }),
+        system_instruction: (!system_parts.is_empty()).then_some(Turn {
+            role: None,
+            parts: system_parts,
+        }),
         tools: (!function_declarations.is_empty()).then_some([Tools { function_declarations }]),
         tool_config: tool_config(&request.tool_choice),
         extra: &fitted.quirks().body,
@@ -160,9 +180,17 @@ fn function(tool: &llm::Tool) -> Function<'_> {
         "$ref" | "oneOf" | "anyOf" | "allOf" | "patternProperties" => false,
         _ => true,
     });
-    let (parameters, parameters_json_schema) =
-        if takes_nothing { (None, None) } else { in_either_field(&tool.parameters) };
-    Function { name: &tool.name, description: tool.description.as_deref(), parameters, parameters_json_schema }
+    let (parameters, parameters_json_schema) = if takes_nothing {
+        (None, None)
+    } else {
+        in_either_field(&tool.parameters)
+    };
+    Function {
+        name: &tool.name,
+        description: tool.description.as_deref(),
+        parameters,
+        parameters_json_schema,
+    }
 }
 
 fn tool_config(choice: &ToolChoice) -> Option<Value> {
@@ -183,8 +211,15 @@ struct TurnWriter<'a> {
 
 impl<'a> TurnWriter<'a> {
     fn turn(&mut self, message: &'a llm::Message) -> Turn<'a> {
-        let role = if message.role == Role::Assistant { "model" } else { "user" };
-        Turn { role: Some(role), parts: message.contents().filter_map(|content| self.part(content)).collect() }
+        let role = if message.role == Role::Assistant {
+            "model"
+        } else {
+            "user"
+        };
+        Turn {
+            role: Some(role),
+            parts: message.contents().filter_map(|content| self.part(content)).collect(),
+        }
     }
 
     fn part(&mut self, content: &'a Content) -> Option<Part<'a>> {
@@ -192,14 +227,24 @@ impl<'a> TurnWriter<'a> {
         let kind = match content {
             Content::Text(text) => PartKind::Text(text),
             Content::File(file) => match &file.source {
-                FileSource::Base64(data) => PartKind::InlineData { mime_type: &file.media_type, data },
-                FileSource::Url(url) => PartKind::FileData { mime_type: &file.media_type, file_uri: url },
+                FileSource::Base64(data) => PartKind::InlineData {
+                    mime_type: &file.media_type,
+                    data,
+                },
+                FileSource::Url(url) => PartKind::FileData {
+                    mime_type: &file.media_type,
+                    file_uri: url,
+                },
             },
             Content::ToolCall(call) => {
                 self.names.insert(&call.id, &call.name);
                 thought_signature = call.signature.as_ref().map(|signature| &*signature.value);
                 let id = self.sends_ids.then_some(&*call.id);
-                PartKind::FunctionCall { id, name: &call.name, args: call.raw_arguments() }
+                PartKind::FunctionCall {
+                    id,
+                    name: &call.name,
+                    args: call.raw_arguments(),
+                }
             }
             Content::ToolResult(result) => PartKind::FunctionResponse {
                 id: self.sends_ids.then_some(&*result.call_id),
@@ -212,6 +257,9 @@ impl<'a> TurnWriter<'a> {
             },
             Content::Reasoning(_) => return None,
         };
-        Some(Part { kind, thought_signature })
+        Some(Part {
+            kind,
+            thought_signature,
+        })
     }
 }

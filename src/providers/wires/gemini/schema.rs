@@ -76,7 +76,10 @@ pub(super) fn note_lost_keywords(request: &Request, adjustments: &mut Adjustment
         let lost = Vec::from_iter(lost.collect::<IndexSet<_>>()).join(", ");
         if !lost.is_empty() {
             let lost = crate::json::excerpt(&lost, 200);
-            adjustments.note(option, format!("schema keywords that the model does not take are left out: {lost}"));
+            adjustments.note(
+                option,
+                format!("schema keywords that the model does not take are left out: {lost}"),
+            );
         }
     };
     note("tools", request.tools.iter().map(|tool| &tool.parameters).collect());
@@ -127,8 +130,13 @@ fn reword(keywords: &mut Map<String, Value>) {
     if keywords.get("enum").is_some_and(is_list_of_text) {
         keywords.entry("type").or_insert("string".into());
     }
-    let known: Vec<_> =
-        keywords.get("properties").and_then(Value::as_object).into_iter().flat_map(Map::keys).cloned().collect();
+    let known: Vec<_> = keywords
+        .get("properties")
+        .and_then(Value::as_object)
+        .into_iter()
+        .flat_map(Map::keys)
+        .cloned()
+        .collect();
     if let Some(Value::Array(required)) = keywords.get_mut("required") {
         required.retain(|name| known.iter().any(|known| name == known));
     }
@@ -175,22 +183,38 @@ mod tests {
         let list = json!({"type": "array", "items": {"type": "string"}});
         let named_like_a_keyword = json!({"type": "object", "properties": {"uniqueItems": {"type": "boolean"}}});
         for (given, expected) in [
-            (json!({"type": "array", "items": {"type": "string", "$schema": "x"}, "uniqueItems": true}), list),
+            (
+                json!({"type": "array", "items": {"type": "string", "$schema": "x"}, "uniqueItems": true}),
+                list,
+            ),
             (named_like_a_keyword.clone(), named_like_a_keyword),
-            (json!({"type": ["string", "null"], "format": "uri"}), json!({"type": "string", "nullable": true})),
-            (json!({"anyOf": [{"$ref": "#/$defs/n"}, {"type": "null"}]}), json!({"type": "number", "nullable": true})),
+            (
+                json!({"type": ["string", "null"], "format": "uri"}),
+                json!({"type": "string", "nullable": true}),
+            ),
+            (
+                json!({"anyOf": [{"$ref": "#/$defs/n"}, {"type": "null"}]}),
+                json!({"type": "number", "nullable": true}),
+            ),
             (json!({"const": "a"}), json!({"type": "string", "enum": ["a"]})),
             (json!({"type": "integer", "enum": [1, 2]}), json!({"type": "integer"})),
         ] {
-            let GeminiSchema::Own(schema, _) = of_property(given.clone()) else { panic!("{given}") };
+            let GeminiSchema::Own(schema, _) = of_property(given.clone()) else {
+                panic!("{given}")
+            };
             assert_eq!(schema, json!({"type": "object", "properties": {"p": expected}}));
         }
     }
 
     #[test]
     fn what_that_form_cannot_say_stays_json_schema() {
-        for given in [json!({"$ref": "#"}), json!({"type": "object"}), json!({"type": "array"}), json!({}), json!(true)]
-        {
+        for given in [
+            json!({"$ref": "#"}),
+            json!({"type": "object"}),
+            json!({"type": "array"}),
+            json!({}),
+            json!(true),
+        ] {
             assert!(matches!(of_property(given.clone()), GeminiSchema::Json(_)), "{given}");
         }
     }

@@ -66,7 +66,10 @@ impl EventReader for Reader {
         }
         // Whatever reason it gives, a prompt that is blocked was stopped by a filter.
         let blocked = chunk.prompt_feedback["blockReason"].as_str().map(|_| "content_filter");
-        let finish_reason = candidate.finish_reason.as_deref().filter(|reason| *reason != "FINISH_REASON_UNSPECIFIED");
+        let finish_reason = candidate
+            .finish_reason
+            .as_deref()
+            .filter(|reason| *reason != "FINISH_REASON_UNSPECIFIED");
         if let Some(reason) = finish_reason.or(blocked) {
             transcript.finish(reason);
             transcript.is_whole = true;
@@ -87,7 +90,11 @@ impl Reader {
         }
         if let Some(call) = &part.function_call {
             self.calls += 1;
-            let arguments = if call.args.is_null() { String::new() } else { call.args.to_string() };
+            let arguments = if call.args.is_null() {
+                String::new()
+            } else {
+                call.args.to_string()
+            };
             transcript.call(CallPiece {
                 position: Some(self.calls),
                 id: or_empty(&call.id),
@@ -107,6 +114,19 @@ fn read_usage(usage: &Value) -> Usage {
     let total = count(usage, &["/totalTokenCount"]);
     // Some models count their thoughts among the candidates' tokens too, which only the total shows.
     let is_counted_twice = prompt.saturating_add(candidates) == total && reasoning <= candidates;
-    let output = if is_counted_twice { candidates - reasoning } else { candidates };
-    reconcile(Usage { input: prompt - cache_read, cache_read, output, reasoning, ..Usage::default() }, total)
+    let output = if is_counted_twice {
+        candidates - reasoning
+    } else {
+        candidates
+    };
+    reconcile(
+        Usage {
+            input: prompt - cache_read,
+            cache_read,
+            output,
+            reasoning,
+            ..Usage::default()
+        },
+        total,
+    )
 }

@@ -12,11 +12,22 @@ use crate::llm::{EmbeddingInput, Vector};
 use crate::providers::client::Endpoint;
 use crate::providers::embeddings::{Embedder, EmbeddingFormat, Embeddings};
 
-pub(crate) const COMPATIBLE: EmbeddingFormat =
-    EmbeddingFormat { max_inputs: 128, max_tokens: 300_000, takes_field: |_| true, request, read };
-pub(crate) const OPENAI: EmbeddingFormat = EmbeddingFormat { max_inputs: 512, ..COMPATIBLE };
-pub(crate) const MISTRAL: EmbeddingFormat =
-    EmbeddingFormat { max_tokens: 16_000, takes_field: |_| false, ..COMPATIBLE };
+pub(crate) const COMPATIBLE: EmbeddingFormat = EmbeddingFormat {
+    max_inputs: 128,
+    max_tokens: 300_000,
+    takes_field: |_| true,
+    request,
+    read,
+};
+pub(crate) const OPENAI: EmbeddingFormat = EmbeddingFormat {
+    max_inputs: 512,
+    ..COMPATIBLE
+};
+pub(crate) const MISTRAL: EmbeddingFormat = EmbeddingFormat {
+    max_tokens: 16_000,
+    takes_field: |_| false,
+    ..COMPATIBLE
+};
 
 #[skip_serializing_none]
 #[derive(Default, Serialize)]
@@ -52,7 +63,11 @@ enum Encoded {
 }
 
 fn request(embedder: &Embedder, endpoint: &Endpoint, inputs: &[&EmbeddingInput]) -> RequestBuilder {
-    let mut body = Body { model: embedder.model, input: inputs, ..Body::default() };
+    let mut body = Body {
+        model: embedder.model,
+        input: inputs,
+        ..Body::default()
+    };
     if embedder.api == EmbeddingApi::Mistral {
         body.output_dimension = embedder.request.dimensions;
     } else {
@@ -85,7 +100,8 @@ impl Encoded {
             Self::Base64(text) => {
                 let bytes = BASE64_STANDARD.decode(text).ok()?;
                 let (numbers, rest) = bytes.as_chunks();
-                rest.is_empty().then(|| numbers.iter().copied().map(f32::from_le_bytes).collect())
+                rest.is_empty()
+                    .then(|| numbers.iter().copied().map(f32::from_le_bytes).collect())
             }
         }
     }

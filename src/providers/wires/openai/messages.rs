@@ -84,9 +84,17 @@ enum ExtraContent<'a> {
 pub(super) fn messages<'a>(message: &'a llm::Message, quirks: &Quirks) -> Vec<WithExtra<'a, Message<'a>>> {
     let content = parts(message.blocks.iter().filter_map(part).collect());
     let own = match message.role {
-        Role::System => Some(Message { role: "system", content, ..Message::default() }),
+        Role::System => Some(Message {
+            role: "system",
+            content,
+            ..Message::default()
+        }),
         Role::Assistant => Some(assistant(message, content, quirks)),
-        Role::User => content.map(|content| Message { role: "user", content: Some(content), ..Message::default() }),
+        Role::User => content.map(|content| Message {
+            role: "user",
+            content: Some(content),
+            ..Message::default()
+        }),
     };
     let results = message.blocks.iter().filter_map(tool_message);
     results.chain(own.map(|own| WithExtra(own, &message.extra))).collect()
@@ -117,11 +125,13 @@ fn tool_call(block: &Block) -> Option<WithExtra<'_, ToolCall<'_>>> {
     };
     let written = ToolCall {
         id: &call.id,
-        function: Called { name: &call.name, arguments: &call.arguments },
-        extra_content: call
-            .signature
-            .as_ref()
-            .map(|signature| ExtraContent::Google { thought_signature: &signature.value }),
+        function: Called {
+            name: &call.name,
+            arguments: &call.arguments,
+        },
+        extra_content: call.signature.as_ref().map(|signature| ExtraContent::Google {
+            thought_signature: &signature.value,
+        }),
     };
     Some(WithExtra(written, &block.extra))
 }
@@ -131,23 +141,46 @@ fn tool_message(block: &Block) -> Option<WithExtra<'_, Message<'_>>> {
         return None;
     };
     let text = result.text_with_status();
-    let part = Part { kind: PartKind::Text { text: text.into() }, cache_control: block.cache.map(CacheControl::from) };
+    let part = Part {
+        kind: PartKind::Text { text: text.into() },
+        cache_control: block.cache.map(CacheControl::from),
+    };
     let content = parts(vec![WithExtra(part, Extra::NONE)]);
-    let message = Message { role: "tool", content, tool_call_id: Some(&result.call_id), ..Message::default() };
+    let message = Message {
+        role: "tool",
+        content,
+        tool_call_id: Some(&result.call_id),
+        ..Message::default()
+    };
     Some(WithExtra(message, &block.extra))
 }
 
 fn part(block: &Block) -> Option<WithExtra<'_, Part<'_>>> {
     let kind = match &block.content {
-        Content::Text(text) => PartKind::Text { text: Cow::Borrowed(text) },
+        Content::Text(text) => PartKind::Text {
+            text: Cow::Borrowed(text),
+        },
         Content::File(file) if file.is_pdf() => {
             let filename = file.name.as_deref().unwrap_or("document.pdf");
-            PartKind::File { file: File { filename, file_data: file.url() } }
+            PartKind::File {
+                file: File {
+                    filename,
+                    file_data: file.url(),
+                },
+            }
         }
-        Content::File(image) => PartKind::ImageUrl { image_url: ImageUrl { url: image.url() } },
+        Content::File(image) => PartKind::ImageUrl {
+            image_url: ImageUrl { url: image.url() },
+        },
         Content::ToolCall(_) | Content::ToolResult(_) | Content::Reasoning(_) => return None,
     };
-    Some(WithExtra(Part { kind, cache_control: block.cache.map(CacheControl::from) }, &block.extra))
+    Some(WithExtra(
+        Part {
+            kind,
+            cache_control: block.cache.map(CacheControl::from),
+        },
+        &block.extra,
+    ))
 }
 
 fn parts<'a>(parts: Vec<WithExtra<'a, Part<'a>>>) -> Option<Parts<'a>> {

@@ -61,11 +61,21 @@ pub(super) fn body(fitted: &Fitted) -> String {
     let request = &fitted.request;
     let quirks = fitted.quirks();
     let cap_under = |name| (quirks.cap_name == name).then_some(fitted.max_tokens);
-    let seed_under = |name| if quirks.seed == name { request.sampling.seed } else { None };
+    let seed_under = |name| {
+        if quirks.seed == name {
+            request.sampling.seed
+        } else {
+            None
+        }
+    };
     json::text(&Body {
         model: &fitted.model,
         stream: true,
-        messages: request.messages.iter().flat_map(|message| messages(message, quirks)).collect(),
+        messages: request
+            .messages
+            .iter()
+            .flat_map(|message| messages(message, quirks))
+            .collect(),
         max_tokens: cap_under(CapName::MaxTokens),
         max_completion_tokens: cap_under(CapName::MaxCompletionTokens),
         stream_options: quirks.stream_options.then_some(StreamOptions { include_usage: true }),
@@ -74,7 +84,11 @@ pub(super) fn body(fitted: &Fitted) -> String {
         seed: seed_under(SeedName::Seed),
         random_seed: seed_under(SeedName::RandomSeed),
         stop: &request.sampling.stop,
-        tools: request.tools.iter().map(|given| WithExtra(tool(given), &given.extra)).collect(),
+        tools: request
+            .tools
+            .iter()
+            .map(|given| WithExtra(tool(given), &given.extra))
+            .collect(),
         tool_choice: tool_choice(&request.tool_choice),
         parallel_tool_calls: request.parallel_tool_calls,
         rest: fitted.with_passed_fields(options(fitted)),
@@ -108,7 +122,10 @@ fn tool(tool: &llm::Tool) -> Tool<'_> {
         parameters: tool.parameters.value(),
         strict: tool.strict,
     };
-    Tool { function, cache_control: tool.cache.map(CacheControl::from) }
+    Tool {
+        function,
+        cache_control: tool.cache.map(CacheControl::from),
+    }
 }
 
 fn tool_choice(choice: &ToolChoice) -> Option<Value> {

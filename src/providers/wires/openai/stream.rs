@@ -85,9 +85,15 @@ impl EventReader for Reader {
             (None, Some(whole)) if transcript.progress.produced == 0 => self.read_delta(transcript, whole),
             (None, _) => {}
         }
-        if let Some(reason) = choice.finish_reason.filter(|reason| !reason.is_empty() && reason != "null") {
+        if let Some(reason) = choice
+            .finish_reason
+            .filter(|reason| !reason.is_empty() && reason != "null")
+        {
             self.sign_reasoning(transcript);
-            let cap_reason = choice.native_finish_reason.as_str().filter(|native| names_the_cap(native));
+            let cap_reason = choice
+                .native_finish_reason
+                .as_str()
+                .filter(|native| names_the_cap(native));
             transcript.finish(cap_reason.unwrap_or(&reason));
             transcript.is_whole = true;
         }
@@ -102,7 +108,10 @@ impl EventReader for Reader {
         if is_error {
             return Err(refusal::in_stream(&parse(data)?));
         }
-        match [&choice.error, &chunk.x_groq["error"]].into_iter().find(|error| !error.is_null()) {
+        match [&choice.error, &chunk.x_groq["error"]]
+            .into_iter()
+            .find(|error| !error.is_null())
+        {
             Some(error) => Err(refusal::in_stream(error)),
             None => Ok(()),
         }
@@ -134,7 +143,9 @@ impl Reader {
                 id: or_empty(&call.id),
                 name: or_empty(&function.name),
                 arguments: &arguments,
-                signature: call.extra_content["google"]["thought_signature"].as_str().unwrap_or_default(),
+                signature: call.extra_content["google"]["thought_signature"]
+                    .as_str()
+                    .unwrap_or_default(),
             });
         }
     }

@@ -22,8 +22,11 @@ const CACHE_WRITE: &[&str] = &[
     "/prompt_tokens_details/cache_creation_input_tokens",
     "/cache_creation_input_tokens",
 ];
-const REASONING: &[&str] =
-    &["/completion_tokens_details/reasoning_tokens", "/output_tokens_details/reasoning_tokens", "/reasoning_tokens"];
+const REASONING: &[&str] = &[
+    "/completion_tokens_details/reasoning_tokens",
+    "/output_tokens_details/reasoning_tokens",
+    "/reasoning_tokens",
+];
 
 /// Cached tokens are among the prompt's, and reasoning among the completion's unless `reasoning_apart`. Where
 /// the total shows which it is, the total decides.

@@ -36,7 +36,11 @@ impl WireFormat for Responses {
     /// The catalog's quirks describe a model's chat completions.
     fn adapt_quirks(&self, quirks: &Quirks) -> Option<Quirks> {
         // Results find their calls by id across the whole input, so an id may not repeat.
-        let call_ids = if quirks.call_ids == CallIds::Any { CallIds::Plain } else { quirks.call_ids };
+        let call_ids = if quirks.call_ids == CallIds::Any {
+            CallIds::Plain
+        } else {
+            quirks.call_ids
+        };
         Some(Quirks {
             effort_with_tools: true,
             files_in_results: true,

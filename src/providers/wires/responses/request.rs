@@ -51,7 +51,11 @@ pub(super) fn body(fitted: &Fitted) -> String {
         max_output_tokens: fitted.max_tokens,
         temperature: request.sampling.temperature,
         top_p: request.sampling.top_p,
-        tools: request.tools.iter().map(|given| WithExtra(tool(given), &given.extra)).collect(),
+        tools: request
+            .tools
+            .iter()
+            .map(|given| WithExtra(tool(given), &given.extra))
+            .collect(),
         tool_choice: tool_choice(&request.tool_choice),
         parallel_tool_calls: request.parallel_tool_calls,
         include: fitted.reasons.then_some(["reasoning.encrypted_content"]),

@@ -118,12 +118,21 @@ impl Reader {
     fn announce_call(&mut self, transcript: &mut Transcript, position: Option<u64>, item: &Item) {
         self.announced.insert(position);
         let id = or_empty(&item.call_id);
-        transcript.call(CallPiece { position, id, name: or_empty(&item.name), ..CallPiece::default() });
+        transcript.call(CallPiece {
+            position,
+            id,
+            name: or_empty(&item.name),
+            ..CallPiece::default()
+        });
     }
 
     fn add_arguments(&mut self, transcript: &mut Transcript, position: Option<u64>, arguments: &str) {
         let arguments = self.noted(position, arguments);
-        transcript.call(CallPiece { position, arguments, ..CallPiece::default() });
+        transcript.call(CallPiece {
+            position,
+            arguments,
+            ..CallPiece::default()
+        });
     }
 
     fn add_whole_arguments(&mut self, transcript: &mut Transcript, position: Option<u64>, arguments: &Value) {
@@ -192,5 +201,7 @@ impl Reader {
 
 fn texts(parts: &Value) -> Vec<&str> {
     let parts = parts.as_array().into_iter().flatten();
-    parts.filter_map(|part| part["text"].as_str().or(part["refusal"].as_str())).collect()
+    parts
+        .filter_map(|part| part["text"].as_str().or(part["refusal"].as_str()))
+        .collect()
 }

@@ -61,8 +61,13 @@ impl Features {
         let (opening, rest) = tokens.split_at(tokens.len().min(OPENING_TOKENS));
         let closing = &rest[rest.len().saturating_sub(CLOSING_TOKENS)..];
         let edges = opening.iter().chain(closing).map(|token| mix(mix(EDGE, 0), *token));
-        let fixed = edges.chain(doublings(LENGTH, tokens.len())).chain(doublings(NUMBERS, numbers));
-        Self { fading, fixed: fixed.map(bucket).collect() }
+        let fixed = edges
+            .chain(doublings(LENGTH, tokens.len()))
+            .chain(doublings(NUMBERS, numbers));
+        Self {
+            fading,
+            fixed: fixed.map(bucket).collect(),
+        }
     }
 }
 

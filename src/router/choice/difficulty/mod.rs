@@ -31,7 +31,11 @@ impl Difficulty {
                 break;
             }
         }
-        let by_size = Self::typical_of(if tokens < LONG_PROMPT_TOKENS { Tier::Small } else { Tier::Medium });
+        let by_size = Self::typical_of(if tokens < LONG_PROMPT_TOKENS {
+            Tier::Small
+        } else {
+            Tier::Medium
+        });
         hardest.map_or(by_size, Self)
     }
 
@@ -48,7 +52,10 @@ impl Difficulty {
 fn prompt_in(message: &Message) -> Option<String> {
     let is_written = |text: &&str| {
         let text = text.trim_start();
-        !text.is_empty() && !AGENT_NOTES.iter().any(|mark| text.starts_with(mark) && text.trim_end().ends_with('>'))
+        !text.is_empty()
+            && !AGENT_NOTES
+                .iter()
+                .any(|mark| text.starts_with(mark) && text.trim_end().ends_with('>'))
     };
     if message.role != Role::User {
         return None;
@@ -59,7 +66,13 @@ fn prompt_in(message: &Message) -> Option<String> {
     }
     match parts.as_slice() {
         [] => None,
-        parts => Some(parts.iter().map(|part| features::sample(part)).collect::<Vec<_>>().join("\n")),
+        parts => Some(
+            parts
+                .iter()
+                .map(|part| features::sample(part))
+                .collect::<Vec<_>>()
+                .join("\n"),
+        ),
     }
 }
 

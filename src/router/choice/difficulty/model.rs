@@ -33,7 +33,10 @@ pub(super) fn read(prompt: &str) -> Reading {
     });
     let not_routine = 1.0 / (1.0 + routine.exp());
     let score = gain.max(LEAST_GAIN) * (not_routine / SURE_ENOUGH).min(1.0);
-    Reading { difficulty: share_below(score), is_follow_up: follow_up > 0.0 }
+    Reading {
+        difficulty: share_below(score),
+        is_follow_up: follow_up > 0.0,
+    }
 }
 
 fn sums(buckets: &[u16]) -> [i32; MODELS] {

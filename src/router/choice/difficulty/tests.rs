@@ -22,14 +22,30 @@ fn probes() -> Vec<Probe> {
 }
 
 fn of_messages(messages: Vec<Message>) -> f64 {
-    let request = Request { messages, ..Request::default() };
-    Difficulty::of(&Chat { request, earlier_turns: Vec::new(), options: Default::default() }, 0).0
+    let request = Request {
+        messages,
+        ..Request::default()
+    };
+    Difficulty::of(
+        &Chat {
+            request,
+            earlier_turns: Vec::new(),
+            options: Default::default(),
+        },
+        0,
+    )
+    .0
 }
 
 /// The user and the model take turns.
 fn of(turns: &[&str]) -> f64 {
     let roles = [Role::User, Role::Assistant].into_iter().cycle();
-    of_messages(roles.zip(turns).map(|(role, text)| Message::from_text(role, text)).collect())
+    of_messages(
+        roles
+            .zip(turns)
+            .map(|(role, text)| Message::from_text(role, text))
+            .collect(),
+    )
 }
 
 #[test]
@@ -45,7 +61,11 @@ fn the_features_are_those_of_the_training_script() {
 #[test]
 fn the_difficulty_is_that_of_the_training_script() {
     for probe in probes().into_iter().filter(|probe| !probe.prompt.is_empty()) {
-        assert!((of(&[&probe.prompt]) - probe.difficulty).abs() < 1e-4, "{}", probe.prompt);
+        assert!(
+            (of(&[&probe.prompt]) - probe.difficulty).abs() < 1e-4,
+            "{}",
+            probe.prompt
+        );
     }
 }
 
@@ -65,7 +85,10 @@ fn small_talk_and_routine_work_are_easy() {
     ] {
         assert!(of(&[prompt]) < 0.35, "{}: {prompt:.60}", of(&[prompt]));
     }
-    assert!(of(&["My nephew keeps a python as a pet. Is that safe?"]) < 0.5, "it gets the smaller of two models");
+    assert!(
+        of(&["My nephew keeps a python as a pet. Is that safe?"]) < 0.5,
+        "it gets the smaller of two models"
+    );
 }
 
 #[test]
@@ -94,7 +117,11 @@ fn a_new_subject_is_judged_without_its_history() {
 #[test]
 fn a_follow_up_is_as_hard_as_the_work_that_it_carries_on() {
     for follow_up in ["Go on.", "No, that's wrong. Try again.", "请继续。"] {
-        assert_eq!(of(&[HARD, "First,", "continue", "Second,", follow_up]), of(&[HARD]), "{follow_up}");
+        assert_eq!(
+            of(&[HARD, "First,", "continue", "Second,", follow_up]),
+            of(&[HARD]),
+            "{follow_up}"
+        );
         assert!(of(&["Tell me a joke", "Knock knock.", follow_up]) < 0.35, "{follow_up}");
     }
 }
@@ -103,7 +130,10 @@ fn a_follow_up_is_as_hard_as_the_work_that_it_carries_on() {
 fn a_system_prompt_and_an_agents_notes_do_not_count() {
     let note = format!("<system-reminder>{HARD}</system-reminder>\n");
     let user = Message::new(Role::User, [Content::Text(note.into()), Content::Text("hi".into())]);
-    assert_eq!(of_messages(vec![Message::from_text(Role::System, HARD), user]), of(&["hi"]));
+    assert_eq!(
+        of_messages(vec![Message::from_text(Role::System, HARD), user]),
+        of(&["hi"])
+    );
 }
 
 proptest::proptest! {

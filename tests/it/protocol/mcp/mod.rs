@@ -20,7 +20,10 @@ fn request(client: &Client, version: &str, method: &str, mut params: Value) -> r
         params["_meta"]["io.modelcontextprotocol/protocolVersion"] = version.into();
         params["_meta"]["io.modelcontextprotocol/clientCapabilities"] = json!({});
         request = request.header("mcp-method", method);
-        request = params["name"].as_str().into_iter().fold(request, |request, name| request.header("mcp-name", name));
+        request = params["name"]
+            .as_str()
+            .into_iter()
+            .fold(request, |request, name| request.header("mcp-name", name));
     }
     request.json(&envelope(method, params))
 }
@@ -36,7 +39,13 @@ async fn ask(client: &Client, version: &str, method: &str, params: Value) -> Ans
 
 /// The result of a tool.
 async fn call(client: &Client, name: &str, arguments: Value) -> Value {
-    let mut answer = ask(client, MODERN, "tools/call", json!({"name": name, "arguments": arguments})).await;
+    let mut answer = ask(
+        client,
+        MODERN,
+        "tools/call",
+        json!({"name": name, "arguments": arguments}),
+    )
+    .await;
     assert!(answer["result"].is_object(), "{answer:?}");
     answer.body["result"].take()
 }

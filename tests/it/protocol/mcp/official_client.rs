@@ -9,7 +9,9 @@ async fn it_lists_the_skills_and_calls_them_in_both_versions() {
     let world = World::on(Backend::Dynamo).await.example("word_count");
     world.provider.script("one", Script::says("Hello"));
     // Long enough for the answer to become a stream, and to report its progress.
-    world.provider.script("two", Script::of([Step::text("Late"), Step::Pause(6500), Step::Finish]));
+    world
+        .provider
+        .script("two", Script::of([Step::text("Late"), Step::Pause(6500), Step::Finish]));
     let lambda = Lambda::deploy(&world).await;
     let found = python::run("mcp", "mcp_client.py", &[&format!("{}/mcp", lambda.url), CALLER_KEY]).await;
 

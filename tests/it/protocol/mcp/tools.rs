@@ -11,8 +11,14 @@ async fn an_answer_comes_as_text_and_as_data_with_its_cost() {
     let result = call(&server, "smart-routing", arguments).await;
     let structured = json!({"state": "completed", "text": "Hello", "metadata": {"cost_envelope": {"actual": 0.00006}}});
     let content = json!([{"type": "text", "text": "Hello"}]);
-    assert_has(&result, json!({"isError": false, "content": content, "structuredContent": structured}));
-    assert_has(&world.provider.last_call().body["messages"], json!([{"content": "Be brief"}, {"content": "Hi"}]));
+    assert_has(
+        &result,
+        json!({"isError": false, "content": content, "structuredContent": structured}),
+    );
+    assert_has(
+        &world.provider.last_call().body["messages"],
+        json!([{"content": "Be brief"}, {"content": "Hi"}]),
+    );
 }
 
 #[tokio::test]
@@ -33,7 +39,10 @@ fn sample(name: &str, schema: &Value) -> Vec<Value> {
         "to": "2026-01-02", "response_format": {"type": "text"},
     });
     match (text(&schema["type"]), given.get(name)) {
-        ("array", _) => sample(name, &schema["items"]).into_iter().map(|item| json!([item])).collect(),
+        ("array", _) => sample(name, &schema["items"])
+            .into_iter()
+            .map(|item| json!([item]))
+            .collect(),
         _ if schema["enum"].is_array() => items(&schema["enum"]).to_vec(),
         (_, Some(value)) => vec![value.clone()],
         ("boolean", _) => vec![json!(true)],
@@ -53,12 +62,20 @@ async fn each_skill_takes_every_argument_that_it_lists() {
         assert_eq!(tool["annotations"]["readOnlyHint"] == true, !is_routing);
         for (name, schema) in tool["inputSchema"]["properties"].as_object().unwrap() {
             for value in sample(name, schema) {
-                let mut arguments = if is_routing { json!({"prompt": "Hi", "dry_run": true}) } else { json!({}) };
+                let mut arguments = if is_routing {
+                    json!({"prompt": "Hi", "dry_run": true})
+                } else {
+                    json!({})
+                };
                 arguments[name] = value;
                 let result = call(&server, text(&tool["name"]), arguments.clone()).await;
                 let metadata = &result["structuredContent"]["metadata"];
                 let is_understood = metadata["query"]["not_understood"].as_array().is_none_or(Vec::is_empty);
-                assert!(result["isError"] == false && is_understood, "{} {arguments}: {result}", tool["name"]);
+                assert!(
+                    result["isError"] == false && is_understood,
+                    "{} {arguments}: {result}",
+                    tool["name"]
+                );
             }
         }
     }
@@ -69,13 +86,25 @@ async fn bad_arguments_are_told_to_the_model_and_cost_nothing() {
     let world = World::new().await;
     let server = world.start().await;
     let cases = [
-        ("smart-routing", json!({"prompt": "Hi", "budgett": 1}), "no argument `budgett`. It takes: prompt, "),
+        (
+            "smart-routing",
+            json!({"prompt": "Hi", "budgett": 1}),
+            "no argument `budgett`. It takes: prompt, ",
+        ),
         ("smart-routing", json!({"prompt": 5}), "prompt: invalid type"),
-        ("smart-routing", json!({"prompt": "Hi", "temperature": 9}), "temperature"),
+        (
+            "smart-routing",
+            json!({"prompt": "Hi", "temperature": 9}),
+            "temperature",
+        ),
         ("smart-routing", json!({"prompt": "Hi", "combo": "bothh"}), "both"),
         ("smart-routing", json!({}), "prompt is empty"),
         ("cost-analysis", json!({"range": "never"}), "range"),
-        ("health-report", json!({"resume_task": "1"}), "no argument `resume_task`"),
+        (
+            "health-report",
+            json!({"resume_task": "1"}),
+            "no argument `resume_task`",
+        ),
     ];
     for (name, arguments, cause) in cases {
         let result = call(&server, name, arguments).await;
@@ -97,19 +126,29 @@ async fn an_unknown_tool_is_an_error_with_a_hint() {
 #[tokio::test]
 async fn a_cut_answer_is_an_error_that_keeps_its_text() {
     let world = World::new().await;
-    world.provider.script("one", Script::of([Step::text("Half"), Step::Pause(200), Step::Reset]));
+    world
+        .provider
+        .script("one", Script::of([Step::text("Half"), Step::Pause(200), Step::Reset]));
     let result = call(&*world.start().await, "smart-routing", greeting()).await;
-    assert_has(&result, json!({"isError": true, "content": [{"text": "Half"}, {"type": "text"}]}));
+    assert_has(
+        &result,
+        json!({"isError": true, "content": [{"text": "Half"}, {"type": "text"}]}),
+    );
     assert_eq!(result["content"][1]["text"], result["structuredContent"]["notes"][0]);
 }
 
 #[tokio::test]
 async fn an_answer_that_reached_its_cap_says_so() {
     let world = World::new().await;
-    world.provider.script("one", Script::of([Step::text("Half"), Step::FinishWith("length")]));
+    world
+        .provider
+        .script("one", Script::of([Step::text("Half"), Step::FinishWith("length")]));
     let result = call(&*world.start().await, "smart-routing", greeting()).await;
     let notice = &result["structuredContent"]["metadata"]["notice"];
-    assert_has(&result, json!({"isError": false, "content": [{"text": "Half"}, {"text": text(notice)}]}));
+    assert_has(
+        &result,
+        json!({"isError": false, "content": [{"text": "Half"}, {"text": text(notice)}]}),
+    );
 }
 
 #[tokio::test]
@@ -118,17 +157,26 @@ async fn an_answer_in_a_schema_is_given_once_as_text_and_once_as_data() {
     world.provider.script("one", Script::says(r#"{"n": 1}"#));
     let arguments = json!({"prompt": "Give JSON", "model": "a/one", "response_format": {"type": "json_object"}});
     let result = call(&*world.start().await, "smart-routing", arguments).await;
-    assert_has(&result, json!({"content": [{"text": r#"{"n": 1}"#}], "structuredContent": {"data": [{"n": 1}]}}));
+    assert_has(
+        &result,
+        json!({"content": [{"text": r#"{"n": 1}"#}], "structuredContent": {"data": [{"n": 1}]}}),
+    );
 }
 
 #[tokio::test]
 async fn a_keys_budget_and_combos_hold() {
     let world = World::new().await;
     let server = world.start().await;
-    for limits in [json!({"budget": {"usd": 0.000001, "period": "day"}}), json!({"combos": ["b/two"]})] {
+    for limits in [
+        json!({"budget": {"usd": 0.000001, "period": "day"}}),
+        json!({"combos": ["b/two"]}),
+    ] {
         let (client, _) = server.issue(limits).await;
         let result = call(&client, "smart-routing", json!({"prompt": "Hi", "model": "a/one"})).await;
-        assert_has(&result, json!({"isError": true, "structuredContent": {"state": "rejected"}}));
+        assert_has(
+            &result,
+            json!({"isError": true, "structuredContent": {"state": "rejected"}}),
+        );
     }
     assert!(world.provider.calls().is_empty());
 }
@@ -156,13 +204,22 @@ async fn only_its_caller_can_answer_a_skills_question() {
     let second = world.start().await;
     let paused = call(&first, "word-count", json!({})).await;
     let id = text(&paused["structuredContent"]["task_id"]);
-    assert_has(&paused, json!({"isError": false, "content": [{"text": "Which text shall I count?"}, {}]}));
+    assert_has(
+        &paused,
+        json!({"isError": false, "content": [{"text": "Which text shall I count?"}, {}]}),
+    );
     assert_says(&paused["content"][1]["text"], &format!("`resume_task` set to {id}"));
 
     let answer = json!({"prompt": "one two", "resume_task": id});
     let (other, _) = second.issue(json!({})).await;
     let refused = call(&other, "word-count", answer.clone()).await;
-    assert_has(&refused, json!({"isError": true, "content": [{"text": "Task not found"}]}));
+    assert_has(
+        &refused,
+        json!({"isError": true, "content": [{"text": "Task not found"}]}),
+    );
     let done = call(&second, "word-count", answer).await;
-    assert_has(&done["structuredContent"], json!({"task_id": id, "text": "2 words", "metadata": {"words": 2}}));
+    assert_has(
+        &done["structuredContent"],
+        json!({"task_id": id, "text": "2 words", "metadata": {"words": 2}}),
+    );
 }

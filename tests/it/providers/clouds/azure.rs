@@ -21,12 +21,18 @@ async fn with_an_app() -> (World, Front) {
 async fn a_deployment_is_called_on_each_api_and_priced_as_its_model() {
     for (settings, address) in [
         ("base_url = '{front}'", "/openai/v1/chat/completions"),
-        ("base_url = '{front}/openai/v1/'\nwire = 'responses'", "/openai/v1/responses"),
+        (
+            "base_url = '{front}/openai/v1/'\nwire = 'responses'",
+            "/openai/v1/responses",
+        ),
         (
             "base_url = '{front}?api-version=2024-10-21'",
             "/openai/deployments/prod/chat/completions?api-version=2024-10-21",
         ),
-        ("base_url = '{front}?api-version=2025-04-01'\nwire = 'responses'", "/openai/responses?api-version=2025-04-01"),
+        (
+            "base_url = '{front}?api-version=2025-04-01'\nwire = 'responses'",
+            "/openai/responses?api-version=2025-04-01",
+        ),
     ] {
         let (world, front) = cloud(&CONFIG.replace("base_url = '{front}'", settings)).await;
         let world = world.env("AZURE_API_KEY", API_KEY);
@@ -41,7 +47,9 @@ async fn a_deployment_is_called_on_each_api_and_priced_as_its_model() {
 
 #[tokio::test]
 async fn a_provider_of_ones_own_may_still_be_called_azure() {
-    let world = World::new().await.with_provider("azure", "api_key_env = 'A_KEY'\nmodels.mine = {}");
+    let world = World::new()
+        .await
+        .with_provider("azure", "api_key_env = 'A_KEY'\nmodels.mine = {}");
     ask(&*world.start().await, "azure/mine").await;
     let call = world.provider.last_call();
     assert_eq!(call.uri, "/chat/completions");
@@ -96,7 +104,10 @@ async fn a_refused_secret_locks_the_provider_out_and_gives_entras_code() {
     let world = world.env("AZURE_CLIENT_SECRET", "an-expired-secret");
     let server = world.start().await;
     let said = failure(&server, MODEL).await;
-    assert!(said.contains("invalid_client (AADSTS7000215)") && !said.contains("the-app"), "{said}");
+    assert!(
+        said.contains("invalid_client (AADSTS7000215)") && !said.contains("the-app"),
+        "{said}"
+    );
     until("it is locked out", async || status(&server).await["state"] == "LOCKED").await;
     assert_eq!(front.records().exchanges, 1);
     assert!(!world.logs().contains("an-expired-secret"));
@@ -107,7 +118,11 @@ async fn a_token_service_that_is_down_locks_nothing_out() {
     let (world, front) = with_an_app().await;
     front.records().token_service_is_down = true;
     let server = world.start().await;
-    assert!(failure(&server, MODEL).await.contains("its token service gave no token: HTTP 503"));
+    assert!(
+        failure(&server, MODEL)
+            .await
+            .contains("its token service gave no token: HTTP 503")
+    );
     front.records().token_service_is_down = false;
     ask(&server, MODEL).await;
 }
@@ -115,7 +130,10 @@ async fn a_token_service_that_is_down_locks_nothing_out() {
 #[tokio::test]
 async fn a_token_that_the_provider_quotes_is_not_shown() {
     let (world, _front) = with_an_app().await;
-    world.provider.script("prod", Script::refuses_with(400, json!({"error": {"message": "Bad: access-token-1."}})));
+    world.provider.script(
+        "prod",
+        Script::refuses_with(400, json!({"error": {"message": "Bad: access-token-1."}})),
+    );
     assert!(failure(&*world.start().await, MODEL).await.contains("Bad: [key]."));
 }
 

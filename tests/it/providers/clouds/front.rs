@@ -42,13 +42,20 @@ pub struct Records {
 }
 
 pub fn new_private_key() -> String {
-    let output = Command::new("openssl").args(["genpkey", "-algorithm", "RSA"]).output().expect("openssl is on PATH");
+    let output = Command::new("openssl")
+        .args(["genpkey", "-algorithm", "RSA"])
+        .output()
+        .expect("openssl is on PATH");
     String::from_utf8(output.stdout).unwrap()
 }
 
 impl Front {
     pub async fn before(world: &World) -> Self {
-        let records = Records { provider_url: world.provider.url.clone(), token_seconds: 3599, ..Records::default() };
+        let records = Records {
+            provider_url: world.provider.url.clone(),
+            token_seconds: 3599,
+            ..Records::default()
+        };
         let state = Arc::new(Mutex::new(records));
         let url = listen(axum::Router::new().fallback(answer).with_state(state.clone())).await;
         state.lock().unwrap().url.clone_from(&url);
@@ -83,7 +90,11 @@ async fn answer(State(state): State<Arc<Mutex<Records>>>, uri: Uri, headers: Hea
     };
     let mut body: Value = serde_json::from_slice(&body).unwrap();
     let mut path = uri.to_string();
-    if let Some(model) = uri.path().strip_suffix(":streamRawPredict").and_then(|path| path.rsplit('/').next()) {
+    if let Some(model) = uri
+        .path()
+        .strip_suffix(":streamRawPredict")
+        .and_then(|path| path.rsplit('/').next())
+    {
         let version = body.as_object_mut().unwrap().remove("anthropic_version");
         if version != Some(json!("vertex-2023-10-16")) || body.get("model").is_some() {
             let error = json!({"type": "invalid_request_error", "message": "anthropic_version: Field required"});
@@ -92,14 +103,20 @@ async fn answer(State(state): State<Arc<Mutex<Records>>>, uri: Uri, headers: Hea
         body["model"] = model.into();
         path = "/messages".into();
     }
-    let request = http().post(format!("{provider_url}{path}")).header("anthropic-version", "2023-06-01");
+    let request = http()
+        .post(format!("{provider_url}{path}"))
+        .header("anthropic-version", "2023-06-01");
     let response = request.json(&body).send().await.unwrap();
     (response.status(), Body::from_stream(response.bytes_stream())).into_response()
 }
 
 fn refusal(records: &Records, uri: &Uri, headers: &HeaderMap) -> Option<Value> {
     let has = |name: &str, value: &str| headers.get(name).is_some_and(|sent| sent == value);
-    if records.valid_tokens.iter().any(|token| has("authorization", &format!("Bearer {token}"))) {
+    if records
+        .valid_tokens
+        .iter()
+        .any(|token| has("authorization", &format!("Bearer {token}")))
+    {
         None
     } else if uri.path().starts_with("/openai") {
         let message = "Access denied due to invalid subscription key or wrong API endpoint.";
@@ -120,7 +137,10 @@ fn exchange(records: &mut Records, path: &str, body: &[u8]) -> Response {
     if path == "/token" {
         assert_eq!(form["grant_type"], "urn:ietf:params:oauth:grant-type:jwt-bearer");
         if !is_signed_by_the_account(&form["assertion"], &format!("{}/token", records.url)) {
-            return reply(400, json!({"error": "invalid_grant", "error_description": "Invalid JWT Signature."}));
+            return reply(
+                400,
+                json!({"error": "invalid_grant", "error_description": "Invalid JWT Signature."}),
+            );
         }
     } else {
         assert_eq!(path, "/the-tenant/oauth2/v2.0/token");
@@ -128,18 +148,27 @@ fn exchange(records: &mut Records, path: &str, body: &[u8]) -> Response {
         assert_eq!(form["scope"], "https://cognitiveservices.azure.com/.default");
         if form["client_id"] != "the-app" || form["client_secret"] != CLIENT_SECRET {
             let said = "AADSTS7000215: Invalid client secret provided for app 'the-app'.";
-            return reply(401, json!({"error": "invalid_client", "error_description": said, "error_codes": [7000215]}));
+            return reply(
+                401,
+                json!({"error": "invalid_client", "error_description": said, "error_codes": [7000215]}),
+            );
         }
     }
     let token = format!("access-token-{}", records.exchanges);
     records.valid_tokens.push(token.clone());
-    reply(200, json!({"token_type": "Bearer", "expires_in": records.token_seconds, "access_token": token}))
+    reply(
+        200,
+        json!({"token_type": "Bearer", "expires_in": records.token_seconds, "access_token": token}),
+    )
 }
 
 fn is_signed_by_the_account(jwt: &str, audience: &str) -> bool {
     let decode = |part: &str| BASE64_URL_SAFE_NO_PAD.decode(part).unwrap();
     let (signed, signature) = jwt.rsplit_once('.').unwrap();
-    let parts: Vec<Value> = signed.split('.').map(|part| serde_json::from_slice(&decode(part)).unwrap()).collect();
+    let parts: Vec<Value> = signed
+        .split('.')
+        .map(|part| serde_json::from_slice(&decode(part)).unwrap())
+        .collect();
     assert_has(&parts[0], json!({"alg": "RS256", "typ": "JWT"}));
     let scope = "https://www.googleapis.com/auth/cloud-platform";
     assert_has(&parts[1], json!({"iss": ACCOUNT, "aud": audience, "scope": scope}));

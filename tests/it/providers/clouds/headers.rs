@@ -45,7 +45,12 @@ async fn a_provider_whose_header_lacks_its_variable_is_skipped_with_the_reason()
     assert_says(&status(&server).await["missing"], "set GATEWAY_KEY");
     assert!(failure(&server, "p/m").await.contains("set GATEWAY_KEY"));
     assert!(
-        server.try_send(json!({"model": "p/m", "dry_run": true})).await.body.to_string().contains("set GATEWAY_KEY")
+        server
+            .try_send(json!({"model": "p/m", "dry_run": true}))
+            .await
+            .body
+            .to_string()
+            .contains("set GATEWAY_KEY")
     );
     assert!(world.provider.calls().is_empty());
 }
@@ -60,14 +65,19 @@ async fn a_stored_config_cannot_move_a_secret() {
         ("X-Gateway", "X-Echoed", 400),
         ("GATEWAY_KEY", "A_KEY", 400),
     ] {
-        let request = server.admin().request("PUT", "/api/config").body(world.fill(&CONFIG.replace(from, to)));
+        let request = server
+            .admin()
+            .request("PUT", "/api/config")
+            .body(world.fill(&CONFIG.replace(from, to)));
         assert_eq!(Answer::to(request).await.status, status, "{to}");
     }
 }
 
 #[tokio::test]
 async fn bedrock_signs_for_the_providers_region() {
-    let world = World::new().await.config("[providers.eu]\nwire = 'bedrock'\nregion = 'eu-west-1'\nmodels.m = {}");
+    let world = World::new()
+        .await
+        .config("[providers.eu]\nwire = 'bedrock'\nregion = 'eu-west-1'\nmodels.m = {}");
     ask(&*world.start().await, "eu/m").await;
     let signature = world.provider.last_call().headers["authorization"].clone();
     assert!(signature.to_str().unwrap().contains("/eu-west-1/bedrock/aws4_request"));
@@ -76,11 +86,26 @@ async fn bedrock_signs_for_the_providers_region() {
 #[tokio::test]
 async fn a_wrong_region_project_or_header_is_refused_with_its_line() {
     for (config, words) in [
-        ("[providers.bedrock]\nregion = 'europe'", "line 2: `region` is an AWS region"),
-        ("[providers.vertex]\nregion = 'example.com/'", "line 2: `region` is a location"),
-        ("[providers.openai]\nregion = 'eu'", "line 2: `region` is only for Bedrock and Vertex"),
-        ("[providers.openai]\nproject = 'p'", "line 2: `project` is the id of a Google Cloud project"),
-        ("[providers.openai]\nheaders.host = 'a'", "line 2: `headers`: waypost sets `host` itself"),
+        (
+            "[providers.bedrock]\nregion = 'europe'",
+            "line 2: `region` is an AWS region",
+        ),
+        (
+            "[providers.vertex]\nregion = 'example.com/'",
+            "line 2: `region` is a location",
+        ),
+        (
+            "[providers.openai]\nregion = 'eu'",
+            "line 2: `region` is only for Bedrock and Vertex",
+        ),
+        (
+            "[providers.openai]\nproject = 'p'",
+            "line 2: `project` is the id of a Google Cloud project",
+        ),
+        (
+            "[providers.openai]\nheaders.host = 'a'",
+            "line 2: `headers`: waypost sets `host` itself",
+        ),
     ] {
         let said = World::new().await.config(config).refusal(&["config", "check"]).await;
         assert!(said.contains(words), "{said}");

@@ -19,8 +19,14 @@ async fn a_service_accounts_file_reaches_both_publishers_with_one_token() {
     ask(&server, CLAUDE).await;
     let place = "/v1/projects/own-project/locations/global/publishers";
     let records = front.records();
-    assert_eq!(records.calls[0], format!("{place}/google/models/gemini-3.8-flash:streamGenerateContent?alt=sse"));
-    assert_eq!(records.calls[1], format!("{place}/anthropic/models/claude-sonnet-5-5:streamRawPredict"));
+    assert_eq!(
+        records.calls[0],
+        format!("{place}/google/models/gemini-3.8-flash:streamGenerateContent?alt=sse")
+    );
+    assert_eq!(
+        records.calls[1],
+        format!("{place}/anthropic/models/claude-sonnet-5-5:streamRawPredict")
+    );
     assert_eq!(records.exchanges, 1);
 }
 
@@ -28,7 +34,10 @@ async fn a_service_accounts_file_reaches_both_publishers_with_one_token() {
 async fn a_service_account_may_be_an_object_in_the_provider_secret() {
     let (world, front) = cloud(CONFIG).await;
     let world = world.env("WAYPOST_SECRET_ID", "providers");
-    world.aws.cloud().secrets.insert("providers".into(), json!({ACCOUNT: front.service_account()}).to_string());
+    world.aws.cloud().secrets.insert(
+        "providers".into(),
+        json!({ACCOUNT: front.service_account()}).to_string(),
+    );
     ask(&*world.start().await, CLAUDE).await;
 }
 
@@ -37,14 +46,19 @@ async fn an_api_key_needs_no_project() {
     let (world, front) = cloud(CONFIG).await;
     let world = world.env("GOOGLE_VERTEX_API_KEY", API_KEY);
     ask(&*world.start().await, GEMINI).await;
-    assert_eq!(front.records().calls, ["/v1/publishers/google/models/gemini-3.8-flash:streamGenerateContent?alt=sse"]);
+    assert_eq!(
+        front.records().calls,
+        ["/v1/publishers/google/models/gemini-3.8-flash:streamGenerateContent?alt=sse"]
+    );
 }
 
 #[tokio::test]
 async fn a_region_costs_a_tenth_more_than_the_global_endpoint() {
     let global = "[providers.anywhere]\ncatalog = 'vertex-anthropic'\nbase_url = '{front}/v1'\nregion = 'global'\n";
     let (world, front) = cloud(&format!("{CONFIG}project = 'other'\n{global}")).await;
-    let world = world.env(ACCOUNT, front.service_account()).env("GOOGLE_CLOUD_LOCATION", "europe-west1");
+    let world = world
+        .env(ACCOUNT, front.service_account())
+        .env("GOOGLE_CLOUD_LOCATION", "europe-west1");
     let server = world.start().await;
     let cost = async |model| picos(&ask(&server, model).await["cost_envelope"]["actual"]);
     let regional = cost(CLAUDE).await;
@@ -59,14 +73,26 @@ async fn a_key_that_google_does_not_know_is_refused_with_its_reason() {
     let mut account = front.service_account();
     account["private_key"] = new_private_key().into();
     let world = world.env(ACCOUNT, account);
-    assert!(failure(&*world.start().await, GEMINI).await.contains("refused the credential: invalid_grant"));
+    assert!(
+        failure(&*world.start().await, GEMINI)
+            .await
+            .contains("refused the credential: invalid_grant")
+    );
 }
 
 #[tokio::test]
 async fn what_is_missing_or_wrong_is_named_and_never_quoted() {
     for (variable, value, words) in [
-        (ACCOUNT, "nowhere.json", "the file that GOOGLE_APPLICATION_CREDENTIALS names cannot be read"),
-        (ACCOUNT, r#"{"type": "authorized_user", "refresh_token": "hush"}"#, "is not a service account's JSON key"),
+        (
+            ACCOUNT,
+            "nowhere.json",
+            "the file that GOOGLE_APPLICATION_CREDENTIALS names cannot be read",
+        ),
+        (
+            ACCOUNT,
+            r#"{"type": "authorized_user", "refresh_token": "hush"}"#,
+            "is not a service account's JSON key",
+        ),
         ("GOOGLE_VERTEX_ACCESS_TOKEN", "hush", "its project is unknown"),
     ] {
         let (world, _front) = cloud(CONFIG).await;

@@ -10,10 +10,15 @@ async fn options_that_fit_are_sent_as_they_are_and_nothing_is_listed() {
     let server = world.start().await;
     for (target, sent) in [
         (GPT, json!({"top_p": 0.9, "stop": ["END"], "seed": 7})),
-        (GEMINI, json!({"generationConfig": {"topP": 0.9, "stopSequences": ["END"], "seed": 7}})),
+        (
+            GEMINI,
+            json!({"generationConfig": {"topP": 0.9, "stopSequences": ["END"], "seed": 7}}),
+        ),
         (MISTRAL, json!({"top_p": 0.9, "stop": ["END"], "random_seed": 7})),
     ] {
-        let reply = server.prompt("Hi", json!({"model": target, "top_p": 0.9, "stop": "END", "seed": 7})).await;
+        let reply = server
+            .prompt("Hi", json!({"model": target, "top_p": 0.9, "stop": "END", "seed": 7}))
+            .await;
         assert_has(&world.provider.last_call().body, sent);
         assert_eq!(reply.metadata.get("adjustments"), None, "{target}");
     }
@@ -54,7 +59,9 @@ async fn a_temperature_is_clamped_or_left_out() {
         (BEDROCK_LLAMA, 1.5, Some(1.0)),
         (MISTRAL, 2.0, Some(1.5)),
     ] {
-        let reply = server.prompt("Hi", json!({"model": target, "temperature": asked})).await;
+        let reply = server
+            .prompt("Hi", json!({"model": target, "temperature": asked}))
+            .await;
         assert_eq!(world.provider.last_call().temperature(), sent, "{target}");
         assert_eq!(reply.has_adjusted("temperature"), sent != Some(asked), "{reply:?}");
     }
@@ -69,12 +76,20 @@ async fn what_a_target_cannot_take_is_listed_by_its_name() {
         (CLAUDE, json!({"seed": 7}), "seed"),
         (BEDROCK_CLAUDE, json!({"seed": 7}), "seed"),
         (CLAUDE, json!({"temperature": 0.5, "top_p": 0.5}), "top_p"),
-        (CLAUDE, json!({"temperature": 0.5, "reasoning_effort": "low"}), "temperature"),
+        (
+            CLAUDE,
+            json!({"temperature": 0.5, "reasoning_effort": "low"}),
+            "temperature",
+        ),
         (GPT, json!({"reasoning_effort": "low"}), "reasoning_effort"),
         (GPT, json!({"stop": ["1", "2", "3", "4", "5"]}), "stop"),
         (GPT, json!({"max_tokens": 1_000_000}), "max_tokens"),
         (REASONING_GPT, json!({"top_p": 0.5}), "top_p"),
-        (BEDROCK_LLAMA, json!({"tools": tools(), "tool_choice": "required"}), "tool_choice"),
+        (
+            BEDROCK_LLAMA,
+            json!({"tools": tools(), "tool_choice": "required"}),
+            "tool_choice",
+        ),
         (GPT, json!({"tools": [{"name": "open", "strict": true}]}), "tools"),
         (GEMINI, json!({"seed": 1_u64 << 40}), "seed"),
         (GPT, json!({"temprature": 0.5}), "temprature"),
@@ -82,7 +97,10 @@ async fn what_a_target_cannot_take_is_listed_by_its_name() {
     ] {
         options["model"] = target.into();
         let reply = server.prompt("Hi", options).await;
-        assert!(reply.state == "completed" && reply.has_adjusted(listed), "{listed} to {target}: {reply:?}");
+        assert!(
+            reply.state == "completed" && reply.has_adjusted(listed),
+            "{listed} to {target}: {reply:?}"
+        );
     }
     world.assert_no_rule_was_broken();
 }
@@ -99,7 +117,11 @@ async fn only_twenty_stray_options_are_named() {
 #[tokio::test]
 async fn a_callers_own_metadata_is_neither_listed_nor_sent() {
     let world = World::of_real_models().await;
-    let reply = world.start().await.prompt("Hi", json!({"model": GPT, "ticket": "T-17"})).await;
+    let reply = world
+        .start()
+        .await
+        .prompt("Hi", json!({"model": GPT, "ticket": "T-17"}))
+        .await;
     assert_eq!(reply.metadata.get("adjustments"), None);
     assert!(!world.provider.last_call().body.to_string().contains("T-17"));
 }
@@ -107,9 +129,21 @@ async fn a_callers_own_metadata_is_neither_listed_nor_sent() {
 #[tokio::test]
 async fn only_the_changes_for_the_target_that_answered_are_listed() {
     let world = World::of_real_models().await;
-    world.provider.script(model_of(CLAUDE), Script::refuses(529, "Overloaded"));
-    let reply = world.start().await.prompt("Hi", json!({"combo": pair(CLAUDE, GPT), "temperature": 1.5})).await;
-    assert_eq!((world.provider.last_call().temperature(), reply.metadata.get("adjustments")), (Some(1.5), None));
+    world
+        .provider
+        .script(model_of(CLAUDE), Script::refuses(529, "Overloaded"));
+    let reply = world
+        .start()
+        .await
+        .prompt("Hi", json!({"combo": pair(CLAUDE, GPT), "temperature": 1.5}))
+        .await;
+    assert_eq!(
+        (
+            world.provider.last_call().temperature(),
+            reply.metadata.get("adjustments")
+        ),
+        (Some(1.5), None)
+    );
 }
 
 #[tokio::test]
@@ -142,12 +176,18 @@ async fn any_mix_of_options_is_taken_by_every_model() {
 
 #[tokio::test]
 async fn the_cap_is_lowered_to_fit_beside_the_prompt() {
-    let world = World::new().await.with_provider("c", "models.small = { context = 8192, max_output = 8192 }");
+    let world = World::new()
+        .await
+        .with_provider("c", "models.small = { context = 8192, max_output = 8192 }");
     world.provider.author("small", |call| match 5000 + call.cap() <= 8192 {
         true => Script::says("It fits.").counting(5000, 0, 3),
         false => Script::refuses(400, "This model's maximum context length is 8192 tokens."),
     });
-    let reply = world.start().await.prompt(&"the ".repeat(5000), json!({"model": "small"})).await;
+    let reply = world
+        .start()
+        .await
+        .prompt(&"the ".repeat(5000), json!({"model": "small"}))
+        .await;
     assert_eq!((reply.text.as_str(), world.provider.calls().len()), ("It fits.", 1));
 }
 
@@ -157,10 +197,16 @@ async fn a_provider_that_names_the_other_cap_field_gets_it() {
     let message =
         "Unsupported parameter: 'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead.";
     let error = json!({"message": message, "type": "invalid_request_error", "param": "max_tokens", "code": "unsupported_parameter"});
-    world.provider.author("one", move |call| match call.body.get("max_tokens") {
-        Some(_) => Script::refuses_with(400, json!({"error": error})),
-        None => Script::says("Taken."),
-    });
-    let reply = world.start().await.prompt("Hi", json!({"model": "one", "max_tokens": 77})).await;
+    world
+        .provider
+        .author("one", move |call| match call.body.get("max_tokens") {
+            Some(_) => Script::refuses_with(400, json!({"error": error})),
+            None => Script::says("Taken."),
+        });
+    let reply = world
+        .start()
+        .await
+        .prompt("Hi", json!({"model": "one", "max_tokens": 77}))
+        .await;
     assert_eq!((reply.text.as_str(), world.provider.last_call().cap()), ("Taken.", 77));
 }

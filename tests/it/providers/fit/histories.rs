@@ -13,7 +13,10 @@ async fn assert_all_take(messages: Value, tools: Value, shown: &[&str]) {
     let world = World::of_real_models().await;
     let server = world.start().await;
     for target in ALL {
-        server.converse(&messages, json!({"model": target, "tools": tools})).await.assert_completed();
+        server
+            .converse(&messages, json!({"model": target, "tools": tools}))
+            .await
+            .assert_completed();
         assert_shown(&world.provider.last_call(), shown);
     }
     world.assert_no_rule_was_broken();
@@ -21,18 +24,33 @@ async fn assert_all_take(messages: Value, tools: Value, shown: &[&str]) {
 
 fn two_calls(first: &str, second: &str) -> Value {
     let calls = calls_for(&[(first, "Oslo"), (second, "Rome")]);
-    json!([user("Hi"), calls, tool_result(first, "Rain"), tool_result(second, "Sun")])
+    json!([
+        user("Hi"),
+        calls,
+        tool_result(first, "Rain"),
+        tool_result(second, "Sun")
+    ])
 }
 
 #[tokio::test]
 async fn ids_with_foreign_characters_stay_paired_and_apart() {
-    assert_all_take(two_calls("functions.weather:0", "functions:weather.0"), tools(), &[OSLO, ROME]).await;
+    assert_all_take(
+        two_calls("functions.weather:0", "functions:weather.0"),
+        tools(),
+        &[OSLO, ROME],
+    )
+    .await;
 }
 
 #[tokio::test]
 async fn long_ids_that_differ_only_at_the_end_stay_paired_and_apart() {
     let stem = "call_".repeat(20);
-    assert_all_take(two_calls(&format!("{stem}1"), &format!("{stem}2")), tools(), &[OSLO, ROME]).await;
+    assert_all_take(
+        two_calls(&format!("{stem}1"), &format!("{stem}2")),
+        tools(),
+        &[OSLO, ROME],
+    )
+    .await;
 }
 
 #[tokio::test]
@@ -50,7 +68,11 @@ async fn an_id_that_every_step_reuses_stays_paired() {
 #[tokio::test]
 async fn kimi_gets_its_own_id_back() {
     let world = World::of_real_models().await;
-    let call = Step::Call { id: Some("functions.clock:0"), name: "clock".into(), arguments: json!({}) };
+    let call = Step::Call {
+        id: Some("functions.clock:0"),
+        name: "clock".into(),
+        arguments: json!({}),
+    };
     world.script_all(Script::of([call, Step::Finish]));
     let server = world.start().await;
     for dialect in DIALECTS {
@@ -64,7 +86,12 @@ async fn kimi_gets_its_own_id_back() {
 
 #[tokio::test]
 async fn a_user_may_speak_straight_after_a_result() {
-    let messages = json!([user("Hi"), calls_for(&[("a", "Oslo")]), tool_result("a", "Rain"), user("And tomorrow?")]);
+    let messages = json!([
+        user("Hi"),
+        calls_for(&[("a", "Oslo")]),
+        tool_result("a", "Rain"),
+        user("And tomorrow?")
+    ]);
     assert_all_take(messages, tools(), &[OSLO, "And tomorrow?"]).await;
 }
 
@@ -82,8 +109,12 @@ async fn a_conversation_may_open_with_the_assistants_greeting() {
 
 #[tokio::test]
 async fn a_conversation_may_open_with_a_call() {
-    assert_all_take(json!([calls_for(&[("a", "Oslo")]), tool_result("a", "Rain"), user("So?")]), tools(), &[OSLO])
-        .await;
+    assert_all_take(
+        json!([calls_for(&[("a", "Oslo")]), tool_result("a", "Rain"), user("So?")]),
+        tools(),
+        &[OSLO],
+    )
+    .await;
 }
 
 #[tokio::test]
@@ -125,8 +156,14 @@ async fn the_system_option_is_the_system_prompt() {
     let world = World::of_real_models().await;
     let server = world.start().await;
     for target in ONE_ON_EACH_WIRE {
-        server.prompt("Hi", json!({"model": target, "system": "Be brief."})).await.assert_completed();
-        assert_eq!(world.provider.last_call().transcript(), ["system: Be brief.", "user: Hi"]);
+        server
+            .prompt("Hi", json!({"model": target, "system": "Be brief."}))
+            .await
+            .assert_completed();
+        assert_eq!(
+            world.provider.last_call().transcript(),
+            ["system: Be brief.", "user: Hi"]
+        );
     }
 }
 
@@ -146,9 +183,15 @@ async fn a_coding_agents_schemas_reach_every_model_with_their_properties() {
     let world = World::of_real_models().await;
     let server = world.start().await;
     for target in ALL {
-        server.prompt("Hi", json!({"model": target, "tools": tools})).await.assert_completed();
+        server
+            .prompt("Hi", json!({"model": target, "tools": tools}))
+            .await
+            .assert_completed();
         let sent = world.provider.last_call().body.to_string().to_lowercase();
-        assert!(sent.contains(r#""uniqueitems":{"type":"boolean"}"#) && sent.contains("labels"), "{target}: {sent}");
+        assert!(
+            sent.contains(r#""uniqueitems":{"type":"boolean"}"#) && sent.contains("labels"),
+            "{target}: {sent}"
+        );
     }
     world.assert_no_rule_was_broken();
 }
@@ -165,14 +208,32 @@ async fn each_tool_choice_reaches_each_wire_in_its_form() {
         (GPT, named.clone(), json!({"tool_choice": named})),
         (CLAUDE, json!("required"), json!({"tool_choice": {"type": "any"}})),
         (CLAUDE, json!("none"), json!({"tool_choice": {"type": "none"}})),
-        (CLAUDE, named.clone(), json!({"tool_choice": {"type": "tool", "name": "clock"}})),
+        (
+            CLAUDE,
+            named.clone(),
+            json!({"tool_choice": {"type": "tool", "name": "clock"}}),
+        ),
         (GEMINI, json!("required"), gemini(json!({"mode": "ANY"}))),
         (GEMINI, json!("none"), gemini(json!({"mode": "NONE"}))),
-        (GEMINI, named.clone(), gemini(json!({"mode": "ANY", "allowedFunctionNames": ["clock"]}))),
-        (BEDROCK_CLAUDE, json!("required"), json!({"toolConfig": {"toolChoice": {"any": {}}}})),
-        (BEDROCK_CLAUDE, named.clone(), json!({"toolConfig": {"toolChoice": {"tool": {"name": "clock"}}}})),
+        (
+            GEMINI,
+            named.clone(),
+            gemini(json!({"mode": "ANY", "allowedFunctionNames": ["clock"]})),
+        ),
+        (
+            BEDROCK_CLAUDE,
+            json!("required"),
+            json!({"toolConfig": {"toolChoice": {"any": {}}}}),
+        ),
+        (
+            BEDROCK_CLAUDE,
+            named.clone(),
+            json!({"toolConfig": {"toolChoice": {"tool": {"name": "clock"}}}}),
+        ),
     ] {
-        server.prompt("Hi", json!({"model": target, "tools": tools(), "tool_choice": choice})).await;
+        server
+            .prompt("Hi", json!({"model": target, "tools": tools(), "tool_choice": choice}))
+            .await;
         assert_has(&world.provider.last_call().body, sent);
     }
     world.assert_no_rule_was_broken();
@@ -183,7 +244,10 @@ async fn bedrock_is_offered_no_tools_when_none_may_be_called() {
     let world = World::of_real_models().await;
     let server = world.start().await;
     server
-        .prompt("Hi", json!({"model": BEDROCK_CLAUDE, "tools": tools(), "tool_choice": "none"}))
+        .prompt(
+            "Hi",
+            json!({"model": BEDROCK_CLAUDE, "tools": tools(), "tool_choice": "none"}),
+        )
         .await
         .assert_completed();
     assert_eq!(world.provider.last_call().body.get("toolConfig"), None);
@@ -191,10 +255,13 @@ async fn bedrock_is_offered_no_tools_when_none_may_be_called() {
 
 #[tokio::test]
 async fn a_target_without_tools_is_left_out() {
-    let world = World::new()
-        .await
-        .with_provider("c", "models.able.tools = true\n[combos.c]\ntargets = [\"a/one\", \"c/able\"]");
-    let reply = Agent::with_tools(Dialect::V1, "c").ask(&*world.start().await, QUESTION).await;
+    let world = World::new().await.with_provider(
+        "c",
+        "models.able.tools = true\n[combos.c]\ntargets = [\"a/one\", \"c/able\"]",
+    );
+    let reply = Agent::with_tools(Dialect::V1, "c")
+        .ask(&*world.start().await, QUESTION)
+        .await;
     assert_eq!(world.provider.called(), ["able"]);
     assert_says(&reply.metadata["routing_explanation"], "a/one");
 }

@@ -8,11 +8,16 @@ use crate::support::*;
 const PLACEHOLDER: &str = "skip_thought_signature_validator";
 
 fn thinker(dialect: Dialect, model: &str) -> Agent {
-    Agent::new(dialect, json!({"model": model, "tools": tools(), "reasoning_effort": "medium"}))
+    Agent::new(
+        dialect,
+        json!({"model": model, "tools": tools(), "reasoning_effort": "medium"}),
+    )
 }
 
 fn thinking_of(call: &provider::Call) -> &Value {
-    call.body.get("thinking").unwrap_or(&call.body["additionalModelRequestFields"]["thinking"])
+    call.body
+        .get("thinking")
+        .unwrap_or(&call.body["additionalModelRequestFields"]["thinking"])
 }
 
 #[tokio::test]
@@ -22,11 +27,23 @@ async fn claude_gets_its_signed_thoughts_back_and_goes_on_thinking() {
     let a = world.start().await;
     let b = world.start().await;
     for dialect in DIALECTS {
-        for (target, mode) in [(CLAUDE, "enabled"), (BEDROCK_CLAUDE, "enabled"), (NEW_CLAUDE, "adaptive")] {
+        for (target, mode) in [
+            (CLAUDE, "enabled"),
+            (BEDROCK_CLAUDE, "enabled"),
+            (NEW_CLAUDE, "adaptive"),
+        ] {
             let last = thinker(dialect, target).run_loop([&a, &b]).await;
             assert!(!last.text.contains("Two cities"), "{last:?}");
             let call = world.provider.last_call();
-            assert_shown(&call, &["thought: Two cities.", "Let me look.", "thought: Now the time.", "call: clock"]);
+            assert_shown(
+                &call,
+                &[
+                    "thought: Two cities.",
+                    "Let me look.",
+                    "thought: Now the time.",
+                    "call: clock",
+                ],
+            );
             assert_eq!(thinking_of(&call)["type"], mode, "{dialect:?} to {target}");
         }
     }
@@ -50,7 +67,11 @@ async fn redacted_and_empty_thoughts_go_back_too() {
             agent.answer(&server, &first).await;
             let call = world.provider.last_call();
             assert_shown(&call, &["thought: <redacted>", "call: clock"]);
-            assert_eq!(items(&call.body["messages"][1]["content"]).len(), 3, "{dialect:?} to {target}");
+            assert_eq!(
+                items(&call.body["messages"][1]["content"]).len(),
+                3,
+                "{dialect:?} to {target}"
+            );
         }
     }
     world.assert_no_rule_was_broken();
@@ -60,9 +81,15 @@ async fn redacted_and_empty_thoughts_go_back_too() {
 async fn a_caller_that_drops_claudes_thoughts_is_still_answered() {
     let world = World::of_real_models().await;
     let server = world.start().await;
-    let messages = json!([user("Hi"), calls_for(&[("toolu_1", "Oslo")]), tool_result("toolu_1", "Rain")]);
+    let messages = json!([
+        user("Hi"),
+        calls_for(&[("toolu_1", "Oslo")]),
+        tool_result("toolu_1", "Rain")
+    ]);
     for target in [CLAUDE, BEDROCK_CLAUDE] {
-        let reply = server.converse(&messages, thinker(Dialect::OmniRoute, target).metadata).await;
+        let reply = server
+            .converse(&messages, thinker(Dialect::OmniRoute, target).metadata)
+            .await;
         reply.assert_completed();
         assert!(reply.has_adjusted("reasoning"), "{reply:?}");
     }
@@ -85,7 +112,10 @@ async fn a_signature_goes_to_no_other_model_or_account() {
             false => forecaster(call),
         });
         for dialect in [Dialect::V1, Dialect::OmniRoute] {
-            thinker(dialect, &pair(first, second)).run_loop([&server, &server]).await.assert_completed();
+            thinker(dialect, &pair(first, second))
+                .run_loop([&server, &server])
+                .await
+                .assert_completed();
             assert!(world.provider.last_call().is_to(second));
         }
     }
@@ -98,9 +128,15 @@ async fn gemini_gets_its_own_signature_back_on_the_same_call() {
     world.author_all(forecaster);
     let server = world.start().await;
     for dialect in DIALECTS {
-        Agent::with_tools(dialect, GEMINI).run_loop([&server, &server]).await.assert_completed();
+        Agent::with_tools(dialect, GEMINI)
+            .run_loop([&server, &server])
+            .await
+            .assert_completed();
         let sent = world.provider.last_call().body.to_string();
-        assert!(!sent.contains(PLACEHOLDER) && sent.matches("thoughtSignature").count() == 2, "{dialect:?}: {sent}");
+        assert!(
+            !sent.contains(PLACEHOLDER) && sent.matches("thoughtSignature").count() == 2,
+            "{dialect:?}: {sent}"
+        );
     }
     world.assert_no_rule_was_broken();
 }
@@ -115,7 +151,10 @@ async fn geminis_signature_comes_back_from_a_caller_that_keeps_only_the_calls() 
     agent.messages[1].as_object_mut().unwrap().remove("reasoning_details");
     agent.answer(&server, &first).await.assert_completed();
     let sent = world.provider.last_call().body.to_string();
-    assert!(sent.contains("thoughtSignature") && !sent.contains(PLACEHOLDER), "{sent}");
+    assert!(
+        sent.contains("thoughtSignature") && !sent.contains(PLACEHOLDER),
+        "{sent}"
+    );
 }
 
 #[tokio::test]
@@ -130,7 +169,9 @@ async fn gemini_gets_the_placeholder_on_anothers_call_and_keeps_its_own_signatur
     agent.answer(&server, &second).await.assert_completed();
     let contents = world.provider.last_call().body["contents"].take();
     let signature_in = |turn: &Value| {
-        let call = items(&turn["parts"]).iter().find(|part| part["functionCall"].is_object());
+        let call = items(&turn["parts"])
+            .iter()
+            .find(|part| part["functionCall"].is_object());
         call.unwrap()["thoughtSignature"].clone()
     };
     assert_eq!(signature_in(&contents[1]), PLACEHOLDER);
@@ -144,8 +185,15 @@ async fn deepseek_gets_its_reasoning_back_beside_its_calls() {
     world.author_all(forecaster);
     let server = world.start().await;
     for dialect in DIALECTS {
-        Agent::with_tools(dialect, DEEPSEEK).run_loop([&server, &server]).await.assert_completed();
-        assert_eq!(world.provider.last_call().body["messages"][1]["reasoning_content"], "Two cities.", "{dialect:?}");
+        Agent::with_tools(dialect, DEEPSEEK)
+            .run_loop([&server, &server])
+            .await
+            .assert_completed();
+        assert_eq!(
+            world.provider.last_call().body["messages"][1]["reasoning_content"],
+            "Two cities.",
+            "{dialect:?}"
+        );
     }
     world.assert_no_rule_was_broken();
 }
@@ -155,11 +203,17 @@ async fn bedrock_thinks_with_no_tool_config() {
     let world = World::of_real_models().await;
     let server = world.start().await;
     server
-        .prompt("Hi", json!({"model": BEDROCK_CLAUDE, "reasoning_effort": "low", "tools": []}))
+        .prompt(
+            "Hi",
+            json!({"model": BEDROCK_CLAUDE, "reasoning_effort": "low", "tools": []}),
+        )
         .await
         .assert_completed();
     let call = world.provider.last_call();
-    assert_eq!((call.body.get("toolConfig"), &thinking_of(&call)["type"]), (None, &json!("enabled")));
+    assert_eq!(
+        (call.body.get("toolConfig"), &thinking_of(&call)["type"]),
+        (None, &json!("enabled"))
+    );
 }
 
 #[tokio::test]
@@ -178,7 +232,9 @@ async fn thinking_fits_under_any_cap_and_never_raises_it() {
 
 #[tokio::test]
 async fn a_model_that_reasons_gets_room_by_default() {
-    let world = World::new().await.with_provider("c", "models.thinker.reasoning = true\nmodels.plain = {}");
+    let world = World::new()
+        .await
+        .with_provider("c", "models.thinker.reasoning = true\nmodels.plain = {}");
     let server = world.start().await;
     for (model, cap) in [("thinker", 32_000), ("plain", 4096)] {
         server.greet(model).await.assert_completed();
@@ -200,7 +256,9 @@ async fn pings_and_thoughts_count_as_life() {
         ("gemini", Step::Think("Hm.")),
         ("bedrock", Step::Think("Hm.")),
     ];
-    let world = World::new().await.config(&signs.clone().map(|(wire, _)| provider(wire)).concat());
+    let world = World::new()
+        .await
+        .config(&signs.clone().map(|(wire, _)| provider(wire)).concat());
     let server = world.start().await;
     let think_for_two_seconds = async |(wire, sign): (&str, Step)| {
         let model = format!("{wire}-thinker");
@@ -216,7 +274,10 @@ async fn pings_and_thoughts_count_as_life() {
 #[tokio::test]
 async fn a_failure_after_thoughts_alone_moves_on_unseen() {
     let world = World::of_real_models().await;
-    world.provider.script(model_of(CLAUDE), Script::of([Step::Think("Hm."), Step::Error("Overloaded")]));
+    world.provider.script(
+        model_of(CLAUDE),
+        Script::of([Step::Think("Hm."), Step::Error("Overloaded")]),
+    );
     let reply = world.start().await.greet(&pair(CLAUDE, GPT)).await;
     assert_eq!(reply.text, "Hello from gpt-4.1");
 }

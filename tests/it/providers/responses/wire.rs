@@ -23,7 +23,10 @@ async fn a_tool_loop_gives_the_model_its_encrypted_reasoning_back() {
     let call = world.provider.last_call();
     assert_eq!(without_thoughts(&call), WHOLE_LOOP);
     assert_eq!(call.transcript()[1], "thought: Two cities.");
-    assert_has(&call.body, json!({"store": false, "tools": [{"strict": false}, {"strict": false}]}));
+    assert_has(
+        &call.body,
+        json!({"store": false, "tools": [{"strict": false}, {"strict": false}]}),
+    );
     world.assert_no_rule_was_broken();
 }
 
@@ -37,7 +40,11 @@ async fn signatures_have_the_issuer_of_an_openai_provider_at_the_same_address() 
     let mut agent = Agent::with_tools(Dialect::OmniRoute, THINKER);
     agent.metadata["reasoning_effort"] = "high".into();
     agent.ask(&server, QUESTION).await;
-    let issuer = fingerprint(&format!("OpenAi {}/r {} thinker", world.provider.url, fingerprint(PROVIDER_KEY)));
+    let issuer = fingerprint(&format!(
+        "OpenAi {}/r {} thinker",
+        world.provider.url,
+        fingerprint(PROVIDER_KEY)
+    ));
     let details = agent.messages[1]["reasoning_details"].to_string();
     assert!(details.contains(&issuer), "{issuer} is not in {details}");
 }
@@ -71,7 +78,10 @@ async fn a_proxy_without_the_responses_api_is_called_with_chat_completions() {
     });
     let metadata = json!({"model": "openai/gpt-5.4", "tools": tools(), "reasoning_effort": "high"});
     let reply = world.start().await.prompt("Hi", metadata).await;
-    assert!(reply.text == "Hello" && reply.has_adjusted("reasoning_effort"), "{reply:?}");
+    assert!(
+        reply.text == "Hello" && reply.has_adjusted("reasoning_effort"),
+        "{reply:?}"
+    );
 }
 
 #[tokio::test]
@@ -79,13 +89,18 @@ async fn an_account_that_may_not_see_summaries_is_asked_for_one_only_once() {
     let world = world().await;
     let message = "Your organization must be verified to generate reasoning summaries.";
     let error = json!({"message": message, "param": "reasoning.summary", "code": "unsupported_value"});
-    world.provider.author("thinker", move |call| match call.body["reasoning"].get("summary") {
-        Some(_) => Script::refuses_with(400, json!({"error": error})),
-        None => Script::says("Hello"),
-    });
+    world
+        .provider
+        .author("thinker", move |call| match call.body["reasoning"].get("summary") {
+            Some(_) => Script::refuses_with(400, json!({"error": error})),
+            None => Script::says("Hello"),
+        });
     let server = world.start().await;
     for _ in 0..2 {
-        server.prompt("Hi", json!({"model": THINKER, "reasoning_effort": "low"})).await.assert_completed();
+        server
+            .prompt("Hi", json!({"model": THINKER, "reasoning_effort": "low"}))
+            .await
+            .assert_completed();
     }
     assert_eq!(world.provider.calls().len(), 3);
     assert_eq!(world.provider.last_call().body["reasoning"], json!({"effort": "low"}));
@@ -96,7 +111,12 @@ async fn what_the_api_does_not_take_is_adjusted_and_listed() {
     let world = world().await;
     let metadata = json!({"model": THINKER, "max_tokens": 1, "stop": ["END"], "seed": 7});
     let reply = world.start().await.prompt("Hi", metadata).await;
-    assert!(["max_tokens", "stop", "seed"].iter().all(|option| reply.has_adjusted(option)), "{reply:?}");
+    assert!(
+        ["max_tokens", "stop", "seed"]
+            .iter()
+            .all(|option| reply.has_adjusted(option)),
+        "{reply:?}"
+    );
     world.assert_no_rule_was_broken();
 }
 
@@ -106,7 +126,11 @@ async fn a_schema_goes_in_the_format_of_the_text() {
     world.provider.script("thinker", Script::says(r#"{"n":1}"#));
     let schema = json!({"type": "object", "properties": {"n": {"type": "integer"}}});
     let format = json!({"type": "json_schema", "json_schema": {"name": "count", "schema": schema}});
-    let reply = world.start().await.prompt("Count", json!({"model": THINKER, "response_format": format})).await;
+    let reply = world
+        .start()
+        .await
+        .prompt("Count", json!({"model": THINKER, "response_format": format}))
+        .await;
     assert_eq!(reply.data, [json!({"n": 1})]);
     assert_eq!(world.provider.last_call().body["text"]["format"]["schema"], schema);
 }
@@ -120,8 +144,15 @@ async fn images_and_pdfs_reach_the_model() {
         {"url": "https://example.com/a.pdf", "mediaType": "application/pdf"},
     ]);
     let server = world.start().await;
-    Agent::new(Dialect::V1, json!({"model": THINKER})).ask_with(&server, parts).await.assert_completed();
-    let shown = ["user: <image/png>", "user: <application/pdf>", "user: <https://example.com/a.pdf>"];
+    Agent::new(Dialect::V1, json!({"model": THINKER}))
+        .ask_with(&server, parts)
+        .await
+        .assert_completed();
+    let shown = [
+        "user: <image/png>",
+        "user: <application/pdf>",
+        "user: <https://example.com/a.pdf>",
+    ];
     assert_eq!(world.provider.last_call().transcript(), shown);
 }
 
@@ -129,7 +160,12 @@ async fn images_and_pdfs_reach_the_model() {
 async fn cached_and_reasoning_tokens_are_billed_once() {
     let world = world().await;
     let mut script = Script::says("Hello");
-    script.tokens = Tokens { prompt: 1000, cached: 800, completion: 100, reasoning: 90 };
+    script.tokens = Tokens {
+        prompt: 1000,
+        cached: 800,
+        completion: 100,
+        reasoning: 90,
+    };
     world.provider.script("thinker", script);
     let reply = world.start().await.prompt("Hi", json!({"model": THINKER})).await;
     assert_eq!(picos(&json!(reply.cost())), world.provider.bill());
@@ -139,7 +175,10 @@ async fn cached_and_reasoning_tokens_are_billed_once() {
 async fn only_a_proper_end_completes_an_answer() {
     let world = world().await;
     let server = world.start().await;
-    let error = named("error", json!({"code": "invalid_prompt", "message": "Not this", "param": null}));
+    let error = named(
+        "error",
+        json!({"code": "invalid_prompt", "message": "Not this", "param": null}),
+    );
     for (last, state, words) in [
         (Step::FinishWith("max_output_tokens"), "completed", "length"),
         (Step::FinishWith("content_filter"), "completed", "content_filter"),
@@ -173,14 +212,26 @@ async fn items_that_come_only_whole_are_read() {
         world.provider.script("thinker", Script::raw(&body));
         let reply = Agent::with_tools(Dialect::V1, THINKER).ask(&server, QUESTION).await;
         assert_eq!(reply.text, "Look.");
-        assert_eq!(reply.calls, [json!({"id": "c1", "name": "weather", "arguments": {"city": "Oslo"}})]);
+        assert_eq!(
+            reply.calls,
+            [json!({"id": "c1", "name": "weather", "arguments": {"city": "Oslo"}})]
+        );
     }
 }
 
 #[tokio::test]
 async fn an_event_may_repeat_more_than_a_mebibyte_of_tools() {
     let world = world().await;
-    let created = event("created", json!({"response": {"tools": [{"description": "x".repeat(2 << 20)}]}}));
-    world.provider.script("thinker", Script::of([Step::Raw(created), Step::text("Hello"), Step::Finish]));
-    assert_eq!(world.start().await.prompt("Hi", json!({"model": THINKER})).await.text, "Hello");
+    let created = event(
+        "created",
+        json!({"response": {"tools": [{"description": "x".repeat(2 << 20)}]}}),
+    );
+    world.provider.script(
+        "thinker",
+        Script::of([Step::Raw(created), Step::text("Hello"), Step::Finish]),
+    );
+    assert_eq!(
+        world.start().await.prompt("Hi", json!({"model": THINKER})).await.text,
+        "Hello"
+    );
 }

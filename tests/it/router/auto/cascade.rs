@@ -31,7 +31,10 @@ async fn a_sound_answer_takes_one_call() {
         ("Canberra", json!({"combo": "climb"})),
         (ESSAY, json!({"combo": "vote"})),
         ("Hello! How can I help?", json!({"combo": "vote"})),
-        (r#"{"city":"Canberra"}"#, json!({"combo": "vote", "response_format": schema()})),
+        (
+            r#"{"city":"Canberra"}"#,
+            json!({"combo": "vote", "response_format": schema()}),
+        ),
     ] {
         let (reply, called) = ask(saying([answer, "no", "no"]), metadata).await;
         reply.assert_completed();
@@ -76,28 +79,54 @@ async fn each_failed_check_goes_on_and_the_caller_sees_one_answer() {
         (Script::refuses(503, "down"), &plain),
     ] {
         let good = r#"{"city":"Canberra"}"#;
-        let (reply, called) = ask([cheap.clone(), Script::says("no"), Script::says(good)], metadata.clone()).await;
+        let (reply, called) = ask(
+            [cheap.clone(), Script::says("no"), Script::says(good)],
+            metadata.clone(),
+        )
+        .await;
         reply.assert_completed();
-        assert_eq!((reply.text.as_str(), called), (good, vec!["tiny".to_owned(), "big".to_owned()]), "{cheap:?}");
+        assert_eq!(
+            (reply.text.as_str(), called),
+            (good, vec!["tiny".to_owned(), "big".to_owned()]),
+            "{cheap:?}"
+        );
         let events = column(&reply.metadata["resilience_trace"], "event");
-        assert_eq!(events, json!(["primary_selected", "fallback_needed", "fallback_selected"]), "{cheap:?}");
+        assert_eq!(
+            events,
+            json!(["primary_selected", "fallback_needed", "fallback_selected"]),
+            "{cheap:?}"
+        );
     }
 }
 
 #[tokio::test]
 async fn a_second_opinion_that_cannot_be_had_fails_no_check() {
-    let scripts = [Script::says("Canberra"), Script::refuses(503, "down"), Script::says("no")];
+    let scripts = [
+        Script::says("Canberra"),
+        Script::refuses(503, "down"),
+        Script::says("no"),
+    ];
     let (reply, called) = ask(scripts, json!({"combo": "vote"})).await;
     assert_eq!(called, ["tiny", "mini"]);
-    assert_eq!((reply.text.as_str(), &reply.metadata["model"]), ("Canberra", &json!("tiny")));
+    assert_eq!(
+        (reply.text.as_str(), &reply.metadata["model"]),
+        ("Canberra", &json!("tiny"))
+    );
 }
 
 #[tokio::test]
 async fn a_doubted_answer_is_given_as_such_when_the_strong_model_fails() {
-    let scripts = [Script::says("Sydney"), Script::says("Perth"), Script::refuses(400, "no")];
+    let scripts = [
+        Script::says("Sydney"),
+        Script::says("Perth"),
+        Script::refuses(400, "no"),
+    ];
     let (reply, _) = ask(scripts, json!({"combo": "vote"})).await;
     reply.assert_completed();
-    assert_eq!((reply.text.as_str(), &reply.metadata["model"]), ("Perth", &json!("mini")));
+    assert_eq!(
+        (reply.text.as_str(), &reply.metadata["model"]),
+        ("Perth", &json!("mini"))
+    );
     assert_says(&reply.metadata["routing_explanation"], "in doubt");
 }
 
@@ -108,14 +137,20 @@ async fn what_the_cheap_calls_cost_leaves_less_of_the_budget_for_the_strong_one(
     // The strong model's worst case is about $0.0507, and the two cheap calls cost $0.0015.
     let (reply, called) = ask(scripts, json!({"combo": "vote", "max_tokens": 100, "budget": 0.0515})).await;
     assert_eq!(called, ["tiny", "mini"]);
-    assert_has(&reply.metadata["resilience_trace"][3], json!({"event": "skipped", "model": "big"}));
+    assert_has(
+        &reply.metadata["resilience_trace"][3],
+        json!({"event": "skipped", "model": "big"}),
+    );
 }
 
 #[tokio::test]
 async fn the_strongest_model_streams() {
     let world = world().await;
     world.provider.script("tiny", Script::says(" "));
-    world.provider.script("big", Script::of([Step::text("One"), Step::Gate, Step::text(" two"), Step::Finish]));
+    world.provider.script(
+        "big",
+        Script::of([Step::text("One"), Step::Gate, Step::text(" two"), Step::Finish]),
+    );
     let server = world.start().await;
     let (_, mut frames) = server.stream(chat(ASKED, json!({"combo": "climb"}))).await;
     assert_eq!(frames.chunk().await, "One");
@@ -142,7 +177,10 @@ async fn a_tool_loop_stays_with_the_model_that_it_climbed_to() {
     world.provider.script("tiny", Script::says(" "));
     world.provider.author("big", forecaster);
     let server = world.start().await;
-    Agent::with_tools(Dialect::V1, "climb").run_loop([&server, &server]).await.assert_completed();
+    Agent::with_tools(Dialect::V1, "climb")
+        .run_loop([&server, &server])
+        .await
+        .assert_completed();
     assert_eq!(world.provider.called(), ["tiny", "big", "big", "big"]);
 }
 
@@ -151,7 +189,10 @@ async fn with_a_dial_a_hard_prompt_skips_the_cheap_models() {
     let world = world().await;
     let server = world.start().await;
     for prompt in [EASY, HARD] {
-        server.prompt(prompt, json!({"combo": "climb", "quality": 0.5})).await.assert_completed();
+        server
+            .prompt(prompt, json!({"combo": "climb", "quality": 0.5}))
+            .await
+            .assert_completed();
     }
     assert_eq!(world.provider.called(), ["tiny", "big"]);
 }
@@ -162,7 +203,10 @@ async fn a_malformed_call_is_not_given_when_the_strongest_model_fails_or_is_too_
     for (option, value) in [("quality", 1.0), ("budget", 0.05)] {
         let scripts = [malformed.clone(), Script::says("no"), Script::refuses(400, "No")];
         let (reply, called) = ask(scripts, json!({"combo": "climb", "tools": tools(), option: value})).await;
-        assert!(called.ends_with(&["tiny".into()]) && reply.calls.is_empty(), "{option}: {called:?}");
+        assert!(
+            called.ends_with(&["tiny".into()]) && reply.calls.is_empty(),
+            "{option}: {called:?}"
+        );
         assert!(reply.state.contains("failed"), "{option}: {}", reply.state);
     }
 }
@@ -171,11 +215,19 @@ async fn a_malformed_call_is_not_given_when_the_strongest_model_fails_or_is_too_
 async fn of_two_cut_answers_the_stronger_is_given_and_recorded() {
     let world = world().await;
     for model in ["tiny", "mini"] {
-        world.provider.script(model, Script::of([Step::text(model), Step::FinishWith("length")]));
+        world
+            .provider
+            .script(model, Script::of([Step::text(model), Step::FinishWith("length")]));
     }
     world.provider.script("big", Script::refuses(400, "No"));
     let server = world.start().await;
     assert_eq!(server.prompt(ASKED, json!({"combo": "vote"})).await.text, "mini");
-    assert_has(&server.get("/api/calls").await["calls"][0], json!({"outcome": "answered", "target": "p/mini"}));
-    assert_says(&server.get("/api/calls").await["calls"][0]["attempts"][0]["cause"], "cut at its cap");
+    assert_has(
+        &server.get("/api/calls").await["calls"][0],
+        json!({"outcome": "answered", "target": "p/mini"}),
+    );
+    assert_says(
+        &server.get("/api/calls").await["calls"][0]["attempts"][0]["cause"],
+        "cut at its cap",
+    );
 }

@@ -14,7 +14,10 @@ async fn a_dry_run_gives_the_difficulty_and_says_how_it_bore_on_the_choice() {
         let advice = advice(&server, prompt, json!({"combo": "pair"})).await;
         let difficulty = advice["difficulty"].as_f64().unwrap();
         assert_eq!(advice["recommended_combo"], target);
-        assert_says(&advice["reasoning"], &format!("a difficulty of {difficulty:.2} calls for {tier}"));
+        assert_says(
+            &advice["reasoning"],
+            &format!("a difficulty of {difficulty:.2} calls for {tier}"),
+        );
     }
     assert!(world.provider.calls().is_empty());
 }
@@ -46,7 +49,11 @@ async fn a_combo_has_a_dial_and_a_request_overrides_it() {
         (HARD, json!({"combo": "smalls", "quality": null}), "tiny"),
         (HARD, json!({"combo": "auto/coding", "quality": 0}), "mid"),
     ] {
-        assert_eq!(server.prompt(prompt, metadata.clone()).await.metadata["model"], model, "{metadata}");
+        assert_eq!(
+            server.prompt(prompt, metadata.clone()).await.metadata["model"],
+            model,
+            "{metadata}"
+        );
     }
 }
 
@@ -56,7 +63,10 @@ async fn quality_moves_no_other_strategy_and_says_so() {
     let server = world.start().await;
     for name in ["listed", "p/mid"] {
         let reply = server.prompt(HARD, json!({"model": name, "quality": 1})).await;
-        assert!(reply.metadata["model"] == "mid" && reply.has_adjusted("quality"), "{reply:?}");
+        assert!(
+            reply.metadata["model"] == "mid" && reply.has_adjusted("quality"),
+            "{reply:?}"
+        );
     }
 }
 
@@ -66,7 +76,10 @@ async fn a_quality_out_of_range_is_refused() {
     let server = world.start().await;
     for quality in [json!(-0.1), json!(1.01), json!("high"), json!(true)] {
         let answer = server.try_send(json!({"quality": quality})).await;
-        assert_says(&answer.body["error"]["message"], "metadata.quality: expected a number from 0 to 1");
+        assert_says(
+            &answer.body["error"]["message"],
+            "metadata.quality: expected a number from 0 to 1",
+        );
     }
 }
 
@@ -76,9 +89,17 @@ async fn a_combo_with_a_bad_dial_stops_the_start() {
         ("quality = 2", "`quality`: expected a number from 0 to 1"),
         ("strong_share = nan", "`strong_share`: expected a number from 0 to 1"),
         ("quality = 0.5, strong_share = 0.5", "not both"),
-        ("strategy = \"fastest\", quality = 0.5", "needs the strategy `auto` or `cascade`"),
+        (
+            "strategy = \"fastest\", quality = 0.5",
+            "needs the strategy `auto` or `cascade`",
+        ),
     ] {
-        let world = World::new().await.config(&format!("{CONFIG}bad = {{ targets = [\"p/big\"], {keys} }}"));
-        assert_says(&world.refusal(&["serve", "--listen", "127.0.0.1:0"]).await.into(), cause);
+        let world = World::new()
+            .await
+            .config(&format!("{CONFIG}bad = {{ targets = [\"p/big\"], {keys} }}"));
+        assert_says(
+            &world.refusal(&["serve", "--listen", "127.0.0.1:0"]).await.into(),
+            cause,
+        );
     }
 }

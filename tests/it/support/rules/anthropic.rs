@@ -10,12 +10,17 @@ const FIELDS: &str = "model messages max_tokens system stream temperature top_p 
 pub fn check(call: &Call) -> Checked {
     let body = &call.body;
     let messages = list(&body["messages"]);
-    require!(call.headers.contains_key("anthropic-version"), "anthropic-version: header is required");
+    require!(
+        call.headers.contains_key("anthropic-version"),
+        "anthropic-version: header is required"
+    );
     check_fields("", body, FIELDS)?;
     require!(body["max_tokens"].is_u64(), "max_tokens: Field required");
     require!(!messages.is_empty(), "messages: at least one message is required");
     require!(
-        list(&body["stop_sequences"]).iter().all(|stop| !string(stop).trim().is_empty()),
+        list(&body["stop_sequences"])
+            .iter()
+            .all(|stop| !string(stop).trim().is_empty()),
         "stop_sequences: each stop sequence must contain non-whitespace"
     );
     claude::check_options(&claude::Options {
@@ -37,13 +42,20 @@ pub fn check(call: &Call) -> Checked {
         check_pairs(messages, at)?;
     }
     let calls = messages.iter().flat_map(|message| blocks_of(message, "tool_use"));
-    require!(!has_repeats(calls.map(|call| &call["id"])), "messages: `tool_use` ids must be unique");
+    require!(
+        !has_repeats(calls.map(|call| &call["id"])),
+        "messages: `tool_use` ids must be unique"
+    );
     if body["thinking"]["type"] == "enabled" {
         claude::check_loop_opens_with_thinking(messages, |block| block["type"] == "tool_result", is_thinking)?;
     }
     let contents = messages.iter().flat_map(|message| list(&message["content"]));
     let blocks = list(&body["tools"]).iter().chain(list(&body["system"])).chain(contents);
-    claude::check_cache_marks(&blocks.filter_map(|block| block.get("cache_control")).collect::<Vec<_>>())
+    claude::check_cache_marks(
+        &blocks
+            .filter_map(|block| block.get("cache_control"))
+            .collect::<Vec<_>>(),
+    )
 }
 
 fn is_thinking(block: &Value) -> bool {
@@ -51,12 +63,19 @@ fn is_thinking(block: &Value) -> bool {
 }
 
 fn blocks_of<'a>(message: &'a Value, kind: &str) -> Vec<&'a Value> {
-    list(&message["content"]).iter().filter(|block| block["type"] == kind).collect()
+    list(&message["content"])
+        .iter()
+        .filter(|block| block["type"] == kind)
+        .collect()
 }
 
 fn check_fields(place: &str, object: &Value, known: &str) -> Checked {
     let unknown = unknown_field(object, known);
-    require!(unknown.is_none(), "{place}{}: Extra inputs are not permitted", unknown.unwrap_or_default());
+    require!(
+        unknown.is_none(),
+        "{place}{}: Extra inputs are not permitted",
+        unknown.unwrap_or_default()
+    );
     Ok(())
 }
 
@@ -74,7 +93,10 @@ fn check_tools(body: &Value) -> Checked {
             claude::check_strict_schema(&format!("tools.{n}.custom"), &tool["input_schema"])?;
         }
     }
-    require!(!has_repeats(tools.iter().map(|tool| &tool["name"])), "tools: Tool names must be unique.");
+    require!(
+        !has_repeats(tools.iter().map(|tool| &tool["name"])),
+        "tools: Tool names must be unique."
+    );
     let Some(choice) = body.get("tool_choice") else {
         return Ok(());
     };
@@ -82,7 +104,10 @@ fn check_tools(body: &Value) -> Checked {
         is_among(string(&choice["type"]), "auto any tool none"),
         "tool_choice: Input should be a valid dictionary"
     );
-    require!(!tools.is_empty(), "tool_choice may only be specified while providing tools");
+    require!(
+        !tools.is_empty(),
+        "tool_choice may only be specified while providing tools"
+    );
     require!(
         choice["type"] != "tool" || tools.iter().any(|tool| tool["name"] == choice["name"]),
         "Tool '{}' not found in provided tools",
@@ -105,7 +130,11 @@ fn check_output(call: &Call) -> Checked {
         );
     }
     if let Some(format) = output.get("format") {
-        require!(!claude::is_before(&call.model, (4, 1)), "'{}' does not support output format.", call.model);
+        require!(
+            !claude::is_before(&call.model, (4, 1)),
+            "'{}' does not support output format.",
+            call.model
+        );
         check_fields("output_config.format.", format, "type schema")?;
         claude::check_strict_schema("output_config.format.schema", &format["schema"])?;
     }
@@ -153,7 +182,10 @@ fn check_block(call: &Call, place: &str, block: &Value) -> Checked {
     let signer = Signer::of(call);
     let fields = match kind {
         "text" => {
-            require!(!string(&block["text"]).is_empty(), "messages: text content blocks must be non-empty");
+            require!(
+                !string(&block["text"]).is_empty(),
+                "messages: text content blocks must be non-empty"
+            );
             require!(
                 !string(&block["text"]).trim().is_empty(),
                 "messages: text content blocks must contain non-whitespace text"
@@ -161,13 +193,22 @@ fn check_block(call: &Call, place: &str, block: &Value) -> Checked {
             "type text citations cache_control"
         }
         "thinking" => {
-            require!(block["signature"].is_string(), "{place}.thinking.signature: Field required");
+            require!(
+                block["signature"].is_string(),
+                "{place}.thinking.signature: Field required"
+            );
             let signature = signer.sign(string(&block["thinking"]));
-            require!(block["signature"] == signature, "{place}: Invalid `signature` in `thinking` block");
+            require!(
+                block["signature"] == signature,
+                "{place}: Invalid `signature` in `thinking` block"
+            );
             "type thinking signature"
         }
         "redacted_thinking" => {
-            require!(block["data"] == signer.redacted(), "{place}: Invalid `data` in `redacted_thinking` block");
+            require!(
+                block["data"] == signer.redacted(),
+                "{place}: Invalid `data` in `redacted_thinking` block"
+            );
             "type data"
         }
         "tool_use" => {
@@ -175,7 +216,10 @@ fn check_block(call: &Call, place: &str, block: &Value) -> Checked {
                 is_name(string(&block["id"]), "_-", usize::MAX),
                 "{place}.tool_use.id: String should match pattern '^[a-zA-Z0-9_-]+$'"
             );
-            require!(block["input"].is_object(), "{place}.tool_use.input: Input should be a valid dictionary");
+            require!(
+                block["input"].is_object(),
+                "{place}.tool_use.input: Input should be a valid dictionary"
+            );
             "type id name input cache_control"
         }
         "tool_result" => {
@@ -200,7 +244,10 @@ fn check_result(call: &Call, place: &str, result: &Value) -> Checked {
         result["is_error"] != true || !list(content).is_empty() || !string(content).is_empty(),
         "{place}.tool_result: content cannot be empty if `is_error` is true"
     );
-    require!(!content.is_object(), "{place}.tool_result.content: Input should be a valid list");
+    require!(
+        !content.is_object(),
+        "{place}.tool_result.content: Input should be a valid list"
+    );
     for (n, block) in list(content).iter().enumerate() {
         check_block(call, &format!("{place}.tool_result.content.{n}"), block)?;
     }
@@ -212,7 +259,11 @@ fn check_source(place: &str, kind: &str, source: &Value) -> Checked {
         return Ok(());
     }
     let media_type = string(&source["media_type"]);
-    let allowed = if kind == "image" { "image/jpeg image/png image/gif image/webp" } else { "application/pdf" };
+    let allowed = if kind == "image" {
+        "image/jpeg image/png image/gif image/webp"
+    } else {
+        "application/pdf"
+    };
     require!(
         is_among(media_type, allowed),
         "{place}.{kind}.source.base64.media_type: Input should be one of {allowed}"
@@ -226,7 +277,9 @@ fn check_source(place: &str, kind: &str, source: &Value) -> Checked {
 
 /// Each call is answered at the head of the next message, and each result answers a call of the one before.
 fn check_pairs(messages: &[Value], at: usize) -> Checked {
-    let calls = at.checked_sub(1).map_or(Vec::new(), |before| blocks_of(&messages[before], "tool_use"));
+    let calls = at
+        .checked_sub(1)
+        .map_or(Vec::new(), |before| blocks_of(&messages[before], "tool_use"));
     let results = blocks_of(&messages[at], "tool_result");
     for result in &results {
         require!(

@@ -41,7 +41,11 @@ pub fn check(call: &Call) -> Checked {
     );
     check_tools(call)?;
     check_cache_points(call)?;
-    if is_claude(call) { check_for_claude(call) } else { check_for_others(call) }
+    if is_claude(call) {
+        check_for_claude(call)
+    } else {
+        check_for_others(call)
+    }
 }
 
 fn is_claude(call: &Call) -> bool {
@@ -50,7 +54,11 @@ fn is_claude(call: &Call) -> bool {
 
 /// The blocks of one kind in these messages.
 fn all_of<'a>(messages: &'a [Value], kind: &str) -> Vec<&'a Value> {
-    messages.iter().flat_map(|message| list(&message["content"])).filter_map(|block| block.get(kind)).collect()
+    messages
+        .iter()
+        .flat_map(|message| list(&message["content"]))
+        .filter_map(|block| block.get(kind))
+        .collect()
 }
 
 fn check_fields(object: &Value, known: &str) -> Checked {
@@ -99,7 +107,10 @@ fn check_message(call: &Call, messages: &[Value], at: usize) -> Checked {
 
 fn check_block(call: &Call, place: &str, block: &Value) -> Checked {
     let members: Vec<_> = block.as_object().into_iter().flatten().collect();
-    require!(members.len() == 1, "The ContentBlock object at {place} must set exactly one of its keys.");
+    require!(
+        members.len() == 1,
+        "The ContentBlock object at {place} must set exactly one of its keys."
+    );
     let (kind, value) = members[0];
     match kind.as_str() {
         "text" => require!(
@@ -112,7 +123,11 @@ fn check_block(call: &Call, place: &str, block: &Value) -> Checked {
         ),
         "image" => {
             let media_type = format!("image/{}", string(&value["format"]));
-            check_constraint(place, "image.format", is_among(string(&value["format"]), "png jpeg gif webp"))?;
+            check_constraint(
+                place,
+                "image.format",
+                is_among(string(&value["format"]), "png jpeg gif webp"),
+            )?;
             require!(
                 sniff(&value["source"]["bytes"]).is_none_or(|real| real == media_type),
                 "The model returned the following errors: Image does not match the provided media type {media_type}"
@@ -124,7 +139,11 @@ fn check_block(call: &Call, place: &str, block: &Value) -> Checked {
              parentheses, and square brackets. The name can't contain more than one consecutive whitespace character."
         ),
         "toolUse" => {
-            check_constraint(place, "toolUse.toolUseId", is_name(string(&value["toolUseId"]), "_.:-", 64))?;
+            check_constraint(
+                place,
+                "toolUse.toolUseId",
+                is_name(string(&value["toolUseId"]), "_.:-", 64),
+            )?;
             check_constraint(place, "toolUse.name", is_name(string(&value["name"]), "_-", 64))?;
             require!(
                 value["input"].is_object(),
@@ -139,7 +158,10 @@ fn check_block(call: &Call, place: &str, block: &Value) -> Checked {
 }
 
 fn check_constraint(place: &str, field: &str, is_met: bool) -> Checked {
-    require!(is_met, "1 validation error detected: Value at '{place}.{field}' failed to satisfy constraint");
+    require!(
+        is_met,
+        "1 validation error detected: Value at '{place}.{field}' failed to satisfy constraint"
+    );
     Ok(())
 }
 
@@ -162,7 +184,10 @@ fn check_reasoning(call: &Call, place: &str, reasoning: &Value) -> Checked {
         Some(thought) => thought["signature"] == signer.sign(string(&thought["text"])),
         None => reasoning["redactedContent"] == signer.redacted(),
     };
-    require!(is_genuine, "The model returned the following errors: {place}: Invalid `signature` in `thinking` block");
+    require!(
+        is_genuine,
+        "The model returned the following errors: {place}: Invalid `signature` in `thinking` block"
+    );
     Ok(())
 }
 
@@ -196,7 +221,10 @@ fn check_tools(call: &Call) -> Checked {
         );
         return Ok(());
     };
-    let tools: Vec<_> = list(&config["tools"]).iter().filter_map(|tool| tool.get("toolSpec")).collect();
+    let tools: Vec<_> = list(&config["tools"])
+        .iter()
+        .filter_map(|tool| tool.get("toolSpec"))
+        .collect();
     check_constraint("toolConfig", "tools", !tools.is_empty())?;
     check_fields(&config["toolChoice"], "auto any tool")?;
     for (n, tool) in tools.iter().enumerate() {
@@ -218,22 +246,38 @@ fn check_tools(call: &Call) -> Checked {
 
 fn check_cache_points(call: &Call) -> Checked {
     let body = &call.body;
-    let points_in = |blocks| list(blocks).iter().filter_map(|block| block.get("cachePoint")).collect::<Vec<_>>();
+    let points_in = |blocks| {
+        list(blocks)
+            .iter()
+            .filter_map(|block| block.get("cachePoint"))
+            .collect::<Vec<_>>()
+    };
     let among_tools = points_in(&body["toolConfig"]["tools"]);
-    let points =
-        [among_tools.clone(), points_in(&body["system"]), all_of(list(&body["messages"]), "cachePoint")].concat();
+    let points = [
+        among_tools.clone(),
+        points_in(&body["system"]),
+        all_of(list(&body["messages"]), "cachePoint"),
+    ]
+    .concat();
     let is_nova = call.model.contains("nova");
     if !points.is_empty() && !is_nova && !claude::is_since(&call.model, (3, 5)) {
         let message = "You invoked an unsupported model or your request did not allow prompt caching. \
             See the documentation for more information.";
-        return Err(Refusal { status: 403, message: message.into() });
+        return Err(Refusal {
+            status: 403,
+            message: message.into(),
+        });
     }
     require!(
         !is_nova || among_tools.is_empty(),
         "Malformed input request: #/toolConfig/tools/0: extraneous key [cachePoint] is not permitted, \
          please reformat your input and try again."
     );
-    check_constraint("cachePoint", "type", points.iter().all(|point| point["type"] == "default"))?;
+    check_constraint(
+        "cachePoint",
+        "type",
+        points.iter().all(|point| point["type"] == "default"),
+    )?;
     claude::check_cache_marks(&points)
 }
 
@@ -252,15 +296,24 @@ fn check_for_claude(call: &Call) -> Checked {
         ends_with_assistant: messages[messages.len() - 1]["role"] == "assistant",
     })?;
     // Bedrock lets `.` and `:` through, but Claude behind it does not.
-    let ids: Vec<_> = all_of(messages, "toolUse").iter().map(|call| &call["toolUseId"]).collect();
+    let ids: Vec<_> = all_of(messages, "toolUse")
+        .iter()
+        .map(|call| &call["toolUseId"])
+        .collect();
     require!(
         ids.iter().all(|id| is_name(string(id), "_-", 64)),
         "The model returned the following errors: tool_use.id: String should match pattern '^[a-zA-Z0-9_-]+$'"
     );
-    require!(!has_repeats(ids), "The model returned the following errors: `tool_use` ids must be unique");
+    require!(
+        !has_repeats(ids),
+        "The model returned the following errors: `tool_use` ids must be unique"
+    );
     if let Some(schema) = body.pointer("/outputConfig/textFormat/structure/jsonSchema/schema") {
         let schema = serde_json::from_str(string(schema)).unwrap_or(Value::Null);
-        require!(schema.is_object(), "The schema in outputConfig.textFormat is not a string of JSON.");
+        require!(
+            schema.is_object(),
+            "The schema in outputConfig.textFormat is not a string of JSON."
+        );
         claude::check_strict_schema("output_config.format.schema", &schema)?;
     }
     if thinking["type"] != "enabled" {
@@ -285,7 +338,9 @@ fn check_for_others(call: &Call) -> Checked {
          Remove toolConfig.toolChoice.{forced} and try again."
     );
     require!(
-        all_of(list(&call.body["messages"]), "toolResult").iter().all(|result| result.get("status").is_none()),
+        all_of(list(&call.body["messages"]), "toolResult")
+            .iter()
+            .all(|result| result.get("status").is_none()),
         "This model doesn't support the status field. Remove status and try again."
     );
     Ok(())

@@ -31,7 +31,12 @@ pub fn is_before(model: &str, first: (u8, u8)) -> bool {
 }
 
 pub fn check_options(options: &Options) -> Checked {
-    let Options { model, temperature, top_p, .. } = *options;
+    let Options {
+        model,
+        temperature,
+        top_p,
+        ..
+    } = *options;
     require!(is_within(temperature, 0.0..=1.0), "temperature: range: 0..1");
     require!(is_within(top_p, 0.0..=1.0), "top_p: range: 0..1");
     if is_since(model, (4, 1)) {
@@ -47,11 +52,17 @@ pub fn check_options(options: &Options) -> Checked {
         );
     }
     if is_since(model, (4, 7)) {
-        require!(is_within(temperature, 1.0..=1.0), "`temperature` is deprecated for this model.");
+        require!(
+            is_within(temperature, 1.0..=1.0),
+            "`temperature` is deprecated for this model."
+        );
         require!(is_within(top_p, 0.99..=1.0), "`top_p` is deprecated for this model.");
     }
     if is_since(model, (5, 5)) && !model.contains("haiku") {
-        require!(!options.forces_a_tool, "tool_choice: type \"tool\" and \"any\" are not supported for this model.");
+        require!(
+            !options.forces_a_tool,
+            "tool_choice: type \"tool\" and \"any\" are not supported for this model."
+        );
     }
     check_thinking(options)
 }
@@ -59,7 +70,10 @@ pub fn check_options(options: &Options) -> Checked {
 fn check_thinking(options: &Options) -> Checked {
     match string(&options.thinking["type"]) {
         "enabled" => check_budget(options)?,
-        "adaptive" => require!(!is_before(options.model, (4, 6)), "adaptive thinking is not supported on this model"),
+        "adaptive" => require!(
+            !is_before(options.model, (4, 6)),
+            "adaptive thinking is not supported on this model"
+        ),
         _ => return Ok(()),
     }
     require!(
@@ -80,9 +94,18 @@ fn check_budget(options: &Options) -> Checked {
          Use \"thinking.type.adaptive\" and \"output_config.effort\" to control thinking behavior."
     );
     let budget = options.thinking["budget_tokens"].as_u64();
-    require!(budget >= Some(1024), "thinking.enabled.budget_tokens: Input should be greater than or equal to 1024");
-    require!(budget < options.max_tokens.as_u64(), "`max_tokens` must be greater than `thinking.budget_tokens`.");
-    require!(!options.forces_a_tool, "Thinking may not be enabled when tool_choice forces tool use.");
+    require!(
+        budget >= Some(1024),
+        "thinking.enabled.budget_tokens: Input should be greater than or equal to 1024"
+    );
+    require!(
+        budget < options.max_tokens.as_u64(),
+        "`max_tokens` must be greater than `thinking.budget_tokens`."
+    );
+    require!(
+        !options.forces_a_tool,
+        "Thinking may not be enabled when tool_choice forces tool use."
+    );
     Ok(())
 }
 
@@ -106,7 +129,9 @@ pub fn check_loop_opens_with_thinking(
 pub fn check_input_schema(place: &str, schema: &Value) -> Checked {
     require!(schema["type"] == "object", "{place}.type: Input should be 'object'");
     require!(
-        ["oneOf", "allOf", "anyOf"].iter().all(|keyword| schema.get(keyword).is_none()),
+        ["oneOf", "allOf", "anyOf"]
+            .iter()
+            .all(|keyword| schema.get(keyword).is_none()),
         "{place}: input_schema does not support oneOf, allOf, or anyOf at the top level"
     );
     Ok(())
@@ -119,7 +144,10 @@ pub fn check_strict_schema(place: &str, schema: &Value) -> Checked {
     for schema in subschemas(schema) {
         let kind = string(&schema["type"]);
         for (keyword, _) in schema.as_object().into_iter().flatten() {
-            require!(!is_among(keyword, REFUSED), "{place}: For '{kind}' type, property '{keyword}' is not supported");
+            require!(
+                !is_among(keyword, REFUSED),
+                "{place}: For '{kind}' type, property '{keyword}' is not supported"
+            );
         }
         require!(
             is_within(&schema["minItems"], 0.0..=1.0),
@@ -135,7 +163,11 @@ pub fn check_strict_schema(place: &str, schema: &Value) -> Checked {
 
 /// The marks in the order in which Claude reads them: tools, system, messages.
 pub fn check_cache_marks(marks: &[&Value]) -> Checked {
-    require!(marks.len() <= 4, "A maximum of 4 blocks with cache_control may be provided. Found {}.", marks.len());
+    require!(
+        marks.len() <= 4,
+        "A maximum of 4 blocks with cache_control may be provided. Found {}.",
+        marks.len()
+    );
     require!(
         marks.is_sorted_by_key(|mark| mark["ttl"] != "1h"),
         "a ttl='1h' cache_control block must not come after a ttl='5m' cache_control block."

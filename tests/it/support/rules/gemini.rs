@@ -20,11 +20,17 @@ pub fn check(call: &Call) -> Checked {
     let contents = list(&body["contents"]);
     let fields = "contents systemInstruction generationConfig tools toolConfig safetySettings cachedContent";
     check_fields("", body, fields)?;
-    require!(!contents.is_empty(), "* GenerateContentRequest.contents: contents is not specified\n");
+    require!(
+        !contents.is_empty(),
+        "* GenerateContentRequest.contents: contents is not specified\n"
+    );
     check_config(call)?;
     check_tools(body)?;
     for (at, content) in contents.iter().enumerate() {
-        require!(is_among(string(&content["role"]), "user model"), "Please use a valid role: user, model.");
+        require!(
+            is_among(string(&content["role"]), "user model"),
+            "Please use a valid role: user, model."
+        );
         require!(
             !list(&content["parts"]).is_empty(),
             "* GenerateContentRequest.contents[{at}].parts: contents.parts must not be empty.\n"
@@ -34,7 +40,11 @@ pub fn check(call: &Call) -> Checked {
         }
         check_pairs(contents, at)?;
     }
-    if is_third_generation(call) { check_current_turn_is_signed(contents) } else { Ok(()) }
+    if is_third_generation(call) {
+        check_current_turn_is_signed(contents)
+    } else {
+        Ok(())
+    }
 }
 
 fn is_third_generation(call: &Call) -> bool {
@@ -46,7 +56,10 @@ fn is_second_generation(call: &Call) -> bool {
 }
 
 fn parts_with<'a>(content: &'a Value, field: &str) -> Vec<&'a Value> {
-    list(&content["parts"]).iter().filter(|part| part.get(field).is_some()).collect()
+    list(&content["parts"])
+        .iter()
+        .filter(|part| part.get(field).is_some())
+        .collect()
 }
 
 fn check_fields(place: &str, object: &Value, known: &str) -> Checked {
@@ -77,7 +90,11 @@ fn check_config(call: &Call) -> Checked {
     );
     let wants_json = config["responseMimeType"] == "application/json";
     require!(
-        wants_json || config.get("responseSchema").or(config.get("responseJsonSchema")).is_none(),
+        wants_json
+            || config
+                .get("responseSchema")
+                .or(config.get("responseJsonSchema"))
+                .is_none(),
         "Response_schema with a response mime type 'text/plain' is unsupported"
     );
     require!(
@@ -91,18 +108,31 @@ fn check_config(call: &Call) -> Checked {
 }
 
 fn check_thinking(call: &Call, thinking: &Value) -> Checked {
-    check_fields("generation_config.thinking_config", thinking, "includeThoughts thinkingBudget thinkingLevel")?;
+    check_fields(
+        "generation_config.thinking_config",
+        thinking,
+        "includeThoughts thinkingBudget thinkingLevel",
+    )?;
     let budget = &thinking["thinkingBudget"];
     if let Some(level) = thinking.get("thinkingLevel") {
-        require!(budget.is_null(), "You can only set only one of thinking budget and thinking level.");
-        require!(!is_second_generation(call), "Thinking level is not supported for this model.");
+        require!(
+            budget.is_null(),
+            "You can only set only one of thinking budget and thinking level."
+        );
+        require!(
+            !is_second_generation(call),
+            "Thinking level is not supported for this model."
+        );
         require!(
             is_among(&string(level).to_lowercase(), "minimal low medium high"),
             "Invalid value at 'generation_config.thinking_config.thinking_level', {level}"
         );
     }
     let is_pro = call.model.contains("-pro");
-    require!(!is_pro || *budget != 0, "Budget 0 is invalid. This model only works in thinking mode.");
+    require!(
+        !is_pro || *budget != 0,
+        "Budget 0 is invalid. This model only works in thinking mode."
+    );
     let most = if is_pro { 32_768.0 } else { 24_576.0 };
     require!(
         is_within(budget, -1.0..=most),
@@ -112,11 +142,18 @@ fn check_thinking(call: &Call, thinking: &Value) -> Checked {
 }
 
 fn check_tools(body: &Value) -> Checked {
-    let functions: Vec<_> = list(&body["tools"]).iter().flat_map(|tool| list(&tool["functionDeclarations"])).collect();
+    let functions: Vec<_> = list(&body["tools"])
+        .iter()
+        .flat_map(|tool| list(&tool["functionDeclarations"]))
+        .collect();
     for (n, function) in functions.iter().enumerate() {
         let place = format!("tools[0].function_declarations[{n}]");
         let name = string(&function["name"]);
-        check_fields(&place, function, "name description parameters parametersJsonSchema response responseJsonSchema")?;
+        check_fields(
+            &place,
+            function,
+            "name description parameters parametersJsonSchema response responseJsonSchema",
+        )?;
         require!(
             is_name(name, "_.:-", 128) && name.starts_with(|first: char| first.is_alphabetic() || first == '_'),
             "* GenerateContentRequest.{place}.name: Invalid function name. Must start with a letter or an underscore.\n"
@@ -125,11 +162,17 @@ fn check_tools(body: &Value) -> Checked {
             check_schema(&format!("{place}.parameters"), schema)?;
         }
     }
-    require!(!has_repeats(functions.iter().map(|function| &function["name"])), "Duplicate function declaration found");
+    require!(
+        !has_repeats(functions.iter().map(|function| &function["name"])),
+        "Duplicate function declaration found"
+    );
     let Some(config) = body.pointer("/toolConfig/functionCallingConfig") else {
         return Ok(());
     };
-    require!(!functions.is_empty(), "Function calling config is set without function_declarations.");
+    require!(
+        !functions.is_empty(),
+        "Function calling config is set without function_declarations."
+    );
     require!(
         config.get("allowedFunctionNames").is_none() || is_among(string(&config["mode"]), "ANY VALIDATED"),
         "Please set allowed_function_names only when function calling mode is ANY."
@@ -163,7 +206,11 @@ fn check_schema(place: &str, schema: &Value) -> Checked {
 }
 
 fn check_part(call: &Call, place: &str, part: &Value) -> Checked {
-    check_fields(place, part, &format!("{} thought thoughtSignature", DATA_FIELDS.join(" ")))?;
+    check_fields(
+        place,
+        part,
+        &format!("{} thought thoughtSignature", DATA_FIELDS.join(" ")),
+    )?;
     require!(
         DATA_FIELDS.iter().filter(|field| part.get(field).is_some()).count() == 1,
         "* GenerateContentRequest.{place}.data: required oneof field 'data' must have one initialized field\n"

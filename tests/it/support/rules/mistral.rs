@@ -26,7 +26,11 @@ pub fn error_body(refusal: &Refusal) -> Value {
 
 pub fn check(call: &Call) -> Checked {
     let messages = list(&call.body["messages"]);
-    for id in messages.iter().flat_map(|message| list(&message["tool_calls"])).map(|call| string(&call["id"])) {
+    for id in messages
+        .iter()
+        .flat_map(|message| list(&message["tool_calls"]))
+        .map(|call| string(&call["id"]))
+    {
         require!(
             id.len() == 9 && is_name(id, "", 9),
             "Tool call id was {id} but must be a-z, A-Z, 0-9, with a length of 9."
@@ -43,7 +47,11 @@ pub fn check(call: &Call) -> Checked {
         is_among(last, "user tool"),
         "Expected last role User or Tool (or Assistant with prefix True) for serving but got {last}"
     );
-    if is_own_model(&call.model) { check_shape(&call.body) } else { Ok(()) }
+    if is_own_model(&call.model) {
+        check_shape(&call.body)
+    } else {
+        Ok(())
+    }
 }
 
 fn check_shape(body: &Value) -> Checked {
@@ -51,15 +59,26 @@ fn check_shape(body: &Value) -> Checked {
         .iter()
         .find_map(|message| unknown_field(message, "role content tool_calls tool_call_id name prefix"));
     if let Some(field) = unknown_field(body, FIELDS).or(in_messages) {
-        return Err(unprocessable("extra_forbidden", field, "Extra inputs are not permitted"));
+        return Err(unprocessable(
+            "extra_forbidden",
+            field,
+            "Extra inputs are not permitted",
+        ));
     }
     if !is_within(&body["temperature"], 0.0..=1.5) {
-        return Err(unprocessable("less_than_equal", "temperature", "Input should be less than or equal to 1.5"));
+        return Err(unprocessable(
+            "less_than_equal",
+            "temperature",
+            "Input should be less than or equal to 1.5",
+        ));
     }
     Ok(())
 }
 
 fn unprocessable(kind: &str, field: &str, message: &str) -> Refusal {
     let details = json!({"detail": [{"type": kind, "loc": ["body", field], "msg": message}]});
-    Refusal { status: 422, message: details.to_string() }
+    Refusal {
+        status: 422,
+        message: details.to_string(),
+    }
 }

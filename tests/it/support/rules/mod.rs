@@ -64,7 +64,11 @@ impl Refusal {
             Wire::Anthropic => json!({"type": "error", "error": {"type": "invalid_request_error", "message": message}}),
             Wire::Gemini => json!({"error": {"code": status, "message": message, "status": "INVALID_ARGUMENT"}}),
             Wire::Bedrock => {
-                let kind = if *status == 403 { "AccessDeniedException" } else { "ValidationException" };
+                let kind = if *status == 403 {
+                    "AccessDeniedException"
+                } else {
+                    "ValidationException"
+                };
                 return Script::refuses_with(*status, json!({"message": message})).header("x-amzn-errortype", kind);
             }
         };
@@ -101,7 +105,11 @@ pub fn string(value: &Value) -> &str {
 
 /// The first field whose name is not among the words of `known`.
 fn unknown_field<'a>(object: &'a Value, known: &str) -> Option<&'a str> {
-    object.as_object()?.keys().map(String::as_str).find(|name| !is_among(name, known))
+    object
+        .as_object()?
+        .keys()
+        .map(String::as_str)
+        .find(|name| !is_among(name, known))
 }
 
 fn is_among(word: &str, words: &str) -> bool {
@@ -125,9 +133,16 @@ fn has_repeats<'a>(names: impl IntoIterator<Item = &'a Value>) -> bool {
 
 /// The media type of an image, if its first bytes give it away.
 fn sniff(base64: &Value) -> Option<&'static str> {
-    let starts =
-        [("iVBORw0KGgo", "image/png"), ("/9j/", "image/jpeg"), ("R0lGOD", "image/gif"), ("UklGR", "image/webp")];
-    starts.into_iter().find(|(start, _)| string(base64).starts_with(start)).map(|(_, media_type)| media_type)
+    let starts = [
+        ("iVBORw0KGgo", "image/png"),
+        ("/9j/", "image/jpeg"),
+        ("R0lGOD", "image/gif"),
+        ("UklGR", "image/webp"),
+    ];
+    starts
+        .into_iter()
+        .find(|(start, _)| string(base64).starts_with(start))
+        .map(|(_, media_type)| media_type)
 }
 
 /// A schema and all the schemas within it. The names of properties are not keywords, so they are stepped over.

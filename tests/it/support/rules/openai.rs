@@ -11,7 +11,10 @@ const FIELDS: &str = "model messages stream stream_options max_tokens max_comple
 pub fn check(call: &Call) -> Checked {
     let body = &call.body;
     let messages = list(&body["messages"]);
-    require!(!messages.is_empty(), "Invalid 'messages': empty array. Expected an array with minimum length 1.");
+    require!(
+        !messages.is_empty(),
+        "Invalid 'messages': empty array. Expected an array with minimum length 1."
+    );
     require!(
         is_within(&body["temperature"], 0.0..=2.0),
         "Invalid 'temperature': decimal above maximum value. Expected a value <= 2, but got {} instead.",
@@ -38,7 +41,10 @@ fn is_openais_own(model: &str) -> bool {
 }
 
 pub fn is_reasoning_model(model: &str) -> bool {
-    ["o1", "o3", "o4", "gpt-5", "gpt-6"].iter().any(|family| model.starts_with(family)) && !model.contains("chat")
+    ["o1", "o3", "o4", "gpt-5", "gpt-6"]
+        .iter()
+        .any(|family| model.starts_with(family))
+        && !model.contains("chat")
 }
 
 fn check_message(at: usize, message: &Value) -> Checked {
@@ -53,7 +59,10 @@ fn check_message(at: usize, message: &Value) -> Checked {
         "Invalid value for 'messages[{at}].content': expected a string, got {content}."
     );
     require!(
-        role == "user" || list(content).iter().all(|part| part["type"] != "image_url" && part["type"] != "file"),
+        role == "user"
+            || list(content)
+                .iter()
+                .all(|part| part["type"] != "image_url" && part["type"] != "file"),
         "Invalid 'messages[{at}]'. Image URLs are only allowed for messages with role 'user', \
          but this message with role '{role}' contains an image URL."
     );
@@ -62,7 +71,10 @@ fn check_message(at: usize, message: &Value) -> Checked {
         "Invalid 'messages[{at}].tool_calls': empty array. Expected an array with minimum length 1."
     );
     for (n, call) in list(&message["tool_calls"]).iter().enumerate() {
-        require!(call["type"] == "function", "Missing required parameter: 'messages[{at}].tool_calls[{n}].type'.");
+        require!(
+            call["type"] == "function",
+            "Missing required parameter: 'messages[{at}].tool_calls[{n}].type'."
+        );
         require!(
             call["function"]["arguments"].is_string(),
             "Invalid type for 'messages[{at}].tool_calls[{n}].function.arguments': expected a string."
@@ -90,7 +102,10 @@ fn check_pairs(messages: &[Value]) -> Checked {
              The following tool_call_ids did not have response messages: {}",
             unanswered.join(", ")
         );
-        unanswered = list(&message["tool_calls"]).iter().map(|call| string(&call["id"])).collect();
+        unanswered = list(&message["tool_calls"])
+            .iter()
+            .map(|call| string(&call["id"]))
+            .collect();
     }
     Ok(())
 }
@@ -110,14 +125,19 @@ fn check_tools(body: &Value) -> Checked {
     for (n, tool) in tools.iter().enumerate() {
         let function = &tool["function"];
         let name = string(&function["name"]);
-        require!(tool["type"] == "function", "Missing required parameter: 'tools[{n}].type'.");
+        require!(
+            tool["type"] == "function",
+            "Missing required parameter: 'tools[{n}].type'."
+        );
         require!(
             is_name(name, "_-", 128),
             "Invalid 'tools[{n}].function.name': string does not match pattern. \
              Expected a string that matches the pattern '^[a-zA-Z0-9_-]+$'."
         );
         require!(
-            function.get("parameters").is_none_or(|schema| schema["type"] == "object"),
+            function
+                .get("parameters")
+                .is_none_or(|schema| schema["type"] == "object"),
             "Invalid schema for function '{name}': schema must be a JSON Schema of 'type: \"object\"'."
         );
     }
@@ -127,13 +147,21 @@ fn check_tools(body: &Value) -> Checked {
 fn check_for_openai(call: &Call) -> Checked {
     let body = &call.body;
     let unknown = unknown_field(body, FIELDS);
-    require!(unknown.is_none(), "Unrecognized request argument supplied: {}", unknown.unwrap_or_default());
+    require!(
+        unknown.is_none(),
+        "Unrecognized request argument supplied: {}",
+        unknown.unwrap_or_default()
+    );
     require!(
         list(&body["stop"]).len() <= 4,
         "Invalid 'stop': array too long. Expected an array with maximum length 4."
     );
     for (at, message) in list(&body["messages"]).iter().enumerate() {
-        for (n, id) in list(&message["tool_calls"]).iter().map(|call| string(&call["id"])).enumerate() {
+        for (n, id) in list(&message["tool_calls"])
+            .iter()
+            .map(|call| string(&call["id"]))
+            .enumerate()
+        {
             require!(
                 id.len() <= 40,
                 "Invalid 'messages[{at}].tool_calls[{n}].id': string too long. \
@@ -157,7 +185,10 @@ fn check_for_openai(call: &Call) -> Checked {
     if is_reasoning_model(&call.model) {
         return check_for_reasoning_model(body);
     }
-    require!(body.get("reasoning_effort").is_none(), "Unrecognized request argument supplied: reasoning_effort");
+    require!(
+        body.get("reasoning_effort").is_none(),
+        "Unrecognized request argument supplied: reasoning_effort"
+    );
     Ok(())
 }
 
@@ -174,14 +205,19 @@ fn check_for_reasoning_model(body: &Value) -> Checked {
     let model = string(&body["model"]);
     let usual_effort = if model.starts_with("gpt-5.4") { "none" } else { "medium" };
     let reasons = body["reasoning_effort"].as_str().unwrap_or(usual_effort) != "none";
-    let minds_tools = ["gpt-5.4", "gpt-5.5", "gpt-5.6", "gpt-6"].iter().any(|family| model.starts_with(family));
+    let minds_tools = ["gpt-5.4", "gpt-5.5", "gpt-5.6", "gpt-6"]
+        .iter()
+        .any(|family| model.starts_with(family));
     require!(
         !(minds_tools && reasons && body["tools"].is_array()),
         "Function tools with reasoning_effort are not supported for {model} in /v1/chat/completions. \
          To use function tools, use /v1/responses or set reasoning_effort to 'none'."
     );
     for name in ["top_p", "stop"] {
-        require!(body.get(name).is_none(), "Unsupported parameter: '{name}' is not supported with this model.");
+        require!(
+            body.get(name).is_none(),
+            "Unsupported parameter: '{name}' is not supported with this model."
+        );
     }
     Ok(())
 }
@@ -196,11 +232,17 @@ fn check_format(body: &Value) -> Checked {
         return Ok(());
     };
     let name = string(&described["name"]);
-    require!(is_name(name, "_-", 64), "Missing required parameter: 'response_format.json_schema.name'.");
+    require!(
+        is_name(name, "_-", 64),
+        "Missing required parameter: 'response_format.json_schema.name'."
+    );
     if described["strict"] != true {
         return Ok(());
     }
-    for schema in subschemas(&described["schema"]).into_iter().filter(|schema| schema["type"] == "object") {
+    for schema in subschemas(&described["schema"])
+        .into_iter()
+        .filter(|schema| schema["type"] == "object")
+    {
         require!(
             schema["additionalProperties"] == false,
             "Invalid schema for response_format '{name}': 'additionalProperties' is required to be supplied and to be false."
@@ -216,11 +258,19 @@ fn check_format(body: &Value) -> Checked {
 
 fn check_for_deepseek(call: &Call) -> Checked {
     let body = &call.body;
-    require!(body["response_format"]["type"] != "json_schema", "This response_format type is unavailable now");
+    require!(
+        body["response_format"]["type"] != "json_schema",
+        "This response_format type is unavailable now"
+    );
     check_format(body)?;
     let thinks_unasked = call.model.contains("reasoner") || call.model.contains("v4");
-    let thinks = body["thinking"]["type"].as_str().map_or(thinks_unasked, |mode| mode == "enabled");
-    for message in list(&body["messages"]).iter().filter(|message| message["tool_calls"].is_array()) {
+    let thinks = body["thinking"]["type"]
+        .as_str()
+        .map_or(thinks_unasked, |mode| mode == "enabled");
+    for message in list(&body["messages"])
+        .iter()
+        .filter(|message| message["tool_calls"].is_array())
+    {
         require!(
             !thinks || message["reasoning_content"].is_string(),
             "The `reasoning_content` in the thinking mode must be passed back to the API."

@@ -14,7 +14,11 @@ const FIELDS: &str = "model input instructions stream stream_options store inclu
 pub fn check(call: &Call) -> Checked {
     let body = &call.body;
     let unknown = unknown_field(body, FIELDS);
-    require!(unknown.is_none(), "Unknown parameter: '{}'.", unknown.unwrap_or_default());
+    require!(
+        unknown.is_none(),
+        "Unknown parameter: '{}'.",
+        unknown.unwrap_or_default()
+    );
     require!(!list(&body["input"]).is_empty(), "Missing required parameter: 'input'.");
     require!(
         is_within(&body["max_output_tokens"], 16.0..=f64::MAX),
@@ -48,18 +52,27 @@ fn check_item(call: &Call, at: usize) -> Checked {
         other => return Err(Refusal::invalid(format!("Invalid value: '{other}'."))),
     };
     let unknown = unknown_field(item, fields);
-    require!(unknown.is_none(), "Unknown parameter: 'input[{at}].{}'.", unknown.unwrap_or_default());
+    require!(
+        unknown.is_none(),
+        "Unknown parameter: 'input[{at}].{}'.",
+        unknown.unwrap_or_default()
+    );
     require!(
         string(&item["call_id"]).len() <= 64,
         "Invalid 'input[{at}].call_id': string too long. Expected a string with maximum length 64."
     );
-    list(parts).iter().try_for_each(|part| check_part(at, part, item["role"] == "assistant"))
+    list(parts)
+        .iter()
+        .try_for_each(|part| check_part(at, part, item["role"] == "assistant"))
 }
 
 fn check_reasoning(call: &Call, at: usize) -> Checked {
     let item = &call.body["input"][at];
     let next = &call.body["input"][at + 1];
-    require!(item["summary"].is_array(), "Missing required parameter: 'input[{at}].summary'.");
+    require!(
+        item["summary"].is_array(),
+        "Missing required parameter: 'input[{at}].summary'."
+    );
     require!(
         item["encrypted_content"] == Signer::of(call).sign(SEALED),
         "The encrypted content could not be verified. Reason: Encrypted content could not be decrypted or parsed."
@@ -73,23 +86,43 @@ fn check_reasoning(call: &Call, at: usize) -> Checked {
 
 fn check_part(at: usize, part: &Value, is_assistants: bool) -> Checked {
     let kind = string(&part["type"]);
-    let kinds = if is_assistants { "output_text refusal" } else { "input_text input_image input_file" };
-    require!(is_among(kind, kinds), "Invalid value: '{kind}'. Supported values are: {kinds}.");
-    require!(part.get("cache_control").is_none(), "Unknown parameter: 'input[{at}].content[0].cache_control'.");
+    let kinds = if is_assistants {
+        "output_text refusal"
+    } else {
+        "input_text input_image input_file"
+    };
+    require!(
+        is_among(kind, kinds),
+        "Invalid value: '{kind}'. Supported values are: {kinds}."
+    );
+    require!(
+        part.get("cache_control").is_none(),
+        "Unknown parameter: 'input[{at}].content[0].cache_control'."
+    );
     require!(
         kind != "input_image" || part["image_url"].is_string(),
         "Invalid type for 'input[{at}].content[0].image_url': expected an image URL, but got an object instead."
     );
     if let Some(data) = part.get("file_data") {
-        require!(part["filename"].is_string(), "Missing required parameter: 'input[{at}].content[0]'.");
-        require!(string(data).starts_with("data:"), "Invalid 'input[{at}].content[0].file_data'.");
+        require!(
+            part["filename"].is_string(),
+            "Missing required parameter: 'input[{at}].content[0]'."
+        );
+        require!(
+            string(data).starts_with("data:"),
+            "Invalid 'input[{at}].content[0].file_data'."
+        );
     }
     Ok(())
 }
 
 fn check_pairs(input: &[Value]) -> Checked {
     let ids_of = |kind: &str| -> Vec<&str> {
-        input.iter().filter(|item| item["type"] == kind).map(|item| string(&item["call_id"])).collect()
+        input
+            .iter()
+            .filter(|item| item["type"] == kind)
+            .map(|item| string(&item["call_id"]))
+            .collect()
     };
     let calls = ids_of("function_call");
     let outputs = ids_of("function_call_output");
@@ -97,7 +130,10 @@ fn check_pairs(input: &[Value]) -> Checked {
         require!(outputs.contains(id), "No tool output found for function call {id}.");
     }
     for id in &outputs {
-        require!(calls.contains(id), "No tool call found for function call output with call_id {id}.");
+        require!(
+            calls.contains(id),
+            "No tool call found for function call output with call_id {id}."
+        );
     }
     Ok(())
 }
@@ -105,13 +141,19 @@ fn check_pairs(input: &[Value]) -> Checked {
 fn check_tools(body: &Value) -> Checked {
     for (n, tool) in list(&body["tools"]).iter().enumerate() {
         let name = string(&tool["name"]);
-        require!(is_name(name, "_-", 128), "Missing required parameter: 'tools[{n}].name'.");
+        require!(
+            is_name(name, "_-", 128),
+            "Missing required parameter: 'tools[{n}].name'."
+        );
         if tool["strict"] == true {
             check_strict(&format!("function '{name}'"), &tool["parameters"])?;
         }
     }
     let choice = &body["tool_choice"];
-    require!(!choice.is_object() || choice["name"].is_string(), "Missing required parameter: 'tool_choice.name'.");
+    require!(
+        !choice.is_object() || choice["name"].is_string(),
+        "Missing required parameter: 'tool_choice.name'."
+    );
     Ok(())
 }
 
@@ -125,7 +167,10 @@ fn check_format(body: &Value) -> Checked {
         return Ok(());
     }
     let name = string(&format["name"]);
-    require!(is_name(name, "_-", 64), "Missing required parameter: 'text.format.name'.");
+    require!(
+        is_name(name, "_-", 64),
+        "Missing required parameter: 'text.format.name'."
+    );
     if format["strict"] == false {
         return Ok(());
     }
@@ -133,7 +178,10 @@ fn check_format(body: &Value) -> Checked {
 }
 
 fn check_strict(owner: &str, schema: &Value) -> Checked {
-    for schema in subschemas(schema).into_iter().filter(|schema| schema["type"] == "object") {
+    for schema in subschemas(schema)
+        .into_iter()
+        .filter(|schema| schema["type"] == "object")
+    {
         require!(
             schema["additionalProperties"] == false,
             "Invalid schema for {owner}: 'additionalProperties' is required to be supplied and to be false."
@@ -149,11 +197,17 @@ fn check_for_model(call: &Call) -> Checked {
             body.get("reasoning").is_none(),
             "Unsupported parameter: 'reasoning.effort' is not supported with this model."
         );
-        require!(list(&body["include"]).is_empty(), "Encrypted content is not supported with this model.");
+        require!(
+            list(&body["include"]).is_empty(),
+            "Encrypted content is not supported with this model."
+        );
     }
     if is_reasoning_model(&call.model) && body["reasoning"]["effort"] != "none" {
         for name in ["temperature", "top_p"] {
-            require!(body.get(name).is_none(), "Unsupported parameter: '{name}' is not supported with this model.");
+            require!(
+                body.get(name).is_none(),
+                "Unsupported parameter: '{name}' is not supported with this model."
+            );
         }
     }
     Ok(())

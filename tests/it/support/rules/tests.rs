@@ -9,8 +9,13 @@ use crate::support::*;
 type Case = (&'static str, Value, &'static str);
 
 async fn post(provider: &Provider, path: &str, body: &Value) -> Answer {
-    Answer::to(http().post(format!("{}{path}", provider.url)).header("anthropic-version", "2023-06-01").json(body))
-        .await
+    Answer::to(
+        http()
+            .post(format!("{}{path}", provider.url))
+            .header("anthropic-version", "2023-06-01")
+            .json(body),
+    )
+    .await
 }
 
 fn changed(sound: &Value, place: &str, value: Value) -> Value {
@@ -61,14 +66,26 @@ async fn openai_refuses() {
     let cases = vec![
         ("/messages/1", Value::Null, "must be a response to"),
         ("/messages/2", Value::Null, "did not have response messages: abcDEF123"),
-        ("/messages/2/content", json!([{"type": "image_url"}]), "only allowed for messages with role 'user'"),
-        ("/messages", with_call(sound.clone(), &"x".repeat(41)), "maximum length 40"),
+        (
+            "/messages/2/content",
+            json!([{"type": "image_url"}]),
+            "only allowed for messages with role 'user'",
+        ),
+        (
+            "/messages",
+            with_call(sound.clone(), &"x".repeat(41)),
+            "maximum length 40",
+        ),
         ("/tools", json!([]), "empty array"),
         ("/max_tokens", json!(9), "Use 'max_completion_tokens'"),
         ("/temperature", json!(0.2), "Only the default (1)"),
         ("/top_k", json!(1), "Unrecognized request argument"),
         ("/response_format", json!({"type": "json_object"}), "the word 'json'"),
-        ("/response_format", json!({"type": "json_schema", "json_schema": open_schema}), "additionalProperties"),
+        (
+            "/response_format",
+            json!({"type": "json_schema", "json_schema": open_schema}),
+            "additionalProperties",
+        ),
     ];
     assert_refuses("/chat/completions", sound, cases).await;
 }
@@ -78,7 +95,11 @@ async fn mistral_refuses() {
     let sound = chat_completion("mistral-large-latest");
     let cases = vec![
         ("/messages", with_call(sound.clone(), "call_0001"), "with a length of 9"),
-        ("/messages/3", json!({"role": "user", "content": "And?"}), "Unexpected role 'user' after role 'tool'"),
+        (
+            "/messages/3",
+            json!({"role": "user", "content": "And?"}),
+            "Unexpected role 'user' after role 'tool'",
+        ),
         ("/seed", json!(1), "extra_forbidden"),
         ("/temperature", json!(1.8), "less than or equal to 1.5"),
     ];
@@ -87,7 +108,11 @@ async fn mistral_refuses() {
 
 #[tokio::test]
 async fn deepseek_refuses() {
-    let sound = changed(&chat_completion("deepseek-v4-pro"), "/messages/1/reasoning_content", json!("Hm."));
+    let sound = changed(
+        &chat_completion("deepseek-v4-pro"),
+        "/messages/1/reasoning_content",
+        json!("Hm."),
+    );
     let cases = vec![
         ("/messages/1/reasoning_content", Value::Null, "must be passed back"),
         ("/response_format", json!({"type": "json_schema"}), "unavailable now"),
@@ -110,21 +135,45 @@ async fn anthropic_refuses() {
     let marked = json!({"type": "text", "text": "x", "cache_control": {"type": "ephemeral"}});
     let cases = vec![
         ("/messages/0/content/0/text", json!(" "), "non-whitespace"),
-        ("/messages/0/content/0", json!({"type": "image", "source": jpeg_as_png}), "does not match"),
+        (
+            "/messages/0/content/0",
+            json!({"type": "image", "source": jpeg_as_png}),
+            "does not match",
+        ),
         ("/messages/1", Value::Null, "unexpected `tool_use_id`"),
-        ("/messages/2/content/0", json!({"type": "text", "text": "First"}), "without `tool_result` blocks"),
-        ("/messages/1/content/0/id", json!("functions.f:0"), "should match pattern"),
+        (
+            "/messages/2/content/0",
+            json!({"type": "text", "text": "First"}),
+            "without `tool_result` blocks",
+        ),
+        (
+            "/messages/1/content/0/id",
+            json!("functions.f:0"),
+            "should match pattern",
+        ),
         ("/messages/1/content/0", call, "must be unique"),
         (
             "/messages/1/content/0",
             json!({"type": "thinking", "thinking": "Hm", "signature": "x"}),
             "Invalid `signature`",
         ),
-        ("/thinking", json!({"type": "enabled", "budget_tokens": 1024}), "must start with a thinking block"),
-        ("/thinking", json!({"type": "enabled", "budget_tokens": 2000}), "must be greater than"),
+        (
+            "/thinking",
+            json!({"type": "enabled", "budget_tokens": 1024}),
+            "must start with a thinking block",
+        ),
+        (
+            "/thinking",
+            json!({"type": "enabled", "budget_tokens": 2000}),
+            "must be greater than",
+        ),
         ("/thinking", json!({"type": "adaptive"}), "not supported on this model"),
         ("/temperature", json!(1.5), "range: 0..1"),
-        ("/output_config", json!({"format": bounded}), "'minimum' is not supported"),
+        (
+            "/output_config",
+            json!({"format": bounded}),
+            "'minimum' is not supported",
+        ),
         ("/system", json!(vec![marked; 5]), "maximum of 4"),
         ("/seed", json!(1), "Extra inputs"),
     ];
@@ -158,21 +207,58 @@ async fn gemini_refuses() {
     let parameters = json!({"type": "object", "properties": {"uniqueItems": {"type": "string"}}});
     let tools = json!([{"functionDeclarations": [{"name": "f", "parameters": parameters}]}]);
     let cases = vec![
-        ("/contents/1/parts/0/thoughtSignature", Value::Null, "missing a thought_signature"),
-        ("/contents/1/parts/0/thoughtSignature", json!("AAAA"), "Corrupted thought signature"),
-        ("/contents/0", Value::Null, "function call turn comes immediately after a user turn"),
-        ("/contents/1", Value::Null, "function response turn comes immediately after"),
+        (
+            "/contents/1/parts/0/thoughtSignature",
+            Value::Null,
+            "missing a thought_signature",
+        ),
+        (
+            "/contents/1/parts/0/thoughtSignature",
+            json!("AAAA"),
+            "Corrupted thought signature",
+        ),
+        (
+            "/contents/0",
+            Value::Null,
+            "function call turn comes immediately after a user turn",
+        ),
+        (
+            "/contents/1",
+            Value::Null,
+            "function response turn comes immediately after",
+        ),
         ("/contents/1/parts/0", call, "number of function response parts"),
         ("/contents/0/parts/0/text", json!(""), "must have a text parameter"),
         ("/contents/2/parts/0/functionResponse/response", json!("1"), "Struct"),
-        ("/tools/0/functionDeclarations/0/parameters/properties/uniqueItems/const", json!("x"), "Cannot find field"),
-        ("/generationConfig", json!({"thinkingConfig": {"thinkingBudget": 0}}), "only works in thinking mode"),
+        (
+            "/tools/0/functionDeclarations/0/parameters/properties/uniqueItems/const",
+            json!("x"),
+            "Cannot find field",
+        ),
+        (
+            "/generationConfig",
+            json!({"thinkingConfig": {"thinkingBudget": 0}}),
+            "only works in thinking mode",
+        ),
     ];
     let sound = json!({"contents": contents, "tools": tools});
-    assert_refuses("/models/gemini-3.1-pro-preview:streamGenerateContent", sound.clone(), cases).await;
+    assert_refuses(
+        "/models/gemini-3.1-pro-preview:streamGenerateContent",
+        sound.clone(),
+        cases,
+    )
+    .await;
     let cases = vec![
-        ("/generationConfig", json!({"responseMimeType": "application/json"}), "with a response mime type"),
-        ("/generationConfig", json!({"thinkingConfig": {"thinkingLevel": "low"}}), "level is not supported"),
+        (
+            "/generationConfig",
+            json!({"responseMimeType": "application/json"}),
+            "with a response mime type",
+        ),
+        (
+            "/generationConfig",
+            json!({"thinkingConfig": {"thinkingLevel": "low"}}),
+            "level is not supported",
+        ),
     ];
     assert_refuses("/models/gemini-2.5-flash:streamGenerateContent", sound, cases).await;
 }
@@ -190,17 +276,50 @@ async fn bedrock_refuses() {
         ("/messages/0", Value::Null, "must start with a user message"),
         ("/messages/1", Value::Null, "must alternate"),
         ("/messages/0/content/0/text", json!("\n"), "is blank"),
-        ("/messages/0/content/0", json!({"document": {"name": "a.pdf"}}), "document file name"),
-        ("/messages/1/content/0/toolUse/toolUseId", json!("x".repeat(65)), "toolUseId' failed to satisfy"),
-        ("/messages/2/content/0/toolResult/toolUseId", json!("b"), "Expected toolResult blocks"),
+        (
+            "/messages/0/content/0",
+            json!({"document": {"name": "a.pdf"}}),
+            "document file name",
+        ),
+        (
+            "/messages/1/content/0/toolUse/toolUseId",
+            json!("x".repeat(65)),
+            "toolUseId' failed to satisfy",
+        ),
+        (
+            "/messages/2/content/0/toolResult/toolUseId",
+            json!("b"),
+            "Expected toolResult blocks",
+        ),
         ("/messages/2/content/1", json!({"text": "And?"}), "in the same turn"),
         ("/toolConfig", Value::Null, "toolConfig field must be defined"),
-        ("/toolConfig/tools/0", Value::Null, "'toolConfig.tools' failed to satisfy"),
-        ("/toolConfig/toolChoice", json!({"any": {}}), "doesn't support the toolConfig.toolChoice.any"),
-        ("/system", json!([{"text": "x"}, {"cachePoint": {"type": "default"}}]), "did not allow prompt caching"),
-        ("/inferenceConfig", json!({"temperature": 1.5}), "less than or equal to 1"),
+        (
+            "/toolConfig/tools/0",
+            Value::Null,
+            "'toolConfig.tools' failed to satisfy",
+        ),
+        (
+            "/toolConfig/toolChoice",
+            json!({"any": {}}),
+            "doesn't support the toolConfig.toolChoice.any",
+        ),
+        (
+            "/system",
+            json!([{"text": "x"}, {"cachePoint": {"type": "default"}}]),
+            "did not allow prompt caching",
+        ),
+        (
+            "/inferenceConfig",
+            json!({"temperature": 1.5}),
+            "less than or equal to 1",
+        ),
     ];
-    assert_refuses("/model/us.meta.llama3-3-70b-instruct-v1:0/converse-stream", sound.clone(), cases).await;
+    assert_refuses(
+        "/model/us.meta.llama3-3-70b-instruct-v1:0/converse-stream",
+        sound.clone(),
+        cases,
+    )
+    .await;
     let forged = json!({"reasoningContent": {"reasoningText": {"text": "Hm", "signature": "x"}}});
     let cases = vec![("/messages/1/content/0", forged, "Invalid `signature`")];
     assert_refuses("/model/us.anthropic.claude-sonnet-4-6/converse-stream", sound, cases).await;
