@@ -50,20 +50,7 @@ impl App {
         let secrets = Secrets::load(aws.clone(), env).await?;
         let vars = secrets.vars(None).await;
         let settings = Settings::read(&vars)?;
-        let store = match (&settings.table, &host) {
-            (Some(table), _) => {
-                aws.region().await?;
-                Store::dynamodb(aws.config().await, table, settings.store_timeout)
-            }
-            (None, Host::Lambda) => {
-                return Err(
-                    BadSetting("WAYPOST_TABLE is not set; on Lambda a file would lose every task".into()).into(),
-                );
-            }
-            (None, Host::Process { .. }) => {
-                Store::sqlite(&settings.db).map_err(|error| BadSetting(format!("WAYPOST_DB: {error}")))?
-            }
-        };
+        let store = open_store(&settings, &host, &aws).await?;
         let (jobs, on_loopback) = match host {
             Host::Process { jobs, on_loopback } => (Jobs::Local(jobs), on_loopback),
             Host::Lambda => (
@@ -128,4 +115,15 @@ impl App {
             }
         }
     }
+}
+
+async fn open_store(settings: &Settings, host: &Host, aws: &Aws) -> Result<Store, StartError> {
+    if let Some(table) = &settings.table {
+        aws.region().await?;
+        return Ok(Store::dynamodb(aws.config().await, table, settings.store_timeout));
+    }
+    if matches!(host, Host::Lambda) {
+        return Err(BadSetting("WAYPOST_TABLE is not set; on Lambda a file would lose every task".into()).into());
+    }
+    Ok(Store::sqlite(&settings.db).map_err(|error| BadSetting(format!("WAYPOST_DB: {error}")))?)
 }

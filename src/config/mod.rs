@@ -5,6 +5,7 @@ mod connection;
 mod credential;
 mod dial;
 mod document;
+mod draft;
 mod embeddings;
 mod error;
 mod headers;

@@ -3,9 +3,11 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
-use toml::Table;
+use toml::{Spanned, Table};
 
-use super::Target;
+use super::document::ProviderTable;
+use super::resolve::Resolver;
+use super::{ConfigError, Target};
 use crate::cache::lock;
 use crate::catalog::{Quirks, Subject};
 use crate::llm::Wire;
@@ -58,5 +60,29 @@ impl Target {
         quirks.temperature &= spec.temperature != Some(false);
         quirks.think_tags &= spec.reasoning;
         quirks
+    }
+}
+
+impl Resolver<'_> {
+    pub(super) fn quirks(&self, table: &ProviderTable) -> Result<ProviderQuirks, ConfigError> {
+        let mut quirks = ProviderQuirks::default();
+        quirks.of_provider = self.checked_quirks(table.quirks.as_ref())?;
+        for (name, model) in &table.models {
+            let mut of_model = model.implied_quirks();
+            of_model.retain(|quirk, _| !quirks.of_provider.contains_key(quirk));
+            of_model.extend(self.checked_quirks(model.quirks.as_ref())?);
+            quirks.by_model.insert(name.as_ref().clone(), of_model);
+        }
+        Ok(quirks)
+    }
+
+    fn checked_quirks(&self, table: Option<&Spanned<Table>>) -> Result<Table, ConfigError> {
+        let Some(table) = table else {
+            return Ok(Table::new());
+        };
+        match Quirks::read(table.as_ref().clone()) {
+            Ok(_) => Ok(table.as_ref().clone()),
+            Err(error) => Err(self.error_at(table, format!("`quirks`: {}", ConfigError::of_toml("", &error).message))),
+        }
     }
 }

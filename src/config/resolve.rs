@@ -7,22 +7,12 @@ use indexmap::IndexMap;
 use toml::Spanned;
 
 use super::document::{Document, ModelTable, PriceTable, ProviderTable};
+use super::draft::Draft;
 use super::embeddings::EmbeddingDraft;
-use super::quirks::ProviderQuirks;
-use super::{Config, ConfigError, Provider, hint, region};
-use crate::catalog::{self, Model, Quirks};
+use super::{Config, ConfigError, hint, region};
+use crate::catalog::{self};
 use crate::json;
 use crate::llm::{Operation, Wire};
-
-/// A provider whose pool is still being gathered.
-struct Draft {
-    provider: Provider,
-    embeddings: EmbeddingDraft,
-    pool: Vec<String>,
-    default_pool: Vec<String>,
-    self_hosted: bool,
-    offset: Option<usize>,
-}
 
 pub(super) struct Resolver<'a> {
     text: &'a str,
@@ -180,28 +170,6 @@ impl Resolver<'_> {
         Ok(())
     }
 
-    fn quirks(&self, table: &ProviderTable) -> Result<ProviderQuirks, ConfigError> {
-        let mut quirks = ProviderQuirks::default();
-        quirks.of_provider = self.checked_quirks(table.quirks.as_ref())?;
-        for (name, model) in &table.models {
-            let mut of_model = model.implied_quirks();
-            of_model.retain(|quirk, _| !quirks.of_provider.contains_key(quirk));
-            of_model.extend(self.checked_quirks(model.quirks.as_ref())?);
-            quirks.by_model.insert(name.as_ref().clone(), of_model);
-        }
-        Ok(quirks)
-    }
-
-    fn checked_quirks(&self, table: Option<&Spanned<toml::Table>>) -> Result<toml::Table, ConfigError> {
-        let Some(table) = table else {
-            return Ok(toml::Table::new());
-        };
-        match Quirks::read(table.as_ref().clone()) {
-            Ok(_) => Ok(table.as_ref().clone()),
-            Err(error) => Err(self.error_at(table, format!("`quirks`: {}", ConfigError::of_toml("", &error).message))),
-        }
-    }
-
     fn add_named(&mut self, name: &str) -> Result<(), ConfigError> {
         let id = name.split_once('/').map_or(name, |(id, _)| id);
         if self.draft(id).is_none() {
@@ -297,32 +265,5 @@ impl Resolver<'_> {
             config.providers.insert(id, provider);
         }
         Ok(config)
-    }
-}
-
-impl Draft {
-    fn is_empty(&self) -> bool {
-        self.pool.is_empty() && !self.embeddings.is_used
-    }
-
-    fn known(&self, model: &str) -> Result<Arc<Model>, String> {
-        let Provider { id, models, .. } = &self.provider;
-        let listed = models
-            .get(model)
-            .or_else(|| models.get(catalog::model_of_price_key(model)?));
-        match listed {
-            Some(known) => Ok(known.clone()),
-            None if self.self_hosted && (1..=256).contains(&model.len()) => Ok(Arc::new(Model::free())),
-            None => Err(format!(
-                "provider `{id}` has no model `{}`{}",
-                json::excerpt(model, 100),
-                hint(
-                    model,
-                    models
-                        .keys()
-                        .chain(self.embeddings.models.keys().filter(|name| !models.contains_key(*name)))
-                )
-            )),
-        }
     }
 }

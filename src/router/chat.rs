@@ -7,7 +7,7 @@ use super::billing::bill;
 use super::choice::{Ranking, Requirements};
 use super::fallback::Fallbacks;
 use super::health::Finding;
-use super::routing::Prepared;
+use super::prepare::Prepared;
 use super::{RouteError, RouteOptions, Routing, Work};
 
 use crate::llm::{Adjustments, Event, Message, Request, Usage};

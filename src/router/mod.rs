@@ -12,6 +12,7 @@ pub(crate) mod health;
 mod health_overview;
 mod names;
 mod planning;
+mod prepare;
 mod routing;
 mod summary;
 

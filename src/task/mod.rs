@@ -7,6 +7,7 @@ mod admit;
 mod call;
 mod conversation;
 mod counts;
+mod create;
 mod ended;
 mod engine;
 mod follow;
@@ -28,6 +29,7 @@ mod retry;
 mod runner;
 mod send;
 mod skill;
+mod submission;
 mod updates;
 mod watch;
 
@@ -35,7 +37,6 @@ use std::time::Duration;
 
 use http::StatusCode;
 
-pub(crate) use admit::Submission;
 pub use call::{Call, Ending, Outcome};
 pub(crate) use counts::Counts;
 pub(crate) use engine::Engine;
@@ -50,6 +51,7 @@ pub(crate) use repository::Tasks;
 pub(crate) use reservation::Reservation;
 pub(crate) use skill::{PROMPT_ARGUMENT, RESUME_ARGUMENT, SKILL_FIELDS};
 pub use skill::{Registry, Skill, SkillError, SkillInfo};
+pub(crate) use submission::Submission;
 pub(crate) use watch::{Update, Watch};
 
 use crate::json::FieldError;

@@ -1,12 +1,9 @@
-//! A chat completion, whole or in chunks.
-
-use serde::Serialize;
-use serde_with::skip_serializing_none;
+//! Writes a chat completion, whole or in chunks.
 
 use super::ChatCompletions;
-use crate::api::answer::Priced;
-use crate::api::{Answer, Frames, ModelApi, ModelApiError, Writer, content};
-use crate::llm::{BlockKind, Content, Reasoning, Usage};
+use super::body::{Call, Choice, Completion, Counts, Detail, Function, Message};
+use crate::api::{Answer, Frames, ModelApi, ModelApiError, Writer};
+use crate::llm::{BlockKind, Content, Usage};
 use crate::{clock, json};
 
 pub(super) struct ChatWriter {
@@ -18,93 +15,6 @@ pub(super) struct ChatWriter {
     /// How many calls, and how many signed blocks of reasoning, are closed.
     calls: usize,
     details: usize,
-}
-
-/// A completion, or a chunk of one.
-#[skip_serializing_none]
-#[derive(Serialize)]
-struct Completion<'a> {
-    id: &'a str,
-    object: &'static str,
-    created: i64,
-    model: &'a str,
-    choices: &'a [Choice<'a>],
-    usage: Option<Priced<'a, Counts>>,
-}
-
-#[derive(Serialize)]
-#[serde(untagged)]
-enum Choice<'a> {
-    Chunk {
-        index: u8,
-        delta: Message<'a>,
-        finish_reason: Option<&'static str>,
-    },
-    Whole {
-        index: u8,
-        message: Message<'a>,
-        logprobs: (),
-        finish_reason: &'static str,
-    },
-}
-
-/// The model's message, or more of it. A whole one always has `content` and `refusal`, even if they are null.
-#[skip_serializing_none]
-#[derive(Default, Serialize)]
-struct Message<'a> {
-    role: Option<&'static str>,
-    content: Option<Option<&'a str>>,
-    reasoning_content: Option<&'a str>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    reasoning_details: Vec<Detail<'a>>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    tool_calls: Vec<Call<'a>>,
-    refusal: Option<()>,
-}
-
-#[derive(Serialize)]
-struct Counts {
-    prompt_tokens: u64,
-    completion_tokens: u64,
-    total_tokens: u64,
-    prompt_tokens_details: PromptDetails,
-    completion_tokens_details: CompletionDetails,
-}
-
-#[derive(Serialize)]
-struct PromptDetails {
-    cached_tokens: u64,
-    cache_write_tokens: u64,
-}
-
-#[derive(Serialize)]
-struct CompletionDetails {
-    reasoning_tokens: u64,
-}
-
-/// OpenRouter's form for signed reasoning, which some clients know to send back.
-#[derive(Serialize)]
-#[serde(tag = "type", rename = "reasoning.text")]
-struct Detail<'a> {
-    index: usize,
-    text: &'a str,
-    signature: String,
-}
-
-#[skip_serializing_none]
-#[derive(Default, Serialize)]
-struct Call<'a> {
-    index: Option<usize>,
-    id: Option<&'a str>,
-    r#type: Option<&'static str>,
-    function: Function<'a>,
-}
-
-#[skip_serializing_none]
-#[derive(Default, Serialize)]
-struct Function<'a> {
-    name: Option<&'a str>,
-    arguments: &'a str,
 }
 
 impl ChatWriter {
@@ -288,46 +198,5 @@ impl Writer for ChatWriter {
             }],
             usage: Some(answer.priced(Counts::of(&answer.usage))),
         })
-    }
-}
-
-impl<'a> Call<'a> {
-    fn new(id: &'a str, name: &'a str, arguments: &'a str) -> Self {
-        Self {
-            index: None,
-            id: Some(id),
-            r#type: Some("function"),
-            function: Function {
-                name: Some(name),
-                arguments,
-            },
-        }
-    }
-}
-
-impl<'a> Detail<'a> {
-    fn of(index: usize, reasoning: &'a Reasoning) -> Option<Self> {
-        Some(Self {
-            index,
-            text: &reasoning.text,
-            signature: content::sealed(reasoning)?,
-        })
-    }
-}
-
-impl Counts {
-    fn of(usage: &Usage) -> Self {
-        Self {
-            prompt_tokens: usage.prompt_tokens(),
-            completion_tokens: usage.completion_tokens(),
-            total_tokens: usage.prompt_tokens() + usage.completion_tokens(),
-            prompt_tokens_details: PromptDetails {
-                cached_tokens: usage.cache_read,
-                cache_write_tokens: usage.cache_write + usage.cache_write_1h,
-            },
-            completion_tokens_details: CompletionDetails {
-                reasoning_tokens: usage.reasoning,
-            },
-        }
     }
 }

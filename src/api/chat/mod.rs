@@ -1,6 +1,7 @@
 //! OpenAI's chat completions.
 
 mod answer;
+mod body;
 mod request;
 mod turns;
 

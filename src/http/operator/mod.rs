@@ -2,6 +2,7 @@
 
 mod catalog;
 mod config;
+mod key_change;
 mod key_view;
 mod keys;
 mod markdown;

@@ -6,7 +6,7 @@ use self::batches::{Batches, Vectors, size};
 use super::attempt::Attempt;
 use super::choice::{BYTES_PER_TOKEN, Requirements, Selection, SkipReason};
 use super::fallback::Fallbacks;
-use super::routing::Prepared;
+use super::prepare::Prepared;
 use super::{RouteError, RouteOptions, Routing, Work};
 use crate::catalog::EmbeddingApi;
 use crate::config::Target;

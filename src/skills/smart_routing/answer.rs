@@ -4,24 +4,22 @@ use std::collections::HashSet;
 use std::fmt::Display;
 use std::time::Duration;
 
-use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::Prompt;
 use super::request::{TOOL_CHOICE, last_turn};
+use super::step_result::StepResult;
 use crate::gateway::Completion;
 use crate::json;
-use crate::llm::{self, Adjustments, BlockKind, Event, FinishReason, Format, Reply};
+use crate::llm::{self, BlockKind, Event, FinishReason, Format, Reply};
 use crate::message::{Metadata, ModelTurn, Part};
 use crate::money::Usd;
-use crate::router::{CallSummary, Report, RouteError, Saving};
+use crate::router::RouteError;
 use crate::skills::{Call, DEFAULT_SKILL, Ending, Outcome, SkillError};
 use crate::task::{Artifact, Dialect, State, Task};
 
 pub(super) const STRAY_CALL: &str = "it called a tool that was not offered";
 pub(super) const WRONG_FORMAT: &str = "the answer does not fit its format";
-const ADJUSTMENTS: &str = "adjustments";
-const SAVING: &str = "saving";
 const NOTICE: &str = "notice";
 const RETRY_AFTER: &str = "retry_after_ms";
 /// Text has the task's own limit. This one is for the whole turn, with its reasoning and its tool calls.
@@ -41,13 +39,6 @@ pub(crate) fn notice(task: &Task) -> Option<&str> {
 pub(crate) fn retry_after(task: &Task) -> Option<Duration> {
     let millis = task.result.get(RETRY_AFTER)?.as_u64()?;
     (task.head.skill == DEFAULT_SKILL).then(|| Duration::from_millis(millis))
-}
-
-/// What a task says of its calls so far, once another has ended.
-pub(super) struct StepResult {
-    pub metadata: Metadata,
-    /// By all of the task's steps.
-    spent: Usd,
 }
 
 pub(super) async fn answer(call: &Call, prompt: Prompt) -> Result<Outcome, SkillError> {
@@ -182,46 +173,6 @@ async fn stream(call: &Call, completion: &mut Completion, keeps_turn: bool) -> l
         }
     }
     reply.into_message()
-}
-
-impl StepResult {
-    /// The report of all the task's steps so far, and the adjustments of this one.
-    pub(super) fn of(call: &Call, summary: &CallSummary, mut adjustments: Adjustments) -> Self {
-        let mut report = summary.report();
-        if call.head.dialect == Dialect::OmniRoute {
-            report.context_turns = None;
-        }
-        if !call.earlier_result.is_empty()
-            && let Ok(earlier) = Report::deserialize(&call.earlier_result)
-        {
-            report.add_earlier_steps(earlier);
-        }
-        adjustments.extend(&summary.adjustments());
-        let mut metadata = json::object(&report);
-        if !adjustments.lines().is_empty() || call.earlier_result.contains_key(ADJUSTMENTS) {
-            metadata.insert(ADJUSTMENTS.into(), adjustments.lines().into());
-        }
-        if let Some(saving) = saving_so_far(call, summary.saving()) {
-            metadata.insert(SAVING.into(), json!(saving));
-        }
-        // A task's results are laid over each other, so what an earlier step said must be unsaid.
-        for name in call.earlier_result.keys() {
-            metadata.entry(name).or_insert(Value::Null);
-        }
-        Self {
-            metadata,
-            spent: report.cost_envelope.actual,
-        }
-    }
-}
-
-/// `None` unless every step of the task has one.
-fn saving_so_far(call: &Call, of_this_step: Option<Saving>) -> Option<Saving> {
-    if call.earlier_result.is_empty() {
-        return of_this_step;
-    }
-    let earlier = Saving::deserialize(call.earlier_result.get(SAVING)?).ok()?;
-    Some(of_this_step?.with_earlier_steps(&earlier))
 }
 
 /// An answer that fits its format is also given as data.

@@ -4,6 +4,7 @@ mod answer;
 mod ask_model;
 mod dry_run;
 mod request;
+mod step_result;
 mod strays;
 
 use async_trait::async_trait;
@@ -93,7 +94,7 @@ impl Skill for SmartRouting {
             Err(error) => {
                 let summary = CallSummary::refused(prompt.chat.options.name(), error.clone());
                 Ok(answer::failed(
-                    answer::StepResult::of(call, &summary, prompt.adjustments).metadata,
+                    step_result::StepResult::of(call, &summary, prompt.adjustments).metadata,
                     &error,
                 ))
             }
