@@ -2320,6 +2320,13 @@ components:
         open:
           type: boolean
           description: Whether the server let the request in with no credential.
+    BlockState:
+      type: string
+      enum:
+      - OPEN
+      - HALF_OPEN
+      - COOLDOWN
+      - LOCKED
     BlockedModel:
       type: object
       required:
@@ -2330,7 +2337,7 @@ components:
         model:
           type: string
         state:
-          $ref: '#/components/schemas/Trouble'
+          $ref: '#/components/schemas/BlockState'
         retryAfterMs:
           type: integer
           format: int64
@@ -2476,6 +2483,16 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/Attempt'
+        skipped_left_out:
+          type: integer
+          format: int64
+          description: Skipped targets that did not fit the record.
+          minimum: 0
+        skipped:
+          type: array
+          items:
+            $ref: '#/components/schemas/SkippedTarget'
+          description: The targets that were not called.
     CallList:
       type: object
       required:
@@ -3301,7 +3318,7 @@ components:
           type: string
         state:
           oneOf:
-          - $ref: '#/components/schemas/Trouble'
+          - $ref: '#/components/schemas/BlockState'
             description: Null while any of its models can be called as usual.
           - type: 'null'
         missing:
@@ -3559,18 +3576,38 @@ components:
       properties:
         id:
           type: string
+          description: The name by which a caller asks for it.
         name:
           type: string
+          description: For people.
         description:
           type: string
+          description: What it does, for people and for models.
         tags:
           type: array
           items:
             type: string
+          description: Keywords.
         examples:
           type: array
           items:
             type: string
+          description: Messages that it answers.
+    SkippedTarget:
+      type: object
+      required:
+      - step
+      - target
+      - cause
+      properties:
+        step:
+          type: integer
+          format: int64
+          minimum: 0
+        target:
+          type: string
+        cause:
+          type: string
     Spend:
       type: object
       required:
@@ -3595,7 +3632,7 @@ components:
           type: array
           items:
             $ref: '#/components/schemas/SpendRow'
-          description: By day, and then dearest first.
+          description: By day, and then most expensive first.
     SpendRow:
       allOf:
       - $ref: '#/components/schemas/Sums'
@@ -3866,13 +3903,6 @@ components:
           - 'null'
           description: The provider's first, unless given.
       additionalProperties: false
-    Trouble:
-      type: string
-      enum:
-      - OPEN
-      - HALF_OPEN
-      - COOLDOWN
-      - LOCKED
     Usage:
       type: object
       required:
