@@ -7,8 +7,8 @@ use waypost::app::Services;
 use waypost::ledger::Hold;
 use waypost::money::Usd;
 use waypost::scope::Scope;
-use waypost::skills::{Call, Outcome, Registry, Skill, SkillError, SkillInfo};
-use waypost::task::Input;
+use waypost::skills::{Call, Ending, Outcome, Registry, Skill, SkillError, SkillInfo};
+use waypost::task::{Input, TaskError};
 
 const FEE: Usd = Usd::from_picos(10_000_000_000);
 
@@ -28,11 +28,14 @@ impl Skill for PaidLookup {
 
     /// Optional. Holding the fee while the task is being stored saves a round trip.
     async fn reserve(&self, services: &Services, scope: &Scope, caller: &Caller, _input: &Input) -> Option<Hold> {
-        services.hold(scope, caller, FEE).await
+        services.hold(scope, caller, FEE).await.ok()?
     }
 
     async fn run(&self, call: &Call) -> Result<Outcome, SkillError> {
-        call.charge(FEE, call.take_hold().await).await?;
+        match call.charge(FEE, call.take_hold().await).await {
+            Err(TaskError::Forbidden(cause)) => return Ok(Outcome::new(Ending::Rejected(cause))),
+            charged => charged?,
+        }
         let left = call.services.budget_left(&call.caller).await?;
         call.answer(format!("That cost ${FEE}."), &json!({"budget_left_usd": left}))
     }

@@ -1,4 +1,4 @@
-//! Where a call comes from, as its record tells it: its door, its tags and its caller's trace.
+//! Where a call comes from, as its record tells it: its API, its tags and its caller's trace.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;

@@ -59,7 +59,8 @@ impl DirectCall {
         }
         self.gateway.emit_metrics(
             self.context.began.elapsed(),
-            [&ended.summary],
+            ended.summary.cost(),
+            ended.summary.fallbacks(),
             gets_error && ended.is_error,
         );
     }

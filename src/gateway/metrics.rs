@@ -8,21 +8,12 @@ use serde_json::json;
 use super::Gateway;
 use crate::clock;
 use crate::money::Usd;
-use crate::router::CallSummary;
 
 impl Gateway {
-    pub(crate) fn emit_metrics<'a>(
-        &self,
-        latency: Duration,
-        calls: impl IntoIterator<Item = &'a CallSummary>,
-        is_error: bool,
-    ) {
+    pub(crate) fn emit_metrics(&self, latency: Duration, cost: Usd, fallbacks: usize, is_error: bool) {
         let Some(function) = &self.function else {
             return;
         };
-        let calls = Vec::from_iter(calls);
-        let cost: Usd = calls.iter().map(|call| call.cost()).sum();
-        let fallbacks: usize = calls.iter().map(|call| call.fallbacks()).sum();
         let mut metrics = vec![
             ("LatencyMs", "Milliseconds", latency.as_millis() as f64),
             ("CostUsd", "None", cost.dollars()),

@@ -103,20 +103,8 @@ impl Gateway {
             .await
             .ok()?;
         let choice = planner.choose(Some(Ceiling::of_key(budget, Usd::ZERO)));
-        self.hold(caller, choice.candidates.first()?.worst_case()?, stop_at)
-            .await
-    }
-
-    /// `None` if the key has no budget, or no room in it.
-    pub(crate) async fn hold(&self, caller: &Caller, amount: Usd, stop_at: Timestamp) -> Option<Hold> {
-        if amount == Usd::ZERO {
-            return None;
-        }
-        match self
-            .ledger
-            .hold(&caller.owner, caller.limits.budget?, amount, stop_at)
-            .await
-        {
+        let worst_case = choice.candidates.first()?.worst_case().filter(|usd| *usd > Usd::ZERO)?;
+        match self.ledger.hold(&caller.owner, budget, worst_case, stop_at).await {
             Ok(Held::Yes(hold)) => Some(hold),
             Ok(Held::No(_)) | Err(_) => None,
         }
@@ -126,7 +114,7 @@ impl Gateway {
     pub(crate) fn refuse(&self, context: &CallContext, summary: CallSummary) {
         let ended = self.record(context, summary);
         if ended.is_error {
-            self.emit_metrics(ended.summary.duration, [&ended.summary], true);
+            self.emit_metrics(ended.summary.duration, Usd::ZERO, 0, true);
         }
     }
 

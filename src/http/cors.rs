@@ -1,4 +1,6 @@
 //! CORS for the origins that the operator has named. Cookies are not shared: a browser app sends a key.
+//!
+//! `tower-http` is not used, as it answers every `OPTIONS` with 200 where callers expect 204.
 
 use axum::extract::Request;
 use http::header::{

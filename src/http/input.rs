@@ -93,20 +93,31 @@ async fn bytes_within(body: Body, max_bytes: usize, wait: Duration) -> Result<By
 /// A client that is still sending would see a reset in place of its refusal, so a refused body is read too. It is not
 /// kept, and few are waited for.
 pub(crate) async fn admitted<T, E>(admission: Result<T, E>, body: Body) -> Result<(T, Body), E> {
-    static DISCARDS: Semaphore = Semaphore::const_new(MAX_DISCARDS_AT_ONCE);
     let refusal = match admission {
         Ok(caller) => return Ok((caller, body)),
         Err(refusal) => refusal,
     };
-    if let Ok(_permit) = DISCARDS.try_acquire() {
-        let mut body = Limited::new(body, MAX_BODY_BYTES);
-        timeout(UNAUTHENTICATED_WAIT, async {
-            while let Some(Ok(_)) = body.frame().await {}
-        })
-        .await
-        .ok();
-    }
+    read_refused(body, 0).await;
     Err(refusal)
+}
+
+/// Reads the body of a refused request, and gives it if it came in time and has at most `most_kept` bytes.
+pub(super) async fn read_refused(body: Body, most_kept: usize) -> Option<Vec<u8>> {
+    static DISCARDS: Semaphore = Semaphore::const_new(MAX_DISCARDS_AT_ONCE);
+    let _permit = DISCARDS.try_acquire().ok()?;
+    let mut body = Limited::new(body, MAX_BODY_BYTES);
+    let mut kept = Some(Vec::new());
+    let read = async {
+        while let Some(Ok(frame)) = body.frame().await {
+            match (&mut kept, frame.data_ref()) {
+                (Some(bytes), Some(data)) if bytes.len() + data.len() <= most_kept => bytes.extend_from_slice(data),
+                (_, Some(_)) => kept = None,
+                (_, None) => {}
+            }
+        }
+    };
+    timeout(UNAUTHENTICATED_WAIT, read).await.ok()?;
+    kept
 }
 
 pub(crate) fn object(bytes: &[u8]) -> Result<serde_json::Map<String, Value>, BodyError> {

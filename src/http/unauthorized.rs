@@ -17,6 +17,10 @@ use crate::router::choice::named_in;
 use crate::router::{CallSummary, RouteError};
 use crate::scope::Scope;
 
+/// Of each body, since a dead key must not be able to fill the memory.
+const MOST_BYTES_KEPT: usize = 1 << 20;
+/// What a record says was asked for, if the body could not be read.
+const UNREAD: &str = "unknown";
 /// The methods of A2A and MCP that start or continue a task.
 const SENDS: [&str; 6] = [
     "message/send",
@@ -76,26 +80,25 @@ pub(super) async fn admitted<T, E>(admission: Result<T, E>, parts: &Parts, body:
 
 impl DeadKeyRequest {
     async fn record(&self, parts: &Parts, body: Body) {
-        let body = input::bytes(body)
-            .await
-            .and_then(|bytes| input::value(&bytes))
-            .unwrap_or_default();
-        let is_call = match self.context.origin.door {
-            Door::A2a | Door::Mcp => {
-                SENDS.iter().any(|method| body["method"] == *method)
-                    || REST_SENDS.iter().any(|end| parts.uri.path().ends_with(end))
-            }
+        let bytes = input::read_refused(body, MOST_BYTES_KEPT).await;
+        let body = bytes.and_then(|bytes| input::value(&bytes).ok());
+        let is_call = match (self.context.origin.door, &body) {
+            (Door::A2a | Door::Mcp, _) if REST_SENDS.iter().any(|end| parts.uri.path().ends_with(end)) => true,
+            (Door::A2a | Door::Mcp, Some(body)) => SENDS.iter().any(|method| body["method"] == *method),
+            (Door::A2a | Door::Mcp, None) => false,
             _ => true,
         };
         if is_call {
-            let mut options = OPTION_PLACES
-                .iter()
-                .filter_map(|place| body.pointer(place).and_then(Value::as_object));
-            let asked = options.find_map(named_in).unwrap_or("auto");
-            self.gateway.refuse(
-                &self.context,
-                CallSummary::refused(asked, RouteError::DeadKey(self.reason)),
-            );
+            let summary =
+                CallSummary::refused(body.as_ref().map_or(UNREAD, asked_in), RouteError::DeadKey(self.reason));
+            self.gateway.refuse(&self.context, summary);
         }
     }
+}
+
+fn asked_in(body: &Value) -> &str {
+    let mut options = OPTION_PLACES
+        .iter()
+        .filter_map(|place| body.pointer(place).and_then(Value::as_object));
+    options.find_map(named_in).unwrap_or("auto")
 }

@@ -110,6 +110,7 @@ impl From<FieldError> for String {
 pub(crate) fn parse<'de, T: Deserialize<'de>>(root: &str, value: impl Deserializer<'de>) -> Result<T, FieldError> {
     serde_path_to_error::deserialize(value).map_err(|error| match error.path().to_string().as_str() {
         "." => FieldError::new(root, error.inner()),
+        index if index.starts_with('[') => FieldError::new(format!("{root}{index}"), error.inner()),
         path => FieldError::new(format!("{root}.{path}"), error.inner()),
     })
 }

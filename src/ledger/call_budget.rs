@@ -75,7 +75,7 @@ impl CallBudget {
     }
 
     /// Replaces all holds with what the attempts cost, and adds those to the key's usage. It runs on if nobody waits.
-    pub(crate) fn settle(&mut self, by_target: Vec<(Arc<str>, Totals)>) -> Option<JoinHandle<()>> {
+    pub(crate) fn settle(&mut self, by_target: Vec<(Arc<str>, Totals)>) -> Option<JoinHandle<Result<(), StoreError>>> {
         if by_target.is_empty() && self.holds.is_empty() {
             return None;
         }
@@ -91,10 +91,11 @@ impl CallBudget {
                 Some(first) => ledger.settle(first, &charge).await,
                 None => ledger.record(&charge).await,
             };
-            match charged {
+            match &charged {
                 Ok(()) => ledger.give_back(&charge.owner, holds).await,
-                Err(error) => tracing::error!(key_id = %charge.owner, %error, "a task's cost was not recorded"),
+                Err(error) => tracing::error!(key_id = %charge.owner, %error, "a call's cost was not recorded"),
             }
+            charged
         }))
     }
 }

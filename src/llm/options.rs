@@ -43,7 +43,7 @@ pub(crate) fn read(body: &mut Fields, adjustments: &mut Adjustments) -> Result<R
     let mut request = Request {
         tools: tools.into_iter().flatten().collect(),
         parallel_tool_calls: body.optional("parallel_tool_calls")?,
-        format: body.inside("response_format", format)?,
+        format: body.inside("response_format", chat_format)?,
         sampling: sampling(body, "max_tokens")?,
         effort: body.optional("reasoning_effort")?,
         ..Request::default()
@@ -101,6 +101,9 @@ pub(crate) fn cache_mark(fields: &mut Fields) -> Result<Option<CacheMark>, Field
 /// `None` for a tool that is left out.
 fn chat_tool(mut fields: Fields, adjustments: &mut Adjustments) -> Result<Option<Tool>, FieldError> {
     match fields.take_type()?.as_str() {
+        "function" | "" if fields.get("function").is_null() && fields.get("name").is_null() => {
+            Err(FieldError::new("function.name", "this field is required"))
+        }
         "function" | "" => {
             let cache = cache_mark(&mut fields)?;
             Ok(Some(Tool {
@@ -207,6 +210,15 @@ pub(crate) fn format(fields: &mut Fields) -> Result<Format, FieldError> {
             "expected `text`, `json_object` or `json_schema`",
         )),
     }
+}
+
+/// A schema that is in neither form is missed where chat completions have it.
+fn chat_format(fields: &mut Fields) -> Result<Format, FieldError> {
+    if fields.get("type") == "json_schema" && fields.get("schema").is_null() {
+        fields.take("type");
+        return fields.inside("json_schema", schema_format);
+    }
+    format(fields)
 }
 
 fn schema_format(fields: &mut Fields) -> Result<Format, FieldError> {

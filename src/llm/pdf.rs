@@ -1,5 +1,7 @@
 //! How much a PDF holds. Providers bill each page as a picture and as text, so the file's length bounds nothing:
 //! a few compressed kilobytes can be a hundred pages.
+//!
+//! The file is scanned and not parsed, since a worst case needs only its pages and the bytes of its text.
 
 use std::borrow::Cow;
 use std::collections::VecDeque;

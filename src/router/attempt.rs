@@ -41,7 +41,7 @@ pub(crate) struct Attempt {
     /// Whether a cascade held its output back, so that the caller saw none of it as it came.
     pub(super) is_held_back: bool,
     /// Why a cascade did not give its answer, although that ended properly.
-    pub flaw: Option<Flaw>,
+    pub flaw: Option<FailedCheck>,
     /// Whether its cost is settled already.
     pub(super) is_charged: bool,
 }
@@ -55,7 +55,7 @@ pub(crate) enum Ended {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Flaw {
+pub(crate) struct FailedCheck {
     /// Quotes nothing, so it is safe in a record.
     pub label: &'static str,
     /// For the caller alone.

@@ -8,6 +8,7 @@ use super::attempt::Attempt;
 use super::choice::{Candidate, DEFAULT_CAP, SkipReason};
 use crate::catalog::Quirks;
 use crate::config::{Provider, Target};
+use crate::llm::Operation;
 use crate::providers::{Blame, Cause, Parameter};
 
 const MOST_RETRIES: u32 = 2;
@@ -199,7 +200,7 @@ fn refit(mut tried: PlannedAttempt, cause: Cause, sent: &Candidate) -> Option<Pl
 }
 
 /// What the request's earlier attempts have shown against a target that it has not called yet.
-pub(super) fn ruled_out(next: &PlannedAttempt, earlier: &[Attempt]) -> Option<SkipReason> {
+pub(super) fn ruled_out(next: &PlannedAttempt, earlier: &[Attempt], operation: Operation) -> Option<SkipReason> {
     let target = &next.target;
     // A target that was called again in another form is judged by its last call.
     let mut seen = HashSet::new();
@@ -216,7 +217,9 @@ pub(super) fn ruled_out(next: &PlannedAttempt, earlier: &[Attempt]) -> Option<Sk
             .zip(tried.spec.context)
             .is_some_and(|(this, that)| this <= that);
         let shuts_provider = cause.blame() == Blame::Key || (cause.blame() == Blame::Provider && next.again.is_none());
-        if cause == Cause::ContextTooLong && is_no_larger && attempt.candidate.turns == 0 && next.again.is_none() {
+        // A host of an embedding model may cut a long input that another refuses.
+        let is_too_long = cause == Cause::ContextTooLong && operation == Operation::Chat;
+        if is_too_long && is_no_larger && attempt.candidate.turns == 0 && next.again.is_none() {
             Some(SkipReason::NoLargerThan(tried.name.to_string()))
         } else if shuts_provider && tried.provider.id == target.provider.id {
             Some(SkipReason::ProviderFailed(cause.label()))

@@ -42,7 +42,7 @@ pub(super) enum NotMade {
 impl Routing {
     /// Checks an attempt against what those before it have shown and spent, and holds its worst case.
     pub(super) async fn prepare(&mut self, next: &PlannedAttempt, has_fallback: bool) -> Result<Prepared, NotMade> {
-        if let Some(reason) = ruled_out(next, &self.summary.attempts) {
+        if let Some(reason) = ruled_out(next, &self.summary.attempts, self.planner.requirements.operation) {
             return Err(reason.into());
         }
         self.pause(next.wait).await?;

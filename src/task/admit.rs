@@ -63,7 +63,7 @@ impl Engine {
         let mut context = CallContext::new(caller.clone(), submission.origin.clone(), scope.clone());
         context.add_tags(metadata.get("tags").unwrap_or_default());
         let continued = submission.task.clone();
-        let summary = match self.try_to_admit(caller, submission, runs).await {
+        let summary = match self.try_to_admit(caller, submission, runs, &mut context).await {
             Err(TaskError::RateLimited { limit, retry_after }) => {
                 CallSummary::refused(&asked, RouteError::RateLimited { limit, retry_after })
             }
@@ -84,11 +84,12 @@ impl Engine {
         caller: &Caller,
         submission: Submission,
         runs: Runs<'_>,
+        context: &mut CallContext,
     ) -> Result<Admitted, TaskError> {
         submission.check()?;
         // The rare paths are boxed, or their size would be added to the future of every task.
         if let Some(id) = submission.task.clone() {
-            return Box::pin(self.resume(caller, &id, submission, runs)).await;
+            return Box::pin(self.resume(caller, &id, submission, runs, context)).await;
         }
         if let Some(remote) = self.remote.as_ref().filter(|remote| remote.takes(&submission.skill)) {
             self.services.gateway.admit(caller).await?;

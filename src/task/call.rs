@@ -1,20 +1,20 @@
 //! What a skill is given, and what it gives back.
 
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex};
 
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
-use super::{Head, Input, Output, Reservation, SkillError, State};
+use super::{Head, Input, Output, Reservation, SkillError, Spending, State};
 use crate::access::Caller;
-use crate::cache::lock;
-use crate::gateway::{CallContext, EndedCall, StopReason, StopSignal};
+
+use crate::gateway::{CallContext, StopReason, StopSignal};
 use crate::json;
 use crate::ledger::Hold;
 use crate::llm::Adjustments;
 use crate::message::{Message, Metadata};
-use crate::money::Usd;
+
 use crate::origin::Origin;
 use crate::scope::Scope;
 use crate::services::Services;
@@ -40,15 +40,7 @@ pub struct Call {
     pub(super) reservation: Reservation,
     pub(super) stop: StopSignal,
     pub(super) watches_stop: AtomicBool,
-    pub(crate) model_calls: ModelCalls,
-}
-
-/// The calls to models that one run of a skill has ended, for its task's log line and metrics.
-#[derive(Clone, Default)]
-pub(crate) struct ModelCalls {
-    ended: Arc<Mutex<Vec<EndedCall>>>,
-    /// Calls under a task's own budget take turns, so that each knows what is left of it.
-    pub turn: Arc<tokio::sync::Mutex<()>>,
+    pub(crate) spending: Spending,
 }
 
 /// What a run of a skill came to.
@@ -111,20 +103,6 @@ impl Call {
     pub(super) fn stop(&self, reason: StopReason) -> bool {
         self.stop.fire(reason);
         self.watches_stop.load(Ordering::Relaxed)
-    }
-}
-
-impl ModelCalls {
-    pub(crate) fn push(&self, call: EndedCall) {
-        lock(&self.ended).push(call);
-    }
-
-    pub(crate) fn cost(&self) -> Usd {
-        lock(&self.ended).iter().map(|call| call.summary.cost()).sum()
-    }
-
-    pub(super) fn take(&self) -> Vec<EndedCall> {
-        std::mem::take(&mut lock(&self.ended))
     }
 }
 

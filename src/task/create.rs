@@ -113,6 +113,7 @@ impl Engine {
                 None => Ok(false),
             }
         };
+        // The count comes before the task is stored, so that a send over the rate stores nothing.
         let counted = self.services.gateway.admit(caller).map_err(TaskError::from);
         let ((), (), is_retry) = try_join!(counted, prepared.map(Ok), is_retry)?;
         let (Some(scope), false) = (scope, is_retry) else {

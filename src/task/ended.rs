@@ -1,9 +1,9 @@
 //! What the operator is told when a task's runner ends: a log line and metrics. Prompts and answers never come here.
 
-use super::{Head, State, Task, TaskError};
+use super::{Head, Spending, State, Task, TaskError};
 use crate::clock;
 use crate::gateway::{EndedCall, Gateway, StopReason};
-use crate::money::Usd;
+
 use crate::providers::Blame;
 use crate::scope::Scope;
 
@@ -17,8 +17,9 @@ pub(super) struct TaskEnd<'a> {
 }
 
 impl TaskEnd<'_> {
-    /// `calls` are those that this run of the task's skill made to models.
-    pub(super) fn report(&self, gateway: &Gateway, scope: &Scope, mut calls: Vec<EndedCall>) {
+    pub(super) fn report(&self, gateway: &Gateway, scope: &Scope, spending: &Spending) {
+        let cost = spending.cost();
+        let mut calls = spending.take_calls();
         let state = self.ended.map_or(State::Failed, Task::state);
         let lost_its_lease = self.is_overtaken || self.stop == Some(StopReason::StoreUnreachable);
         let is_lost = self.ended.is_err() || (state == State::Failed && lost_its_lease);
@@ -27,6 +28,7 @@ impl TaskEnd<'_> {
         }
         let latency = clock::between(self.head.updated_at(), clock::now());
         let summaries = || calls.iter().map(|call| &call.summary);
+        let fallbacks: usize = summaries().map(|call| call.fallbacks()).sum();
         let attempt = calls.last().and_then(|call| call.summary.deciding_attempt());
         let (cause, blame) = self.fault(state, calls.last()).unzip();
         tracing::info!(
@@ -42,15 +44,15 @@ impl TaskEnd<'_> {
             model = attempt.map(|attempt| attempt.target().model()),
             prompt_tokens = attempt.map(|_| summaries().map(|call| call.prompt_tokens()).sum::<u64>()),
             completion_tokens = attempt.map(|_| summaries().map(|call| call.completion_tokens()).sum::<u64>()),
-            cost_usd = summaries().map(|call| call.cost()).sum::<Usd>().dollars(),
+            cost_usd = cost.dollars(),
             latency_ms = latency.as_millis() as u64,
-            fallbacks = summaries().map(|call| call.fallbacks()).sum::<usize>(),
+            fallbacks,
             error = self.ended.err().map(ToString::to_string),
             "task ended"
         );
         // A skill that completes has made up for any call that failed.
         let has_failed_call = state != State::Completed && calls.iter().any(|call| call.is_error);
-        gateway.emit_metrics(latency, summaries(), state == State::Failed || has_failed_call);
+        gateway.emit_metrics(latency, cost, fallbacks, state == State::Failed || has_failed_call);
     }
 
     /// Why the task failed, if it did. Its own message is not used, as that may quote its prompt or its answer.

@@ -46,6 +46,7 @@ pub(crate) use list::{Filter, Summary};
 pub(crate) use mirror::Remote;
 pub use model::{Artifact, Input};
 pub(crate) use model::{Dialect, Event, State, Task, TaskId};
+pub(crate) use money::Spending;
 pub use output::{AnswerTooLong, Output};
 pub(crate) use repository::Tasks;
 pub(crate) use reservation::Reservation;

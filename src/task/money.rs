@@ -1,12 +1,48 @@
-//! How a skill spends from its caller's budget on something other than a model.
+//! What one run of a skill spends, on models and on anything else.
+
+use std::sync::{Arc, Mutex};
+
+use tokio::sync::OwnedMutexGuard;
 
 use super::{Call, TaskError};
 use crate::access::Caller;
-use crate::ledger::{Hold, Totals};
+use crate::cache::lock;
+use crate::gateway::EndedCall;
+use crate::json;
+use crate::ledger::{Held, Hold, Totals};
 use crate::llm::Adjustments;
 use crate::money::Usd;
 use crate::scope::Scope;
 use crate::services::Services;
+
+/// For the task's own budget, its log line and its metrics.
+#[derive(Clone, Default)]
+pub(crate) struct Spending {
+    calls: Arc<Mutex<Vec<EndedCall>>>,
+    fees: Arc<Mutex<Usd>>,
+    turn: Arc<tokio::sync::Mutex<()>>,
+}
+
+/// What is left of a task's own budget. Its other spending waits until this is dropped.
+pub(crate) struct TaskBudget {
+    pub left: Usd,
+    _turn: OwnedMutexGuard<()>,
+}
+
+impl Spending {
+    pub(crate) fn add_call(&self, call: EndedCall) {
+        lock(&self.calls).push(call);
+    }
+
+    pub(super) fn cost(&self) -> Usd {
+        let of_calls: Usd = lock(&self.calls).iter().map(|call| call.summary.cost()).sum();
+        of_calls + *lock(&self.fees)
+    }
+
+    pub(super) fn take_calls(&self) -> Vec<EndedCall> {
+        std::mem::take(&mut lock(&self.calls))
+    }
+}
 
 impl Services {
     /// What is left of the caller's budget beside all open holds. `None` if its key has no budget.
@@ -19,42 +55,68 @@ impl Services {
         ))
     }
 
-    /// Sets `amount` aside from the caller's budget. `None` if its key has no budget, or if nothing could be held.
+    /// Sets `amount` aside from the caller's budget, or fails if that has no room. `None` if its key has no budget.
     ///
     /// A hold that is never settled is charged in full once the task's time is over.
-    pub async fn hold(&self, scope: &Scope, caller: &Caller, amount: Usd) -> Option<Hold> {
-        self.gateway.hold(caller, amount, scope.stop_at).await
+    pub async fn hold(&self, scope: &Scope, caller: &Caller, amount: Usd) -> Result<Option<Hold>, TaskError> {
+        let Some(budget) = caller.limits.budget else {
+            return Ok(None);
+        };
+        match self.ledger.hold(&caller.owner, budget, amount, scope.stop_at).await? {
+            Held::Yes(hold) => Ok(Some(hold)),
+            Held::No(_) => Err(no_room("key", amount)),
+        }
     }
 }
 
 impl Call {
     /// Charges `cost` to the caller, in place of `hold` if there is one. Spend shows it as the model `skill/ID`.
     ///
-    /// Whatever `hold` does not cover must fit the caller's budget now, or else nothing is charged. So charge before you
-    /// spend, unless you have a hold.
+    /// It fails, and charges nothing, if `cost` does not fit the task's `budget` or if what `hold` does not cover does
+    /// not fit the key's. So charge before you spend where you can.
     pub async fn charge(&self, cost: Usd, hold: Option<Hold>) -> Result<(), TaskError> {
-        let mut budget = self
-            .services
-            .gateway
-            .budget_for(&self.context(Adjustments::default()), hold);
+        let context = self.context(Adjustments::default());
+        let mut budget = self.services.gateway.budget_for(&context, hold);
+        let task_budget = self.task_budget().await?;
+        if task_budget.as_ref().is_some_and(|task_budget| cost > task_budget.left) {
+            return Err(no_room("task", cost));
+        }
         let target = format!("skill/{}", self.head.skill);
+        let fees = self.spending.fees.clone();
         // Spawned, because a skill may be dropped at any point and a hold must still be settled.
         let charged = self.scope.spawn(async move {
             if budget.hold_up_to(cost).await?.is_some() {
-                return Err(TaskError::Forbidden(format!(
-                    "The key's budget has no room for ${cost}"
-                )));
+                return Err(no_room("key", cost));
             }
+            *lock(&fees) += cost;
+            drop(task_budget);
             let usage = Totals {
                 requests: 1,
                 cost,
                 ..Totals::default()
             };
             if let Some(settlement) = budget.settle(vec![(target.into(), usage)]) {
-                settlement.await.ok();
+                settlement.await.map_err(|_| TaskError::Internal)??;
             }
             Ok(())
         });
         charged.await.unwrap_or(Err(TaskError::Internal))
     }
+
+    /// `None` if the task's metadata has no `budget`.
+    pub(crate) async fn task_budget(&self) -> Result<Option<TaskBudget>, TaskError> {
+        let given = self.input.metadata.get("budget").unwrap_or_default();
+        let Some(budget) = json::parse::<Option<Usd>>("metadata.budget", given)? else {
+            return Ok(None);
+        };
+        let turn = self.spending.turn.clone().lock_owned().await;
+        Ok(Some(TaskBudget {
+            left: budget.saturating_sub(self.spending.cost()),
+            _turn: turn,
+        }))
+    }
+}
+
+fn no_room(whose: &str, amount: Usd) -> TaskError {
+    TaskError::Forbidden(format!("The {whose}'s budget has no room for ${amount}"))
 }

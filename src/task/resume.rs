@@ -7,6 +7,7 @@ use super::repository::Stored;
 use super::{Engine, Head, Reservation, State, Submission, TaskError, TaskId};
 use crate::access::Caller;
 use crate::clock;
+use crate::gateway::CallContext;
 use crate::message::{Message, Role};
 use crate::origin::Origin;
 use crate::store::unique_id;
@@ -15,12 +16,14 @@ use crate::store::unique_id;
 const MAX_EVENTS: usize = 100;
 
 impl Engine {
+    /// `context` is for the record of a refusal, and gets the task's tags.
     pub(super) async fn resume(
         &self,
         caller: &Caller,
         id: &TaskId,
         submission: Submission,
         runs: Runs<'_>,
+        context: &mut CallContext,
     ) -> Result<Admitted, TaskError> {
         let mut seen = self.fresh_head(id, |head| head.owner == caller.owner).await?;
         if submission
@@ -32,6 +35,9 @@ impl Engine {
         }
         let mut task = self.read(seen.head.clone()).await?;
         let mut input = submission.input;
+        if !input.metadata.contains_key("tags") {
+            context.add_tags(task.input.metadata.get("tags").unwrap_or_default());
+        }
         let is_retry = |sent: &Message| sent.id.is_some() && task.input.messages.iter().skip(1).any(|old| old == sent);
         if input.messages.last().is_some_and(is_retry) {
             return Ok(Admitted::Elsewhere(seen.head.into()));

@@ -10,13 +10,14 @@ use futures_util::FutureExt;
 use tokio::time::sleep;
 use tokio::{join, select};
 
-use super::call::ModelCalls;
 use super::ended::TaskEnd;
 use super::head::LEASE;
 use super::log::{self, Entry};
 use super::repository::Stored;
 use super::updates::UpdateSender;
-use super::{Call, Ending, Engine, Head, Outcome, Output, Reservation, Skill, State, Task, TaskError, Update};
+use super::{
+    Call, Ending, Engine, Head, Outcome, Output, Reservation, Skill, Spending, State, Task, TaskError, Update,
+};
 use crate::access::Caller;
 use crate::clock;
 use crate::gateway::{StopReason, StopSignal};
@@ -68,7 +69,7 @@ impl Runner {
             reservation,
             stop: StopSignal::default(),
             watches_stop: false.into(),
-            model_calls: ModelCalls::default(),
+            spending: Spending::default(),
         };
         let outcome = match self.engine.conversations.recall(&self.stored.head).await {
             Ok(turns) => {
@@ -110,7 +111,7 @@ impl Runner {
             is_overtaken,
             stop: call.stop.reason(),
         };
-        end.report(&call.services.gateway, &self.scope, call.model_calls.take());
+        end.report(&call.services.gateway, &self.scope, &call.spending);
         updates.send(Update::Last(ended.map(Box::new)));
     }
 

@@ -3,13 +3,13 @@
 type Child = Node | string | false | null | undefined;
 
 /** What a view is given. It may change `refreshMs`, the wait before it is drawn again. */
-interface Visit {
+interface ViewContext {
   query: URLSearchParams;
   refreshMs: number;
 }
 
 /** Gives a screen's blocks. */
-type View = (visit: Visit) => Promise<Child[]>;
+type View = (context: ViewContext) => Promise<Child[]>;
 
 type MarkdownToken =
   { type: "open" | "openLink" | "text"; value: string } | { type: "openList"; value: number } | { type: "close" };

@@ -7,7 +7,7 @@ mod agreement;
 mod checks;
 
 use self::agreement::ShortAnswer;
-use super::attempt::{Ended, Flaw};
+use super::attempt::{Ended, FailedCheck};
 use super::choice::{Candidate, Choice, weakest_first};
 use super::routing::Routing;
 use super::{Chat, RouteError};
@@ -74,7 +74,7 @@ impl Routing {
                         return Ok(());
                     } else if is_disputed {
                         has_failed_a_check = true;
-                        self.summary.attempts[draft.attempt].flaw = Some(Flaw {
+                        self.summary.attempts[draft.attempt].flaw = Some(FailedCheck {
                             label: DISAGREES,
                             detail: DISAGREES.into(),
                         });
@@ -170,7 +170,7 @@ impl Routing {
         }
         if let Err(flaw) = checks::check(&chat.request, &turn, reason) {
             let detail = format!("its answer {flaw}");
-            self.summary.attempts[draft.attempt].flaw = Some(Flaw {
+            self.summary.attempts[draft.attempt].flaw = Some(FailedCheck {
                 label: flaw.label(),
                 detail,
             });

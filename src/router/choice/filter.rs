@@ -108,20 +108,19 @@ fn check_health(target: &Target, conditions: &Conditions) -> Result<bool, SkipRe
     let own_cause = model
         .and_then(|model| model.last_failure.as_ref())
         .map(|failure| &failure.cause);
-    // Each with who is at fault if it is a lockout.
-    let blocks = [
-        (health.block(key_print, now), health.last_failure.as_ref(), Blame::Key),
-        (
-            model.and_then(|model| model.block(now)),
-            own_cause.or(health.last_failure.as_ref()),
-            Blame::Model,
-        ),
-    ];
-    let blocks = blocks
-        .into_iter()
-        .filter_map(|(block, cause, blame)| Some((block?, cause, blame)));
+    let of_provider = health.block(key_print, now).map(|block| {
+        let blame = if block.state == BlockState::Locked {
+            Blame::Key
+        } else {
+            Blame::Provider
+        };
+        (block, health.last_failure.as_ref(), blame)
+    });
+    let of_model = model.and_then(|model| model.block(now));
+    let of_model = of_model.map(|block| (block, own_cause.or(health.last_failure.as_ref()), Blame::Model));
+    let blocks = of_provider.into_iter().chain(of_model);
     match blocks.max_by_key(|(block, ..)| block.until) {
-        Some((Block { state, until }, cause, lockout_blame)) if until > now => Err(SkipReason::Resting {
+        Some((Block { state, until }, cause, blame)) if until > now => Err(SkipReason::Resting {
             state,
             wait: match state {
                 BlockState::HalfOpen => clock::between(now, until).min(PROBE_WAIT),
@@ -129,11 +128,7 @@ fn check_health(target: &Target, conditions: &Conditions) -> Result<bool, SkipRe
             },
             cause: cause.cloned(),
             provider: target.provider.id.clone(),
-            blame: if state == BlockState::Locked {
-                lockout_blame
-            } else {
-                Blame::Provider
-            },
+            blame,
         }),
         half_open => Ok(half_open.is_some()),
     }

@@ -1,4 +1,4 @@
-//! Which targets to try, and in what order: pure functions of a conditions, so that a recommendation and a
+//! Which targets to try, and in what order: pure functions of the request and its conditions, so that a recommendation and a
 //! real call agree.
 
 mod dial;

@@ -57,7 +57,7 @@ pub(super) async fn answer(call: &Call, prompt: Prompt) -> Result<Outcome, Skill
         Err(ended) => {
             let result = StepResult::of(call, &ended.summary, adjustments);
             let error = ended.summary.result().err().ok_or("The model gave no answer")?;
-            call.model_calls.push(*ended);
+            call.spending.add_call(*ended);
             return Ok(failed_before_any_answer(call, result, &error));
         }
     };
@@ -87,7 +87,7 @@ pub(super) async fn answer(call: &Call, prompt: Prompt) -> Result<Outcome, Skill
     let result = ended.summary.result();
     let notice = ended.summary.notice();
     let target = ended.summary.target();
-    call.model_calls.push(*ended);
+    call.spending.add_call(*ended);
     let reason = match result {
         Ok(reason) => reason,
         Err(error) => return Ok(failed(metadata, &error)),

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde::Deserialize;
 use serde_json::Value;
 
 use super::Prompt;
@@ -57,7 +56,7 @@ pub enum ModelError {
 
 impl Call {
     /// Asks a model, with fallback, within the caller's budgets and combos. The call has a record under the task's id.
-    /// A `budget` in the task's metadata covers all the calls of this run.
+    /// A `budget` in the task's metadata covers all that this run spends.
     ///
     /// `options` is an object with the fields of `smart-routing`'s metadata, such as `model`, `system`, `max_tokens` and
     /// `response_format`, but without `tools` and `dry_run`. It spends what [`Skill::reserve`](crate::skills::Skill::reserve)
@@ -65,29 +64,25 @@ impl Call {
     pub async fn ask_model(&self, messages: Vec<Message>, options: Value) -> Result<ModelAnswer, ModelError> {
         let tags = options["tags"].clone();
         let mut prompt = read_prompt(messages, options).map_err(ModelError::Invalid)?;
-        let mut turn = None;
-        if let Some(budget) = self
-            .input
-            .metadata
-            .get("budget")
-            .and_then(|budget| Usd::deserialize(budget).ok())
-        {
-            turn = Some(self.model_calls.turn.clone().lock_owned().await);
-            let left = budget.saturating_sub(self.model_calls.cost());
+        let task_budget = self
+            .task_budget()
+            .await
+            .map_err(|error| ModelError::Invalid(error.to_string()))?;
+        if let Some(task_budget) = &task_budget {
             let own = &mut prompt.chat.options.budget;
-            *own = Some(own.map_or(left, |own| own.min(left)));
+            *own = Some(own.map_or(task_budget.left, |own| own.min(task_budget.left)));
         }
         let mut context = self.context(prompt.adjustments.clone());
         context.add_tags(&tags);
         let _hang_up = context.stop.token.clone().drop_guard();
         let hold = self.take_hold().await;
         let gateway = self.services.gateway.clone();
-        let model_calls = self.model_calls.clone();
+        let spending = self.spending.clone();
         // Spawned, because a skill may be dropped at any point and a call must still be settled.
         let answer = self.scope.spawn(async move {
             let (answer, ended) = ask(&gateway, context, hold, prompt).await;
-            model_calls.push(*ended);
-            drop(turn);
+            spending.add_call(*ended);
+            drop(task_budget);
             answer
         });
         answer

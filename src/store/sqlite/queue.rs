@@ -15,6 +15,8 @@ use crate::store::{Key, Priority, StoreError, Write, Written};
 const DEFERRAL: Duration = Duration::from_millis(5);
 /// How many edits are kept in memory while another program holds the lock.
 const MOST_KEPT: usize = 20_000;
+/// A commit holds the runtime's thread, so a backlog is written in parts.
+const MOST_DEFERRED_AT_ONCE: usize = 256;
 /// How far back in a queue an addition looks for another to the same item.
 const SUM_WINDOW: usize = 256;
 
@@ -115,7 +117,20 @@ impl Queue {
         }
     }
 
+    /// Whether a read would miss a write whose caller may have been answered already.
+    pub(super) fn has_edits_to_read(&self) -> bool {
+        !self.deferred.is_empty() || self.awaited.iter().any(|pending| pending.priority == Priority::Cost)
+    }
+
+    /// Whether more edits were kept under a lock than one commit takes.
+    pub(super) fn has_backlog(&self) -> bool {
+        self.deferred.len() > MOST_DEFERRED_AT_ONCE
+    }
+
     pub(super) fn take_due_edits(&mut self) -> Vec<PendingEdit> {
+        if self.has_backlog() {
+            return self.deferred.drain(..MOST_DEFERRED_AT_ONCE).collect();
+        }
         let mut edits = if self.are_deferred_due() {
             take(&mut self.deferred)
         } else {
@@ -129,7 +144,7 @@ impl Queue {
     pub(super) fn give_up(&mut self) -> Vec<PendingEdit> {
         self.deferred_until = Instant::now();
         if self.deferred.len() > MOST_KEPT {
-            return self.take_due_edits();
+            return self.deferred.drain(..).chain(self.awaited.drain(..)).collect();
         }
         for mut cost in self
             .awaited

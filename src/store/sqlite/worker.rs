@@ -68,15 +68,19 @@ impl Worker {
     /// Ends when the store is dropped, or the runtime is.
     pub(crate) async fn serve(mut self, mut queue: Queue) -> Result<(), JoinError> {
         while queue.wait().await {
+            let mut leaves_edits = false;
             if queue.has_edits_due() {
                 let began = self.begin(&mut queue).await;
+                leaves_edits = began.is_ok() && queue.has_backlog();
                 let batch = match began {
                     Err(CommitError::Locked) => queue.give_up(),
                     _ => queue.take_due_edits(),
                 };
                 self = self.write(began, batch).await?;
             }
-            queue.serve_reads(&self.connection);
+            if !leaves_edits {
+                queue.serve_reads(&self.connection);
+            }
             // Other threads may keep the queue full, and this one has connections of its own to serve.
             yield_now().await;
         }
@@ -88,7 +92,7 @@ impl Worker {
         let since = Instant::now();
         while self.log.is_outrun() || !sql::try_begin(&self.connection)? {
             let waited = since.elapsed();
-            if waited > LONGEST_READ_WAIT {
+            if waited > LONGEST_READ_WAIT || !queue.has_edits_to_read() {
                 queue.serve_reads(&self.connection);
             }
             if waited > sql::BUSY_LIMIT {

@@ -1,4 +1,4 @@
-"""A conversation through each model API with its official SDK. Each sends back only what its SDK's documentation sends."""
+"""A conversation through each API with its official SDK. Each sends back only what its SDK's documentation sends."""
 
 import json
 

@@ -18,6 +18,10 @@ api_key_env = "A_KEY"
 catalog = "openai"
 base_url = "{embedder}/down"
 api_key_env = "A_KEY"
+[providers.strict]
+catalog = "openai"
+base_url = "{embedder}/strict"
+api_key_env = "A_KEY"
 [providers.google]
 base_url = "{embedder}/google"
 api_key_env = "A_KEY"
@@ -27,6 +31,8 @@ api_key_env = "A_KEY"
 
 [combos.same]
 targets = ["down/text-embedding-3-small", "openai/text-embedding-3-small"]
+[combos.long]
+targets = ["strict/text-embedding-3-small", "openai/text-embedding-3-small"]
 [combos.mixed]
 targets = ["down/text-embedding-3-small", "openai/text-embedding-3-large"]
 "#;
@@ -51,6 +57,10 @@ async fn embed(State(paths): State<Paths>, uri: Uri, Json(body): Json<Value>) ->
                 StatusCode::SERVICE_UNAVAILABLE,
                 Json(json!({"error": {"message": "Down"}})),
             );
+        }
+        "strict" => {
+            let error = json!({"message": "This model's maximum context length is 8192 tokens", "code": "context_length_exceeded"});
+            return (StatusCode::BAD_REQUEST, Json(json!({"error": error})));
         }
         "openai" => {
             let inputs = items(&body["input"]);
@@ -149,4 +159,14 @@ async fn bad_input_and_a_spent_budget_are_refused_before_any_call() {
         .await;
     assert_eq!(ask(&poor, SMALL, json!("word ".repeat(1000))).await.status, 402);
     assert!(paths.lock().unwrap().is_empty());
+}
+
+#[tokio::test]
+async fn an_input_that_is_too_long_for_one_host_goes_to_the_next() {
+    let (world, _) = world().await;
+    let server = world.start().await;
+    assert_eq!(
+        ask(&server, "long", json!("abc")).await.header("x-waypost-target"),
+        SMALL
+    );
 }

@@ -64,6 +64,15 @@ async fn a_task_passes_no_unknown_field_on_and_loses_no_schema() {
             "metadata.response_format.type",
         ),
         (json!({"tools": [{"function": {}}]}), "metadata.tools[0].function.name"),
+        (
+            json!({"tools": [{"type": "function"}]}),
+            "metadata.tools[0].function.name",
+        ),
+        (
+            json!({"response_format": {"type": "json_schema"}}),
+            "metadata.response_format.json_schema.schema",
+        ),
+        (json!({"stop": ["a", 1]}), "metadata.stop[1]"),
         (json!({"top_p": 2}), "metadata.top_p"),
         (json!({"model": 7}), "metadata.model"),
     ] {

@@ -3,10 +3,15 @@
 use super::record;
 use crate::support::*;
 
+/// The task, once it has ended in any way.
 async fn run(client: &Client, skill: &str, metadata: Value) -> Value {
     let params =
         json!({"skill": skill, "messages": [{"role": "user", "content": "A long text"}], "metadata": metadata});
-    client.result("message/send", params).await
+    let answer = client.rpc("message/send", params).await.body;
+    let id = answer
+        .pointer("/result/task/id")
+        .or(answer.pointer("/error/data/taskId"));
+    client.task(text(id.unwrap_or_else(|| panic!("{answer}")))).await
 }
 
 #[tokio::test]
@@ -27,7 +32,7 @@ async fn a_skills_call_falls_back_and_is_charged_and_recorded_under_its_task() {
     );
     assert_eq!(world.provider.last_call().body["max_tokens"], 200);
     let attempts = json!([{"target": "a/one", "outcome": "failed"}, {"target": "b/two", "outcome": "answered"}]);
-    let call = record(&server, text(&done["task"]["id"])).await;
+    let call = record(&server, text(&done["id"])).await;
     assert_has(
         &call,
         json!({"outcome": "answered", "asked": "auto/cheap", "tags": ["nightly"], "attempts": attempts}),
@@ -54,7 +59,7 @@ async fn a_skills_call_keeps_to_the_keys_budget_the_tasks_budget_and_the_keys_co
         let (client, _) = server.issue(limits).await;
         let done = run(&client, "summary", metadata).await;
         assert_has(
-            &record(&server, text(&done["task"]["id"])).await,
+            &record(&server, text(&done["id"])).await,
             json!({"outcome": "refused", "cause": cause}),
         );
     }
@@ -97,8 +102,23 @@ async fn a_skills_fee_counts_against_the_budget_with_a_hold_or_without() {
                 left
             );
         }
-        assert_eq!(run(&client, "paid-lookup", json!({})).await["task"]["state"], "failed");
+        let refused = run(&client, "paid-lookup", json!({})).await;
+        assert_ne!(refused["state"], "completed");
         let rows = json!([{"model": "skill/paid-lookup", "cost_usd": 0.02}]);
         assert_has(&client.get("/api/spend").await.body, json!({"rows": rows}));
+    }
+}
+
+#[tokio::test]
+async fn a_tasks_budget_that_is_too_small_or_malformed_stops_a_skills_spending() {
+    for (example, skill) in [("paid_lookup", "paid-lookup"), ("summary", "summary")] {
+        let world = World::new().await.example(example);
+        let server = world.start().await;
+        for budget in [json!(0.00001), json!("0.5"), json!(-1)] {
+            let done = run(&server, skill, json!({"budget": budget})).await;
+            assert_ne!(done["state"], "completed", "{done}");
+        }
+        assert_eq!(server.get("/api/spend").await["total"]["cost_usd"], 0.0);
+        assert!(world.provider.calls().is_empty());
     }
 }

@@ -88,7 +88,8 @@ async fn a_call_with_a_revoked_key_is_recorded() {
 }
 
 /// Answers tool calls until a budget refuses the next step, and asserts that the refusal is recorded.
-async fn assert_the_refused_step_is_recorded(world: &World, client: &Client, options: Value) {
+async fn assert_the_refused_step_is_recorded(world: &World, client: &Client, mut options: Value) {
+    options["tags"] = json!(["loop"]);
     // Each step costs $0.0035.
     world.script_all(Script::of([Step::call("clock", json!({})), Step::Finish]).counting(500, 0, 250));
     let mut agent = Agent::new(Dialect::V1, options);
@@ -103,7 +104,7 @@ async fn assert_the_refused_step_is_recorded(world: &World, client: &Client, opt
     assert_says(&refusal["error"]["message"], "budget");
 
     let answered_steps = world.provider.calls().len();
-    let refused = client.admin().get("/api/calls?outcome=refused").await;
+    let refused = client.admin().get("/api/calls?outcome=refused&tag=loop").await;
     assert_has(
         &refused["calls"],
         json!([{"id": reply.id, "cause": "budget", "cost_usd": 0, "attempts": []}]),
@@ -131,4 +132,20 @@ async fn a_step_that_its_keys_budget_refuses_is_recorded() {
     let (client, _) = server.issue(json!({"budget": {"usd": 0.02, "period": "total"}})).await;
     let options = json!({"model": GPT, "tools": tools(), "max_tokens": 256});
     assert_the_refused_step_is_recorded(&world, &client, options).await;
+}
+
+#[tokio::test]
+async fn a_dead_keys_long_body_is_not_kept_but_its_call_is_recorded() {
+    let world = World::new().await;
+    let server = world.start().await;
+    let (client, id) = server.issue(json!({})).await;
+    server
+        .admin()
+        .call("DELETE", &format!("/api/keys/{id}"), json!({}))
+        .await;
+    let body = json!({"model": "a/one", "messages": [{"role": "user", "content": "x".repeat(2 << 20)}]});
+    let refused = client.post("/v1/chat/completions", body).await;
+    assert_eq!(refused.status, 401);
+    let call = record(&server, refused.header("x-request-id")).await;
+    assert_has(&call, json!({"cause": "key revoked", "asked": "unknown"}));
 }

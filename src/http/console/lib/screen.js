@@ -61,7 +61,7 @@ async function draw(overviewMaxAgeMs, skipsView = false) {
   if (!openScreen) return false;
   const { title, view, query } = openScreen;
   const number = ++lastDrawNumber;
-  /** @type {Visit} */
+  /** @type {ViewContext} */
   const visit = { query, refreshMs: REFRESH_MS };
   clearTimeout(refreshTimer);
   isDrawing = true;

@@ -58,11 +58,11 @@ function noCalls({ next, history_days: days }, query) {
 }
 
 /** @type {View} */
-export async function callsView(visit) {
-  const { query } = visit;
+export async function callsView(view) {
+  const { query } = view;
   const asked = filtersOf(query, [...CALL_FILTERS, "cursor"]);
   // A search may read many records, and older pages do not change.
-  if (asked.size) visit.refreshMs *= 3;
+  if (asked.size) view.refreshMs *= 3;
   asked.set("limit", CALLS_A_PAGE);
   /** @type {[CallPage, Map<string, string>]} */
   const [page, names] = await Promise.all([api("GET", `calls?${asked}`), keyNames()]);

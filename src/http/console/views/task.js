@@ -94,16 +94,16 @@ async function expiredTask(id, query) {
 }
 
 /** @type {View} */
-export async function taskView(visit) {
-  const id = visit.query.get("id") ?? "";
+export async function taskView(view) {
+  const id = view.query.get("id") ?? "";
   const found = await getTask(id);
   const task = found ?? (lastSeenTask?.id === id && !isRunning(lastSeenTask) ? lastSeenTask : undefined);
-  if (!task) return expiredTask(id, visit.query);
+  if (!task) return expiredTask(id, view.query);
   lastSeenTask = task;
   const awaitsReport = task.state === "cancelled" && Date.now() - Date.parse(task.updatedAt) < REPORT_WAIT_MS;
-  if (isRunning(task) && stateOf(task) === task.state) visit.refreshMs = LIVE_REFRESH_MS;
-  else if (awaitsReport) visit.refreshMs = LIVE_REFRESH_MS;
-  else if (!isRunning(task)) visit.refreshMs *= 3;
+  if (isRunning(task) && stateOf(task) === task.state) view.refreshMs = LIVE_REFRESH_MS;
+  else if (awaitsReport) view.refreshMs = LIVE_REFRESH_MS;
+  else if (!isRunning(task)) view.refreshMs *= 3;
 
   const summary = facts([
     ["State", badge(stateOf(task))],
@@ -127,7 +127,7 @@ export async function taskView(visit) {
     task.metadata.usage &&
     link(address("calls", new URLSearchParams({ id })), "Its call");
   return [
-    heading("Task", record, backLink("tasks", visit.query), cancel),
+    heading("Task", record, backLink("tasks", view.query), cancel),
     h("div", "card", summary),
     h(
       "div",
