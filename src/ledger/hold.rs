@@ -18,7 +18,7 @@ use crate::store::{Condition, Item, Key, Query, StoreError, Write, unique_id};
 /// Spend plus holds.
 pub(super) const USED: &str = "used";
 /// The sum of the holds that have items of their own.
-pub(super) const HELD_SEPARATELY: &str = "own_item";
+pub(super) const HELD_SEPARATELY: &str = "apart";
 const PREFIX: &str = "h_";
 
 /// Money that is set aside from a key's budget, until a cost takes its place.
