@@ -19,6 +19,9 @@ pub(super) trait StreamReader: Send + Sync {
 }
 
 /// Tells a transcript what the data of each server-sent event says.
+///
+/// Call the transcript's `text` for each piece, and `count` for the usage. At the end call `finish` with a reason from
+/// `catalog/finish_reasons.toml`, and then `complete`. If usage may still follow, set `is_whole` in its place.
 pub(super) trait EventReader: Send + Sync {
     /// How far an event may go beyond [`sse::MAX_EVENT_BYTES`].
     const EXTRA_EVENT_BYTES: usize = 0;

@@ -40,6 +40,7 @@ pub(crate) struct Fitted {
     pub(super) request: Request,
     pub(super) wire: Wire,
     pub(super) model: String,
+    /// The token limit to send, set even if the caller gave none. Wires write this, not the request's own.
     pub(super) max_tokens: u64,
     /// The tokens for thinking, for a model that is told a number.
     pub(super) thinking_budget: Option<u64>,

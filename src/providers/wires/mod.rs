@@ -1,7 +1,8 @@
 //! The APIs in which providers are called, each a folder that implements [`WireFormat`].
 //!
 //! A new wire is a folder here, its `mod` line, an arm in [`format`], and a variant of [`Wire`].
-//! What differs among a wire's models is a quirk, in `catalog/quirks.toml`.
+//! It starts with the quirks of OpenAI's chat completions. Turn off what it cannot send in `catalog/quirks.toml`, or
+//! list it in [`WireFormat::note_losses`]: otherwise it is dropped, and the caller is not told.
 
 mod anthropic;
 mod bedrock;
@@ -45,10 +46,12 @@ pub(super) fn embedding_format(api: EmbeddingApi) -> EmbeddingFormat {
 
 /// How a chat is written for one API, and how its reply is read. Only the first two methods are required.
 pub(super) trait WireFormat {
-    /// The path, headers and body of a call that streams its answer. The client adds the credential.
+    /// The path, headers and body of a call that streams its answer. The client adds the credential, as a bearer token
+    /// unless [`WireFormat::key_header`] names a header.
     fn request(&self, fitted: &Fitted, endpoint: &Endpoint) -> RequestBuilder;
 
-    /// A reader for one reply. For server-sent events, that is [`SseReader`](super::decoder::SseReader).
+    /// A reader for one reply. For server-sent events, that is an
+    /// [`EventReader`](super::decoder::EventReader) in an [`SseReader`](super::decoder::SseReader).
     fn reader(&self) -> Box<dyn StreamReader>;
 
     /// The header that carries an API key. `None` sends the key as a bearer token.
