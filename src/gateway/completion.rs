@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{CallContext, EndedCall, Gateway};
+use super::{CallContext, EndedCall, Gateway, StopReason};
 use crate::llm::{Event, Message, Reply};
 use crate::router::{CallSummary, Opening, RouteError, Routing};
 
@@ -105,7 +105,7 @@ impl OpenCall {
 impl Drop for OpenCall {
     fn drop(&mut self) {
         if !self.is_closed {
-            let summary = self.routing.end(Some("the caller left".into()));
+            let summary = self.routing.end(Some(StopReason::CallerLeft.label().into()));
             self.close(summary);
         }
     }

@@ -37,30 +37,21 @@ pub(crate) struct RequestContext {
 impl RequestContext {
     /// Runs a task while its caller waits.
     pub(crate) async fn send(&self, submission: Submission) -> Result<Watch, TaskError> {
-        self.engine
-            .send(
-                &self.scope,
-                &self.caller,
-                Submission {
-                    origin: self.origin.clone(),
-                    ..submission
-                },
-            )
-            .await
+        let submission = self.with_origin(submission);
+        self.engine.send(&self.scope, &self.caller, submission).await
     }
 
     /// Stores a task, and leaves it to a job.
     pub(crate) async fn submit(&self, submission: Submission) -> Result<Task, TaskError> {
-        self.engine
-            .submit(
-                &self.scope,
-                &self.caller,
-                Submission {
-                    origin: self.origin.clone(),
-                    ..submission
-                },
-            )
-            .await
+        let submission = self.with_origin(submission);
+        self.engine.submit(&self.scope, &self.caller, submission).await
+    }
+
+    fn with_origin(&self, submission: Submission) -> Submission {
+        Submission {
+            origin: self.origin.clone(),
+            ..submission
+        }
     }
 }
 
