@@ -10,14 +10,17 @@ from pathlib import Path
 from statistics import median
 from tempfile import NamedTemporaryFile
 
-from subjects import Bench, Endpoint, rpc
-from timing import ANSWERED, in_turns, latency, load, table
-from workloads import AGENTS_TURN, SHORT_CHAT, Workload, nginx
+from subjects import Bench, Endpoint, memory_mib, rpc
+from timing import ANSWERED, in_turns, latency, load, side_by_side, table
+from workloads import AGENTS_TURN, CHUNKS, PACED_TURN, SECONDS_BETWEEN_CHUNKS, SHORT_CHAT, Workload, bare_proxy, nginx
 
 PYTHON = Path(__file__).parent.parent / ".tools/peers/bin/python"
 CHAT_PATH = "/v1/chat/completions"
 ROUNDS = 5
 SECONDS = 3
+PACED_ROUNDS = 3
+STREAMS = 50
+TURNS_IN_A_STREAM = 3
 
 SERVE = """
 import signal, sys
@@ -101,8 +104,12 @@ def gateways(bench: Bench, workload: Workload) -> Iterator[dict[str, Endpoint]]:
         yield {**own, "TensorZero": tensorzero, "Switchyard": switchyard}
 
 
+def provider(bench: Bench, workload: Workload) -> Endpoint:
+    return Endpoint(bench.provider_port, f"/{workload.plain_path}{CHAT_PATH}", {}, chat(workload, "m0"))
+
+
 def compare(bench: Bench, workload: Workload) -> None:
-    direct = Endpoint(bench.provider_port, f"/{workload.plain_path}{CHAT_PATH}", {}, chat(workload, "m0"))
+    direct = provider(bench, workload)
     calls = 30 if workload.is_streamed else 500
     with gateways(bench, workload) as endpoints:
         for endpoint in endpoints.values():
@@ -122,3 +129,23 @@ def peers(bench: Bench) -> None:
     with nginx() as port:
         for workload in (SHORT_CHAT, AGENTS_TURN):
             compare(Bench(bench.binary, port), workload)
+
+
+def paced_turns(endpoint: Endpoint) -> tuple[float, float]:
+    return side_by_side(endpoint, STREAMS, TURNS_IN_A_STREAM, CHUNKS * SECONDS_BETWEEN_CHUNKS)
+
+
+def paced(bench: Bench) -> None:
+    """An agent's turn as a model sends it. The count of events shows whether a gateway saves work by joining chunks."""
+    with nginx() as port:
+        bench = Bench(bench.binary, port)
+        with gateways(bench, PACED_TURN) as endpoints, bare_proxy(provider(bench, PACED_TURN)) as proxy:
+            endpoints["nginx as a bare proxy"] = proxy
+            rounds = [[paced_turns(endpoint) for endpoint in endpoints.values()] for _ in range(PACED_ROUNDS)]
+            peaks = [memory_mib(endpoint.pid, "VmHWM") for endpoint in endpoints.values()]
+    rows = []
+    for name, peak, runs in zip(endpoints, peaks, zip(*rounds, strict=True), strict=True):
+        processor = median(processor for processor, _ in runs)
+        events = median(events for _, events in runs)
+        rows.append((name, processor, round(events), round(peak)))
+    table([PACED_TURN.name, "CPU ms a turn", "Events a turn", "Peak resident, MiB"], rows)

@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path
 from statistics import median
 
-from gateways import peers
+from gateways import paced, peers
 from subjects import MESSAGES, Bench, Endpoint, RuntimeApi, memory_mib, rpc
 from timing import ANSWERED, in_turns, latency, table
 
@@ -202,7 +202,7 @@ def cancel(bench: Bench) -> None:
 
 
 def main(binary: str, *names: str) -> None:
-    parts = {part.__name__: part for part in (peers, start, resident, limits, sizes, scale, cancel)}
+    parts = {part.__name__: part for part in (paced, peers, start, resident, limits, sizes, scale, cancel)}
     with subprocess.Popen(
         [sys.executable, Path(__file__).with_name("provider.py")], stdout=subprocess.PIPE
     ) as provider:

@@ -5,8 +5,9 @@ import re
 import subprocess
 import time
 from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from statistics import median
+from statistics import mean, median
 from tempfile import TemporaryDirectory
 
 from subjects import Endpoint
@@ -59,6 +60,26 @@ def load(endpoint: Endpoint, seconds: int) -> tuple[float, float]:
     assert not re.search("Refused|Socket errors", report), report[-1000:]
     calls = int(re.findall(r"(\d+) requests in", report)[0])
     return float(re.findall(r"Requests/sec:\s+([\d.]+)", report)[0]), used * 1000 / calls
+
+
+def side_by_side(endpoint: Endpoint, streams: int, turns: int, turn_seconds: float) -> tuple[float, float]:
+    """The server's processor time for each turn in milliseconds, and the events that came in a turn.
+
+    The streams start at even steps through the first turn, so that their chunks do not come in step.
+    """
+
+    def count_events(stream: int) -> list[int]:
+        time.sleep(turn_seconds * stream / streams)
+        connection = endpoint.connect()
+        answers = [endpoint.call(connection) for _ in range(turns)]
+        assert all(ANSWERED in answer for answer in answers)
+        return [answer.count(b"data:") for answer in answers]
+
+    before = processor_seconds(endpoint.pid)
+    with ThreadPoolExecutor(streams) as pool:
+        events = [count for counts in pool.map(count_events, range(streams)) for count in counts]
+    used = processor_seconds(endpoint.pid) - before
+    return used * 1000 / len(events), mean(events)
 
 
 def in_turns(rounds: int, *measures: Callable[[], float]) -> list[float]:

@@ -1,19 +1,21 @@
-"""The two kinds of call on which gateways are compared, and nginx as a provider that answers them at once."""
+"""The kinds of call on which gateways are compared, and nginx as the provider that answers them."""
 
 import json
 import random
 import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from subjects import MESSAGES, free_port
+from subjects import MESSAGES, Endpoint, free_port
 from timing import ANSWERED
 
-# A file is not served to a POST, so the refusal is turned into the file.
+# Where Debian's package libnginx-mod-http-echo puts it.
+ECHO_MODULE = "/usr/lib/nginx/modules/ngx_http_echo_module.so"
 NGINX_CONFIG = """
+load_module {module};
 daemon off;
 master_process off;
 pid nginx.pid;
@@ -21,17 +23,32 @@ events {{ worker_connections 4096; }}
 http {{
   access_log off;
   keepalive_requests 100000000;
-  open_file_cache max=10;
+  client_body_buffer_size 1m;
   client_body_temp_path temp; proxy_temp_path temp; fastcgi_temp_path temp; uwsgi_temp_path temp; scgi_temp_path temp;
-  server {{
-    listen 127.0.0.1:{port};
-    root .;
-    error_page 405 =200 $uri;
-    default_type text/event-stream;
-    location /whole/ {{ default_type application/json; }}
-  }}
+  {server}
 }}
 """
+# A file is not served to a POST, so the refusal is turned into the file.
+PROVIDER = """
+server {{
+  listen 127.0.0.1:{port};
+  root .;
+  open_file_cache max=10;
+  error_page 405 =200 $uri;
+  default_type text/event-stream;
+  location /whole/ {{ default_type application/json; }}
+  location /paced/ {{ echo_read_request_body; {paced} }}
+}}
+"""
+BARE_PROXY = """
+upstream provider {{ server 127.0.0.1:{provider_port}; keepalive 64; }}
+server {{
+  listen 127.0.0.1:{port};
+  location / {{ proxy_pass http://provider; proxy_http_version 1.1; proxy_set_header Connection ""; proxy_buffering off; }}
+}}
+"""
+CHUNKS = 300
+SECONDS_BETWEEN_CHUNKS = 0.01
 WORDS = ["the", "router", "returns", "an", "answer", "when", "every", "provider", "fails", "with", "budget", "left"]
 CODE = '\n```python\ndef read(path):\n    return open(path, encoding="utf-8").read()\n```\n'
 
@@ -57,7 +74,8 @@ def history() -> list[dict[str, str]]:
 
 
 SHORT_CHAT = Workload("Short chat", MESSAGES, False, "short", "whole")
-AGENTS_TURN = Workload("Agent's turn", history(), True, "long", "long")
+AGENTS_TURN = Workload("Agent's turn, chunks together", history(), True, "long", "long")
+PACED_TURN = Workload("Agent's turn, paced", history(), True, "paced", "paced")
 
 
 def completion(kind: str, choices: list[dict[str, object]], **more: object) -> str:
@@ -80,7 +98,7 @@ def stream(texts: list[str], prompt_tokens: int) -> str:
 def answers() -> dict[str, str]:
     answer = ANSWERED.decode()
     choice = {"index": 0, "message": {"role": "assistant", "content": answer}, "finish_reason": "stop"}
-    words = [f"{word} " for word in random.Random(1).choices(WORDS, k=299)]
+    words = [f"{word} " for word in random.Random(1).choices(WORDS, k=CHUNKS - 1)]
     return {
         "whole": completion("chat.completion", [choice], usage=usage(10, 2)),
         "short": stream([answer], 10),
@@ -88,18 +106,41 @@ def answers() -> dict[str, str]:
     }
 
 
+def paced(answer: str) -> str:
+    """The directives with which nginx sends each chunk of text after a pause, and the stream's end with the last."""
+    events = [f"{event}\n\n" for event in answer.split("\n\n")[:-1]]
+    writes = [*events[: CHUNKS - 1], "".join(events[CHUNKS - 1 :])]
+    return "\n".join(f"echo_sleep {SECONDS_BETWEEN_CHUNKS}; echo -n '{write}'; echo_flush;" for write in writes)
+
+
 @contextmanager
-def nginx() -> Iterator[int]:
-    """Its port."""
-    port = free_port()
+def running_nginx(server: str, files: dict[str, str]) -> Iterator[int]:
+    """Its process id."""
+    files = {**files, "nginx.conf": NGINX_CONFIG.format(module=ECHO_MODULE, server=server)}
     with TemporaryDirectory() as folder:
-        for path, answer in answers().items():
-            file = Path(folder) / path / "v1/chat/completions"
-            file.parent.mkdir(parents=True)
-            file.write_text(answer)
-        (Path(folder) / "nginx.conf").write_text(NGINX_CONFIG.format(port=port))
+        for path, text in files.items():
+            file = Path(folder) / path
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_text(text)
         with subprocess.Popen(["nginx", "-p", folder, "-c", "nginx.conf", "-e", "stderr"]) as process:
             try:
-                yield port
+                yield process.pid
             finally:
                 process.kill()
+
+
+@contextmanager
+def nginx() -> Iterator[int]:
+    """The provider's port."""
+    port = free_port()
+    files = {f"{path}/v1/chat/completions": answer for path, answer in answers().items()}
+    with running_nginx(PROVIDER.format(port=port, paced=paced(answers()["long"])), files):
+        yield port
+
+
+@contextmanager
+def bare_proxy(direct: Endpoint) -> Iterator[Endpoint]:
+    """nginx in front of `direct`. It passes bytes on without reading them, which is the least that a gateway can do."""
+    port = free_port()
+    with running_nginx(BARE_PROXY.format(port=port, provider_port=direct.port), {}) as pid:
+        yield replace(direct, port=port, pid=pid)
