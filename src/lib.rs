@@ -1,4 +1,4 @@
-//! An LLM router that agents call over A2A.
+//! An LLM router that agents call over A2A, MCP, or OpenAI's and Anthropic's APIs.
 //!
 //! The `waypost` binary is [`run`] with the built-in skills. To add your own, implement [`skills::Skill`] and
 //! pass `Registry::built_in().with(YourSkill)`; `examples/word_count.rs` is a whole program.
@@ -42,6 +42,7 @@ mod store;
 pub mod task;
 mod telemetry;
 mod vars;
+mod wait;
 
 pub use async_trait::async_trait;
 pub use cli::run;

@@ -7,6 +7,7 @@ use std::time::Duration;
 use tokio::time::{sleep, timeout};
 
 use super::{CallContext, EndedCall, Gateway, StopReason};
+use crate::wait::PollOnWake;
 
 const MOST_UNSTORED_CALLS: usize = 200;
 const LONGEST_BACKLOG_WAIT: Duration = Duration::from_secs(1);
@@ -43,7 +44,7 @@ impl DirectCall {
         // The watch goes first, so that the call's record finds why it was stopped.
         tokio::select! {
             biased;
-            never = watch => never,
+            never = PollOnWake::new(watch) => never,
             outcome = work => outcome,
         }
     }

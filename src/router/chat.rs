@@ -114,7 +114,11 @@ impl Routing {
                 call.drain().await;
                 return None;
             }
-            self.stop.run_until_cancelled(call.read()).await?;
+            tokio::select! {
+                biased;
+                () = &mut self.stopped => return None,
+                () = call.read() => {}
+            }
             self.meter.see(call.progress());
         }
     }

@@ -25,6 +25,7 @@ use crate::message::{Metadata, ModelTurn};
 use crate::origin::Origin;
 use crate::scope::Scope;
 use crate::store::StoreError;
+use crate::wait::PollOnWake;
 
 /// With a store's round trip, this keeps a cancel under a second.
 const CANCEL_POLL: Duration = Duration::from_millis(400);
@@ -128,12 +129,17 @@ impl Runner {
                 Err(_) => Outcome::new(Ending::Failed("The skill failed on an internal error".into())),
             });
         let mut work = pin!(work);
+        let upkeep = async {
+            select! {
+                never = save_in_batches(call) => match never {},
+                lost = self.hold_lease() => lost,
+                () = sleep(time_left) => (StopReason::TimeLimit, OUT_OF_TIME.into()),
+                () = halt.cancelled() => (StopReason::ServerStopped, SERVER_STOPPED.into()),
+            }
+        };
         let (reason, cause) = select! {
             outcome = &mut work => return outcome,
-            never = save_in_batches(call) => match never {},
-            lost = self.hold_lease() => lost,
-            () = sleep(time_left) => (StopReason::TimeLimit, OUT_OF_TIME.into()),
-            () = halt.cancelled() => (StopReason::ServerStopped, SERVER_STOPPED.into()),
+            stopped = PollOnWake::new(upkeep) => stopped,
         };
         let metadata = if call.stop(reason) {
             work.await.metadata
