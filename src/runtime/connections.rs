@@ -3,8 +3,8 @@
 use std::convert::Infallible;
 use std::net::IpAddr;
 use std::pin::pin;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use axum::body::Body;
@@ -25,7 +25,8 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::connection_limit::{ConnectionLimit, PAUSE};
-use super::threads::Threads;
+use super::threads::{Placement, Threads};
+use crate::wait::PollOnWake;
 
 const BACKLOG: i32 = 4096;
 /// For the store, the log and the like.
@@ -43,6 +44,7 @@ pub(super) type Handler = Arc<dyn Fn(Request, IpAddr) -> BoxFuture<'static, Resp
 
 struct Connection {
     number: u64,
+    placement: Placement,
     limit: Arc<ConnectionLimit>,
     close: CancellationToken,
     has_sent_request: AtomicBool,
@@ -53,12 +55,13 @@ struct Connection {
 struct RequestGuard(Arc<Connection>);
 
 /// Returns once `stopping` has fired and every response has ended.
-pub(super) async fn accept(listener: TcpListener, handler: Handler, mut threads: Threads, stopping: CancellationToken) {
+pub(super) async fn accept(listener: TcpListener, handler: Handler, threads: Threads, stopping: CancellationToken) {
     SockRef::from(&listener).listen(BACKLOG).ok();
     // Each call also needs a connection to its provider.
     let files = rlimit::increase_nofile_limit(u64::MAX).unwrap_or(u64::MAX);
     let most_open = (files.saturating_sub(OTHER_FILES) / 2).max(1);
     let open = TaskTracker::new();
+    let threads = Arc::new(Mutex::new(threads));
     let limit = Arc::<ConnectionLimit>::default();
     let accept_all = async {
         for number in 0.. {
@@ -68,8 +71,10 @@ pub(super) async fn accept(listener: TcpListener, handler: Handler, mut threads:
                 continue;
             };
             limit.wait_for_file(|| open.len() as u64 >= most_open).await;
+            let (placement, runtime) = Placement::new(&threads);
             let connection = Connection {
                 number,
+                placement,
                 limit: limit.clone(),
                 close: CancellationToken::new(),
                 has_sent_request: false.into(),
@@ -77,7 +82,7 @@ pub(super) async fn accept(listener: TcpListener, handler: Handler, mut threads:
             };
             limit.silent.add(number, &connection.close);
             let served = Arc::new(connection).serve(socket, peer, handler.clone(), stopping.child_token());
-            open.spawn_on(served, threads.next(open.len()));
+            open.spawn_on(served, &runtime);
         }
     };
     stopping.run_until_cancelled(accept_all).await;
@@ -124,12 +129,17 @@ impl Connection {
             .max_buf_size(BUFFER_BYTES);
         http.max_header_size(MAX_HEADER_BYTES);
         let mut exchanges = pin!(http.serve_connection(TokioIo::new(socket), service));
+        let must_close = async {
+            tokio::select! {
+                () = self.first_request_timeout() => {}
+                () = self.told_to_close() => {}
+                () = stopping.cancelled() => {}
+            }
+        };
         tokio::select! {
             biased;
             _ = &mut exchanges => return,
-            () = self.first_request_timeout() => return,
-            () = self.told_to_close() => {}
-            () = stopping.cancelled() => {}
+            () = PollOnWake::new(must_close) => {}
         }
         if self.has_sent_request.load(Ordering::Relaxed) {
             exchanges.as_mut().graceful_shutdown();
@@ -181,7 +191,7 @@ impl RequestGuard {
 
     fn attach_to(self, mut response: Response) -> Response {
         // A connection that is never idle for long must take its turn too.
-        if self.0.limit.is_reached() {
+        if self.0.limit.is_reached() || self.0.placement.should_move() {
             response
                 .headers_mut()
                 .insert(CONNECTION, HeaderValue::from_static("close"));

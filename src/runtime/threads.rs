@@ -1,51 +1,152 @@
-//! The threads that serve connections. There is one until connections are many, since waking another costs a lone
-//! call more than it saves. A connection stays on its thread, with all the work that it starts.
+//! The threads that serve connections. A connection stays on its thread, with all the work that it starts.
+//!
+//! One thread serves all of them until it is busy, because waking a second costs more than it saves: chunks that arrive
+//! together share one wake-up. Under more load, new connections go to other threads, and some old ones are asked to
+//! connect again.
 
 use std::io;
 use std::num::NonZero;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use tokio::runtime::{Builder, Handle};
 use tokio_util::sync::CancellationToken;
 
+use crate::cache::lock;
+
+/// A thread for fewer is not worth waking, and threads that differ by no more are even.
 const CONNECTIONS_PER_THREAD: usize = 8;
 const MOST_THREADS: usize = 8;
+/// The part of one thread's time from which the work is spread.
+const BUSY_SHARE: f64 = 0.75;
+const MEASURE_EVERY: Duration = Duration::from_millis(50);
 /// As much as the main thread has, so that no request works on one thread and not on another.
 const STACK_BYTES: usize = 8 << 20;
 
 pub(super) struct Threads {
     runtimes: Vec<Handle>,
+    /// How many each thread serves, or would if it were started.
+    connections: [usize; MOST_THREADS],
     /// How many there may be, once that has been asked of the system.
     most: Option<usize>,
-    turn: usize,
+    load: Load,
     /// Ends the threads that were added.
     ended: CancellationToken,
 }
 
+struct Load {
+    measured_at: Instant,
+    /// For how long all threads together had worked by then.
+    worked: Duration,
+    is_busy: bool,
+}
+
+/// Counts a connection as one thread's.
+pub(super) struct Placement {
+    threads: Arc<Mutex<Threads>>,
+    thread: usize,
+    is_counted: AtomicBool,
+}
+
 impl Threads {
-    pub(crate) fn new(ended: CancellationToken) -> Self {
+    pub(super) fn new(ended: CancellationToken) -> Self {
         Self {
             runtimes: vec![Handle::current()],
+            connections: [0; MOST_THREADS],
             most: None,
-            turn: 0,
+            load: Load {
+                measured_at: Instant::now(),
+                worked: Duration::ZERO,
+                is_busy: false,
+            },
             ended,
         }
     }
 
-    /// The runtime for a new connection, while `open` others are being served.
-    pub(crate) fn next(&mut self, open: usize) -> &Handle {
+    /// The thread with the fewest connections among those that the load calls for. It may not have been started.
+    fn emptiest(&mut self) -> usize {
+        if !self.is_busy() {
+            return 0;
+        }
+        let open: usize = self.connections.iter().sum();
         let wanted = 1 + open / CONNECTIONS_PER_THREAD;
-        if wanted > self.runtimes.len() && self.runtimes.len() < *self.most.get_or_insert_with(usable_cores) {
+        let usable = wanted.min(*self.most.get_or_insert_with(usable_cores));
+        let emptiest = (0..usable).min_by_key(|thread| self.connections[*thread]);
+        emptiest.unwrap_or(0)
+    }
+
+    fn is_busy(&mut self) -> bool {
+        let elapsed = self.load.measured_at.elapsed();
+        if elapsed >= MEASURE_EVERY {
+            let worked = self.runtimes.iter().map(time_worked).sum::<Duration>();
+            self.load = Load {
+                measured_at: Instant::now(),
+                worked,
+                is_busy: worked.saturating_sub(self.load.worked) >= elapsed.mul_f64(BUSY_SHARE),
+            };
+        }
+        self.load.is_busy
+    }
+
+    /// Returns `thread`, or the main one if that cannot be started.
+    fn start_if_new(&mut self, thread: usize) -> usize {
+        while thread >= self.runtimes.len() {
             match start_thread(self.ended.clone()) {
                 Ok(runtime) => self.runtimes.push(runtime),
                 Err(error) => {
                     tracing::warn!(%error, "no further thread could be started");
                     self.most = Some(self.runtimes.len());
+                    return 0;
                 }
             }
         }
-        self.turn += 1;
-        &self.runtimes[self.turn % wanted.min(self.runtimes.len())]
+        thread
     }
+}
+
+impl Placement {
+    /// For a new connection, with the runtime that is to serve it.
+    pub(super) fn new(shared: &Arc<Mutex<Threads>>) -> (Self, Handle) {
+        let mut threads = lock(shared);
+        let emptiest = threads.emptiest();
+        let thread = threads.start_if_new(emptiest);
+        threads.connections[thread] += 1;
+        let placement = Self {
+            threads: shared.clone(),
+            thread,
+            is_counted: AtomicBool::new(true),
+        };
+        (placement, threads.runtimes[thread].clone())
+    }
+
+    /// Whether the connection should close after this response, so that its client's next one goes to another thread.
+    pub(super) fn should_move(&self) -> bool {
+        let mut threads = lock(&self.threads);
+        let emptiest = threads.emptiest();
+        let is_uneven = threads.connections[self.thread] > threads.connections[emptiest] + CONNECTIONS_PER_THREAD;
+        let should_move = is_uneven && threads.load.is_busy;
+        if should_move {
+            self.stop_counting(&mut threads);
+        }
+        should_move
+    }
+
+    fn stop_counting(&self, threads: &mut Threads) {
+        if self.is_counted.swap(false, Ordering::Relaxed) {
+            threads.connections[self.thread] -= 1;
+        }
+    }
+}
+
+impl Drop for Placement {
+    fn drop(&mut self) {
+        self.stop_counting(&mut lock(&self.threads));
+    }
+}
+
+fn time_worked(runtime: &Handle) -> Duration {
+    runtime.metrics().worker_total_busy_duration(0)
 }
 
 fn usable_cores() -> usize {
@@ -65,4 +166,58 @@ fn start_thread(ended: CancellationToken) -> io::Result<Handle> {
     };
     std::thread::Builder::new().stack_size(STACK_BYTES).spawn(serve)?;
     started.recv().map_err(io::Error::other)?
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn two_cores(ended: &CancellationToken) -> Arc<Mutex<Threads>> {
+        let threads = Threads {
+            most: Some(2),
+            ..Threads::new(ended.clone())
+        };
+        Arc::new(Mutex::new(threads))
+    }
+
+    /// The load is not measured again while the test runs.
+    fn set_load(threads: &Mutex<Threads>, is_busy: bool) {
+        let load = &mut lock(threads).load;
+        load.measured_at = Instant::now() + Duration::from_secs(3600);
+        load.is_busy = is_busy;
+    }
+
+    #[tokio::test]
+    async fn connections_share_one_thread_until_it_is_busy_and_then_even_out() {
+        let ended = CancellationToken::new().drop_guard();
+        let threads = two_cores(ended.token());
+        set_load(&threads, false);
+        let mut open: Vec<_> = (0..64).map(|_| Placement::new(&threads).0).collect();
+        assert!(!open.iter().any(Placement::should_move));
+        assert_eq!(lock(&threads).runtimes.len(), 1);
+
+        set_load(&threads, true);
+        for placement in &mut open {
+            if placement.should_move() {
+                *placement = Placement::new(&threads).0;
+            }
+        }
+        assert_eq!(lock(&threads).connections[..2], [36, 28]);
+        assert!(!open.iter().any(Placement::should_move));
+
+        drop(open);
+        assert_eq!(lock(&threads).connections, [0; MOST_THREADS]);
+    }
+
+    #[tokio::test]
+    async fn a_few_connections_stay_on_one_thread_however_busy() {
+        let ended = CancellationToken::new().drop_guard();
+        let threads = two_cores(ended.token());
+        set_load(&threads, true);
+        let open: Vec<_> = (0..CONNECTIONS_PER_THREAD)
+            .map(|_| Placement::new(&threads).0)
+            .collect();
+        assert!(!open.iter().any(Placement::should_move));
+        assert_eq!(lock(&threads).runtimes.len(), 1);
+    }
 }
