@@ -1,6 +1,5 @@
 //! Reads an account: what it has spent, and what calls in flight hold of it.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
@@ -46,8 +45,7 @@ impl Balance {
 
 impl AccountItem {
     pub(super) fn new(key: Key, item: Option<Item>) -> Result<Self, StoreError> {
-        let attrs = BTreeMap::new();
-        let item = item.unwrap_or(Item { key, attrs });
+        let item = item.unwrap_or_else(|| Item::empty(key));
         let entries = Entry::all_in(&item)?;
         Ok(Self { item, entries })
     }

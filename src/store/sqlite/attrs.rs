@@ -35,6 +35,8 @@ pub(crate) fn as_json(attrs: &Attrs) -> String {
 mod tests {
     use std::borrow::Cow;
 
+    use indexmap::IndexMap;
+
     use super::*;
 
     #[test]
@@ -57,7 +59,8 @@ mod tests {
                 ("text", Value::Text(text.clone())),
             ];
             let attrs = Attrs::from_iter(values.map(|(name, value)| (name, Cow::Owned(value))));
-            assert_eq!(as_json(&attrs), serde_json::to_string(&attrs).unwrap());
+            let in_order = IndexMap::<_, _>::from_iter(attrs.clone());
+            assert_eq!(as_json(&attrs), serde_json::to_string(&in_order).unwrap());
         }
         assert_eq!(as_json(&Attrs::new()), "{}");
     }

@@ -2,6 +2,7 @@
 
 mod attrs;
 mod backup;
+mod batch;
 mod log;
 mod queue;
 mod reserve;
