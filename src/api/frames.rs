@@ -36,6 +36,7 @@ impl Frames {
     }
 
     pub(crate) fn text(&mut self, mut data: &str) {
+        self.rest.reserve(data.len() + "data: \n\n".len());
         self.rest.push_str("data: ");
         while let Some((at, shared)) = first_shared(&self.shared, data) {
             self.rest.push_str(&data[..at]);

@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 
 use axum::extract::Request;
+use http::uri::Authority;
 use http::{HeaderMap, Version};
 use ipnet::IpNet;
 
@@ -52,8 +53,8 @@ impl Peer {
 
 /// The `Host` header without its port.
 pub(super) fn host_name(headers: &HeaderMap) -> Option<String> {
-    let url = url::Url::parse(&format!("http://{}", header(headers, "host")?)).ok()?;
-    url.host_str().map(str::to_owned)
+    let authority = Authority::try_from(header(headers, "host")?).ok()?;
+    Some(authority.host().to_ascii_lowercase())
 }
 
 fn has_sign_of_proxy(request: &Request) -> bool {

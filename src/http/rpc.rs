@@ -135,7 +135,7 @@ async fn answer(
         Method::OmniRoute(method) => {
             return Ok(match omniroute::call(context, method, params).await? {
                 Reply::One(result, retry_after) => succeed(id, &result, retry_after),
-                Reply::Many(frames) => output::events(frames.map(|frame| json::text(&frame))),
+                Reply::Many(frames) => output::events(frames),
             });
         }
     };

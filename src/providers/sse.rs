@@ -80,6 +80,7 @@ impl Decoder {
             None => &[],
         };
         if !value.is_empty() {
+            self.data.reserve(value.len() + 1);
             self.data.extend_from_slice(value);
             self.data.push(b'\n');
         }

@@ -1,9 +1,9 @@
 //! OmniRoute's dialect.
 
+mod frames;
 mod request;
 mod view;
 
-use futures_util::{StreamExt, stream};
 use http::StatusCode;
 use serde_json::{Value, json};
 
@@ -15,7 +15,7 @@ use super::jsonrpc::{self, INTERNAL_ERROR, INVALID_REQUEST, METHOD_NOT_FOUND, Rp
 use super::{Reply, RequestContext, task_id};
 use crate::skills::DEFAULT_SKILL;
 use crate::skills::smart_routing::retry_after;
-use crate::task::{State, Submission, Task, TaskError, TaskId, Update, Watch};
+use crate::task::{State, Submission, Task, TaskError, TaskId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Method {
@@ -28,8 +28,8 @@ pub(crate) enum Method {
     TaskSend,
 }
 
-/// A stream's items are whole frames, not results.
-pub(crate) async fn call(context: &RequestContext, method: Method, params: Value) -> Result<Reply<Value>, RpcError> {
+/// A stream's items are the JSON of whole frames, not results.
+pub(crate) async fn call(context: &RequestContext, method: Method, params: Value) -> Result<Reply<String>, RpcError> {
     let engine = &context.engine;
     let caller = &context.caller;
     let result = match method {
@@ -54,7 +54,7 @@ pub(crate) async fn call(context: &RequestContext, method: Method, params: Value
                 streamed: true,
                 ..submission(context, params)?
             };
-            return Ok(frames(context.send(submission).await?));
+            return Ok(Reply::Many(frames::of(context.send(submission).await?)));
         }
         Method::TaskSend => {
             let params: TaskSendParams = jsonrpc::params(params)?;
@@ -115,41 +115,6 @@ async fn finish(context: &RequestContext, submission: Submission) -> Result<Task
         retry_after,
         ..error
     })
-}
-
-fn frames(watch: Watch) -> Reply<Value> {
-    let id = watch.task.id().clone();
-    let frame = move |state: State, field: &str, value: Value| {
-        let mut frame = json!({"jsonrpc": "2.0", "method": "message/stream", "params": {"task": {"id": id, "state": StateName::of(state)}}});
-        frame["params"][field] = value;
-        frame
-    };
-    // The first frame tells the caller the id in time to cancel.
-    let updates = stream::iter([Update::Text(String::new())]).chain(watch.updates);
-    let frames = updates.flat_map(move |update| {
-        let chunk = |artifact| frame(State::Working, "chunk", json!(artifact));
-        stream::iter(match update {
-            Update::Text(text) => vec![chunk(view::Artifact::text(text))],
-            Update::Artifact(artifact) => artifact.parts.iter().map(view::Artifact::of_part).map(chunk).collect(),
-            Update::Status(_) => Vec::new(),
-            Update::Last(Ok(mut task)) => {
-                let note = if task.state().is_terminal() {
-                    "error"
-                } else {
-                    "question"
-                };
-                task.result
-                    .extend(task.head.message().map(|text| (note.into(), text.into())));
-                let reply = task.reply.take().map(view::Artifact::text).map(chunk);
-                reply
-                    .into_iter()
-                    .chain([frame(task.state(), "metadata", task.result.into())])
-                    .collect()
-            }
-            Update::Last(Err(error)) => vec![frame(State::Failed, "metadata", json!({"error": error.to_string()}))],
-        })
-    });
-    Reply::Many(frames.boxed())
 }
 
 impl From<TaskError> for RpcError {

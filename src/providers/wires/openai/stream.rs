@@ -35,7 +35,7 @@ struct Chunk {
 struct Choice {
     delta: Option<Delta>,
     /// A server that ignores `stream` sends the whole message at once.
-    message: Option<Delta>,
+    message: Option<Box<Delta>>,
     finish_reason: Option<String>,
     /// The reason that OpenRouter was given. Its own is `tool_calls` even when the cap cut the call short.
     native_finish_reason: Value,
@@ -84,7 +84,7 @@ impl EventReader for Reader {
         let choice = chunk.choices.into_iter().flatten().next().unwrap_or_default();
         match (choice.delta, choice.message) {
             (Some(delta), _) => self.read_delta(transcript, delta),
-            (None, Some(whole)) if transcript.progress.produced == 0 => self.read_delta(transcript, whole),
+            (None, Some(whole)) if transcript.progress.produced == 0 => self.read_delta(transcript, *whole),
             (None, _) => {}
         }
         if let Some(reason) = choice
