@@ -25,7 +25,7 @@ Parameters:
     Default: "10"
   TaskTtlSeconds:
     Type: Number
-    Description: How long a task stays readable after it ends or pauses.
+    Description: How long a task stays readable after it ends.
     MinValue: 1
     MaxValue: 31622400
     Default: 300

@@ -19,7 +19,7 @@ pub(crate) struct Limits {
     /// The most that any one session may cost
     #[arg(long, value_name = "USD", value_parser = dollars)]
     session_budget: Option<f64>,
-    /// Tasks a minute
+    /// Requests a minute
     #[arg(long)]
     rpm: Option<u32>,
     /// Tokens a minute

@@ -38,7 +38,7 @@ pub(crate) struct CallView {
     pub blame: Option<Blame>,
     /// What a refused caller was told.
     pub message: Option<String>,
-    /// The last one that was called.
+    /// The one whose answer was given, or else the last one that was called.
     pub target: Option<String>,
     pub finish_reason: Option<String>,
     /// Of all attempts, as are the other tokens and `cost_usd`.

@@ -70,7 +70,7 @@ pub(super) async fn get_settings(_: Viewer, State(app): State<App>) -> Result<Js
     Ok(Json(SettingsView::of(&app.services.settings, &current)))
 }
 
-/// Turn A2A on or off; other instances follow within 5 s
+/// Turn waypost on or off; other instances follow within 5 s
 #[utoipa::path(patch, path = "/api/settings", tag = "operator", request_body = SettingsPatch, responses((status = 200, body = SettingsView)))]
 pub(super) async fn patch_settings(
     Operator(actor): Operator,
