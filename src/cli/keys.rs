@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::client::{Client, typed};
 use super::failure::Failure;
-use super::limits::{self, Limits, budget_cell, combos_cell, usd_cell};
+use super::limits::{self, Limits, is_budget_spent};
 use super::lookup::{all_keys, key_id, optional_team_id, team_id};
 use super::print::{self, cell, table};
 use crate::http::{KeyStatus, KeyView};
@@ -207,29 +207,24 @@ fn row(key: KeyView) -> [String; 12] {
         (KeyStatus::Revoked, _) => "revoked".into(),
         (KeyStatus::Blocked, _) => "blocked".into(),
         (KeyStatus::Expired, _) => "expired".into(),
-        (KeyStatus::Active, _)
-            if key
-                .budget
-                .is_some_and(|budget| key.spent_usd.is_nearly_all_of(budget.usd)) =>
-        {
-            "budget spent".into()
-        }
+        (KeyStatus::Active, _) if is_budget_spent(&key.limits, &key.balance) => "budget spent".into(),
         (KeyStatus::Active, Some(expiry)) => format!("until {expiry}"),
         (KeyStatus::Active, None) => "active".into(),
     };
     let refused = key
         .last_refusal
         .map(|refusal| format!("{} at {}", refusal.cause, refusal.at));
+    let [spent, budget, session, rpm, tpm, combos, held] = limits::cells(key.limits, &key.balance);
     [
         key.id,
         key.name,
-        format!("${}", key.spent_usd),
-        budget_cell(key.budget),
-        usd_cell(key.session_budget_usd),
-        print::count(key.rpm.map(u64::from)),
-        print::count(key.tpm),
-        combos_cell(key.combos),
-        usd_cell(key.budget.map(|_| key.held_usd)),
+        spent,
+        budget,
+        session,
+        rpm,
+        tpm,
+        combos,
+        held,
         key.team_name.unwrap_or("-".into()),
         status,
         refused.unwrap_or("-".into()),

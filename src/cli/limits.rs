@@ -6,6 +6,8 @@ use serde_json::{Value, json};
 
 use super::client::without_nulls;
 use super::failure::Failure;
+use super::print;
+use crate::http::{BalanceView, LimitsView};
 use crate::money::{Budget, Period, Usd};
 
 #[derive(clap::Args)]
@@ -67,16 +69,35 @@ pub(super) fn dollars(text: &str) -> Result<f64, Box<dyn Error + Send + Sync>> {
     Ok(amount)
 }
 
-pub(super) fn budget_cell(budget: Option<Budget>) -> String {
+pub(super) fn is_budget_spent(limits: &LimitsView, balance: &BalanceView) -> bool {
+    limits
+        .budget
+        .is_some_and(|budget| balance.spent_usd.is_nearly_all_of(budget.usd))
+}
+
+/// The columns SPENT, BUDGET, SESSION, RPM, TPM, COMBOS and HELD.
+pub(super) fn cells(limits: LimitsView, balance: &BalanceView) -> [String; 7] {
+    [
+        format!("${}", balance.spent_usd),
+        budget_cell(limits.budget),
+        usd_cell(limits.session_budget_usd),
+        print::count(limits.rpm.map(u64::from)),
+        print::count(limits.tpm),
+        combos_cell(limits.combos),
+        usd_cell(limits.budget.map(|_| balance.held_usd)),
+    ]
+}
+
+fn budget_cell(budget: Option<Budget>) -> String {
     budget.map_or("-".into(), |budget| {
         format!("${} {}", budget.usd, budget.period.phrase())
     })
 }
 
-pub(super) fn usd_cell(amount: Option<Usd>) -> String {
+fn usd_cell(amount: Option<Usd>) -> String {
     amount.map_or("-".into(), |amount| format!("${amount}"))
 }
 
-pub(super) fn combos_cell(combos: Option<Vec<String>>) -> String {
+fn combos_cell(combos: Option<Vec<String>>) -> String {
     combos.map_or("-".into(), |combos| combos.join(", "))
 }

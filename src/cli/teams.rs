@@ -5,9 +5,9 @@ use serde_json::Value;
 
 use super::client::{Client, typed};
 use super::failure::Failure;
-use super::limits::{self, Limits, budget_cell, combos_cell, usd_cell};
+use super::limits::{self, Limits, is_budget_spent};
 use super::lookup::team_id;
-use super::print::{self, table};
+use super::print::table;
 use crate::http::{TeamStatus, TeamView};
 
 #[derive(clap::Subcommand)]
@@ -97,25 +97,20 @@ fn team_table(teams: Vec<TeamView>) -> String {
 fn row(team: TeamView) -> [String; 11] {
     let status = match team.status {
         TeamStatus::Deleted => "deleted",
-        TeamStatus::Active
-            if team
-                .budget
-                .is_some_and(|budget| team.spent_usd.is_nearly_all_of(budget.usd)) =>
-        {
-            "budget spent"
-        }
+        TeamStatus::Active if is_budget_spent(&team.limits, &team.balance) => "budget spent",
         TeamStatus::Active => "active",
     };
+    let [spent, budget, session, rpm, tpm, combos, held] = limits::cells(team.limits, &team.balance);
     [
         team.id,
         team.name,
-        format!("${}", team.spent_usd),
-        budget_cell(team.budget),
-        usd_cell(team.session_budget_usd),
-        print::count(team.rpm.map(u64::from)),
-        print::count(team.tpm),
-        combos_cell(team.combos),
-        usd_cell(team.budget.map(|_| team.held_usd)),
+        spent,
+        budget,
+        session,
+        rpm,
+        tpm,
+        combos,
+        held,
         team.keys.to_string(),
         status.into(),
     ]

@@ -45,8 +45,8 @@ use tower::ServiceExt;
 use utoipa_axum::router::OpenApiRouter;
 
 pub(crate) use calls::CallView;
+pub(crate) use operator::{BalanceView, KeyStatus, KeyView, LimitsView, TeamStatus, TeamView};
 pub(crate) use operator::{CatalogUpdate, ModelChange, PricePerMillion, SettingsView};
-pub(crate) use operator::{KeyStatus, KeyView, TeamStatus, TeamView};
 pub(crate) use sessions::SessionView;
 pub(crate) use spend::{SpendRow, SpendView};
 

@@ -7,13 +7,13 @@ use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use super::limits_view::{BalanceView, LimitsView};
 use crate::access::{DeadKey, IssuedKey, Lineage, Owner, Subject};
 use crate::clock;
 use crate::config::Config;
 use crate::history::LastRefusal;
 use crate::ledger::{Balance, Ledger};
-use crate::money::{Budget, Usd};
-use crate::router::choice::missing_names;
+use crate::money::Usd;
 use crate::services::Services;
 use crate::store::StoreError;
 
@@ -31,27 +31,12 @@ pub(crate) struct KeyView {
     pub team_name: Option<String>,
     /// The key that issued it, if it is a subkey.
     pub parent: Option<String>,
-    /// Its own limits. Those of its parents and its team hold as well.
-    pub budget: Option<Budget>,
-    pub rpm: Option<u32>,
-    pub tpm: Option<u64>,
-    #[schema(value_type = Option<f64>)]
-    pub session_budget_usd: Option<Usd>,
-    pub combos: Option<Vec<String>>,
-    /// Those of `combos` that the config no longer has.
-    #[serde(default)]
-    pub missing_combos: Vec<String>,
+    #[serde(flatten)]
+    pub limits: LimitsView,
     pub conductor: bool,
     pub subkeys: bool,
-    /// With that of its subkeys. In its budget's period; with no budget, in the last 400 days.
-    #[schema(value_type = f64)]
-    pub spent_usd: Usd,
-    /// The worst case of its calls in flight.
-    #[schema(value_type = f64)]
-    pub held_usd: Usd,
-    /// What is neither spent nor held of its budget.
-    #[schema(value_type = Option<f64>)]
-    pub left_usd: Option<Usd>,
+    #[serde(flatten)]
+    pub balance: BalanceView,
     /// For money or rate, in the last 7 days.
     pub last_refusal: Option<LastRefusal>,
     pub created_at: String,
@@ -142,17 +127,10 @@ impl KeyView {
             team: team.as_ref().map(|team| team.id.clone()),
             team_name: team.as_ref().map(|team| team.name.clone()),
             parent: key.id.parent().map(|parent| parent.to_string()),
-            budget: limits.budget,
-            rpm: limits.rpm,
-            tpm: limits.tpm,
-            session_budget_usd: limits.session_budget,
-            combos: limits.combos.clone(),
-            missing_combos: missing_names(config, limits.combos.as_deref().unwrap_or_default()),
+            limits: LimitsView::of(limits, config),
             conductor: limits.conductor,
             subkeys: limits.subkeys,
-            spent_usd: balance.spent,
-            held_usd: balance.held,
-            left_usd: limits.budget.map(|budget| balance.left_of(budget)),
+            balance: BalanceView::of(balance, limits.budget),
             last_refusal,
             created_at: clock::iso(key.created_at),
             expires_at: lineage.expires_at().map(clock::iso),

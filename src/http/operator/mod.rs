@@ -11,6 +11,7 @@ mod key_list;
 mod key_place;
 mod key_view;
 mod keys;
+mod limits_view;
 mod manager;
 mod markdown;
 mod overview;
@@ -30,6 +31,7 @@ use utoipa_axum::routes;
 pub(crate) use catalog::PricePerMillion;
 pub(crate) use catalog_update::{CatalogUpdate, ModelChange};
 pub(crate) use key_view::{KeyStatus, KeyView};
+pub(crate) use limits_view::{BalanceView, LimitsView};
 pub(crate) use settings::SettingsView;
 pub(crate) use team_view::{TeamStatus, TeamView};
 

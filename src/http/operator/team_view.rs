@@ -7,13 +7,13 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::key_view::PARALLEL_READS;
+use super::limits_view::{BalanceView, LimitsView};
 use crate::access::{IssuedKey, Team};
 use crate::app::App;
 use crate::clock;
 use crate::config::Config;
 use crate::ledger::Balance;
-use crate::money::{Budget, Usd};
-use crate::router::choice::missing_names;
+use crate::money::Usd;
 use crate::store::StoreError;
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -22,24 +22,10 @@ pub(crate) struct TeamView {
     pub id: String,
     pub name: String,
     pub status: TeamStatus,
-    pub budget: Option<Budget>,
-    pub rpm: Option<u32>,
-    pub tpm: Option<u64>,
-    #[schema(value_type = Option<f64>)]
-    pub session_budget_usd: Option<Usd>,
-    pub combos: Option<Vec<String>>,
-    /// Those of `combos` that the config no longer has.
-    #[serde(default)]
-    pub missing_combos: Vec<String>,
-    /// By its keys while they were in it. In its budget's period; with no budget, in the last 400 days.
-    #[schema(value_type = f64)]
-    pub spent_usd: Usd,
-    /// The worst case of its calls in flight.
-    #[schema(value_type = f64)]
-    pub held_usd: Usd,
-    /// What is neither spent nor held of its budget.
-    #[schema(value_type = Option<f64>)]
-    pub left_usd: Option<Usd>,
+    #[serde(flatten)]
+    pub limits: LimitsView,
+    #[serde(flatten)]
+    pub balance: BalanceView,
     /// How many of its keys work, not counting subkeys.
     pub keys: usize,
     pub created_at: String,
@@ -85,7 +71,6 @@ pub(super) async fn views(app: &App, teams: Vec<Team>) -> Result<Vec<TeamView>, 
 
 impl TeamView {
     pub(super) fn of(team: Team, balance: Balance, keys: usize, config: &Config) -> Self {
-        let limits = team.limits;
         Self {
             id: team.id,
             name: team.name,
@@ -94,15 +79,8 @@ impl TeamView {
             } else {
                 TeamStatus::Active
             },
-            budget: limits.budget,
-            rpm: limits.rpm,
-            tpm: limits.tpm,
-            session_budget_usd: limits.session_budget,
-            missing_combos: missing_names(config, limits.combos.as_deref().unwrap_or_default()),
-            combos: limits.combos,
-            spent_usd: balance.spent,
-            held_usd: balance.held,
-            left_usd: limits.budget.map(|budget| balance.left_of(budget)),
+            limits: LimitsView::of(&team.limits, config),
+            balance: BalanceView::of(balance, team.limits.budget),
             keys,
             created_at: clock::iso(team.created_at),
         }
