@@ -8,6 +8,7 @@ use super::{CallContext, EndedCall, Gateway, StopReason, notes};
 use crate::llm::{Event, Message, Reply};
 use crate::router::{CallSummary, Opening, RouteError, Routing};
 
+/// The limit on an answer, at a model API and in a task alike.
 pub(crate) const MAX_ANSWER_BYTES: usize = 8 << 20;
 pub(crate) const ANSWER_TOO_LONG: &str = "The answer is longer than the limit of 8 MiB";
 

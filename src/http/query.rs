@@ -13,6 +13,8 @@ use crate::access::{Caller, Owner, Team};
 use crate::clock;
 
 const DAY: Duration = Duration::from_secs(86_400);
+const DEFAULT_PAGE_SIZE: u32 = 50;
+const MAX_PAGE_SIZE: u32 = 200;
 
 /// A query in which an empty value, as a form sends it, is the same as none.
 pub(crate) struct Filters<T>(pub T);
@@ -85,6 +87,11 @@ pub(crate) fn range(from: Option<&str>, to: Option<&str>) -> Result<(Option<Time
         return Err(ApiError::bad_request("from: it is later than `to`"));
     }
     Ok((from, to))
+}
+
+/// From the `limit` of a search of calls, sessions or the audit trail.
+pub(crate) fn page_size(limit: Option<u32>) -> u16 {
+    limit.unwrap_or(DEFAULT_PAGE_SIZE).clamp(1, MAX_PAGE_SIZE) as u16
 }
 
 pub(crate) fn bad_cursor() -> ApiError {

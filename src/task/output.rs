@@ -7,10 +7,9 @@ use super::log::Entry;
 use super::updates::UpdateSender;
 use super::{Artifact, Input, Task, Update};
 use crate::cache::lock;
+use crate::gateway::MAX_ANSWER_BYTES;
 use crate::json;
 use crate::message::Message;
-
-const MAX_ANSWER_BYTES: usize = 8 << 20;
 
 /// The output would pass a task's limit, so it was not added.
 #[derive(Debug, thiserror::Error)]

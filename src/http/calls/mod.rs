@@ -20,9 +20,6 @@ use crate::origin::Door;
 use crate::protocol::RequestContext;
 use crate::session::SessionId;
 
-const DEFAULT_LIMIT: u32 = 50;
-const MAX_LIMIT: u32 = 200;
-
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 #[serde(deny_unknown_fields)]
@@ -140,7 +137,7 @@ impl CallsQuery {
             outcome: self.outcome,
             tag: self.tag,
             door: self.door,
-            limit: self.limit.unwrap_or(DEFAULT_LIMIT).clamp(1, MAX_LIMIT) as u16,
+            limit: query::page_size(self.limit),
             after: self
                 .cursor
                 .map(|text| Cursor::parse(&text).ok_or_else(query::bad_cursor))

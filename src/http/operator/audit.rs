@@ -11,9 +11,6 @@ use crate::http::auth::Viewer;
 use crate::http::error::ApiError;
 use crate::http::query::{self, Filters};
 
-const DEFAULT_LIMIT: u32 = 50;
-const MAX_LIMIT: u32 = 200;
-
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub(super) struct AuditQuery {
@@ -50,7 +47,7 @@ pub(super) async fn list_audit(
         from,
         to,
         after: query.cursor,
-        limit: query.limit.unwrap_or(DEFAULT_LIMIT).clamp(1, MAX_LIMIT) as u16,
+        limit: query::page_size(query.limit),
     };
     Ok(Json(search.run(&app.services.store).await?))
 }

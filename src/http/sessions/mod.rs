@@ -21,9 +21,6 @@ use crate::protocol::RequestContext;
 use crate::services::Services;
 use crate::session::SessionId;
 
-const DEFAULT_LIMIT: u32 = 50;
-const MAX_LIMIT: u32 = 200;
-
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 #[serde(deny_unknown_fields)]
@@ -166,7 +163,7 @@ impl SessionsQuery {
             session_part: self.id.map(|id| id.to_lowercase()),
             from,
             to,
-            limit: self.limit.unwrap_or(DEFAULT_LIMIT).clamp(1, MAX_LIMIT) as u16,
+            limit: query::page_size(self.limit),
             ..Search::default()
         };
         if let Some(text) = self.cursor {
