@@ -77,6 +77,11 @@ const ROUTING_FIELDS: &[Field] = &[
 const REPORT_FIELDS: &[Field] = &[
     ("provider", Kind::Texts, "Only these providers, such as `anthropic`."),
     (
+        "account",
+        Kind::Texts,
+        "Only these provider tables of the config, where a provider has several.",
+    ),
+    (
         "model",
         Kind::Texts,
         "Only these models, each in full or by a part of its name.",
@@ -118,6 +123,11 @@ const REPORT_FIELDS: &[Field] = &[
     ("min_output", Kind::Count, "The smallest limit on an answer, in tokens."),
     ("max_input_price", Kind::Number, "In USD for a million tokens."),
     ("max_output_price", Kind::Number, "In USD for a million tokens."),
+    (
+        "exclusive",
+        Kind::Flag,
+        "Leave out a model whose price is exactly at the limit.",
+    ),
     ("free", Kind::Flag, "Only free models."),
     ("configured", Kind::Flag, "Only providers that are configured here."),
     ("ready", Kind::Flag, "Only models that can be called now."),
@@ -136,7 +146,7 @@ pub(super) fn of_report(report: Report) -> Value {
         "A question in English. Any other arguments are laid over it.",
     );
     let measures: &[&str] = match report {
-        Report::Discovery => &["price", "context", "output"],
+        Report::Discovery => &["price", "input_price", "output_price", "context", "output"],
         Report::Health => &["latency", "errors", "requests"],
         _ => &["requests", "tokens"],
     };
@@ -169,6 +179,54 @@ impl Kind {
             Self::Object => json!({"type": "object"}),
             Self::OneOf(values) => json!({"type": "string", "enum": values}),
             Self::SomeOf(values) => json!({"type": "array", "items": Self::OneOf(values).schema()}),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::skills::question::Measure;
+
+    const REPORTS: [Report; 4] = [Report::Cost, Report::Discovery, Report::Quota, Report::Health];
+
+    /// The name under which a tool offers `field`, since a model needs only one way to say a thing.
+    fn argument_for(field: &str) -> &str {
+        match field {
+            "providers" => "provider",
+            "models" => "model",
+            "keys" => "key",
+            "teams" => "team",
+            "query" => "queryType",
+            "capabilities" | "vision" | "tools" | "json_mode" | "reasoning" => "capability",
+            same => same,
+        }
+    }
+
+    #[test]
+    fn every_field_that_a_report_reads_is_an_argument_of_its_tool() {
+        for report in REPORTS {
+            let arguments = &of_report(report)["properties"];
+            for field in report.fields() {
+                assert!(arguments[argument_for(field)].is_object(), "{report:?} lacks `{field}`");
+            }
+        }
+    }
+
+    #[test]
+    fn every_measure_is_offered_by_some_tool() {
+        let mut offered = Vec::new();
+        for report in REPORTS {
+            let measures = &of_report(report)["properties"]["measure"]["enum"];
+            offered.extend_from_slice(measures.as_array().unwrap());
+        }
+        // Serde's error names every variant, each in backticks.
+        let error = serde_json::from_value::<Measure>(json!("none"))
+            .unwrap_err()
+            .to_string();
+        let (_, measures) = error.split_once("expected one of ").unwrap();
+        for measure in measures.split(", ") {
+            assert!(offered.contains(&json!(measure.trim_matches('`'))), "{measure}");
         }
     }
 }

@@ -31,6 +31,11 @@ pub(crate) struct Fields<'a> {
 impl Report {
     /// Whether `field` is part of this report's structured input.
     pub(crate) fn reads(self, field: &str) -> bool {
+        self.fields().contains(&field)
+    }
+
+    /// The fields of its structured input. Each needs an argument in `skills/schemas.rs` too, for callers over MCP.
+    pub(crate) fn fields(self) -> Vec<&'static str> {
         let own = match self {
             Self::Cost => {
                 "key keys team teams tag range from to by order measure top prompt_length max_tokens calls capability \
@@ -42,9 +47,9 @@ impl Report {
             }
             Self::Quota => "queryType query key keys team teams by order measure top",
             Self::Health => "range from to by order measure top",
-            Self::Capabilities => return false,
+            Self::Capabilities => return Vec::new(),
         };
-        own.split(' ').chain(TARGETS.split(' ')).any(|known| known == field)
+        own.split(' ').chain(TARGETS.split(' ')).collect()
     }
 
     /// Whether a bad value of `field` is an error, even in metadata beside a phrase.

@@ -36,7 +36,7 @@ async fn the_task_belongs_to_its_caller() {
 fn sample(name: &str, schema: &Value) -> Vec<Value> {
     let given = json!({
         "prompt": "", "model": "a/one", "combo": "both", "provider": "a", "range": "7d", "from": "2026-01-01",
-        "to": "2026-01-02", "response_format": {"type": "text"},
+        "to": "2026-01-02", "account": "a", "response_format": {"type": "text"},
     });
     match (text(&schema["type"]), given.get(name)) {
         ("array", _) => sample(name, &schema["items"])
@@ -79,6 +79,18 @@ async fn each_skill_takes_every_argument_that_it_lists() {
             }
         }
     }
+}
+
+#[tokio::test]
+async fn a_report_takes_an_account_and_a_strict_price_limit() {
+    let world = World::new().await;
+    let server = world.start().await;
+    let arguments = json!({"account": ["a"], "max_input_price": 5, "exclusive": true, "measure": "input_price"});
+    let result = call(&server, "provider-discovery", arguments).await;
+    assert_has(
+        &result["structuredContent"]["metadata"]["query"],
+        json!({"providers": ["a"], "exclusive": true, "measure": "input_price"}),
+    );
 }
 
 #[tokio::test]
