@@ -3,13 +3,13 @@
 //! The data is one JSON line per provider, and only the lines in use are parsed.
 
 pub(crate) mod bedrock;
+mod capability_index;
 mod curated;
 mod embeddings;
 mod models_dev;
 mod price;
 mod quirk_rules;
 mod quirks;
-mod skill;
 mod update;
 
 use std::collections::BTreeMap;
@@ -20,13 +20,13 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_with::skip_serializing_none;
 
+pub(crate) use capability_index::capability_index;
 pub(crate) use curated::{Cloud, MAIN_PROVIDERS, canonical_id, model_of_price_key};
 pub(crate) use embeddings::EmbeddingApi;
 pub(crate) use models_dev::Published;
 pub(crate) use price::{Price, Rates};
 pub(crate) use quirk_rules::Subject;
 pub(crate) use quirks::{Api, CallIds, CapName, Quirks, SchemaSupport, SearchSupport, SeedName, SystemPlace, Thinking};
-pub(crate) use skill::skill_index;
 pub(crate) use update::{Change, fill_in};
 
 use self::curated::built_in_date;
@@ -173,7 +173,7 @@ impl Catalog {
             entry.models.extend(update.models.clone());
         }
         for (name, model) in &mut entry.models {
-            model.tier = skill::tier(name, model);
+            model.tier = capability_index::tier(name, model);
         }
         Some(curated::with_pool(entry))
     }

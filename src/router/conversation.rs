@@ -45,13 +45,13 @@ impl Chat {
     }
 
     /// The system prompt and the first user's message. A sub-agent's differ from its parent's.
-    pub(super) fn opening(&self) -> impl Iterator<Item = &Message> {
+    pub(super) fn conversation_opening(&self) -> impl Iterator<Item = &Message> {
         let first_prompt = self.messages().find(|message| message.role == Role::User);
         self.system_prompt().iter().chain(first_prompt)
     }
 
     pub(super) fn opening_digest(&self) -> u64 {
-        hash::number(self.opening().flat_map(telling_parts))
+        hash::number(self.conversation_opening().flat_map(telling_parts))
     }
 
     /// Stands for the tools and the system prompt.

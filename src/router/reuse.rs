@@ -70,7 +70,7 @@ impl RecentPrompts {
             }
             return Reuse::Conversation;
         }
-        if bytes_of(chat.opening()) - bytes_of(chat.system_prompt()) >= LEAST_CACHED_BYTES {
+        if bytes_of(chat.conversation_opening()) - bytes_of(chat.system_prompt()) >= LEAST_CACHED_BYTES {
             let whole = chat.opening_digest();
             if self.see(whole, whole).is_some() {
                 return Reuse::Conversation;

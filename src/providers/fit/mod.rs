@@ -1,10 +1,11 @@
 //! Reshapes a request into the form that one target accepts, going by the target's quirks. Whatever that changes or
 //! drops of what the caller asked for is listed. The wires then only write the result down.
 
+mod added_cache_marks;
 mod bound_thinking;
-mod cache_marks;
-mod caching;
+mod cache_key;
 mod call_ids;
+mod callers_cache_marks;
 mod format;
 mod hosted;
 mod native;
@@ -20,7 +21,7 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-pub(crate) use self::caching::LEAST_CACHED_BYTES;
+pub(crate) use self::added_cache_marks::LEAST_CACHED_BYTES;
 use self::native::Passed;
 pub(crate) use self::tools::write_calls_as_text;
 use super::wires::{self, Features, WireFormat};
@@ -121,7 +122,7 @@ pub(crate) fn fit(request: Request, to: &Destination) -> Fitted {
     fitting.fit_turns();
     fitting.fit_call_ids();
     let has_callers_marks = fitting.has_callers_marks();
-    fitting.fit_cache_marks();
+    fitting.fit_callers_marks();
     fitting.join_system_prompt();
     let mut passed = fitting.passed();
     if !has_callers_marks {

@@ -181,7 +181,7 @@ impl SessionFacts {
         let of_tools = size
             .tokens
             .saturating_sub(Size::of_messages(&chat.request.messages).tokens);
-        let opening = of_tools + chat.opening().map(tokens_of).sum::<u64>();
+        let opening = of_tools + chat.conversation_opening().map(tokens_of).sum::<u64>();
         Some(Self {
             id: session.id.clone(),
             has_long_opening: opening >= LONG_OPENING,

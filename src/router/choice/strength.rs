@@ -1,7 +1,7 @@
 //! Which of several models is the stronger.
 
 use super::Candidate;
-use crate::catalog::{Tier, skill_index};
+use crate::catalog::{Tier, capability_index};
 use crate::config::Target;
 use crate::money::Usd;
 
@@ -24,7 +24,7 @@ fn strengths(targets: &[&Target]) -> Vec<Strength> {
         let index = if has_unrated[tier as usize] {
             None
         } else {
-            skill_index(target.model())
+            capability_index(target.model())
         };
         let price = target
             .spec

@@ -1,7 +1,7 @@
 //! Provider health, kept in the store so that a cold instance knows what the others have learnt.
 
 mod breaker;
-mod news;
+mod log;
 mod outages;
 mod reporter;
 mod state;
@@ -154,7 +154,7 @@ impl HealthBoard {
         let written = self.shared.modify(&format!("{PREFIX}{provider}"), apply).await;
         self.cache.clear();
         written?;
-        news::log_changes(provider, &before, &latest);
+        log::log_changes(provider, &before, &latest);
         let changes = outages::changes(&before, &latest);
         if let Some(turn) = &mut turn {
             turn.insert(provider.to_owned(), (Instant::now(), latest));

@@ -3,9 +3,9 @@
 mod answer;
 mod ask_model;
 mod dry_run;
+mod ignored_options;
 mod request;
 mod step_result;
-mod strays;
 
 use async_trait::async_trait;
 

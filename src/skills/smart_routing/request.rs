@@ -1,6 +1,6 @@
 //! From a task's input to what the router is asked.
 
-use super::strays::{self, OPTIONS};
+use super::ignored_options::{self, OPTIONS};
 use crate::json::{self, FieldError, Fields};
 use crate::llm::{Adjustments, Extra, Format, Request, Sampling, ToolChoice, options};
 use crate::message::{Message, Metadata, ModelTurn, Role, read_content, read_earlier_turns, read_messages};
@@ -56,7 +56,7 @@ impl Prompt {
             // The caller keeps this history. A paused task, or a lone result that lacks its task's id, is not mended.
             chat.request.pair_calls_and_results(adjustments);
         }
-        strays::note(&input.metadata, adjustments);
+        ignored_options::note(&input.metadata, adjustments);
         Ok(prompt)
     }
 

@@ -12,7 +12,7 @@ const MIN_MEDIUM: u16 = 142;
 const MIN_LARGE: u16 = 148;
 
 /// The model's own place in the Epoch Capabilities Index.
-pub(crate) fn skill_index(model: &str) -> Option<u16> {
+pub(crate) fn capability_index(model: &str) -> Option<u16> {
     look_up(model)?.parse().ok()
 }
 
@@ -87,6 +87,6 @@ mod tests {
     #[test]
     fn a_later_version_is_at_least_as_good_but_has_no_index_of_its_own() {
         assert_eq!(tier("moonshotai/Kimi-K2.6", &Model::free()), Some(Tier::Large));
-        assert_eq!(skill_index("moonshotai/Kimi-K2.6"), None);
+        assert_eq!(capability_index("moonshotai/Kimi-K2.6"), None);
     }
 }

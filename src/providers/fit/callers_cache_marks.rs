@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::Fitting;
-use super::caching::{BREAKPOINT, BREAKPOINT_OPTIONS};
+use super::added_cache_marks::{BREAKPOINT, BREAKPOINT_OPTIONS};
 use crate::llm::{Block, CacheMark, Content, Request};
 
 const OPTION: &str = "cache_control";
@@ -22,7 +22,7 @@ impl Fitting<'_> {
         has_option || has_breakpoint || (takes_marks && marks(&mut self.request).next().is_some())
     }
 
-    pub(super) fn fit_cache_marks(&mut self) {
+    pub(super) fn fit_callers_marks(&mut self) {
         if self.quirks.cache_marks != Some(true) {
             if remove(marks(&mut self.request)) {
                 self.adjustments

@@ -64,11 +64,11 @@ pub(super) fn note(metadata: &Metadata, adjustments: &mut Adjustments) {
     let unknown = metadata
         .keys()
         .filter(|key| key.len() <= LONGEST_KEY && !OPTIONS.contains(&key.as_str()));
-    let mut strays = unknown.filter_map(|key| Some((key, advice_on(key)?)));
-    for (key, advice) in strays.by_ref().take(MOST_NAMED) {
+    let mut ignored = unknown.filter_map(|key| Some((key, advice_on(key)?)));
+    for (key, advice) in ignored.by_ref().take(MOST_NAMED) {
         adjustments.note(key, advice);
     }
-    if strays.next().is_some() {
+    if ignored.next().is_some() {
         adjustments.note("metadata", "more keys that look like options are ignored");
     }
 }

@@ -1,4 +1,4 @@
-//! What waypost adds so that a provider's cache hits: marks where the prompt will be sent again, and a key to route by.
+//! The cache marks that waypost adds when the caller has set none, at the ends of what will be sent again.
 
 use serde_json::{Map, Value, json};
 
@@ -66,16 +66,6 @@ impl Fitting<'_> {
             // This is where the last call's mark was. A provider looks back only 20 blocks for it, and one turn of
             // parallel tool calls can be longer than that.
             mark_the_end(&mut turns[..last_answer], marks_tools);
-        }
-    }
-
-    /// Names the session to a provider that sends the calls with one key to one cache. The caller's own key stands.
-    pub(super) fn add_cache_key(&self, fields: &mut Map<String, Value>) {
-        let field = &self.quirks.cache_key;
-        if let Some(session) = self.to.session
-            && !field.is_empty()
-        {
-            fields.entry(field).or_insert_with(|| session.as_str().into());
         }
     }
 }
