@@ -65,7 +65,7 @@ impl Keys {
         Some((lineage, reason))
     }
 
-    /// The same for whoever shows that key's own secret.
+    /// As [`Self::dead`], for whoever shows that key's own secret.
     pub(crate) async fn dead_with_secret(&self, secret: &str) -> Option<(Lineage, DeadKey)> {
         self.dead(&Self::id_in(secret)?)
             .await

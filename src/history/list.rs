@@ -46,7 +46,7 @@ pub(crate) struct Search {
 pub(crate) struct Cursor(pub String);
 
 #[derive(Default)]
-pub(crate) struct Found {
+pub(crate) struct FoundCalls {
     pub calls: Vec<CallRecord>,
     pub next: Option<Cursor>,
 }
@@ -66,9 +66,9 @@ impl Cursor {
 }
 
 impl History {
-    pub(crate) async fn list(&self, search: &Search) -> Result<Found, StoreError> {
+    pub(crate) async fn list(&self, search: &Search) -> Result<FoundCalls, StoreError> {
         let mut readers = self.readers(search, self.store.shards(self.shards).await?);
-        let mut found = Found::default();
+        let mut found = FoundCalls::default();
         let mut last_read = None;
         for searched in 0.. {
             try_join_all(

@@ -27,7 +27,7 @@ mod usage;
 mod wire;
 
 pub(crate) use adjustments::Adjustments;
-pub(crate) use answer::Misfit;
+pub(crate) use answer::FormatError;
 pub(crate) use check::{
     InvalidRequest, MAX_NAME_BYTES, check_calls_and_results, is_json_object, is_name, is_name_char,
 };

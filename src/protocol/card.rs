@@ -39,7 +39,7 @@ pub(crate) struct Card {
     pub skills: Vec<CardSkill>,
     #[serde(flatten)]
     #[schema(ignore)]
-    older: Option<Older>,
+    legacy: Option<LegacyFields>,
 }
 
 /// The standard lets a skill leave its modes to the card's defaults, but some clients refuse one that does.
@@ -86,7 +86,7 @@ const TOOL_CALLS: Extension = Extension {
 /// What 0.3 and OmniRoute read.
 #[derive(Serialize, ToSchema)]
 #[serde(rename_all = "camelCase")]
-struct Older {
+struct LegacyFields {
     url: String,
     protocol_version: &'static str,
     preferred_transport: &'static str,
@@ -179,12 +179,12 @@ impl Card {
         if delivery != Delivery::default() {
             self.supported_interfaces
                 .retain(|interface| interface.protocol_binding == "JSONRPC");
-            let older = self.older.iter_mut().map(|older| &mut older.url);
+            let legacy = self.legacy.iter_mut().map(|legacy| &mut legacy.url);
             for url in self
                 .supported_interfaces
                 .iter_mut()
                 .map(|interface| &mut interface.url)
-                .chain(older)
+                .chain(legacy)
             {
                 url.push_str(delivery.query());
             }
@@ -196,8 +196,8 @@ impl Card {
     pub(crate) fn under(mut self, access: &Access) -> Self {
         let needs_key = !access.admits_anonymous();
         self.capabilities.extended_agent_card = needs_key;
-        if let Some(older) = &mut self.older {
-            older.supports_authenticated_extended_card = needs_key;
+        if let Some(legacy) = &mut self.legacy {
+            legacy.supports_authenticated_extended_card = needs_key;
         }
         self
     }
@@ -209,10 +209,10 @@ impl Card {
             let mut scheme = json!({"openIdConnectSecurityScheme": {"openIdConnectUrl": url}});
             self.security_requirements
                 .push(json!({"schemes": {&name: {"list": []}}}));
-            if let Some(older) = &mut self.older {
+            if let Some(legacy) = &mut self.legacy {
                 scheme["type"] = "openIdConnect".into();
                 scheme["openIdConnectUrl"] = url.into();
-                older.security.push(json!({&name: []}));
+                legacy.security.push(json!({&name: []}));
             }
             self.security_schemes[name] = scheme;
         }
@@ -269,7 +269,7 @@ impl Card {
                 .collect(),
             default_output_modes: vec!["text/plain", "application/json"],
             skills: Vec::new(),
-            older: None,
+            legacy: None,
         };
         for info in skills {
             let input_modes = card.default_input_modes.clone();
@@ -284,7 +284,7 @@ impl Card {
             // With only the 1.0 form, Python's 0.3 client sends no token; with only the older, 1.0's types refuse the card.
             card.security_schemes["bearer"]["type"] = "http".into();
             card.security_schemes["bearer"]["scheme"] = "bearer".into();
-            card.older = Some(Older {
+            card.legacy = Some(LegacyFields {
                 url,
                 protocol_version: "0.3.0",
                 preferred_transport: "JSONRPC",

@@ -31,6 +31,6 @@ pub(crate) use embeddings::{Batch, BatchReply, Embedder};
 pub(crate) use error::{Blame, CallError, Cause, Parameter};
 pub(crate) use fit::{Destination, Fitted, LEAST_CACHED_BYTES, fit, write_calls_as_text};
 pub(crate) use headers::{Quota, QuotaUnit};
-pub(crate) use hosted::{Host, HostedNeeds, HostedPlan, Unfit, is_long_cache};
+pub(crate) use hosted::{Host, HostedNeeds, HostedPlan, HostedPlanError, is_long_cache};
 use transcript::ReadAs;
 pub(crate) use transcript::{HostedUse, Progress};

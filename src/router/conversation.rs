@@ -51,20 +51,20 @@ impl Chat {
     }
 
     pub(super) fn opening_digest(&self) -> u64 {
-        hash::number(self.conversation_opening().flat_map(telling_parts))
+        hash::number(self.conversation_opening().flat_map(identifying_parts))
     }
 
     /// Stands for the tools and the system prompt.
     pub(super) fn instructions_digest(&self) -> u64 {
         let tools = self.request.functions().map(|tool| &*tool.name);
-        hash::number(tools.chain(self.system_prompt().iter().flat_map(telling_parts)))
+        hash::number(tools.chain(self.system_prompt().iter().flat_map(identifying_parts)))
     }
 
     /// Stands for the first user's message and its answer, which tell a conversation apart whatever its system prompt.
     pub(super) fn first_exchange_digest(&self) -> Option<u64> {
         let prompt = self.messages().find(|message| message.role == Role::User)?;
         let answer = self.earlier_answers().next()?;
-        Some(hash::number(telling_parts(prompt).chain(telling_parts(answer))))
+        Some(hash::number(identifying_parts(prompt).chain(identifying_parts(answer))))
     }
 
     /// The messages that the call before this one did not have, newest first: its answer, and all that followed.
@@ -98,7 +98,7 @@ impl Chat {
 }
 
 /// The parts of a message that tell it from another.
-fn telling_parts(message: &Message) -> impl Iterator<Item = &str> {
+fn identifying_parts(message: &Message) -> impl Iterator<Item = &str> {
     message.contents().filter_map(|content| match content {
         Content::Text(text) if !text.starts_with(ATTRIBUTION) => Some(&**text),
         Content::ToolCall(call) => Some(&*call.id),

@@ -198,7 +198,7 @@ impl Digest {
     fn add_message(&mut self, message: &Message, is_first: bool) -> Option<()> {
         self.add(&format!("{:?} {}", message.role, message.blocks.len()));
         for (place, block) in message.blocks.iter().enumerate() {
-            // That line differs in every request, and the margin after a counted prefix covers it.
+            // The attribution line differs in every request, and the margin after a counted prefix covers it.
             let is_attribution = |text: &str| text.starts_with(ATTRIBUTION) && text.len() <= LONGEST_ATTRIBUTION;
             if is_first && place == 0 && block.content.as_text().is_some_and(is_attribution) {
                 continue;

@@ -10,7 +10,7 @@ use super::billing::TOKENS_AHEAD;
 use super::choice::{Candidate, Ceiling, Requirements, Sizing, SkipReason};
 use super::fallback::PlannedAttempt;
 use super::planning::Planner;
-use super::prepare::NotMade;
+use super::prepare::PrepareError;
 use crate::ledger::{Account, Balance, ExpectedTokens, Headroom, Need};
 use crate::llm::Usage;
 use crate::money::Usd;
@@ -41,7 +41,7 @@ struct Wait {
 }
 
 impl Routing {
-    pub(super) async fn size_and_hold(&mut self, next: &PlannedAttempt) -> Result<SizedAttempt, NotMade> {
+    pub(super) async fn size_and_hold(&mut self, next: &PlannedAttempt) -> Result<SizedAttempt, PrepareError> {
         let mut wait: Option<Wait> = None;
         let mut short: Option<Arc<Account>> = None;
         loop {
@@ -90,7 +90,7 @@ impl Routing {
     }
 
     /// Pauses, and reads `account` again. It gives up once the holds on it are no longer being settled.
-    async fn wait_for(&mut self, account: &Account, most: Usd, wait: &mut Wait) -> Result<(), NotMade> {
+    async fn wait_for(&mut self, account: &Account, most: Usd, wait: &mut Wait) -> Result<(), PrepareError> {
         let ledger = self.router.ledger.clone();
         if wait.changed_at.elapsed() >= LONGEST_STANDSTILL {
             if !ledger.has_live_holds(account).await? {

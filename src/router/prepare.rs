@@ -31,15 +31,19 @@ pub(crate) struct Prepared {
 }
 
 /// Why an attempt is not made.
-pub(super) enum NotMade {
+pub(super) enum PrepareError {
     Skipped(SkipReason),
-    /// Nor can any other be.
+    /// The whole call ends, so no other target is tried.
     Interrupted(RouteError),
 }
 
 impl Routing {
     /// Checks an attempt against what those before it have shown and spent, and holds its worst case.
-    pub(super) async fn prepare(&mut self, next: &PlannedAttempt, has_fallback: bool) -> Result<Prepared, NotMade> {
+    pub(super) async fn prepare(
+        &mut self,
+        next: &PlannedAttempt,
+        has_fallback: bool,
+    ) -> Result<Prepared, PrepareError> {
         if let Some(reason) = ruled_out(next, &self.summary.attempts, self.planner.requirements.operation) {
             return Err(reason.into());
         }
@@ -81,37 +85,39 @@ impl Routing {
         })
     }
 
-    pub(super) async fn pause(&mut self, time: Duration) -> Result<(), NotMade> {
+    pub(super) async fn pause(&mut self, time: Duration) -> Result<(), PrepareError> {
         if !time.is_zero() {
             self.stop.run_until_cancelled(sleep(time)).await;
         }
         if self.stop.is_cancelled() {
-            return Err(NotMade::Interrupted(RouteError::Stopped("the task was stopped".into())));
+            return Err(PrepareError::Interrupted(RouteError::Stopped(
+                "the task was stopped".into(),
+            )));
         }
         Ok(())
     }
 }
 
-impl From<SkipReason> for NotMade {
+impl From<SkipReason> for PrepareError {
     fn from(reason: SkipReason) -> Self {
         Self::Skipped(reason)
     }
 }
 
-impl From<NotAdmitted> for NotMade {
+impl From<NotAdmitted> for PrepareError {
     fn from(refusal: NotAdmitted) -> Self {
         Self::Interrupted(refusal.into())
     }
 }
 
-impl From<StoreError> for NotMade {
+impl From<StoreError> for PrepareError {
     fn from(error: StoreError) -> Self {
         Self::Interrupted(error.into())
     }
 }
 
-/// A timeout in the config is the operator's word. Without one, a model that reasons gets minutes.
-/// Such a model's pings show that it is thinking, but a keep-alive may come from any proxy, and outweighs no such word.
+/// A timeout in the config wins. Without one, a model that reasons gets minutes. Such a model's pings show that it is
+/// thinking, so they reset its timeout. A keep-alive may come from any proxy, so it never resets a configured one.
 fn timeouts_of(target: &Target) -> Timeouts {
     let is_stated = target.provider.stated_timeout.is_some();
     let reasons = target.spec.reasoning;

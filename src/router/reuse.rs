@@ -18,7 +18,7 @@ use crate::providers::LEAST_CACHED_BYTES;
 pub(super) const CACHE_LIFE: Duration = Duration::from_secs(5 * 60);
 const MOST_REMEMBERED: usize = 4_096;
 /// Instructions that changed in so many calls in a row, as a clock in them would, are taken to change in every call.
-const RESTLESS_CHANGES: u8 = 2;
+const VOLATILE_CHANGES: u8 = 2;
 /// Instructions under which the first message changed so often in a row, with no second turn in between, are taken to be
 /// those of a batch of lone prompts, though these have tools or name a session.
 const BATCH_CHANGES: u8 = 3;
@@ -49,12 +49,12 @@ impl RecentPrompts {
                 self.see(session, session);
             }
             let instructions = chat.instructions_digest();
-            let is_restless = self.keeps_changing(conversation, instructions, RESTLESS_CHANGES);
+            let is_volatile = self.keeps_changing(conversation, instructions, VOLATILE_CHANGES);
             // Two conversations may share a scripted first exchange, and take turns. Their instructions then come again.
             let has_new_instructions = !self.see_in_conversation(instructions);
             // An instance that gets only some of the calls would take a change in each user's turn for one in each call.
             let sees_every_call = self.see_call(conversation, chat.earlier_calls());
-            if is_restless && has_new_instructions && sees_every_call {
+            if is_volatile && has_new_instructions && sees_every_call {
                 return Reuse::Tools;
             }
             return Reuse::Conversation;

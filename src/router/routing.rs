@@ -13,7 +13,7 @@ use super::choice::{Candidate, Ceiling, Choice, Requirements, Selection, SkipRea
 use super::fallback::Fallbacks;
 use super::health::{Finding, HealthReporter};
 use super::planning::Planner;
-use super::prepare::{NotMade, Prepared};
+use super::prepare::{PrepareError, Prepared};
 use super::{CallSummary, Chat, Meter, RouteError, RouteOptions, Router};
 use crate::config::Target;
 use crate::ledger::CallBudget;
@@ -132,14 +132,14 @@ impl Routing {
         while let Some(mut next) = queue.next() {
             let prepared = match self.prepare(&next, queue.has_another_target()).await {
                 Ok(prepared) => prepared,
-                Err(NotMade::Skipped(reason)) => {
+                Err(PrepareError::Skipped(reason)) => {
                     let is_about_the_key = matches!(reason, SkipReason::BeingProbed | SkipReason::ProviderFailed(_));
                     if !(is_about_the_key && queue.try_next_key(&mut next)) {
                         self.summary.skip(next.target, reason);
                     }
                     continue;
                 }
-                Err(NotMade::Interrupted(error)) => return Err(error),
+                Err(PrepareError::Interrupted(error)) => return Err(error),
             };
             if next.again.is_none() {
                 self.health.report(&next.target, Finding::Begun);

@@ -159,7 +159,7 @@ impl Live {
             .await
     }
 
-    /// The same, with an entry in the audit trail. `change` says what it has changed, or gives `None` to store nothing.
+    /// Stores a change with its entry in the audit trail. `change` says what it did, or gives `None` to store nothing.
     pub(crate) async fn change_audited(
         &self,
         event: Event<'_>,

@@ -31,7 +31,7 @@ pub(crate) struct ReportRequest<'a> {
     pub settings: Arc<Snapshot>,
     /// The keys that the caller may know of, by id. Only reports on money read them.
     pub keys: IndexMap<String, KeyRecord>,
-    /// And the teams.
+    /// The teams that the caller may know of.
     pub teams: Vec<Team>,
     /// Only discovery reads the catalog, whose models may then be named beside those of the config.
     pub catalog: Vec<Entry>,

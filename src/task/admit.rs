@@ -13,27 +13,28 @@ use crate::router::choice::named_in;
 use crate::router::{CallSummary, RouteError};
 use crate::scope::Scope;
 
+/// Where a task will run: in the request that sent it, or in a job.
 #[derive(Clone, Copy)]
-pub(super) enum Runs<'a> {
+pub(super) enum RunSite<'a> {
     Here { runner: &'a str, scope: &'a Scope },
     InJob { scope: &'a Scope },
 }
 
 pub(super) enum Admitted {
     /// The task is this request's to run or to queue.
-    Fresh(Box<Fresh>),
+    Ready(Box<ReadyTask>),
     /// The same send has been seen before, or another service runs the task.
     Elsewhere(Box<Head>),
 }
 
-pub(super) struct Fresh {
+pub(super) struct ReadyTask {
     pub skill: Arc<dyn Skill>,
     pub stored: Stored,
     pub task: Task,
     pub reservation: Reservation,
 }
 
-impl<'a> Runs<'a> {
+impl<'a> RunSite<'a> {
     pub(crate) fn runner(self) -> Option<&'a str> {
         if let Self::Here { runner, .. } = self {
             Some(runner)
@@ -62,15 +63,15 @@ impl Engine {
         &self,
         caller: &Caller,
         submission: Submission,
-        runs: Runs<'_>,
+        site: RunSite<'_>,
     ) -> Result<Admitted, TaskError> {
-        let (Runs::Here { scope, .. } | Runs::InJob { scope }) = runs;
+        let (RunSite::Here { scope, .. } | RunSite::InJob { scope }) = site;
         let metadata = &submission.input.metadata;
         let asked = named_in(metadata).unwrap_or("auto").to_owned();
         let mut context = CallContext::new(caller.clone(), submission.origin.clone(), scope.clone());
         context.add_tags(metadata.get("tags").unwrap_or_default());
         let continued = submission.task.clone();
-        let summary = match self.try_to_admit(caller, submission, runs, &mut context).await {
+        let summary = match self.try_to_admit(caller, submission, site, &mut context).await {
             Err(TaskError::RateLimited { message, retry_after }) => {
                 CallSummary::refused(&asked, RouteError::RateLimited { message, retry_after })
             }
@@ -90,13 +91,13 @@ impl Engine {
         &self,
         caller: &Caller,
         submission: Submission,
-        runs: Runs<'_>,
+        site: RunSite<'_>,
         context: &mut CallContext,
     ) -> Result<Admitted, TaskError> {
         submission.check()?;
         // The rare paths are boxed, or their size would be added to the future of every task.
         if let Some(id) = submission.task.clone() {
-            return Box::pin(self.resume(caller, &id, submission, runs, context)).await;
+            return Box::pin(self.resume(caller, &id, submission, site, context)).await;
         }
         if let Some(remote) = self.remote.as_ref().filter(|remote| remote.takes(&submission.skill)) {
             self.services.gateway.admit(caller).await?;
@@ -108,7 +109,7 @@ impl Engine {
             return Ok(Admitted::Elsewhere(head.into()));
         }
         let skill = self.checked_skill(caller, &submission.skill, &submission.input).await?;
-        self.create(caller, skill, submission, runs).await
+        self.create(caller, skill, submission, site).await
     }
 
     pub(super) async fn checked_skill(

@@ -6,7 +6,7 @@ use futures_util::future::maybe_done;
 use futures_util::{FutureExt, TryFutureExt};
 use tokio::{join, try_join};
 
-use super::admit::{Admitted, Fresh, Runs};
+use super::admit::{Admitted, ReadyTask, RunSite};
 use super::head::horizon;
 use super::log::Entry;
 use super::repository::Created;
@@ -21,7 +21,7 @@ impl Engine {
         caller: &Caller,
         skill: Arc<dyn Skill>,
         mut submission: Submission,
-        runs: Runs<'_>,
+        site: RunSite<'_>,
     ) -> Result<Admitted, TaskError> {
         // A retry maps to the task of its first try, so the conditional create keeps it from running again.
         let fingerprint = if skill.is_idempotent() {
@@ -32,7 +32,7 @@ impl Engine {
         let mut prepared = maybe_done(skill.prepare(&self.services));
         let reservation = if caller.has_request_rate() {
             let counted =
-                self.count_and_reserve(caller, &skill, &submission, fingerprint.as_ref(), runs, &mut prepared);
+                self.count_and_reserve(caller, &skill, &submission, fingerprint.as_ref(), site, &mut prepared);
             Box::pin(counted).await?
         } else {
             Reservation::default()
@@ -60,9 +60,9 @@ impl Engine {
         head.context = context;
         head.streamed = streamed;
         head.hooked = hook.is_some();
-        head.origin = runs.origin_to_store(origin);
-        head.claims = runs.claims_to_store(caller);
-        head.assign(runs.runner(), now);
+        head.origin = site.origin_to_store(origin);
+        head.claims = site.claims_to_store(caller);
+        head.assign(site.runner(), now);
         let entry = Entry::Input(input);
         let store = async {
             if let Some(hook) = &hook {
@@ -73,7 +73,7 @@ impl Engine {
         let elsewhere = match join!(store, prepared).0 {
             Ok(Created::New(stored)) => {
                 let task = Task::new(stored.head.clone(), [entry]);
-                return Ok(Admitted::Fresh(Box::new(Fresh {
+                return Ok(Admitted::Ready(Box::new(ReadyTask {
                     skill,
                     stored,
                     task,
@@ -83,7 +83,7 @@ impl Engine {
             Ok(Created::Existing(stored)) => Ok(Admitted::Elsewhere(stored.head.into())),
             Err(error) => Err(error.into()),
         };
-        let (Runs::Here { scope, .. } | Runs::InJob { scope }) = runs;
+        let (RunSite::Here { scope, .. } | RunSite::InJob { scope }) = site;
         self.services.ledger.give_back(scope, reservation.take().await).await;
         elsewhere
     }
@@ -104,11 +104,11 @@ impl Engine {
         skill: &Arc<dyn Skill>,
         submission: &Submission,
         fingerprint: Option<&TaskId>,
-        runs: Runs<'_>,
+        site: RunSite<'_>,
         prepared: impl Future<Output = ()>,
     ) -> Result<Reservation, TaskError> {
-        let scope = match runs {
-            Runs::Here { scope, .. } if self.can_reserve(caller, submission) => Some(scope),
+        let scope = match site {
+            RunSite::Here { scope, .. } if self.can_reserve(caller, submission) => Some(scope),
             _ => None,
         };
         // A retry's hold would never be spent, yet could get another call refused.

@@ -9,7 +9,7 @@ use jiff::fmt::serde::timestamp::millisecond;
 use serde::{Deserialize, Serialize};
 
 use super::counts::Tally;
-use super::log::Extent;
+use super::log::LogExtent;
 use super::{Dialect, Event, State, TaskId};
 use crate::access::Owner;
 use crate::config::Claims;
@@ -56,7 +56,7 @@ pub(crate) struct Head {
     #[serde(rename = "x", with = "millisecond::required")]
     pub(super) expires: Timestamp,
     #[serde(rename = "g")]
-    pub(super) log: Extent,
+    pub(super) log: LogExtent,
     #[serde(rename = "n", default, skip_serializing_if = "Option::is_none")]
     pub(super) tally: Option<Tally>,
     #[serde(rename = "st", default, skip_serializing_if = "std::ops::Not::not")]
@@ -99,7 +99,7 @@ impl Head {
             runner: None,
             lease: None,
             expires: horizon,
-            log: Extent::new(),
+            log: LogExtent::new(),
             tally: None,
             streamed: false,
             hooked: false,

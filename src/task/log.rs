@@ -37,7 +37,7 @@ impl Entry {
 
 /// The head's part of the log.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Extent {
+pub(super) struct LogExtent {
     /// Keeps these pieces apart from those of an expired task with the same id.
     #[serde(rename = "i")]
     pub id: String,
@@ -51,7 +51,7 @@ pub(super) struct Extent {
     pub closing: String,
 }
 
-impl Extent {
+impl LogExtent {
     pub(crate) fn new() -> Self {
         Self {
             id: unique_id(),

@@ -1,6 +1,6 @@
 //! The answer to a task that waits for input.
 
-use super::admit::{Admitted, Fresh, Runs};
+use super::admit::{Admitted, ReadyTask, RunSite};
 use super::head::horizon;
 use super::log::{self, Entry};
 use super::repository::Stored;
@@ -22,7 +22,7 @@ impl Engine {
         caller: &Caller,
         id: &TaskId,
         submission: Submission,
-        runs: Runs<'_>,
+        site: RunSite<'_>,
         context: &mut CallContext,
     ) -> Result<Admitted, TaskError> {
         let mut seen = self.fresh_head(id, |head| head.owner == caller.owner).await?;
@@ -73,14 +73,14 @@ impl Engine {
                 caller,
                 seen,
                 &entry,
-                runs,
+                site,
                 submission.streamed,
-                runs.origin_to_store(submission.origin),
+                site.origin_to_store(submission.origin),
             )
             .await?;
         task.absorb(entry);
         task.head = stored.head.clone();
-        Ok(Admitted::Fresh(Box::new(Fresh {
+        Ok(Admitted::Ready(Box::new(ReadyTask {
             skill,
             stored,
             task,
@@ -94,12 +94,12 @@ impl Engine {
         caller: &Caller,
         seen: Stored,
         entry: &Entry,
-        runs: Runs<'_>,
+        site: RunSite<'_>,
         streamed: bool,
         origin: Option<Box<Origin>>,
     ) -> Result<Stored, TaskError> {
         let tasks = &self.tasks;
-        let runner = runs.runner();
+        let runner = site.runner();
         let now = clock::now();
         let horizon = horizon(now, tasks.ttl);
         let paused_at = seen.head.events.len();
@@ -120,7 +120,7 @@ impl Engine {
             head.expires = horizon;
             head.streamed = streamed;
             head.origin.clone_from(&origin);
-            head.claims = runs.claims_to_store(caller);
+            head.claims = site.claims_to_store(caller);
             head.log.pieces = extent.pieces;
             is_paused
         };

@@ -2,7 +2,7 @@
 
 use tokio::sync::oneshot;
 
-use super::admit::{Admitted, Fresh, Runs};
+use super::admit::{Admitted, ReadyTask, RunSite};
 use super::jobs::Job;
 use super::runner::Runner;
 use super::{Engine, Head, Reservation, State, Submission, Task, TaskError, TaskId, Watch, updates};
@@ -47,20 +47,20 @@ impl Engine {
             .admit(
                 &caller,
                 submission,
-                Runs::Here {
+                RunSite::Here {
                     runner: &id,
                     scope: &scope,
                 },
             )
             .await
         {
-            Ok(Admitted::Fresh(fresh)) => {
-                let Fresh {
+            Ok(Admitted::Ready(ready)) => {
+                let ReadyTask {
                     skill,
                     stored,
                     task,
                     reservation,
-                } = *fresh;
+                } = *ready;
                 let (sender, updates) = updates::channel();
                 reply
                     .send(Ok(Watch {
@@ -100,10 +100,10 @@ impl Engine {
         let own_scope = scope.clone();
         let queued = scope.spawn(async move {
             let (stored, task) = match engine
-                .admit(&caller, submission, Runs::InJob { scope: &own_scope })
+                .admit(&caller, submission, RunSite::InJob { scope: &own_scope })
                 .await?
             {
-                Admitted::Fresh(fresh) => (fresh.stored, fresh.task),
+                Admitted::Ready(ready) => (ready.stored, ready.task),
                 Admitted::Elsewhere(head) => return engine.read(*head).await,
             };
             let Err(error) = engine

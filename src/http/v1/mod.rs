@@ -61,7 +61,7 @@ async fn admit(context: Result<RequestContext, ApiError>) -> Result<RequestConte
     Ok(context)
 }
 
-/// The same, with the request's headers and its body.
+/// Admits the caller, and reads the request's headers and its body.
 async fn read(
     context: Result<RequestContext, ApiError>,
     request: Request,

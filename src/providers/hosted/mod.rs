@@ -60,7 +60,7 @@ pub(super) enum Verdict {
 
 /// Why a target cannot take a request.
 #[derive(Debug)]
-pub(crate) enum Unfit {
+pub(crate) enum HostedPlanError {
     /// As the end of a sentence about the target.
     Lacks(String),
     /// What has no known worst case.
@@ -68,7 +68,7 @@ pub(crate) enum Unfit {
 }
 
 impl HostedPlan {
-    pub(crate) fn new(needs: &HostedNeeds, host: Host) -> Result<Self, Unfit> {
+    pub(crate) fn new(needs: &HostedNeeds, host: Host) -> Result<Self, HostedPlanError> {
         host.check_input(needs)?;
         let mut plan = Self {
             left_out_fields: host.left_out_fields(needs),
@@ -108,7 +108,7 @@ impl HostedPlan {
         self.verdicts.iter().filter(|verdict| verdict.is_sent()).count()
     }
 
-    fn check_forced(&self, needs: &HostedNeeds) -> Result<(), Unfit> {
+    fn check_forced(&self, needs: &HostedNeeds) -> Result<(), HostedPlanError> {
         let judged = needs.tools.iter().zip(&self.verdicts);
         let forced: Vec<_> = judged.filter(|(tool, _)| needs.forces(tool)).collect();
         if forced.iter().any(|(_, verdict)| verdict.is_sent()) {
@@ -119,9 +119,9 @@ impl HostedPlan {
         };
         let what = format!("the forced tool `{}`", type_of(tool));
         if *why == UNBOUNDED {
-            return Err(Unfit::Unbounded(what));
+            return Err(HostedPlanError::Unbounded(what));
         }
-        Err(Unfit::Lacks(format!("it cannot be given {what}, as {why}")))
+        Err(HostedPlanError::Lacks(format!("it cannot be given {what}, as {why}")))
     }
 
     fn choose_wire(&mut self, needs: &HostedNeeds, host: Host) {
@@ -189,16 +189,16 @@ impl Host<'_> {
         self.quirks.lists_hosted_tool(name).unwrap_or(!is_chat) && self.speaks(api) && !is_elsewhere
     }
 
-    fn check_input(self, needs: &HostedNeeds) -> Result<(), Unfit> {
+    fn check_input(self, needs: &HostedNeeds) -> Result<(), HostedPlanError> {
         if let Some(input) = &needs.own_input
             && !self.speaks(needs.api)
         {
-            return Err(Unfit::Lacks(format!("it cannot read {input}")));
+            return Err(HostedPlanError::Lacks(format!("it cannot read {input}")));
         }
         let reads_stored_data = needs.reads_stored_data || (needs.reads_gemini_file && self.wire == Wire::Gemini);
         if reads_stored_data && !self.allows_stored_data {
             let input = needs.own_input.as_deref().unwrap_or("a stored file");
-            return Err(Unfit::Lacks(format!(
+            return Err(HostedPlanError::Lacks(format!(
                 "it may not read {input}, as all callers share the provider's account: send the content itself, or set \
                  `allow_stored_data = true` on the provider"
             )));
@@ -206,7 +206,7 @@ impl Host<'_> {
         if let Some(input) = needs.unpriced_input
             && self.is_budgeted
         {
-            return Err(Unfit::Unbounded(input.into()));
+            return Err(HostedPlanError::Unbounded(input.into()));
         }
         Ok(())
     }

@@ -2,15 +2,15 @@
 
 use serde_json::Value;
 
-use crate::llm::{FinishReason, Message, Misfit, Request, ToolCall, ToolChoice};
+use crate::llm::{FinishReason, FormatError, Message, Request, ToolCall, ToolChoice};
 
-/// Each reads on from "its answer".
+/// Why a cascade rejects a model's answer. Each message completes a sentence that starts "its answer".
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Flaw {
     #[error("was cut at its cap")]
     Cut,
     #[error("{0}")]
-    Format(Misfit),
+    Format(FormatError),
     #[error("calls a tool that it may not call")]
     WrongTool,
     #[error("calls no tool, though it had to")]

@@ -7,7 +7,7 @@ use super::{Candidate, Ceiling, MIN_ANSWER_TOKENS, Sizing, SkipReason};
 use crate::catalog::{Api, Model, Quirks};
 use crate::llm::CacheMark;
 use crate::money::Usd;
-use crate::providers::{Host, HostedPlan, Unfit, is_long_cache};
+use crate::providers::{Host, HostedPlan, HostedPlanError, is_long_cache};
 use crate::router::fees::SearchFee;
 
 /// What one search is taken to add to a prompt at most, with the model's words before it. Providers state no limit.
@@ -45,9 +45,9 @@ impl Sizing<'_> {
             allows_stored_data: self.target.provider.allows_stored_data,
             is_budgeted: ceiling.is_some(),
         };
-        let plan = HostedPlan::new(needs, host).map_err(|unfit| match (unfit, ceiling) {
-            (Unfit::Unbounded(what), Some(ceiling)) => SkipReason::Unbounded(what, ceiling.clone()),
-            (Unfit::Unbounded(why) | Unfit::Lacks(why), _) => SkipReason::NotHosted(why),
+        let plan = HostedPlan::new(needs, host).map_err(|error| match (error, ceiling) {
+            (HostedPlanError::Unbounded(what), Some(ceiling)) => SkipReason::Unbounded(what, ceiling.clone()),
+            (HostedPlanError::Unbounded(why) | HostedPlanError::Lacks(why), _) => SkipReason::NotHosted(why),
         })?;
         if needs.has_unsized_input || needs.reads_gemini_file {
             call.size.bound = call.size.bound.max(spec.context.unwrap_or(LARGEST_CONTEXT));

@@ -44,7 +44,7 @@ impl CallSummary {
     }
 }
 
-/// The attempt's usage had its whole conversation gone to the strongest model: all that the call before sent is read
+/// The attempt's usage if its whole conversation had gone to the strongest model: all that the call before sent is read
 /// from the cache, and the rest is written to it. `new_tokens` is a guess at that rest, unless this is the first call.
 ///
 /// A session that `has_stayed` on its target and still missed the cache has paused, or changed its history. It would have

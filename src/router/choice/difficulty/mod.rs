@@ -21,7 +21,7 @@ const LONG_PROMPT_TOKENS: u64 = 2_000;
 pub(crate) struct Difficulty(pub f64);
 
 impl Difficulty {
-    /// That of the newest prompt. The system prompt, answers and tool results have no part in it.
+    /// The difficulty of the newest prompt. The system prompt, answers and tool results have no part in it.
     pub(crate) fn of(chat: &Chat, tokens: u64) -> Self {
         let mut hardest = None;
         for prompt in chat.messages().rev().filter_map(prompt_in).take(MOST_PROMPTS) {
@@ -39,7 +39,7 @@ impl Difficulty {
         hardest.map_or(by_size, Self)
     }
 
-    /// That of the hardest prompt before the newest.
+    /// The difficulty of the hardest prompt before the newest.
     pub(crate) fn hardest_earlier(chat: &Chat) -> Option<Self> {
         let earlier_prompts = chat.messages().rev().filter_map(prompt_in).skip(1);
         let difficulties = earlier_prompts.map(|prompt| remembered::difficulty_of(&prompt));
