@@ -30,7 +30,7 @@ use crate::vars::Vars;
 const NEXT_LIMIT: &str = "next_limit";
 const PERIOD_KEPT: Duration = Duration::from_secs(62 * 86_400);
 const TOTAL_KEPT: Duration = Duration::from_secs(400 * 86_400);
-const MOST_REMEMBERED: usize = 10_000;
+const MAX_REMEMBERED: usize = 10_000;
 
 /// Runs [`Alerts::deliver`] after the request has ended.
 #[async_trait]
@@ -128,7 +128,7 @@ impl Alerts {
         if raised.get(subject).is_some_and(|raised_at| *raised_at >= limit) {
             return false;
         }
-        if raised.len() >= MOST_REMEMBERED {
+        if raised.len() >= MAX_REMEMBERED {
             raised.clear();
         }
         raised.insert(subject.to_owned(), limit);

@@ -13,7 +13,7 @@ const PARTITION: &str = "alerts";
 const PREFIX: &str = "alert#";
 const RECORD: &str = "record";
 const KEPT: Duration = Duration::from_secs(30 * 86_400);
-const MOST_LISTED: u16 = 50;
+const MAX_LISTED: u16 = 50;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -59,7 +59,7 @@ impl AlertRecord {
 
     /// Newest first.
     pub(super) async fn latest(store: &Store) -> Result<Vec<Self>, StoreError> {
-        let query = Query::prefix(PARTITION, PREFIX).descending().page_size(MOST_LISTED);
+        let query = Query::prefix(PARTITION, PREFIX).descending().page_size(MAX_LISTED);
         let items = store.page(&query).await?.items;
         let now = clock::now();
         let kept = items.iter().filter(|item| !item.is_expired(now));

@@ -21,7 +21,7 @@ use crate::net;
 pub(super) const OWN_VARIABLES: [&str; 4] = ["AWS_", "WAYPOST_", "OMNIROUTE_", "CONDUCTOR_"];
 
 /// Every instance rereads the health of each key every second.
-const MOST_KEYS: usize = 32;
+const MAX_KEYS: usize = 32;
 
 impl Resolver<'_> {
     /// The provider without its models.
@@ -149,8 +149,8 @@ impl Resolver<'_> {
             KeyVariables::One(name) => std::slice::from_ref(name),
             KeyVariables::Several(names) => names,
         };
-        if !(1..=MOST_KEYS).contains(&names.len()) {
-            return Err(self.error_at(stated, format!("`api_key_env` lists 1 to {MOST_KEYS} variables")));
+        if !(1..=MAX_KEYS).contains(&names.len()) {
+            return Err(self.error_at(stated, format!("`api_key_env` lists 1 to {MAX_KEYS} variables")));
         }
         let mut variables = Vec::new();
         for name in names {

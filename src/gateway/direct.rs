@@ -9,7 +9,7 @@ use tokio::time::{sleep, timeout};
 use super::{CallContext, EndedCall, Gateway, StopReason};
 use crate::wait::PollOnWake;
 
-const MOST_UNSTORED_CALLS: usize = 200;
+const MAX_UNSTORED_CALLS: usize = 200;
 const LONGEST_BACKLOG_WAIT: Duration = Duration::from_secs(1);
 
 /// The calls of this process that have been answered, and whose usage and record are still being written.
@@ -54,7 +54,7 @@ impl DirectCall {
         let scope = &self.context.scope;
         if self.gateway.awaits_writes(&self.context) {
             scope.finished().await;
-        } else if UNSTORED_CALLS.load(Ordering::Relaxed) >= MOST_UNSTORED_CALLS {
+        } else if UNSTORED_CALLS.load(Ordering::Relaxed) >= MAX_UNSTORED_CALLS {
             // Callers are slowed to the store's pace, or their writes would pile up in memory.
             timeout(LONGEST_BACKLOG_WAIT, scope.finished()).await.ok();
         }

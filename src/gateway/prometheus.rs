@@ -12,7 +12,7 @@ use crate::history::{AttemptRecord, CallOutcome, CallRecord};
 use crate::router::health::ProviderStatus;
 
 /// A caller can name any model of a provider, and each label's value is kept for as long as the process lives.
-const MOST_MODELS: usize = 200;
+const MAX_MODELS: usize = 200;
 const OTHER_MODEL: &str = "other";
 const SECONDS: [f64; 10] = [0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 300.0];
 
@@ -110,7 +110,7 @@ impl Prometheus {
             return true;
         }
         let has_answered = attempt.outcome == CallOutcome::Answered || attempt.first_output_ms.is_some();
-        has_answered && labelled.len() < MOST_MODELS && labelled.insert(attempt.target.clone())
+        has_answered && labelled.len() < MAX_MODELS && labelled.insert(attempt.target.clone())
     }
 }
 

@@ -11,7 +11,7 @@ const MAX_NAME_BYTES: usize = 100;
 const MAX_ADJUSTMENT_BYTES: usize = 160;
 const MAX_MESSAGE_BYTES: usize = 400;
 /// More seldom fit beside the attempts, and a record that does not fit must be compressed.
-const MOST_SKIPPED: usize = 8;
+const MAX_SKIPPED: usize = 8;
 
 /// How a call ended.
 pub(super) struct Outcome {
@@ -27,7 +27,7 @@ pub(super) fn of(context: &CallContext, summary: &CallSummary, outcome: Outcome)
     let mut adjustments = context.adjustments.clone();
     adjustments.extend(&summary.adjustments());
     let skipped = summary.skipped();
-    let listed_skips = skipped.iter().take(MOST_SKIPPED);
+    let listed_skips = skipped.iter().take(MAX_SKIPPED);
     let last_target = summary.attempts.last().map(|last| &last.target().name);
     let deciding_target = summary.deciding_attempt().map(|attempt| &attempt.target().name);
     let trace_id = context.origin.trace.map(|parent| hex::encode(parent.trace_id));
@@ -76,7 +76,7 @@ pub(super) fn of(context: &CallContext, summary: &CallSummary, outcome: Outcome)
             Some(summary.target())
         },
         attempts_left_out: 0,
-        skipped_left_out: skipped.len().saturating_sub(MOST_SKIPPED) as u64,
+        skipped_left_out: skipped.len().saturating_sub(MAX_SKIPPED) as u64,
         adjustments_left_out: 0,
         refusals_left_out: 0,
     }

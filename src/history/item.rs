@@ -29,7 +29,7 @@ pub(super) const SORT_BYTES: usize = TIME_DIGITS + 8;
 const GROUPS: u32 = 8;
 const SHARDS_PER_PARTITION: u16 = 4;
 /// More never fit, so they are not worth compressing.
-const MOST_ENTRIES: usize = 40;
+const MAX_ENTRIES: usize = 40;
 /// Adjustments give way before the attempts are fewer than this.
 const FEW_ATTEMPTS: usize = 6;
 const COMPRESSION_LEVEL: u8 = 6;
@@ -129,11 +129,11 @@ fn fitted(record: &CallRecord) -> String {
         return whole;
     }
     let mut record = record.clone();
-    while record.attempts.len() > MOST_ENTRIES {
+    while record.attempts.len() > MAX_ENTRIES {
         drop_middle_attempt(&mut record);
     }
-    record.adjustments_left_out += record.adjustments.len().saturating_sub(MOST_ENTRIES) as u64;
-    record.adjustments.truncate(MOST_ENTRIES);
+    record.adjustments_left_out += record.adjustments.len().saturating_sub(MAX_ENTRIES) as u64;
+    record.adjustments.truncate(MAX_ENTRIES);
     loop {
         let plain = json::text(&record);
         if plain.len() <= room {

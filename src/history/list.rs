@@ -14,7 +14,7 @@ use crate::session::SessionId;
 use crate::store::{Item, Query, Store, StoreError};
 
 /// One request reads no more records than this, however few of them match.
-const MOST_SEARCHED: usize = 5_000;
+const MAX_SEARCHED: usize = 5_000;
 const LARGEST_PAGE: u16 = 256;
 /// What another instance's clock may be ahead by.
 const SKEW: Duration = Duration::from_secs(3600);
@@ -82,7 +82,7 @@ impl History {
             let Some(item) = newest.and_then(|reader| reader.unread.pop_front()) else {
                 break;
             };
-            if found.calls.len() == usize::from(search.limit) || searched == MOST_SEARCHED {
+            if found.calls.len() == usize::from(search.limit) || searched == MAX_SEARCHED {
                 found.next = last_read.map(Cursor);
                 break;
             }

@@ -37,7 +37,7 @@ use crate::telemetry::Exporter;
 use crate::vars::Vars;
 
 const DEFAULT_DAYS: u64 = 7;
-const MOST_DAYS: u64 = 400;
+const MAX_DAYS: u64 = 400;
 
 pub(crate) struct History {
     store: Store,
@@ -58,7 +58,7 @@ impl History {
         settings: &Settings,
         vars: &Vars,
     ) -> Result<Self, BadSetting> {
-        let days = settings::number(vars, "WAYPOST_HISTORY_DAYS", DEFAULT_DAYS, 0..=MOST_DAYS)?;
+        let days = settings::number(vars, "WAYPOST_HISTORY_DAYS", DEFAULT_DAYS, 0..=MAX_DAYS)?;
         Ok(Self {
             stops: Stops::new(store.clone(), live, Duration::from_secs(days * 86_400)),
             writer: RecordWriter::new(store.clone()),

@@ -19,7 +19,7 @@ pub(crate) const RATE: &str = "rate";
 /// An instance records this many refusals of one key and cause at once, and then one in each `INTERVAL`.
 const BURST: u32 = 10;
 const INTERVAL: Duration = Duration::from_secs(10);
-const MOST_FLOODS: usize = 10_000;
+const MAX_FLOODS: usize = 10_000;
 const PARTITION: &str = "refused";
 const PREFIX: &str = "key#";
 const BODY: &str = "doc";
@@ -54,7 +54,7 @@ pub(super) struct Admitted {
 
 impl Floods {
     pub(crate) fn admit(&mut self, owner: &Owner, cause: &str, now: Timestamp) -> Option<Admitted> {
-        if self.0.len() >= MOST_FLOODS {
+        if self.0.len() >= MAX_FLOODS {
             self.0.clear();
         }
         let flood = self.0.entry((owner.clone(), cause.into())).or_default();

@@ -14,7 +14,7 @@ use crate::session::SessionId;
 use crate::store::{Query, StoreError};
 
 /// A session's totals count no more calls than this, and a page of sessions ends once it has counted as many.
-const MOST_COUNTED: u64 = 50_000;
+const MAX_COUNTED: u64 = 50_000;
 /// The calls that are searched for one page of sessions.
 const SEARCHED: u16 = 5_000;
 const PARALLEL_SESSIONS: usize = 8;
@@ -74,7 +74,7 @@ impl History {
                     return Ok(None);
                 }
                 let totals = found.get_or_insert_with(|| SessionTotals::ending_with(id, &call));
-                if totals.calls == MOST_COUNTED {
+                if totals.calls == MAX_COUNTED {
                     totals.is_partial = true;
                     return Ok(found);
                 }
@@ -114,7 +114,7 @@ impl History {
             let reads = batch.iter().map(|(id, _)| self.unless_listed(id, &search, to));
             found.sessions.extend(try_join_all(reads).await?.into_iter().flatten());
             let counted: u64 = found.sessions.iter().map(|session| session.calls).sum();
-            let is_full = found.sessions.len() == limit || counted >= MOST_COUNTED;
+            let is_full = found.sessions.len() == limit || counted >= MAX_COUNTED;
             if is_full && !unread.is_empty() {
                 next = batch.last().map(|(_, call)| Cursor(item::sort_key(call)));
                 break;

@@ -18,7 +18,7 @@ use crate::settings::Live;
 use crate::store::{Condition, Key, Store, StoreError, Write};
 
 /// Past this many hints, new ones are short. Only 256 short ones exist, so the settings stay small.
-const MOST_LONG_HINTS: usize = 100;
+const MAX_LONG_HINTS: usize = 100;
 const LONG_HINT_DIGITS: usize = 8;
 const SHORT_HINT_DIGITS: usize = 2;
 /// Each owner who stopped the session has an attribute, with the second at which that stop lapses.
@@ -188,7 +188,7 @@ fn add_hint(hints: &mut BTreeMap<String, Timestamp>, session: &SessionId, until:
     let now = clock::now();
     hints.retain(|_, until| *until > now);
     let [long, short] = long_and_short_hint(session);
-    let has_room = hints.len() < MOST_LONG_HINTS || hints.contains_key(long);
+    let has_room = hints.len() < MAX_LONG_HINTS || hints.contains_key(long);
     let hint = if has_room { long } else { short };
     hints.insert(hint.into(), until);
     true
@@ -205,7 +205,7 @@ mod tests {
         let sessions: Vec<_> = (0..5_000)
             .map(|opening| Session::of_opening(&Owner::operator(), opening).id)
             .collect();
-        let (first, others) = sessions.split_at(MOST_LONG_HINTS);
+        let (first, others) = sessions.split_at(MAX_LONG_HINTS);
         let mut hints = BTreeMap::new();
         for session in first {
             add_hint(&mut hints, session, until);
@@ -215,6 +215,6 @@ mod tests {
             add_hint(&mut hints, session, until);
         }
         assert!(sessions.iter().all(|session| is_hinted(&hints, session, until)));
-        assert_eq!(hints.len(), MOST_LONG_HINTS + 256);
+        assert_eq!(hints.len(), MAX_LONG_HINTS + 256);
     }
 }

@@ -9,8 +9,8 @@ use tokio::time::sleep;
 use crate::scope::Scope;
 use crate::store::{Priority, Store, Write};
 
-const MOST_KEPT: usize = 1_000;
-const MOST_RETRIES: usize = 60;
+const MAX_KEPT: usize = 1_000;
+const MAX_RETRIES: usize = 60;
 const RETRY_PAUSE: Duration = Duration::from_secs(1);
 
 pub(super) struct RecordWriter {
@@ -24,7 +24,7 @@ impl RecordWriter {
     pub(super) fn new(store: Store) -> Arc<Self> {
         Arc::new(Self {
             store,
-            places: Semaphore::new(MOST_KEPT),
+            places: Semaphore::new(MAX_KEPT),
             turn: Mutex::default(),
         })
     }
@@ -45,7 +45,7 @@ impl RecordWriter {
             return;
         };
         let _turn = self.turn.lock().await;
-        for _ in 0..MOST_RETRIES {
+        for _ in 0..MAX_RETRIES {
             if self.store.write(write.clone()).await.is_ok() {
                 return;
             }

@@ -18,7 +18,7 @@ use crate::router::{CallSummary, RouteError};
 use crate::scope::Scope;
 
 /// Of each body, since a dead key must not be able to fill the memory.
-const MOST_BYTES_KEPT: usize = 1 << 20;
+const MAX_BYTES_KEPT: usize = 1 << 20;
 /// What a record says was asked for, if the body could not be read.
 const UNREAD: &str = "unknown";
 /// The methods of A2A and MCP that start or continue a task.
@@ -80,7 +80,7 @@ pub(super) async fn admitted<T, E>(admission: Result<T, E>, parts: &Parts, body:
 
 impl DeadKeyRequest {
     async fn record(&self, parts: &Parts, body: Body) {
-        let bytes = input::read_refused(body, MOST_BYTES_KEPT).await;
+        let bytes = input::read_refused(body, MAX_BYTES_KEPT).await;
         let body = bytes.and_then(|bytes| input::value(&bytes).ok());
         let is_call = match (self.context.origin.door, &body) {
             (Door::A2a | Door::Mcp, _) if REST_SENDS.iter().any(|end| parts.uri.path().ends_with(end)) => true,

@@ -172,7 +172,7 @@ pub(crate) struct Shape {
 
 impl Shape {
     pub(crate) fn of(mut bytes: &[u8]) -> Self {
-        const MOST_EXACT_DIGITS: usize = 15;
+        const MAX_EXACT_DIGITS: usize = 15;
         let mut shape = Self::default();
         let mut depth = 0_usize;
         let mut digits = 0;
@@ -192,7 +192,7 @@ impl Shape {
                 }
                 b'0'..=b'9' => {
                     digits += 1;
-                    shape.has_wide_number |= digits > MOST_EXACT_DIGITS;
+                    shape.has_wide_number |= digits > MAX_EXACT_DIGITS;
                 }
                 _ => {}
             }

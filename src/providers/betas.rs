@@ -4,7 +4,7 @@ use crate::llm::{Adjustments, is_name_char};
 
 const HEADER: &str = "anthropic-beta";
 /// Callers choose the values, so the list of refused ones is bounded.
-const MOST_REMEMBERED: usize = 64;
+const MAX_REMEMBERED: usize = 64;
 
 /// Takes the `refused` values out of the header.
 pub(super) fn leave_out(headers: &mut Vec<(String, String)>, refused: &[String], adjustments: &mut Adjustments) {
@@ -35,7 +35,7 @@ pub(super) fn learn(refusal: &str, refused: &mut Vec<String>) {
             refused.push(value.into());
         }
     }
-    refused.drain(..refused.len().saturating_sub(MOST_REMEMBERED));
+    refused.drain(..refused.len().saturating_sub(MAX_REMEMBERED));
 }
 
 /// As in "Unexpected value(s) `a`, `b` for the `anthropic-beta` header".

@@ -29,7 +29,7 @@ pub(crate) use client::Client;
 use decoder::StreamDecoder;
 pub(crate) use embeddings::{Batch, BatchReply, Embedder};
 pub(crate) use error::{Blame, CallError, Cause, Parameter};
-pub(crate) use fit::{Destination, Fitted, LEAST_CACHED_BYTES, fit, write_calls_as_text};
+pub(crate) use fit::{Destination, Fitted, MIN_CACHED_BYTES, fit, write_calls_as_text};
 pub(crate) use headers::{Quota, QuotaUnit};
 pub(crate) use hosted::{Host, HostedNeeds, HostedPlan, HostedPlanError, is_long_cache};
 use transcript::ReadAs;

@@ -11,7 +11,7 @@ const THOUGHT_PER_SECOND: u64 = 50;
 /// What a model is taken to write after the last that is known of it, if its process dies.
 pub(super) const TOKENS_AHEAD: u64 = 300;
 /// No real text averages more bytes to a token than this. Short texts get some slack, as a count of them proves little.
-const MOST_BYTES_PER_TOKEN: u64 = 32;
+const MAX_BYTES_PER_TOKEN: u64 = 32;
 const SLACK_BYTES: u64 = 1_024;
 /// A prompt's size is only a guess, so its count must be further below that before it is doubted.
 const PROMPT_GUESS_MARGIN: u64 = 25;
@@ -119,7 +119,7 @@ fn most_output(candidate: &Candidate) -> u64 {
 fn covers(tokens: u64, bytes: u64) -> bool {
     match tokens {
         0 => bytes == 0,
-        _ => bytes <= tokens.saturating_mul(MOST_BYTES_PER_TOKEN).saturating_add(SLACK_BYTES),
+        _ => bytes <= tokens.saturating_mul(MAX_BYTES_PER_TOKEN).saturating_add(SLACK_BYTES),
     }
 }
 

@@ -23,7 +23,7 @@ use crate::store::{Key, Priority, Store, Write};
 use crate::{clock, json};
 
 /// A shorter prompt is not cached, and its worst case is small.
-pub(super) const LEAST_TOKENS: u64 = 1_024;
+pub(super) const MIN_TOKENS: u64 = 1_024;
 /// The last turns may have been interrupted, and so have no count.
 const TURNS_TO_LOOK_BACK: usize = 3;
 const KEPT: Duration = Duration::from_secs(86_400);

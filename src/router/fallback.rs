@@ -12,12 +12,12 @@ use crate::config::{Provider, Target};
 use crate::llm::Operation;
 use crate::providers::{Blame, Cause, Parameter};
 
-const MOST_RETRIES: u32 = 2;
+const MAX_RETRIES: u32 = 2;
 const FIRST_RETRY_WAIT: Duration = Duration::from_millis(250);
 /// A provider that asks for a longer wait is not tried again within the request.
 const LONGEST_HINT: Duration = Duration::from_secs(5);
 /// How often one target is called again with a lower cap or without a parameter.
-const MOST_REFITS: u32 = 3;
+const MAX_REFITS: u32 = 3;
 /// A prompt that leaves its answer less than this part of the context is too long.
 const LAST_ROOM_DIVISOR: u64 = 64;
 
@@ -173,7 +173,7 @@ impl Fallbacks {
 
     fn retry(&mut self) -> Option<PlannedAttempt> {
         let (last, hint) = self.retryable.take()?;
-        if self.retries == MOST_RETRIES || self.has_more_to_follow {
+        if self.retries == MAX_RETRIES || self.has_more_to_follow {
             return None;
         }
         let backoff = FIRST_RETRY_WAIT * (1 << self.retries);
@@ -220,7 +220,7 @@ fn refit(mut tried: PlannedAttempt, cause: Cause, attempt: &Attempt) -> Option<P
     }
     tried.refits += 1;
     match cause {
-        _ if tried.refits > MOST_REFITS => None,
+        _ if tried.refits > MAX_REFITS => None,
         Cause::CapTooLarge { limit } => {
             let most_tokens = limit
                 .filter(|limit| *limit < sent.max_tokens)

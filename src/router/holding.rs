@@ -16,7 +16,7 @@ use crate::llm::Usage;
 use crate::money::Usd;
 
 /// A cap is never lowered below this just to leave room for other calls.
-const LEAST_SHARED_CAP: u64 = 8_192;
+const MIN_SHARED_CAP: u64 = 8_192;
 /// Agents ask for far more than they use, so a rate does not go by their `max_tokens` beyond this.
 const LONGEST_EXPECTED_ANSWER: u64 = 4_096;
 /// How often a call that waits for others' holds looks again.
@@ -149,7 +149,7 @@ impl Planner {
             .targets
             .iter()
             .filter_map(|(target, _)| target.spec.price.as_ref());
-        prices.any(|price| price.worst_case(bound, LEAST_SHARED_CAP, self.requirements.longest_cache) > amount)
+        prices.any(|price| price.worst_case(bound, MIN_SHARED_CAP, self.requirements.longest_cache) > amount)
     }
 }
 
@@ -191,11 +191,11 @@ impl SizedAttempt {
         };
         self.candidate.keep_offer_within(share.usd);
         self.need.worst_case = self.candidate.worst_case().unwrap_or_default();
-        if self.candidate.max_tokens <= LEAST_SHARED_CAP {
+        if self.candidate.max_tokens <= MIN_SHARED_CAP {
             return;
         }
         if self.need.worst_case > share.usd {
-            let affordable = self.candidate.cap_within(share.usd).unwrap_or(0).max(LEAST_SHARED_CAP);
+            let affordable = self.candidate.cap_within(share.usd).unwrap_or(0).max(MIN_SHARED_CAP);
             // Some models' budget for thinking follows the cap, and each change of that empties their cache.
             self.candidate.max_tokens = 1 << affordable.ilog2();
             self.need.worst_case = self.candidate.worst_case().unwrap_or_default();
@@ -204,7 +204,7 @@ impl SizedAttempt {
                 ..share.into()
             });
         }
-        self.need.can_shrink = self.candidate.max_tokens > LEAST_SHARED_CAP;
+        self.need.can_shrink = self.candidate.max_tokens > MIN_SHARED_CAP;
     }
 }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 use futures_util::TryFutureExt;
 
 use super::choice::{self, Ceiling, Choice, Conditions, KeyChoice, Ranking, Requirements, Selection};
-use super::counted::{LEAST_TOKENS, PromptDigests};
+use super::counted::{MIN_TOKENS, PromptDigests};
 use super::health::Healths;
 use super::names::select_for;
 use super::pins::Pin;
@@ -104,7 +104,7 @@ impl Router {
         let takes_a_turn = purpose == Purpose::Call && requirements.session.is_none();
         let mut prompt = None;
         if let Some(chat) = work.chat()
-            && requirements.size_with(usize::MAX).tokens >= LEAST_TOKENS
+            && requirements.size_with(usize::MAX).tokens >= MIN_TOKENS
         {
             prompt = PromptDigests::of(chat, &caller.owner, &self.store).map(Arc::new);
         }

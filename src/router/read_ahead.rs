@@ -3,7 +3,7 @@
 use super::Routing;
 
 /// An answer that grows past this is passed on as it is, since it would have to be kept in memory.
-const MOST_HELD_BYTES: u64 = 1 << 20;
+const MAX_HELD_BYTES: u64 = 1 << 20;
 
 #[derive(PartialEq)]
 pub(super) enum ReadAhead {
@@ -19,7 +19,7 @@ impl Routing {
             return ReadAhead::Ended;
         };
         while open.call.progress().ending.is_none() {
-            if open.call.progress().produced > MOST_HELD_BYTES {
+            if open.call.progress().produced > MAX_HELD_BYTES {
                 return ReadAhead::TooLong;
             }
             if self.stop.run_until_cancelled(open.call.read()).await.is_none() {

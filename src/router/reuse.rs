@@ -12,11 +12,11 @@ use crate::cache::lock;
 use crate::clock;
 use crate::hash;
 use crate::llm::{Message, Reuse, ToolChoice};
-use crate::providers::LEAST_CACHED_BYTES;
+use crate::providers::MIN_CACHED_BYTES;
 
 /// How long a provider keeps what is cached.
 pub(super) const CACHE_LIFE: Duration = Duration::from_secs(5 * 60);
-const MOST_REMEMBERED: usize = 4_096;
+const MAX_REMEMBERED: usize = 4_096;
 /// Instructions that changed in so many calls in a row, as a clock in them would, are taken to change in every call.
 const VOLATILE_CHANGES: u8 = 2;
 /// Instructions under which the first message changed so often in a row, with no second turn in between, are taken to be
@@ -70,13 +70,13 @@ impl RecentPrompts {
             }
             return Reuse::Conversation;
         }
-        if bytes_of(chat.conversation_opening()) - bytes_of(chat.system_prompt()) >= LEAST_CACHED_BYTES {
+        if bytes_of(chat.conversation_opening()) - bytes_of(chat.system_prompt()) >= MIN_CACHED_BYTES {
             let whole = chat.opening_digest();
             if self.see(whole, whole).is_some() {
                 return Reuse::Conversation;
             }
         }
-        if !chat.request.tools.is_empty() || bytes_of(chat.system_prompt()) >= LEAST_CACHED_BYTES {
+        if !chat.request.tools.is_empty() || bytes_of(chat.system_prompt()) >= MIN_CACHED_BYTES {
             let instructions = chat.instructions_digest();
             if self.see(instructions, instructions).is_some() {
                 return Reuse::Instructions;
@@ -117,7 +117,7 @@ impl RecentPrompts {
     fn see(&self, prompt: u64, companion: u64) -> Option<Seen> {
         let now = clock::now();
         let mut recent = lock(&self.0);
-        if recent.len() >= MOST_REMEMBERED {
+        if recent.len() >= MAX_REMEMBERED {
             recent.clear();
         }
         let before = recent

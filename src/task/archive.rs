@@ -13,7 +13,7 @@ use crate::store::{Item, Key, Priority, Query, Store, StoreError, Write};
 const BODY: &str = "doc";
 const TIME_DIGITS: usize = 13;
 /// One request reads about this many entries of a shard at most, however few of them match.
-const MOST_SEARCHED: usize = 10_000;
+const MAX_SEARCHED: usize = 10_000;
 
 #[derive(Clone)]
 pub(super) struct Archive {
@@ -72,7 +72,7 @@ impl Archive {
         let mut tasks = Vec::new();
         let mut searched = 0;
         let mut next = Some(range.descending());
-        while let Some(query) = next.take_if(|_| searched < MOST_SEARCHED) {
+        while let Some(query) = next.take_if(|_| searched < MAX_SEARCHED) {
             let page = self.store.page(&query).await?;
             for item in &page.items {
                 let (task_owner, task) = read(item)?;

@@ -4,7 +4,7 @@ use super::log::{CLOSING_BYTES, Entry};
 use crate::store::pieces::{self, Piece};
 
 /// Text is cut into pieces as soon as there is this much, so that a long answer is never copied as a whole.
-const MOST_GATHERED_BYTES: usize = 256 << 10;
+const MAX_GATHERED_BYTES: usize = 256 << 10;
 
 pub(super) struct Journal {
     /// Tokens are gathered into one entry.
@@ -29,7 +29,7 @@ impl Journal {
     pub(crate) fn push(&mut self, entry: &Entry) {
         if let Entry::Text(text) = entry {
             self.text.push_str(text);
-            if self.text.len() >= MOST_GATHERED_BYTES {
+            if self.text.len() >= MAX_GATHERED_BYTES {
                 self.cut();
             }
         } else {

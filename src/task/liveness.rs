@@ -12,7 +12,7 @@ use crate::cache::lock;
 use crate::clock;
 
 /// A smaller jump cannot make a lease lapse that is renewed in time.
-const LEAST_JUMP: Duration = Duration::from_secs(5);
+const MIN_JUMP: Duration = Duration::from_secs(5);
 /// Runners in other processes renew their leases within half of this after a jump.
 const RENEWAL_TIME: Duration = Duration::from_secs(1);
 
@@ -67,7 +67,7 @@ impl Liveness {
     pub(crate) fn renewals_due(&self, wall: Timestamp) -> Option<Instant> {
         let mut clocks = lock(&self.clocks);
         let steady = Instant::now();
-        if clock::between(clocks.wall, wall) > steady - clocks.steady + LEAST_JUMP {
+        if clock::between(clocks.wall, wall) > steady - clocks.steady + MIN_JUMP {
             clocks.leases_renewed_by = steady + RENEWAL_TIME;
         }
         clocks.steady = steady;

@@ -11,7 +11,7 @@ use super::Update;
 use crate::cache::lock;
 
 /// A reader with fewer waiting than this gets each piece of text as it was written.
-const MOST_SEPARATE: usize = 64;
+const MAX_SEPARATE: usize = 64;
 const JOINED_BYTES: usize = 64 << 10;
 
 #[derive(Clone)]
@@ -40,7 +40,7 @@ impl UpdateSender {
             return;
         };
         let mut waiting = lock(&waiting);
-        let is_behind = waiting.len() >= MOST_SEPARATE;
+        let is_behind = waiting.len() >= MAX_SEPARATE;
         match (waiting.back_mut(), update) {
             (Some(Update::Text(last)), Update::Text(more)) if is_behind && last.len() < JOINED_BYTES => {
                 last.push_str(&more);

@@ -7,7 +7,7 @@ use crate::json;
 use crate::llm::{Block, CacheMark, Content, Message, Request, Reuse, Role};
 
 /// No model caches fewer than 512 tokens. A provider ignores, and does not bill, a mark that is short of its model's least.
-pub(crate) const LEAST_CACHED_BYTES: usize = 1_500;
+pub(crate) const MIN_CACHED_BYTES: usize = 1_500;
 
 pub(super) const BREAKPOINT: &str = "prompt_cache_breakpoint";
 pub(super) const BREAKPOINT_OPTIONS: &str = "prompt_cache_options";
@@ -86,6 +86,6 @@ fn mark_the_end(messages: &mut [Message], marks_tools: bool) {
 /// Tools and files are taken to be long enough, as the provider adds to their tokens.
 fn is_too_short(request: &Request) -> bool {
     let contents = request.messages.iter().flat_map(Message::contents);
-    let bytes = contents.map(|content| content.as_text().map_or(LEAST_CACHED_BYTES, str::len));
-    request.tools.is_empty() && bytes.sum::<usize>() < LEAST_CACHED_BYTES
+    let bytes = contents.map(|content| content.as_text().map_or(MIN_CACHED_BYTES, str::len));
+    request.tools.is_empty() && bytes.sum::<usize>() < MIN_CACHED_BYTES
 }

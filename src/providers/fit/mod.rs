@@ -21,7 +21,7 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-pub(crate) use self::added_cache_marks::LEAST_CACHED_BYTES;
+pub(crate) use self::added_cache_marks::MIN_CACHED_BYTES;
 use self::native::Passed;
 pub(crate) use self::tools::write_calls_as_text;
 use super::wires::{self, Features, WireFormat};

@@ -2,8 +2,8 @@
 //!
 //! In doubt two answers disagree, which costs a call but no quality.
 
-const MOST_WORDS: usize = 12;
-const MOST_BYTES: usize = 100;
+const MAX_WORDS: usize = 12;
+const MAX_BYTES: usize = 100;
 /// How much of a long reply's end is searched for its conclusion.
 const ENDING_BYTES: usize = 400;
 const CONCLUSIONS: [&str; 5] = ["answer is", "answer:", "answer**:", "final answer", "#### "];
@@ -55,7 +55,7 @@ impl ShortAnswer {
     }
 
     fn of_phrase(phrase: &str) -> Option<Self> {
-        if phrase.len() > MOST_BYTES {
+        if phrase.len() > MAX_BYTES {
             return None;
         }
         let result = phrase.rsplit_once(" = ").map_or(phrase, |(_, result)| result);
@@ -64,7 +64,7 @@ impl ShortAnswer {
             .map(plain)
             .filter(|word| !word.is_empty())
             .collect();
-        (1..=MOST_WORDS).contains(&words.len()).then_some(Self { words })
+        (1..=MAX_WORDS).contains(&words.len()).then_some(Self { words })
     }
 
     fn is_one_plain_word(&self) -> bool {

@@ -16,7 +16,7 @@ pub(crate) const TOKENS_PER_SEARCH: u64 = 32_000;
 const TOKENS_PER_TOOL: u64 = 5_120;
 /// The limit under a budget, where the caller gave none.
 const DEFAULT_SEARCHES: u64 = 5;
-const MOST_SEARCHES: u64 = 1_024;
+const MAX_SEARCHES: u64 = 1_024;
 const NO_ROOM: &str = "a budget leaves no room for it";
 
 /// One call's hosted tools at its target.
@@ -105,7 +105,7 @@ impl Candidate {
         };
         let is_fixed = self.hosted.search_fee.is_per_call || search.is_in_every_call();
         let limit = search.lowered_to.or(search.max_uses).unwrap_or(DEFAULT_SEARCHES);
-        let most = if is_fixed { 1 } else { limit.clamp(1, MOST_SEARCHES) };
+        let most = if is_fixed { 1 } else { limit.clamp(1, MAX_SEARCHES) };
         // Halving keeps the limit the same from call to call while the budget shrinks.
         for count in std::iter::successors(Some(most), |count| (*count > 1).then(|| count.div_ceil(2))) {
             self.allow_searches(count, is_fixed);

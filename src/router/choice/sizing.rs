@@ -12,11 +12,11 @@ pub(crate) const DEFAULT_CAP: u64 = 4_096;
 /// Reasoning counts towards the cap, and a hard question can take tens of thousands of tokens of it.
 const DEFAULT_REASONING_CAP: u64 = 32_000;
 /// The Responses API refuses a lower cap.
-const LEAST_RESPONSES_CAP: u64 = 16;
+const MIN_RESPONSES_CAP: u64 = 16;
 /// Under a budget, older turns give way until the answer has this much room, or half of all that it could have.
 const ROOMY_ANSWER: u64 = 1_024;
 /// A guess at the prompt may be far too high, so it leaves the answer an eighth of the context at least.
-const LEAST_ROOM_DIVISOR: u64 = 8;
+const MIN_ROOM_DIVISOR: u64 = 8;
 /// Stands for the context of a model that has none stated, as the bound of a PDF that could not be read.
 pub(super) const LARGEST_CONTEXT: u64 = 2_000_000;
 
@@ -66,7 +66,7 @@ impl Sizing<'_> {
         let room = spec.context.map(|context| {
             let at_most = context.saturating_sub(size.tokens);
             let guessed = context.saturating_sub(size.cautious_tokens()).max(at_most / 2);
-            guessed.max(context.div_ceil(LEAST_ROOM_DIVISOR))
+            guessed.max(context.div_ceil(MIN_ROOM_DIVISOR))
         });
         [spec.max_output, room]
             .into_iter()
@@ -84,7 +84,7 @@ impl Sizing<'_> {
             Api::ResponsesForHostedTools => false,
             Api::ResponsesForTools | Api::ResponsesForToolsWithEffort => self.requirements.needs.tools,
         };
-        if may_use_responses { LEAST_RESPONSES_CAP } else { 0 }
+        if may_use_responses { MIN_RESPONSES_CAP } else { 0 }
     }
 
     /// The newest turns that the model can read and that leave room for an answer.

@@ -9,7 +9,7 @@ use crate::money::Usd;
 const UNITS: [Sense; 3] = [Tokens, Words, Characters];
 const ROLES: [Sense; 3] = [Input, Output, Context];
 /// A smaller number with no unit is more likely to be anything else than a count of tokens.
-const LEAST_BARE_COUNT: f64 = 1000.0;
+const MIN_BARE_COUNT: f64 = 1000.0;
 
 /// A number of tokens.
 struct Count {
@@ -187,7 +187,7 @@ impl Reader<'_> {
         let has_unknown_unit = (is_unknown(index + 1) && self.items[index + 1].is_adjacent)
             || (item.is_adjacent && is_unknown(index - 1) && self.items[index - 1].span.end >= item.span.start);
         let is_bare = unit.is_none() && role.is_none();
-        if (unit.is_none() && has_unknown_unit) || (is_bare && value < LEAST_BARE_COUNT) {
+        if (unit.is_none() && has_unknown_unit) || (is_bare && value < MIN_BARE_COUNT) {
             return None;
         }
         let tokens = match unit.and_then(|at| self.items[at].sense()) {

@@ -58,14 +58,14 @@ const FOREIGN: [(&str, Option<&str>); 23] = [
 /// A shorter word is one letter away from too many others.
 const SHORTEST_TO_MISSPELL: usize = 5;
 const LONGEST_KEY: usize = 32;
-const MOST_NAMED: usize = 20;
+const MAX_NAMED: usize = 20;
 
 pub(super) fn note(metadata: &Metadata, adjustments: &mut Adjustments) {
     let unknown = metadata
         .keys()
         .filter(|key| key.len() <= LONGEST_KEY && !OPTIONS.contains(&key.as_str()));
     let mut ignored = unknown.filter_map(|key| Some((key, advice_on(key)?)));
-    for (key, advice) in ignored.by_ref().take(MOST_NAMED) {
+    for (key, advice) in ignored.by_ref().take(MAX_NAMED) {
         adjustments.note(key, advice);
     }
     if ignored.next().is_some() {

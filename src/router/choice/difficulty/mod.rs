@@ -9,8 +9,8 @@ use crate::llm::{Message, Role};
 use crate::router::Chat;
 
 /// How many prompts are read, going back from a follow-up to the work that it carries on.
-const MOST_PROMPTS: usize = 8;
-const MOST_PARTS: usize = 8;
+const MAX_PROMPTS: usize = 8;
+const MAX_PARTS: usize = 8;
 /// Coding agents put notes of their own into the user's message, as parts that begin so.
 const AGENT_NOTES: [&str; 2] = ["<system-reminder>", "<environment_context>"];
 /// With no text to read, a prompt of this many tokens counts as middling and a shorter one as easy.
@@ -24,7 +24,7 @@ impl Difficulty {
     /// The difficulty of the newest prompt. The system prompt, answers and tool results have no part in it.
     pub(crate) fn of(chat: &Chat, tokens: u64) -> Self {
         let mut hardest = None;
-        for prompt in chat.messages().rev().filter_map(prompt_in).take(MOST_PROMPTS) {
+        for prompt in chat.messages().rev().filter_map(prompt_in).take(MAX_PROMPTS) {
             let reading = model::read(&prompt);
             hardest = Some(reading.difficulty.max(hardest.unwrap_or(0.0)));
             if !reading.is_follow_up {
@@ -68,8 +68,8 @@ fn prompt_in(message: &Message) -> Option<String> {
         return None;
     }
     let mut parts: Vec<_> = message.texts().filter(is_written).collect();
-    if parts.len() > MOST_PARTS {
-        parts.drain(MOST_PARTS / 2..parts.len() - MOST_PARTS / 2);
+    if parts.len() > MAX_PARTS {
+        parts.drain(MAX_PARTS / 2..parts.len() - MAX_PARTS / 2);
     }
     match parts.as_slice() {
         [] => None,

@@ -7,7 +7,7 @@ use std::sync::{LazyLock, Mutex};
 use super::model;
 use crate::cache::lock;
 
-const MOST_REMEMBERED: usize = 14_000;
+const MAX_REMEMBERED: usize = 14_000;
 
 /// Its keys are random, so no caller can make one prompt pass for another.
 static HASHER: LazyLock<RandomState> = LazyLock::new(RandomState::new);
@@ -20,7 +20,7 @@ pub(super) fn difficulty_of(prompt: &str) -> f64 {
     }
     let difficulty = model::read(prompt).difficulty;
     let mut remembered = lock(&BY_HASH);
-    if remembered.len() >= MOST_REMEMBERED {
+    if remembered.len() >= MAX_REMEMBERED {
         remembered.clear();
     }
     remembered.insert(hash, difficulty);
