@@ -47,7 +47,7 @@ impl Extra {
     }
 }
 
-/// The same for one field at the top of a request.
+/// Whether one field at the top of a request refers to data that a provider stores.
 pub(crate) fn names_stored_data(name: &str, value: &Value) -> bool {
     is_stored_id(name, value) || (!FREE_FORM.contains(&name) && any_within(value, is_reference))
 }
