@@ -234,6 +234,8 @@ def test_a_provider_that_is_not_set_up_says_what_it_lacks(page, start):
     env = {"GOOGLE_VERTEX_ACCESS_TOKEN": "token", "AZURE_CLIENT_SECRET": "secret"}
     go(enter(page, start(config=config, env=env)), "Providers")
     expect(page.locator(".provider .note")).to_contain_text(["TEAM_TOKEN", "GOOGLE_VERTEX_PROJECT", "AZURE_TENANT_ID"])
+    click(page.locator(".provider .note", has_text="GOOGLE_VERTEX_PROJECT"), "Set it up")
+    expect(dialog(page)).to_contain_text(re.compile("GOOGLE_VERTEX_PROJECT.*on the Config screen"))
 
 
 def test_a_combos_comments_outlast_its_form(page, start):
@@ -281,6 +283,20 @@ def test_a_downloaded_file_cannot_undo_a_later_change_unseen(console, server):
     click(console, "Save")
     expect(console.get_by_text("Saved as version 2")).to_be_visible()
     assert "theirs" not in config_of(server)["combos"]
+
+
+def test_a_pushed_files_old_version_line_is_neither_shown_nor_downloaded(console, server):
+    headers = {"Authorization": f"Bearer {ADMIN_KEY}"}
+    text = console.request.get(f"{server.url}/api/config", headers=headers).text()
+    pushed = f"# waypost config version 0\n{text}"
+    assert console.request.put(f"{server.url}/api/config", headers=headers, data=pushed).ok
+    console.reload()
+    go(console, "Config")
+    expect(console.get_by_text("Version 1 is stored")).to_be_visible()
+    expect(console.get_by_label("Config", exact=True)).to_have_value(text)
+    with console.expect_download() as download:
+        click(console, "Download")
+    assert download.value.path().read_text() == f"# waypost config version 1\n{text}"
 
 
 def test_a_redeploy_shows_in_the_editor_and_a_conflict_has_only_the_lines_that_differ(page, start):

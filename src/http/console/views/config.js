@@ -203,7 +203,9 @@ const withLineFeeds = (text) => text.replace(/\r\n?/g, "\n");
 async function readConfig() {
   const before = latestConfig;
   const response = await send("GET", "api/config");
-  const text = withLineFeeds(await response.text());
+  const whole = withLineFeeds(await response.text());
+  // A pushed file keeps the mark of the version before it. A fault's line number counts that line.
+  const text = overview.settings.configFault ? whole : whole.replace(VERSION_MARK, "");
   // A save that ended meanwhile is newer than this answer.
   if (latestConfig !== before) return;
   latestConfig = { text: text.trim() ? text : "", version: Number(response.headers.get("etag")?.match(/\d+/)?.[0]) };

@@ -151,6 +151,12 @@ export async function addProvider() {
   if (await formDialog("Add a provider", "Save and try", save, content)) await tryProvider(id);
 }
 
+/** The form has no field for some things that a provider can lack, such as a project. @param {Provider} provider */
+function lackNote({ missing }) {
+  const elsewhere = "What has no field here is set in the server's variables, or on the Config screen.";
+  return missing && note("warn", `It cannot be called, as ${missing}. ${elsewhere}`);
+}
+
 /** @param {string} id */
 export async function editProvider(id) {
   const provider = overview.providers.find((provider) => provider.id === id);
@@ -159,6 +165,6 @@ export async function editProvider(id) {
     provider.catalogId ? await getCatalogEntry(provider.catalogId) : null,
     provider,
   );
-  const content = [...elements, storedConfigWarning()];
+  const content = [lackNote(provider), ...elements, storedConfigWarning()];
   if (await formDialog(`Edit ${provider.name}`, "Save and try", save, content)) await tryProvider(id);
 }
