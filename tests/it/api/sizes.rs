@@ -1,27 +1,15 @@
 //! Bodies as large as real sessions make them, packed or not.
 
-use std::io::Write;
-
 use base64::prelude::{BASE64_STANDARD, Engine};
-use ruzstd::encoding::{CompressionLevel, compress_to_vec};
 
 use crate::support::api::*;
 use crate::support::client::{Answer, envelope};
+use crate::support::files::{gzip, zstd};
 use crate::support::lambda::Lambda;
 use crate::support::turns::Turn::*;
 use crate::support::*;
 
 const MIB: usize = 1 << 20;
-
-fn gzip(bytes: &[u8]) -> Vec<u8> {
-    let mut packer = flate2::write::GzEncoder::new(Vec::new(), flate2::Compression::fast());
-    packer.write_all(bytes).unwrap();
-    packer.finish().unwrap()
-}
-
-fn zstd(bytes: &[u8]) -> Vec<u8> {
-    compress_to_vec(bytes, CompressionLevel::Fastest)
-}
 
 fn screenshot(bytes: usize) -> String {
     BASE64_STANDARD.encode([b"\x89PNG\r\n\x1a\n".as_slice(), &vec![7; bytes]].concat())

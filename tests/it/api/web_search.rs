@@ -17,14 +17,6 @@ async fn searching_world() -> World {
     world
 }
 
-fn offer(api: Api) -> Value {
-    match api {
-        Api::Chat => json!({"web_search_options": {}}),
-        Api::Responses => json!({"tools": [{"type": "web_search"}]}),
-        Api::Messages => json!({"tools": [{"type": "web_search_20250305", "name": "web_search"}]}),
-    }
-}
-
 fn forced(api: Api) -> Value {
     let mut options = offer(api);
     options["tool_choice"] = match api {

@@ -54,6 +54,8 @@ struct IssuerState {
     health: Health,
     paths: Vec<String>,
     id_token: String,
+    /// A path, and what is served there in place of its document.
+    rewritten: Option<(String, Value)>,
 }
 
 pub fn encoded(part: &Value) -> String {
@@ -90,6 +92,15 @@ impl Issuer {
     /// What its token endpoint gives for any code.
     pub fn set_id_token(&self, token: String) {
         self.state.lock().unwrap().id_token = token;
+    }
+
+    /// Changes the document at `path`, and undoes any earlier change.
+    pub fn rewrite(&self, path: &str, change: impl FnOnce(&mut Value)) {
+        let mut state = self.state.lock().unwrap();
+        state.rewritten = None;
+        let mut document = state.document(path).unwrap();
+        change(&mut document);
+        state.rewritten = Some((path.into(), document));
     }
 
     /// Of all the requests that it has had.
@@ -138,6 +149,9 @@ async fn answer(State(state): State<Arc<Mutex<IssuerState>>>, uri: Uri) -> Respo
 
 impl IssuerState {
     fn document(&self, path: &str) -> Option<Value> {
+        if let Some((_, document)) = self.rewritten.as_ref().filter(|(own, _)| own == path) {
+            return Some(document.clone());
+        }
         let url = &self.url;
         match path {
             "/.well-known/openid-configuration" => Some(json!({

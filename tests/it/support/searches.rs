@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::Script;
+use super::api::Api;
 use super::provider::Call;
 use super::wires::Wire;
 
@@ -10,17 +11,30 @@ pub const PAGE: &str = "https://tides.example/brest";
 pub const QUERY: &str = "tides in Brest";
 pub const FOUND: &str = "High tide is at 6.";
 
+/// The options by which a request offers a search.
+pub fn offer(api: Api) -> Value {
+    match api {
+        Api::Chat => json!({"web_search_options": {}}),
+        Api::Responses => json!({"tools": [{"type": "web_search"}]}),
+        Api::Messages => json!({"tools": [{"type": "web_search_20250305", "name": "web_search"}]}),
+    }
+}
+
 /// Searches if the call has a tool for that.
 pub fn searches(call: &Call) -> Script {
     if !call.can_search() {
         return Script::says("I cannot search.");
     }
-    events(match call.wire {
+    events(search_events(call))
+}
+
+pub fn search_events(call: &Call) -> Vec<Value> {
+    match call.wire {
         Wire::Anthropic => anthropic(),
         Wire::Gemini => gemini(),
         _ if call.is_responses() => responses(),
         _ => chat(),
-    })
+    }
 }
 
 pub fn events(events: Vec<Value>) -> Script {

@@ -1,37 +1,22 @@
-//! Requests with random damage get an answer, never a panic.
+//! What callers send.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+use miniz_oxide::deflate::compress_to_vec_zlib;
+
+use super::{assert_answered, assert_survived, damage, damage_or_misspell, damaged_bytes};
 use crate::on_both_stores;
 use crate::support::agent::{Agent, Dialect, QUESTION, forecaster, result_of, tools};
-use crate::support::client::{envelope, message};
-use crate::support::files::{PDF, PNG};
-use crate::support::models::{ONE_ON_EACH_WIRE, RESPONSES_GPT};
+use crate::support::api::{APIS, Api};
+use crate::support::client::{Answer, envelope, message};
+use crate::support::files::{PDF, PNG, gzip, zstd};
+use crate::support::models::{ALL_FIVE_WIRES, CLAUDE, ONE_ON_EACH_WIRE};
+use crate::support::searches::PAGE;
 use crate::support::*;
 
 on_both_stores!(damaged_requests_are_answered);
 
-fn odd_value(random: &mut fastrand::Rng) -> Value {
-    let odd = json!([null, true, 0, -1, 1e308, 0.5, u64::MAX, i64::MIN, "", " ", "#", "\u{0}", "../😀\u{2028}", "auto", "data:;base64,=", [], {}, [[]], [null], {"": {}}]);
-    match random.usize(..22) {
-        20 => "é".repeat(random.usize(..3000)).into(),
-        21 => json!([{"text": "x", "data": {}, "raw": "?"}]),
-        n => odd[n].clone(),
-    }
-}
-
-fn damage(value: &mut Value, random: &mut fastrand::Rng) {
-    let children: Vec<_> = match value {
-        Value::Object(fields) => fields.values_mut().collect(),
-        Value::Array(items) => items.iter_mut().collect(),
-        _ => Vec::new(),
-    };
-    match random.choice(children).filter(|_| random.u8(..8) > 0) {
-        Some(child) => damage(child, random),
-        None => *value = odd_value(random),
-    }
-}
-
 fn sound_requests(id: &Value) -> Vec<(&'static str, Value)> {
-    let options = json!({"model": "one", "budget": 1, "max_tokens": 9, "temperature": 1, "vision": true, "dry_run": false, "prompt_length": 5});
+    let options = json!({"model": "one", "budget": 1, "max_tokens": 9, "temperature": 1, "vision": true, "dry_run": false, "prompt_length": 5, "session": "s"});
     let parts = json!([{"type": "text", "text": "Hi"}, {"image_url": {"url": "data:image/png;base64,AAEC"}}]);
     let mut standard = message("Hi");
     standard["message"]["contextId"] = "c".into();
@@ -45,6 +30,11 @@ fn sound_requests(id: &Value) -> Vec<(&'static str, Value)> {
             json!({"skill": "smart-routing", "messages": [{"role": "user", "content": parts}], "metadata": options}),
         ),
         ("message/stream", chat("Hi", options.clone())),
+        ("SendStreamingMessage", chat("Hi", options.clone())),
+        (
+            "SendMessage",
+            json!({"skill": "smart-routing", "message": {"role": "ROLE_USER", "content": "Hi", "contextId": "c"}}),
+        ),
         ("tasks/send", json!({"skillId": "smart-routing", "input": options})),
         (
             "tasks/send",
@@ -195,28 +185,134 @@ fn sound_model_calls(model: &str) -> [(&'static str, Value); 5] {
     ]
 }
 
+/// A turn after one in which the vendor ran tools of its own.
+fn sound_hosted_calls(model: &str) -> [(&'static str, Value); 3] {
+    let place = json!({"type": "approximate", "city": "Brest", "country": "FR"});
+    let cited = json!({"url": PAGE, "title": "Tides", "start_index": 0, "end_index": 4});
+    let chat = json!({
+        "web_search_options": {"search_context_size": "low", "user_location": {"type": "approximate", "approximate": place}},
+        "messages": [
+            {"role": "user", "content": "Hi"},
+            {"role": "assistant", "content": "At 6", "annotations": [{"type": "url_citation", "url_citation": cited}]},
+            {"role": "user", "content": "Why?"},
+        ],
+    });
+    let messages = json!({
+        "tools": [
+            {"type": "web_search_20250305", "name": "web_search", "max_uses": 2, "allowed_domains": ["a.example"], "user_location": place},
+            {"type": "tool_search_tool_regex_20251119", "name": "tool_search_tool_regex"},
+            {"name": "clock", "input_schema": {"type": "object"}, "defer_loading": true},
+        ],
+        "messages": [
+            {"role": "user", "content": "Hi"},
+            {"role": "assistant", "content": [
+                {"type": "server_tool_use", "id": "srvtoolu_1", "name": "web_search", "input": {"query": "tides"}},
+                {"type": "web_search_tool_result", "tool_use_id": "srvtoolu_1", "content": [
+                    {"type": "web_search_result", "url": PAGE, "title": "Tides", "encrypted_content": "AAEC"},
+                ]},
+                {"type": "text", "text": "At 6", "citations": [{"type": "web_search_result_location", "url": PAGE, "encrypted_index": "AAEC"}]},
+            ]},
+            {"role": "user", "content": "Why?"},
+        ],
+    });
+    let responses = json!({
+        "max_tool_calls": 2, "prompt_cache_key": "0123456789abcdef0123",
+        "tools": [
+            {"type": "web_search", "filters": {"allowed_domains": ["a.example"]}, "user_location": place},
+            {"type": "code_interpreter", "container": {"type": "auto"}},
+            {"type": "shell", "environment": {"type": "local"}},
+        ],
+        "input": [
+            {"role": "user", "content": "Hi"},
+            {"type": "web_search_call", "id": "ws_1", "status": "completed", "action": {"type": "search", "query": "tides"}},
+            {"role": "assistant", "content": [{"type": "output_text", "text": "At 6", "annotations": [cited]}]},
+            {"role": "user", "content": "Why?"},
+        ],
+    });
+    [
+        (Api::Chat, chat),
+        (Api::Messages, messages),
+        (Api::Responses, responses),
+    ]
+    .map(|(api, more)| (api.path(), api.request(model, "Hi", more)))
+}
+
 #[tokio::test]
 async fn damaged_calls_to_a_model_are_answered_or_refused() {
     let world = World::of_real_models().await;
     let server = world.start().await;
-    let models = Vec::from_iter(ONE_ON_EACH_WIRE.into_iter().chain([RESPONSES_GPT]));
+    let (budgeted, _) = server
+        .issue(json!({"budget": {"usd": 10_000, "period": "total"}}))
+        .await;
     let mut random = fastrand::Rng::with_seed(seed());
     let mut answered = 0;
-    for _ in 0..fuzz_cases(600) {
-        let model = random.choice(&models).unwrap();
-        let (path, mut body) = random.choice(sound_model_calls(model)).unwrap();
-        damage(&mut body, &mut random);
-        let answer = server.post(path, body.clone()).await;
-        assert!(
-            answer.status < 500 && !answer.body.to_string().contains("nternal error"),
-            "{body}\n{answer:?}"
-        );
+    for _ in 0..fuzz_cases(800) {
+        let model = random.choice(ALL_FIVE_WIRES).unwrap();
+        let calls = [&sound_model_calls(model)[..], &sound_hosted_calls(model)].concat();
+        let (path, mut body) = random.choice(calls).unwrap();
+        damage_or_misspell(&mut body, &mut random);
+        let caller = if random.bool() { &budgeted } else { &*server };
+        let answer = caller.post(path, body.clone()).await;
+        assert_answered(&answer, body);
         answered += usize::from(answer.status == 200);
     }
-    assert!(
-        answered > 50 && !world.logs().contains("panicked"),
-        "{answered} were answered"
-    );
+    assert_survived(&world, answered, 50);
+}
+
+#[tokio::test]
+async fn a_damaged_packed_body_is_read_or_refused() {
+    let world = World::new().await;
+    let server = world.start().await;
+    let mut random = fastrand::Rng::with_seed(seed());
+    let mut unreadable = 0;
+    for _ in 0..fuzz_cases(300) {
+        let (api, prompt) = (random.choice(APIS).unwrap(), format!("{PNG}{QUESTION}"));
+        let prompt = String::from_iter((0..random.u8(1..60)).map(|_| &prompt[random.usize(..PNG.len())..]));
+        let plain = api.request("a/one", &prompt, json!({})).to_string();
+        let (encoding, packed) = if random.bool() {
+            ("gzip", gzip(plain.as_bytes()))
+        } else {
+            ("zstd", zstd(plain.as_bytes()))
+        };
+        let packed = damaged_bytes(&packed, &mut random);
+        let request = server.request("POST", api.path()).header("content-encoding", encoding);
+        let answer = Answer::to(request.body(packed.clone())).await;
+        assert_answered(&answer, BASE64_STANDARD.encode(packed));
+        unreadable += usize::from(answer.body.to_string().contains("cannot be unpacked"));
+    }
+    assert_survived(&world, unreadable, 100);
+}
+
+/// Its page tree and its text are each damaged before they are packed, and then the whole file is.
+fn damaged_pdf(random: &mut fastrand::Rng) -> Vec<u8> {
+    let mut objects = b"1 0 obj << /Type /Pages /Count 2 /Kids [<< /Type /Page >>] >> endobj\n".to_vec();
+    for (dictionary, content) in [
+        ("/Type /ObjStm", "<< /Type /Pages /Count 3 >> << /Type /Page >>"),
+        ("/Length1 9", r"BT (a \( (b)) Tj <4142> Tj ET"),
+    ] {
+        objects.extend(format!("2 0 obj << {dictionary} /Filter /FlateDecode >>\nstream\n").bytes());
+        objects.extend(compress_to_vec_zlib(&damaged_bytes(content.as_bytes(), random), 6));
+        objects.extend(b"\nendstream\nendobj\n");
+    }
+    [b"%PDF-1.5\n".to_vec(), damaged_bytes(&objects, random)].concat()
+}
+
+#[tokio::test]
+async fn a_damaged_pdf_is_priced_or_refused() {
+    let world = World::of_models(&[CLAUDE]).await;
+    let server = world.start().await;
+    let mut random = fastrand::Rng::with_seed(seed());
+    let mut answered = 0;
+    for _ in 0..fuzz_cases(150) {
+        let pdf = BASE64_STANDARD.encode(damaged_pdf(&mut random));
+        let part = json!({"type": "file", "file": {"file_data": format!("data:application/pdf;base64,{pdf}")}});
+        let body = Api::Chat.request(CLAUDE, "", json!({"messages": [{"role": "user", "content": [part]}]}));
+        let request = server.request("POST", Api::Chat.path()).header("x-waypost-budget", "1");
+        let answer = Answer::to(request.json(&body)).await;
+        assert_answered(&answer, pdf);
+        answered += usize::from(answer.status == 200);
+    }
+    assert_survived(&world, answered, 10);
 }
 
 async fn damaged_requests_are_answered(backend: Backend) {
