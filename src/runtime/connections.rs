@@ -190,7 +190,7 @@ impl RequestGuard {
     }
 
     fn attach_to(self, mut response: Response) -> Response {
-        // A connection that is never idle for long must take its turn too.
+        // A connection that is never idle for long must make room too, for a waiting one or on a busy thread.
         if self.0.limit.is_reached() || self.0.placement.should_move() {
             response
                 .headers_mut()

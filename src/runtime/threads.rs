@@ -6,7 +6,6 @@
 
 use std::io;
 use std::num::NonZero;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -15,8 +14,12 @@ use tokio_util::sync::CancellationToken;
 
 use crate::cache::lock;
 
-/// A thread for fewer is not worth waking, and threads that differ by no more are even.
-const CONNECTIONS_PER_THREAD: usize = 8;
+/// Streams that open while their models are thinking show no load yet, and cannot be moved once they do. This many would
+/// take about half of a thread.
+const CONNECTIONS_PER_QUIET_THREAD: usize = 128;
+const CONNECTIONS_PER_BUSY_THREAD: usize = 8;
+/// A thread sends no connection away unless it has this many more than another.
+const TOLERATED_IMBALANCE: usize = 8;
 const MOST_THREADS: usize = 8;
 /// The part of one thread's time from which the work is spread.
 const BUSY_SHARE: f64 = 0.75;
@@ -46,7 +49,6 @@ struct Load {
 pub(super) struct Placement {
     threads: Arc<Mutex<Threads>>,
     thread: usize,
-    is_counted: AtomicBool,
 }
 
 impl Threads {
@@ -66,11 +68,15 @@ impl Threads {
 
     /// The thread with the fewest connections among those that the load calls for. It may not have been started.
     fn emptiest(&mut self) -> usize {
-        if !self.is_busy() {
+        let per_thread = if self.is_busy() {
+            CONNECTIONS_PER_BUSY_THREAD
+        } else {
+            CONNECTIONS_PER_QUIET_THREAD
+        };
+        let wanted = 1 + self.connections.iter().sum::<usize>() / per_thread;
+        if wanted == 1 {
             return 0;
         }
-        let open: usize = self.connections.iter().sum();
-        let wanted = 1 + open / CONNECTIONS_PER_THREAD;
         let usable = wanted.min(*self.most.get_or_insert_with(usable_cores));
         let emptiest = (0..usable).min_by_key(|thread| self.connections[*thread]);
         emptiest.unwrap_or(0)
@@ -115,7 +121,6 @@ impl Placement {
         let placement = Self {
             threads: shared.clone(),
             thread,
-            is_counted: AtomicBool::new(true),
         };
         (placement, threads.runtimes[thread].clone())
     }
@@ -124,24 +129,14 @@ impl Placement {
     pub(super) fn should_move(&self) -> bool {
         let mut threads = lock(&self.threads);
         let emptiest = threads.emptiest();
-        let is_uneven = threads.connections[self.thread] > threads.connections[emptiest] + CONNECTIONS_PER_THREAD;
-        let should_move = is_uneven && threads.load.is_busy;
-        if should_move {
-            self.stop_counting(&mut threads);
-        }
-        should_move
-    }
-
-    fn stop_counting(&self, threads: &mut Threads) {
-        if self.is_counted.swap(false, Ordering::Relaxed) {
-            threads.connections[self.thread] -= 1;
-        }
+        let is_uneven = threads.connections[self.thread] > threads.connections[emptiest] + TOLERATED_IMBALANCE;
+        is_uneven && threads.load.is_busy
     }
 }
 
 impl Drop for Placement {
     fn drop(&mut self) {
-        self.stop_counting(&mut lock(&self.threads));
+        lock(&self.threads).connections[self.thread] -= 1;
     }
 }
 
@@ -210,11 +205,20 @@ mod tests {
     }
 
     #[tokio::test]
+    async fn many_quiet_connections_are_spread_before_their_load_shows() {
+        let ended = CancellationToken::new().drop_guard();
+        let threads = two_cores(ended.token());
+        set_load(&threads, false);
+        let _open: Vec<_> = (0..1000).map(|_| Placement::new(&threads).0).collect();
+        assert_eq!(lock(&threads).connections[..2], [500, 500]);
+    }
+
+    #[tokio::test]
     async fn a_few_connections_stay_on_one_thread_however_busy() {
         let ended = CancellationToken::new().drop_guard();
         let threads = two_cores(ended.token());
         set_load(&threads, true);
-        let open: Vec<_> = (0..CONNECTIONS_PER_THREAD)
+        let open: Vec<_> = (0..CONNECTIONS_PER_BUSY_THREAD)
             .map(|_| Placement::new(&threads).0)
             .collect();
         assert!(!open.iter().any(Placement::should_move));
