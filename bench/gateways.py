@@ -18,9 +18,8 @@ PYTHON = Path(__file__).parent.parent / ".tools/peers/bin/python"
 CHAT_PATH = "/v1/chat/completions"
 ROUNDS = 5
 SECONDS = 3
-PACED_ROUNDS = 3
 STREAMS = 50
-TURNS_IN_A_STREAM = 3
+TURNS_IN_A_STREAM = 2
 
 SERVE = """
 import signal, sys
@@ -132,7 +131,9 @@ def peers(bench: Bench) -> None:
 
 
 def paced_turns(endpoint: Endpoint) -> tuple[float, float]:
-    return side_by_side(endpoint, STREAMS, TURNS_IN_A_STREAM, CHUNKS * SECONDS_BETWEEN_CHUNKS)
+    # The streams' starts are spread over a turn, and their chunks over the pause between two.
+    seconds_apart = (CHUNKS + 1) * SECONDS_BETWEEN_CHUNKS / STREAMS
+    return side_by_side(endpoint, STREAMS, TURNS_IN_A_STREAM, seconds_apart)
 
 
 def paced(bench: Bench) -> None:
@@ -141,7 +142,7 @@ def paced(bench: Bench) -> None:
         bench = Bench(bench.binary, port)
         with gateways(bench, PACED_TURN) as endpoints, bare_proxy(provider(bench, PACED_TURN)) as proxy:
             endpoints["nginx as a bare proxy"] = proxy
-            rounds = [[paced_turns(endpoint) for endpoint in endpoints.values()] for _ in range(PACED_ROUNDS)]
+            rounds = [[paced_turns(endpoint) for endpoint in endpoints.values()] for _ in range(ROUNDS)]
             peaks = [memory_mib(endpoint.pid, "VmHWM") for endpoint in endpoints.values()]
     rows = []
     for name, peak, runs in zip(endpoints, peaks, zip(*rounds, strict=True), strict=True):

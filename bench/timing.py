@@ -62,14 +62,11 @@ def load(endpoint: Endpoint, seconds: int) -> tuple[float, float]:
     return float(re.findall(r"Requests/sec:\s+([\d.]+)", report)[0]), used * 1000 / calls
 
 
-def side_by_side(endpoint: Endpoint, streams: int, turns: int, turn_seconds: float) -> tuple[float, float]:
-    """The server's processor time for each turn in milliseconds, and the events that came in a turn.
-
-    The streams start at even steps through the first turn, so that their chunks do not come in step.
-    """
+def side_by_side(endpoint: Endpoint, streams: int, turns: int, seconds_apart: float) -> tuple[float, float]:
+    """The server's processor time for each turn in milliseconds, and the events that came in a turn."""
 
     def count_events(stream: int) -> list[int]:
-        time.sleep(turn_seconds * stream / streams)
+        time.sleep(seconds_apart * stream)
         connection = endpoint.connect()
         answers = [endpoint.call(connection) for _ in range(turns)]
         assert all(ANSWERED in answer for answer in answers)

@@ -9,6 +9,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll, Wake, Waker, ready};
 
+use tokio::task::coop::{Unconstrained, unconstrained};
 use tokio::time::{Instant, Sleep, sleep_until};
 
 /// Polls its future again only once that future has asked for it.
@@ -25,7 +26,13 @@ struct FlagWaker {
 
 /// One timer for many waits in a row. It is set anew only when it runs out, or a deadline comes sooner.
 #[derive(Default)]
-pub(crate) struct Timer(Option<(Instant, PollOnWake<Sleep>)>);
+pub(crate) struct Timer(Option<Alarm>);
+
+struct Alarm {
+    set_for: Instant,
+    /// Unconstrained, so that work which uses up all of its task's turn still times out.
+    sleep: PollOnWake<Unconstrained<Sleep>>,
+}
 
 impl<F> PollOnWake<F> {
     pub(crate) fn new(future: F) -> Self {
@@ -77,14 +84,18 @@ impl Timer {
 
     fn poll_deadline(&mut self, deadline: Instant, context: &mut Context) -> Poll<()> {
         loop {
-            let (set_for, sleep) = match &mut self.0 {
-                Some(timer) if timer.0 <= deadline => timer,
-                timer => timer.insert((deadline, PollOnWake::new(sleep_until(deadline)))),
+            let alarm = match &mut self.0 {
+                Some(alarm) if alarm.set_for <= deadline => alarm,
+                none_in_time => none_in_time.insert(Alarm {
+                    set_for: deadline,
+                    sleep: PollOnWake::new(unconstrained(sleep_until(deadline))),
+                }),
             };
-            ready!(Pin::new(sleep).poll(context));
-            if *set_for == deadline {
+            ready!(Pin::new(&mut alarm.sleep).poll(context));
+            if alarm.set_for == deadline {
                 return Poll::Ready(());
             }
+            // It rang for an earlier wait.
             self.0 = None;
         }
     }

@@ -157,7 +157,7 @@ impl Ledger {
             .account
             .as_ref()
             .is_some_and(|account| part.item == account.key.root());
-        // Only a root is worth reading back.
+        // Only a normal write gives its item back, and only a root is needed.
         let priority = if is_in_root { Priority::Normal } else { Priority::Cost };
         let item = loop {
             let write = part.entry.settle(&part.item, cost).with_priority(priority);

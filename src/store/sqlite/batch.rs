@@ -1,6 +1,7 @@
 //! The writes of one commit. An item that many of them update, such as a budget, is read once and written once.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 
 use indexmap::IndexMap;
 use indexmap::map::Entry;
@@ -35,6 +36,7 @@ impl<'a> Batch<'a> {
     /// Makes all of `writes`, or none if a condition fails. As in DynamoDB, each must be for another item.
     /// After an error, the transaction must be rolled back.
     pub(super) fn write_all(&mut self, writes: &'a [Write]) -> Result<Written> {
+        debug_assert!(HashSet::<_>::from_iter(writes.iter().map(|write| &write.key)).len() == writes.len());
         for write in writes.iter().filter(|write| !write.conditions.is_empty()) {
             let current = &self.load(&write.key)?.item;
             if !write.admits(current.as_ref()) {
