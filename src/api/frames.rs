@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::{hash, json};
 
 /// A shorter text costs less to repeat than to share.
-const LEAST_SHARED_BYTES: usize = 64 << 10;
+const MIN_SHARED_BYTES: usize = 64 << 10;
 
 #[derive(Default)]
 pub(crate) struct Frames {
@@ -52,7 +52,7 @@ impl Frames {
         match value {
             Value::Array(items) => items.iter_mut().for_each(|item| self.share_long_texts(item)),
             Value::Object(fields) => fields.values_mut().for_each(|field| self.share_long_texts(field)),
-            Value::String(text) if text.len() >= LEAST_SHARED_BYTES => {
+            Value::String(text) if text.len() >= MIN_SHARED_BYTES => {
                 let written = json::escape_line_breaks(json::text(text));
                 *text = hash::random_token();
                 self.shared.push(SharedText {
@@ -89,8 +89,8 @@ mod tests {
 
     #[test]
     fn a_shared_text_is_sent_as_any_other_but_kept_once() {
-        let first = "\"\u{2028}".repeat(LEAST_SHARED_BYTES);
-        let second = "b".repeat(LEAST_SHARED_BYTES);
+        let first = "\"\u{2028}".repeat(MIN_SHARED_BYTES);
+        let second = "b".repeat(MIN_SHARED_BYTES);
         let mut item = json!({"short": "a", "parts": [{"text": first}, second]});
         let write = |frames: &mut Frames, item: &Value| {
             frames.named("done", &json!([item["parts"][1], item]));
@@ -104,7 +104,7 @@ mod tests {
         let pieces = write(&mut frames, &item);
 
         assert_eq!(pieces.concat(), plain.concat());
-        let long = pieces.iter().filter(|piece| piece.len() >= LEAST_SHARED_BYTES);
+        let long = pieces.iter().filter(|piece| piece.len() >= MIN_SHARED_BYTES);
         assert_eq!(
             std::collections::HashSet::<_>::from_iter(long.map(|piece| piece.as_ptr())).len(),
             2

@@ -15,7 +15,7 @@ use crate::json::Fields;
 use crate::llm::{Adjustments, Effort, FinishReason, Message, Request, Role, Usage};
 use crate::origin::SessionName;
 use crate::providers::Cause;
-use crate::router::{Chat, Opening, RouteError, RouteOptions, Router};
+use crate::router::{AnswerStart, Chat, RouteError, RouteOptions, Router};
 use crate::session::{Session, SessionId};
 use crate::wait::Timer;
 
@@ -174,11 +174,11 @@ impl Relay<'_> {
             Err(ended) => return ended,
         };
         drop(chat);
-        let Opening {
+        let AnswerStart {
             target,
             adjustments,
             usage,
-        } = completion.opening();
+        } = completion.answer_start();
         self.adjustments.extend(&adjustments);
         self.sequence.target_tag = selection.and_then(|selection| call_ids::tag_for(&selection, &target));
         self.begin_stream(target, usage);

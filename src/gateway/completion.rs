@@ -6,7 +6,7 @@ use tokio_util::sync::DropGuard;
 
 use super::{CallContext, EndedCall, Gateway, StopReason, notes};
 use crate::llm::{Event, Message, Reply};
-use crate::router::{CallSummary, Opening, RouteError, Routing};
+use crate::router::{AnswerStart, CallSummary, RouteError, Routing};
 
 /// The limit on an answer, at a model API and in a task alike.
 pub(crate) const MAX_ANSWER_BYTES: usize = 8 << 20;
@@ -43,8 +43,8 @@ impl Completion {
         &mut self.0.routing
     }
 
-    pub(crate) fn opening(&self) -> Opening {
-        self.0.routing.opening()
+    pub(crate) fn answer_start(&self) -> AnswerStart {
+        self.0.routing.answer_start()
     }
 
     /// `None` once the answer has ended in any way; [`Completion::finish`] then says which.

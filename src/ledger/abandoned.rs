@@ -19,7 +19,7 @@ use crate::store::{Key, StoreError, Write, unique_id};
 
 /// For how long a process that wakes can still replace the estimate in usage.
 const CHARGED_NOTE_KEPT: Duration = Duration::from_secs(86_400);
-const MOST_HOLDS_TO_CHECK: usize = 16;
+const MAX_HOLDS_TO_CHECK: usize = 16;
 
 impl Ledger {
     /// Hands over the record of each call that it charges.
@@ -70,7 +70,7 @@ impl Ledger {
         let mut holds: Vec<_> = items.all().flat_map(|item| &item.entries).collect();
         holds.retain(|entry| entry.held > Usd::ZERO);
         holds.sort_by_key(|entry| std::cmp::Reverse(entry.due));
-        holds.truncate(MOST_HOLDS_TO_CHECK);
+        holds.truncate(MAX_HOLDS_TO_CHECK);
         let calls: Vec<_> = holds.into_iter().filter_map(Entry::call).collect();
         for call in calls {
             let note = self.read_note(&call).await?;

@@ -20,7 +20,7 @@ use crate::store::{Key, StoreError, Write};
 const LATE_WRITES: Duration = Duration::from_secs(3600);
 const ROWS_WORTH_A_SUM: usize = 1_000;
 /// The sums of more keys may not fit an item.
-const MOST_KEYS: usize = 9_000;
+const MAX_KEYS: usize = 9_000;
 const SUM: &str = "sum";
 
 #[derive(Default, Serialize, Deserialize)]
@@ -106,7 +106,7 @@ impl Ledger {
         })
         .await?;
         if rows_added >= ROWS_WORTH_A_SUM
-            && closed.picos.len() <= MOST_KEYS
+            && closed.picos.len() <= MAX_KEYS
             && let Err(error) = self.store.write(Write::put(key).set_json(SUM, &closed)).await
         {
             tracing::warn!(%error, "the sum of the keys' spend was not stored");

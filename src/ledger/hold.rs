@@ -24,7 +24,7 @@ pub(super) const LAPSES_PER_CALL: usize = 8;
 /// Time to settle after a call's deadline.
 const SETTLE_GRACE: Duration = Duration::from_secs(15);
 /// Other calls may take the money that was moved for this one. It then waits like any call that finds no room.
-const MOST_TRIES: usize = 4;
+const MAX_TRIES: usize = 4;
 
 /// Money that is set aside from every budget above a caller, until a cost takes its place.
 #[derive(Debug)]
@@ -151,7 +151,7 @@ impl Taking<'_> {
         let in_usage = ledger.usage_to_check(key);
         let mut place = ledger.place_for(account, amount);
         let mut balance = Balance::default();
-        for _ in 0..MOST_TRIES {
+        for _ in 0..MAX_TRIES {
             let item = self.write(place).await?;
             ledger.spread_if_crowded(key, place, &item);
             if place == Place::Root {

@@ -14,7 +14,7 @@ use crate::cache::lock;
 use crate::clock;
 use crate::money::Usd;
 
-const MOST_ACCOUNTS: usize = 10_000;
+const MAX_ACCOUNTS: usize = 10_000;
 
 #[derive(Clone, Default)]
 pub(super) struct KnownAccounts(Arc<Mutex<HashMap<AccountKey, Known>>>);
@@ -58,7 +58,7 @@ impl KnownAccounts {
         if let Some(known) = accounts.get_mut(key) {
             return change(known);
         }
-        if accounts.len() >= MOST_ACCOUNTS {
+        if accounts.len() >= MAX_ACCOUNTS {
             accounts.clear();
         }
         change(accounts.entry(key.clone()).or_default());

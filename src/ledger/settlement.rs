@@ -22,7 +22,7 @@ use crate::scope::Scope;
 use crate::store::{Condition, Priority, StoreError, Write, Written};
 
 /// With so many settlements unwritten, new calls are refused.
-const MOST_KEPT: usize = 1_000;
+const MAX_KEPT: usize = 1_000;
 const RETRIES_AT_ONCE: usize = 8;
 const RETRY_PAUSE: Duration = Duration::from_millis(250);
 /// For how long a request stays open for its settlement. On Lambda, later tries run only during other requests.
@@ -110,10 +110,10 @@ impl Ledger {
     }
 
     pub(super) fn check_backlog(&self) -> Result<(), StoreError> {
-        if self.backlog.retries.len() < MOST_KEPT {
+        if self.backlog.retries.len() < MAX_KEPT {
             return Ok(());
         }
-        let cause = format!("the costs of {MOST_KEPT} calls are waiting to be written");
+        let cause = format!("the costs of {MAX_KEPT} calls are waiting to be written");
         Err(StoreError::Unreachable(cause))
     }
 

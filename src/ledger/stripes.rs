@@ -23,12 +23,12 @@ pub(super) const LENT_UNDER: &str = "under";
 const CROWDED: usize = 10;
 /// Lapsed holds stay for an hour, and are no sign of a busy account. Only so many make an item too large.
 const CROWDED_WITH_LAPSED: usize = 200;
-const FEWEST_STRIPES: u16 = 4;
-const MOST_STRIPES: u16 = 256;
+const MIN_STRIPES: u16 = 4;
+const MAX_STRIPES: u16 = 256;
 /// If every stripe takes a loan, this part of what is free is lent.
 const LENT_PART: i128 = 4;
 /// A loan for fewer holds is not worth its round trips.
-const LEAST_HOLDS_A_LOAN: i128 = 2;
+const MIN_HOLDS_A_LOAN: i128 = 2;
 
 /// Where in an account a hold is taken.
 #[derive(Clone, Copy, PartialEq)]
@@ -41,7 +41,7 @@ impl Ledger {
     pub(super) fn place_for(&self, account: &Account, amount: Usd) -> Place {
         let known = self.known.of(&account.key);
         let free = picos(account.limit) - known.root_used;
-        let worthwhile = free / picos(amount).max(1).saturating_mul(LENT_PART * LEAST_HOLDS_A_LOAN);
+        let worthwhile = free / picos(amount).max(1).saturating_mul(LENT_PART * MIN_HOLDS_A_LOAN);
         let among = worthwhile.clamp(0, known.stripes.into()) as u16;
         if among < 2 {
             return Place::Root;
@@ -60,8 +60,8 @@ impl Ledger {
             return;
         }
         let wanted = match place {
-            Place::Root => FEWEST_STRIPES,
-            Place::Stripe { among, .. } => (2 * among).min(MOST_STRIPES),
+            Place::Root => MIN_STRIPES,
+            Place::Stripe { among, .. } => (2 * among).min(MAX_STRIPES),
         };
         self.known
             .update(key, |known| known.stripes = known.stripes.max(wanted));

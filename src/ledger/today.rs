@@ -20,7 +20,7 @@ use crate::money::Usd;
 use crate::store::{Item, Key, StoreError, Write};
 
 const MAX_AGE: Duration = Duration::from_secs(5);
-const MOST_SHARDS_TO_SUM: u16 = 8;
+const MAX_SHARDS_TO_SUM: u16 = 8;
 const SHARDS_PER_COPY: u16 = 4;
 const SUM_MAX_AGE: Duration = Duration::from_secs(2);
 const SUM_KEPT: Duration = Duration::from_secs(86_400);
@@ -48,7 +48,7 @@ type StoredTotals = (u128, u64, u64, u64, u64);
 
 impl Today {
     pub(super) fn cache(shards: u16) -> Cached<Self> {
-        Cached::new(if shards > MOST_SHARDS_TO_SUM {
+        Cached::new(if shards > MAX_SHARDS_TO_SUM {
             MAX_AGE - SUM_MAX_AGE
         } else {
             MAX_AGE
@@ -97,7 +97,7 @@ impl Ledger {
 
     async fn read_today(&self, day: Date) -> Result<Today, StoreError> {
         let read_at = clock::now();
-        let (by_target, rows) = if self.shards > MOST_SHARDS_TO_SUM {
+        let (by_target, rows) = if self.shards > MAX_SHARDS_TO_SUM {
             (self.stored_sum(day).await?, 0)
         } else {
             self.sum(day).await?

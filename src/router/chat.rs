@@ -24,7 +24,7 @@ pub(crate) struct Chat {
 
 /// What is known of an answer before its end.
 #[derive(Debug, Default)]
-pub(crate) struct Opening {
+pub(crate) struct AnswerStart {
     pub target: String,
     pub adjustments: Adjustments,
     /// Zeros, unless the provider counts the prompt at the start.
@@ -90,13 +90,13 @@ impl Routing {
         Ok(answering.is_some())
     }
 
-    pub(crate) fn opening(&self) -> Opening {
+    pub(crate) fn answer_start(&self) -> AnswerStart {
         let (attempt, usage) = match (&self.open, self.summary.deciding_attempt()) {
             (Some(open), _) => (&open.attempt, open.call.progress().usage.unwrap_or_default()),
             (None, Some(held_back)) => (held_back, held_back.usage()),
-            (None, None) => return Opening::default(),
+            (None, None) => return AnswerStart::default(),
         };
-        Opening {
+        AnswerStart {
             target: attempt.target().name.to_string(),
             adjustments: self.summary.adjustments_of(attempt),
             usage,

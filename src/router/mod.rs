@@ -30,7 +30,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 pub(crate) use attempt::{Attempt, Ended};
-pub(crate) use chat::{Chat, Opening};
+pub(crate) use chat::{AnswerStart, Chat};
 pub(crate) use embeddings::Embedding;
 pub(crate) use error::{NO_PROVIDER, RouteError};
 pub(crate) use health_overview::{HealthOverview, ProviderHealth, TargetHealth};

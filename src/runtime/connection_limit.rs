@@ -10,9 +10,9 @@ use tokio_util::sync::CancellationToken;
 
 use crate::cache::lock;
 
-const MOST_IDLE: usize = 1024;
+const MAX_IDLE: usize = 1024;
 /// A connection that has waited for less may be about to send its request.
-const LEAST_WAIT: Duration = Duration::from_secs(1);
+const MIN_WAIT: Duration = Duration::from_secs(1);
 pub(super) const PAUSE: Duration = Duration::from_millis(5);
 
 #[derive(Default)]
@@ -47,7 +47,7 @@ impl ConnectionLimit {
 
     pub(crate) async fn enter_as_idle(&self, number: u64, close: &CancellationToken) {
         let _first = self.queue.lock().await;
-        self.wait_while(|| self.idle.count() >= MOST_IDLE && !self.idle.close_oldest())
+        self.wait_while(|| self.idle.count() >= MAX_IDLE && !self.idle.close_oldest())
             .await;
         self.idle.add(number, close);
     }
@@ -80,7 +80,7 @@ impl WaitingConnections {
         let Some((&number, (since, close))) = waiting.iter().min_by_key(|(_, (since, _))| *since) else {
             return false;
         };
-        if since.elapsed() < LEAST_WAIT {
+        if since.elapsed() < MIN_WAIT {
             return false;
         }
         close.cancel();

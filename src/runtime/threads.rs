@@ -20,7 +20,7 @@ const CONNECTIONS_PER_QUIET_THREAD: usize = 128;
 const CONNECTIONS_PER_BUSY_THREAD: usize = 8;
 /// A thread sends no connection away unless it has this many more than another.
 const TOLERATED_IMBALANCE: usize = 8;
-const MOST_THREADS: usize = 8;
+const MAX_THREADS: usize = 8;
 /// The part of one thread's time from which the work is spread.
 const BUSY_SHARE: f64 = 0.75;
 const MEASURE_EVERY: Duration = Duration::from_millis(50);
@@ -30,7 +30,7 @@ const STACK_BYTES: usize = 8 << 20;
 pub(super) struct Threads {
     runtimes: Vec<Handle>,
     /// How many each thread serves, or would if it were started.
-    connections: [usize; MOST_THREADS],
+    connections: [usize; MAX_THREADS],
     /// How many there may be, once that has been asked of the system.
     most: Option<usize>,
     load: Load,
@@ -55,7 +55,7 @@ impl Threads {
     pub(super) fn new(ended: CancellationToken) -> Self {
         Self {
             runtimes: vec![Handle::current()],
-            connections: [0; MOST_THREADS],
+            connections: [0; MAX_THREADS],
             most: None,
             load: Load {
                 measured_at: Instant::now(),
@@ -147,7 +147,7 @@ fn time_worked(runtime: &Handle) -> Duration {
 fn usable_cores() -> usize {
     std::thread::available_parallelism()
         .map_or(1, NonZero::get)
-        .min(MOST_THREADS)
+        .min(MAX_THREADS)
 }
 
 fn start_thread(ended: CancellationToken) -> io::Result<Handle> {
@@ -201,7 +201,7 @@ mod tests {
         assert!(!open.iter().any(Placement::should_move));
 
         drop(open);
-        assert_eq!(lock(&threads).connections, [0; MOST_THREADS]);
+        assert_eq!(lock(&threads).connections, [0; MAX_THREADS]);
     }
 
     #[tokio::test]

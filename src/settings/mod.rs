@@ -20,7 +20,7 @@ pub(crate) use secrets::Secrets;
 use crate::config::Deployed;
 use crate::money::Usd;
 use crate::net::web_url;
-use crate::store::MOST_SHARDS;
+use crate::store::MAX_SHARDS;
 use crate::vars::Vars;
 
 const DEFAULT_CONFIG: &str = "waypost.toml";
@@ -151,7 +151,7 @@ pub(crate) fn deployed(vars: &Vars) -> Result<Deployed, BadSetting> {
 }
 
 pub(crate) fn shards(vars: &Vars) -> Result<u16, BadSetting> {
-    Ok(number(vars, "WAYPOST_SHARDS", 4, 1..=MOST_SHARDS.into())? as u16)
+    Ok(number(vars, "WAYPOST_SHARDS", 4, 1..=MAX_SHARDS.into())? as u16)
 }
 
 pub(crate) fn database(vars: &Vars) -> &Path {

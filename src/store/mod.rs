@@ -23,7 +23,7 @@ pub(crate) use claim::Claim;
 pub(crate) use item::{Item, Key, Value};
 pub(crate) use private_file::owner_only;
 pub(crate) use query::{Page, Query};
-pub(crate) use shards::MOST_SHARDS;
+pub(crate) use shards::MAX_SHARDS;
 pub(crate) use shared::Shared;
 pub(crate) use sqlite::back_up;
 pub(crate) use write::{Change, Condition, Priority, Write, Written};

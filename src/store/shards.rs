@@ -8,7 +8,7 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 
 use super::{Query, Shared, Store, StoreError};
 
-pub(crate) const MOST_SHARDS: u16 = 256;
+pub(crate) const MAX_SHARDS: u16 = 256;
 pub(super) const MAX_AGE: Duration = Duration::from_secs(5);
 const NAME: &str = "shards";
 const PARALLEL_SHARDS: usize = 8;
@@ -58,7 +58,7 @@ impl Store {
         if self.backend.is_known_to_be_empty().await? {
             return Ok(configured);
         }
-        let mut looks = stream::iter((configured..MOST_SHARDS).rev())
+        let mut looks = stream::iter((configured..MAX_SHARDS).rev())
             .map(|shard| self.shards_needed_for(shard))
             .buffered(PARALLEL_SHARDS);
         while let Some(needed) = looks.try_next().await? {

@@ -16,9 +16,9 @@ const DEFERRAL: Duration = Duration::from_millis(5);
 /// How long deferred edits wait for another try after the disk had no room for them.
 const FULL_DISK_PAUSE: Duration = Duration::from_secs(1);
 /// How many edits are kept in memory while another program holds the lock, or the disk is full.
-const MOST_KEPT: usize = 20_000;
+const MAX_KEPT: usize = 20_000;
 /// A commit holds the runtime's thread, so a backlog is written in parts.
-const MOST_DEFERRED_AT_ONCE: usize = 256;
+const MAX_DEFERRED_AT_ONCE: usize = 256;
 /// How far back in a queue an addition looks for another to the same item.
 const SUM_WINDOW: usize = 256;
 
@@ -128,12 +128,12 @@ impl Queue {
 
     /// Whether more edits were kept under a lock than one commit takes.
     pub(super) fn has_backlog(&self) -> bool {
-        self.deferred.len() > MOST_DEFERRED_AT_ONCE && self.has_deferred_to_try()
+        self.deferred.len() > MAX_DEFERRED_AT_ONCE && self.has_deferred_to_try()
     }
 
     pub(super) fn take_due_edits(&mut self) -> Vec<PendingEdit> {
         if self.has_backlog() {
-            return self.deferred.drain(..MOST_DEFERRED_AT_ONCE).collect();
+            return self.deferred.drain(..MAX_DEFERRED_AT_ONCE).collect();
         }
         let mut edits = if self.are_deferred_due() {
             take(&mut self.deferred)
@@ -147,7 +147,7 @@ impl Queue {
     /// The edits that must fail now that the lock has been refused for long. The others stay, in their order.
     pub(super) fn give_up(&mut self) -> Vec<PendingEdit> {
         self.deferred_until = Instant::now();
-        if self.deferred.len() > MOST_KEPT {
+        if self.deferred.len() > MAX_KEPT {
             return self.deferred.drain(..).chain(self.awaited.drain(..)).collect();
         }
         take(&mut self.awaited)
@@ -161,7 +161,7 @@ impl Queue {
             return;
         }
         edits.append(&mut self.deferred);
-        edits.truncate(MOST_KEPT);
+        edits.truncate(MAX_KEPT);
         self.deferred = edits;
         self.paused_until = Instant::now() + FULL_DISK_PAUSE;
         self.deferred_until = self.paused_until;
