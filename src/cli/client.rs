@@ -47,12 +47,21 @@ impl Client {
             .unwrap_or(DEFAULT_URL);
         let url =
             net::web_url(url).ok_or_else(|| Failure::usage("--url or WAYPOST_URL must be an http or https URL"))?;
+        let key = env.secret("WAYPOST_KEY").or_else(|| env.secret("OMNIROUTE_KEY"));
+        if key
+            .as_ref()
+            .is_some_and(|key| key.expose_secret().contains(char::is_control))
+        {
+            return Err(Failure::usage(
+                "WAYPOST_KEY holds a line break or another control character",
+            ));
+        }
         let builder = net::client_builder().map_err(Failure::other)?;
         let http = builder.read_timeout(SILENCE_LIMIT).build().map_err(Failure::other)?;
         Ok(Self {
             http,
             url,
-            key: env.secret("WAYPOST_KEY").or_else(|| env.secret("OMNIROUTE_KEY")),
+            key,
             wants_json,
         })
     }

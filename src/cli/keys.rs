@@ -5,10 +5,11 @@ use serde_json::{Value, json};
 
 use super::client::{Client, typed};
 use super::failure::Failure;
-use super::limits::{self, Limits, is_budget_spent};
-use super::lookup::{all_keys, key_id, optional_team_id, team_id};
-use super::print::{self, cell, table};
-use crate::http::{KeyStatus, KeyView};
+use super::key_table::{key_table, teams_of};
+use super::limits::{self, Limits};
+use super::lookup::{all_keys, key_id, optional_team_id, team_id, warn_of_namesake};
+use super::print::{self, cell};
+use crate::http::KeyView;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
@@ -86,7 +87,7 @@ pub(crate) async fn run(client: &Client, command: Option<Command>) -> Result<(),
         Command::List(filters) => list(client, filters).await,
         Command::Show { key } => {
             let id = key_id(client, &key).await?;
-            show_one(client, &client.get(&["api", "keys", &id]).await?)
+            show_one(client, &client.get(&["api", "keys", &id]).await?).await
         }
         Command::Create { name, parent, options } => {
             let mut body = options.fields(client).await?;
@@ -94,7 +95,10 @@ pub(crate) async fn run(client: &Client, command: Option<Command>) -> Result<(),
             if let Some(parent) = parent {
                 body["parent"] = key_id(client, &parent).await?.into();
             }
-            show_secret(client, &client.call(Method::POST, &["api", "keys"], body).await?)
+            let created = client.call(Method::POST, &["api", "keys"], body).await?;
+            show_secret(client, &created)?;
+            warn_of_namesake(client, &typed(&created)?).await;
+            Ok(())
         }
         Command::Update {
             key,
@@ -103,12 +107,17 @@ pub(crate) async fn run(client: &Client, command: Option<Command>) -> Result<(),
             lift,
         } => {
             let mut body = options.fields(client).await?;
+            let is_renamed = name.is_some();
             if let Some(name) = name {
                 body["name"] = name.into();
             }
             limits::lift(&mut body, &lift)?;
             let id = key_id(client, &key).await?;
-            show_one(client, &client.call(Method::PATCH, &["api", "keys", &id], body).await?)
+            let updated = client.call(Method::PATCH, &["api", "keys", &id], body).await?;
+            if is_renamed {
+                warn_of_namesake(client, &typed(&updated)?).await;
+            }
+            show_one(client, &updated).await
         }
         Command::Rotate { key, overlap } => {
             let id = key_id(client, &key).await?;
@@ -118,7 +127,7 @@ pub(crate) async fn run(client: &Client, command: Option<Command>) -> Result<(),
         }
         Command::StopOld { key } => {
             let id = key_id(client, &key).await?;
-            show_one(client, &client.delete(&["api", "keys", &id, "old-secrets"]).await?)
+            show_one(client, &client.delete(&["api", "keys", &id, "old-secrets"]).await?).await
         }
         Command::Revoke { key } => {
             let id = key_id(client, &key).await?;
@@ -158,11 +167,13 @@ async fn list(client: &Client, filters: Filters) -> Result<(), Failure> {
         ("parent", parent.as_deref()),
     ];
     let list = json!({"keys": all_keys(client, &query).await?});
-    let keys = typed(&list["keys"])?;
-    client.show(&list, || key_table(keys))
+
+    let keys: Vec<KeyView> = typed(&list["keys"])?;
+    let teams = teams_of(client, &keys).await?;
+    client.show(&list, || key_table(keys, &teams))
 }
 
-fn show_one(client: &Client, answer: &Value) -> Result<(), Failure> {
+async fn show_one(client: &Client, answer: &Value) -> Result<(), Failure> {
     let key: KeyView = typed(answer)?;
     let mut notes = String::new();
     if let Some(parent) = &key.parent {
@@ -181,54 +192,9 @@ fn show_one(client: &Client, answer: &Value) -> Result<(), Failure> {
             refusal.message.as_ref().unwrap_or(&refusal.cause)
         );
     }
-    client.show(answer, || key_table(vec![key]) + &notes)
-}
-
-fn key_table(keys: Vec<KeyView>) -> String {
-    let heads = [
-        "ID",
-        "NAME",
-        "SPENT",
-        "BUDGET",
-        "SESSION",
-        "RPM",
-        "TPM",
-        "COMBOS",
-        "HELD",
-        "TEAM",
-        "STATUS",
-        "LAST REFUSED",
-    ];
-    table(heads, keys.into_iter().map(row))
-}
-
-fn row(key: KeyView) -> [String; 12] {
-    let status = match (key.status, key.expires_at) {
-        (KeyStatus::Revoked, _) => "revoked".into(),
-        (KeyStatus::Blocked, _) => "blocked".into(),
-        (KeyStatus::Expired, _) => "expired".into(),
-        (KeyStatus::Active, _) if is_budget_spent(&key.limits, &key.balance) => "budget spent".into(),
-        (KeyStatus::Active, Some(expiry)) => format!("until {expiry}"),
-        (KeyStatus::Active, None) => "active".into(),
-    };
-    let refused = key
-        .last_refusal
-        .map(|refusal| format!("{} at {}", refusal.cause, refusal.at));
-    let [spent, budget, session, rpm, tpm, combos, held] = limits::cells(key.limits, &key.balance);
-    [
-        key.id,
-        key.name,
-        spent,
-        budget,
-        session,
-        rpm,
-        tpm,
-        combos,
-        held,
-        key.team_name.unwrap_or("-".into()),
-        status,
-        refused.unwrap_or("-".into()),
-    ]
+    let keys = vec![key];
+    let teams = teams_of(client, &keys).await?;
+    client.show(answer, || key_table(keys, &teams) + &notes)
 }
 
 /// The secret alone goes to standard output, so that `$(…)` takes it.

@@ -69,10 +69,13 @@ pub(super) fn dollars(text: &str) -> Result<f64, Box<dyn Error + Send + Sync>> {
     Ok(amount)
 }
 
-pub(super) fn is_budget_spent(limits: &LimitsView, balance: &BalanceView) -> bool {
-    limits
-        .budget
-        .is_some_and(|budget| balance.spent_usd.is_nearly_all_of(budget.usd))
+/// Why all calls under these limits are refused, if they are.
+pub(super) fn why_refused(limits: &LimitsView, balance: &BalanceView) -> Option<&'static str> {
+    if limits.combos.as_ref() == Some(&limits.missing_combos) {
+        return Some("no model left");
+    }
+    let is_spent = balance.spent_usd.is_nearly_all_of(limits.budget?.usd);
+    is_spent.then_some("budget spent")
 }
 
 /// The columns SPENT, BUDGET, SESSION, RPM, TPM, COMBOS and HELD.

@@ -84,6 +84,18 @@ pub(super) async fn optional_team_id(client: &Client, text: Option<String>) -> R
     }
 }
 
+/// For a key that has just been given its name. That stands even if the other keys cannot be read.
+pub(super) async fn warn_of_namesake(client: &Client, key: &KeyView) {
+    let namesakes = keys_called(client, key.parent.as_deref(), &key.name).await;
+    let mut namesakes = namesakes.into_iter().flatten();
+    if let Some(other) = namesakes.find(|other| !other.is_gone && other.id != key.id) {
+        print::note(&format!(
+            "Key {} has the same name, so commands need the id of either.",
+            other.id
+        ));
+    }
+}
+
 /// Every page of a list of keys.
 pub(super) async fn all_keys(client: &Client, filters: &[(&str, Option<&str>)]) -> Result<Vec<Value>, Failure> {
     let mut keys = Vec::new();

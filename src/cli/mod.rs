@@ -10,6 +10,7 @@ mod client;
 mod config;
 mod doctor;
 mod failure;
+mod key_table;
 mod keys;
 mod limits;
 mod lookup;

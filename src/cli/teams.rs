@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::client::{Client, typed};
 use super::failure::Failure;
-use super::limits::{self, Limits, is_budget_spent};
+use super::limits::{self, Limits, why_refused};
 use super::lookup::team_id;
 use super::print::table;
 use crate::http::{TeamStatus, TeamView};
@@ -97,8 +97,7 @@ fn team_table(teams: Vec<TeamView>) -> String {
 fn row(team: TeamView) -> [String; 11] {
     let status = match team.status {
         TeamStatus::Deleted => "deleted",
-        TeamStatus::Active if is_budget_spent(&team.limits, &team.balance) => "budget spent",
-        TeamStatus::Active => "active",
+        TeamStatus::Active => why_refused(&team.limits, &team.balance).unwrap_or("active"),
     };
     let [spent, budget, session, rpm, tpm, combos, held] = limits::cells(team.limits, &team.balance);
     [

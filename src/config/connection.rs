@@ -44,7 +44,7 @@ pub(super) enum NotSetUp {
     UrlVariable(String),
     #[error("{0} does not make a URL: {1}")]
     WrongUrlVariable(String, url::ParseError),
-    #[error("a header of its needs a variable: set {0}")]
+    #[error("one of its headers needs a variable: set {0}")]
     HeaderVariable(String),
     #[error("its credential is incomplete: set {0}")]
     CredentialVariable(String),

@@ -63,7 +63,15 @@ impl fmt::Display for ConfigError {
         if let Some(line) = self.line {
             write!(f, "line {line}: ")?;
         }
-        f.write_str(&self.message)
+        f.write_str(&self.message)?;
+        if self
+            .file
+            .as_ref()
+            .is_some_and(|file| file.ends_with(".yaml") || file.ends_with(".yml"))
+        {
+            f.write_str("; the config is TOML, and `waypost config import litellm` converts LiteLLM's YAML")?;
+        }
+        Ok(())
     }
 }
 

@@ -7,14 +7,14 @@ use crate::protocol::jsonrpc::{RpcError, SWITCHED_OFF};
 use crate::services::Services;
 use crate::store::StoreError;
 
-const HOW_TO_ENABLE: &str = r#"Run `waypost enable`, send PATCH /api/settings {"a2aEnabled":true} as the operator"#;
-
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum SwitchError {
     /// A stored setting overrides any flag or variable, so those are not offered.
-    #[error("waypost is switched off. {HOW_TO_ENABLE}.")]
+    #[error("waypost is switched off. The operator can switch it on with `waypost enable`.")]
     OffInStore,
-    #[error("waypost is switched off. {HOW_TO_ENABLE}, or start with `serve --enable` or WAYPOST_ENABLED=true.")]
+    #[error(
+        "waypost is switched off. The operator can run `waypost enable`, or start it with `serve --enable` or WAYPOST_ENABLED=true."
+    )]
     OffAtStartUp,
     #[error(transparent)]
     Store(#[from] StoreError),

@@ -100,3 +100,12 @@ def test_omniroutes_names_are_read_unless_wayposts_are_set(cli_for, waypost):
 
 def test_the_url_flag_wins_and_may_end_in_a_slash(cli_for, waypost):
     assert cli_for("not a URL").json("status", "--url", f"{waypost.url}/")["enabled"] is True
+
+
+def test_a_key_with_a_line_break_is_not_blamed_on_the_server(cli):
+    assert "WAYPOST_KEY holds a line break" in cli("status", key="one\ntwo", code=2).stderr
+
+
+def test_a_yaml_config_points_to_the_importer(cli):
+    (cli.folder / "config.yaml").write_text("model_list:\n  - model_name: chat\n")
+    assert "waypost config import litellm" in cli("config", "check", "config.yaml", code=1).stderr

@@ -95,3 +95,27 @@ def test_a_budget_with_too_little_left_for_a_call_is_shown_as_spent(cli, server)
         assert status in cli.table("keys", "update", "ada", "--budget", budget)[1]
         report = cli("ask", "--skill", "quota-management", "What is my budget?", key=key).stdout
         assert f"budget of team `lab`, which is {words}" in report
+
+
+def test_a_name_that_is_taken_gets_a_warning(cli):
+    first = cli.json("keys", "create", "lead")["id"]
+    assert f"Key {first} has the same name" in cli("keys", "create", "lead").stderr
+    assert "same name" not in cli("keys", "create", "intern").stderr
+    assert "has the same name" in cli("keys", "update", "intern", "--name", "lead").stderr
+
+
+def test_a_key_shows_what_keeps_it_from_working(cli, server):
+    cli("teams", "create", "lab")
+    key = cli.json("keys", "create", "ada", "--team", "lab")["key"]
+    server.ask("one", key, model="echo")
+    cli("teams", "update", "lab", "--budget", "0.00003")
+    listed = cli("keys")
+    assert "team: budget spent" in listed.stdout
+    assert "SPENT covers the last 400 days" in listed.stderr
+
+    combo = '\n[combos.brief]\ntargets = ["scripted/echo"]\n'
+    (cli.folder / "waypost.toml").write_text(cli("config", "pull").stdout + combo)
+    cli("config", "push")
+    cli("keys", "create", "bo", "--combo", "brief")
+    cli("config", "reset")
+    assert "no model left" in cli("keys", "show", "bo").stdout

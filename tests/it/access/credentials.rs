@@ -290,7 +290,7 @@ async fn the_switch_is_off_by_default_and_stored_for_every_instance() {
     let (a, b) = (world.start().await, world.start().await);
     let refused = b.rpc("no/such/method", json!({})).await;
     assert_eq!(refused.error(), (503, -32000));
-    assert_says(&refused["error"]["message"], "PATCH /api/settings");
+    assert_says(&refused["error"]["message"], "waypost enable");
     assert_eq!(
         (
             b.post("/api/a2a/tasks", json!({})).await.status,
