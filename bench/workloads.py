@@ -44,7 +44,10 @@ BARE_PROXY = """
 upstream provider {{ server 127.0.0.1:{provider_port}; keepalive 64; }}
 server {{
   listen 127.0.0.1:{port};
-  location / {{ proxy_pass http://provider; proxy_http_version 1.1; proxy_set_header Connection ""; proxy_buffering off; }}
+  proxy_http_version 1.1;
+  proxy_set_header Connection "";
+  proxy_buffering off;
+  location / {{ proxy_pass http://provider; }}
 }}
 """
 CHUNKS = 300

@@ -2236,7 +2236,7 @@ paths:
     patch:
       tags:
       - operator
-      summary: Turn A2A on or off; other instances follow within 5 s
+      summary: Turn waypost on or off; other instances follow within 5 s
       operationId: patch_settings
       requestBody:
         content:
@@ -3327,6 +3327,29 @@ components:
           - 'null'
           description: Where a server with no keys keeps the admin key that it made. Only a request from its own machine is
             told.
+    Balance:
+      type: object
+      required:
+      - spent_usd
+      - held_usd
+      properties:
+        spent_usd:
+          type: number
+          format: double
+          description: 'In its budget''s period; with no budget, in the last 400 days. A key''s includes that of its subkeys.
+            A team''s is
+
+            that of its keys while they were in it.'
+        held_usd:
+          type: number
+          format: double
+          description: The worst case of its calls in flight.
+        left_usd:
+          type:
+          - number
+          - 'null'
+          format: double
+          description: What is neither spent nor held of its budget.
     BlockState:
       type: string
       enum:
@@ -3490,7 +3513,7 @@ components:
           type:
           - string
           - 'null'
-          description: The last one that was called.
+          description: The one whose answer was given, or else the last one that was called.
         finish_reason:
           type:
           - string
@@ -3921,112 +3944,66 @@ components:
         protocolVersion:
           type: string
     Key:
-      type: object
-      required:
-      - id
-      - name
-      - status
-      - conductor
-      - subkeys
-      - spent_usd
-      - held_usd
-      - created_at
-      - old_secrets_until
-      properties:
-        id:
-          type: string
-        name:
-          type: string
-        status:
-          $ref: '#/components/schemas/KeyStatus'
-          description: A subkey has also expired or been revoked if a key above it has.
-        team:
-          type:
-          - string
-          - 'null'
-          description: A subkey's is that of its parent.
-        team_name:
-          type:
-          - string
-          - 'null'
-        parent:
-          type:
-          - string
-          - 'null'
-          description: The key that issued it, if it is a subkey.
-        budget:
-          oneOf:
-          - $ref: '#/components/schemas/Budget'
-            description: Its own limits. Those of its parents and its team hold as well.
-          - type: 'null'
-        rpm:
-          type:
-          - integer
-          - 'null'
-          format: int32
-          minimum: 0
-        tpm:
-          type:
-          - integer
-          - 'null'
-          format: int64
-          minimum: 0
-        session_budget_usd:
-          type:
-          - number
-          - 'null'
-          format: double
-        combos:
-          type:
-          - array
-          - 'null'
-          items:
+      allOf:
+      - $ref: '#/components/schemas/Limits'
+      - $ref: '#/components/schemas/Balance'
+      - type: object
+        required:
+        - id
+        - name
+        - status
+        - conductor
+        - subkeys
+        - created_at
+        - old_secrets_until
+        properties:
+          id:
             type: string
-        missing_combos:
-          type: array
-          items:
+          name:
             type: string
-          description: Those of `combos` that the config no longer has.
-        conductor:
-          type: boolean
-        subkeys:
-          type: boolean
-        spent_usd:
-          type: number
-          format: double
-          description: With that of its subkeys. In its budget's period; with no budget, in the last 400 days.
-        held_usd:
-          type: number
-          format: double
-          description: The worst case of its calls in flight.
-        left_usd:
-          type:
-          - number
-          - 'null'
-          format: double
-          description: What is neither spent nor held of its budget.
-        last_refusal:
-          oneOf:
-          - $ref: '#/components/schemas/LastRefusal'
-            description: For money or rate, in the last 7 days.
-          - type: 'null'
-        created_at:
-          type: string
-        expires_at:
-          type:
-          - string
-          - 'null'
-          description: Its own expiry, or a parent's if that is sooner.
-        old_secrets_until:
-          type: array
-          items:
+          status:
+            $ref: '#/components/schemas/KeyStatus'
+            description: A subkey has also expired or been revoked if a key above it has.
+          team:
+            type:
+            - string
+            - 'null'
+            description: A subkey's is that of its parent.
+          team_name:
+            type:
+            - string
+            - 'null'
+          parent:
+            type:
+            - string
+            - 'null'
+            description: The key that issued it, if it is a subkey.
+          conductor:
+            type: boolean
+          subkeys:
+            type: boolean
+          last_refusal:
+            oneOf:
+            - $ref: '#/components/schemas/LastRefusal'
+              description: For money or rate, in the last 7 days.
+            - type: 'null'
+          created_at:
             type: string
-          description: When each secret that was rotated out and still works will stop.
-        subject:
-          oneOf:
-          - $ref: '#/components/schemas/Subject'
-            description: Only for a caller that an issuer vouches for. Its limits are those of the rule that it last matched.
-          - type: 'null'
+          expires_at:
+            type:
+            - string
+            - 'null'
+            description: Its own expiry, or a parent's if that is sooner.
+          old_secrets_until:
+            type: array
+            items:
+              type: string
+            description: When each secret that was rotated out and still works will stop.
+          subject:
+            oneOf:
+            - $ref: '#/components/schemas/Subject'
+              description: Only for a caller that an issuer vouches for. Its limits are those of the rule that it last matched.
+            - type: 'null'
     KeyChange:
       type: object
       description: A field that is left out stays as it is; null lifts a limit.
@@ -4143,6 +4120,42 @@ components:
           type:
           - string
           - 'null'
+    Limits:
+      type: object
+      description: A key's or a team's own limits. For a key, those of its parents and its team hold as well.
+      properties:
+        budget:
+          oneOf:
+          - $ref: '#/components/schemas/Budget'
+          - type: 'null'
+        rpm:
+          type:
+          - integer
+          - 'null'
+          format: int32
+          minimum: 0
+        tpm:
+          type:
+          - integer
+          - 'null'
+          format: int64
+          minimum: 0
+        session_budget_usd:
+          type:
+          - number
+          - 'null'
+          format: double
+        combos:
+          type:
+          - array
+          - 'null'
+          items:
+            type: string
+        missing_combos:
+          type: array
+          items:
+            type: string
+          description: Those of `combos` that the config no longer has.
     ListedModel:
       type: object
       description: A combo or a target. Both SDKs require a date, and zero stands for one that is not known.
@@ -5414,74 +5427,29 @@ components:
         state:
           $ref: '#/components/schemas/StateName'
     Team:
-      type: object
-      required:
-      - id
-      - name
-      - status
-      - spent_usd
-      - held_usd
-      - keys
-      - created_at
-      properties:
-        id:
-          type: string
-        name:
-          type: string
-        status:
-          $ref: '#/components/schemas/TeamStatus'
-        budget:
-          oneOf:
-          - $ref: '#/components/schemas/Budget'
-          - type: 'null'
-        rpm:
-          type:
-          - integer
-          - 'null'
-          format: int32
-          minimum: 0
-        tpm:
-          type:
-          - integer
-          - 'null'
-          format: int64
-          minimum: 0
-        session_budget_usd:
-          type:
-          - number
-          - 'null'
-          format: double
-        combos:
-          type:
-          - array
-          - 'null'
-          items:
+      allOf:
+      - $ref: '#/components/schemas/Limits'
+      - $ref: '#/components/schemas/Balance'
+      - type: object
+        required:
+        - id
+        - name
+        - status
+        - keys
+        - created_at
+        properties:
+          id:
             type: string
-        missing_combos:
-          type: array
-          items:
+          name:
             type: string
-          description: Those of `combos` that the config no longer has.
-        spent_usd:
-          type: number
-          format: double
-          description: By its keys while they were in it. In its budget's period; with no budget, in the last 400 days.
-        held_usd:
-          type: number
-          format: double
-          description: The worst case of its calls in flight.
-        left_usd:
-          type:
-          - number
-          - 'null'
-          format: double
-          description: What is neither spent nor held of its budget.
-        keys:
-          type: integer
-          description: How many of its keys work, not counting subkeys.
-          minimum: 0
-        created_at:
-          type: string
+          status:
+            $ref: '#/components/schemas/TeamStatus'
+          keys:
+            type: integer
+            description: How many of its keys work, not counting subkeys.
+            minimum: 0
+          created_at:
+            type: string
     TeamChange:
       type: object
       description: A field that is left out stays as it is; null lifts a limit.

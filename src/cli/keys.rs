@@ -91,13 +91,13 @@ pub(crate) async fn run(client: &Client, command: Option<Command>) -> Result<(),
         }
         Command::Create { name, parent, options } => {
             let mut body = options.fields(client).await?;
-            body["name"] = name.into();
+            body["name"] = json!(name);
             if let Some(parent) = parent {
                 body["parent"] = key_id(client, &parent).await?.into();
             }
             let created = client.call(Method::POST, &["api", "keys"], body).await?;
             show_secret(client, &created)?;
-            warn_of_namesake(client, &typed(&created)?).await;
+            warn_of_namesake(client, &created, &name).await;
             Ok(())
         }
         Command::Update {
@@ -107,15 +107,14 @@ pub(crate) async fn run(client: &Client, command: Option<Command>) -> Result<(),
             lift,
         } => {
             let mut body = options.fields(client).await?;
-            let is_renamed = name.is_some();
-            if let Some(name) = name {
-                body["name"] = name.into();
+            if let Some(name) = &name {
+                body["name"] = json!(name);
             }
             limits::lift(&mut body, &lift)?;
             let id = key_id(client, &key).await?;
             let updated = client.call(Method::PATCH, &["api", "keys", &id], body).await?;
-            if is_renamed {
-                warn_of_namesake(client, &typed(&updated)?).await;
+            if let Some(name) = &name {
+                warn_of_namesake(client, &updated, name).await;
             }
             show_one(client, &updated).await
         }

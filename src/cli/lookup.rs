@@ -84,11 +84,11 @@ pub(super) async fn optional_team_id(client: &Client, text: Option<String>) -> R
     }
 }
 
-/// For a key that has just been given its name. That stands even if the other keys cannot be read.
-pub(super) async fn warn_of_namesake(client: &Client, key: &KeyView) {
-    let namesakes = keys_called(client, key.parent.as_deref(), &key.name).await;
+/// `key` is the answer of the call that gave it `name`. That stands even if the other keys cannot be read.
+pub(super) async fn warn_of_namesake(client: &Client, key: &Value, name: &str) {
+    let namesakes = keys_called(client, key["parent"].as_str(), name.trim()).await;
     let mut namesakes = namesakes.into_iter().flatten();
-    if let Some(other) = namesakes.find(|other| !other.is_gone && other.id != key.id) {
+    if let Some(other) = namesakes.find(|other| !other.is_gone && key["id"] != other.id) {
         print::note(&format!(
             "Key {} has the same name, so commands need the id of either.",
             other.id
