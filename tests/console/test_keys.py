@@ -64,6 +64,7 @@ def test_a_new_secret_outlasts_enter_escape_and_other_screens(console, server):
     console.context.grant_permissions(["clipboard-read", "clipboard-write"])
     go(console, "Keys")
     click(console, "Issue a key")
+    expect(console.get_by_role("dialog")).to_be_visible()
     console.keyboard.type("team\n")
     submit(console, "Issue key")
     expect(console.get_by_role("button", name="Copy")).to_be_focused()
