@@ -42,7 +42,6 @@ mod store;
 pub mod task;
 mod telemetry;
 mod vars;
-mod wait;
 
 pub use async_trait::async_trait;
 pub use cli::run;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use tokio::sync::{mpsc, oneshot};
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, timeout, timeout_at};
 use tokio_util::sync::DropGuard;
 
 use super::sequence::{Sequence, Step};
@@ -17,7 +17,6 @@ use crate::origin::SessionName;
 use crate::providers::Cause;
 use crate::router::{AnswerStart, Chat, RouteError, RouteOptions, Router};
 use crate::session::{Session, SessionId};
-use crate::wait::Timer;
 
 /// How many writes may wait for the caller. Beyond that, the provider is read no faster than the caller reads.
 const WAITING_WRITES: usize = 8;
@@ -65,7 +64,6 @@ struct Relay<'a> {
     frames: mpsc::Sender<Vec<Bytes>>,
     out: Frames,
     last_write: Instant,
-    timer: Timer,
 }
 
 /// Reads a request and starts its call, which runs on in the request's scope if its caller leaves.
@@ -121,7 +119,6 @@ pub(crate) async fn start(api: &dyn ModelApi, incoming: Incoming, mut body: Fiel
             frames: frame_sender,
             out: Frames::default(),
             last_write: Instant::now(),
-            timer: Timer::default(),
         };
         relay.run(chat).await;
         call.after_reply().await;
@@ -222,8 +219,7 @@ impl Relay<'_> {
             return work.await;
         }
         loop {
-            let deadline = self.last_write + KEEP_ALIVE_EVERY;
-            if let Some(outcome) = self.timer.run_until(deadline, &mut work).await {
+            if let Ok(outcome) = timeout_at(self.last_write + KEEP_ALIVE_EVERY, &mut work).await {
                 return outcome;
             }
             self.last_write = Instant::now();
@@ -249,10 +245,6 @@ impl Relay<'_> {
             return true;
         }
         self.last_write = Instant::now();
-        if let Ok(room) = self.frames.try_reserve() {
-            room.send(pieces);
-            return true;
-        }
         let send = timeout(SLOWEST_READER, self.frames.send(pieces));
         let sent = self.call.context.stop.token.run_until_cancelled(send).await;
         matches!(sent, Some(Ok(Ok(()))))

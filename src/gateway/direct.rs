@@ -7,7 +7,6 @@ use std::time::Duration;
 use tokio::time::{sleep, timeout};
 
 use super::{CallContext, EndedCall, Gateway, StopReason};
-use crate::wait::PollOnWake;
 
 const MAX_UNSTORED_CALLS: usize = 200;
 const LONGEST_BACKLOG_WAIT: Duration = Duration::from_secs(1);
@@ -44,7 +43,7 @@ impl DirectCall {
         // The watch goes first, so that the call's record finds why it was stopped.
         tokio::select! {
             biased;
-            never = PollOnWake::new(watch) => never,
+            never = watch => never,
             outcome = work => outcome,
         }
     }

@@ -173,10 +173,6 @@ impl Gateway {
 
     fn record(&self, context: &CallContext, mut summary: CallSummary) -> Box<EndedCall> {
         summary.duration = context.began.elapsed();
-        // A call on another thread can see the halt before it has been told the reason.
-        if context.stop.token.is_cancelled() && self.halt.is_cancelled() {
-            context.stop.fire(StopReason::ServerStopped);
-        }
         let outcome = record::Outcome::of(&summary, context.stop.reason());
         let is_error = outcome.is_error;
         if let Some(account) = summary.short_account() {

@@ -11,9 +11,8 @@ use futures_util::{Stream, StreamExt, stream};
 use http::header::{CACHE_CONTROL, CONTENT_TYPE};
 use http::{HeaderName, HeaderValue, StatusCode};
 use serde::Serialize;
-use tokio::time::{Instant, timeout};
+use tokio::time::timeout;
 
-use crate::wait::Timer;
 use crate::{clock, json};
 
 const HEARTBEAT: Duration = Duration::from_secs(15);
@@ -49,7 +48,7 @@ pub(crate) fn json_in_pieces(pieces: impl Iterator<Item = String> + Send + 'stat
 /// Server-sent events, one for each JSON text.
 pub(crate) fn events(texts: impl Stream<Item = String> + Send + 'static) -> Response {
     frames(
-        texts.map(|text| ["data: ", &json::escape_line_breaks(text), "\n\n"].concat().into()),
+        texts.map(|text| format!("data: {}\n\n", json::escape_line_breaks(text)).into()),
         heartbeat,
     )
 }
@@ -98,13 +97,11 @@ fn with_filler(
     frames: impl Stream<Item = Bytes> + Send + 'static,
     filler: impl Fn() -> Bytes + Copy + Send + 'static,
 ) -> Body {
-    let state = (Box::pin(frames), Timer::default());
-    Body::from_stream(stream::unfold(state, move |(mut frames, mut timer)| async move {
-        let frame = match timer.run_until(Instant::now() + HEARTBEAT, frames.next()).await {
-            Some(frame) => frame?,
-            None => filler(),
-        };
-        Some((Ok::<_, Infallible>(frame), (frames, timer)))
+    Body::from_stream(stream::unfold(frames.boxed(), move |mut frames| async move {
+        let frame = timeout(HEARTBEAT, frames.next())
+            .await
+            .unwrap_or_else(|_| Some(filler()))?;
+        Some((Ok::<_, Infallible>(frame), frames))
     }))
 }
 

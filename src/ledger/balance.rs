@@ -1,5 +1,6 @@
 //! Reads an account: what it has spent, and what calls in flight hold of it.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use futures_util::future::try_join_all;
@@ -45,7 +46,8 @@ impl Balance {
 
 impl AccountItem {
     pub(super) fn new(key: Key, item: Option<Item>) -> Result<Self, StoreError> {
-        let item = item.unwrap_or_else(|| Item::empty(key));
+        let attrs = BTreeMap::new();
+        let item = item.unwrap_or(Item { key, attrs });
         let entries = Entry::all_in(&item)?;
         Ok(Self { item, entries })
     }

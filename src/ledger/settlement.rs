@@ -19,7 +19,7 @@ use super::usage::Sign;
 use super::{Charge, Ledger};
 use crate::money::Usd;
 use crate::scope::Scope;
-use crate::store::{Condition, Priority, StoreError, Write, Written};
+use crate::store::{Condition, StoreError, Write, Written};
 
 /// With so many settlements unwritten, new calls are refused.
 const MAX_KEPT: usize = 1_000;
@@ -153,14 +153,8 @@ impl Ledger {
     }
 
     async fn release(&self, scope: &Scope, part: &mut Part, cost: Usd) -> Result<(), StoreError> {
-        let is_in_root = part
-            .account
-            .as_ref()
-            .is_some_and(|account| part.item == account.key.root());
-        // Only a normal write gives its item back, and only a root is needed.
-        let priority = if is_in_root { Priority::Normal } else { Priority::Cost };
         let item = loop {
-            let write = part.entry.settle(&part.item, cost).with_priority(priority);
+            let write = part.entry.settle(&part.item, cost);
             let item = if let Some((estimate, shard)) = part.entry.usage() {
                 let mut writes = self.additions(&estimate, shard, Sign::Subtract);
                 writes.push(write);
@@ -179,7 +173,7 @@ impl Ledger {
         let Some(account) = &part.account else {
             return Ok(());
         };
-        if is_in_root {
+        if part.item == account.key.root() {
             let root = AccountItem::new(part.item.clone(), item)?;
             self.known.see(&account.key, &root, root.balance_as_root());
         }

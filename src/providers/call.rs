@@ -1,10 +1,9 @@
 //! One call to a provider, from the request to the last byte of its answer.
 
-use std::pin::pin;
 use std::time::Duration;
 
 use serde_json::Value;
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, timeout, timeout_at};
 
 use super::{
     CallError, Cause, Client, Fitted, Parameter, Progress, Quota, StreamDecoder, betas, headers, refusal, wires,
@@ -12,7 +11,6 @@ use super::{
 use crate::config::Connection;
 use crate::llm::{Event, FinishReason};
 use crate::net::{read_up_to, root_cause};
-use crate::wait::Timer;
 use crate::{clock, json};
 
 /// The silence that an answer may keep once it has begun.
@@ -51,7 +49,6 @@ pub(crate) struct ProviderCall {
     decoder: StreamDecoder,
     response: Option<reqwest::Response>,
     silent_after: Instant,
-    timer: Timer,
     last_output: Instant,
     pub quotas: Vec<Quota>,
     /// The HTTP status of the reply, once there is one.
@@ -72,7 +69,6 @@ impl ProviderCall {
                 && fitted.max_tokens > MODEST_CAP,
             response: None,
             silent_after: now + timeouts.first_output,
-            timer: Timer::default(),
             last_output: now,
             quotas: Vec::new(),
             status: None,
@@ -81,14 +77,10 @@ impl ProviderCall {
 
     /// Waits for the reply's headers. A refusal shows in [`ProviderCall::ending`].
     pub(crate) async fn send(&mut self, client: &Client, fitted: &Fitted) {
-        let response = {
-            let sending = pin!(client.send(&mut self.connection, fitted));
-            self.timer.run_until(self.silent_after, sending).await
-        };
-        let response = match response {
-            Some(Ok(response)) => response,
-            Some(Err(error)) => return self.decoder.end(Some(error)),
-            None => return self.decoder.end(Some(self.silence())),
+        let response = match timeout_at(self.silent_after, client.send(&mut self.connection, fitted)).await {
+            Ok(Ok(response)) => response,
+            Ok(Err(error)) => return self.decoder.end(Some(error)),
+            Err(_) => return self.decoder.end(Some(self.silence())),
         };
         self.status = Some(response.status().as_u16());
         self.quotas = headers::quotas(response.headers(), clock::now());
@@ -105,14 +97,14 @@ impl ProviderCall {
         let Some(response) = &mut self.response else {
             return self.decoder.end(None);
         };
-        match self.timer.run_until(self.silent_after, response.chunk()).await {
-            Some(Ok(Some(bytes))) => self.feed(&bytes),
-            Some(Ok(None)) => self.decoder.end(None),
-            Some(Err(error)) => {
+        match timeout_at(self.silent_after, response.chunk()).await {
+            Ok(Ok(Some(bytes))) => self.feed(&bytes),
+            Ok(Ok(None)) => self.decoder.end(None),
+            Ok(Err(error)) => {
                 let broken = CallError::unavailable(format!("the stream broke: {}", root_cause(&error)));
                 self.decoder.end(Some(broken));
             }
-            None => self.decoder.end(Some(self.silence())),
+            Err(_) => self.decoder.end(Some(self.silence())),
         }
     }
 

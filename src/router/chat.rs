@@ -114,11 +114,7 @@ impl Routing {
                 call.drain().await;
                 return None;
             }
-            tokio::select! {
-                biased;
-                () = &mut self.stopped => return None,
-                () = call.read() => {}
-            }
+            self.stop.run_until_cancelled(call.read()).await?;
             self.meter.see(call.progress());
         }
     }

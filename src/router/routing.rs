@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 use tokio::time::Instant;
-use tokio_util::sync::{CancellationToken, WaitForCancellationFutureOwned};
+use tokio_util::sync::CancellationToken;
 
 use super::attempt::Attempt;
 use super::chat::OpenAttempt;
@@ -20,7 +20,6 @@ use crate::ledger::CallBudget;
 use crate::llm::{Event, Reuse};
 use crate::money::Usd;
 use crate::scope::Scope;
-use crate::wait::PollOnWake;
 
 /// What a call asks of a model: a chat, or embeddings.
 pub(crate) trait Work {
@@ -58,8 +57,6 @@ pub(crate) struct Routing {
     pub(super) deadline: Timestamp,
     pub(super) scope: Scope,
     pub(super) stop: CancellationToken,
-    /// One wait for `stop`, for all the reads of an answer.
-    pub(super) stopped: PollOnWake<WaitForCancellationFutureOwned>,
     pub(super) open: Option<OpenAttempt>,
     /// What the caller has yet to see of an answer that a cascade held back.
     pub(super) held_events: VecDeque<Event>,
@@ -99,7 +96,6 @@ impl Routing {
             planner,
             choice,
             budget,
-            stopped: PollOnWake::new(stop.clone().cancelled_owned()),
             stop,
             open: None,
             held_events: VecDeque::new(),

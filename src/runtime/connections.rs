@@ -26,7 +26,6 @@ use tokio_util::task::TaskTracker;
 
 use super::connection_limit::{ConnectionLimit, PAUSE};
 use super::threads::{Placement, Threads};
-use crate::wait::PollOnWake;
 
 const BACKLOG: i32 = 4096;
 /// For the store, the log and the like.
@@ -129,17 +128,12 @@ impl Connection {
             .max_buf_size(BUFFER_BYTES);
         http.max_header_size(MAX_HEADER_BYTES);
         let mut exchanges = pin!(http.serve_connection(TokioIo::new(socket), service));
-        let must_close = async {
-            tokio::select! {
-                () = self.first_request_timeout() => {}
-                () = self.told_to_close() => {}
-                () = stopping.cancelled() => {}
-            }
-        };
         tokio::select! {
             biased;
             _ = &mut exchanges => return,
-            () = PollOnWake::new(must_close) => {}
+            () = self.first_request_timeout() => return,
+            () = self.told_to_close() => {}
+            () = stopping.cancelled() => {}
         }
         if self.has_sent_request.load(Ordering::Relaxed) {
             exchanges.as_mut().graceful_shutdown();

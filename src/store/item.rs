@@ -14,7 +14,7 @@ pub(super) const LIST_PARTITION: &str = "lp";
 pub(super) const LIST_SORT: &str = "ls";
 pub(super) const LIST_INFO: &str = "li";
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Key {
     pub partition: String,
     pub sort: String,
@@ -78,13 +78,6 @@ pub(crate) struct Item {
 }
 
 impl Item {
-    pub(crate) fn empty(key: Key) -> Self {
-        Self {
-            key,
-            attrs: BTreeMap::new(),
-        }
-    }
-
     pub(crate) fn text(&self, name: &str) -> Option<&str> {
         self.attrs.get(name)?.as_text()
     }

@@ -9,16 +9,14 @@ use serde::Serialize;
 use super::item::{LIST_INFO, LIST_PARTITION, LIST_SORT, TTL};
 use super::{Item, Key, Value};
 
-/// An item's attributes in the order of their names, borrowed from the item or the write that they come from.
-pub(super) type Attrs<'a> = Vec<(&'a str, Cow<'a, Value>)>;
-/// Most are constants, and need no copy.
-type Name = Cow<'static, str>;
+/// An item's attributes, borrowed from the item and the write that they come from.
+pub(super) type Attrs<'a> = BTreeMap<&'a str, Cow<'a, Value>>;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Write {
     pub(super) key: Key,
     pub(super) action: Action,
-    pub(super) changes: BTreeMap<Name, Change>,
+    pub(super) changes: BTreeMap<String, Change>,
     pub(super) conditions: Vec<Condition>,
     pub(super) priority: Priority,
 }
@@ -98,19 +96,19 @@ impl Write {
         }
     }
 
-    pub(crate) fn set(self, name: impl Into<Name>, value: impl Into<Value>) -> Self {
+    pub(crate) fn set(self, name: impl Into<String>, value: impl Into<Value>) -> Self {
         self.change(name, Change::Set(value.into()))
     }
 
-    pub(crate) fn set_json(self, name: impl Into<Name>, value: &impl Serialize) -> Self {
+    pub(crate) fn set_json(self, name: impl Into<String>, value: &impl Serialize) -> Self {
         self.set(name, crate::json::text(value))
     }
 
-    pub(crate) fn add(self, name: impl Into<Name>, amount: impl Into<i128>) -> Self {
+    pub(crate) fn add(self, name: impl Into<String>, amount: impl Into<i128>) -> Self {
         self.change(name, Change::Add(amount.into()))
     }
 
-    pub(crate) fn remove(self, name: impl Into<Name>) -> Self {
+    pub(crate) fn remove(self, name: impl Into<String>) -> Self {
         self.change(name, Change::Remove)
     }
 
@@ -151,7 +149,7 @@ impl Write {
         })
     }
 
-    fn change(mut self, name: impl Into<Name>, change: Change) -> Self {
+    fn change(mut self, name: impl Into<String>, change: Change) -> Self {
         self.changes.insert(name.into(), change);
         self
     }
@@ -181,41 +179,23 @@ impl Write {
         })
     }
 
-    /// The attributes of the item that a put makes.
-    pub(super) fn attrs(&self) -> Attrs<'_> {
-        let attrs = self.changes.iter().filter_map(|(name, change)| match change {
-            Change::Set(value) => Some((&**name, Cow::Borrowed(value))),
-            Change::Add(amount) => Some((&**name, Cow::Owned((*amount).into()))),
-            Change::Remove => None,
-        });
-        attrs.collect()
-    }
-
-    /// Makes an update's changes to `item`.
-    pub(super) fn apply_to(&self, item: &mut Item) {
+    /// The attributes that this write leaves `current` with.
+    pub(super) fn apply<'a>(&'a self, current: Option<&'a Item>) -> Attrs<'a> {
+        let kept = if self.action == Action::Update { current } else { None };
+        let mut attrs = Attrs::new();
+        for (name, value) in kept.into_iter().flat_map(|item| &item.attrs) {
+            attrs.insert(name, Cow::Borrowed(value));
+        }
         for (name, change) in &self.changes {
-            let value = match change {
-                Change::Set(value) => value.clone(),
-                Change::Add(amount) => item.number(name).saturating_add(*amount).into(),
-                Change::Remove => {
-                    item.attrs.remove(&**name);
-                    continue;
+            match change {
+                Change::Set(value) => attrs.insert(name, Cow::Borrowed(value)),
+                Change::Add(amount) => {
+                    let sum = kept.map_or(0, |item| item.number(name)).saturating_add(*amount);
+                    attrs.insert(name, Cow::Owned(sum.into()))
                 }
+                Change::Remove => attrs.remove(name.as_str()),
             };
-            match item.attrs.get_mut(&**name) {
-                Some(old) => *old = value,
-                None => drop(item.attrs.insert(name.to_string(), value)),
-            }
         }
-    }
-
-    /// Whether this write leaves the attribute `name` of `item` as it is.
-    pub(super) fn keeps(&self, item: &Item, name: &str) -> bool {
-        match self.changes.get(name) {
-            Some(Change::Set(value)) => item.attrs.get(name) == Some(value),
-            Some(Change::Add(_)) => false,
-            None if self.action == Action::Update => true,
-            None | Some(Change::Remove) => !item.attrs.contains_key(name),
-        }
+        attrs
     }
 }

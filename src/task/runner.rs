@@ -25,7 +25,6 @@ use crate::message::{Metadata, ModelTurn};
 use crate::origin::Origin;
 use crate::scope::Scope;
 use crate::store::StoreError;
-use crate::wait::PollOnWake;
 
 /// With a store's round trip, this keeps a cancel under a second.
 const CANCEL_POLL: Duration = Duration::from_millis(400);
@@ -129,17 +128,12 @@ impl Runner {
                 Err(_) => Outcome::new(Ending::Failed("The skill failed on an internal error".into())),
             });
         let mut work = pin!(work);
-        let upkeep = async {
-            select! {
-                never = save_in_batches(call) => match never {},
-                lost = self.hold_lease() => lost,
-                () = sleep(time_left) => (StopReason::TimeLimit, OUT_OF_TIME.into()),
-                () = halt.cancelled() => (StopReason::ServerStopped, SERVER_STOPPED.into()),
-            }
-        };
         let (reason, cause) = select! {
             outcome = &mut work => return outcome,
-            stopped = PollOnWake::new(upkeep) => stopped,
+            never = save_in_batches(call) => match never {},
+            lost = self.hold_lease() => lost,
+            () = sleep(time_left) => (StopReason::TimeLimit, OUT_OF_TIME.into()),
+            () = halt.cancelled() => (StopReason::ServerStopped, SERVER_STOPPED.into()),
         };
         let metadata = if call.stop(reason) {
             work.await.metadata

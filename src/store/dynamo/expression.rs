@@ -31,7 +31,7 @@ impl Encoded {
         encoded.attrs = encode_key(write.key.clone());
         match write.action {
             Action::Put => {
-                let attrs = write.attrs().into_iter();
+                let attrs = write.apply(None).into_iter();
                 encoded
                     .attrs
                     .extend(attrs.map(|(name, value)| (name.to_owned(), encode(value.into_owned()))));
@@ -42,12 +42,12 @@ impl Encoded {
         encoded
     }
 
-    fn clauses(&mut self, changes: impl IntoIterator<Item = (impl Into<String>, Change)>) -> String {
+    fn clauses(&mut self, changes: impl IntoIterator<Item = (String, Change)>) -> String {
         let mut sets = Vec::new();
         let mut adds = Vec::new();
         let mut removes = Vec::new();
         for (name, change) in changes {
-            let name = self.name(name.into());
+            let name = self.name(name);
             match change {
                 Change::Set(value) => sets.push(format!("{name} = {}", self.value(value))),
                 Change::Add(amount) => adds.push(format!("{name} {}", self.value(amount.into()))),

@@ -35,8 +35,6 @@ pub(crate) fn as_json(attrs: &Attrs) -> String {
 mod tests {
     use std::borrow::Cow;
 
-    use indexmap::IndexMap;
-
     use super::*;
 
     #[test]
@@ -59,8 +57,7 @@ mod tests {
                 ("text", Value::Text(text.clone())),
             ];
             let attrs = Attrs::from_iter(values.map(|(name, value)| (name, Cow::Owned(value))));
-            let in_order = IndexMap::<_, _>::from_iter(attrs.clone());
-            assert_eq!(as_json(&attrs), serde_json::to_string(&in_order).unwrap());
+            assert_eq!(as_json(&attrs), serde_json::to_string(&attrs).unwrap());
         }
         assert_eq!(as_json(&Attrs::new()), "{}");
     }

@@ -2,7 +2,6 @@
 
 mod attrs;
 mod backup;
-mod batch;
 mod log;
 mod queue;
 mod reserve;

@@ -1,5 +1,6 @@
 //! The statements behind each operation of the port.
 
+use std::borrow::Cow;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
@@ -9,14 +10,14 @@ use rusqlite::{Connection, Error, ErrorCode, OptionalExtension, Result, Row, par
 use super::attrs::as_json;
 use crate::clock;
 use crate::store::item::{LIST_INFO, LIST_PARTITION, LIST_SORT, TTL};
-use crate::store::write::Attrs;
-use crate::store::{Item, Key, Page, Query};
+use crate::store::write::{Action, Attrs};
+use crate::store::{Item, Key, Page, Priority, Query, Write, Written};
 
 pub(crate) const BUSY_LIMIT: Duration = Duration::from_secs(10);
 /// As in DynamoDB.
 const PAGE_BYTES: usize = 1 << 20;
 /// The attributes that are also kept in a column each.
-pub(super) const OWN_COLUMNS: [&str; 4] = [TTL, LIST_PARTITION, LIST_SORT, LIST_INFO];
+const OWN_COLUMNS: [&str; 4] = [TTL, LIST_PARTITION, LIST_SORT, LIST_INFO];
 
 // With `synchronous = NORMAL` a commit survives the death of the process, though not always a power cut.
 // An empty database has nothing to lose, so making one waits for no disk.
@@ -78,22 +79,53 @@ pub(crate) fn get(connection: &Connection, key: &Key) -> Result<Option<Item>> {
     select.query_row([&key.partition, &key.sort], whole_item).optional()
 }
 
-/// For an item whose [`OWN_COLUMNS`] are as stored. SQLite rewrites the index of every column that a statement sets.
-pub(super) fn update_attrs(connection: &Connection, key: &Key, attrs: &Attrs) -> Result<()> {
-    let mut update = connection.prepare_cached("UPDATE items SET attrs = ?3 WHERE pk = ?1 AND sk = ?2")?;
-    update.execute([&key.partition, &key.sort, &as_json(attrs)]).map(drop)
+pub(crate) fn write(connection: &Connection, write: &Write) -> Result<Written> {
+    let needs_current = write.action == Action::Update || !write.conditions.is_empty();
+    let current = if needs_current {
+        get(connection, &write.key)?
+    } else {
+        None
+    };
+    if !write.admits(current.as_ref()) {
+        return Ok(Written::Refused(current));
+    }
+    if write.action == Action::Delete {
+        return delete(connection, &write.key).map(|()| Written::Applied(None));
+    }
+    let attrs = write.apply(current.as_ref());
+    let is_unchanged = |item: &Item, name: &str| item.attrs.get(name) == attrs.get(name).map(Cow::as_ref);
+    // SQLite rewrites the index of every column that a statement sets, changed or not.
+    if current
+        .as_ref()
+        .is_some_and(|item| OWN_COLUMNS.iter().all(|name| is_unchanged(item, name)))
+    {
+        let mut update = connection.prepare_cached("UPDATE items SET attrs = ?3 WHERE pk = ?1 AND sk = ?2")?;
+        update.execute([&write.key.partition, &write.key.sort, &as_json(&attrs)])?;
+    } else {
+        upsert(connection, &write.key, &attrs)?;
+    }
+    if write.action == Action::Put || write.priority != Priority::Normal {
+        return Ok(Written::Applied(None));
+    }
+    let attrs = attrs
+        .into_iter()
+        .map(|(name, value)| (name.to_owned(), value.into_owned()));
+    Ok(Written::Applied(Some(Item {
+        key: write.key.clone(),
+        attrs: attrs.collect(),
+    })))
 }
 
-pub(super) fn upsert(connection: &Connection, key: &Key, attrs: &Attrs) -> Result<()> {
+fn upsert(connection: &Connection, key: &Key, attrs: &Attrs) -> Result<()> {
     let mut upsert = connection.prepare_cached(
         "INSERT INTO items VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)
          ON CONFLICT DO UPDATE SET ttl = ?3, lp = ?4, ls = ?5, li = ?6, attrs = ?7",
     )?;
-    let attr = |wanted| attrs.iter().find(|(name, _)| *name == wanted).map(|(_, value)| value);
-    let ttl = attr(TTL)
+    let ttl = attrs
+        .get(TTL)
         .and_then(|ttl| i64::try_from(ttl.as_number()?).ok())
         .filter(|ttl| *ttl > 0);
-    let text = |name| attr(name).and_then(|value| value.as_text());
+    let text = |name| attrs.get(name).and_then(|value| value.as_text());
     let row = params![
         key.partition,
         key.sort,
@@ -106,7 +138,25 @@ pub(super) fn upsert(connection: &Connection, key: &Key, attrs: &Attrs) -> Resul
     upsert.execute(row).map(drop)
 }
 
-pub(super) fn delete(connection: &Connection, key: &Key) -> Result<()> {
+pub(crate) fn write_all(connection: &Connection, writes: &[Write]) -> Result<Written> {
+    // A savepoint copies every page that is then changed, and one write is whole or not without it.
+    if let [only] = writes {
+        return write(connection, only);
+    }
+    run(connection, "SAVEPOINT together")?;
+    let mut results = writes.iter().map(|one| write(connection, one));
+    let stopped = results.find(|result| !matches!(result, Ok(Written::Applied(_))));
+    // A full disk has rolled back the whole transaction already.
+    if !connection.is_autocommit() {
+        if stopped.is_some() {
+            run(connection, "ROLLBACK TO together")?;
+        }
+        run(connection, "RELEASE together")?;
+    }
+    stopped.unwrap_or(Ok(Written::Applied(None)))
+}
+
+fn delete(connection: &Connection, key: &Key) -> Result<()> {
     let mut delete = connection.prepare_cached("DELETE FROM items WHERE pk = ?1 AND sk = ?2")?;
     delete.execute([&key.partition, &key.sort]).map(drop)
 }

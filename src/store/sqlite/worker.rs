@@ -12,7 +12,6 @@ use rusqlite::{Connection, ErrorCode};
 use tokio::task::{JoinError, spawn_blocking, yield_now};
 use tokio::time::sleep;
 
-use super::batch::Batch;
 use super::log::{self, Log};
 use super::queue::{PendingEdit, Queue};
 use super::reserve::Reserve;
@@ -116,8 +115,6 @@ impl Worker {
         let may_be_full = outcomes.as_ref().is_err_and(CommitError::may_be_a_full_disk);
         if may_be_full {
             (outcomes, self, batch) = spawn_blocking(move || (self.make_room_and_commit(&batch), self, batch)).await?;
-        } else if matches!(outcomes, Err(CommitError::Sql(_))) && batch.len() > 1 {
-            (outcomes, self, batch) = spawn_blocking(move || (Ok(self.commit_each(&batch)), self, batch)).await?;
         }
         let outcomes = outcomes.unwrap_or_else(|error| batch.iter().map(|_| Err(unreachable(&error))).collect());
         self.log_failure(&outcomes);
@@ -163,12 +160,14 @@ impl Worker {
             let rows = 2 * std::mem::take(&mut self.unswept);
             self.swept_to = sql::sweep(&self.connection, self.swept_to, rows)?;
         }
-        let mut changes = Batch::new(&self.connection);
         let mut outcomes = Outcomes::with_capacity(batch.len());
         for pending in batch {
-            outcomes.push(Ok(changes.write_all(&pending.writes)?));
+            match sql::write_all(&self.connection, &pending.writes) {
+                // Such an error may have rolled the transaction back, and later writes must not run outside it.
+                Err(error) if is_from_the_disk(&error) || self.connection.is_autocommit() => return Err(error.into()),
+                outcome => outcomes.push(outcome.map_err(unreachable)),
+            }
         }
-        changes.save()?;
         self.reserve
             .ensure_room_for(sql::number(&self.connection, "PRAGMA page_count")? * self.page_bytes)?;
         sql::run(&self.connection, "COMMIT")?;
@@ -184,26 +183,20 @@ impl Worker {
             self.next_whole_sweep = began + 5 * began.elapsed();
             swept?;
         }
-        Ok(self.commit_each(batch))
-    }
-
-    /// One at a time, so that an edit that is too large, or whose item is damaged, does not fail the others.
-    fn commit_each(&mut self, batch: &[PendingEdit]) -> Outcomes {
+        // One at a time, so that a large edit does not take with it the small ones that fit.
         let mut outcomes = Outcomes::new();
         for pending in batch {
             let began = sql::run(&self.connection, "BEGIN IMMEDIATE").map_err(CommitError::from);
             match began.and_then(|()| self.commit(std::slice::from_ref(pending))) {
                 Ok(outcome) => outcomes.extend(outcome),
                 Err(error) => {
-                    if error.may_be_a_full_disk() {
-                        self.reserve.release();
-                        log::empty(&self.connection).ok();
-                    }
                     outcomes.push(Err(unreachable(error)));
+                    self.reserve.release();
+                    log::empty(&self.connection).ok();
                 }
             }
         }
-        outcomes
+        Ok(outcomes)
     }
 
     /// In small steps, as there is little room for their log.
