@@ -131,26 +131,26 @@ impl Entry {
     pub(super) fn add_to(&self, write: Write) -> Write {
         write
             .add(USED, picos(self.total()))
-            .set(&self.name, self.text())
+            .set(self.name.clone(), self.text())
             .only_if(Condition::Absent(self.name.clone()))
     }
 
     /// Makes `write` store this entry as it is, and leaves `used` alone.
     pub(super) fn copy_to(&self, write: Write) -> Write {
-        write.set(&self.name, self.text())
+        write.set(self.name.clone(), self.text())
     }
 
     pub(super) fn replace(&self, item: &Key, new: &Self) -> Write {
         self.if_unchanged(item)
             .add(USED, picos(new.total()) - picos(self.total()))
-            .set(&self.name, new.fresh_text())
+            .set(self.name.clone(), new.fresh_text())
     }
 
     /// Puts `cost` in its place.
     pub(super) fn settle(&self, item: &Key, cost: Usd) -> Write {
         self.if_unchanged(item)
             .add(USED, picos(cost) - picos(self.total()))
-            .remove(&self.name)
+            .remove(self.name.clone())
     }
 
     pub(super) fn if_unchanged(&self, item: &Key) -> Write {

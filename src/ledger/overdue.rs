@@ -81,7 +81,10 @@ impl Ledger {
         let mut moved = Vec::new();
         for item in self.store.all(own_items).await? {
             for entry in Entry::all_in(&item)? {
-                let out = entry.if_unchanged(&item.key).remove(&entry.name).expires(clock::now());
+                let out = entry
+                    .if_unchanged(&item.key)
+                    .remove(entry.name.clone())
+                    .expires(clock::now());
                 let into = entry.copy_to(Write::update(root.clone()).add(HELD_APART, -picos(entry.held)));
                 if self.store.transact(vec![out, into]).await? {
                     moved.push(entry);

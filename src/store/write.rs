@@ -11,12 +11,14 @@ use super::{Item, Key, Value};
 
 /// An item's attributes, borrowed from the item and the write that they come from.
 pub(super) type Attrs<'a> = BTreeMap<&'a str, Cow<'a, Value>>;
+/// Of an attribute. Most are constants, and need no copy.
+type Name = Cow<'static, str>;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Write {
     pub(super) key: Key,
     pub(super) action: Action,
-    pub(super) changes: BTreeMap<String, Change>,
+    pub(super) changes: BTreeMap<Name, Change>,
     pub(super) conditions: Vec<Condition>,
     pub(super) priority: Priority,
 }
@@ -96,19 +98,19 @@ impl Write {
         }
     }
 
-    pub(crate) fn set(self, name: impl Into<String>, value: impl Into<Value>) -> Self {
+    pub(crate) fn set(self, name: impl Into<Name>, value: impl Into<Value>) -> Self {
         self.change(name, Change::Set(value.into()))
     }
 
-    pub(crate) fn set_json(self, name: impl Into<String>, value: &impl Serialize) -> Self {
+    pub(crate) fn set_json(self, name: impl Into<Name>, value: &impl Serialize) -> Self {
         self.set(name, crate::json::text(value))
     }
 
-    pub(crate) fn add(self, name: impl Into<String>, amount: impl Into<i128>) -> Self {
+    pub(crate) fn add(self, name: impl Into<Name>, amount: impl Into<i128>) -> Self {
         self.change(name, Change::Add(amount.into()))
     }
 
-    pub(crate) fn remove(self, name: impl Into<String>) -> Self {
+    pub(crate) fn remove(self, name: impl Into<Name>) -> Self {
         self.change(name, Change::Remove)
     }
 
@@ -149,7 +151,7 @@ impl Write {
         })
     }
 
-    fn change(mut self, name: impl Into<String>, change: Change) -> Self {
+    fn change(mut self, name: impl Into<Name>, change: Change) -> Self {
         self.changes.insert(name.into(), change);
         self
     }
@@ -193,7 +195,7 @@ impl Write {
                     let sum = kept.map_or(0, |item| item.number(name)).saturating_add(*amount);
                     attrs.insert(name, Cow::Owned(sum.into()))
                 }
-                Change::Remove => attrs.remove(name.as_str()),
+                Change::Remove => attrs.remove(&**name),
             };
         }
         attrs

@@ -42,12 +42,12 @@ impl Encoded {
         encoded
     }
 
-    fn clauses(&mut self, changes: impl IntoIterator<Item = (String, Change)>) -> String {
+    fn clauses(&mut self, changes: impl IntoIterator<Item = (impl Into<String>, Change)>) -> String {
         let mut sets = Vec::new();
         let mut adds = Vec::new();
         let mut removes = Vec::new();
         for (name, change) in changes {
-            let name = self.name(name);
+            let name = self.name(name.into());
             match change {
                 Change::Set(value) => sets.push(format!("{name} = {}", self.value(value))),
                 Change::Add(amount) => adds.push(format!("{name} {}", self.value(amount.into()))),
