@@ -1,10 +1,11 @@
-//! Callers with no key, and the limit on open files.
+//! Callers with no key, the limit on open files, and a busy thread.
 
 use futures_util::future::join_all;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
 use crate::support::api::Api;
+use crate::support::client::Answer;
 use crate::support::process::start_after;
 use crate::support::*;
 
@@ -106,4 +107,26 @@ async fn under_a_low_hard_limit_calls_take_turns() {
     for answer in join_all((0..120).map(|_| Api::Chat.greet(&server, "a/one", json!({})))).await {
         assert_eq!(Api::Chat.text(&answer.body), "Late", "{answer:?}");
     }
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_busy_server_moves_clients_to_another_core_and_answers_them_all() {
+    let world = World::new().await;
+    let server = world.start().await;
+    let has_another_core = std::thread::available_parallelism().unwrap().get() > 1;
+    let messages = vec![json!({"role": "user", "content": "Hello"}); 1000];
+    let body = json!({"model": "a/one", "messages": messages}).to_string();
+    let is_told_to_close = async |_| {
+        let request = server.request("POST", "/v1/messages/count_tokens");
+        let answer = Answer::to(request.body(body.clone())).await;
+        assert_eq!(answer.status, 200, "{answer:?}");
+        answer.headers.get("connection").is_some_and(|value| value == "close")
+    };
+    assert!(!is_told_to_close(0).await);
+
+    until("clients are moved if they can be", async || {
+        join_all((0..40).map(is_told_to_close)).await.contains(&true) == has_another_core
+    })
+    .await;
+    join_all((0..40).map(is_told_to_close)).await;
 }
