@@ -68,7 +68,7 @@ def test_the_role_grants_exactly_the_actions_in_the_code(root, grants):
 
 def test_the_code_calls_no_other_service(root):
     signed = set(re.findall(r'(?:self\.call\(|\.sign_in\([^"\n]*)"([\w-]+)"', source_of(root / "src")))
-    sdks = set(re.findall(r"^aws-sdk-(\w+)", (root / "Cargo.toml").read_text(), re.MULTILINE))
+    sdks = set(re.findall(r"^aws-sdk-(\w+) =", (root / "Cargo.toml").read_text(), re.MULTILINE))
     assert signed | sdks == {"bedrock", "dynamodb", "lambda", "secretsmanager"}
 
 

@@ -116,17 +116,25 @@ async fn a_busy_server_moves_clients_to_another_core_and_answers_them_all() {
     let has_another_core = std::thread::available_parallelism().unwrap().get() > 1;
     let messages = vec![json!({"role": "user", "content": "Hello"}); 1000];
     let body = json!({"model": "a/one", "messages": messages}).to_string();
-    let is_told_to_close = async |_| {
-        let request = server.request("POST", "/v1/messages/count_tokens");
+    let is_told_to_close = async |client: &Client| {
+        let request = client.request("POST", "/v1/messages/count_tokens");
         let answer = Answer::to(request.body(body.clone())).await;
         assert_eq!(answer.status, 200, "{answer:?}");
         answer.headers.get("connection").is_some_and(|value| value == "close")
     };
-    assert!(!is_told_to_close(0).await);
+    assert!(!is_told_to_close(&server).await);
 
+    // Connections that open while the server is busy are spread at once, and none needs to move. So each try has new ones.
     until("clients are moved if they can be", async || {
-        join_all((0..40).map(is_told_to_close)).await.contains(&true) == has_another_core
+        let clients: Vec<_> = (0..40).map(|_| Client::new(&server.url)).collect();
+        for client in &clients {
+            client.get("/healthz").await;
+        }
+        let mut closes = Vec::new();
+        for _ in 0..2 {
+            closes.extend(join_all(clients.iter().map(is_told_to_close)).await);
+        }
+        closes.contains(&true) == has_another_core
     })
     .await;
-    join_all((0..40).map(is_told_to_close)).await;
 }
