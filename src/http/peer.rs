@@ -3,7 +3,6 @@
 use std::net::IpAddr;
 
 use axum::extract::Request;
-use http::uri::Authority;
 use http::{HeaderMap, Version};
 use ipnet::IpNet;
 
@@ -53,8 +52,8 @@ impl Peer {
 
 /// The `Host` header without its port.
 pub(super) fn host_name(headers: &HeaderMap) -> Option<String> {
-    let authority = Authority::try_from(header(headers, "host")?).ok()?;
-    Some(authority.host().to_ascii_lowercase())
+    let url = url::Url::parse(&format!("http://{}", header(headers, "host")?)).ok()?;
+    url.host_str().map(str::to_owned)
 }
 
 fn has_sign_of_proxy(request: &Request) -> bool {

@@ -18,9 +18,6 @@ pub(crate) fn text(value: &impl Serialize) -> String {
 
 /// JSON text without the characters that JSON allows in a string but on which some clients split lines.
 pub(crate) fn escape_line_breaks(mut text: String) -> String {
-    if text.is_ascii() {
-        return text;
-    }
     for line_break in ['\u{85}', '\u{2028}', '\u{2029}'] {
         if text.contains(line_break) {
             text = text.replace(line_break, &format!("\\u{:04x}", line_break as u32));

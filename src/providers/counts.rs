@@ -9,14 +9,7 @@ const MAX_UNLISTED_TOKENS: u64 = 1 << 20;
 
 /// The first count above zero at any of the JSON `pointers`, or zero. `12.0` and `"12"` are counts, and `-1` is not.
 pub(super) fn count(usage: &Value, pointers: &[&str]) -> u64 {
-    // `Value::pointer` would allocate for each name.
-    let at = |pointer: &str| {
-        pointer
-            .split('/')
-            .skip(1)
-            .try_fold(usage, |value, name| value.get(name))
-    };
-    let numbers = pointers.iter().filter_map(|pointer| match at(pointer)? {
+    let numbers = pointers.iter().filter_map(|pointer| match usage.pointer(pointer)? {
         Value::String(text) => text.parse::<f64>().ok(),
         other => other.as_f64(),
     });
